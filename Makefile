@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint setup
+
+demo: .venv/.installed
+	examples/demo.sh $(abspath $(BIN))
+
+test: .venv/.developing
+	$(BIN)/pytest -q -n 2
+
+test-slow: .venv/.developing
+	$(BIN)/pytest -q -n 2 -m slow
+
+# mypy does not follow setuptools' mapping of folders to packages, so it gets a tree of links.
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing/scate
+	ln -sfn ../../../supervisor build/typing/scate/supervisor
+	ln -sfn ../../../adapters build/typing/scate/adapters
+	ln -sfn ../../../policies build/typing/scate/policies
+	cd build/typing && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml -p scate
+
+setup: .venv/.developing
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	touch $@
+
+.venv/.developing: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+	touch $@

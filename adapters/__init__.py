@@ -1,0 +1,1 @@
+"""Coding agents behind one Protocol. Nothing here knows of coverage or bandits."""

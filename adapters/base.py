@@ -1,0 +1,143 @@
+"""What every agent is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+
+class AgentUnavailable(Exception):
+    """The agent cannot start. The message names the cause and the fix."""
+
+
+class Outcome(StrEnum):
+    """How a turn ended, read from the agent's structured events."""
+
+    DONE = "done"
+    EMPTY = "empty_reply"
+    TIMED_OUT = "timed_out"
+    STALLED = "stalled"
+    CAPPED = "capped"  # by the agent's own limit of money or steps
+    CRASHED = "crashed"
+    INTERRUPTED = "interrupted"
+    RATE_LIMIT = "rate_limit"
+    USAGE_LIMIT = "usage_limit"
+    BAD_KEY = "bad_key"
+    OUTAGE = "outage"
+    CONTEXT_OVERFLOW = "context_overflow"
+    LOST_SESSION = "lost_session"
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Tokens of one turn on one model. `input` leaves out the cached ones."""
+
+    input: int = 0
+    cached: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    cwd: Path
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where an agent works. It is the same for every turn of a run."""
+
+    root: Path
+    """The project in the private copy, and the agent's working directory."""
+    state: Path
+    """A folder outside the copy for the adapter's own files."""
+    test_folders: tuple[str, ...]
+    """The only folders in which the agent needs to write, relative to `root`."""
+    test_command: str
+    """The only command that it needs to run. It has no spaces and takes pytest's arguments."""
+    python: Callable[[Sequence[str]], Command]
+    """The project's interpreter, contained, with these extra requirements importable."""
+
+
+@dataclass(frozen=True)
+class Focus:
+    """What an instruction is about, for agents that cannot read it or cannot open files."""
+
+    arm: str
+    path: str
+    module: str
+    test_file: str
+    lines: frozenset[int] = frozenset()
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    text: str
+    transcript: Path
+    """The adapter writes what the agent printed here, up to a limit of size."""
+    timeout: float
+    idle_timeout: float
+    budget_usd: float
+    """What is left to spend, for agents that take a cap."""
+    session: str | None = None
+    """The last reply's `session`, or None to start afresh."""
+    focus: Focus | None = None
+    mcp_server: tuple[str, ...] = ()
+    """The command line of an MCP server to offer in this turn."""
+    on_activity: Callable[[str], None] | None = None
+    """Called with a few words each time the agent uses a tool."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcome: Outcome
+    text: str = ""
+    session: str | None = None
+    """Opaque text from which any process can resume the session."""
+    cost_usd: float | None = None
+    """For this turn alone. None when the agent reports no money."""
+    tokens: Mapping[str, Tokens] = field(default_factory=dict)
+    """For this turn alone, by the model that answered."""
+    model: str | None = None
+    seconds: float = 0.0
+    detail: str = ""
+    """For a failure: its cause and its fix, in words for the user."""
+    retry_at: float | None = None
+    """When a limit resets, in seconds since the epoch."""
+
+
+@dataclass(frozen=True)
+class AgentOptions:
+    """What the user chose for an agent."""
+
+    model: str | None = None
+    command: str | None = None
+    """The whole command for `--agent-cmd`, `acp` and `pty`; the executable for the named CLIs."""
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, str | float | bool] = field(default_factory=dict)
+    """Options that only one adapter knows. It refuses the ones that it does not."""
+
+
+class Agent(Protocol):
+    """An agent is made by calling its factory with `AgentOptions` and a `Workplace`."""
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether it can answer side questions."""
+
+    def check(self) -> str:
+        """Return its version, or raise `AgentUnavailable`. This costs nothing."""
+
+    def send(self, request: Request) -> Reply:
+        """Take one turn. Failures, Ctrl-C among them, come back as outcomes with their cost."""
+
+    def ask(self, request: Request) -> Reply:
+        """Answer a question, leaving the files and the main session untouched. Thread-safe."""
+
+    def close(self) -> None:
+        """End every process that it still has."""

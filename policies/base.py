@@ -1,0 +1,82 @@
+"""What a policy is shown, and what it answers.
+
+Gain and headroom are in points: branches, lines and kills, weighted by complexity.
+"""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+STOP = "stop"
+
+
+@dataclass(frozen=True)
+class Option:
+    """An arm that has something to say."""
+
+    arm: str
+    headroom: float
+    """The points that it aims at."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """One turn's own measurements."""
+
+    arm: str
+    gain: float
+    cost_usd: float
+    lines: float = 0.0
+    """Newly covered lines, as a share of the target's."""
+    branches: float = 0.0
+    """Newly covered branches, as a share of the target's."""
+    kept: int = 0
+    rejected: int = 0
+
+
+@dataclass(frozen=True)
+class Situation:
+    features: Mapping[str, float]
+    """The target now: loc, wmc, rfc, lcom, coupling, nesting, maintainability, setup_difficulty,
+    missed_complexity, and line_coverage, branch_coverage and mutation_score from 0 to 1."""
+    options: tuple[Option, ...]
+    """Never empty, and never `stop`, which is always allowed."""
+    earlier: tuple[Result, ...]
+    """This run's turns on this target, oldest first."""
+    worth_usd: float
+    """What one point is worth."""
+
+
+@dataclass(frozen=True)
+class Experience:
+    """One logged turn of this agent and model, in any repository."""
+
+    episode: str
+    """The same for all turns of one run on one target."""
+    situation: Situation
+    probability: float
+    result: Result
+    age_days: float = 0.0
+
+
+@dataclass(frozen=True)
+class Choice:
+    arm: str
+    probability: float
+
+
+class Policy(Protocol):
+    """A policy keeps no state: the log is the truth, and it learns from the log each time."""
+
+    def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
+        """The probability of each arm, or `{STOP: 1.0}`. `history` is oldest first."""
+
+
+def choose(weights: Mapping[str, float], rng: random.Random) -> Choice:
+    (arm,) = rng.choices(list(weights), list(weights.values()))
+    return Choice(arm, weights[arm] / sum(weights.values()))
+
+
+def reward_usd(result: Result, worth_usd: float) -> float:
+    return result.gain * worth_usd - result.cost_usd

@@ -1,0 +1,1 @@
+"""Measures, instructs, judges and records."""

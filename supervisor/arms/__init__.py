@@ -1,0 +1,1 @@
+"""The instructions that scate can give, one arm a file."""

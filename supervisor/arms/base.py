@@ -1,0 +1,44 @@
+"""What an arm is shown, and what it offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from scate.supervisor.observe.coverage import Branch
+from scate.supervisor.observe.observation import Observation
+
+
+@dataclass(frozen=True)
+class Context:
+    observation: Observation
+    """Only the shown mutants are in it, so that no arm can leak the others."""
+    root: Path
+    """The project in the private copy."""
+    test_folders: tuple[str, ...]
+    asked: Mapping[str, int] = field(default_factory=dict)
+    """How many earlier instructions listed each item, by the keys in `Offer.items`."""
+    equivalent: frozenset[str] = frozenset()
+    """Mutants that the agent has called equivalent."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What an arm would say, and what it would gain if the agent did all of it."""
+
+    template: str
+    """The name of a file in `templates/`, or in the user's folder of templates."""
+    values: Mapping[str, object]
+    lines: frozenset[int] = frozenset()
+    branches: frozenset[Branch] = frozenset()
+    mutants: frozenset[str] = frozenset()
+    items: tuple[str, ...] = ()
+    """A stable key for each thing that it lists."""
+
+
+class Arm(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def offer(self, context: Context) -> Offer | None:
+        """None when it has nothing to say."""

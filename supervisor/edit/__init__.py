@@ -1,0 +1,1 @@
+"""Changes to test files that keep their formatting."""

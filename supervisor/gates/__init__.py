@@ -1,0 +1,1 @@
+"""Plain functions that accept or reject what a turn wrote."""

@@ -1,0 +1,1 @@
+"""What scate measures for itself."""

@@ -1,0 +1,80 @@
+"""Which lines and branches of a file each test reaches."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import or_
+from typing import TypeVar
+
+Branch = tuple[int, int]
+"""From a line to a line. A negative end leaves the function that starts on that line."""
+
+IMPORT = ""
+"""The context of whatever runs outside any test: imports and collection."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class FileCoverage:
+    """Lines are the first lines of statements, as coverage.py counts them."""
+
+    lines: tuple[int, ...]
+    branches: tuple[Branch, ...]
+    reach: Mapping[str, int] = field(default_factory=dict)
+    """For each test, a bit for each of `lines` and then each of `branches`: sets would not fit."""
+
+    @cached_property
+    def covered_lines(self) -> frozenset[int]:
+        return self.lines_of(self.reach)
+
+    @cached_property
+    def covered_branches(self) -> frozenset[Branch]:
+        return self.branches_of(self.reach)
+
+    @property
+    def missed_lines(self) -> frozenset[int]:
+        return frozenset(self.lines) - self.covered_lines
+
+    @property
+    def missed_branches(self) -> frozenset[Branch]:
+        return frozenset(self.branches) - self.covered_branches
+
+    def lines_of(self, tests: Iterable[str]) -> frozenset[int]:
+        return _picked(self.lines, self._mask(tests))
+
+    def branches_of(self, tests: Iterable[str]) -> frozenset[Branch]:
+        return _picked(self.branches, self._mask(tests) >> len(self.lines))
+
+    def tests_at(self, line: int) -> list[str]:
+        """The tests that run this statement, and `IMPORT` if it runs outside them."""
+        if line not in self.lines:
+            return []
+        bit = 1 << self.lines.index(line)
+        return [test for test, mask in self.reach.items() if mask & bit]
+
+    def within(self, span: range) -> "FileCoverage":
+        """The coverage of a part of the file."""
+        starts = [*self.lines, *(start for start, _ in self.branches)]
+        bits = [bit for bit, line in enumerate(starts) if line in span]
+        if len(bits) == len(starts):
+            return self
+        narrowed = {
+            test: sum((mask >> old & 1) << new for new, old in enumerate(bits))
+            for test, mask in self.reach.items()
+        }
+        return FileCoverage(
+            tuple(line for line in self.lines if line in span),
+            tuple(branch for branch in self.branches if branch[0] in span),
+            {test: mask for test, mask in narrowed.items() if mask},
+        )
+
+    def without(self, tests: Collection[str]) -> "FileCoverage":
+        return replace(self, reach={t: m for t, m in self.reach.items() if t not in tests})
+
+    def _mask(self, tests: Iterable[str]) -> int:
+        return reduce(or_, (self.reach.get(test, 0) for test in tests), 0)
+
+
+def _picked(items: tuple[T, ...], mask: int) -> frozenset[T]:
+    return frozenset(item for bit, item in enumerate(items) if mask >> bit & 1)

@@ -1,0 +1,15 @@
+"""Everything that is known of one target at one moment."""
+
+from dataclasses import dataclass
+
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.target import Target
+
+
+@dataclass(frozen=True)
+class Observation:
+    target: Target
+    coverage: FileCoverage
+    """Narrowed to the target's span, without the suspected-bug tests."""
+    mutants: tuple[Judgement, ...] = ()

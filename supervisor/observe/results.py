@@ -1,0 +1,61 @@
+"""What one run of pytest showed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from scate.supervisor.observe.coverage import FileCoverage
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    XFAILED = "xfailed"
+    XPASSED = "xpassed"
+    CRASHED = "crashed"  # the interpreter ended, or ran out of time, during this test
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    """The exception's type."""
+    place: str
+    """`path:line` of the innermost frame in the project."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    """pytest's node id, with the path relative to the project's root."""
+    status: Status
+    seconds: float = 0.0
+    failure: Failure | None = None
+    reason: str = ""
+    """What its `skip` or `xfail` says."""
+    strict: bool = False
+    fixtures: str = ""
+    """A digest of which fixtures it used, and from which files."""
+    litter: tuple[str, ...] = ()
+    """Files that it left in the project."""
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    results: Mapping[str, Result] = field(default_factory=dict)
+    """By id, in the order of collection."""
+    broken: Mapping[str, str] = field(default_factory=dict)
+    """Files that could not be collected, with the error."""
+    coverage: Mapping[str, FileCoverage] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def function_of(test: str) -> str:
+    """The id without its `parametrize` case."""
+    path, separator, name = test.partition("::")
+    return path + separator + name.partition("[")[0]
