@@ -1,0 +1,1 @@
+"""Shipping rates and shipment tracking for a small parcel carrier."""
