@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 STOP = "stop"
+CONTINUE = "continue"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Result:
     kept: int = 0
     rejected: int = 0
 
+    @property
+    def fruitless(self) -> bool:
+        """Nothing came of it."""
+        return self.gain <= 0 and not self.kept
+
+    @property
+    def idle(self) -> bool:
+        """The agent wrote nothing, not even a test to reject."""
+        return self.fruitless and not self.rejected
+
 
 @dataclass(frozen=True)
 class Situation:
@@ -46,6 +57,11 @@ class Situation:
     """This run's turns on this target, oldest first."""
     worth_usd: float
     """What one point is worth."""
+
+    @property
+    def headroom(self) -> float:
+        """The most that any arm aims at."""
+        return max(option.headroom for option in self.options)
 
 
 @dataclass(frozen=True)

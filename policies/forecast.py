@@ -1,0 +1,117 @@
+"""What each arm is likely to gain and cost: a prior, the agent's record, then this target."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from scate.policies.base import CONTINUE, Option, Result, Situation
+from scate.policies.evidence import Lesson
+
+# An arm's yield is its gain as a share of what it aimed at. docs/policies.md gives the sources.
+OPENING_YIELD = 0.45
+PRIOR_YIELDS = {CONTINUE: 0.2, "target_branch": 0.6, "deepen_setup": 0.5, "add_mutants": 0.7}
+UNKNOWN_YIELD = 0.5
+MOST_YIELD = 3.0
+"""Tests for a listed branch also cover lines and kill mutants that were not listed."""
+PRIOR_TURNS = 2.0
+"""How many logged turns a prior is worth."""
+LATEST_TURN = 2.0
+"""An arm's latest turn on this target outweighs its whole record by this much."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    option: Option
+    gain: float
+    cost_usd: float
+    doubt: float
+    """1 for an arm never tried, falling towards 0 with evidence."""
+
+    def reward_usd(self, worth_usd: float) -> float:
+        return self.gain * worth_usd - self.cost_usd
+
+
+@dataclass
+class _Mean:
+    total: float = 0.0
+    weight: float = 0.0
+
+    def add(self, value: float, weight: float) -> None:
+        self.total += value * weight
+        self.weight += weight
+
+    def given(self, prior: float, prior_weight: float) -> float:
+        return (self.total + prior * prior_weight) / (self.weight + prior_weight)
+
+
+class Record:
+    """An agent's usual yield and cost for each arm. Opening turns gain more, so stand apart."""
+
+    def __init__(self) -> None:
+        self._yields: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
+        self._costs: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
+        self._any_cost = _Mean()
+
+    def add(self, lesson: Lesson) -> None:
+        result = lesson.result
+        key = (result.arm, not lesson.situation.earlier)
+        if (aimed_at := lesson.aimed_at) > 0:
+            self._yields[key].add(min(max(result.gain, 0) / aimed_at, MOST_YIELD), lesson.weight)
+        self._costs[key].add(result.cost_usd, lesson.weight)
+        self._any_cost.add(result.cost_usd, lesson.weight)
+
+    def forecast(self, situation: Situation) -> list[Forecast]:
+        """One forecast for each option, in order."""
+        any_cost = self._cost_of_any_turn(situation.earlier)
+        return [self._forecast(option, situation, any_cost) for option in situation.options]
+
+    def _forecast(self, option: Option, situation: Situation, any_cost: float) -> Forecast:
+        key = (option.arm, not situation.earlier)
+        yields = self._yields[key]
+        usual_gain = yields.given(_prior_yield(*key), PRIOR_TURNS) * option.headroom
+        usual_cost = self._costs[key].given(any_cost, PRIOR_TURNS)
+        gains, costs = _on_this_target(option.arm, situation)
+        return Forecast(
+            option,
+            gain=min(gains.given(usual_gain, 1), ceiling(option, situation)),
+            cost_usd=costs.given(usual_cost, 1),
+            doubt=1 / math.sqrt(1 + yields.weight) / (1 + gains.weight),
+        )
+
+    def _cost_of_any_turn(self, earlier: tuple[Result, ...]) -> float:
+        if earlier:
+            return sum(result.cost_usd for result in earlier) / len(earlier)
+        return self._any_cost.total / self._any_cost.weight if self._any_cost.weight else 0.0
+
+
+def ceiling(option: Option, situation: Situation) -> float:
+    """The most that an arm could gain."""
+    return min(MOST_YIELD * option.headroom, situation.headroom)
+
+
+def awaits_repair(earlier: tuple[Result, ...]) -> bool:
+    """The last turn's tests were all rejected, and the agent has had no chance to fix them."""
+    spoiled = [result.fruitless and not result.idle for result in earlier[-2:]]
+    return spoiled in ([True], [False, True])
+
+
+def _prior_yield(arm: str, opening: bool) -> float:
+    return OPENING_YIELD if opening and arm == CONTINUE else PRIOR_YIELDS.get(arm, UNKNOWN_YIELD)
+
+
+def _on_this_target(arm: str, situation: Situation) -> tuple[_Mean, _Mean]:
+    """The arm's gains, shrunk to what is left now, and its costs. Each turn halves the last."""
+    gains, costs = _Mean(), _Mean()
+    earlier = situation.earlier[:-1] if awaits_repair(situation.earlier) else situation.earlier
+    left = left_then = situation.headroom
+    weight = LATEST_TURN
+    for step, result in reversed(list(enumerate(earlier))):
+        gain = max(result.gain, 0)
+        left_then += gain
+        if result.arm == arm:
+            # The opening turn takes the easy part, so it promises less for the next.
+            easy = _prior_yield(arm, False) / _prior_yield(arm, step == 0)
+            gains.add(gain * easy * left / left_then if gain else 0.0, weight)
+            costs.add(result.cost_usd, weight)
+            weight /= 2
+    return gains, costs

@@ -1,0 +1,62 @@
+"""The SCATE paper's policy (arXiv 2607.08983): disjoint LinUCB, with Stop as an arm worth 0."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scate.policies.base import STOP, Experience, Result, Situation
+from scate.policies.evidence import Lesson, faded
+from scate.policies.stopping import exhausted
+from scate.policies.tuning import Tuning
+
+NO_GAIN_PENALTY = 0.5
+LOG_SCALE = math.log1p(1000)
+"""Brings log-scaled counts to about the range of the coverage shares."""
+
+
+@dataclass(frozen=True)
+class LinUCB:
+    tuning: Tuning
+
+    def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
+        if situation.headroom <= 0 or exhausted(situation):
+            return {STOP: 1.0}
+        lessons = faded(history, self.tuning)
+        bounds = {each.arm: self._bound(each.arm, situation, lessons) for each in situation.options}
+        best = max(bounds.values())
+        if best < 0 and situation.earlier:
+            return {STOP: 1.0}
+        tied = [arm for arm, bound in bounds.items() if bound == best]
+        return dict.fromkeys(tied, 1 / len(tied))
+
+    def _bound(self, arm: str, situation: Situation, lessons: Sequence[Lesson]) -> float:
+        """The upper confidence bound of a ridge regression on this arm's turns."""
+        own = [lesson for lesson in lessons if lesson.result.arm == arm]
+        now = np.array(context(situation))
+        contexts = np.array([context(each.situation) for each in own]).reshape(-1, len(now))
+        omega = self.tuning.linucb_omega
+        rewards = np.array([paper_reward(each.situation, each.result, omega) for each in own])
+        weighted = contexts.T * np.array([each.weight for each in own])
+        solved = np.linalg.solve(np.eye(len(now)) + weighted @ contexts, now)
+        return float(solved @ weighted @ rewards + self.tuning.linucb_alpha * np.sqrt(solved @ now))
+
+
+def context(situation: Situation) -> list[float]:
+    counts = [_measure(situation, name) for name in ("loc", "wmc", "rfc", "missed_complexity")]
+    shares = [_measure(situation, name) for name in ("line_coverage", "branch_coverage")]
+    return [1.0, *shares, *(math.log1p(count) / LOG_SCALE for count in counts)]
+
+
+def paper_reward(situation: Situation, result: Result, omega: float) -> float:
+    gain = (result.lines + result.branches) / 2
+    if gain <= 0:
+        return -NO_GAIN_PENALTY - omega * result.cost_usd
+    complexity = _measure(situation, "missed_complexity")
+    return gain * (1 + math.log1p(complexity)) - omega * result.cost_usd
+
+
+def _measure(situation: Situation, name: str) -> float:
+    value = situation.features.get(name, 0.0)
+    return value if 0 <= value < math.inf else 0.0
