@@ -122,6 +122,12 @@ class AgentOptions:
     extra: Mapping[str, str | float | bool] = field(default_factory=dict)
     """Options that only one adapter knows. It refuses the ones that it does not."""
 
+    def refuse_extra(self, agent: str, known: Sequence[str] = ()) -> None:
+        """Raise `AgentUnavailable` if `extra` holds an option that this agent does not know."""
+        if unknown := sorted(self.extra.keys() - set(known)):
+            fix = f"It takes: {', '.join(known)}." if known else "Remove it from the settings."
+            raise AgentUnavailable(f"The agent {agent} has no option {unknown[0]!r}. {fix}")
+
 
 class Agent(Protocol):
     """An agent is made by calling its factory with `AgentOptions` and a `Workplace`."""

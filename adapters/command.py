@@ -1,0 +1,138 @@
+"""Any command as an agent: started once a turn, with the instruction on standard input."""
+
+import os
+import shlex
+import shutil
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from scate.adapters import process
+from scate.adapters.base import (
+    AgentOptions,
+    AgentUnavailable,
+    Command,
+    Outcome,
+    Reply,
+    Request,
+    Workplace,
+)
+from scate.adapters.environment import agent_environment
+from scate.adapters.process import Ended, Ending
+from scate.adapters.shell_words import anchored, programs_and_scripts
+from scate.adapters.transcript import Redactor
+
+_SHELL = "/bin/sh"
+_GRACE_SECONDS = 1.0
+_CHECK_SECONDS = 30.0
+_DETAIL_CHARACTERS = 1000
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".rb", ".pl")
+
+
+class CommandAgent:
+    def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
+        options.refuse_extra("command", ("answers_questions",))
+        if not options.command or not options.command.strip():
+            raise AgentUnavailable("The agent's command is empty. Give one with --agent-cmd.")
+        self._typed = " ".join([options.command, *map(shlex.quote, options.args)])
+        self._start = Path.cwd()
+        self._workplace = workplace
+        self._env = agent_environment(options, workplace)
+        self._closed = threading.Event()
+        self.can_ask = options.extra.get("answers_questions") is True
+
+    def check(self) -> str:
+        line = anchored(self._typed, self._start, self._workplace.root)
+        syntax = self._shell("-n", "-c", line)
+        if syntax.status != 0:
+            raise AgentUnavailable(
+                f"The shell cannot read the agent's command: {syntax.stderr.strip()}. "
+                "Correct --agent-cmd."
+            )
+        # Only the first command is checked, since later ones may depend on what it does.
+        for word in next(programs_and_scripts(line), []):
+            if not word.is_script and not self._can_run(word.text):
+                raise AgentUnavailable(
+                    f"The agent's command {word.text!r} is not on PATH and is not an executable "
+                    "file. Correct --agent-cmd."
+                )
+            if word.text.endswith(_SCRIPT_SUFFIXES) and word.is_script:
+                self._require_script(word.text)
+        return "unknown"
+
+    def send(self, request: Request) -> Reply:
+        return self._run(request, self._workplace.root)
+
+    def ask(self, request: Request) -> Reply:
+        """Nothing keeps a command from writing, so it answers in a copy that is thrown away."""
+        self._workplace.state.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="ask-", dir=self._workplace.state) as folder:
+            copy = Path(folder, self._workplace.root.name)
+            try:
+                ignore = shutil.ignore_patterns(".git", "__pycache__")
+                shutil.copytree(self._workplace.root, copy, symlinks=True, ignore=ignore)
+            except OSError as error:
+                return Reply(Outcome.CRASHED, detail=f"The project could not be copied: {error}")
+            return self._run(request, copy)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _can_run(self, program: str) -> bool:
+        if "/" in program:
+            path = self._workplace.root / program
+            return path.is_file() and os.access(path, os.X_OK)
+        return self._shell("-c", 'command -v -- "$0"', program).status == 0
+
+    def _require_script(self, script: str) -> None:
+        if not (self._workplace.root / script).exists():
+            raise AgentUnavailable(
+                f"The agent's script {script!r} does not exist. Correct --agent-cmd."
+            )
+
+    def _shell(self, *args: str) -> Ended:
+        command = Command((_SHELL, *args), self._env, self._workplace.root)
+        return process.run(command, timeout=_CHECK_SECONDS)
+
+    def _run(self, request: Request, folder: Path) -> Reply:
+        focus = request.focus
+        env = {
+            **self._env,
+            "PWD": str(folder),
+            "SCATE_TEST_COMMAND": self._workplace.test_command,
+            "SCATE_TARGET": focus.path if focus else "",
+            "SCATE_TEST_FILE": focus.test_file if focus else "",
+            "SCATE_ARM": focus.arm if focus else "",
+        }
+        started = time.monotonic()
+        try:
+            ended = process.run(
+                Command((_SHELL, "-c", anchored(self._typed, self._start, folder)), env, folder),
+                timeout=request.timeout,
+                stdin=request.text,
+                transcript=request.transcript,
+                grace=_GRACE_SECONDS,
+                cancel=self._closed,
+            )
+        except KeyboardInterrupt:
+            return Reply(Outcome.INTERRUPTED, seconds=time.monotonic() - started)
+        except OSError as error:
+            return Reply(Outcome.CRASHED, detail=f"The command could not start: {error}")
+        redact = Redactor(env)
+        outcome, detail = _judge(ended, redact(ended.stderr), request)
+        return Reply(outcome, redact(ended.stdout).strip(), seconds=ended.seconds, detail=detail)
+
+
+def _judge(ended: Ended, stderr: str, request: Request) -> tuple[Outcome, str]:
+    if ended.ending is Ending.STOPPED:
+        return Outcome.INTERRUPTED, ""
+    if ended.ending is Ending.TIMED_OUT:
+        return Outcome.TIMED_OUT, (
+            f"The command was still running after {request.timeout:g} s. "
+            "Raise --turn-timeout if it needs longer."
+        )
+    if ended.status != 0:
+        said = stderr.strip()[-_DETAIL_CHARACTERS:]
+        return Outcome.CRASHED, f"The command exited with status {ended.status}. {said}".strip()
+    return Outcome.DONE, ""
