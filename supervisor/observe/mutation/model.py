@@ -1,6 +1,6 @@
 """Mutants and what became of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -20,6 +20,21 @@ class Share(StrEnum):
     EVALUATION = "evaluation"  # plays no part in instructions, reward or compaction
 
 
+Span = tuple[int, int, int, int]
+"""A node's line, column, end line and end column, as `ast` counts them."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a mutant acts. Only the engine reads this."""
+
+    node: Span
+    """The expression or statement that must run for the mutant to matter."""
+    statement: bool
+    replacement: str
+    """That node's source with the fault."""
+
+
 @dataclass(frozen=True)
 class Mutant:
     id: str
@@ -33,6 +48,13 @@ class Mutant:
     after: str
     """The same lines with the fault."""
     share: Share = Share.SHOWN
+    site: Site | None = field(default=None, repr=False, compare=False)
+
+    def applied_to(self, text: str) -> str:
+        """The whole file with the fault."""
+        lines = text.split("\n")
+        end = self.line + self.before.count("\n")
+        return "\n".join([*lines[: self.line - 1], self.after, *lines[end:]])
 
 
 @dataclass(frozen=True)
