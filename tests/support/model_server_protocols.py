@@ -53,7 +53,7 @@ def protocol_for(path):
 class _Protocol:
     def aside(self, path, body):
         """Return the answer to a request that the CLI makes for itself, outside the script."""
-        return None
+        return ""
 
     def native(self, step, offered):
         match step:
@@ -126,7 +126,7 @@ class Gemini(_Protocol):
         return CallTool("run_shell_command", {"command": command})
 
     def aside(self, path, body):
-        return "{}" if ":generateContent" in path else None
+        return "{}" if ":generateContent" in path else ""
 
     def tools(self, body):
         groups = body.get("tools", [])
@@ -217,7 +217,7 @@ class Chat(_Protocol):
         return CallTool("bash", {"command": command, "description": "Run a command"})
 
     def aside(self, path, body):
-        return "Title" if "title generator" in _text(body["messages"][0]["content"]) else None
+        return "Title" if "title generator" in _text(body["messages"][0]["content"]) else ""
 
     def tools(self, body):
         return [tool["function"]["name"] for tool in body.get("tools", [])]
