@@ -11,7 +11,7 @@ from scate.policies.forecast import Record
 from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
-FLAGS = "--squarecb --gamma_scale 200 --gamma_exponent 0 -q at --sgd --power_t 0 -l 0.0005".split()
+FLAGS = "--squarecb --gamma_scale 100 --gamma_exponent 0 -q at --invariant --power_t 0 -l 0.0005".split()
 
 
 @dataclass(frozen=True)

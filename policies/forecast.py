@@ -13,10 +13,12 @@ PRIOR_YIELDS = {CONTINUE: 0.2, "target_branch": 0.6, "deepen_setup": 0.5, "add_m
 UNKNOWN_YIELD = 0.5
 MOST_YIELD = 3.0
 """Tests for a listed branch also cover lines and kill mutants that were not listed."""
-PRIOR_TURNS = 2.0
+PRIOR_TURNS = 1.0
 """How many logged turns a prior is worth."""
-LATEST_TURN = 2.0
-"""An arm's latest turn on this target outweighs its whole record by this much."""
+RECORD_TURNS = 3.0
+"""However long an arm's record is, it is worth at most so many turns on the target at hand."""
+FADE_ON_TARGET = 0.6
+"""What an arm's turn on this target still counts after its next one."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,12 @@ class Record:
         yields = self._yields[key]
         usual_gain = yields.given(_prior_yield(*key), PRIOR_TURNS) * option.headroom
         usual_cost = self._costs[key].given(any_cost, PRIOR_TURNS)
+        trust = min(PRIOR_TURNS + yields.weight / 4, RECORD_TURNS)
         gains, costs = _on_this_target(option.arm, situation)
         return Forecast(
             option,
-            gain=min(gains.given(usual_gain, 1), ceiling(option, situation)),
-            cost_usd=costs.given(usual_cost, 1),
+            gain=min(gains.given(usual_gain, trust), ceiling(option, situation)),
+            cost_usd=costs.given(usual_cost, PRIOR_TURNS),
             doubt=1 / math.sqrt(1 + yields.weight) / (1 + gains.weight),
         )
 
@@ -100,11 +103,11 @@ def _prior_yield(arm: str, opening: bool) -> float:
 
 
 def _on_this_target(arm: str, situation: Situation) -> tuple[_Mean, _Mean]:
-    """The arm's gains, shrunk to what is left now, and its costs. Each turn halves the last."""
+    """The arm's gains, shrunk to what is left now, and its costs."""
     gains, costs = _Mean(), _Mean()
     earlier = situation.earlier[:-1] if awaits_repair(situation.earlier) else situation.earlier
     left = left_then = situation.headroom
-    weight = LATEST_TURN
+    weight = 1.0
     for step, result in reversed(list(enumerate(earlier))):
         gain = max(result.gain, 0)
         left_then += gain
@@ -113,5 +116,5 @@ def _on_this_target(arm: str, situation: Situation) -> tuple[_Mean, _Mean]:
             easy = _prior_yield(arm, False) / _prior_yield(arm, step == 0)
             gains.add(gain * easy * left / left_then if gain else 0.0, weight)
             costs.add(result.cost_usd, weight)
-            weight /= 2
+            weight *= FADE_ON_TARGET
     return gains, costs
