@@ -20,6 +20,8 @@ class Context:
     """How many earlier instructions listed each item, by the keys in `Offer.items`."""
     equivalent: frozenset[str] = frozenset()
     """Mutants that the agent has called equivalent."""
+    hidden_survivors: int = 0
+    """How many of the hidden mutants survive."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Offer:
     mutants: frozenset[str] = frozenset()
     items: tuple[str, ...] = ()
     """A stable key for each thing that it lists."""
+    aims_at_all: bool = False
+    """It asks for whatever is left, so it may kill hidden mutants too."""
 
 
 class Arm(Protocol):

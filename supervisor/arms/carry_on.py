@@ -1,0 +1,35 @@
+"""The `continue` arm: ask for more tests, and leave the choice of them to the agent."""
+
+from scate.supervisor.arms.base import Context, Offer
+from scate.supervisor.arms.listing import PATIENCE, key, survivors
+from scate.supervisor.arms.target_branch import TargetBranch
+from scate.supervisor.observe.coverage import IMPORT
+from scate.supervisor.observe.gaps import Gaps, Item, Shortfall, split, standing
+from scate.supervisor.observe.quoting import code, some
+
+
+class Continue:
+    name = "continue"
+
+    def offer(self, context: Context) -> Offer | None:
+        coverage = context.observation.coverage
+        shortfalls = Gaps(context.observation).shortfalls()
+        left = {s: items for s in shortfalls if (items := _still_open(context, s))}
+        mutants = frozenset(mutant.id for mutant in survivors(context))
+        if not (left or mutants or context.hidden_survivors):
+            return None
+        lines, branches = split(item for items in left.values() for item in items)
+        names = dict.fromkeys(code(s.function.name, 60) for s in left if s.function)
+        values = {
+            "untested": not any(test != IMPORT and mask for test, mask in coverage.reach.items()),
+            "standing": standing(coverage),
+            "functions": some(list(names), 5),
+            "survivors": bool(mutants or context.hidden_survivors),
+        }
+        return Offer("continue.j2", values, lines, branches, mutants, aims_at_all=True)
+
+
+def _still_open(context: Context, shortfall: Shortfall) -> list[Item]:
+    """A vague request will not close a gap that has been spelt out in vain."""
+    asked = {item: context.asked.get(key(TargetBranch.name, item), 0) for item in shortfall.items}
+    return [item for item, times in asked.items() if times < PATIENCE]

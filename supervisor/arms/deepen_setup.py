@@ -1,0 +1,59 @@
+"""The `deepen_setup` arm: code that is out of reach until state is built, and how to build it."""
+
+from dataclasses import dataclass, field
+
+from scate.supervisor.arms.base import Context, Offer
+from scate.supervisor.arms.listing import Room, due_gaps, key
+from scate.supervisor.observe.definitions import Definition
+from scate.supervisor.observe.fixtures import fixtures, say_fixture
+from scate.supervisor.observe.gaps import Gaps, Item, split
+from scate.supervisor.observe.setup import Setups
+
+_FUNCTIONS = 6
+_PATHS_A_FUNCTION = 4
+
+
+@dataclass
+class _Group:
+    """A class and its methods, so that what they share is said once."""
+
+    build: str
+    attributes: dict[str, str] = field(default_factory=dict)
+    collaborators: list[str] = field(default_factory=list)
+    functions: list[dict[str, object]] = field(default_factory=list)
+
+
+class DeepenSetup:
+    name = "deepen_setup"
+
+    def offer(self, context: Context) -> Offer | None:
+        gaps = Gaps(context.observation)
+        setups, room = Setups(context.observation.target, context.root, gaps), Room(_FUNCTIONS)
+        groups: dict[Definition | None, _Group] = {}
+        items, names = set[Item](), set[str]()
+        for shortfall, paths in due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
+            function = shortfall.function
+            if not function or not (setup := setups.needs(function, paths)).is_needed:
+                continue
+            owner = function.owner if setup.build else None
+            group = groups.get(owner, _Group(setup.build))
+            attributes = {a: t for a, t in setup.attributes.items() if a not in group.attributes}
+            collaborators = [c for c in setup.collaborators if c not in group.collaborators]
+            said = [gaps.say(gap) for gap in sorted(paths, key=lambda gap: gap.line)]
+            entry = {"title": shortfall.title, "through": setup.through, "outside": setup.outside}
+            shared = [setup.build, *attributes, *attributes.values(), *collaborators]
+            # The first always goes in: its parts are bounded, and an arm must not jam on it.
+            if not room.take(*entry.values(), *said, *shared) and groups:
+                break
+            group.attributes |= attributes
+            group.collaborators += collaborators
+            group.functions.append({**entry, "paths": said})
+            groups[owner] = group
+            items.update(*(gap.items for gap in paths))
+            names.update(function.name.split("."))
+        if not groups:
+            return None
+        found = fixtures(context.root, context.test_folders, names)[:6]
+        values = {"groups": list(groups.values()), "fixtures": list(map(say_fixture, found))}
+        keys = tuple(sorted(key(self.name, item) for item in items))
+        return Offer("deepen_setup.j2", values, *split(items), items=keys)

@@ -1,0 +1,111 @@
+"""Turns an offer into the text that the agent is sent."""
+
+import traceback
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+from jinja2 import FileSystemLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, nodes
+from jinja2.meta import find_undeclared_variables
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from scate.supervisor.arms.base import Offer
+from scate.supervisor.arms.brief import Brief, variables
+from scate.supervisor.arms.sample import sample_briefs, sample_offers
+from scate.supervisor.errors import UsageError
+from scate.supervisor.observe.quoting import block, code, cut, printable
+
+__all__ = ["LIMIT", "Brief", "check_templates", "render"]
+
+LIMIT = 16_000
+"""Characters in one instruction."""
+
+_BUILT_IN = Path(__file__).with_name("templates")
+_FRAME = "instruction.j2"
+
+
+def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
+    """Past `LIMIT` the arm's request is cut, so that the rules after it stay."""
+    environment, shared = _environment(templates), variables(brief)
+    task = _fill(environment, offer.template, {**shared, **offer.values})
+    text = _fill(environment, _FRAME, {**shared, "task": task})
+    if (excess := len(text) - LIMIT) > 0:
+        text = _fill(environment, _FRAME, {**shared, "task": cut(task, len(task) - excess)})
+    # Agents take a leading `/` or `!` for a command, and a leading `-` may pass for an option.
+    return cut(f"Task:\n{text}" if text.startswith(("/", "!", "-")) else text, LIMIT)
+
+
+def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
+    """Tries the user's templates on a sample. Each of the outside `arms` may have one too."""
+    if not folder.is_dir():
+        raise UsageError(f"The folder of templates {folder} does not exist. Create it or unset it.")
+    environment, offers, briefs = _environment(folder), sample_offers(), sample_briefs()
+    known = {file.name for file in _BUILT_IN.iterdir()} | {f"{arm}.j2" for arm in arms}
+    provided = {offer.template: set(offer.values) for offer in offers}
+    provided |= {_FRAME: {"task"}, "rules.j2": {"task"}, "feedback.j2": {"task"}}
+    for file in sorted(folder.iterdir()):
+        if file.name.startswith(".") or file.name.endswith("~") or file.is_dir():
+            continue
+        # A name that starts with `_` is the user's own, to include from the others.
+        if file.name not in known and not file.name.startswith("_"):
+            raise UsageError(f"{file}:1: no template has this name.{_hint(file.name, known)}")
+        with _blaming(environment, file.name):
+            environment.get_template(file.name)
+        if file.name in provided:
+            _check_names(environment, file, provided[file.name] | set(variables(briefs[0])))
+    for offer in offers:
+        for brief in briefs:
+            render(offer, brief, folder)
+
+
+def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
+    environment = ImmutableSandboxedEnvironment(
+        loader=FileSystemLoader([folder, _BUILT_IN] if folder else [_BUILT_IN], "utf-8-sig"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(code=code, block=block)
+    return environment
+
+
+def _fill(
+    environment: ImmutableSandboxedEnvironment, name: str, values: Mapping[str, object]
+) -> str:
+    with _blaming(environment, name):
+        text = environment.get_template(name).render(values)
+    return printable(text).strip()
+
+
+def _check_names(environment: ImmutableSandboxedEnvironment, file: Path, known: set[str]) -> None:
+    """Finds a mistyped variable even in a branch that the sample does not take."""
+    tree = environment.parse(file.read_text("utf-8-sig"))
+    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    unknown = find_undeclared_variables(tree) - known - assigned
+    for name in tree.find_all(nodes.Name):
+        if name.name in unknown:
+            hint = _hint(name.name, known)
+            raise UsageError(f"{file}:{name.lineno}: there is no variable {name.name!r}.{hint}")
+
+
+@contextmanager
+def _blaming(environment: ImmutableSandboxedEnvironment, name: str) -> Iterator[None]:
+    """Turns whatever a template raises into a message with its file and line."""
+    try:
+        yield
+    except TemplateSyntaxError as error:
+        raise UsageError(f"{error.filename}:{error.lineno}: {error.message}") from error
+    except Exception as error:
+        assert isinstance(environment.loader, FileSystemLoader)
+        folders = {Path(folder) for folder in environment.loader.searchpath}
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [f"{f.filename}:{f.lineno}" for f in frames if Path(f.filename).parent in folders]
+        cause = f"no template {error.name!r}" if isinstance(error, TemplateNotFound) else error
+        raise UsageError(f"{places[-1] if places else f'{name}:1'}: {cause}") from error
+
+
+def _hint(name: str, known: Collection[str]) -> str:
+    nearest = get_close_matches(name, known, 1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else f" Use {', '.join(sorted(known))}."

@@ -1,0 +1,64 @@
+"""What the arms share: whose turn it is to be listed, and how much fits."""
+
+from collections.abc import Iterator
+
+from scate.supervisor.arms.base import Context
+from scate.supervisor.observe.gaps import Gap, Gaps, Item, Shortfall
+from scate.supervisor.observe.mutation.model import Fate, Mutant, Share
+
+PATIENCE = 2
+"""An item that is still open after this many listings is given up on."""
+
+ROOM = 6_000
+"""Characters of listing in one instruction."""
+
+
+def key(arm: str, item: Item) -> str:
+    """Each arm counts for itself: a gap that beat one kind of help may yield to another."""
+    return f"{arm}:{item}" if isinstance(item, int) else f"{arm}:{item[0]}>{item[1]}"
+
+
+def due_gaps(
+    context: Context, gaps: Gaps, arm: str, most: int
+) -> Iterator[tuple[Shortfall, list[Gap]]]:
+    """Each function with up to `most` of its paths. Those not yet listed come first."""
+
+    def asked(item: Item) -> int:
+        return context.asked.get(key(arm, item), 0)
+
+    rounds = [(min(map(asked, shortfall.items)), shortfall) for shortfall in gaps.shortfalls()]
+    for least, shortfall in sorted(rounds, key=lambda entry: entry[0]):
+        if least < PATIENCE:
+            wanted = [item for item in shortfall.items if asked(item) == least]
+            yield shortfall, gaps.through(shortfall, most, wanted)
+
+
+def survivors(context: Context) -> list[Mutant]:
+    """The shown survivors that are still worth asking about."""
+    return [
+        judgement.mutant
+        for judgement in context.observation.mutants
+        if judgement.fate is Fate.SURVIVED
+        and judgement.mutant.share is Share.SHOWN
+        and judgement.mutant.id not in context.equivalent
+        and context.asked.get(judgement.mutant.id, 0) < PATIENCE
+    ]
+
+
+class Room:
+    """Counts what a listing holds, so that an offer claims only what the agent is shown."""
+
+    def __init__(self, entries: int) -> None:
+        self._entries = entries
+        self._characters = ROOM
+
+    @property
+    def is_full(self) -> bool:
+        return self._entries <= 0
+
+    def take(self, *texts: str) -> bool:
+        """Whether one more entry fits. Once one does not, none does."""
+        self._characters -= sum(map(len, texts))
+        fits = self._entries > 0 and self._characters >= 0
+        self._entries = self._entries - 1 if fits else 0
+        return fits

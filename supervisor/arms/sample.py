@@ -1,0 +1,51 @@
+"""A tiny target on which every arm has something to say, to try templates before a run."""
+
+import ast
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.arms.base import Context, Offer
+from scate.supervisor.arms.brief import Brief
+from scate.supervisor.arms.registry import BUILT_IN, load_arms
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
+from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.target import Target
+
+_SOURCE = """\
+class Door:
+    locked = False
+    def lock(self):
+        self.locked = True
+    def push(self):
+        if self.locked:
+            return "stuck"
+"""
+
+
+def sample_offers() -> list[Offer]:
+    coverage = FileCoverage(tuple(range(1, 8)), ((6, 7), (6, -5)), {"test_lock": 0b11111})
+    mutant = Mutant("a1", 4, "Door.lock", "constant", "self.locked = True", "self.locked = False")
+    observation = Observation(_target(), coverage, (Judgement(mutant, Fate.SURVIVED),))
+    with tempfile.TemporaryDirectory() as empty:
+        context = Context(observation, Path(empty), ())
+        return [offer for arm in load_arms(BUILT_IN) if (offer := arm.offer(context))]
+
+
+def sample_briefs() -> list[Brief]:
+    bare = Brief(_target(), "tests/test_door.py", "pytest")
+    full = replace(
+        bare,
+        kept=1,
+        rejected=(("door.py", "the source was changed"),),
+        failing=(("test_push", "AssertionError", "def test_push(): ..."),),
+        summary="One test was kept.",
+        root="/project",
+        tools=True,
+    )
+    return [bare, full, replace(bare, first=False), replace(full, first=False)]
+
+
+def _target() -> Target:
+    return Target("door.py", "door", _SOURCE, ast.parse(_SOURCE), range(1, 8))

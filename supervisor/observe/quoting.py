@@ -1,0 +1,71 @@
+"""Text from a repository or an agent, made safe and short enough to show to a model."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+_FENCE = re.compile(r"`{3,}(?=[^`]*$)")
+
+
+def printable(text: str) -> str:
+    """Control and invisible characters, but for line ends and tabs, become visible escapes."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def code(text: str, width: int = 100) -> str:
+    """One line, between backticks that nothing in it can close."""
+    line = " ".join(part.strip() for part in text[: width * 20].split("\n") if part.strip())
+    line = clip(printable(line[: width + 1]), width) or " "
+    ticks = "`" * (_longest_ticks(line) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def block(text: str, language: str = "", size: int = 1200, width: int = 200) -> str:
+    """Up to `size` characters, in a fence that nothing in them can close."""
+    lines = text.strip("\n").replace("\r\n", "\n").split("\n", size)
+    body = clip("\n".join(clip(printable(line[: width + 1]), width) for line in lines), size)
+    fence = "`" * max(3, _longest_ticks(body) + 1)
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def cut(text: str, size: int) -> str:
+    """At most `size` characters of Markdown, ending on a whole line outside any fence."""
+    if len(text) <= size:
+        return text
+    note = "[cut to fit]"
+    lines = text[: max(0, size - len(note))].split("\n")[:-1]
+    fence, whole = "", 0
+    for number, line in enumerate(lines, 1):
+        if not fence:
+            fence = opened[0] if (opened := _FENCE.match(line)) else ""
+        elif line.startswith(fence):
+            fence = ""
+        if not fence:
+            whole = number
+    return "\n".join([*lines[:whole], note])[: max(0, size)]
+
+
+def source(node: ast.AST) -> str:
+    try:
+        return ast.unparse(node)
+    except (RecursionError, ValueError):  # a chain of a thousand operators, or a vast number
+        return "…"
+
+
+def some(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first few, and how many are left out."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(items[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{number} {noun}{ending}"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
