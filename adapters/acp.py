@@ -1,0 +1,167 @@
+"""Any server of the Agent Client Protocol as an agent."""
+
+import shutil
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scate.adapters.acp_permissions import permits
+from scate.adapters.base import (
+    AgentOptions,
+    AgentUnavailable,
+    Command,
+    Outcome,
+    Reply,
+    Request,
+    Workplace,
+)
+from scate.adapters.environment import agent_environment
+from scate.adapters.program import require_program, split_command
+from scate.adapters.transcript import Redactor, Transcript
+
+if TYPE_CHECKING:
+    from scate.adapters.acp_client import Permits, Turn
+    from scate.adapters.acp_session import Session
+
+_CHECK_SECONDS = 90.0
+_DETAIL_CHARACTERS = 400
+_CAUSES = {
+    Outcome.EMPTY: "The ACP server's reply was empty.",
+    Outcome.TIMED_OUT: "The ACP server did not finish in time. Raise --turn-timeout.",
+    Outcome.STALLED: "The ACP server fell silent.",
+    Outcome.CAPPED: "The turn reached a limit of money, tokens or steps.",
+    Outcome.BAD_KEY: "The ACP server has no valid key. Log in with the agent's own command.",
+    Outcome.LOST_SESSION: "The ACP server has lost the session.",
+    Outcome.INTERRUPTED: "",
+}
+# After these the server is idle and sound, so the session can stay open.
+_SETTLED = (Outcome.DONE, Outcome.EMPTY, Outcome.RATE_LIMIT, Outcome.OUTAGE)
+
+
+class AcpAgent:
+    can_ask = True
+
+    def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
+        options.refuse_extra("acp")
+        if find_spec("acp") is None:
+            raise AgentUnavailable(
+                "The acp agent needs the package agent-client-protocol. "
+                "Install scate with its extra, as scate[acp]."
+            )
+        self._words = (*split_command("acp", options.command, workplace.root), *options.args)
+        self._model, self._workplace = options.model, workplace
+        self._env = agent_environment(options, workplace)
+        self._live: Session | None = None
+        self._busy: set[Session] = set()
+
+    def check(self) -> str:
+        with closing(self._start(self._workplace.root, lambda _: False)) as session:
+            turn = session.greet(_CHECK_SECONDS)
+        if turn.outcome is Outcome.INTERRUPTED:
+            raise KeyboardInterrupt
+        if turn.outcome is not Outcome.DONE:
+            raise AgentUnavailable(
+                f"{self._words[0]} did not answer as an ACP server. Correct `command` in the "
+                f"settings. {self._said(turn)}".strip()
+            )
+        return session.version
+
+    def send(self, request: Request) -> Reply:
+        spent, wanted = _read_token(request.session)
+        if self._live and not _serves(self._live, wanted, request.mcp_server):
+            self._end_live()
+        try:
+            allowed = partial(permits, workplace=self._workplace)
+            live = self._live = self._live or self._start(self._workplace.root, allowed, wanted)
+        except AgentUnavailable as error:
+            return Reply(Outcome.CRASHED, session=request.session, detail=str(error))
+        reply = self._turn(live, request, spent)
+        if reply.outcome not in _SETTLED or live.id is None:
+            self._end_live()
+        if live.id is None or reply.outcome is Outcome.LOST_SESSION:
+            return reply
+        total = spent if live.total_usd is None else live.total_usd
+        return replace(reply, session=f"{total!r} {live.id}")
+
+    def ask(self, request: Request) -> Reply:
+        """Some servers never ask for permission, so it answers in a copy that is thrown away."""
+        self._workplace.state.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="ask-", dir=self._workplace.state) as folder:
+            copy = Path(folder, self._workplace.root.name)
+            try:
+                ignore = shutil.ignore_patterns(".git", "__pycache__")
+                shutil.copytree(self._workplace.root, copy, symlinks=True, ignore=ignore)
+                session = self._start(copy, lambda _: False)
+            except (OSError, AgentUnavailable) as error:
+                return Reply(Outcome.CRASHED, detail=f"The question could not be put: {error}")
+            with closing(session):
+                return self._turn(session, request, spent=0.0)
+
+    def close(self) -> None:
+        """A session that is in a turn on another thread is ended by that thread."""
+        busy = set(self._busy)
+        for session in busy:
+            session.closing = True
+        if self._live not in busy:
+            self._end_live()
+
+    def _end_live(self) -> None:
+        live, self._live = self._live, None
+        if live:
+            live.close()
+
+    def _start(self, folder: Path, allowed: "Permits", resume: str | None = None) -> "Session":
+        from scate.adapters.acp_session import Session
+
+        program = require_program("acp", self._words[0], self._env, self._workplace.root)
+        command = Command((program, *self._words[1:]), {**self._env, "PWD": str(folder)}, folder)
+        try:
+            return Session(command, allowed, self._model, resume)
+        except OSError as error:
+            raise AgentUnavailable(f"The ACP server could not start: {error}.") from None
+
+    def _turn(self, session: "Session", request: Request, spent: float) -> Reply:
+        started = time.monotonic()
+        self._busy.add(session)
+        try:
+            with closing(Transcript(request.transcript, self._env)) as transcript:
+                turn = session.take_turn(request, transcript, spent)
+        finally:
+            self._busy.discard(session)
+        cost = session.total_usd
+        # A server that has loaded a session may count from nothing again.
+        if cost is not None and cost >= spent:
+            cost -= spent
+        failure = f"{_CAUSES.get(turn.outcome, 'The ACP server failed.')} {self._said(turn)}"
+        return Reply(
+            turn.outcome,
+            Redactor(self._env)(turn.text).strip(),
+            cost_usd=cost,
+            tokens={session.model or "unknown": turn.tokens} if turn.tokens else {},
+            model=session.model,
+            seconds=time.monotonic() - started,
+            detail="" if turn.outcome is Outcome.DONE else failure.strip(),
+        )
+
+    def _said(self, turn: "Turn") -> str:
+        return " ".join(Redactor(self._env)(turn.detail).split())[-_DETAIL_CHARACTERS:]
+
+
+def _read_token(token: str | None) -> tuple[float, str | None]:
+    """A session's token holds its cost so far, since servers report only the running total."""
+    spent, _, session_id = (token or "").partition(" ")
+    try:
+        return float(spent), session_id
+    except ValueError:
+        return 0.0, token
+
+
+def _serves(live: "Session", wanted: str | None, mcp_server: tuple[str, ...]) -> bool:
+    """MCP servers are named when a session is opened, so a new one means loading it again."""
+    needs_loading = live.can_load and mcp_server not in ((), live.mcp_server)
+    return live.id == wanted and live.is_alive() and not needs_loading

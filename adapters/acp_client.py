@@ -1,0 +1,115 @@
+"""What an ACP server tells scate: events, requests for permission, usage and errors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import acp
+from acp import schema
+
+from scate.adapters.base import Outcome, Tokens
+
+Permits = Callable[[dict[str, Any]], bool]
+
+_TEXT_CHARACTERS = 2**18
+_REMEMBERED_CALLS = 16
+_AUTHENTICATION_REQUIRED = -32000
+# Servers name an error's kind in `data`, each under a key and in a spelling of its own.
+_KIND_KEYS = ("errorKind", "codexErrorInfo", "errorName")
+_KINDS = {
+    Outcome.USAGE_LIMIT: ("billing", "usagelimit", "quota"),
+    Outcome.RATE_LIMIT: ("ratelimit",),
+    Outcome.BAD_KEY: ("auth",),
+    Outcome.CONTEXT_OVERFLOW: ("context", "prompttoolong"),
+    Outcome.OUTAGE: ("servererror", "overloaded", "connectionfailed"),
+}
+_STATUSES = {
+    401: Outcome.BAD_KEY,
+    402: Outcome.USAGE_LIMIT,
+    403: Outcome.BAD_KEY,
+    429: Outcome.RATE_LIMIT,
+    **dict.fromkeys(range(500, 600), Outcome.OUTAGE),
+}
+
+
+@dataclass
+class Turn:
+    """What is known of a turn so far."""
+
+    outcome: Outcome = Outcome.DONE
+    text: str = ""
+    detail: str = ""
+    tokens: Tokens | None = None
+    used_tools: bool = False
+    on_activity: Callable[[str], None] | None = None
+    calls: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class Client:
+    """What the server may call."""
+
+    def __init__(self, permits: Permits) -> None:
+        self.turn = Turn()
+        self.total_usd: float | None = None
+        self._permits = permits
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        turn = self.turn
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                turn.text = (turn.text + text)[-_TEXT_CHARACTERS:]
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
+                self.total_usd = amount
+            case schema.ToolCallStart():
+                self._merged(update)
+                turn.text, turn.used_tools = "", True
+                if turn.on_activity:
+                    turn.on_activity(update.title[:80])
+            case schema.ToolCallProgress():
+                self._merged(update)
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        self.turn.used_tools = True
+        wanted = "allow_once" if self._permits(self._merged(tool_call)) else "reject_once"
+        for option in options:
+            if option.kind == wanted:
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    def _merged(self, update: Any) -> dict[str, Any]:
+        """A request for permission may hold no more than the id of a call announced before."""
+        calls = self.turn.calls
+        known = calls.pop(update.tool_call_id, {})
+        known |= update.model_dump(by_alias=True, exclude_none=True, exclude={"raw_output"})
+        calls[update.tool_call_id] = known
+        if len(calls) > _REMEMBERED_CALLS:
+            del calls[next(iter(calls))]
+        return known
+
+
+def classify(error: acp.RequestError) -> Outcome:
+    data = error.data if isinstance(error.data, dict) else {}
+    kind = "".join(str(data.get(key, "")) for key in _KIND_KEYS).lower().replace("_", "")
+    for outcome, words in _KINDS.items():
+        if any(word in kind for word in words):
+            return outcome
+    if error.code == _AUTHENTICATION_REQUIRED:
+        return Outcome.BAD_KEY
+    return _STATUSES.get(error.code, Outcome.CRASHED)
+
+
+def tokens(usage: schema.Usage) -> Tokens:
+    """Some servers count cached tokens as input too. The total tells which."""
+    cached, written = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0
+    thought = usage.thought_tokens or 0
+    counted_twice = usage.total_tokens <= usage.input_tokens + usage.output_tokens + thought
+    fresh = max(0, usage.input_tokens - cached - written) if counted_twice else usage.input_tokens
+    output = max(usage.output_tokens, usage.total_tokens - fresh - cached - written)
+    return Tokens(fresh, cached, written, output)

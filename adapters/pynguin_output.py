@@ -1,0 +1,231 @@
+"""Turn what Pynguin exports into tests that a person can read and would keep."""
+
+import ast
+import builtins
+import copy
+import keyword
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+_VARIABLE = re.compile(r"var_\d+")
+_RAISED = re.compile(r"^\s*raise\s+(?:\w+\.)*(\w+)", re.MULTILINE)
+_UNSTABLE_CALLS = frozenset({"__dir__", "__hash__", "__sizeof__", "hash", "id"})
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def tidy(exported: str, module: str, module_source: str) -> str | None:
+    """Return a test file, or None if no test in `exported` checks anything.
+
+    Pynguin must have run with `--no-xfail`, so that every exception stands in a `pytest.raises`.
+    """
+    tree = ast.parse(exported)
+    alias = module.rpartition(".")[2] + "_"
+    deliberate = set(_RAISED.findall(module_source))
+    bodies = [
+        _checked_part(_simplify(test.body, alias), deliberate)
+        for test in tree.body
+        if isinstance(test, ast.FunctionDef) and test.name.startswith("test_")
+        if not test.decorator_list
+    ]
+    bodies = [body for body in bodies if body]
+    if not bodies:
+        return None
+    unqualify = _Unqualify(alias)
+    bodies = [[unqualify.visit(statement) for statement in body] for body in bodies]
+    taken: set[str] = set()
+    tests = [
+        f"def {_fresh(_test_name(body), taken)}():\n" + _indented(body)
+        for body in _without_prefixes([_name_variables(body) for body in bodies])
+    ]
+    header = _header(tree, module, alias, unqualify.names, set(re.findall(r"\w+", "".join(tests))))
+    title = f'"""What {module} does today, as found by Pynguin\'s search."""'
+    return "\n\n\n".join([f"{title}\n\n{header}", *tests]) + "\n"
+
+
+class _Replace(ast.NodeTransformer):
+    def __init__(self, values: dict[str, ast.expr]) -> None:
+        self.values = values
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return copy.deepcopy(self.values.get(node.id, node))
+
+
+class _Unqualify(ast.NodeTransformer):
+    """Rewrites `module_.name` as `name`, and notes what must then be imported."""
+
+    def __init__(self, alias: str) -> None:
+        self.alias = alias
+        self.names: set[str] = set()
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.value, ast.Name) and node.value.id == self.alias:
+            self.names.add(node.attr)
+            return ast.Name(_local_name(node.attr))
+        return self.generic_visit(node)
+
+
+def _local_name(name: str) -> str:
+    """pytest must not collect what is imported, and built-ins must keep their meaning."""
+    return f"_{name}" if name.lower().startswith("test") or hasattr(builtins, name) else name
+
+
+def _simplify(body: list[ast.stmt], alias: str) -> list[ast.stmt]:
+    """Write constants where they are used, and drop assertions that check nothing lasting."""
+    constants = _Replace({})
+    results: dict[str, ast.stmt] = {}
+    kept: list[ast.stmt] = []
+    for statement in body:
+        variable = _assigned(statement)
+        if variable and isinstance(statement, ast.Assign):
+            value = statement.value = constants.visit(statement.value)
+            if _is_constant(value, alias):
+                constants.values[variable] = value
+                continue
+        else:
+            statement = constants.visit(statement)
+        if isinstance(statement, ast.Assert):
+            if not _checks_a_result(statement.test, results):
+                continue
+        elif any(_callee(node) not in (None, *_UNSTABLE_CALLS) for node in ast.walk(statement)):
+            # A call may also change its arguments.
+            results |= dict.fromkeys(filter(_VARIABLE.fullmatch, _names(statement)), statement)
+        kept.append(statement)
+    return kept
+
+
+def _is_constant(value: ast.expr, alias: str) -> bool:
+    match value:
+        case ast.Constant() | ast.UnaryOp(operand=ast.Constant()):
+            return True
+        case ast.Attribute(value=owner):
+            return _is_constant(owner, alias)
+    return isinstance(value, ast.Name) and value.id == alias
+
+
+def _checks_a_result(test: ast.expr, results: dict[str, ast.stmt]) -> bool:
+    match test:
+        case ast.Call(func=ast.Name(id="isinstance"), args=[ast.Name(id=variable), kind]):
+            made = results.get(variable)
+            if made and ast.unparse(made).startswith(f"{variable} = {ast.unparse(kind)}("):
+                return False
+    return any(name in results for name in _names(test)) and not _ADDRESS.search(ast.unparse(test))
+
+
+def _checked_part(body: list[ast.stmt], deliberate: Collection[str]) -> list[ast.stmt]:
+    """Cut a test before its first accidental crash, and after its last check."""
+    end = 0
+    for index, statement in enumerate(body):
+        raised = _raised(statement)
+        if raised and raised not in deliberate:
+            break
+        if raised or isinstance(statement, ast.Assert):
+            end = index + 1
+    kept: list[ast.stmt] = []
+    read: set[str] = set()
+    for statement in reversed(body[:end]):
+        variable = _assigned(statement)
+        if variable and variable not in read and isinstance(statement, ast.Assign):
+            statement = ast.Expr(statement.value)
+        if isinstance(statement, ast.Expr) and not any(map(_callee, ast.walk(statement))):
+            continue
+        read.update(_names(statement))
+        kept.append(statement)
+    return kept[::-1]
+
+
+def _name_variables(body: list[ast.stmt]) -> list[ast.stmt]:
+    taken = {name for statement in body for name in _names(statement)}
+    taken.update(dir(builtins), keyword.kwlist)
+    names: dict[str, ast.expr] = {}
+    for statement in body:
+        variable = _assigned(statement)
+        if variable and isinstance(statement, ast.Assign):
+            callee = (_callee(statement.value) or "").lstrip("_")
+            wanted = _snake(callee) if callee[:1].isupper() else "result" if callee else "value"
+            names[variable] = ast.Name(_fresh(wanted, taken))
+    return [_Replace(names).visit(statement) for statement in body]
+
+
+def _without_prefixes(bodies: list[list[ast.stmt]]) -> Iterator[list[ast.stmt]]:
+    """A test that is the beginning of another one checks nothing of its own."""
+    by_text = {_indented(body) + "\n": body for body in bodies}
+    for text, body in by_text.items():
+        if not any(other != text and other.startswith(text) for other in by_text):
+            yield body
+
+
+def _test_name(body: list[ast.stmt]) -> str:
+    steps = [statement for statement in body if not isinstance(statement, ast.Assert)]
+    last = steps[-1].body[-1] if isinstance(steps[-1], ast.With) else steps[-1]
+    called = next(filter(None, map(_callee, ast.walk(last))), "value")
+    raised = _raised(steps[-1])
+    return f"test_{_snake(called)}" + (f"_raises_{_snake(raised)}" if raised else "")
+
+
+def _header(tree: ast.Module, module: str, alias: str, names: set[str], used: set[str]) -> str:
+    """Pynguin's imports and fixtures, with one plain import of the module in place of its own."""
+    own_import = {"import sys", f"import {module}", f"{alias} = sys.modules['{module}']"}
+    imports, others = [], []
+    wanted = {
+        f"{name} as {_local_name(name)}" if _local_name(name) != name else name for name in names
+    }
+    for statement in tree.body:
+        text = ast.unparse(statement)
+        if isinstance(statement, ast.ImportFrom) and statement.module == module:
+            wanted.update(name.name for name in statement.names if name.name in used)
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
+            imports.append(text)
+        elif text not in own_import and not getattr(statement, "name", "").startswith("test_"):
+            others.append(text)
+    needed = used.union(*(re.findall(r"\w+", text) for text in others))
+    imports = [text for text in imports if text != f"import {module}" and _binds(text) & needed]
+    target = [f"from {module} import {', '.join(sorted(wanted))}"] if wanted else []
+    return "\n\n".join(filter(None, ["\n".join(imports), *target, *others]))
+
+
+def _binds(import_line: str) -> set[str]:
+    return set(re.findall(r"\w+", import_line.partition("import ")[2]))
+
+
+def _assigned(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)]) if _VARIABLE.fullmatch(name):
+            return name
+    return None
+
+
+def _raised(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.With(items=[ast.withitem(context_expr=ast.Call(args=[exception]))]):
+            return ast.unparse(exception).rpartition(".")[2]
+    return None
+
+
+def _callee(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name
+    return None
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower().strip("_")
+
+
+def _fresh(wanted: str, taken: set[str]) -> str:
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    taken.add(name)
+    return name
+
+
+def _indented(body: Iterable[ast.stmt]) -> str:
+    return "\n".join(
+        f"    {line}" for statement in body for line in ast.unparse(statement).split("\n")
+    )
