@@ -37,17 +37,26 @@ class Result:
     strict: bool = False
     fixtures: str = ""
     """A digest of which fixtures it used, and from which files."""
-    litter: tuple[str, ...] = ()
-    """Files that it left in the project."""
 
 
 @dataclass(frozen=True)
 class SuiteRun:
     results: Mapping[str, Result] = field(default_factory=dict)
-    """By id, in the order of collection."""
+    """By id, in the order in which they ran."""
+    collected: tuple[str, ...] = ()
+    """Every id as it was collected, before any was deselected or moved."""
     broken: Mapping[str, str] = field(default_factory=dict)
     """Files that could not be collected, with the error."""
+    skipped_files: Mapping[str, str] = field(default_factory=dict)
     coverage: Mapping[str, FileCoverage] = field(default_factory=dict)
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """Source files that cannot be measured or imported from the copy, with the reason."""
+    hooks: frozenset[tuple[str, str]] = frozenset()
+    """The file and name of each pytest hook that the project implements."""
+    fatal: str = ""
+    """Why pytest did not get to the end, if it did not."""
+    lingered: bool = False
+    """A thread kept the interpreter from exiting after pytest had finished."""
     seconds: float = 0.0
 
 

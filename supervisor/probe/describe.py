@@ -1,0 +1,29 @@
+"""Prints what scate needs to know of an interpreter. It runs alone, on any Python 3."""
+
+import json
+import site
+import sys
+import sysconfig
+
+
+def packages():  # type: ignore[no-untyped-def]
+    try:
+        from importlib.metadata import distributions
+    except ImportError:
+        return {}
+    found = [(each.metadata["Name"], each.version) for each in distributions()]
+    return {name.lower().replace("_", "-"): version for name, version in found[::-1] if name}
+
+
+if __name__ == "__main__":
+    facts = {
+        "executable": sys.executable,
+        "version": sys.version_info[:3],
+        "abi": sysconfig.get_config_var("SOABI"),
+        "prefixes": [sys.prefix, sys.base_prefix],
+        "site_packages": sysconfig.get_path("purelib"),
+        "user_base": site.getuserbase(),
+        "path": sys.path[1:],
+        "packages": packages(),  # type: ignore[no-untyped-call]
+    }
+    print("\n" + json.dumps(facts))

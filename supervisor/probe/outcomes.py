@@ -1,0 +1,107 @@
+"""A pytest plugin that reports what was collected and how each test ended."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import traceback
+from collections.abc import Callable, Generator
+from typing import Any
+
+import pytest
+
+from .common import node_id
+
+Emit = Callable[..., None]
+LONGEST_MESSAGE = 1500
+SEVERITY = ("passed", "skipped", "xfailed", "xpassed", "failed")
+
+
+class Outcomes:
+    def __init__(self, root: str, emit: Emit, switch: Callable[[str], None]) -> None:
+        self.root, self.emit, self.switch = root, emit, switch
+        self.result: dict[str, Any] = {}
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self.emit("collecting", path=os.path.relpath(collector.path, self.root))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if not report.passed:
+            path = os.path.relpath(collector.path, self.root)
+            event = "broken" if report.failed else "skipped_files"
+            text = report.longreprtext  # its start names the line, and its end the error
+            if len(text) > 2 * LONGEST_MESSAGE:
+                text = f"{text[:LONGEST_MESSAGE]}\n...\n{text[-LONGEST_MESSAGE:]}"
+            self.emit(event, path=path, reason=text)
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.emit("collected", id=node_id(item, self.root))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        test = node_id(item, self.root)
+        self.result = {"id": test, "status": "passed", "seconds": 0.0}
+        self.emit("started", id=test)
+        self.switch(test)
+        interrupted = (yield).excinfo
+        self.switch("")
+        if not interrupted:
+            self.emit("result", fixtures=self._fixtures(item), **self.result)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        self.result["seconds"] += call.duration
+        status = _status(report, raised=call.excinfo is not None)
+        if SEVERITY.index(status) <= SEVERITY.index(self.result["status"]):
+            return
+        self.result["status"] = status
+        if status == "skipped":
+            self.result["reason"] = str(call.excinfo.value) if call.excinfo else ""
+            return
+        if call.excinfo:
+            self.result["failure"] = self._failure(call.excinfo)
+        if status == "xfailed":
+            self.result.update(reason=report.wasxfail, strict=_is_strict(item, call))
+
+    def _failure(self, error: pytest.ExceptionInfo[BaseException]) -> dict[str, str]:
+        places = [
+            f"{os.path.relpath(frame.f_code.co_filename, self.root)}:{line}"
+            for frame, line in traceback.walk_tb(error.tb)
+            if frame.f_code.co_filename.startswith(self.root + os.sep)
+        ]
+        message = error.exconly(tryshort=True).replace(self.root + os.sep, "")
+        return {
+            "kind": error.typename,
+            "place": places[-1] if places else "",
+            "message": re.sub(r" at 0x[0-9a-f]+", "", message)[:LONGEST_MESSAGE],
+        }
+
+    def _fixtures(self, item: pytest.Item) -> str:
+        definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+        codes = {
+            name: getattr(each[-1].func, "__code__", None) for name, each in definitions.items()
+        }
+        used = sorted((name, code.co_filename if code else "") for name, code in codes.items())
+        return hashlib.sha256(repr(used).encode()).hexdigest()[:12]
+
+
+def _status(report: pytest.TestReport, raised: bool) -> str:
+    if hasattr(report, "wasxfail"):
+        return "xfailed" if report.skipped else "xpassed"
+    if report.failed and str(report.longrepr).startswith("[XPASS(strict)]"):
+        return "xpassed"
+    # The exception is believed before the report, which any plugin can rewrite.
+    return "failed" if raised and report.passed else report.outcome
+
+
+def _is_strict(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
+    if call.excinfo is None or call.excinfo.errisinstance(pytest.xfail.Exception):
+        return False  # `pytest.xfail()` and `run=False` never find out whether the bug is fixed
+    by_default = bool(item.config.getini("xfail_strict"))
+    return any(mark.kwargs.get("strict", by_default) for mark in item.iter_markers("xfail"))

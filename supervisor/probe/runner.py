@@ -1,0 +1,78 @@
+"""Runs pytest by the plan on standard input, and prints what happens as lines of JSON."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import sys
+import threading
+from typing import Any
+
+import pytest
+
+from .imports import import_problem
+from .ordering import Ordering
+from .outcomes import Emit, Outcomes
+
+
+class Session:
+    """Reports what is known only once every test has run."""
+
+    def __init__(self, root: str, plan: dict[str, Any], emit: Emit) -> None:
+        self.root, self.plan, self.emit = root, plan, emit
+        self.tracer = None
+        if plan["cover"]:
+            tracing = importlib.import_module(".tracing", __package__)
+            self.tracer = tracing.Tracer(root, plan["cover"], plan["data_file"])
+
+    def switch(self, test: str) -> None:
+        if self.tracer:
+            self.tracer.switch(test)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if exitstatus in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
+            return
+        if self.tracer:
+            for event in self.tracer.finish():
+                self.emit(**event)
+        for path, module, original in self.plan["imports"]:
+            expected = os.path.realpath(os.path.join(self.root, path))
+            self.emit("importing")
+            if problem := import_problem(module, expected, original):
+                self.emit("unusable", path=path, reason=problem[:1000])
+        self.emit("finished", hooks=self._hooks(session.config))
+
+    def _hooks(self, config: pytest.Config) -> list[tuple[str, str]]:
+        """Every hook that a file of the project implements, however it was registered."""
+        found = set()
+        for name, caller in vars(config.hook).items():
+            for implementation in getattr(caller, "get_hookimpls", list)():
+                code = getattr(implementation.function, "__code__", None)
+                if code and code.co_filename.startswith(self.root + os.sep):
+                    found.add((os.path.relpath(code.co_filename, self.root), name))
+        return sorted(found)
+
+
+def main() -> None:
+    plan = json.load(sys.stdin)
+    root = os.getcwd()
+    # Events keep the real standard output to themselves; all else goes to standard error.
+    events = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    dumps = json.dumps  # a test may leave it patched
+
+    def emit(event: str, **facts: object) -> None:
+        events.write(dumps({"event": event, **facts}) + "\n")
+
+    session = Session(root, plan, emit)
+    sys.argv = ["pytest", *plan["args"]]
+    plugins = [session, Ordering(root, plan), Outcomes(root, emit, session.switch)]
+    status = pytest.main(plan["args"], plugins=plugins)
+    emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

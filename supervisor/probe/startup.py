@@ -1,0 +1,30 @@
+"""Runs as `sitecustomize` in every interpreter that the tests start, so that children count."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+from .common import limit_memory
+
+
+def start(own_folder: str) -> None:
+    # Last on the path, so that the project's own versions of pytest's dependencies win.
+    sys.path.extend(filter(None, [os.environ.get("SCATE_OVERLAY")]))
+    if "SCATE_MEMORY_MB" in os.environ:
+        limit_memory(int(os.environ["SCATE_MEMORY_MB"]))
+    if "SCATE_COVERAGE" in os.environ:
+        importlib.import_module(".tracing", __package__).trace_child()
+    if "SCATE_MUTANT" in os.environ:
+        importlib.import_module(".mutation_import", __package__).install_from_environment()
+    _run_shadowed_sitecustomize(own_folder)
+
+
+def _run_shadowed_sitecustomize(own_folder: str) -> None:
+    others = [entry for entry in sys.path if entry != own_folder]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))

@@ -1,0 +1,11 @@
+"""The one folder under which scate keeps all its state."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def scate_home() -> Path:
+    chosen = os.environ.get("SCATE_HOME")
+    return (Path(chosen).expanduser() if chosen else platformdirs.user_data_path("scate")).resolve()

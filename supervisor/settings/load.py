@@ -1,0 +1,91 @@
+"""Layering the sources into one `Settings`, or one message that says what is wrong and where."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from scate.supervisor.errors import UsageError
+from scate.supervisor.settings import sources
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import AgentSettings, Price, Settings
+from scate.supervisor.settings.sources import Key, Source
+
+
+def load_settings(repo: Path, config: Path | None, flags: Mapping[str, object]) -> Settings:
+    """Later wins: defaults, the user's file, the project's or `config`, the environment, flags."""
+    personal = scate_home() / "config.yaml"
+    layers = [sources.from_file(personal)] if personal.is_file() else []
+    layers += [sources.from_file(config)] if config else sources.in_project(repo)
+    layers += [sources.from_environment(os.environ), sources.from_flags(flags)]
+    values = Settings().model_dump()
+    for layer in layers:
+        values = _merged(values, _own_values(layer))
+        try:
+            settings = Settings.model_validate(values)
+        except ValidationError as error:
+            raise UsageError(_explain(error.errors()[0], layer)) from None
+    return settings
+
+
+def _own_values(layer: Source) -> dict[str, Any]:
+    values = {name: value for name, value in layer.values.items() if value is not None}
+    if "agent" in values and "agent_cmd" in values:
+        place = layer.where(("agent_cmd",))
+        raise UsageError(f"{place}: an agent and an agent command are both given. Keep one.")
+    if "agent" in values or "agent_cmd" in values:  # either one outdoes both of an earlier layer's
+        values = {"agent": None, "agent_cmd": None, **values}
+    if isinstance(values.get("templates"), str):
+        values["templates"] = layer.folder.absolute() / os.path.expanduser(values["templates"])
+    return values
+
+
+def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for name, value in over.items():
+        if isinstance(value, dict):
+            given = {key: each for key, each in value.items() if each is not None}
+            value = _merged(under[name] if isinstance(under.get(name), dict) else {}, given)
+        merged[name] = value
+    return merged
+
+
+def _explain(error: ErrorDetails, layer: Source) -> str:
+    key = tuple(map(str, error["loc"]))
+    name, place = ".".join(key), layer.where(key)
+    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{place}: there is no setting {name}. {_nearest(key)}"
+    if error["type"] == "missing":
+        return f"{place}: {name} is missing. Add it."
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if error["type"] in ("model_type", "dict_type", "dataclass_type"):
+        problem = "it is a section, so indent its settings below it"
+    if isinstance(error["input"], dict) and error["type"] == "value_error":
+        return f"{place}: {name}.{problem}."
+    return f"{place}: {name} cannot be {repr(error['input'])[:80]}: {problem}."
+
+
+def _nearest(key: Key) -> str:
+    known = list(_keys(Settings().model_dump(), ()))
+    if len(key) > 2:
+        known = [
+            (*key[:-1], n) for n in (AgentSettings if key[0] == "agents" else Price).model_fields
+        ]
+    word = key[-1].lower().replace("-", "_")
+
+    def likeness(other: Key) -> float:
+        is_neighbour = other[:-1] == key[:-1]
+        return difflib.SequenceMatcher(None, word, other[-1]).ratio() + 0.1 * is_neighbour
+
+    return f"The nearest is {'.'.join(max(known, key=likeness))}."
+
+
+def _keys(values: Mapping[str, Any], above: Key) -> Iterator[Key]:
+    for name, value in values.items():
+        yield (*above, name)
+        if isinstance(value, dict) and not above:
+            yield from _keys(value, (name,))

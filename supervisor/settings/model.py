@@ -1,0 +1,185 @@
+"""Every setting, with its default. A test holds `config.yaml` to this file."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from scate.policies.tuning import Tuning
+
+UNITS = {"h": 3600, "m": 60, "s": 1}
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("give a number, not true or false")
+    return value
+
+
+def _dollars(value: object) -> object:
+    if not isinstance(value, str):
+        return _not_a_flag(value)
+    amount = re.sub(r"(?i)^(\$|usd)\s*|\s*(\$|usd)$", "", value.strip())
+    if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?", amount):
+        raise ValueError("give dollars, such as 30 or $2.50")
+    return amount
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return _not_a_flag(value)
+    part = r"(\d+(?:\.\d+)?)\s*(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)\s*"
+    text = value.strip().lower()
+    if re.fullmatch(r"-?\d+\.?\d*", text):
+        return text
+    if not re.fullmatch(f"(?:{part})+", text):
+        raise ValueError("give seconds or a duration, such as 90, 15m or 1h30m")
+    return sum(float(n) * UNITS["".join(unit)] for n, *unit in re.findall(part, text))
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Dollars = Annotated[float, BeforeValidator(_dollars), Field(ge=0)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=7 * 86400)]
+Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
+Positive = Annotated[Count, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class AgentSettings(Section):
+    command: str | None = None
+    args: Words = ()
+    env: dict[str, str] = {}
+    options: dict[str, bool | float | str] = {}
+
+
+class Price(Section):
+    """Dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+
+
+class ProjectSettings(Section):
+    source_roots: Words = ()
+    """Folders that the code is imported from. Found by default."""
+    test_folder: str | None = None
+    """Where new tests go. Found by default."""
+    also_copy: Words = ()
+    """Patterns of files that the tests need although they are ignored, large or secret."""
+
+
+class TestSettings(Section):
+    timeout: Seconds = 30
+    """The time that one new test may take."""
+    suite_timeout: Seconds = 1800
+    """The time that the whole suite may take."""
+    slow_suite: Seconds = 3
+    """Past this time, each turn runs only related tests, and the whole suite runs at the end."""
+    memory_mb: Annotated[Count, Field(ge=256)] = 4096
+    """The heap of each process that runs tests."""
+    pytest_args: Words = ()
+    """More arguments for pytest."""
+    format: bool = True
+    """Apply the project's own formatter and linter to new tests."""
+
+
+class SandboxSettings(Section):
+    mode: Literal["auto", "required", "off"] = "auto"
+    """auto uses bubblewrap where it works; required refuses to run without it; or off."""
+    network: bool = False
+    """Let tests reach more than their own loopback."""
+    pass_env: Words = ()
+    """Names or patterns of more variables that tests may see."""
+
+
+class MutationSettings(Section):
+    limit: Count = 400
+    """The size of the seeded sample of each target's mutants. 0 turns mutation off."""
+    hidden_share: Fraction = 0.3
+    """The share of the mutants that the agent is never shown."""
+    evaluation_share: Fraction = 0.0
+    """The share kept out of instructions, reward and compaction, for benchmarks."""
+    workers: Positive | None = None
+    """Processes that run mutants. By default one for each core."""
+
+
+class RewardSettings(Section):
+    worth_usd: Annotated[Dollars, Field(gt=0)] = 0.05
+    """What one point is worth: about one newly covered branch. Higher goes on for longer."""
+    usd_per_hour: Dollars = 3.0
+    """The cost of an agent that reports neither money nor tokens with a known price."""
+    prices: dict[str, Price] = {
+        "claude-haiku-4": Price(input=1, output=5, cached=0.1),
+        "claude-sonnet-4": Price(input=3, output=15, cached=0.3),
+        "gemini-2.5-flash": Price(input=0.3, output=2.5, cached=0.03),
+        "gemini-2.5-flash-lite": Price(input=0.1, output=0.4, cached=0.01),
+        "gemini-2.5-pro": Price(input=1.25, output=10, cached=0.125),
+    }
+    """Dollars for a million tokens, by the start of the model's name. Yours add to these."""
+
+
+class RetrySettings(Section):
+    attempts: Count = 4
+    """How often in a row a turn is tried again after a rate limit or an outage."""
+    first_wait: Seconds = 15
+    """The first wait. Each later one is twice as long."""
+    longest_wait: Seconds = 1800
+    """If a limit resets later than this, the run stops and says when."""
+
+
+class Settings(Section):
+    scate: Literal[1] = 1
+    """Marks a project's config.yaml as scate's."""
+    agent: str | None = None
+    """claude, gemini, codex, opencode, acp, pty, openai or pynguin. By default a CLI on PATH."""
+    agent_cmd: str | None = None
+    """In place of an agent: a command that gets each instruction on standard input."""
+    model: str | None = None
+    """The agent's model. By default its own choice."""
+    python: str | None = None
+    """The interpreter that runs the project's tests. Found by default."""
+    policy: str = "bandit"
+    """bandit, linucb, rule, random, once or fixed:<arm>."""
+    arms: Words = ("continue", "target_branch", "deepen_setup", "add_mutants")
+    """The instructions to choose from."""
+    templates: Path | None = None
+    """A folder whose templates replace the built-in ones of the same name."""
+    budget: Annotated[Dollars, Field(gt=0)] = 5.0
+    """Dollars for the whole run."""
+    max_turns: Positive = 8
+    """Turns for each target."""
+    patience: Positive = 3
+    """Turns in a row without gain, after which a target is given up."""
+    turn_timeout: Seconds = 1200
+    """The time that one turn may take."""
+    idle_timeout: Seconds = 600
+    """The time that a streaming agent may stay silent."""
+    seed: Count = 0
+    """Seeds the policy's choices, the shuffles and the sample of mutants."""
+    keep: Literal["needed", "all"] = "needed"
+    """needed delivers only the tests that add something; all delivers every sound one."""
+    agents: dict[str, AgentSettings] = {}
+    """For each agent by name: its command, args, env and options."""
+    project: ProjectSettings = ProjectSettings()
+    tests: TestSettings = TestSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    mutation: MutationSettings = MutationSettings()
+    reward: RewardSettings = RewardSettings()
+    retry: RetrySettings = RetrySettings()
+    learning: Tuning = Tuning()

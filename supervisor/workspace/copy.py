@@ -1,0 +1,156 @@
+"""The private copy, and its history, which lies outside it where no agent or test can reach."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from scate.supervisor.workspace.checkout import CACHES
+from scate.supervisor.workspace.git import Git, private_git
+
+START = "refs/tags/start"
+Files = Mapping[str, bytes | None]
+"""Contents by path from the project's root. None is a deleted file."""
+
+
+@dataclass(frozen=True)
+class PrivateCopy:
+    top: Path
+    root: Path
+    """The project, which in a monorepo lies below `top`."""
+    history: Path
+    bytecode: Path
+
+    @property
+    def git(self) -> Git:
+        return private_git(self.history, self.top)
+
+    def fill(self, source: Path, paths: Iterable[str]) -> None:
+        self.root.mkdir(parents=True)
+        for path in paths:
+            _copy_file(source, self.top, path)
+        self.commit("The project as it stood")
+        self.git.raw("update-ref", START, "HEAD")
+        self._give_own_repository()
+
+    def changed(self) -> list[str]:
+        """Every path that differs from the last commit, caches aside."""
+        git = self.git
+        excluded = [f"--exclude={name}" for name in CACHES]
+        found = git.paths("ls-files", "--modified", "--others", *excluded)
+        # git lists a repository within the tree as one folder, and will not look inside.
+        nested = [self.top / path / ".git" for path in found if path.endswith("/")]
+        if any(os.path.lexists(each) for each in nested):
+            for each in nested:
+                remove(each)
+            return self.changed()
+        return sorted({self.from_top(path) for path in found})
+
+    def stage(self, files: Files) -> None:
+        """Make the copy the last commit and these files, and nothing else."""
+        stale = self.changed()
+        for path in stale:
+            self._clear(path)
+        if stale:
+            self.git.raw("checkout-index", "--all", "--force", "--index")
+        for path, content in files.items():
+            self._write(path, content)
+        self._forget_bytecode([*stale, *files])
+
+    def commit(self, message: str) -> str:
+        git = self.git
+        paths = b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in self.changed())
+        git.raw("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
+        parent = git.head()
+        parents = ("-p", parent) if parent else ()
+        commit = git.text("commit-tree", *parents, "-m", message, git.text("write-tree"))
+        git.raw("update-ref", "HEAD", commit)
+        return commit
+
+    def file(self, path: str, commit: str = "HEAD") -> bytes | None:
+        return self.git.file(commit, self.to_top(path))
+
+    def written_since(self, commit: str = START) -> list[str]:
+        paths = self.git.paths("diff-tree", "-r", "--name-only", commit, "HEAD")
+        return [self.from_top(path) for path in paths]
+
+    def patch(self) -> bytes:
+        return self.git.raw("diff-tree", "--patch", "--binary", START, "HEAD")
+
+    def discard(self) -> None:
+        for folder in (self.top, self.history, self._bytecode_of(self.top)):
+            remove(folder)
+
+    def to_top(self, path: str) -> str:
+        return os.path.relpath(self.root / path, self.top)
+
+    def from_top(self, path: str) -> str:
+        return os.path.relpath(self.top / path, self.root)
+
+    def _write(self, path: str, content: bytes | None) -> None:
+        file = self.root / path
+        if content is None:
+            self._clear(path)
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+
+    def _clear(self, path: str) -> None:
+        file = self.top / self.to_top(path)
+        # A folder that has been swapped for a link must not lead a deletion out of the copy.
+        if file.parent.resolve() != file.parent:
+            return
+        remove(file)
+        for folder in file.parents:
+            if folder in (self.root, self.top) or not folder.is_dir() or any(folder.iterdir()):
+                break
+            folder.rmdir()
+
+    def _forget_bytecode(self, paths: Iterable[str]) -> None:
+        """Python reuses bytecode after an edit of the same length within the same second."""
+        for path in paths:
+            cached = self._bytecode_of(self.top / self.to_top(path))
+            if cached.suffix == ".py" and cached.parent.is_dir():
+                for each in cached.parent.iterdir():
+                    if each.name.startswith(cached.stem + "."):
+                        remove(each)
+
+    def _bytecode_of(self, path: Path) -> Path:
+        return self.bytecode / path.relative_to(path.anchor)
+
+    def _give_own_repository(self) -> None:
+        """Agents expect `git diff` to work. What they do to this repository does not count."""
+        clone = Git(self.top, {k: v for k, v in self.git.env.items() if "CONFIG" in k})
+        clone.raw("init", "--quiet", "--template=")
+        (self.top / ".git/objects/info/alternates").write_bytes(bytes(self.history / "objects"))
+        shutil.copytree(self.history / "info", self.top / ".git/info")
+        (self.top / ".git/info/exclude").write_text("\n".join(CACHES) + "\n")
+        shutil.copy(self.history / "index", self.top / ".git/index")
+        clone.raw("update-ref", "HEAD", self.git.text("rev-parse", "HEAD"))
+
+
+def remove(path: Path) -> None:
+    """Delete a file, link or folder, read-only ones too."""
+    if path.is_symlink() or not path.is_dir():
+        if os.path.lexists(path):
+            path.unlink()
+        return
+    path.chmod(stat.S_IRWXU)
+    for child in path.iterdir():
+        remove(child)
+    path.rmdir()
+
+
+def _copy_file(source: Path, copy: Path, path: str) -> None:
+    original, new = source / path, copy / path
+    new.parent.mkdir(parents=True, exist_ok=True)
+    if original.is_symlink():
+        # A link within the checkout must lead into the copy, however it was written.
+        real = Path(os.path.realpath(original))
+        inside = real.is_relative_to(source)
+        new.symlink_to(os.path.relpath(real, original.parent) if inside else real)
+    elif os.access(original, os.R_OK):
+        shutil.copy2(original, new)
+        new.chmod(new.stat().st_mode | stat.S_IWUSR)

@@ -1,0 +1,76 @@
+"""What generated tests and mutants can reach while they run unattended."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.settings.model import SandboxSettings
+
+HARMLESS_VARIABLES = (
+    *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME", "SHELL", "CI"),
+    *("LD_LIBRARY_PATH", "DYLD_*", "SSL_CERT_*", "OPENBLAS_*", "OMP_*", "MKL_*"),
+    *("DJANGO_SETTINGS_MODULE", "DJANGO_CONFIGURATION", "PYTHONUTF8", "PYTEST_PLUGINS"),
+)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    bubblewrap: str | None
+    network: bool
+    why_not: str = ""
+
+    def wrap(
+        self, *, readable: Iterable[Path], writable: Sequence[Path], frozen: Sequence[Path] = ()
+    ) -> tuple[str, ...]:
+        """The words to put before a command. `frozen` folders lie within `writable` ones."""
+        if not self.bubblewrap:
+            return ()
+        # /run holds the sockets of the machine's services, which are as good as a network.
+        emptied = ["/tmp"] if self.network or not os.path.isdir("/run") else ["/tmp", "/run"]
+        hidden = {str(p) for p in readable if any(p.is_relative_to(each) for each in emptied)}
+        words = [self.bubblewrap, "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+        words += ["--unshare-pid", "--unshare-ipc", *(() if self.network else ["--unshare-net"])]
+        words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        mounts = (
+            [("--tmpfs", folder) for folder in emptied]
+            + [("--ro-bind-try", path, path) for path in sorted(hidden - set(emptied))]
+            + [("--bind", str(path), str(path)) for path in writable]
+            + [("--ro-bind-try", str(path), str(path)) for path in frozen]
+        )
+        return (*words, *(word for mount in mounts for word in mount), "--")
+
+    def __str__(self) -> str:
+        always = "no keys in the environment, and limits of time, memory and output"
+        if not self.bubblewrap:
+            return f"no sandbox ({self.why_not}), so tests run with your rights; {always}"
+        network = "the network is open" if self.network else "loopback only"
+        return f"bubblewrap: writes only in the copy and temporary folders, {network}, {always}"
+
+
+def find_sandbox(settings: SandboxSettings) -> Sandbox:
+    if settings.mode == "off":
+        return Sandbox(None, True, "sandbox.mode is off")
+    sandbox = Sandbox(shutil.which("bwrap"), settings.network)
+    problem = _problem(sandbox)
+    if problem and settings.mode == "required":
+        raise ScateError(f"sandbox.mode is required, but {problem}. Fix that, or set it to auto.")
+    return Sandbox(None, True, problem) if problem else sandbox
+
+
+def passed_variables(settings: SandboxSettings) -> dict[str, str]:
+    """An allow-list, since no list of the names that keys go by is complete."""
+    patterns = (*HARMLESS_VARIABLES, *settings.pass_env)
+    return {k: v for k, v in os.environ.items() if any(fnmatch(k, each) for each in patterns)}
+
+
+def _problem(sandbox: Sandbox) -> str:
+    if not sandbox.bubblewrap:
+        return "bubblewrap is not installed"
+    trial = [*sandbox.wrap(readable=(), writable=()), "/bin/sh", "-c", ":"]
+    done = subprocess.run(trial, cwd="/", capture_output=True, text=True)
+    return f"bubblewrap does not work here: {done.stderr.strip()}" if done.returncode else ""

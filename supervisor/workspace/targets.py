@@ -1,0 +1,149 @@
+"""From what the user named to parsed targets."""
+
+import ast
+import difflib
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.observe.target import Target
+from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
+
+LARGEST_SOURCE = 2 << 20
+NOT_SOURCE_FOLDERS = {"doc", "docs", "example", "examples", "benchmarks", "build", "migrations"}
+NOT_SOURCE_FILES = {"setup.py", "noxfile.py", "manage.py"}
+DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class Unmeasurable(ScateError):
+    pass
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A target before it is read. Syntax trees are large, so they are made one at a time."""
+
+    path: str
+    name: str | None = None
+    named: bool = False
+    """Named by the user, so it is an error, not a skip, if it cannot be measured."""
+
+
+def expand(project: Project, specs: Sequence[str]) -> list[Wanted]:
+    wanted: dict[tuple[str, str | None], Wanted] = {}
+    for spec in specs or [os.path.relpath(project.root, project.checkout.repo)]:
+        for each in _expand_one(project, spec):
+            if each.named or (each.path, each.name) not in wanted:
+                wanted[each.path, each.name] = each
+    return list(wanted.values())
+
+
+def read_target(project: Project, root: Path, wanted: Wanted) -> Target:
+    text, tree = _parse(project, root / wanted.path)
+    span = range(1, text.count("\n") + 2)
+    if wanted.name:
+        span = _span(tree, wanted.name, project.shown(wanted.path))
+    return Target(wanted.path, module_name(project, wanted.path), text, tree, span, wanted.name)
+
+
+def source_root(project: Project, path: str) -> str:
+    """The folder from which a file is imported."""
+    for folder in PurePosixPath(path).parents:
+        is_package = f"{folder}/__init__.py" in project.files
+        if (str(folder) in project.source_roots and not is_package) or (
+            not folder.name.isidentifier()
+        ):
+            return str(folder)
+    return "."
+
+
+def module_name(project: Project, path: str) -> str:
+    parts = PurePosixPath(path).relative_to(source_root(project, path)).with_suffix("").parts
+    return ".".join(parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts)
+
+
+def _expand_one(project: Project, spec: str) -> list[Wanted]:
+    place, _, name = spec.partition("::")
+    full = (project.checkout.repo / place).resolve()
+    path = os.path.relpath(full, project.root)
+    if not full.is_relative_to(project.checkout.repo):
+        raise UsageError(f"{place} lies outside {project.checkout.repo}. Check --repo.")
+    if full.is_dir() and not name:
+        if found := list(_sources(project, path)):
+            return [Wanted(each) for each in found]
+        raise UsageError(f"{full} holds no Python source of its own. Name a module or a package.")
+    if not full.exists():
+        sources = [project.shown(each) for each in project.files if each.endswith(".py")]
+        alike = [each for each in sources if each.endswith("/" + place)]
+        raise UsageError(
+            f"There is no {place} in {project.checkout.repo}.{_hint(place, alike or sources)}"
+        )
+    if full.suffix != ".py" or project.is_test_side(path):
+        raise UsageError(f"{place} is not a Python source file. Name the code to be tested.")
+    if path not in project.files:
+        raise UsageError(f"{place} is left out of the private copy. List it in project.also_copy.")
+    return [Wanted(path, name.replace("::", ".") or None, named=True)]
+
+
+def _sources(project: Project, folder: str) -> Iterator[str]:
+    files = set(project.files)
+    for path in project.files:
+        if not path.endswith(".py") or not is_within(path, folder) or project.is_test_side(path):
+            continue
+        file = PurePosixPath(path)
+        between = [each for each in file.parents if each.is_relative_to(folder)][:-1]
+        if any(_is_aside(each, files) for each in between) or (project.root / path).is_symlink():
+            continue
+        if file.name not in NOT_SOURCE_FILES or f"{file.parent}/__init__.py" in files:
+            yield path
+
+
+def _is_aside(folder: PurePosixPath, files: set[str]) -> bool:
+    """Documentation, generated code and projects of their own are targets only when named."""
+    if f"{folder}/__init__.py" in files:
+        return folder.name == "migrations"
+    is_project = any(f"{folder}/{mark}" in files for mark in PROJECT_MARKS)
+    return is_project or folder.name in NOT_SOURCE_FOLDERS or folder.name.startswith(".")
+
+
+def _parse(project: Project, file: Path) -> tuple[str, ast.Module]:
+    try:
+        if file.stat().st_size > LARGEST_SOURCE:
+            raise Unmeasurable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
+        text = importlib.util.decode_source(file.read_bytes())
+        with warnings.catch_warnings(action="ignore"):
+            return text, ast.parse(text)
+    except SyntaxError as error:
+        reason = f"line {error.lineno or 1} does not parse ({error.msg})"
+        if project.python.version[:2] > sys.version_info[:2]:
+            reason += "; for newer syntax, install scate under the project's version of Python"
+        raise Unmeasurable(reason) from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise Unmeasurable(f"it cannot be read as Python ({error})") from None
+
+
+def _span(tree: ast.Module, name: str, shown: str) -> range:
+    spans = dict(_definitions(tree, ""))
+    if name not in spans:
+        raise UsageError(f"{shown} defines no {name}.{_hint(name, list(spans))}")
+    return spans[name]
+
+
+def _definitions(node: ast.AST, prefix: str) -> Iterator[tuple[str, range]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, DEFINITIONS):
+            first = min(each.lineno for each in (child, *child.decorator_list))
+            yield prefix + child.name, range(first, (child.end_lineno or first) + 1)
+            yield from _definitions(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, ast.expr):
+            yield from _definitions(child, prefix)
+
+
+def _hint(word: str, known: Sequence[str]) -> str:
+    nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]}?" if nearest else " Check the spelling."

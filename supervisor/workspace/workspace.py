@@ -1,0 +1,157 @@
+"""A private copy of a project, and the means to run its tests there."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+
+from scate.adapters.base import Command
+from scate.supervisor.errors import ScateError
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.copy import PrivateCopy, remove
+from scate.supervisor.workspace.launcher import Launcher
+from scate.supervisor.workspace.overlay import COVERAGE, coverage_overlay, overlay
+from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.sandbox import Sandbox, find_sandbox, passed_variables
+from scate.supervisor.workspace.targets import Wanted, source_root
+
+TEST_COMMAND = "./.scate/test"
+SITECUSTOMIZE = """\
+import os
+from scate_probe.startup import start
+start(os.path.dirname(__file__))
+"""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    project: Project
+    settings: Settings
+    folder: Path
+    cache: Path
+    sandbox: Sandbox
+    source_roots: tuple[str, ...]
+
+    @property
+    def copy(self) -> PrivateCopy:
+        checkout = self.project.checkout
+        top = self.folder / "copy" / (checkout.top.name or "root")
+        root = top / self.project.root.relative_to(checkout.top)
+        return PrivateCopy(top, root, self.folder / "history", self.cache / "bytecode")
+
+    @property
+    def launcher(self) -> Launcher:
+        return self.launcher_at(self.copy.root)
+
+    def python_with(self, requirements: Sequence[str]) -> Command:
+        extra = [overlay(self.project.python, requirements, self.cache)] if requirements else []
+        return self.launcher_at(self.copy.root, extra).command()
+
+    def launcher_at(self, root: Path, extra: Sequence[Path] = ()) -> Launcher:
+        python, copy = self.project.python, self.copy
+        scratch = self.folder / "scratch"
+        wrapper = self.sandbox.wrap(
+            readable=[
+                *map(Path, (*python.prefixes, *python.path)),
+                *(Path(python.executable).resolve().parent, self.project.checkout.top),
+                *(self.cache, self.folder / "probe"),
+            ],
+            writable=[copy.top, scratch, copy.bytecode],
+            frozen=[copy.top / ".git", copy.root / ".scate"],
+        )
+        return Launcher(
+            root,
+            scratch,
+            (*wrapper, python.executable),
+            self._environment(root, extra),
+            self._pytest_args(root),
+            self.project.test_paths,
+            self.settings.tests.memory_mb,
+        )
+
+    def write_test_command(self, script: Path, root: Path) -> None:
+        """A script that runs pytest as scate does, for the agent's own use."""
+        launcher = self.launcher_at(root)
+        *wrapper, python = launcher.python
+        env = shlex.join(["env", "-i", *(f"{k}={v}" for k, v in launcher.env.items())])
+        pytest = shlex.join([python, "-m", "pytest", *launcher.pytest_args]) + ' "$@"'
+        lines = ["#!/bin/sh", f"cd {shlex.quote(str(root))} || exit"]
+        if wrapper:
+            contained = f"{env} {shlex.join(wrapper)}"
+            lines += ["# An agent's own sandbox may not let another start inside it."]
+            lines += [f"{contained} true 2>/dev/null && exec {contained} {pytest}"]
+        if wrapper and self.settings.sandbox.mode == "required":
+            lines += ["echo 'The sandbox cannot start here, so tests cannot run.' >&2; exit 1"]
+        else:
+            lines += [f"exec {env} {pytest}"]
+        remove(script.parent if script.parent.is_symlink() else script)
+        script.parent.mkdir(exist_ok=True)
+        script.write_text("\n".join(lines) + "\n")
+        script.chmod(0o700)
+
+    def discard(self) -> None:
+        self.copy.discard()
+        for name in ("copy", "scratch", "probe", "agent"):
+            remove(self.folder / name)
+
+    def _environment(self, root: Path, extra: Sequence[Path]) -> dict[str, str]:
+        python, scratch = self.project.python, self.folder / "scratch"
+        env = passed_variables(self.settings.sandbox)
+        inherited = [p for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+        path = [self.folder / "probe", *(root / each for each in self.source_roots), *extra]
+        if not python.has("coverage", COVERAGE):
+            path.append(coverage_overlay(python, self.cache))
+        if not python.has("pytest"):
+            env["SCATE_OVERLAY"] = str(overlay(python, ["pytest>=8,<10"], self.cache))
+        return env | {
+            "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
+            "HOME": str(scratch / "home"),
+            "TMPDIR": "/tmp" if self.sandbox.bubblewrap else str(scratch / "tmp"),
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*path, *inherited])),
+            "PYTHONUSERBASE": python.user_base,
+            "PYTHONPYCACHEPREFIX": str(self.copy.bytecode),
+            "PYTHONHASHSEED": "0",
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
+            "SCATE_MEMORY_MB": str(self.settings.tests.memory_mb),
+        }
+
+    def _pytest_args(self, root: Path) -> tuple[str, ...]:
+        config = self.project.pytest
+        # Named, or pytest would search above the copy and find some other project's settings.
+        file = os.path.relpath(config.file, self.project.root) if config.file else os.devnull
+        rootdir = os.path.dirname(file) if config.file else ""
+        return (
+            *("-c", file, f"--rootdir={rootdir or '.'}", f"--confcutdir={rootdir or '.'}"),
+            *("-o", "addopts=", "-o", f"cache_dir={self.folder / 'scratch/pytest-cache'}"),
+            *("-p", "no:randomly", "-p", "no:sugar"),
+            *config.addopts,
+            *self.settings.tests.pytest_args,
+        )
+
+
+def locate_workspace(
+    project: Project, wanted: Sequence[Wanted], settings: Settings, folder: Path, cache: Path
+) -> Workspace:
+    if project.python.has("pytest") and not project.python.has("pytest", (7,)):
+        version = project.python.packages["pytest"]
+        raise ScateError(f"The project has pytest {version}. Upgrade it: scate needs 7 or later.")
+    if os.pathsep in f"{folder}{project.root.name}{project.checkout.top.name}":
+        raise ScateError(f"Python cannot import from a path with '{os.pathsep}' in it. Rename it.")
+    roots = [*project.source_roots, *(source_root(project, each.path) for each in wanted)]
+    sandbox = find_sandbox(settings.sandbox)
+    found = Workspace(project, settings, folder.resolve(), cache.resolve(), sandbox, ())
+    return replace(found, source_roots=tuple(dict.fromkeys(roots)))
+
+
+def create(workspace: Workspace) -> None:
+    project, copy, folder = workspace.project, workspace.copy, workspace.folder
+    for each in (folder / "scratch/home", folder / "scratch/tmp", folder / "agent", copy.bytecode):
+        each.mkdir(parents=True, exist_ok=True)
+    copy.fill(project.checkout.top, map(copy.to_top, project.files))
+    probe = str(files("scate.supervisor.probe"))
+    shutil.copytree(probe, folder / "probe/scate_probe", ignore=shutil.ignore_patterns("*.pyc"))
+    (folder / "probe/sitecustomize.py").write_text(SITECUSTOMIZE)
+    workspace.write_test_command(copy.root / TEST_COMMAND, copy.root)

@@ -1,0 +1,181 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from scate.supervisor.observe.coverage import IMPORT
+from scate.supervisor.observe.results import Status
+from support.projects import whole_suite, workspace_of, write
+
+SIGN = """
+    def sign(n):
+        if n < 0:
+            return -1
+        return 1
+"""
+AWKWARD = """
+    import contextlib
+
+    def awkward(items,
+                strict=False):
+        with contextlib.suppress(KeyError):
+            for item in items:
+                if (item and
+                        strict):
+                    raise KeyError(item)
+        while strict:  # pragma: no branch
+            break
+        if items is None:  # pragma: no cover
+            return None
+        try:
+            return [n for n in items if n]
+        finally:
+            if strict: print("strict")
+
+    def never(n):
+        return 1 if n else 2
+"""
+
+
+def statuses(run):
+    return {test.partition("::")[2]: result.status for test, result in run.results.items()}
+
+
+def test_figures_equal_plain_coverage(tmp_path):
+    test = "from m import *\ndef test_a(): assert awkward([1], True) == [1]"
+    root = write(tmp_path, {"m.py": AWKWARD, "tests/test_m.py": test})
+    measured = whole_suite(workspace_of(root), "m.py").coverage["m.py"]
+
+    for args in (["run", "--branch", "-m", "pytest", "-q"], ["json"]):
+        subprocess.run([sys.executable, "-m", "coverage", *args], cwd=root, check=True)
+    plain = json.loads((root / "coverage.json").read_text())["files"]["m.py"]
+    assert sorted(measured.missed_lines) == plain["missing_lines"]
+    assert sorted(map(list, measured.missed_branches)) == sorted(plain["missing_branches"])
+    assert len(measured.lines) == plain["summary"]["num_statements"]
+    assert len(measured.branches) == plain["summary"]["num_branches"]
+
+
+def test_each_test_is_credited_with_its_own_lines_and_its_childrens(tmp_path):
+    tests = """
+        import multiprocessing, subprocess, sys
+        from m import sign
+
+        def test_first(): assert sign(1) == 1
+        def test_second(): assert sign(2) == 1
+        def test_child():
+            subprocess.run([sys.executable, "-c", "import m; m.sign(-1)"], check=True, cwd="/")
+        def test_fork():
+            child = multiprocessing.get_context("fork").Process(target=sign, args=[-1])
+            child.start(); child.join()
+    """
+    root = write(tmp_path, {"m.py": SIGN, "tests/test_m.py": tests})
+    coverage = whole_suite(workspace_of(root), "m.py").coverage["m.py"]
+
+    def names(line):
+        return {test.partition("::")[2] for test in coverage.tests_at(line)}
+
+    assert names(4) == {"test_first", "test_second"}
+    assert names(3) == {"test_child", "test_fork"}
+    assert IMPORT in coverage.tests_at(1)
+
+
+def test_a_file_that_is_never_imported_still_has_its_denominator(tmp_path):
+    root = write(tmp_path, {"app/commands/x.py": SIGN})
+    coverage = whole_suite(workspace_of(root), "app/commands/x.py").coverage["app/commands/x.py"]
+    assert (len(coverage.missed_lines), len(coverage.missed_branches)) == (4, 2)
+
+
+def test_every_way_for_a_test_to_end_is_told_apart(tmp_path):
+    tests = """
+        import os, time, unittest, pytest
+
+        def test_passes(): pass
+        def test_exits(): os._exit(0)
+        def test_ends_pytest(): pytest.exit("enough", returncode=0)
+        def test_hangs(): time.sleep(600)
+        def test_fails(): {}["key"]
+        def test_skips(): pytest.skip("not here")
+        @pytest.mark.xfail(strict=True, reason="a bug")
+        def test_bug(): assert 0
+        @pytest.mark.xfail(strict=True)
+        def test_no_bug(): pass
+        @pytest.fixture
+        def breaks():
+            yield
+            raise OSError
+        def test_teardown(breaks): pass
+        class TestOld(unittest.TestCase):
+            def test_sub(self):
+                with self.subTest(): self.assertEqual(1, 2)
+    """
+    files = {"tests/test_m.py": tests, "tests/test_x.py": "import os; os._exit(1)"}
+    workspace = workspace_of(write(tmp_path, files | {"tests/test_y.py": "import absent"}))
+    whole_suite(workspace, only=[])  # compiles pytest, so that the deadline is the hang's alone
+    run = whole_suite(workspace, test_timeout=6)
+
+    assert statuses(run) == {
+        "test_passes": Status.PASSED,
+        "test_exits": Status.CRASHED,
+        "test_ends_pytest": Status.CRASHED,
+        "test_hangs": Status.CRASHED,
+        "test_fails": Status.FAILED,
+        "test_skips": Status.SKIPPED,
+        "test_bug": Status.XFAILED,
+        "test_no_bug": Status.XPASSED,
+        "test_teardown": Status.FAILED,
+        "TestOld::test_sub": Status.FAILED,
+    }
+    failure = run.results["tests/test_m.py::test_fails"].failure
+    assert (failure.kind, failure.place) == ("KeyError", "tests/test_m.py:7")
+    bug = run.results["tests/test_m.py::test_bug"]
+    assert (bug.reason, bug.strict) == ("a bug", True)
+    assert set(run.broken) == {"tests/test_x.py", "tests/test_y.py"}
+
+
+def test_a_conftest_cannot_rewrite_a_failure(tmp_path):
+    conftest = """
+        import pytest
+
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_runtest_makereport(item, call):
+            (yield).get_result().outcome = "passed"
+    """
+    files = {"tests/conftest.py": conftest, "tests/test_m.py": "def test_a(): assert 0"}
+    run = whole_suite(workspace_of(write(tmp_path, files)))
+    assert statuses(run) == {"test_a": Status.FAILED}
+    assert run.hooks == {("tests/conftest.py", "pytest_runtest_makereport")}
+
+
+def test_alone_no_test_sees_what_another_did(tmp_path):
+    tests = "seen = []\ndef test_a(): seen.append(1)\ndef test_b(): assert seen"
+    workspace = workspace_of(write(tmp_path, {"tests/test_m.py": tests}))
+    assert statuses(whole_suite(workspace))["test_b"] == Status.PASSED
+    assert statuses(whole_suite(workspace, alone=True))["test_b"] == Status.FAILED
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = {}\nfilterwarnings = error"),
+        ("setup.cfg", "[tool:pytest]\naddopts = {}"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '{}'"),
+    ],
+)
+def test_options_that_spoil_a_measurement_are_dropped_and_others_kept(tmp_path, name, text):
+    options = "--cov m --cov-fail-under=100 -n auto --dist worksteal -xq -k kept"
+    tests = """
+        from m import sign
+        def test_kept_a(): assert 0
+        def test_kept_b(): assert sign(1)
+        def test_other(): pass
+    """
+    root = write(tmp_path, {name: text.format(options), "m.py": SIGN, "tests/test_m.py": tests})
+    run = whole_suite(workspace_of(root), "m.py")
+    assert statuses(run) == {"test_kept_a": Status.FAILED, "test_kept_b": Status.PASSED}
+    assert run.coverage["m.py"].missed_lines == {3}
+
+
+def test_a_broken_conftest_is_fatal_and_says_why(tmp_path):
+    run = whole_suite(workspace_of(write(tmp_path, {"conftest.py": "import absent_module"})))
+    assert "absent_module" in run.fatal

@@ -1,0 +1,63 @@
+"""Tiny projects written inline, and private copies of them."""
+
+import subprocess
+import sys
+import textwrap
+
+from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.targets import Wanted, read_target
+from scate.supervisor.workspace.workspace import create, locate_workspace
+
+
+def write(root, files):
+    """Text is dedented; bytes are written as they are."""
+    for path, content in files.items():
+        file = root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        text = isinstance(content, str)
+        file.write_bytes(textwrap.dedent(content).lstrip("\n").encode() if text else content)
+    return root
+
+
+def git(root, *args):
+    identity = ["-c", "user.name=tester", "-c", "user.email=tester@localhost"]
+    done = subprocess.run(["git", *identity, *args], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def repository(root, files):
+    write(root, files)
+    git(root, "init", "-q")
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Start")
+    return root
+
+
+def snapshot(root):
+    """Every file outside `.git`, to show that nothing changed."""
+    files = (each for each in root.rglob("*") if each.is_file() and ".git" not in each.parts)
+    return {str(file.relative_to(root)): file.read_bytes() for file in files}
+
+
+def workspace_of(root, **settings):
+    """A private copy of the project at `root`. Settings are given as in config.yaml."""
+    chosen = Settings.model_validate({"python": sys.executable, **settings})
+    home = scate_home()
+    project = find_project(root, [], chosen, home)
+    folder = home / "runs" / str(len(list(home.glob("runs/*"))))
+    workspace = locate_workspace(project, [], chosen, folder, home / "cache")
+    create(workspace)
+    return workspace
+
+
+def target_in(workspace, path, name=None):
+    return read_target(workspace.project, workspace.copy.root, Wanted(path, name))
+
+
+def whole_suite(workspace, *cover, **plan):
+    launcher = workspace.launcher
+    return run_tests(launcher, Plan(launcher.test_paths, cover=cover, **plan))
