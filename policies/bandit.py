@@ -1,5 +1,6 @@
 """The default policy: Vowpal Wabbit, rebuilt from the log for each decision."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,12 @@ from scate.policies.forecast import Record
 from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
-FLAGS = "--squarecb --gamma_scale 100 --gamma_exponent 0 -q at --invariant --power_t 0 -l 0.0005".split()
+FLAGS = (
+    *("--squarecb", "--gamma_scale", "200", "--gamma_exponent", "0"),
+    *("--quadratic", "at"),  # Each arm crossed with the target's testability.
+    # A rate that never decays keeps up with an agent that changes. A fresh turn weighs 100 in VW.
+    *("--invariant", "--power_t", "0", "--learning_rate", "0.0004"),
+)
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class Bandit:
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         lessons = faded(credited(history, self.tuning.credit_discount), self.tuning)
-        record, examples = _replay(lessons)
+        record, examples = _replay(lessons, _episode_of(situation, lessons))
         forecasts = record.forecast(situation)
         hopeful = worth_a_turn(situation, forecasts, self.tuning.optimism)
         if not hopeful:
@@ -37,21 +43,39 @@ def _warm_start() -> Iterator[vw.Example]:
         yield vw.Example({"forecast": {"reward": reward}}, reward, weight=100)
 
 
-def _replay(lessons: Sequence[Lesson]) -> tuple[Record, list[vw.Example]]:
-    """Each turn is described from the turns before it, so no example holds its own answer."""
+def _episode_of(situation: Situation, lessons: Sequence[Lesson]) -> str | None:
+    """The episode whose turns so far are the situation's."""
+    for lesson in reversed(lessons):
+        if (*lesson.situation.earlier, lesson.result) == situation.earlier:
+            return lesson.episode
+    return None
+
+
+def _replay(lessons: Sequence[Lesson], current: str | None) -> tuple[Record, list[vw.Example]]:
+    """Each turn is described from the turns before it, so no example holds its own answer.
+
+    An episode joins the record when it is over: until then a forecast counts its turns itself.
+    """
     record, examples = Record(), []
+    last = {lesson.episode: lesson for lesson in lessons if lesson.episode != current}
+    episodes: defaultdict[str, list[Lesson]] = defaultdict(list)
     for lesson in lessons:
-        situation = lesson.situation
-        forecasts = record.forecast(situation)
-        stake = stake_usd(situation, forecasts)
-        reward = scaled(reward_usd(lesson.result, situation.worth_usd), stake)
-        examples += [
-            vw.Example(describe(forecast, situation, stake), reward, lesson.weight)
-            for forecast in forecasts
-            if forecast.option.arm == lesson.result.arm
-        ]
-        record.add(lesson)
+        examples += _examples(lesson, record)
+        episodes[lesson.episode].append(lesson)
+        if lesson is last.get(lesson.episode):
+            for turn in episodes.pop(lesson.episode):
+                record.add(turn)
     return record, examples
+
+
+def _examples(lesson: Lesson, record: Record) -> Iterator[vw.Example]:
+    situation = lesson.situation
+    forecasts = record.forecast(situation)
+    stake = stake_usd(situation, forecasts)
+    reward = scaled(reward_usd(lesson.result, situation.worth_usd), stake)
+    for forecast in forecasts:
+        if forecast.option.arm == lesson.result.arm:
+            yield vw.Example(describe(forecast, situation, stake), reward, lesson.weight)
 
 
 def _with_floor(shares: dict[str, float], situation: Situation, spread: float) -> dict[str, float]:

@@ -15,6 +15,7 @@ BREAKDOWN_TURNS = 10
 
 @dataclass(frozen=True)
 class Lesson:
+    episode: str
     situation: Situation
     result: Result
     weight: float
@@ -33,7 +34,7 @@ def faded(history: Sequence[Experience], tuning: Tuning) -> list[Lesson]:
         halvings = (len(turns) - position) / tuning.half_life_turns
         halvings += max(turn.age_days, 0.0) / tuning.half_life_days
         if (weight := 0.5**halvings) >= FORGOTTEN:
-            lessons.append(Lesson(turn.situation, turn.result, weight))
+            lessons.append(Lesson(turn.episode, turn.situation, turn.result, weight))
     return lessons
 
 

@@ -54,11 +54,15 @@ def _path_of(name: str) -> str:
     installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     if name in installed:
         return installed[name]
-    if "." in name or ":" in name:
+    if "." in name or (":" in name and not _resembles_fixed(name)):
         return name
     known = [*BUILT_IN, f"{FIXED}<arm>", *sorted(installed)]
-    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.lower().partition(":")[0], known, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise UnknownPolicy(
         f"There is no policy {name!r}.{hint} Choose {', '.join(known)} or a dotted path."
     )
+
+
+def _resembles_fixed(name: str) -> bool:
+    return bool(difflib.get_close_matches(name.lower().partition(":")[0], ["fixed"], cutoff=0.8))
