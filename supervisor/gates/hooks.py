@@ -1,0 +1,194 @@
+"""The gate that removes new code that could change other tests, or how they are measured."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+
+from scate.supervisor.edit.effects import EXITS, at_import, changed_by
+from scate.supervisor.edit.merge import DEPENDENT, Merge
+from scate.supervisor.edit.names import (
+    Import,
+    alias_name,
+    alias_origin,
+    bound_names,
+    last_name,
+    mentions,
+    strings,
+)
+from scate.supervisor.edit.outline import Outline, name_of
+from scate.supervisor.edit.prune import prune_orphans, without
+from scate.supervisor.edit.salvage import with_dependents
+from scate.supervisor.edit.source import Definition, Function, flattened, parse
+
+PROBES = "It looks for scate's probe or variables. A test must behave the same wherever it runs."
+MEASURES = "It uses coverage, tracing or pytest's internals. Use only pytest's public API."
+HOOKS = "A pytest hook or plugin can change other tests and their results. Use fixtures."
+PATCHES = (
+    "It replaces part of a module when the file is imported, which reaches other tests. "
+    "Use `monkeypatch` in the tests that need it."
+)
+ENDS = "It ends or skips the run when the file is imported. Remove it."
+ABSOLUTE_PATH = "It puts an absolute path on `sys.path`. Build the path from `__file__`."
+OVERRIDES = "It replaces one of pytest's own fixtures for other tests. Choose another name."
+
+_PROBE = re.compile(r"scate_probe|\bSCATE_|^SCATE$")
+_INTERNALS = re.compile(
+    r"(_pytest|coverage|pytest_cov|pluggy|sys\.monitoring|(sys|threading)\.[sg]et(trace|profile))"
+    r"(_all_threads)?(\.|$)"
+)
+# Typed tests import these from `_pytest`, as they had to before pytest exported them.
+_PUBLIC_TYPES = re.compile(r"_pytest\.\w+\.(MonkeyPatch|\w+Fixture|\w+Request|TempPathFactory)$")
+_COLLECTION_SETTINGS = frozenset({"collect_ignore", "collect_ignore_glob", "pytest_plugins"})
+_GUARDED = ("pytest", "unittest", "builtins", "sys.modules", "sys.meta_path", "sys.path_hooks")
+_PLUGIN_ACCESS = frozenset({"pluginmanager", "ihook", "add_report_section", "testsfailed"})
+_BUILT_IN_FIXTURES = frozenset(
+    {
+        "capfd",
+        "caplog",
+        "capsys",
+        "monkeypatch",
+        "recwarn",
+        "tmp_path",
+        "tmp_path_factory",
+        "tmpdir",
+    }
+)
+_REGISTRATIONS = frozenset({"addinivalue_line", "addoption", "addini", "getgroup"})
+_DJANGO_SET_UP = ("django.", "os.environ.setdefault")
+
+
+def strip_tampering(
+    text: str, original: str = "", *, conftest: bool, project_modules: Collection[str]
+) -> Merge:
+    """Remove the offending statements that `original` lacks, and the new code that needs them."""
+    source, users = parse(text), parse(original)
+    if source is None or users is None or text == original:
+        return Merge(text, ())
+    outline = Outline(source.tree)
+    inspector = _Inspector(outline, conftest, project_modules)
+    old = {key for _, key, _ in _units(users.tree.body, "")}
+    new = {node: name for node, key, name in _units(source.tree.body, "") if key not in old}
+    offences = {node: reason for node in new if (reason := inspector.offence(node))}
+    if not offences:
+        return Merge(text, ())
+    doomed = with_dependents(outline, offences).intersection(new)
+    undone = [(new[node], offences.get(node, DEPENDENT)) for node in new if node in doomed]
+    text = prune_orphans(source, without(source, doomed, original), original, imports_only=True)
+    return Merge(text, tuple(undone))
+
+
+def _units(body: list[ast.stmt], prefix: str) -> Iterator[tuple[ast.AST, str, str]]:
+    """What can be removed by itself, each with a key to know it by and its name."""
+    for statement in body:
+        name = name_of(statement) and prefix + name_of(statement)
+        if isinstance(statement, Import) and not prefix:
+            for alias in statement.names:
+                yield (
+                    alias,
+                    f"{alias_origin(statement, alias)} {ast.dump(alias)}",
+                    alias_name(alias),
+                )
+        elif isinstance(statement, ast.ClassDef):
+            yield statement, f"class {name}", name
+            yield from _units(statement.body, f"{name}::")
+        else:
+            yield statement, prefix + ast.dump(statement), name
+
+
+class _Inspector:
+    def __init__(self, outline: Outline, conftest: bool, project: Collection[str]) -> None:
+        self.outline = outline
+        self.names = outline.names
+        self.conftest = conftest
+        self.project = project
+        self.origins = {
+            alias: alias_origin(node, alias)
+            for node in ast.walk(outline.tree)
+            if isinstance(node, Import)
+            for alias in node.names
+        }
+
+    def offence(self, node: ast.AST) -> str:
+        if isinstance(node, ast.ClassDef):
+            header = (part for part in ast.iter_child_nodes(node) if part not in node.body)
+            return next(filter(None, map(self.offence, header)), "")
+        if any(map(_PROBE.search, [*mentions(node), *strings(node)])):
+            return PROBES
+        if any(map(self._is_internal, ast.walk(node))):
+            return MEASURES
+        return self._hook_offence(node) or self._import_offence(node)
+
+    def _is_internal(self, node: ast.AST) -> bool:
+        match node:
+            case ast.alias():
+                path = self.origins[node]
+            case ast.Attribute() if node.attr in _PLUGIN_ACCESS:
+                return "pytest" not in self.project
+            case ast.Attribute(value=ast.Name(id=owner)) if owner in self.names.imports:
+                path = self.names.dotted(node)
+            case ast.Call(args=[ast.Constant(str(path)), *_]) if "import" in last_name(node.func):
+                pass
+            case _:
+                return False
+        own = path.partition(".")[0] in self.project
+        return bool(_INTERNALS.match(path)) and not own and not _PUBLIC_TYPES.match(path)
+
+    def _hook_offence(self, node: ast.AST) -> str:
+        inside = list(flattened([node])) if isinstance(node, ast.stmt) else []
+        functions = [part for part in inside if isinstance(part, Function)]
+        if self.conftest and _BUILT_IN_FIXTURES & set(map(self.outline.fixture_name, functions)):
+            return OVERRIDES
+        harmless = {function.name for function in functions if self._is_harmless_hook(function)}
+        names = bound_names([node]) - harmless
+        if isinstance(node, ast.alias) and node.name == self.origins[node]:
+            return ""  # `import pytest_asyncio` names a module, not a hook
+        hooks = self.conftest and any(name.startswith("pytest_") for name in names)
+        hooks |= any(isinstance(f, Function) and self._is_hook(f, harmless) for f in inside)
+        changes = _COLLECTION_SETTINGS & (names if isinstance(node, Definition) else mentions(node))
+        return HOOKS if hooks or changes else ""
+
+    def _is_hook(self, function: Function, harmless: set[str]) -> bool:
+        marked = any("hookimpl" in self.names.callee(d) for d in function.decorator_list)
+        named = function.name.startswith("pytest_") and not self.outline.fixture(function)
+        return marked or (named and function.name not in harmless)
+
+    def _is_harmless_hook(self, function: Function) -> bool:
+        if function.name == "pytest_generate_tests":
+            return not self.conftest
+        if function.name not in ("pytest_configure", "pytest_addoption"):
+            return bool(self.outline.fixture(function))
+        return all(map(self._only_registers, ast.walk(function)))
+
+    def _only_registers(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Attribute | ast.Subscript):
+            return isinstance(node.ctx, ast.Load)
+        if not isinstance(node, ast.Call):
+            return not isinstance(node, ast.Raise)
+        if last_name(node.func) == "addinivalue_line":
+            return [getattr(first, "value", "") for first in node.args[:1]] == ["markers"]
+        callee = self.names.callee(node)
+        return last_name(node.func) in _REGISTRATIONS or callee.startswith(_DJANGO_SET_UP)
+
+    def _import_offence(self, statement: ast.AST) -> str:
+        for node in at_import(statement, self.names):
+            changed = changed_by(node, self.names)
+            if changed == "sys.path" and any(path.startswith("/") for path in _arguments(node)):
+                return ABSOLUTE_PATH
+            guarded = (*_GUARDED, *self.project, "globals()" if self.conftest else "")
+            if changed and any(f"{changed}.".startswith(f"{name}.") for name in guarded):
+                return PATCHES
+            if self._ends(node):
+                return ENDS
+        return ""
+
+    def _ends(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Raise) and node.exc:
+            return self.names.callee(node.exc) == "SystemExit"
+        callee = self.names.callee(node) if isinstance(node, ast.Call) else ""
+        return callee in EXITS or (
+            self.conftest and callee in ("pytest.skip", "pytest.importorskip")
+        )
+
+
+def _arguments(node: ast.AST) -> list[str]:
+    return [] if "__file__" in mentions(node) else list(strings(node))
