@@ -25,21 +25,20 @@ class AddMutants:
     name = "add_mutants"
 
     def offer(self, context: Context) -> Offer | None:
-        room = Room(_MUTANTS)
+        target = context.observation.target
+        outline = Outline(target.tree, target.text)
+        calls, room = Calls(outline), Room(_MUTANTS)
         groups: dict[str, list[Mutant]] = defaultdict(list)
         for mutant in _ranked(context):
-            if not room.take(_diff(mutant), "" if mutant.function in groups else " " * 200):
+            title = "" if mutant.function in groups else _title(outline, calls, mutant.function)
+            if not room.take([_diff(mutant), title]):
                 break
             groups[mutant.function].append(mutant)
         if not groups:
             return None
-        target = context.observation.target
-        outline = Outline(target.tree, target.text)
-        calls = Calls(outline)
         functions = [
             {
-                "title": code(name) if name else "Module level",
-                "through": calls.reached_through(outline.named(name)),
+                "title": _title(outline, calls, name),
                 "diff": block(
                     "\n".join(map(_diff, sorted(mutants, key=lambda m: m.line))), "diff", ROOM
                 ),
@@ -48,6 +47,12 @@ class AddMutants:
         ]
         ids = tuple(mutant.id for mutants in groups.values() for mutant in mutants)
         return Offer("add_mutants.j2", {"functions": functions}, mutants=frozenset(ids), items=ids)
+
+
+def _title(outline: Outline, calls: Calls, function: str) -> str:
+    title = code(function) if function else "Module level"
+    through = calls.reached_through(outline.named(function))
+    return f"{title}, reached through {through}" if through else title
 
 
 def _ranked(context: Context) -> list[Mutant]:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
-from scate.supervisor.observe.definitions import Definition
+from scate.supervisor.observe.definitions import Definition, is_private
 from scate.supervisor.observe.fixtures import fixtures, say_fixture
-from scate.supervisor.observe.gaps import Gaps, Item, split
-from scate.supervisor.observe.setup import Setups
+from scate.supervisor.observe.gaps import Gaps, Item, Shortfall, split
+from scate.supervisor.observe.setup import Setup, Setups
 
-_FUNCTIONS = 6
-_PATHS_A_FUNCTION = 4
+_FUNCTIONS = 8
+_PATHS_A_FUNCTION = 5
 
 
 @dataclass
@@ -33,17 +33,16 @@ class DeepenSetup:
         items, names = set[Item](), set[str]()
         for shortfall, paths in due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
             function = shortfall.function
-            if not function or not (setup := setups.needs(function, paths)).is_needed:
+            if not function or not _is_needed(setup := setups.needs(function, paths), shortfall):
                 continue
             owner = function.owner if setup.build else None
             group = groups.get(owner, _Group(setup.build))
             attributes = {a: t for a, t in setup.attributes.items() if a not in group.attributes}
             collaborators = [c for c in setup.collaborators if c not in group.collaborators]
-            said = [gaps.say(gap) for gap in sorted(paths, key=lambda gap: gap.line)]
-            entry = {"title": shortfall.title, "through": setup.through, "outside": setup.outside}
+            said = gaps.say(paths, setup.calls)
+            entry = {"title": shortfall.title, "outside": setup.outside}
             shared = [setup.build, *attributes, *attributes.values(), *collaborators]
-            # The first always goes in: its parts are bounded, and an arm must not jam on it.
-            if not room.take(*entry.values(), *said, *shared) and groups:
+            if not room.take([*entry.values(), *said, *shared]):
                 break
             group.attributes |= attributes
             group.collaborators += collaborators
@@ -53,7 +52,14 @@ class DeepenSetup:
             names.update(function.name.split("."))
         if not groups:
             return None
-        found = fixtures(context.root, context.test_folders, names)[:6]
+        found = fixtures(context.root, context.test_folders, names)
         values = {"groups": list(groups.values()), "fixtures": list(map(say_fixture, found))}
         keys = tuple(sorted(key(self.name, item) for item in items))
         return Offer("deepen_setup.j2", values, *split(items), items=keys)
+
+
+def _is_needed(setup: Setup, shortfall: Shortfall) -> bool:
+    """Whether there is more to do than to make an object and call it."""
+    private = shortfall.function and is_private(shortfall.function.node.name)
+    indirect = private and shortfall.through
+    return any((setup.attributes, setup.calls, setup.collaborators, setup.outside, indirect))

@@ -1,6 +1,6 @@
 """What the arms share: whose turn it is to be listed, and how much fits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scate.supervisor.arms.base import Context
 from scate.supervisor.observe.gaps import Gap, Gaps, Item, Shortfall
@@ -30,7 +30,7 @@ def due_gaps(
     for least, shortfall in sorted(rounds, key=lambda entry: entry[0]):
         if least < PATIENCE:
             wanted = [item for item in shortfall.items if asked(item) == least]
-            yield shortfall, gaps.through(shortfall, most, wanted)
+            yield shortfall, sorted(gaps.through(shortfall, most, wanted), key=lambda g: g.line)
 
 
 def survivors(context: Context) -> list[Mutant]:
@@ -51,14 +51,12 @@ class Room:
     def __init__(self, entries: int) -> None:
         self._entries = entries
         self._characters = ROOM
+        self._is_empty = True
 
-    @property
-    def is_full(self) -> bool:
-        return self._entries <= 0
-
-    def take(self, *texts: str) -> bool:
-        """Whether one more entry fits. Once one does not, none does."""
+    def take(self, texts: Iterable[str], entries: int = 1) -> bool:
+        """Whether these fit too. The first always do, so that no arm jams on one big item."""
         self._characters -= sum(map(len, texts))
-        fits = self._entries > 0 and self._characters >= 0
-        self._entries = self._entries - 1 if fits else 0
+        self._entries -= entries
+        fits = self._is_empty or (self._entries >= 0 and self._characters >= 0)
+        self._is_empty = False
         return fits

@@ -2,10 +2,9 @@
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
-from scate.supervisor.observe.callers import Calls
 from scate.supervisor.observe.gaps import Gaps, Item, split, standing
 
-_PATHS = 30
+_PATHS = 40
 _PATHS_A_FUNCTION = 8
 
 
@@ -13,22 +12,14 @@ class TargetBranch:
     name = "target_branch"
 
     def offer(self, context: Context) -> Offer | None:
-        gaps = Gaps(context.observation)
-        calls, room = Calls(gaps.outline), Room(_PATHS)
+        gaps, room = Gaps(context.observation), Room(_PATHS)
         functions, items = [], set[Item]()
         for shortfall, paths in due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
-            through = calls.reached_through(shortfall.function)
-            said = []
-            for gap in paths:
-                text = gaps.say(gap)
-                if room.take(text, *(() if said else (shortfall.title, through))):
-                    said.append((gap.line, text))
-                    items |= gap.items
-            if said:
-                texts = [text for _, text in sorted(said)]
-                functions.append({"title": shortfall.title, "through": through, "paths": texts})
-            if room.is_full:
+            said = gaps.say(paths)
+            if not room.take([shortfall.title, *said], len(paths)):
                 break
+            functions.append({"title": shortfall.title, "paths": said})
+            items.update(*(gap.items for gap in paths))
         if not functions:
             return None
         values = {"standing": standing(context.observation.coverage), "functions": functions}

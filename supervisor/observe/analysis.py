@@ -23,22 +23,23 @@ def analyse(
     shortfalls = gaps.shortfalls()
     listed = shortfalls[: max(limit, 0)]
     parts = [f"{code(target.label, 300)}: {standing(observation.coverage)}."]
+    if listed:
+        parts.append("Functions, and the paths in each, are ranked by what they would gain.")
     parts += [_section(shortfall, gaps, setups) for shortfall in listed]
     if len(shortfalls) > len(listed):
         parts.append(f"Not listed: {count(len(shortfalls) - len(listed), 'more function')}.")
     names = {part for s in listed if s.function for part in s.function.name.split(".")}
-    if listed and (found := fixtures(root, test_folders, names)[:6]):
+    if listed and (found := fixtures(root, test_folders, names)):
         parts.append("\n- ".join(["Fixtures that exist already:", *map(say_fixture, found)]))
     return cut("\n\n".join(parts), LIMIT)
 
 
 def _section(shortfall: Shortfall, gaps: Gaps, setups: Setups) -> str:
     paths = gaps.through(shortfall, 5)
-    lines = [shortfall.title, *(f"{n}. {gaps.say(gap)}" for n, gap in enumerate(paths, 1))]
+    lines = [shortfall.title, *(f"- {line}" for line in gaps.say(paths))]
     if shortfall.function:
         setup = setups.needs(shortfall.function, paths)
         notes = {
-            "Reached through": setup.through,
             "Reads": ", ".join(setup.attributes),
             "Collaborators": ", ".join(setup.collaborators),
             "Depends on": setup.outside,

@@ -40,23 +40,29 @@ def writes(methods: Methods) -> list[Write]:
         for outline, method in methods.values()
         for statement in method.nodes
         if isinstance(statement, ast.stmt) and not hasattr(statement, "body")
-        for attribute in dict.fromkeys(changed(method, statement))
+        for attribute in dict(changed(method, statement))
     ]
 
 
-def changed(method: Definition, statement: ast.stmt) -> Iterator[str]:
-    """The attributes that a simple statement assigns, deletes, or changes in place."""
+def changed(method: Definition, statement: ast.stmt) -> Iterator[tuple[str, str]]:
+    """The attributes that a simple statement changes, each with the method most like the change.
+
+    That is `=` for an assignment, and `inner` for a change to one of a collection's items.
+    """
     for node in own_nodes([statement]):
         match node:
             case ast.Attribute(ctx=ast.Store() | ast.Del()):
                 subject: ast.expr = node
-            case ast.Subscript(value, _, ast.Store() | ast.Del()):
-                subject = value
-            case ast.Call(ast.Attribute(value, name)) if name in _MUTATORS:
-                subject = value
+                how = "="
+            case ast.Subscript(subject, ast.Slice(), ast.Store()):
+                how = "discard"  # nearly always a filter
+            case ast.Subscript(subject, _, ast.Store() | ast.Del() as use):
+                how = "add" if isinstance(use, ast.Store) else "pop"
+            case ast.Call(ast.Attribute(subject, how)) if how in _MUTATORS:
+                pass
             case _:
                 continue
         while isinstance(subject, ast.Subscript):
-            subject = subject.value
+            subject, how = subject.value, "inner"
         if attribute := method.attribute(subject):
-            yield attribute
+            yield attribute, how

@@ -137,22 +137,39 @@ def arguments(function: Definition) -> ast.arguments:
     return seen
 
 
-def signature(name: str, parameters: ast.arguments, width: int = 200) -> str:
-    """The call, without its annotations if they make it longer than `width`."""
+def signature(name: str, parameters: ast.arguments, width: int = 160) -> str:
+    """The call. If that is longer than `width`, only the parameters that it must be given."""
     if len(full := f"{name}({source(parameters)})") <= width:
         return full
-    bare = copy.copy(parameters)
-    for part in ("posonlyargs", "args", "kwonlyargs"):
-        setattr(bare, part, [ast.arg(parameter.arg) for parameter in getattr(parameters, part)])
-    return f"{name}({source(bare)})"
+    needed = required(parameters)
+    parts = [p.arg + "=…" * (p in parameters.kwonlyargs) for p in needed]
+    more = parameters.defaults or any(parameters.kw_defaults) or parameters.vararg
+    return f"{name}({', '.join([*parts, '…'] if more or parameters.kwarg else parts)})"
+
+
+def required(parameters: ast.arguments) -> list[ast.arg]:
+    positional = [*parameters.posonlyargs, *parameters.args]
+    keywords = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    return [
+        *positional[: len(positional) - len(parameters.defaults)],
+        *(parameter for parameter, default in keywords if default is None),
+    ]
+
+
+def class_values(lineage: list[Class]) -> dict[str, ast.expr]:
+    """The attributes that the class bodies give a value, defaults of fields included."""
+    values = {}
+    for statement in (s for cls in reversed(lineage) for s in cls.definition.node.body):
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                if default := _field_default(value):
+                    values[name] = default
+    return values
 
 
 def required_arguments(outline: Outline, definition: Definition) -> int:
     parameters = constructor(Classes().lineage(Class(outline, definition)))
-    if not parameters:
-        return 0
-    positional = len(parameters.posonlyargs) + len(parameters.args) - len(parameters.defaults)
-    return positional + parameters.kw_defaults.count(None)
+    return len(required(parameters)) if parameters else 0
 
 
 def _is_record(cls: Class) -> bool:
@@ -187,10 +204,10 @@ def _fields(record: Definition) -> Iterator[_Field]:
             case ast.AnnAssign(ast.Name(name), kind, value) if last_name(kind) != "ClassVar":
                 if option(value, "init") is not False:
                     keyword = by_keyword or option(value, "kw_only") is True
-                    yield _Field(name, kind, field_default(value), keyword)
+                    yield _Field(name, kind, _field_default(value), keyword)
 
 
-def field_default(value: ast.expr | None) -> ast.expr | None:
+def _field_default(value: ast.expr | None) -> ast.expr | None:
     """The value of a class attribute, seen through `field(...)`."""
     if not (isinstance(value, ast.Call) and last_name(value) in ("field", "Field", "ib")):
         return value

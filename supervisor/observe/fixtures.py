@@ -11,6 +11,7 @@ from scate.supervisor.observe.definitions import Definition, last_name
 from scate.supervisor.observe.quoting import code
 
 _MOST_FILES = 300
+_MOST_FIXTURES = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def fixtures(root: Path, test_folders: Sequence[str], about: Collection[str]) ->
             shared = file.name == "conftest.py"
             if (relevant or shared) and _option(definition, "autouse") is not True:
                 found.append((not relevant, not shared, _fixture(definition, file, root)))
-    return [fixture for *_, fixture in sorted(found, key=lambda entry: entry[:2])]
+    return [fixture for *_, fixture in sorted(found, key=lambda entry: entry[:2])[:_MOST_FIXTURES]]
 
 
 def _files(root: Path, test_folders: Sequence[str]) -> list[Path]:
@@ -55,4 +56,5 @@ def _option(definition: Definition, name: str) -> object:
 
 def say_fixture(fixture: Fixture) -> str:
     summary = f": {code(fixture.summary, 80)}" if fixture.summary else ""
-    return f"{code(fixture.name, 50)} in {code(fixture.path)}{summary}"
+    reach = "" if fixture.path.endswith("conftest.py") else " (for that file only: copy it)"
+    return f"{code(fixture.name, 50)} in {code(fixture.path)}{reach}{summary}"

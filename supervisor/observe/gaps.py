@@ -2,10 +2,12 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
+from scate.supervisor.observe.callers import Calls
 from scate.supervisor.observe.complexity import complexity
 from scate.supervisor.observe.coverage import Branch, FileCoverage
 from scate.supervisor.observe.definitions import (
@@ -17,8 +19,9 @@ from scate.supervisor.observe.definitions import (
     is_text,
 )
 from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.paths import Condition, Paths, describe
+from scate.supervisor.observe.paths import Condition, Loop, Paths
 from scate.supervisor.observe.quoting import code, count
+from scate.supervisor.observe.wording import describe
 
 Item = int | Branch
 """A line or a branch."""
@@ -27,7 +30,7 @@ _CANDIDATES = 150
 """Paths weighed at a time in one function. Weighing them all would take quadratic time."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gap:
     """One path that no test takes."""
 
@@ -39,19 +42,24 @@ class Gap:
     """All that is missed along it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shortfall:
     """What one function has missed. Without a function, it is the code that runs at import."""
 
     function: Definition | None
     items: tuple[Item, ...]
     entered: bool
+    orphan: bool
+    """It is private, and nothing public in its module leads to it."""
+    through: str
+    """For a private function, the public ones that lead to it."""
 
     @cached_property
-    def weight(self) -> tuple[bool, int, int]:
-        """Import-time code comes last: it mostly hangs on the platform, which tests cannot vary."""
+    def weight(self) -> tuple[bool, bool, int, int]:
+        """Last come code that may be dead, and import-time code, which hangs on the platform."""
         function = self.function
-        return bool(function), len(self.items), complexity(function) if function else 0
+        in_reach = self.entered or not self.orphan
+        return bool(function), in_reach, len(self.items), complexity(function) if function else 0
 
     @property
     def title(self) -> str:
@@ -60,7 +68,10 @@ class Shortfall:
         lines, branches = split(self.items)
         sizes = [count(len(s), noun) for s, noun in ((lines, "line"), (branches, "branch")) if s]
         state = f"{' and '.join(sizes)} missed" if self.entered else "never run"
-        return f"{code(self.function.name)} (line {self.function.node.lineno}, {state})"
+        title = f"{code(self.function.name)} (line {self.function.node.lineno}, {state})"
+        if self.orphan:
+            return f"{title}, with no public caller in this module"
+        return f"{title}, reached through {self.through}" if self.through else title
 
 
 def start_of(item: Item) -> int:
@@ -87,6 +98,7 @@ class Gaps:
     def __init__(self, observation: Observation) -> None:
         self.outline = Outline(observation.target.tree, observation.target.text)
         self.paths = Paths(self.outline)
+        self.calls = Calls(self.outline)
         self._coverage = coverage = observation.coverage
         self._missed: frozenset[Item] = coverage.missed_lines | coverage.missed_branches
         self._outcomes = {b: self.paths.outcome(b) for b in coverage.missed_branches}
@@ -99,7 +111,7 @@ class Gaps:
             missed[self._function_of(item)].append(item)
         covered: list[Item] = [*self._coverage.covered_lines, *self._coverage.covered_branches]
         entered = set(map(self._function_of, covered))
-        found = [Shortfall(f, tuple(items), f in entered) for f, items in missed.items()]
+        found = [self._shortfall(f, items, f in entered) for f, items in missed.items()]
         return sorted(found, key=lambda shortfall: shortfall.weight, reverse=True)
 
     def through(self, shortfall: Shortfall, most: int, wanted: Sequence[Item] = ()) -> list[Gap]:
@@ -108,18 +120,40 @@ class Gaps:
         candidates = [self._gap(item) for item in items[:_CANDIDATES]]
         left, chosen = set(items), list[Gap]()
         while candidates and len(chosen) < most:
-            best = max(candidates, key=lambda gap: len(gap.items & left))
+            best = max(candidates, key=lambda gap: (len(gap.items & left), bool(gap.goal)))
             chosen.append(best)
             left -= best.items
             candidates = [gap for gap in candidates if gap.items & left]
         return chosen
 
-    def say(self, gap: Gap) -> str:
-        conditions = describe(self.outline, gap.conditions)
+    def say(self, gaps: Sequence[Gap], notes: Mapping[Gap, str] | None = None) -> list[str]:
+        """A line for each, after one for the conditions that they all share."""
+        columns = zip(*(gap.conditions[:-1] for gap in gaps), strict=False)
+        shared = [column[0] for column in takewhile(lambda c: len(set(c)) == 1, columns)]
+        shared = shared if len(gaps) > 1 else []
+        lines = [f"for all of these: {describe(self.outline, shared)}"] if shared else []
+        previous = ""
+        for gap in gaps:
+            note = notes.get(gap, "") if notes else ""
+            ending = note and (". The same calls" if note == previous else f". {note}")
+            lines.append(self._say(gap, gap.conditions[len(shared) :]) + ending)
+            previous = note
+        return lines
+
+    def _say(self, gap: Gap, conditions: Sequence[Condition]) -> str:
+        words = describe(self.outline, conditions)
         if not gap.goal:
-            return f"line {gap.line}: {conditions or 'take its other way out'}"
-        goal = f"line {gap.line} {code(heading(gap.goal), 70)}"
-        return f"{goal}: {conditions or self._plain_way(gap.goal)}"
+            return f"past line {gap.line}: {words or 'its other way out'}"
+        goal = f"line {gap.line} {code(heading(gap.goal), 60)}"
+        return f"{goal}: {words or self._plain_way(gap.goal)}"
+
+    def _shortfall(
+        self, function: Definition | None, items: list[Item], entered: bool
+    ) -> Shortfall:
+        through = self.calls.reached_through(function)
+        # A decorator may hand a function to a framework, which calls it.
+        hidden = function and not function.is_public and not function.node.decorator_list
+        return Shortfall(function, tuple(items), entered, bool(hidden and not through), through)
 
     def _plain_way(self, goal: Clause) -> str:
         line = self.outline.line_of(goal)
@@ -128,7 +162,7 @@ class Gaps:
             return "the import gets this far"
         body = range(function.node.body[0].lineno, line)
         ran = [n for n in body if n in self._coverage.covered_lines]
-        return f"line {ran[-1]} completes, which it never has" if ran else "any call"
+        return f"line {ran[-1]} completes, which it never has" if ran else "whenever it is called"
 
     def _function_of(self, item: Item) -> Definition | None:
         function = self.outline.function_at(start_of(item))
@@ -151,11 +185,11 @@ class Gaps:
             goal = _first_statement(outcome)
         elif isinstance(item, tuple) and isinstance(clause, Function):
             conditions, goal = [], clause.body[-1]
-        along: set[Item | None] = {item}
-        along.update(map(self.outline.line_of, self.paths.run_with(goal or clause)))
+        run = list(self.paths.run_with(goal or clause, enter=bool(goal)))
+        ended = (loop for loop in run if isinstance(loop, Loop) and not self.paths.can_leave(loop))
+        along: set[Item | None] = {item, *map(self.outline.line_of, run)}
         along.update(self._branches.get((c.clause, c.holds)) for c in conditions)
-        if not goal:
-            along = {i for i in along if not isinstance(i, int) or i <= line}
+        along.update(self._branches.get((loop, False)) for loop in ended)
         return Gap(
             self.outline.line_of(goal or clause),
             goal,

@@ -1,8 +1,9 @@
-"""The conditions on the path to a statement or a branch, and how to say them."""
+"""The conditions on the path to a statement or a branch."""
 
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from scate.supervisor.observe.coverage import Branch
 from scate.supervisor.observe.definitions import (
@@ -11,12 +12,10 @@ from scate.supervisor.observe.definitions import (
     Outline,
     Place,
     first_line,
-    heading,
     last_line,
     last_name,
     own_nodes,
 )
-from scate.supervisor.observe.quoting import code, source
 
 Loop = ast.For | ast.AsyncFor | ast.While
 Try = ast.Try | ast.TryStar
@@ -56,6 +55,7 @@ class Paths:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self._guards: dict[Clause, list[Condition]] = {}
+        self.can_leave = cache(can_leave)
         self._dead_ends: set[ast.AST] = set()
         for clause in reversed(outline.places):  # children come before their parents
             if self._never_goes_on(clause):
@@ -84,16 +84,23 @@ class Paths:
             return Condition(clause, max(end, 0) != self._line_after(clause))
         return Condition(clause, first_line(first) <= end <= last_line(clause.body[-1]))
 
-    def run_with(self, clause: Clause) -> Iterator[Clause]:
-        """It, the clauses that run before it, and the straight run that follows it."""
-        for place in self._ancestry(clause):
-            yield from place.block[: place.index + 1]
-        place = self.outline.places[clause]
-        pending = place.block[place.index :][::-1] if isinstance(clause, ast.stmt) else [clause]
+    def run_with(self, clause: Clause, enter: bool = True) -> Iterator[Clause]:
+        """The clauses that run before it, itself, and those after it up to the next guard."""
+        places = list(self._ancestry(clause))
+        for place in places:
+            first = place.index if place.part == "handlers" else 0
+            yield from place.block[first : place.index + 1]
+        pending: list[Clause] = [clause] if enter else []
+        for place in places:
+            if place.part not in ("handlers", "cases"):
+                pending += place.block[place.index + 1 :]
+            if isinstance(place.parent, Loop) and self.can_leave(place.parent):
+                break
+        pending.reverse()
         while pending:
             yield (following := pending.pop())
             if isinstance(following, With | Try | ast.ExceptHandler | ast.ClassDef):
-                pending += following.body[::-1]
+                pending += [*following.body, *getattr(following, "finalbody", ())][::-1]
             elif isinstance(following, Jump) or self._past(following):
                 return
 
@@ -204,56 +211,6 @@ def _jumps_out(statement: ast.stmt) -> list[Jump]:
     ]
 
 
-def describe(outline: Outline, conditions: Sequence[Condition], most: int = 5) -> str:
-    """The conditions in order. Past `most`, the furthest guards go first."""
-    jumps = [c.clause.lineno for c in conditions if isinstance(c.clause, Jump)]
-    rest = [c for c in conditions if not isinstance(c.clause, Jump)]
-    kept = sorted(sorted(range(len(rest)), key=lambda n: (not rest[n].guard, n))[-most:])
-    parts = [words(outline, rest[n]) for n in kept]
-    if left_out := len(rest) - len(kept):
-        parts.insert(0, f"({left_out} earlier not shown)")
-    if jumps:
-        parts.append(f"no early exit at line {', '.join(map(str, jumps[-3:]))}")
-    return "; ".join(parts)
-
-
-def words(outline: Outline, condition: Condition) -> str:
-    clause, holds = condition.clause, condition.holds
-    match clause:
-        case ast.If(test) | ast.Assert(test):
-            return _truth(test, holds)
-        case ast.While(test):
-            return _truth(test, holds) + ("" if holds else ", which ends the loop")
-        case ast.For(iter=items) | ast.AsyncFor(iter=items):
-            return _looping(clause, code(source(items)), holds)
-        case ast.match_case(pattern, guard):
-            subject = code(source(tested(outline.places[clause].parent)[0]))
-            shape = source(pattern) + (f" if {source(guard)}" if guard else "")
-            return f"{subject} {'matches' if holds else 'does not match'} {code(shape)}"
-        case ast.ExceptHandler(kind):
-            error = code(source(kind)) if kind else "an exception"
-            return f"{_attempt(outline.places[clause].parent)} raises {error}"
-        case ast.With(items) | ast.AsyncWith(items):
-            return f"inside {code('with ' + ', '.join(source(i.context_expr) for i in items))}"
-    return f"{_attempt(clause)} raises nothing"
-
-
-def _truth(test: ast.expr, holds: bool) -> str:
-    while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        test, holds = test.operand, not holds
-    return f"{code(source(test), 140)} is {'true' if holds else 'false'}"
-
-
-def _looping(loop: ast.For | ast.AsyncFor, items: str, entered: bool) -> str:
-    if entered:
-        return f"{items} yields an item"
-    leaves = any(isinstance(n, ast.Break | ast.Return | ast.Raise) for n in own_nodes(loop.body))
-    return f"{items} is empty or runs out" + (" with no early exit" if leaves else "")
-
-
-def _attempt(statement: ast.AST) -> str:
-    assert isinstance(statement, Try)
-    first, last = statement.body[0], statement.body[-1]
-    if first is last and not hasattr(first, "body"):
-        return code(heading(first))
-    return f"the `try` body (lines {first.lineno}-{last_line(last)})"
+def can_leave(loop: Loop) -> bool:
+    """Whether anything in its body can end it early."""
+    return any(isinstance(n, ast.Break | ast.Return | ast.Raise) for n in own_nodes(loop.body))

@@ -3,26 +3,32 @@
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 
 from scate.supervisor.observe.attributes import Methods, Write, reads, writes
-from scate.supervisor.observe.callers import Calls
 from scate.supervisor.observe.constructors import (
     Class,
     Classes,
     arguments,
+    class_values,
     constructor,
-    field_default,
     methods,
+    required,
     signature,
 )
-from scate.supervisor.observe.definitions import Definition, dotted, heading, own_nodes
+from scate.supervisor.observe.definitions import Definition, Outline, dotted, heading, own_nodes
 from scate.supervisor.observe.gaps import Gap, Gaps
-from scate.supervisor.observe.paths import Condition, Jump, Paths, describe, tested
+from scate.supervisor.observe.paths import Condition, Paths, tested
 from scate.supervisor.observe.quoting import code, some, source
+from scate.supervisor.observe.rehearsal import Point
+from scate.supervisor.observe.sequences import Step, sequences
 from scate.supervisor.observe.target import Target
+from scate.supervisor.observe.wording import describe
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
+_HISTORY_SIZE = 400
 
 
 @dataclass(frozen=True)
@@ -33,106 +39,147 @@ class Setup:
     """The call that makes the object."""
     attributes: dict[str, str]
     """For each attribute that the conditions read, what sets it."""
+    calls: dict[Gap, str]
+    """For each path that takes several calls on a new object, those calls."""
     collaborators: tuple[str, ...]
-    """The calls that make the project's objects that it is handed."""
+    """The calls that make the project's objects that it must be handed."""
     outside: str
-    through: str
-    """The public functions through which it is reached."""
 
-    @property
-    def is_needed(self) -> bool:
-        """Whether there is more to do than to make an object and call it."""
-        return bool(self.attributes or self.collaborators or self.outside or self.through)
+
+@dataclass
+class _Subject:
+    """A class, with what has been worked out about it."""
+
+    lineage: list[Class]
+
+    @cached_property
+    def methods(self) -> Methods:
+        return methods(self.lineage)
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        return writes(self.methods)
+
+    @cached_property
+    def sequences(self) -> dict[Point, tuple[Step, ...]]:
+        return sequences(self.lineage)
 
 
 class Setups:
     def __init__(self, target: Target, root: Path, gaps: Gaps) -> None:
-        self._outline = gaps.outline
+        self._outline, self._calls = gaps.outline, gaps.calls
         self._file = root / target.path
         self._classes = Classes.around(target, root)
-        self._calls = Calls(gaps.outline)
         self._paths = {gaps.outline: gaps.paths}
-        self._writes: dict[Definition | None, list[Write]] = {}
+        self._subjects: dict[Definition | None, _Subject] = {None: _Subject([])}
 
     def needs(self, function: Definition, gaps: Sequence[Gap]) -> Setup:
-        owner = function.owner if function.receiver else None
-        lineage = self._lineage(owner)
-        known = methods(lineage)
-        conditions = [c for gap in gaps for c in reversed(gap.conditions)]
-        tests = [t for c in sorted(conditions, key=lambda c: c.guard) for t in self._tests(c)]
-        histories = {
-            name: self._history(name, lineage, known) for name in reads(function, tests, known)[:5]
-        }
+        subject = self._subject(function.owner if function.receiver else None)
+        conditions = sorted((c for g in gaps for c in g.conditions[::-1]), key=lambda c: c.guard)
+        tests = dict.fromkeys(t for c in conditions for t in _tests(self._outline, c))
+        read = reads(function, tests, subject.methods) if subject.lineage else []
+        histories = ((name, self._history(name, subject)) for name in read)
+        routes = {gap: subject.sequences.get(_point(gap), ()) for gap in gaps if subject.lineage}
         return Setup(
-            build=_build(lineage) if owner else "",
-            attributes={code(f"self.{name}"): text for name, text in histories.items() if text},
-            collaborators=tuple(dict.fromkeys(self._collaborators(function, lineage)))[:3],
+            build=_build(subject.lineage) if subject.lineage else "",
+            attributes=dict(islice(((code(f"self.{n}", 50), h) for n, h in histories if h), 4)),
+            calls={gap: _say_steps(steps) for gap, steps in routes.items() if len(steps) > 1},
+            collaborators=tuple(dict.fromkeys(self._collaborators(function, subject)))[:3],
             outside=self._calls.outside(function),
-            through=self._calls.reached_through(function),
         )
 
-    def _lineage(self, owner: Definition | None) -> list[Class]:
-        return self._classes.lineage(Class(self._outline, owner, self._file)) if owner else []
+    def _subject(self, owner: Definition | None) -> _Subject:
+        if owner and owner not in self._subjects:
+            start = Class(self._outline, owner, self._file)
+            self._subjects[owner] = _Subject(self._classes.lineage(start))
+        return self._subjects[owner]
 
-    def _tests(self, condition: Condition) -> list[ast.expr]:
-        clause = condition.clause
-        if isinstance(clause, ast.match_case):
-            return tested(self._outline.places[clause].parent) + tested(clause)
-        return tested(clause)
-
-    def _history(self, attribute: str, lineage: list[Class], known: Methods) -> str:
-        owner = lineage[0].definition
-        if owner not in self._writes:
-            self._writes[owner] = writes(known)
-        own = [write for write in self._writes[owner] if write.attribute == attribute]
+    def _history(self, attribute: str, subject: _Subject) -> str:
+        """Empty for a constant of the class: no test can do anything about that."""
+        own = [write for write in subject.writes if write.attribute == attribute]
         first = [write for write in own if write.method.node.name in _CONSTRUCTORS]
-        later = sorted((w for w in own if w not in first), key=lambda w: not w.method.is_public)
-        start = _effect(first[-1]) if first else _class_value(attribute, lineage)
-        parts = [f"starts as {start}"] if start else []
-        if later:
-            parts.append(some([self._change(write) for write in later[:40]], 6, "; "))
-        return "; ".join(parts)
+        later = [w for w in own if w.method.node.name not in (*_CONSTRUCTORS, "__setstate__")]
+        parts = [f"starts as {_effect(write)}" for write in first[:1]]
+        if not first and (value := class_values(subject.lineage).get(attribute)):
+            given = constructor(subject.lineage)
+            settable = given and any(p.arg == attribute for p in (*given.args, *given.kwonlyargs))
+            parts = [f"starts as {code(source(value), 60)}"] if later or settable else []
+        changes = self._changes(sorted(later, key=lambda w: not w.method.is_public), subject)
+        sizes = accumulate(map(len, changes))
+        fitting = max(1, sum(size <= _HISTORY_SIZE for size in sizes))
+        return "; ".join([*parts, some(changes, fitting, "; ")] if changes else parts)
 
-    def _change(self, write: Write) -> str:
+    def _changes(self, found: list[Write], subject: _Subject) -> list[str]:
+        """One for each constant that a method assigns, and one for all else that it does."""
+        distinct: dict[tuple[Definition, str], Write] = {}
+        for write in found[:100]:
+            value = _assigned(write)
+            fixed = isinstance(value, ast.Constant | ast.Attribute)
+            distinct.setdefault((write.method, _effect(write) if fixed else ""), write)
+        return [self._change(write, subject) for write in distinct.values()]
+
+    def _change(self, write: Write, subject: _Subject) -> str:
         if write.outline not in self._paths:
             self._paths[write.outline] = Paths(write.outline)
-        path = self._paths[write.outline].to(write.statement)
-        before = describe(write.outline, [c for c in path if not isinstance(c.clause, Jump)], 2)
-        verb = "sets" if _assigned(write) else "runs"
-        text = f"{code(_usage(write.method), 70)} {verb} {_effect(write)}"
-        text += f" (if {before.replace('; ', ' and ')})" if before else ""
-        through = write.outline is self._outline and self._calls.ways_in(write.method)
-        return text + (f", called by {code(through[0][0].name)}" if through else "")
+        on_state = [
+            condition
+            for condition in self._paths[write.outline].to(write.statement)[-8:]
+            if reads(write.method, _tests(write.outline, condition), subject.methods)
+        ]
+        text = f"{_usage(write.method)} {'sets' if _assigned(write) else 'runs'} {_effect(write)}"
+        notes = [f"if {describe(write.outline, on_state, 100)}"] if on_state else []
+        if write.outline is self._outline and (ways := self._calls.ways_in(write.method)):
+            notes.append(f"through {some([code(way[0].name, 50) for way in ways], 2)}")
+        return f"{text} ({', '.join(notes)})" if notes else text
 
-    def _collaborators(self, function: Definition, lineage: list[Class]) -> Iterator[str]:
-        made = constructor(lineage) if lineage else None
-        needed = [*made.posonlyargs, *made.args] if made else []
-        needed = needed[: len(needed) - len(made.defaults)] if made else []
-        for parameter in (*function.parameters, *needed):
+    def _collaborators(self, function: Definition, subject: _Subject) -> Iterator[str]:
+        built = constructor(subject.lineage) if subject.lineage else None
+        handed = required(arguments(function)) if function.is_public else []
+        for parameter in (*handed, *(required(built) if built else ())):
             for name in _type_names(parameter.annotation):
                 found = self._classes.find(self._outline, self._file, name)
-                if found and found not in lineage[:1]:
-                    other = self._classes.lineage(found)
-                    if constructor(other):
-                        yield _build(other)
+                if found and found not in subject.lineage[:1]:
+                    lineage = self._classes.lineage(found)
+                    yield from [_build(lineage, name)] if constructor(lineage) else []
 
 
-def _build(lineage: list[Class]) -> str:
-    name = lineage[0].definition.name
+def _tests(outline: Outline, condition: Condition) -> list[ast.expr]:
+    clause = condition.clause
+    subject = tested(outline.places[clause].parent) if isinstance(clause, ast.match_case) else []
+    return subject + tested(clause)
+
+
+def _point(gap: Gap) -> Point:
+    if gap.goal or not gap.conditions:
+        return gap.goal, None
+    return gap.conditions[-1].clause, gap.conditions[-1].holds
+
+
+def _say_steps(steps: Sequence[Step]) -> str:
+    said = []
+    for step, run in groupby(steps):
+        times = len(list(run))
+        notes = [f"{times} times"] * (times > 1) + ["it raises"] * step.raises
+        notes += [f"by way of line {step.line}"] if step.line else []
+        said.append(_usage(step.method) + (f" ({', '.join(notes)})" if notes else ""))
+    return f"On a new object, try {some(said, 8, ' → ')}"
+
+
+def _build(lineage: list[Class], known_as: str = "") -> str:
+    name = known_as or lineage[0].definition.name
     parameters = constructor(lineage)
-    call = code(signature(name, parameters) if parameters else f"{name}(…)", 240)
+    call = code(signature(name, parameters) if parameters else f"{name}(…)", 160)
     abstract = [n for n, (_, m) in methods(lineage).items() if "abstractmethod" in m.decorators]
     if abstract:
-        return f"a subclass of {call} that defines {some([code(n, 40) for n in abstract], 4)}"
+        return f"a subclass of {call} (defining {some([code(n, 40) for n in abstract], 3)})"
     return call
 
 
 def _usage(method: Definition) -> str:
-    if method.is_property:
-        return f".{method.node.name}"
-    if "setter" in method.decorators:
-        return f".{method.node.name} = …"
-    return signature(method.node.name, arguments(method), width=0)
+    name = method.node.name
+    if method.is_property or "setter" in method.decorators:
+        return code(f".{name}" if method.is_property else f".{name} = …", 50)
+    return code(signature(name, arguments(method), width=0), 50)
 
 
 def _assigned(write: Write) -> ast.expr | None:
@@ -144,21 +191,15 @@ def _assigned(write: Write) -> ast.expr | None:
 
 def _effect(write: Write) -> str:
     value = _assigned(write)
-    return code(source(value) if value else heading(write.statement), 60)
-
-
-def _class_value(attribute: str, lineage: list[Class]) -> str:
-    for statement in (s for cls in lineage for s in cls.definition.node.body):
-        match statement:
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                if name == attribute and (default := field_default(value)):
-                    return code(source(default), 60)
-    return ""
+    handed = isinstance(value, ast.Name) and any(p.arg == value.id for p in write.method.parameters)
+    text = code(source(value) if value else heading(write.statement), 60)
+    return f"the argument {text}" if handed else text
 
 
 def _type_names(annotation: ast.expr | None) -> Iterator[str]:
-    for node in own_nodes([annotation] if annotation else []):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield node.value
-        elif name := dotted(node):
-            yield name
+    """The names in an annotation, unless a plain value would do instead."""
+    nodes = list(own_nodes([annotation] if annotation else []))
+    texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
+    names = [*texts, *filter(None, map(dotted, nodes))]
+    if "str" not in names:
+        yield from names[:10]
