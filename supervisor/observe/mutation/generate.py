@@ -31,7 +31,7 @@ def candidates(target: Target, source: Source) -> Iterator[Mutant]:
         for edit in edits_of(node, source):
             if not edit.changes:
                 continue
-            site = _site(edit, source)
+            site = _site(edit, line, source)
             context = source.lines[line - 1].strip()
             name = (target.path, function, context, source.of(edit.node), site.replacement)
             seen[name] += 1
@@ -79,7 +79,7 @@ def _walk(
         node, function, line = stack.pop()
         if isinstance(node, Function | ast.ClassDef):
             function = f"{function}.{node.name}".lstrip(".")
-        if isinstance(node, ast.stmt):
+        if isinstance(node, ast.stmt | ast.ExceptHandler):
             line = node.lineno
         children = _live_children(node, source)
         if children is None:
@@ -118,9 +118,9 @@ def _live_children(node: ast.AST, source: Source) -> list[ast.AST] | None:
     return None
 
 
-def _site(edit: Edit, source: Source) -> Site:
+def _site(edit: Edit, line: int, source: Source) -> Site:
     text = _edited(source.text, source.start(edit.node), source.end(edit.node), edit)
-    return Site(span_of(edit.node), isinstance(edit.node, ast.stmt), text)
+    return Site(span_of(edit.node), isinstance(edit.node, ast.stmt), line, text)
 
 
 def _mutant(name: str, function: str, edit: Edit, site: Site, source: Source) -> Mutant:

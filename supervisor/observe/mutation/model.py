@@ -31,6 +31,8 @@ class Site:
     node: Span
     """The expression or statement that must run for the mutant to matter."""
     statement: bool
+    line: int
+    """The line that coverage.py counts for it."""
     replacement: str
     """That node's source with the fault."""
 

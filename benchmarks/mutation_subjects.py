@@ -1,0 +1,72 @@
+"""The three modules that the mutation benchmarks use, each in a private copy of its release."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from releases import PYTEST, Release, fetch
+
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Mutant
+from scate.supervisor.observe.mutation.sample import mutants_of
+from scate.supervisor.observe.results import Result, Status
+from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.observe.target import Target
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.launcher import Launcher
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.targets import Wanted, read_target
+from scate.supervisor.workspace.workspace import create, locate_workspace
+
+MUTMUT = "mutmut==3.8.1"
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    version: str
+    path: str
+    tests: str
+    needs: tuple[str, ...] = ()
+
+    def release(self) -> Release:
+        return fetch(self.name, self.version, (PYTEST, MUTMUT, *self.needs))
+
+
+SUBJECTS = {
+    subject.name: subject
+    for subject in (
+        Subject("cachetools", "5.5.2", "src/cachetools/__init__.py", "tests"),
+        Subject("schedule", "1.2.2", "schedule/__init__.py", "test_schedule.py", ("pytz",)),
+        Subject("sqlparse", "0.5.3", "sqlparse/engine/grouping.py", "tests"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    launcher: Launcher
+    target: Target
+    folder: Path
+
+    def mutants(self) -> tuple[Mutant, ...]:
+        return mutants_of(self.target, seed=0, limit=10**6, hidden_share=0)
+
+    def measure(self) -> tuple[FileCoverage, dict[str, Result]]:
+        run = run_tests(self.launcher, Plan(self.launcher.test_paths, cover=[self.target.path]))
+        passing = {id: each for id, each in run.results.items() if each.status is Status.PASSED}
+        return run.coverage[self.target.path], passing
+
+
+@contextmanager
+def bench_for(subject: Subject) -> Iterator[Bench]:
+    release = subject.release()
+    settings = Settings.model_validate({"python": str(release.python)})
+    with tempfile.TemporaryDirectory() as name:
+        folder, wanted = Path(name).resolve(), Wanted(subject.path)
+        project = find_project(release.root, [], settings, folder)
+        workspace = locate_workspace(project, [wanted], settings, folder / "run", folder / "cache")
+        create(workspace)
+        yield Bench(workspace.launcher, read_target(project, workspace.copy.root, wanted), folder)

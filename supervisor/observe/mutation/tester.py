@@ -1,0 +1,145 @@
+"""Judges mutants, running only the pairs of mutant and test that the cache does not know."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from scate.supervisor.observe.coverage import IMPORT, FileCoverage
+from scate.supervisor.observe.mutation.cache import Ledger
+from scate.supervisor.observe.mutation.crew import Crew, hired
+from scate.supervisor.observe.mutation.dependencies import Dependencies
+from scate.supervisor.observe.mutation.fingerprint import Files, scope_of, test_side
+from scate.supervisor.observe.mutation.jobs import Jobs, site_of
+from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
+from scate.supervisor.observe.mutation.source import Source
+from scate.supervisor.observe.mutation.survey import survey
+from scate.supervisor.observe.mutation.trials import Finding, Trials
+from scate.supervisor.observe.mutation.worker import Worker
+from scate.supervisor.observe.results import Result, file_of
+from scate.supervisor.observe.target import Target
+from scate.supervisor.workspace.launcher import Launcher
+
+Progress = Callable[[int, int], None]
+Work = Mapping[Mutant, set[str]]
+"""For each mutant, the tests still to be tried."""
+
+MUTANTS_FOR_A_WORKER = 8
+
+
+class MutationTester:
+    def __init__(self, launcher: Launcher, cache: Path, workers: int) -> None:
+        """Tests must be unable to write to `cache`."""
+        self._launcher = launcher
+        self._cache = cache / "verdicts"
+        self._workers = max(1, workers)
+        self._files = Files()
+
+    def judge(
+        self,
+        target: Target,
+        mutants: Sequence[Mutant],
+        coverage: FileCoverage,
+        tests: Mapping[str, Result],
+        on_progress: Progress | None = None,
+    ) -> tuple[Judgement, ...]:
+        """`tests` are those that may kill, in pytest's order. `coverage` is the whole file's."""
+        ledger = self._ledger(target, tests)
+        alive = (mutant for mutant in mutants if not ledger.kill_of(mutant.id))
+        work = _work(alive, coverage, ledger)
+        findings = self._run(target, work, coverage, tests, on_progress, every=False)
+        for mutant, finding in findings.items():
+            ledger.add_spared(mutant.id, finding.spared)
+            for kill in finding.kills[:1]:
+                ledger.add_kill(mutant.id, kill)
+        if findings:
+            ledger.save()
+        covered = coverage.lines_of([IMPORT, *tests]) if tests else frozenset()
+        return tuple(
+            _judgement(mutant, ledger, findings.get(mutant), covered) for mutant in mutants
+        )
+
+    def kills(
+        self,
+        target: Target,
+        mutants: Sequence[Mutant],
+        coverage: FileCoverage,
+        tests: Mapping[str, Result],
+    ) -> Mapping[str, frozenset[str]]:
+        """For each test, the ids of all the mutants it kills; for `IMPORT`, those that break it."""
+        ledger = self._ledger(target, tests)
+        work = _work(mutants, coverage, ledger)
+        matrix: dict[str, set[str]] = {test: set() for test in (IMPORT, *tests)}
+        for mutant, finding in self._run(target, work, coverage, tests, None, every=True).items():
+            ledger.add_spared(mutant.id, finding.spared)
+            for kill in filter(None, [*finding.kills, ledger.kill_of(mutant.id)]):
+                matrix[kill.test].add(mutant.id)
+        ledger.save()
+        return {test: frozenset(ids) for test, ids in matrix.items()}
+
+    def _ledger(self, target: Target, tests: Mapping[str, Result]) -> Ledger:
+        root = self._launcher.root
+        files = self._files.under(root)
+        side = test_side(files, set(map(file_of, tests)), target.path)
+        sources = {name: content for name, content in files.items() if name not in side}
+        scope = scope_of(self._launcher, target, sources, self._files)
+        dependencies = Dependencies(root, {name: files[name] for name in side})
+        return Ledger(self._cache / scope, {test: dependencies.key_of(test) for test in tests})
+
+    def _run(
+        self,
+        target: Target,
+        work: Work,
+        coverage: FileCoverage,
+        tests: Mapping[str, Result],
+        on_progress: Progress | None,
+        *,
+        every: bool,
+    ) -> dict[Mutant, Finding]:
+        if not work:
+            return {}
+        needed = set().union(*work.values())
+        tests = {test: result for test, result in tests.items() if test in needed}
+        files = list(dict.fromkeys(map(file_of, tests)))
+        size = min(self._workers, 1 + len(work) // MUTANTS_FOR_A_WORKER)
+        jobs = Jobs(Source(target.text, target.tree), tests)
+        with hired(self._launcher, target.path, files, size) as crew:
+            trials = Trials(jobs, survey(crew, jobs, list(work), coverage, tests), list(tests))
+            return _find(crew, trials, work, on_progress, every)
+
+
+def _work(mutants: Iterable[Mutant], coverage: FileCoverage, ledger: Ledger) -> Work:
+    missed = coverage.missed_lines
+    reached = (mutant for mutant in mutants if site_of(mutant).line not in missed)
+    return {mutant: tests for mutant in reached if (tests := ledger.untried(mutant.id))}
+
+
+def _find(
+    crew: Crew, trials: Trials, work: Work, on_progress: Progress | None, every: bool
+) -> dict[Mutant, Finding]:
+    def run(worker: Worker, mutant: Mutant) -> Finding:
+        return trials.run(worker, mutant, work[mutant], every)
+
+    findings: dict[Mutant, Finding] = {}
+    left = list(work)
+    while left:
+        for mutant, finding in zip(left, crew.map(run, left), strict=True):
+            findings[mutant] = finding
+            if on_progress:
+                on_progress(len(findings), len(work))
+        if killers := {kill.test for mutant in left for kill in findings[mutant].kills}:
+            list(crew.map(trials.audit, [killers]))
+        left = [
+            mutant
+            for mutant, finding in findings.items()
+            if any(kill.test in trials.unreliable - {IMPORT} for kill in finding.kills)
+        ]
+    return findings
+
+
+def _judgement(
+    mutant: Mutant, ledger: Ledger, finding: Finding | None, covered: frozenset[int]
+) -> Judgement:
+    if kill := ledger.kill_of(mutant.id):
+        return Judgement(mutant, kill.fate, None if kill.test == IMPORT else kill.test)
+    if finding and finding.runner_failed:
+        return Judgement(mutant, Fate.ERROR)
+    return Judgement(mutant, Fate.SURVIVED if site_of(mutant).line in covered else Fate.UNCOVERED)

@@ -1,0 +1,111 @@
+"""The pytest plugin that collects only what a trial needs and runs its tests in its order."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from .common import node_id
+
+if TYPE_CHECKING:
+    from .mutation_server import Server
+    from .mutation_trial import Trial
+
+
+class Plugin:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._root = Path(server.setup["root"])
+        self._errors: list[str] = []
+        self._outcomes: set[str] = set()
+        self._items: dict[str, pytest.Item] = {}
+        self._cases: dict[str, list[pytest.Item]] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> pytest.CollectReport | None:
+        collector.repr_failure = _briefly
+        trial = self._server.trial
+        if trial and isinstance(collector, pytest.File):
+            path = os.path.relpath(collector.path, self._root)
+            if path not in trial.job["files"]:
+                return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._errors.append(f"{report.nodeid}: {report.longrepr}")
+            trial = self._server.trial
+            if trial and not trial.scout:
+                trial.abandon("failed", self._errors[0])
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        if self._server.trial:
+            self._server.trial.abandon("error", str(excrepr))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._outcomes.add(report.outcome)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        self._server.pause_before_import()  # for a target that only the tests' bodies import
+        self._prepare(session)
+        trial = self._server.trial or self._server.pause_before_tests()
+        trial.collected("\n".join(self._errors)[:2000])
+        self._run(trial)
+        with suppress(BaseException):  # shared fixtures may hold things outside this process
+            session._setupstate.teardown_exact(None)
+        trial.leave()
+
+    def _prepare(self, session: pytest.Session) -> None:
+        for item in session.items:
+            name = node_id(item, self._root)
+            self._items[name] = item
+            self._cases.setdefault(_function_of(name), []).append(item)
+            # Drawing a traceback takes longer than most tests.
+            item.repr_failure = item._repr_failure_py = _briefly  # type: ignore[method-assign]
+        plugins = session.config.pluginmanager
+        for name in ("terminalreporter", "lfplugin", "nfplugin"):
+            if plugins.has_plugin(name):
+                plugins.unregister(name=name)
+
+    def _run(self, trial: Trial) -> None:
+        steps = trial.job["steps"][1:]
+        items = [self._find(step) for step in steps]
+        for index, (step, item) in enumerate(zip(steps, items)):
+            if item is None:
+                trial.step(step, lambda: "missing")
+                continue
+            following = next((other for other in items[index + 1 :] if other), None)
+            case = self._cases[_function_of(step["test"])].index(item) if trial.scout else None
+            if not trial.step(step, partial(self._outcome, item, following), case=case):
+                return
+
+    def _find(self, step: dict[str, Any]) -> pytest.Item | None:
+        """A mutant may change a `parametrize` id, and then the case is known by its place."""
+        if step["test"] in self._items or step["case"] is None:
+            return self._items.get(step["test"])
+        cases = self._cases.get(_function_of(step["test"]), [])
+        return cases[step["case"]] if step["case"] < len(cases) else None
+
+    def _outcome(self, item: pytest.Item, following: pytest.Item | None) -> str:
+        self._outcomes.clear()
+        item.session.shouldfail = item.session.shouldstop = False
+        try:
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        except (KeyboardInterrupt, pytest.exit.Exception):
+            os._exit(1)
+        return "failed" if "failed" in self._outcomes else "passed"
+
+
+def _function_of(test: str) -> str:
+    path, _, name = test.partition("::")
+    return f"{path}::{name.partition('[')[0]}"
+
+
+def _briefly(excinfo: Any, *_: object, **__: object) -> str:
+    return str(excinfo.exconly())

@@ -1,0 +1,71 @@
+"""Finds out, in one unmutated run, which tests each mutant could affect."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import os
+from types import CodeType
+from typing import Any
+
+from .mutation_import import was_fetched
+from .mutation_swap import LiveCode
+
+HIT = "_scate_hit"
+
+
+class Scout:
+    def __init__(self, sites: list[dict[str, Any]], note: str) -> None:
+        self.loaded: list[CodeType] = []
+        self._sites = sites
+        self._note = note
+        self._hits: set[int] = set()
+        self._forked = False
+        setattr(builtins, HIT, self._hits.add)
+        os.register_at_fork(before=lambda: setattr(self, "_forked", True))
+
+    def instrumented(self, path: str) -> CodeType:
+        with open(path, "rb") as file:
+            tree = _Marker(self._sites).visit(ast.parse(file.read()))
+        code = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
+        self.loaded.append(code)
+        return code
+
+    def is_blind(self) -> bool:
+        return LiveCode(self.loaded).rewritten
+
+    def take(self) -> tuple[set[int], bool]:
+        """Since the last call: the sites that ran, and whether other processes may have run any."""
+        hits = self._hits.copy()
+        self._hits -= hits
+        elsewhere, self._forked = was_fetched(self._note) or self._forked, False
+        return hits, elsewhere
+
+
+class _Marker(ast.NodeTransformer):
+    """Calls only C code, so the depth of the stack and what `sys._getframe` sees are unchanged."""
+
+    def __init__(self, sites: list[dict[str, Any]]) -> None:
+        self._numbers: dict[tuple[Any, ...], list[int]] = {}
+        for number, site in enumerate(sites):
+            self._numbers.setdefault((*site["node"], site["statement"]), []).append(number)
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.JoinedStr):
+            return self._marked(node)
+        if type(node).__name__ in ("MatchValue", "MatchMapping"):
+            return node  # a pattern may hold only literals
+        self.generic_visit(node)
+        return self._marked(node) if isinstance(node, (ast.expr, ast.stmt)) else node
+
+    def _marked(self, node: ast.expr | ast.stmt) -> Any:
+        span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+        numbers = self._numbers.get((*span, isinstance(node, ast.stmt)))
+        if not numbers:
+            return node
+        hits: list[ast.expr] = [
+            ast.Call(ast.Name(HIT, ast.Load()), [ast.Constant(number)], []) for number in numbers
+        ]
+        if isinstance(node, ast.stmt):
+            return [*(ast.copy_location(ast.Expr(hit), node) for hit in hits), node]
+        return ast.copy_location(ast.BoolOp(ast.Or(), [*hits, node]), node)
