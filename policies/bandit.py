@@ -56,7 +56,8 @@ def _replay(lessons: Sequence[Lesson], current: str | None) -> tuple[Record, lis
 
     An episode joins the record when it is over: until then a forecast counts its turns itself.
     """
-    record, examples = Record(), []
+    record = Record()
+    examples: list[vw.Example] = []
     last = {lesson.episode: lesson for lesson in lessons if lesson.episode != current}
     episodes: defaultdict[str, list[Lesson]] = defaultdict(list)
     for lesson in lessons:

@@ -11,7 +11,7 @@ TYPICAL = {
     "loc": 300.0,
     "wmc": 50.0,
     "rfc": 55.0,
-    "lcom": 1.0,
+    "lcom": 0.5,
     "coupling": 5.0,
     "nesting": 3.0,
     "maintainability": 50.0,

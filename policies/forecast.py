@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scate.policies.base import CONTINUE, Option, Result, Situation
 from scate.policies.evidence import Lesson
 
-# An arm's yield is its gain as a share of what it aimed at. docs/policies.md gives the sources.
+# An arm's yield is its gain as a share of what it aimed at. docs/policies.md explains these.
 OPENING_YIELD = 0.45
 PRIOR_YIELDS = {CONTINUE: 0.2, "target_branch": 0.6, "deepen_setup": 0.5, "add_mutants": 0.7}
 UNKNOWN_YIELD = 0.5

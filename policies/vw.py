@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import cast
 
 Features = Mapping[str, Mapping[str, float]]
 """Values by namespace and name. VW tells namespaces apart by their first letter."""
@@ -16,7 +17,7 @@ class Example:
     features: Features
     reward: float
     weight: float
-    """At least `LEAST_WEIGHT`."""
+    """1 for a fresh turn, and at least `LEAST_WEIGHT`."""
 
 
 LEAST_WEIGHT = 0.01
@@ -59,7 +60,7 @@ if sys.version_info < (3, 13):
         parse = vw.TextFormatParser(model).parse_line
         for lines in lessons:
             model.learn_one([parse(line) for line in lines])
-        ranked = model.predict_one([parse(line) for line in arms])
+        ranked = cast(list[tuple[int, float]], model.predict_one([parse(line) for line in arms]))
         return [probability for _, probability in sorted(ranked)]
 
 else:
