@@ -41,7 +41,8 @@ BIN = _TOOLS / "node_modules" / ".bin"
 # These put the platform's binary in place, and newer npm skips them.
 _INSTALL_SCRIPTS = {"@anthropic-ai/claude-code": "install.cjs", "opencode-ai": "postinstall.mjs"}
 
-_INSIDE = "SCATE_TEST_LOOPBACK_ONLY"
+_SIGN = "SCATE_TEST_LOOPBACK_ONLY"
+_INSIDE = _SIGN in os.environ  # Read now, as fixtures clear the environment.
 _RAISE_LOOPBACK = (
     "import fcntl, socket, struct; SIOCSIFFLAGS, IFF_UP = 0x8914, 1; "
     "fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack('16sH22x', b'lo', IFF_UP))"
@@ -57,7 +58,7 @@ def loopback_only(test):
     @pytest.mark.slow
     @functools.wraps(test)
     def isolated(*args, **kwargs):
-        if _INSIDE in os.environ:
+        if _INSIDE:
             return test(*args, **kwargs)
         _require_namespaces()
         install()
@@ -83,8 +84,13 @@ def install():
         shutil.copy(_PINS, installed)
 
 
+def pinned_version(name):
+    pins = json.loads(_PINS.read_text())["dependencies"]
+    return next(version for package, version in pins.items() if name in package)
+
+
 def environment(name, home, server):
-    assert _INSIDE in os.environ, "Run agent CLIs only in a test marked @loopback_only."
+    assert _INSIDE, "Run agent CLIs only in a test marked @loopback_only."
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     aim = {"claude": _claude, "gemini": _gemini, "codex": _codex, "opencode": _opencode}[name]
     return _bare_environment(home) | {"TMPDIR": str(home / "tmp")} | aim(home, server.url)
@@ -179,7 +185,7 @@ def _run_isolated(node_id):
         child = subprocess.run(
             [*_ISOLATE, sys.executable, "-m", "pytest", *options, "-rs", node_id],
             cwd=_PROJECT,
-            env=_bare_environment(folder) | {_INSIDE: "1"},
+            env=_bare_environment(folder) | {_SIGN: "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
