@@ -1,0 +1,236 @@
+"""Drives a headless CLI: one process a turn, the instruction on its input, JSON lines back."""
+
+import os
+import re
+import shutil
+import tempfile
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from scate.adapters import process
+from scate.adapters.base import (
+    AgentOptions,
+    AgentUnavailable,
+    Command,
+    Outcome,
+    Reply,
+    Request,
+    Workplace,
+)
+from scate.adapters.cli_events import Event, Reader, Session, Verdict, is_session_id, total
+from scate.adapters.environment import agent_environment
+from scate.adapters.process import Ended, Ending
+from scate.adapters.transcript import Redactor
+
+MCP_NAME = "scate"
+
+_CHECK_SECONDS = 120.0
+_QUIET_SECONDS = 30.0
+_DETAIL_CHARACTERS = 600
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_EXPLANATIONS = {
+    Outcome.EMPTY: "{name} answered with nothing.",
+    Outcome.TIMED_OUT: "{name} was still working after {timeout:g} s. "
+    "Raise --turn-timeout if it needs longer.",
+    Outcome.STALLED: "{name} printed nothing for {idle_timeout:g} s.",
+    Outcome.CAPPED: "{name} stopped at its limit of money or steps.",
+    Outcome.CRASHED: "{name} failed.",
+    Outcome.RATE_LIMIT: "{name} is being rate limited. Try again later.",
+    Outcome.USAGE_LIMIT: "{name} has used up its quota. Wait for it to reset, or add credit.",
+    Outcome.BAD_KEY: "{name} has no login that the provider accepts. {login}",
+    Outcome.OUTAGE: "{name} cannot reach its model. Check the network, or try again later.",
+    Outcome.CONTEXT_OVERFLOW: "{name} has run out of context. It needs a new session.",
+    Outcome.LOST_SESSION: "{name} cannot find the session to resume. It needs a new one.",
+}
+
+
+@dataclass(frozen=True)
+class Turn:
+    request: Request
+    session: Session
+    read_only: bool
+    folder: Path
+    """For files that the CLI needs in this turn only."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    args: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+class CliAgent(ABC):
+    name: str
+    package: str
+    login: str
+    """How to log in, as a sentence."""
+    grace = 1.0
+    can_ask = True
+
+    def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
+        options.refuse_extra(self.name)
+        self.options = options
+        self.workplace = workplace
+        self.env = agent_environment(options, workplace)
+        self._redact = Redactor(self.env)
+        self._running: set[threading.Event] = set()
+
+    @abstractmethod
+    def launch(self, turn: Turn) -> Launch: ...
+
+    @abstractmethod
+    def reader(self, turn: Turn) -> Reader: ...
+
+    def lacks_login(self) -> bool:
+        """Overridden where that can be told for certain and for free."""
+        return False
+
+    def as_text(self, prompt: str) -> str:
+        """Keep the CLI from taking any of the prompt for a command."""
+        return f"Instruction:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
+
+    def check(self) -> str:
+        ended = self.query(Launch(["--version"]))
+        if ended.status != 0:
+            raise AgentUnavailable(
+                f"`{self.name} --version` failed: {self._quote(ended.stderr)} "
+                f"Install it again with `npm install -g {self.package}`."
+            )
+        if self.lacks_login():
+            raise AgentUnavailable(f"{self.name} is not logged in. {self.login}")
+        version = re.search(r"\d+(\.\d+)+\S*", ended.stdout)
+        return version[0] if version else "unknown"
+
+    def send(self, request: Request) -> Reply:
+        session = Session.load(request.session) if request.session else Session()
+        if session is None:
+            return self._reply(Verdict(Outcome.LOST_SESSION), request)
+        return self._take_turn(request, session, read_only=False)
+
+    def ask(self, request: Request) -> Reply:
+        reply = self._take_turn(replace(request, mcp_server=()), Session(), read_only=True)
+        return replace(reply, session=request.session)
+
+    def close(self) -> None:
+        for cancel in self._running.copy():
+            cancel.set()
+
+    def query(self, launch: Launch) -> Ended:
+        """Run the CLI for something that calls no model."""
+        try:
+            return process.run(self._command(launch), timeout=_CHECK_SECONDS)
+        except OSError as error:
+            raise AgentUnavailable(f"{self.name} cannot start: {error}") from error
+
+    def shared_args(self) -> list[str]:
+        model = ["--model", self.options.model] if self.options.model else []
+        return [*model, *self.options.args]
+
+    def _command(self, launch: Launch) -> Command:
+        program = self.options.command or self.name
+        executable = shutil.which(os.path.expanduser(program), path=self.env.get("PATH", ""))
+        if executable is None:
+            raise AgentUnavailable(
+                f"{program} was not found. Install it with `npm install -g {self.package}`, "
+                "or choose another agent with --agent."
+            )
+        argv = (os.path.abspath(executable), *launch.args)
+        return Command(argv, {**self.env, **launch.env}, self.workplace.root)
+
+    def _take_turn(self, request: Request, session: Session, *, read_only: bool) -> Reply:
+        started = time.monotonic()
+        self.workplace.state.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="turn-", dir=self.workplace.state) as folder:
+            turn = Turn(request, session, read_only, Path(folder))
+            reader = self.reader(turn)
+            try:
+                verdict = self._converse(turn, reader)
+            except KeyboardInterrupt:
+                verdict = Verdict(Outcome.INTERRUPTED)
+            except (OSError, AgentUnavailable) as error:
+                verdict = Verdict(Outcome.CRASHED, str(error))
+            booking = reader.book()
+        usage = booking.usage
+        can_resume = is_session_id(booking.session.id) and verdict.outcome != Outcome.LOST_SESSION
+        return replace(
+            self._reply(verdict, request),
+            text=self._redact(reader.text),
+            session=booking.session.dump() if can_resume else None,
+            cost_usd=booking.cost_usd,
+            tokens=usage,
+            model=max(usage, key=lambda model: total({model: usage[model]}), default=None),
+            seconds=time.monotonic() - started,
+        )
+
+    def _converse(self, turn: Turn, reader: Reader) -> Verdict:
+        listener = _Listener(reader)
+        self._running.add(listener.cancel)
+        try:
+            ended = process.run(
+                self._command(self.launch(turn)),
+                timeout=turn.request.timeout,
+                idle_timeout=turn.request.idle_timeout,
+                stdin=self.as_text(turn.request.text),
+                on_line=listener.hear,
+                transcript=turn.request.transcript,
+                grace=self.grace,
+                cancel=listener.cancel,
+            )
+        finally:
+            listener.stop_waiting()
+            self._running.discard(listener.cancel)
+        return judge(reader, ended)
+
+    def _reply(self, verdict: Verdict, request: Request) -> Reply:
+        explanation = _EXPLANATIONS.get(verdict.outcome, "").format(
+            name=self.name, login=self.login, **vars(request)
+        )
+        said = self._quote(verdict.message)
+        detail = f"{explanation} It said: {said}" if explanation and said else explanation
+        return Reply(verdict.outcome, detail=detail, retry_at=verdict.retry_at)
+
+    def _quote(self, message: str) -> str:
+        return " ".join(_COLOUR.sub("", self._redact(message)).split())[-_DETAIL_CHARACTERS:]
+
+
+class _Listener:
+    """Feeds a reader, and ends the turn if it seems finished and then stays quiet."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.cancel = threading.Event()
+        self._reader = reader
+        self._timer: threading.Timer | None = None
+
+    def hear(self, line: str) -> bool:
+        if line.startswith("{"):
+            self._reader.read(Event.parse(line))
+            if not self._reader.seems_finished:
+                self.stop_waiting()
+            elif self._timer is None:
+                self._timer = threading.Timer(_QUIET_SECONDS, self.cancel.set)
+                self._timer.start()
+        return self._reader.finished
+
+    def stop_waiting(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+
+def judge(reader: Reader, ended: Ended) -> Verdict:
+    """Return how a turn ended, once its process is gone."""
+    verdict = reader.verdict_at_exit(ended)
+    if verdict and verdict.outcome is Outcome.DONE and not reader.text.strip():
+        return Verdict(Outcome.EMPTY)
+    if ended.ending is Ending.EXITED:
+        return verdict or Verdict(Outcome.CRASHED, f"{ended.stderr} (status {ended.status})")
+    # What a CLI says of our own interrupt is no news, but a failure that it was retrying is.
+    if verdict and verdict.outcome not in (Outcome.CRASHED, Outcome.INTERRUPTED):
+        return verdict
+    if ended.ending is Ending.STOPPED:
+        return verdict or Verdict(Outcome.INTERRUPTED)
+    return Verdict(Outcome.STALLED if ended.ending is Ending.STALLED else Outcome.TIMED_OUT)

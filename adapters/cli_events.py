@@ -1,0 +1,168 @@
+"""Reads the JSON lines that agent CLIs print. Nothing in a line can make it raise."""
+
+import json
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+from scate.adapters.base import Outcome, Tokens
+from scate.adapters.process import Ended
+
+Usage = Mapping[str, Tokens]
+"""Tokens by model."""
+
+UNNAMED_MODEL = "default"
+_LARGEST_NUMBER = 2**53
+
+
+@dataclass(frozen=True)
+class Event:
+    """A JSON value in which whatever is missing, or of another type, reads as empty."""
+
+    value: object = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Event":
+        try:
+            return cls(json.loads(text))
+        except (ValueError, RecursionError):
+            return cls()
+
+    def __getitem__(self, key: str) -> "Event":
+        return Event(self.value.get(key) if isinstance(self.value, dict) else None)
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __iter__(self) -> Iterator["Event"]:
+        return map(Event, self.value if isinstance(self.value, list) else ())
+
+    def items(self) -> list[tuple[str, "Event"]]:
+        return [(key, self[key]) for key in (self.value if isinstance(self.value, dict) else ())]
+
+    @property
+    def text(self) -> str:
+        # JSON can spell half a surrogate pair, which no file or database would take.
+        return self.value.encode(errors="replace").decode() if isinstance(self.value, str) else ""
+
+    @property
+    def number(self) -> float:
+        value = self.value
+        return value if isinstance(value, int | float) and 0 <= value < _LARGEST_NUMBER else 0
+
+    @property
+    def count(self) -> int:
+        return math.floor(self.number)
+
+
+def events_in(path: Path) -> Iterator[Event]:
+    """Yield the lines of a CLI's own record of a session."""
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
+        yield from map(Event.parse, lines)
+
+
+@dataclass(frozen=True)
+class Session:
+    """What `Reply.session` holds. Some CLIs report totals for a whole session, not for a turn."""
+
+    id: str = ""
+    cost_usd: float = 0.0
+    usage: Usage = field(default_factory=dict)
+    behind: bool = False
+    """A turn died since these totals were reported, and it has been booked."""
+
+    def dump(self) -> str:
+        usage = {model: astuple(tokens) for model, tokens in self.usage.items()}
+        return json.dumps({**vars(self), "usage": usage})
+
+    @classmethod
+    def load(cls, text: str) -> "Session | None":
+        saved = Event.parse(text)
+        if not is_session_id(saved["id"].text):
+            return None
+        usage = {
+            model: Tokens(*[n.count for n in row][:4]) for model, row in saved["usage"].items()
+        }
+        return cls(saved["id"].text, saved["cost_usd"].number, usage, bool(saved["behind"]))
+
+
+def is_session_id(text: str) -> bool:
+    """Whether it is safe in a command line and in a file name."""
+    return bool(re.fullmatch(r"\w[\w-]{0,127}", text))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    message: str = ""
+    retry_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Booking:
+    session: Session
+    usage: Usage
+    cost_usd: float | None = None
+
+
+class Reader(ABC):
+    """Follows one turn's events."""
+
+    def __init__(self, session: Session, on_activity: Callable[[str], None] | None) -> None:
+        self.session = session
+        self.session_id = ""
+        self.text = ""
+        self.verdict: Verdict | None = None
+        """How the turn stands. A failure that the CLI is retrying holds until the model answers."""
+        self.finished = False
+        self.seems_finished = False
+        """For a CLI with no closing event: it has finished, unless it soon says more."""
+        self._on_activity = on_activity
+
+    @abstractmethod
+    def read(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def book(self) -> Booking:
+        """Return what this turn alone used, and the session to resume."""
+
+    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+        """Overridden where the exit status says what no event did."""
+        return self.verdict
+
+    def finish(self, verdict: Verdict) -> None:
+        self.verdict, self.finished = verdict, True
+
+    def retrying(self, verdict: Verdict) -> None:
+        """Note a failure that the CLI will retry. No retry mends a bad key, so that ends the turn."""
+        if not self.finished:
+            self.verdict, self.finished = verdict, verdict.outcome is Outcome.BAD_KEY
+
+    def used_tool(self, name: str, subject: str) -> None:
+        if self._on_activity:
+            words = " ".join(f"{name} {subject[:500]}".split())
+            self._on_activity("".join(filter(str.isprintable, words)))
+
+
+def added(usage: Usage, more: Usage) -> Usage:
+    return _combined(usage, more, 1)
+
+
+def since(before: Usage, now: Usage) -> Usage:
+    return _combined(now, before, -1)
+
+
+def total(usage: Usage) -> int:
+    return sum(sum(astuple(tokens)) for tokens in usage.values())
+
+
+def _combined(left: Usage, right: Usage, sign: int) -> Usage:
+    result = {}
+    for model in {**left, **right}:
+        pairs = zip(*(astuple(side.get(model, Tokens())) for side in (left, right)), strict=True)
+        result[model] = Tokens(*(max(0, a + sign * b) for a, b in pairs))
+    return {model: tokens for model, tokens in result.items() if tokens != Tokens()}

@@ -1,0 +1,156 @@
+"""Codex CLI."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from scate.adapters.api_errors import classify
+from scate.adapters.base import Outcome, Tokens
+from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
+from scate.adapters.cli_events import (
+    UNNAMED_MODEL,
+    Booking,
+    Event,
+    Reader,
+    Session,
+    Verdict,
+    events_in,
+    is_session_id,
+    since,
+)
+from scate.adapters.process import Ended
+
+_SETTINGS = {
+    "approval_policy": "never",
+    "allow_login_shell": False,  # A login shell resets PATH.
+    "web_search": "disabled",
+    "features.hooks": False,
+    "features.multi_agent": False,
+    "features.unbounded_connection_retries": False,
+    "shell_environment_policy.ignore_default_excludes": False,  # Hides keys from its shell.
+    "default_permissions": "scate",
+}
+_ALL_MODELS = "*"
+
+
+class CodexAgent(CliAgent):
+    name = "codex"
+    package = "@openai/codex"
+    login = "Run `codex login`, or set CODEX_API_KEY."
+
+    def lacks_login(self) -> bool:
+        """Its login status says nothing of a key in the environment or of another provider."""
+        config = self._home() / "config.toml"
+        has_provider = config.is_file() and b"provider" in config.read_bytes()
+        if (
+            has_provider
+            or self.options.args
+            or self.env.keys() & {"CODEX_API_KEY", "OPENAI_API_KEY"}
+        ):
+            return False
+        return "Not logged in" in self.query(Launch(["login", "status"])).stderr
+
+    def launch(self, turn: Turn) -> Launch:
+        settings = {**_SETTINGS, **self._permissions(turn)}
+        if server := turn.request.mcp_server:
+            settings[f"mcp_servers.{MCP_NAME}"] = {
+                "command": server[0],
+                "args": server[1:],
+                "required": True,  # Otherwise the turn may start before the server is up.
+                "startup_timeout_sec": 60,
+                "default_tools_approval_mode": "approve",
+            }
+        args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"]
+        for key, value in settings.items():
+            args += ["-c", f"{key}={_toml(value)}"]
+        resume = ["resume", turn.session.id] if turn.session.id else []
+        return Launch([*args, *self.shared_args(), *resume, "-"])
+
+    def reader(self, turn: Turn) -> Reader:
+        return _CodexReader(turn, self._home(), self.options.model or UNNAMED_MODEL)
+
+    def _permissions(self, turn: Turn) -> dict[str, object]:
+        if turn.read_only:
+            return {"permissions.scate.filesystem": {":root": "read"}}
+        scratch = self.workplace.state.parent / "scratch"
+        folders = [scratch, *(self.workplace.root / name for name in self.workplace.test_folders)]
+        for folder in folders:  # The sandbox opens only what exists.
+            folder.mkdir(parents=True, exist_ok=True)
+        access = {":root": "read"} | {str(folder.resolve()): "write" for folder in folders}
+        return {
+            "permissions.scate.filesystem": access,
+            "shell_environment_policy.set.TMPDIR": str(scratch),
+        }
+
+    def _home(self) -> Path:
+        return Path(self.env.get("CODEX_HOME") or Path(self.env.get("HOME", "/"), ".codex"))
+
+
+class _CodexReader(Reader):
+    def __init__(self, turn: Turn, home: Path, model: str) -> None:
+        super().__init__(turn.session, turn.request.on_activity)
+        self._home, self._model = home, model
+        self._totals = Event()
+
+    def read(self, event: Event) -> None:
+        match event["type"].text:
+            case "thread.started":
+                self.session_id = event["thread_id"].text
+            case "item.started" | "item.completed" if event["item"]["type"].text != "error":
+                self._read_item(event["item"], event["type"].text == "item.started")
+            case "error":
+                self.retrying(classify(event["message"].text.removeprefix("Reconnecting")))
+            case "turn.failed":
+                self.finish(classify(event["error"]["message"].text))
+            case "turn.completed":
+                self._totals = event["usage"]
+                self.finish(Verdict(Outcome.DONE))
+
+    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+        if not self.session_id and "no rollout found" in ended.stderr:
+            return Verdict(Outcome.LOST_SESSION)
+        return self.verdict
+
+    def book(self) -> Booking:
+        """Its totals are for the whole session, whichever model answered."""
+        if not is_session_id(self.session_id):
+            return Booking(self.session, {})
+        before = self.session if self.session.id == self.session_id else Session(self.session_id)
+        model, recorded = self._read_rollout()
+        if not (totals := self._totals or recorded):
+            return Booking(before, {})
+        now = {_ALL_MODELS: _tokens(totals)}
+        usage = {model: tokens for tokens in since(before.usage, now).values()}
+        return Booking(replace(before, usage=now), usage)
+
+    def _read_item(self, item: Event, is_new: bool) -> None:
+        if not self.finished:
+            self.verdict = None
+        if item["type"].text == "agent_message":
+            self.text = item["text"].text
+        elif is_new:
+            paths = " ".join(change["path"].text for change in item["changes"])
+            self.used_tool(item["type"].text, item["command"].text or item["tool"].text or paths)
+
+    def _read_rollout(self) -> tuple[str, Event]:
+        """No event names the model or the tokens of a turn that failed. Its own record does."""
+        model, totals = self._model, Event()
+        for path in self._home.glob(f"sessions/*/*/*/rollout-*-{self.session_id}.jsonl"):
+            for entry in events_in(path):
+                if entry["type"].text == "turn_context":
+                    model = entry["payload"]["model"].text or model
+                totals = entry["payload"]["info"]["total_token_usage"] or totals
+        return model, totals
+
+
+def _tokens(used: Event) -> Tokens:
+    cached, written = used["cached_input_tokens"].count, used["cache_write_input_tokens"].count
+    fresh = max(0, used["input_tokens"].count - cached - written)
+    return Tokens(fresh, cached, written, used["output_tokens"].count)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,152 @@
+"""Gemini CLI."""
+
+import os
+import re
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from scate.adapters.api_errors import classify
+from scate.adapters.base import AgentOptions, Outcome, Tokens, Workplace
+from scate.adapters.cli_agent import CliAgent, Launch, Turn
+from scate.adapters.cli_events import (
+    UNNAMED_MODEL,
+    Booking,
+    Event,
+    Reader,
+    Session,
+    Usage,
+    Verdict,
+    added,
+    events_in,
+)
+from scate.adapters.gemini_home import make_home, policy
+from scate.adapters.process import TAIL_BYTES, Ended
+
+_NO_LOGIN, _BAD_INPUT = 41, 42
+# It exits with the provider's HTTP status, modulo 256.
+_HTTP_STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
+_MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|([^\s,;!?()[\]{}"'`]+))""")
+
+
+class GeminiAgent(CliAgent):
+    name = "gemini"
+    package = "@google/gemini-cli"
+    login = "Run `gemini` once to log in, or set GEMINI_API_KEY."
+
+    def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
+        super().__init__(options, workplace)
+        self.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)  # It would load the project's settings.
+        self.env.setdefault("GEMINI_CLI_NO_RELAUNCH", "true")
+
+    def lacks_login(self) -> bool:
+        """With nothing on its input, it checks the login and leaves."""
+        self.workplace.state.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.workplace.state) as home:
+            env = make_home(Path(home), self.env, ())
+            return self.query(Launch(["--skip-trust"], env)).status == _NO_LOGIN
+
+    def as_text(self, prompt: str) -> str:
+        """It would put a file in the place of `@path`. Decorators are left as they are."""
+
+        def escaped(mention: re.Match[str]) -> str:
+            name = re.split("[:#]", (mention[1] or mention[2] or "").replace("\\", ""))[0]
+            return r"\@" if name and os.path.lexists(root / name.rstrip(".")) else "@"
+
+        root = self.workplace.root
+        return _MENTION.sub(escaped, super().as_text(prompt))
+
+    def launch(self, turn: Turn) -> Launch:
+        rules = turn.folder / "policy.toml"
+        rules.write_text(policy(self.workplace, turn.read_only), encoding="utf-8")
+        args = ["--output-format", "stream-json", "--approval-mode", "default"]
+        # Unlike the variable, this flag trusts the folder only after the settings have been read.
+        args += ["--skip-trust", f"--policy={os.path.relpath(rules, self.workplace.root)}"]
+        if turn.session.id:
+            args += ["--resume", turn.session.id]
+        env = make_home(self._home(turn), self.env, turn.request.mcp_server)
+        return Launch([*args, *self.shared_args()], env)
+
+    def reader(self, turn: Turn) -> Reader:
+        return _GeminiReader(turn, self._home(turn))
+
+    def _home(self, turn: Turn) -> Path:
+        return (turn.folder if turn.read_only else self.workplace.state) / "gemini"
+
+
+class _GeminiReader(Reader):
+    def __init__(self, turn: Turn, home: Path) -> None:
+        super().__init__(turn.session, turn.request.on_activity)
+        self._home = home
+        self._started = datetime.now(UTC).isoformat()
+        self._usage: Usage = {}
+        self._looped = self._after_tool = False
+
+    def read(self, event: Event) -> None:
+        match event["type"].text:
+            case "init":
+                self.session_id = event["session_id"].text
+            case "message" if event["role"].text == "assistant":
+                earlier = "" if self._after_tool else self.text
+                self.text = (earlier + event["content"].text)[-TAIL_BYTES:]
+                self._after_tool = False
+            case "tool_use":
+                self._after_tool, given = True, event["parameters"]
+                subject = given["file_path"].text or given["command"].text
+                self.used_tool(event["tool_name"].text, subject)
+            case "error" if event["message"].text.startswith("Loop detected"):
+                self._looped = True
+            case "result":
+                stats = event["stats"]
+                models = stats["models"].items() or [(UNNAMED_MODEL, stats)]
+                self._usage = added({}, {model: _tokens(used, "_tokens") for model, used in models})
+                self.finish(self._verdict_of(event))
+
+    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+        verdict = self.verdict
+        if verdict and verdict.outcome is Outcome.CRASHED and ended.status in _HTTP_STATUSES:
+            return classify(verdict.message, status=_HTTP_STATUSES[ended.status])
+        if not verdict and ended.status == _NO_LOGIN:
+            return Verdict(Outcome.BAD_KEY, ended.stderr)
+        if not verdict and ended.status == _BAD_INPUT and "Error resuming session" in ended.stderr:
+            return Verdict(Outcome.LOST_SESSION)
+        return verdict
+
+    def book(self) -> Booking:
+        usage = self._usage or self._recorded_usage()
+        # A session in which the model has never answered cannot be resumed.
+        answered = usage and self.session_id
+        return Booking(Session(self.session_id) if answered else self.session, usage)
+
+    def _verdict_of(self, result: Event) -> Verdict:
+        error = result["error"]
+        if error["type"].text == "FatalTurnLimitedError":
+            return Verdict(Outcome.CAPPED, error["message"].text)
+        if error:
+            return classify(error["message"].text)
+        if self._looped:
+            return Verdict(Outcome.CAPPED, "Loop detected.")
+        if result["status"].text != "success":
+            return Verdict(Outcome.EMPTY)
+        # It reports success, with no request made, for a prompt that it judges too large.
+        return Verdict(Outcome.DONE if self._usage or self.text else Outcome.CONTEXT_OVERFLOW)
+
+    def _recorded_usage(self) -> Usage:
+        """Tokens are streamed only at the end, so those of a turn that died come from its chat."""
+        replies = {
+            message["id"].text: {message["model"].text: _tokens(message["tokens"], "")}
+            for chat in self._home.glob(".gemini/tmp/*/chats/session-*.jsonl")
+            for message in events_in(chat)
+            if message["tokens"] and message["timestamp"].text >= self._started
+        }
+        usage: Usage = {}
+        for reply in replies.values():
+            usage = added(usage, reply)
+        return usage
+
+
+def _tokens(used: Event, suffix: str) -> Tokens:
+    prompt, cached = used[f"input{suffix}"].count, used["cached"].count
+    # Thoughts are billed as output, and only the total includes them.
+    output = max(used[f"output{suffix}"].count, used[f"total{suffix}"].count - prompt)
+    return Tokens(input=max(0, prompt - cached), cached=cached, output=output)
