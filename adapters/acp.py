@@ -81,7 +81,7 @@ class AcpAgent:
         except AgentUnavailable as error:
             return Reply(Outcome.CRASHED, session=request.session, detail=str(error))
         reply = self._turn(live, request, spent)
-        if reply.outcome not in _SETTLED or live.id is None:
+        if reply.outcome not in _SETTLED or not live.is_open():
             self._end_live()
         if live.id is None or reply.outcome is Outcome.LOST_SESSION:
             return reply
@@ -140,12 +140,13 @@ class AcpAgent:
         failure = f"{_CAUSES.get(turn.outcome, 'The ACP server failed.')} {self._said(turn)}"
         return Reply(
             turn.outcome,
-            Redactor(self._env)(turn.text).strip(),
+            Redactor(self._env)(turn.text).strip().encode(errors="replace").decode(),
             cost_usd=cost,
             tokens={session.model or "unknown": turn.tokens} if turn.tokens else {},
             model=session.model,
             seconds=time.monotonic() - started,
             detail="" if turn.outcome is Outcome.DONE else failure.strip(),
+            retry_at=turn.retry_at,
         )
 
     def _said(self, turn: "Turn") -> str:
@@ -164,4 +165,4 @@ def _read_token(token: str | None) -> tuple[float, str | None]:
 def _serves(live: "Session", wanted: str | None, mcp_server: tuple[str, ...]) -> bool:
     """MCP servers are named when a session is opened, so a new one means loading it again."""
     needs_loading = live.can_load and mcp_server not in ((), live.mcp_server)
-    return live.id == wanted and live.is_alive() and not needs_loading
+    return live.id == wanted and live.is_open() and not needs_loading

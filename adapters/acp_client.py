@@ -1,5 +1,6 @@
 """What an ACP server tells scate: events, requests for permission, usage and errors."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import acp
 from acp import schema
 
+from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
+from scate.adapters.cli_events import Verdict
 
 Permits = Callable[[dict[str, Any]], bool]
 
@@ -16,20 +19,6 @@ _REMEMBERED_CALLS = 16
 _AUTHENTICATION_REQUIRED = -32000
 # Servers name an error's kind in `data`, each under a key and in a spelling of its own.
 _KIND_KEYS = ("errorKind", "codexErrorInfo", "errorName")
-_KINDS = {
-    Outcome.USAGE_LIMIT: ("billing", "usagelimit", "quota"),
-    Outcome.RATE_LIMIT: ("ratelimit",),
-    Outcome.BAD_KEY: ("auth",),
-    Outcome.CONTEXT_OVERFLOW: ("context", "prompttoolong"),
-    Outcome.OUTAGE: ("servererror", "overloaded", "connectionfailed"),
-}
-_STATUSES = {
-    401: Outcome.BAD_KEY,
-    402: Outcome.USAGE_LIMIT,
-    403: Outcome.BAD_KEY,
-    429: Outcome.RATE_LIMIT,
-    **dict.fromkeys(range(500, 600), Outcome.OUTAGE),
-}
 
 
 @dataclass
@@ -39,6 +28,7 @@ class Turn:
     outcome: Outcome = Outcome.DONE
     text: str = ""
     detail: str = ""
+    retry_at: float | None = None
     tokens: Tokens | None = None
     used_tools: bool = False
     on_activity: Callable[[str], None] | None = None
@@ -94,15 +84,14 @@ class Client:
         return known
 
 
-def classify(error: acp.RequestError) -> Outcome:
+def verdict_on(error: acp.RequestError) -> Verdict:
+    """Gemini CLI gives the provider's HTTP status as the error's code."""
     data = error.data if isinstance(error.data, dict) else {}
-    kind = "".join(str(data.get(key, "")) for key in _KIND_KEYS).lower().replace("_", "")
-    for outcome, words in _KINDS.items():
-        if any(word in kind for word in words):
-            return outcome
-    if error.code == _AUTHENTICATION_REQUIRED:
-        return Outcome.BAD_KEY
-    return _STATUSES.get(error.code, Outcome.CRASHED)
+    kinds = " ".join(str(data[key]) for key in _KIND_KEYS if key in data)
+    status = 401 if error.code == _AUTHENTICATION_REQUIRED else max(0, error.code)
+    # The protocol's own words for any fault must not pass for a provider's outage.
+    message = f"{error} {error.data or ''}".removeprefix("Internal error").strip(": ")
+    return classify(message, status=status, code=re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kinds))
 
 
 def tokens(usage: schema.Usage) -> Tokens:

@@ -12,7 +12,7 @@ from acp import schema
 from acp.client.connection import ClientSideConnection
 from pydantic import ValidationError
 
-from scate.adapters.acp_client import Client, Permits, Turn, classify, tokens
+from scate.adapters.acp_client import Client, Permits, Turn, tokens, verdict_on
 from scate.adapters.acp_connection import Server
 from scate.adapters.acp_permissions import MCP_NAME
 from scate.adapters.base import Command, Outcome, Request
@@ -39,6 +39,7 @@ class Session:
         self._server = Server(command)
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._connection: ClientSideConnection | None = None
+        self._opened = False
         # The library logs a traceback for each event that it does not know.
         logger = logging.getLogger("acp")
         logger.handlers, logger.propagate = [logging.NullHandler()], False
@@ -47,8 +48,8 @@ class Session:
     def total_usd(self) -> float | None:
         return self._client.total_usd
 
-    def is_alive(self) -> bool:
-        return self._server.is_alive()
+    def is_open(self) -> bool:
+        return self._opened and self._server.is_alive()
 
     def greet(self, timeout: float) -> Turn:
         """Only shake hands, which costs nothing."""
@@ -107,7 +108,9 @@ class Session:
         except Unfinished as stop:
             outcome, detail = stop.outcome, stop.detail
         except acp.RequestError as error:
-            outcome, detail = classify(error), f"{error} {error.data or ''}"
+            verdict = verdict_on(error)
+            outcome, detail = verdict.outcome, verdict.message
+            self._client.turn.retry_at = verdict.retry_at
         except ConnectionError:
             outcome, detail = Outcome.CRASHED, self._server.last_words
         except ValidationError as error:
@@ -145,6 +148,7 @@ class Session:
             except acp.RequestError as error:
                 raise Unfinished(Outcome.LOST_SESSION, str(error)) from None
         await self._choose_model(connection, self.id, opened.config_options or [])
+        self._opened = True
         return connection
 
     async def _choose_model(

@@ -12,12 +12,12 @@ from typing import Any
 
 import httpx
 
+from scate.adapters.api_errors import classify
 from scate.adapters.base import AgentUnavailable, Outcome, Request, Tokens
 
 MAX_REPLY_CHARACTERS = 400_000
 _MAX_EVENT_BYTES = 2**20
 _CHECK_SECONDS = 20.0
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|too many tokens|prompt is too long", re.I)
 _FIXES = {
     Outcome.BAD_KEY: "Set the option api_key_env to the variable that holds a valid key.",
     Outcome.USAGE_LIMIT: "Check the account's credit.",
@@ -94,7 +94,7 @@ class Endpoint:
         ):
             if not response.is_success:
                 _take_error(await _document(response), response.status_code, into)
-                into.retry_at = _retry_at(response.headers.get("retry-after", ""))
+                into.retry_at = _retry_at(response.headers.get("retry-after", "")) or into.retry_at
             elif "event-stream" in response.headers.get("content-type", ""):
                 await _take_events(response, into)
             else:
@@ -173,21 +173,10 @@ def _take_error(document: Any, status: int | None, into: Completion) -> None:
     code = fields.get("code")
     status = status or (code if isinstance(code, int) else None)
     said = f"The server answered {status or 'with an error'}: {message}."
-    into.fail(_classify(status, f"{fields.get('type')} {code}", message), said)
-
-
-def _classify(status: int | None, kind: str, message: str) -> Outcome:
-    if status == 402 or "quota" in kind or "usage_limit" in kind:
-        return Outcome.USAGE_LIMIT
-    if status == 429 or "rate_limit" in kind:
-        return Outcome.RATE_LIMIT
-    if status in (401, 403):
-        return Outcome.BAD_KEY
-    if status == 413 or _OVERFLOW.search(f"{kind} {message}"):
-        return Outcome.CONTEXT_OVERFLOW
-    if status == 408 or (status or 0) >= 500 or "server_error" in kind:
-        return Outcome.OUTAGE
-    return Outcome.CRASHED
+    verdict = classify(message, status=status or 0, code=f"{fields.get('type')} {code}")
+    is_too_long = status == 413 or "context size" in message  # The second is llama.cpp's.
+    into.fail(Outcome.CONTEXT_OVERFLOW if is_too_long else verdict.outcome, said)
+    into.retry_at = verdict.retry_at
 
 
 def _retry_at(retry_after: str) -> float | None:

@@ -97,7 +97,7 @@ class OpenAIAgent:
         instruction = _shortened(request.text, self._room // 2)
         prompt = f"{instruction}\n\n{_FORM.format(module=focus.module)}"
         source = self._source(focus)
-        messages = self._messages(_ROLE, _shown(focus, source, self._room - len(prompt)), prompt)
+        messages = _messages(_ROLE, _shown(focus, source, self._room - len(prompt)), prompt)
         room = self._room - _length(messages)
         messages[1:1] = _latest(history, room)
         reply, cut_off = self._call(messages, request)
@@ -111,14 +111,10 @@ class OpenAIAgent:
         focus, room = request.focus, self._room - len(request.text)
         shown = _shown(focus, self._source(focus), room) if focus else ""
         role = "You cannot open files or run commands."
-        return self._call(self._messages(role, shown, request.text), request)[0]
+        return self._call(_messages(role, shown, request.text), request)[0]
 
     def close(self) -> None:
         """It keeps no process and no connection."""
-
-    def _messages(self, role: str, shown: str, prompt: str) -> list[Message]:
-        """The source comes first, where a server's prompt cache can keep it between turns."""
-        return [_message("system", f"{role}\n\n{shown}".strip()), _message("user", prompt)]
 
     def _call(self, messages: list[Message], request: Request) -> tuple[Reply, bool]:
         """Return the reply, and whether it was cut off."""
@@ -140,7 +136,7 @@ class OpenAIAgent:
         tokens = done.tokens or _estimate(messages, done)
         reply = Reply(
             done.outcome,
-            done.text.strip(),
+            done.text.strip().encode(errors="replace").decode(),
             tokens={model or "unknown": tokens} if tokens else {},
             model=model,
             seconds=time.monotonic() - started,
@@ -216,6 +212,11 @@ def _estimate(messages: list[Message], done: Completion) -> Tokens | None:
         return None
     sent, received = _length(messages), len(done.text)
     return Tokens(input=sent // _CHARACTERS_A_TOKEN, output=received // _CHARACTERS_A_TOKEN)
+
+
+def _messages(role: str, shown: str, prompt: str) -> list[Message]:
+    """The source comes first, where a server's prompt cache can keep it between turns."""
+    return [_message("system", f"{role}\n\n{shown}".strip()), _message("user", prompt)]
 
 
 def _shown(focus: Focus, source: str, room: int) -> str:

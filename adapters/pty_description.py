@@ -59,6 +59,7 @@ _AIDER = Preset(
         "--yes-always",
         "--no-suggest-shell-commands",
         "--no-auto-lint",
+        "--no-auto-test",
         "--no-detect-urls",
         "--no-git",
         "--no-analytics",

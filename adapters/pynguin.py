@@ -3,6 +3,7 @@
 It serves typed, self-contained modules. It cannot read an instruction, so it goes by the focus.
 """
 
+import ast
 import threading
 import time
 from dataclasses import replace
@@ -21,6 +22,7 @@ from scate.adapters.base import (
     Request,
     Workplace,
 )
+from scate.adapters.code_blocks import parse
 from scate.adapters.extras import read_extras
 from scate.adapters.new_file import write_beside
 from scate.adapters.process import Ended, Ending
@@ -164,8 +166,21 @@ def _arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
     for name, value in options.items():
         arguments += [f"--{name}", value]
     if focus.lines and focus.arm != "continue":
-        arguments += ["--only-cover-line-ranges", *map(str, sorted(focus.lines))]
+        arguments += ["--only-cover-line-ranges", *_ranges(root / focus.path, focus.lines)]
     return arguments
+
+
+def _ranges(module: Path, lines: frozenset[int]) -> list[str]:
+    """A line in a class stands for all of it. Pynguin builds state only with what it aims at."""
+    try:
+        classes = [
+            node for node in parse(module.read_bytes()).body if isinstance(node, ast.ClassDef)
+        ]
+    except SyntaxError:  # It is written for a newer Python than scate's.
+        classes = []
+    spans = [(node.lineno, node.end_lineno or node.lineno) for node in classes]
+    widened = {next((s for s in spans if s[0] <= line <= s[1]), (line, line)) for line in lines}
+    return [f"{first}-{last}" for first, last in sorted(widened)]
 
 
 def _failure(ended: Ended, focus: Focus, request: Request) -> Reply | None:
