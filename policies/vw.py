@@ -1,9 +1,9 @@
 """Vowpal Wabbit's contextual bandit, behind one face for its two Python packages."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import cast
 
 Features = Mapping[str, Mapping[str, float]]
@@ -30,7 +30,8 @@ def explore(
 ) -> list[float]:
     """Trains a fresh model on the examples, and gives its probability for each arm."""
     lessons = ([f"{_label(example)} {_line(example.features)}"] for example in examples)
-    return _run([*_FLAGS, *flags], lessons, [_line(arm) for arm in arms])
+    run = _run_next if find_spec("vowpal_wabbit_next") else _run_classic
+    return run([*_FLAGS, *flags], lessons, [_line(arm) for arm in arms])
 
 
 def _label(example: Example) -> str:
@@ -51,27 +52,25 @@ def _token(name: str) -> str:
     return "x" + name.encode(errors="backslashreplace").hex()
 
 
-if sys.version_info < (3, 13):
+def _run_next(flags: list[str], lessons: Iterable[list[str]], arms: list[str]) -> list[float]:
+    import vowpal_wabbit_next as vw
 
-    def _run(flags: list[str], lessons: Iterable[list[str]], arms: list[str]) -> list[float]:
-        import vowpal_wabbit_next as vw
+    model = vw.Workspace(flags)
+    parse = vw.TextFormatParser(model).parse_line
+    for lines in lessons:
+        model.learn_one([parse(line) for line in lines])
+    ranked = cast(list[tuple[int, float]], model.predict_one([parse(line) for line in arms]))
+    return [probability for _, probability in sorted(ranked)]
 
-        model = vw.Workspace(flags)
-        parse = vw.TextFormatParser(model).parse_line
+
+def _run_classic(flags: list[str], lessons: Iterable[list[str]], arms: list[str]) -> list[float]:
+    """For where `vowpal-wabbit-next` has no wheel, such as Python 3.13 and later."""
+    import vowpalwabbit as vw
+
+    model = vw.Workspace(arg_list=flags)
+    try:
         for lines in lessons:
-            model.learn_one([parse(line) for line in lines])
-        ranked = cast(list[tuple[int, float]], model.predict_one([parse(line) for line in arms]))
-        return [probability for _, probability in sorted(ranked)]
-
-else:
-
-    def _run(flags: list[str], lessons: Iterable[list[str]], arms: list[str]) -> list[float]:
-        import vowpalwabbit as vw
-
-        model = vw.Workspace(arg_list=flags)
-        try:
-            for lines in lessons:
-                model.learn(lines)
-            return list(model.predict(arms))
-        finally:
-            model.finish()
+            model.learn(lines)
+        return list(model.predict(arms))
+    finally:
+        model.finish()
