@@ -118,6 +118,8 @@ class CaseCutter:
         if isinstance(written, ast.Name) and self._is_fixed(written.id):
             value = self.outline.names.values[written.id]
             private = written.id not in self.protected and len(self._reads(written.id)) == 1
+        if isinstance(written, ast.BinOp) and isinstance(written.op, ast.Add):
+            return self._joined(written)
         if not isinstance(value, ast.List | ast.Tuple):
             computed = _computed(value)
             return _Values(written, computed, None) if computed else None
@@ -127,6 +129,10 @@ class CaseCutter:
             self.source.segment(value).endswith(("]", ")"))
         )
         return _Values(written, value.elts, value if private and bracketed else None)
+
+    def _joined(self, written: ast.BinOp) -> _Values | None:
+        left, right = self._values(written.left), self._values(written.right)
+        return _Values(written, [*left.items, *right.items], None) if left and right else None
 
     def _reads(self, name: str) -> list[ast.AST]:
         """The nodes that directly hold a reference to the name."""

@@ -157,11 +157,11 @@ def _cut_between(
 ) -> Edit:
     leads, texts, commas = _split_items(source, items, inside)
     last_kept = max(index for index in range(len(items)) if index not in doomed)
-    if needs_comma:
-        commas[last_kept] = ","
-    elif not commas[-1] and "#" not in "".join(leads[last_kept + 1 : -1]):
+    if not commas[-1] and "#" not in "".join(leads[last_kept + 1 : -1]):
         commas[last_kept] = ""
         leads[last_kept + 1 : -1] = [""] * (len(items) - last_kept - 1)
+    if needs_comma:
+        commas[last_kept] = ","
     pieces = [leads[-1]]
     group_goes = True
     for index in reversed(range(len(items))):

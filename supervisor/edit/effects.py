@@ -3,17 +3,19 @@
 import ast
 from collections.abc import Iterator
 
-from scate.supervisor.edit.names import Namespace, assignment, last_name, root_of
+from scate.supervisor.edit.names import Namespace, last_name
 from scate.supervisor.edit.source import Function
 
 EXITS = frozenset({"sys.exit", "os._exit", "os.abort", "pytest.exit", "exit", "quit"})
 
 _MUTATORS = frozenset(
     {
-        *("append", "extend", "insert", "remove", "pop", "popitem", "clear", "update", "add"),
-        *("setdefault", "discard", "sort", "reverse", "__setitem__", "__delitem__", "__setattr__"),
+        *("append", "extend", "insert", "pop", "popitem", "clear", "setdefault"),
+        *("__setitem__", "__delitem__", "__setattr__"),
     }
 )
+# Projects have pure functions of these names, so they count only if the result is dropped.
+_LIKELY_MUTATORS = _MUTATORS | {"add", "discard", "remove", "reverse", "sort", "update"}
 _SETTERS = frozenset({"setattr", "delattr", "setitem", "delitem", "reload"})
 _IMPORTERS = frozenset({"import_module", "__import__", "importorskip"})
 
@@ -57,6 +59,8 @@ def changed_by(node: ast.AST, names: Namespace) -> str:
             return origin(first, names)
         case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATORS:
             return origin(owner, names)
+        case ast.Expr(ast.Call(func=ast.Attribute(owner, method))) if method in _LIKELY_MUTATORS:
+            return origin(owner, names)
         case ast.Call(func=ast.Attribute(value=owner, attr="start" | "__enter__")):
             return _patched(names.values.get(getattr(owner, "id", ""), owner), names)
     return ""
@@ -68,35 +72,25 @@ def _patched(patcher: ast.expr, names: Namespace) -> str:
     return ""
 
 
-def origin(node: ast.expr, names: Namespace, depth: int = 0) -> str:
+def origin(node: ast.expr, names: Namespace, seen: frozenset[str] = frozenset()) -> str:
     """Like `Namespace.dotted`, but it also sees through lookups such as `import_module("a")`."""
     match node:
         case ast.Constant(value=str(path)):
             return path
         case ast.Attribute():
-            owner = origin(node.value, names, depth)
+            owner = origin(node.value, names, seen)
             return owner and f"{owner}.{node.attr}"
         case ast.Subscript():
-            return origin(node.value, names, depth)
+            return origin(node.value, names, seen)
         case ast.Call(func=ast.Name(id="globals" | "locals" | "vars"), args=[]):
             return "globals()"
         case ast.Call(args=[first, *_]) if last_name(node.func) in {*_IMPORTERS, "getattr", "vars"}:
-            return origin(first, names, depth)
-        case ast.Name(id=name) if name in names.values and depth < len(names.values):
+            return origin(first, names, seen)
+        case ast.Name(id=name) if name in names.values and name not in seen:
             value = names.values[name]
             return (
-                name if isinstance(value, ast.Constant) else origin(value, names, depth + 1) or name
+                name
+                if isinstance(value, ast.Constant)
+                else origin(value, names, seen | {name}) or name
             )
     return names.dotted(node)
-
-
-def receiver(call: ast.Call) -> str:
-    """The `a` of `a.b.c()`."""
-    return getattr(root_of(call), "id", "")
-
-
-def assigned_names(nodes: list[ast.AST]) -> set[str]:
-    """The names to which these nodes give an object of their own, not another name's."""
-    pairs = filter(None, map(assignment, nodes))
-    aliases = ast.Name | ast.Attribute | ast.Subscript
-    return {name for name, value in pairs if not isinstance(value, aliases)}

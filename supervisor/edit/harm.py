@@ -5,13 +5,19 @@ import unittest
 
 from scate.supervisor.edit.effects import (
     EXITS,
-    assigned_names,
     at_import,
     changed_by,
     is_main_guard,
-    receiver,
 )
-from scate.supervisor.edit.names import Import, alias_name, alias_origin, bound_names, last_name
+from scate.supervisor.edit.names import (
+    Import,
+    alias_name,
+    alias_origin,
+    assignment,
+    bound_names,
+    last_name,
+    root_of,
+)
 from scate.supervisor.edit.outline import Outline, is_implicit
 from scate.supervisor.edit.source import Definition, flattened
 
@@ -30,7 +36,12 @@ class Judge:
         self.taken = bound_names(original.tree.body) | original.uses(original.tree)
         self.taken |= {original.fixture_name(node) for _, node in original.named} - {""}
         nodes = list(ast.walk(original.tree))
-        self.attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        self.attributes = {
+            node.attr
+            for node in nodes
+            if isinstance(node, ast.Attribute)
+            and last_name(node.value) in {"self", "cls", *original.names.definitions}
+        }
         self.annotated = any(getattr(n, "annotation", getattr(n, "returns", None)) for n in nodes)
         self.imported = {
             (alias_name(alias), alias_origin(node, alias))
@@ -38,7 +49,7 @@ class Judge:
             if isinstance(node, Import)
             for alias in node.names
         }
-        new = assigned_names(list(ast.walk(edited.tree))) | edited.names.definitions.keys()
+        new = _given_own_object(edited.tree) | edited.names.definitions.keys()
         self.own = new - self.taken
 
     def of_import(self, statement: Import, alias: ast.alias) -> str:
@@ -129,5 +140,16 @@ class Judge:
                 return callee in _SKIPS | EXITS | {"exec"} or last_name(node.func) == "register"
             case ast.Expr(value=ast.Call() as call):
                 # A call whose result is dropped is made for its effect.
-                return receiver(call) not in self.own and changed_by(call, names) != "sys.path"
+                return last_name(root_of(call)) not in self.own
+            case ast.FunctionDef(decorator_list=marks) | ast.ClassDef(decorator_list=marks):
+                # `@app.route(...)` adds to an object that the existing tests use.
+                owners = {names.callee(mark).rpartition(".")[0] for mark in marks}
+                return not owners.isdisjoint(self.original.names.values)
         return False
+
+
+def _given_own_object(tree: ast.Module) -> set[str]:
+    """The names that are assigned something other than what another name holds."""
+    pairs = filter(None, map(assignment, ast.walk(tree)))
+    aliases = ast.Name | ast.Attribute | ast.Subscript
+    return {name for name, value in pairs if not isinstance(value, aliases)}

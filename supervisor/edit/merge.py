@@ -4,6 +4,7 @@ import ast
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from scate.supervisor.edit.harm import Judge
 from scate.supervisor.edit.names import Import, alias_name, bound_names
@@ -14,6 +15,7 @@ from scate.supervisor.edit.source import (
     Definition,
     Edit,
     Source,
+    compiles,
     indent_of,
     parse,
     split_lines,
@@ -40,22 +42,22 @@ def keep_additions(original: str, edited: str) -> Merge:
     if (before := parse(original)) is None:
         return Merge(original, (("", "scate cannot parse this file. Write a new test file."),))
     undone: list[tuple[str, str]] = []
-    if (after := parse(edited)) is None:
-        edited, went = salvage(edited, original=original) or ("", ())
-        if not edited or (after := parse(edited)) is None:
-            return Merge(original, (("", _UNREADABLE),))
+    if salvaged := salvage(edited, original=original):
+        edited, went = salvaged
         undone = [(name, _UNREADABLE) for name in went]
+    if (after := parse(edited)) is None:
+        return Merge(original, (("", _UNREADABLE),))
     merger = _Merger(before, after)
     undone += merger.undone
     if not merger.undone and merger.is_verbatim():
         return Merge(edited, tuple(undone))
     text = merger.rebuilt()
-    if parse(text) is None:
+    if not compiles(text):
         return Merge(original, (*undone, ("", _CHANGED)))
     return Merge(text, tuple(dict.fromkeys(undone)) or (("", _REFORMATTED),))
 
 
-def pair_up(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> dict[ast.stmt, ast.stmt]:
+def _pair_up(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> dict[ast.stmt, ast.stmt]:
     """For each statement in `new` that is a version of one in `old`, that one."""
     pairs: dict[ast.stmt, ast.stmt] = {}
     for key in (ast.dump, _identity):
@@ -64,7 +66,6 @@ def pair_up(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> dict[ast.stmt, 
         for statement in old:
             if statement not in taken:
                 waiting.setdefault(key(statement), []).append(statement)
-        # A class that only gained methods is still the first of its name.
         for statement in new:
             if statement not in pairs and (candidates := waiting.get(key(statement))):
                 pairs[statement] = candidates.pop(0)
@@ -80,6 +81,10 @@ def _identity(statement: ast.stmt) -> str:
         return "docstring"
     name = name_of(statement)
     return f"{isinstance(statement, ast.ClassDef)} {name}" if name else ast.dump(statement)
+
+
+def _must_come_first(statement: ast.stmt) -> bool:
+    return _identity(statement) in ("docstring", "from 0 __future__")
 
 
 @dataclass(frozen=True)
@@ -110,11 +115,13 @@ class _Merger:
     def _compare(
         self, old: list[ast.stmt], new: list[ast.stmt], owner: ast.ClassDef | None, prefix: str
     ) -> None:
-        pairs, place = pair_up(old, new), 0
+        pairs, place = _pair_up(old, new), 0
+        preamble = len(list(takewhile(_must_come_first, old)))
         for statement in new:
             name = prefix + name_of(statement) if name_of(statement) else ""
             if (earlier := pairs.get(statement)) is None:
-                self._add(_Addition(statement, name, new, old, place), owner)
+                self.moved |= place < preamble
+                self._add(_Addition(statement, name, new, old, max(place, preamble)), owner)
                 continue
             self.moved |= old.index(earlier) < place
             place = max(place, old.index(earlier) + 1)
@@ -166,13 +173,11 @@ class _Merger:
             self.undone.append((name, reason))
 
     def _refuse_dependents(self) -> None:
-        restored = bound_names(self.before.tree.body)
-        lost = [node for node in self.refused if not bound_names([node]) & restored]
-        new = {part for addition in self.additions for part in ast.walk(addition.statement)}
+        lost = [node for node in self.refused if not bound_names([node]) & self.judge.taken]
         doomed = with_dependents(self.outline, lost)
         for addition in self.additions:
             statement = addition.statement
-            if statement in doomed and statement in new and statement not in self.refused:
+            if statement in doomed and statement not in self.refused:
                 self._refuse(statement, addition.name, DEPENDENT)
 
     def is_verbatim(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.edit.cases import CaseCutter
 from scate.supervisor.edit.cut import cut_statements
-from scate.supervisor.edit.names import free_names, identifiers
+from scate.supervisor.edit.names import identifiers
 from scate.supervisor.edit.outline import Outline, function_name, members, name_of, qualified
 from scate.supervisor.edit.prune import prune_orphans, prune_unused
 from scate.supervisor.edit.source import Edit, Function, Source, indent_of, parse
@@ -43,6 +43,7 @@ def remove_tests(
     plan = _Plan(source, {name for name, _ in qualified(users.tree)}, collected, going)
     plan.remove_classes()
     plan.remove_functions()
+    plan.remove_cases()
     if hide_inherited:
         plan.hide_inherited()
     if not plan.removed:
@@ -88,6 +89,10 @@ class _Plan:
         for test in collected:
             self.cases[function_name(test)].append(test)
         self.scopes = {function: self.outline.scopes(function) for function in self.cases}
+        self.users: dict[tuple[ast.stmt, ...], list[str]] = defaultdict(list)
+        for function in self.cases:
+            if definitions := self.outline.definitions(function):
+                self.users[tuple(definitions)].append(function)
         self.statements: set[ast.AST] = set()
         self.edits: list[Edit] = []
         self.removed: set[str] = set()
@@ -101,20 +106,25 @@ class _Plan:
                 self._count(inside)
 
     def remove_functions(self) -> None:
-        users: dict[tuple[ast.stmt, ...], list[str]] = defaultdict(list)
-        for function in self.cases:
-            if definitions := self.outline.definitions(function):
-                users[tuple(definitions)].append(function)
-        for statements, every in reversed(users.items()):
-            last, functions = statements[-1], [f for f in every if not self._is_gone(f)]
-            if not self.doomed.intersection(c for f in every for c in self.cases[f]):
-                continue
-            if self._all_doomed(functions):
-                if self._is_free(last) and not any(map(self._overrides, functions)):
-                    self.statements.update(statements)
-                    self._count(functions)
-            elif isinstance(last, Function) and last not in self.protected:
-                runs = [self.cases[function] for function in functions]
+        # One removal can free another: a test that it called, or one that overrides it.
+        while removable := [d for d in self.users if self._is_removable(d)]:
+            for definitions in removable:
+                self.statements.update(definitions)
+                self._count(self.users.pop(definitions))
+
+    def _is_removable(self, definitions: tuple[ast.stmt, ...]) -> bool:
+        functions = self.users[definitions]
+        return (
+            self._all_doomed(functions)
+            and self._is_free(definitions[-1])
+            and not any(self._overrides(f) for f in functions if not self._is_gone(f))
+        )
+
+    def remove_cases(self) -> None:
+        for (*_, last), functions in self.users.items():
+            runs = [self.cases[function] for function in functions if not self._is_gone(function)]
+            touched = any(self.doomed.intersection(cases) for cases in runs)
+            if touched and isinstance(last, Function) and last not in self.protected:
                 edits, removed = self.cutter.cut(last, runs, self.doomed)
                 self.edits += edits
                 self.removed |= removed
@@ -163,7 +173,7 @@ class _Plan:
         """Whether removing this method would bring back the one that it replaces."""
         name = function.rpartition("::")[2]
         owners = self.outline.lineage(self.scopes[function][-1])
-        return sum(bool(members(owner, name)) for owner in owners) > 1
+        return sum(not self.statements.issuperset(members(owner, name)) for owner in owners) > 1
 
     def _is_free(self, node: ast.stmt) -> bool:
         """Whether it is new, and nothing that stays refers to it."""
@@ -177,10 +187,9 @@ class _Plan:
             part = pending.pop()
             if part is node or part in self.statements:
                 continue
-            if isinstance(part, ast.Attribute | ast.Name) and (
-                getattr(part, "attr", "") == name or name in free_names(part)
-            ):
-                return False
+            match part:
+                case ast.Attribute(attr=word) | ast.Name(id=word, ctx=ast.Load()) if word == name:
+                    return False
             pending += ast.iter_child_nodes(part)
         return True
 

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 
@@ -12,9 +11,9 @@ from scate.supervisor.edit.outline import Outline, name_of
 from scate.supervisor.edit.prune import prune_orphans, without
 from scate.supervisor.edit.source import (
     BOM,
-    UNREADABLE,
     Function,
     Source,
+    compiles,
     indent_of,
     parse,
     split_lines,
@@ -38,7 +37,7 @@ def salvage(
     """
     went: list[str] = []
     lost: set[str] = set()
-    if not _compiles(text.removeprefix(BOM)):
+    if not compiles(text):
         text, went, lost = _cut_syntax_errors(text)
         line = None
     if (source := parse(text)) is None:
@@ -50,7 +49,7 @@ def salvage(
     doomed = with_dependents(outline, broken, lost)
     went += [label for node in _in_order(source, doomed) for label in _labels(outline, node)]
     text = prune_orphans(source, without(source, doomed, original), original, imports_only=True)
-    if not text.removeprefix(BOM).strip() or not _compiles(text.removeprefix(BOM)):
+    if not text.removeprefix(BOM).strip() or not compiles(text):
         return None
     return text, tuple(dict.fromkeys(went))
 
@@ -142,16 +141,6 @@ def _labels(outline: Outline, node: ast.AST) -> list[str]:
     return tests or [name for name, named in outline.named if named is node]
 
 
-def _compiles(text: str) -> bool:
-    """Stricter than parsing: `await` in a plain function, for one, is found only here."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(text, "", "exec", dont_inherit=True)
-    except UNREADABLE:
-        return False
-    return True
-
-
 def _cut_syntax_errors(text: str) -> tuple[str, list[str], set[str]]:
     lines = split_lines(text.removeprefix(BOM))
     rows: set[int] = set()
@@ -189,21 +178,21 @@ def _broken_parts(
         if lines[row].startswith(indent) and _OPENING.match(lines[row], len(indent))
     ]
 
-    def compiles(start: int, stop: int) -> bool:
-        return _compiles(("class _:\n" if indent else "") + "".join(lines[start:stop]))
+    def is_whole(start: int, stop: int) -> bool:
+        return compiles(("class _:\n" if indent else "") + "".join(lines[start:stop]))
 
     position = rows.start
     for start in sorted({rows.start, *starts}):
         if start < position:
             continue
         stops = [*(row for row in starts if row > start), rows.stop]
-        position = next((stop for stop in stops if compiles(start, stop)), start)
+        position = next((stop for stop in stops if is_whole(start, stop)), start)
         if position == start:
             header = _header_row(lines, [start, *stops[:-1]])
             later = [stop for stop in stops if stop > (start if header is None else header)]
             limit = next((r for r in later[:-1] if _opens_definition(lines[r])), rows.stop)
             # Lines of a string or a bracket can look like statements, but do not compile as such.
-            position = next(r for r in later if r == limit or compiles(r, limit))
+            position = next(r for r in later if r == limit or is_whole(r, limit))
             if header is None:
                 position = later[0]
             yield from _within(lines, range(start, position), header, prefix)
@@ -230,7 +219,7 @@ def _within(
     if header is not None and match and match[1] == "class":
         code = [row for row in range(header + 1, rows.stop) if lines[row].strip()[:1] not in "#"]
         opening = "if 1:\n" * bool(prefix) + "".join(lines[rows.start : header + 1])
-        if code and _compiles(f"{opening}{indent_of(lines[code[0]])}pass"):
+        if code and compiles(f"{opening}{indent_of(lines[code[0]])}pass"):
             body, indent = range(code[0], rows.stop), indent_of(lines[code[0]])
             parts = list(_broken_parts(lines, body, indent, f"{prefix}{match[2]}::"))
             if parts and set(code).difference(*(part for _, part in parts)):

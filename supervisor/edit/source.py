@@ -9,7 +9,7 @@ from itertools import accumulate
 
 BOM = "\ufeff"
 # What Python's parser raises besides SyntaxError, on null bytes and on very deep nesting.
-UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -79,8 +79,18 @@ def parse(text: str) -> Source | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return Source(text, ast.parse(text.removeprefix(BOM)))
-    except UNREADABLE:
+    except _UNREADABLE:
         return None
+
+
+def compiles(text: str) -> bool:
+    """Stricter than parsing: `await` in a plain function, for one, is found only here."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text.removeprefix(BOM), "", "exec", dont_inherit=True)
+    except _UNREADABLE:
+        return False
+    return True
 
 
 def split_lines(text: str) -> list[str]:

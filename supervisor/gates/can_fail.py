@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from scate.supervisor.edit.effects import EXITS
 from scate.supervisor.edit.names import argument, last_name, literal, mentions
 from scate.supervisor.edit.outline import Outline, function_name, is_implicit
-from scate.supervisor.edit.source import Function, parse
+from scate.supervisor.edit.source import Function, flattened, parse
 from scate.supervisor.gates.assertions import (
     SKIP_CALLS,
     Flaw,
@@ -102,6 +102,8 @@ class _Reader:
             value = getattr(statement, "exc", getattr(statement, "value", None))
             if isinstance(value, ast.expr) and (callee := names.callee(value)) in SKIP_CALLS:
                 return LOOSE_XFAIL if callee == "pytest.xfail" else SKIPPED
+            if isinstance(value, ast.expr) and callee == "SystemExit":
+                return EXITS_PYTHON
         words = mentions(test.function)
         for use in self._walk(test):
             if use.nested or use.flaw is Flaw.UNREACHABLE or not isinstance(use.node, ast.Call):
@@ -152,7 +154,7 @@ class _Reader:
                 kind = last_name(getattr(error, "func", error))
                 # Other exceptions in helpers and fakes are there for the code to handle.
                 asserts = "Assert" in kind or "fail" in kind.lower()
-                direct = is_test and not use.nested and use.node not in code.function.body
+                direct = is_test and not use.nested and use.node not in _certain(code.function.body)
                 return asserts or (direct and kind not in ("SkipTest", "SystemExit"))
             case ast.Call() as call:
                 followed = self._linked(code).get(call.func, ())
@@ -212,6 +214,16 @@ class _Reader:
 
     def _subject(self, code: Code) -> Subject:
         return Subject(code.function, code.outline.names, self.project)
+
+
+def _certain(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that no branch and no earlier `return` can avoid."""
+    for statement in body:
+        if any(isinstance(node, ast.Return) for node in flattened([statement])):
+            return
+        yield statement
+        if isinstance(statement, ast.With | ast.AsyncWith):
+            yield from _certain(statement.body)
 
 
 def _mentions_raise(helpers: Collection[Code]) -> bool:

@@ -30,6 +30,10 @@ _COMPARISONS: Mapping[type[ast.cmpop], Callable[[Any, Any], object]] = {
     ast.NotEq: operator.ne,
     ast.Is: operator.eq,
     ast.IsNot: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
 }
 _OPPOSITES = ({ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn})
 _UNKNOWN = object()
@@ -51,10 +55,16 @@ def truth(node: ast.expr) -> bool | None:
         case ast.JoinedStr():
             return any(isinstance(part, ast.Constant) for part in node.values) or None
         case ast.Compare(ops=[op], comparators=[right]) if type(op) in _COMPARISONS:
-            sides = literal(node.left, _UNKNOWN), literal(right, _UNKNOWN)
-            return None if _UNKNOWN in sides else bool(_COMPARISONS[type(op)](*sides))
+            return _compared(literal(node.left, _UNKNOWN), op, literal(right, _UNKNOWN))
     value = literal(node, _UNKNOWN)
     return None if value is _UNKNOWN else bool(value)
+
+
+def _compared(left: object, op: ast.cmpop, right: object) -> bool | None:
+    try:
+        return None if _UNKNOWN in (left, right) else bool(_COMPARISONS[type(op)](left, right))
+    except TypeError:
+        return None
 
 
 class Constants:

@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scate.supervisor.ranking import (
+    Candidate,
+    MistConstants,
+    incremental_rewards,
+    select,
+    turn_adjustment,
+)
+
+
+def candidate(name, items, quality=0.8, lines=3, failed=False):
+    return Candidate(name, frozenset(items), frozenset(items), quality, lines, failed)
+
+
+def adjustment(useful=0, redundant=0, failed=0):
+    tests = [candidate("useful", [f"{n}a", f"{n}b"]) for n in range(useful)]
+    tests += [candidate("redundant", "")] * redundant
+    tests += [candidate("failed", "", failed=True)] * failed
+    return turn_adjustment(incremental_rewards(tests, (), {}))
+
+
+def test_a_test_earns_only_for_kills_that_no_earlier_passing_test_made():
+    tests = [
+        candidate("fails", "abc", failed=True),
+        candidate("first", "abz", quality=1),
+        candidate("again", "ab"),
+        candidate("last", "bc", quality=0),
+    ]
+    constants = MistConstants(failure=9, redundancy=0.1, growth=0, quality=0.5, kill=2)
+    assert incremental_rewards(tests, {"z"}, {"a": 3}, constants) == [-9, 8.5, -0.1, 2]
+
+
+def test_the_penalty_for_redundancy_grows_but_stays_below_that_for_failure():
+    rewards = incremental_rewards([candidate("idle", "")] * 20_000, (), {})
+    assert 0 > rewards[0] > rewards[10] > rewards[-1] > -MistConstants().failure
+
+
+def test_a_long_turn_in_which_few_tests_make_every_kill_is_still_excellent():
+    assert adjustment(useful=25) > adjustment(useful=25, redundant=257) > 0.7
+
+
+def test_failing_is_worse_than_redundant_and_both_are_worse_than_nothing():
+    assert adjustment(failed=5) < adjustment(redundant=5) < adjustment() == 0
+    assert adjustment(useful=5, failed=5) < adjustment(useful=5, redundant=5)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.floats(-1e6, 1e6)))
+def test_the_adjustment_is_bounded(rewards):
+    assert -1 <= turn_adjustment(rewards) <= 1
+
+
+@pytest.mark.parametrize("worse", [{"quality": 0.2}, {"lines": 30}, {"failed": True}])
+def test_of_two_tests_that_add_the_same_the_better_one_is_kept(worse):
+    tests = [candidate("worse", "ab", **worse), candidate("better", "ab")]
+    assert select(tests, frozenset("a")) == {"better": {"b"}}
+
+
+def test_a_pick_that_later_picks_make_redundant_is_dropped():
+    tests = [candidate("wide", "abcd"), candidate("left", "abx"), candidate("right", "cdy")]
+    assert select(tests, frozenset()) == {"left": set("abx"), "right": set("cdy")}
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(st.text("abcdefgh"), st.floats(0, 1))), st.frozensets(st.sampled_from("abc"))
+)
+def test_the_selection_keeps_every_item_and_needs_every_test(specs, already):
+    tests = {str(n): candidate(str(n), *spec) for n, spec in enumerate(specs)}
+    kept = select(list(tests.values()), already)
+    wanted = {item for test in tests.values() for item in test.items} - already
+    assert sorted(item for added in kept.values() for item in added) == sorted(wanted)
+    for name in kept:
+        assert wanted - {item for other in kept if other != name for item in tests[other].items}
