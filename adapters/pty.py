@@ -29,6 +29,7 @@ from scate.adapters.unfinished import Unfinished
 
 _PASTE_BEGIN, _PASTE_END, _ENTER = "\x1b[200~", "\x1b[201~", "\r"
 _SESSION = re.compile(r"[0-9a-f]{32}")
+_RULE = re.compile(r"(\W)\1{3,}")
 _CHECK_SECONDS = 120.0
 _DETAIL_CHARACTERS = 400
 _CAUSES = {
@@ -195,7 +196,7 @@ class PtyAgent:
             outcome = self._judge(text)
         detail = ""
         if outcome not in (Outcome.DONE, Outcome.INTERRUPTED):
-            said = " ".join(text.split())[-_DETAIL_CHARACTERS:]
+            said = " ".join(_RULE.sub(" ", text).split())[-_DETAIL_CHARACTERS:]
             detail = f"{_CAUSES.get(outcome, '')} Its last words: {said or 'none'}".strip()
         cost = self._cost(text)
         return Reply(outcome, text, self._session, cost, model=self._options.model, detail=detail)

@@ -80,11 +80,11 @@ _AIDER = Preset(
         "show_tests": '/add "{path}"',
         "resumes": True,
         "cost": r"\$([\d.]+) session\.",
-        "answered": r"(?m)^Tokens: \S+ sent",
-        "bad_key": r"(?m)^litellm\.AuthenticationError",
-        "rate_limit": r"(?m)^litellm\.RateLimitError",
-        "context_overflow": r"(?m)^Model \S+ has hit a token limit",
-        "outage": r"(?m)^litellm\.(APIConnection|InternalServer|ServiceUnavailable|Timeout)",
+        "answered": r"Tokens: \S+ sent",
+        "bad_key": r"litellm\.AuthenticationError",
+        "rate_limit": r"litellm\.RateLimitError",
+        "context_overflow": r"Model \S+ has hit a token limit",
+        "outage": r"litellm\.(APIConnection|InternalServer|ServiceUnavailable|Timeout)",
     },
 )
 _PRESETS = {"aider": _AIDER}

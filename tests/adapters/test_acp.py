@@ -11,11 +11,17 @@ from scate.adapters.acp_permissions import permits
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
 from support import acp_server
 from support.clis import MODELS, environment, loopback_only
-from support.model_server import Bill, Fail, ModelServer, Say, Shell, Write
+from support.model_server import Bill, CallTool, Fail, ModelServer, Say, Shell, Write
 from support.projects import snapshot
 from support.turns import is_running, press_ctrl_c_when, stock_workplace, turn
 
 EDIT = {"kind": "edit", "locations": [{"path": "tests/test_a.py"}]}
+MCP_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("scate")
+server.add_tool(lambda: "Line 8", name="gaps")
+server.run()
+"""
 
 
 @pytest.fixture
@@ -227,7 +233,9 @@ def test_real_gemini_may_write_and_run_tests_and_nothing_else(workplace, tmp_pat
     before = snapshot(workplace.root)
     allowed = [Write("tests/test_a.py", "A = 1\n"), Shell("./run-tests -q")]
     refused = [Write("src/a.py", "A = 1\n"), Shell("./run-tests && touch other")]
-    with ModelServer([*allowed, Say("Written"), *refused, Say("Refused")]) as server:
+    with ModelServer(
+        [*allowed, Say("Written"), *refused, CallTool("gaps"), Say("Refused")]
+    ) as server:
         env = environment("gemini", tmp_path / "home", server)
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         options = AgentOptions(command=f"gemini --acp --model {MODELS['gemini']}", env=env)
@@ -235,8 +243,11 @@ def test_real_gemini_may_write_and_run_tests_and_nothing_else(workplace, tmp_pat
             first = agent.send(turn(workplace, "First"))
             assert (first.outcome, first.text) == (Outcome.DONE, "Written"), first.detail
             assert list(first.tokens.values()) == [server.bill.tokens]
-            second = agent.send(turn(workplace, "Second", session=first.session))
+            mcp = (sys.executable, "-c", MCP_SERVER)
+            second = agent.send(turn(workplace, "Second", session=first.session, mcp_server=mcp))
+            assert (second.outcome, second.text) == (Outcome.DONE, "Refused"), second.detail
             assert "First" in "".join(server.requests[-1].prompts)
+            assert "Line 8" in server.requests[-1].results[-1]
             server.script = [Fail(401)]
             third = agent.send(turn(workplace, "Third", session=second.session))
     assert third.outcome is Outcome.BAD_KEY, third.detail
