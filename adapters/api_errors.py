@@ -9,7 +9,7 @@ from scate.adapters.cli_events import Verdict
 
 # The first match wins: a spent quota also comes as status 429, and a bad key can come as 400.
 _SIGNS = {
-    Outcome.CONTEXT_OVERFLOW: r"prompt.is.too.long|prompt_too_long|context.?(window|length|overflow)"
+    Outcome.CONTEXT_OVERFLOW: r"prompt.(is.)?too.long|context.?(window|length|overflow)"
     r"|input token count",
     Outcome.USAGE_LIMIT: r"usage.limit|hit your .{0,20}limit|out of extra usage|billing_error"
     r"|credit balance|insufficient_quota|daily quota|quota exceeded\. check|status:? 402",

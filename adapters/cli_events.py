@@ -138,7 +138,7 @@ class Reader(ABC):
         self.verdict, self.finished = verdict, True
 
     def retrying(self, verdict: Verdict) -> None:
-        """Note a failure that the CLI will retry. No retry mends a bad key, so that ends the turn."""
+        """Note a failure that the CLI will retry. None mends a bad key, so that ends the turn."""
         if not self.finished:
             self.verdict, self.finished = verdict, verdict.outcome is Outcome.BAD_KEY
 

@@ -60,6 +60,7 @@ class CodexAgent(CliAgent):
                 "required": True,  # Otherwise the turn may start before the server is up.
                 "startup_timeout_sec": 60,
                 "default_tools_approval_mode": "approve",
+                "omit_tools_from": ["deferred"],  # Otherwise the model must search for them.
             }
         args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"]
         for key, value in settings.items():
@@ -121,8 +122,8 @@ class _CodexReader(Reader):
         if not (totals := self._totals or recorded):
             return Booking(before, {})
         now = {_ALL_MODELS: _tokens(totals)}
-        usage = {model: tokens for tokens in since(before.usage, now).values()}
-        return Booking(replace(before, usage=now), usage)
+        used = since(before.usage, now).get(_ALL_MODELS)
+        return Booking(replace(before, usage=now), {model: used} if used else {})
 
     def _read_item(self, item: Event, is_new: bool) -> None:
         if not self.finished:

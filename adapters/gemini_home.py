@@ -13,6 +13,8 @@ from typing import Any
 from scate.adapters.base import AgentUnavailable, Workplace
 from scate.adapters.cli_agent import MCP_NAME
 
+_Rule = dict[str, object]
+
 _NOT_SHARED = {
     *("settings.json", "trustedFolders.json", "policies", "extensions"),
     *("projects.json", "tmp", "history"),
@@ -46,39 +48,42 @@ def make_home(home: Path, env: Mapping[str, str], mcp_server: Sequence[str]) -> 
 
 def policy(workplace: Workplace, read_only: bool) -> str:
     """Deny everything else: the default rules let the model leave plan mode for YOLO."""
-    allowed: list[dict[str, object]] = [{"toolName": _READING_TOOLS}]
+    allowed: list[_Rule] = [{"toolName": _READING_TOOLS}]
     if not read_only:
+        allowed += [_writes_to(_literal(start)) for start in _spellings(workplace)]
         allowed += [
-            {"toolName": ["write_file", "replace"], "argsPattern": _paths_in(workplace)},
             {"toolName": "run_shell_command", "commandPrefix": workplace.test_command},
             {"toolName": "*", "mcpName": MCP_NAME},
         ]
-    rules = [rule | {"decision": "allow", "priority": 999} for rule in allowed]
-    rules.append({"toolName": "*", "decision": "deny", "priority": 998})
-    return "".join(
-        "[[rule]]\n"
-        + "".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in rule.items()
-        )
-        for rule in rules
-    )
+    rules: list[_Rule] = [
+        _writes_to(r'[^"]*\.\./') | {"decision": "deny", "priority": 999},
+        *(rule | {"decision": "allow", "priority": 998} for rule in allowed),
+        {"toolName": "*", "decision": "deny", "priority": 997},
+    ]
+    return "".join(map(_as_toml, rules))
 
 
-def _paths_in(workplace: Workplace) -> str:
-    """Return an RE2 pattern for a call, as JSON, whose path lies in a test folder."""
-    roots = "|".join(
-        _literal(f"{root}/") for root in (".", workplace.root, workplace.root.resolve())
-    )
-    folders = "|".join(
-        _literal("".join(f"{part}/" for part in PurePosixPath(folder).parts))
-        for folder in workplace.test_folders
-    )
-    name = r'\.?[^"/.][^"/]*'  # Anything but `..`
-    return rf'\x00"file_path":"(?:{roots})?(?:{folders})(?:{name}/)*{name}"'
+def _writes_to(pattern: str) -> _Rule:
+    """Patterns are matched against the call as JSON, with a NUL before each argument."""
+    return {"toolName": ["write_file", "replace"], "argsPattern": rf'\x00"file_path":"{pattern}'}
+
+
+def _spellings(workplace: Workplace) -> set[str]:
+    """Return the ways in which the path of a file in a test folder can begin."""
+    roots = ("", "./", f"{workplace.root}/", f"{workplace.root.resolve()}/")
+    folders = [PurePosixPath(folder).parts for folder in workplace.test_folders]
+    return {root + "".join(f"{part}/" for part in parts) for root in roots for parts in folders}
 
 
 def _literal(text: str) -> str:
-    return re.sub(r"[][\\.+*?(){}|^$]", r"\\\g<0>", json.dumps(text, ensure_ascii=False)[1:-1])
+    # By code, since it refuses a pattern whose brackets look like nested repetition.
+    as_json = json.dumps(text, ensure_ascii=False)[1:-1]
+    return re.sub(r"[][\\.+*?(){}|^$]", lambda sign: rf"\x{ord(sign[0]):02x}", as_json)
+
+
+def _as_toml(rule: _Rule) -> str:
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in rule.items())
+    return "[[rule]]\n" + "".join(lines)
 
 
 def _read_settings(path: Path) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _commands(line: str) -> list[list[re.Match[str]]]:
 def _script(arguments: list[re.Match[str]]) -> Iterator[Word]:
     for argument in arguments:
         text = argument["word"]
-        if re.fullmatch(r"-[a-zA-Z]*[cm]|-e|-", text) or _EXPANDS.search(text):
+        if re.fullmatch(r"-[a-zA-Z]*[cm]|-", text) or _EXPANDS.search(text):
             return
         if not text.startswith("-") and text != "run":
             yield _word(argument, is_script=True)
