@@ -15,9 +15,8 @@ _MUTANTS = 24
 _DIFF_LINES = 4
 _WIDTH = 140
 
-_CLAIM = re.compile(
-    r"(?:[\s>#*_`|+•\[-]|\d+[.)])*EQUIVALENT(?![^\W_])(?P<rest>.*)", flags=re.IGNORECASE
-)
+_CLAIM = re.compile(r"(?:[\s>#*_`|+•\[-]|\d+[.)])*EQUIVALENT(?![^\W_])(?P<rest>.*)", re.IGNORECASE)
+_REASON = re.compile(r"[*_`>\]\s]*(?:[,(]\s*line \d+\)?[*_`\s]*)?[:|\u2013\u2014-]+(?P<why>.*)")
 _DECORATION = " \t*_`|:,&<>[]\"'\u2013\u2014-"
 
 
@@ -99,14 +98,26 @@ def _side(sign: str, lines: list[str], indent: int, start: int) -> Iterator[str]
 def equivalence_claims(reply: str, listed: Collection[str]) -> dict[str, str]:
     """The listed mutants that the reply calls equivalent, each with its reason."""
     claims: dict[str, str] = {}
-    for line in reply.splitlines():
-        if claim := _CLAIM.match(line[:2000]):
-            ids, rest = _leading_ids(claim["rest"], listed)
-            reason = rest.lstrip(" \t*_`>]").lstrip(" \t:|\u2013\u2014-").strip(" \t*_|")
-            # An echo of the instruction has its placeholder where the reason belongs.
-            if re.search(r"\w", reason) and reason.strip(_DECORATION + ".").lower() != "why":
-                claims |= dict.fromkeys(ids, clip(printable(reason), 300))
+    lines = [line[:1000] for line in reply.splitlines()]
+    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        # The first line of a diff may be quoted source that looks like a claim in a list.
+        if previous.startswith("@@") or not (claim := _CLAIM.match(line)):
+            continue
+        ids, rest = _leading_ids(claim["rest"], listed)
+        if ids and (reason := _reason(rest, following)):
+            claims |= dict.fromkeys(ids, clip(printable(reason), 300))
     return claims
+
+
+def _reason(rest: str, following: str) -> str:
+    """What follows the colon, or else the indented line below."""
+    if not (found := _REASON.match(rest)):
+        return ""
+    below = following if following[:1].isspace() and not _CLAIM.match(following) else ""
+    reason = found["why"].strip(" \t*|") or below.strip()
+    reason = reason.removesuffix("`") if reason.count("`") % 2 else reason
+    # An echo of the instruction has its placeholder where the reason belongs.
+    return "" if reason.strip(_DECORATION + ".").lower() in ("", "why") else reason
 
 
 def _leading_ids(text: str, listed: Collection[str]) -> tuple[list[str], str]:

@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 
 from jinja2 import FileSystemLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, nodes
@@ -27,7 +28,11 @@ _FRAME = "instruction.j2"
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
     """Past `LIMIT` the arm's request is cut, so that the rules after it stay."""
-    environment, shared = _environment(templates), variables(brief)
+    return _render(_environment(templates), offer, brief)
+
+
+def _render(environment: ImmutableSandboxedEnvironment, offer: Offer, brief: Brief) -> str:
+    shared = variables(brief)
     task = _fill(environment, offer.template, {**shared, **offer.values})
     text = _fill(environment, _FRAME, {**shared, "task": task})
     if (excess := len(text) - LIMIT) > 0:
@@ -54,9 +59,14 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
             environment.get_template(file.name)
         if file.name in provided:
             _check_names(environment, file, provided[file.name] | set(variables(briefs[0])))
-    for offer in offers:
-        for brief in briefs:
-            render(offer, brief, folder)
+    for offer, brief in product(offers, briefs):
+        _render(environment, offer, brief)
+    mark = "the arm's request"
+    if mark not in _render(environment, Offer("plain.j2", {"text": mark}), briefs[0]):
+        culprit = folder / (_FRAME if (folder / _FRAME).exists() else "plain.j2")
+        raise UsageError(
+            f"{culprit}:1: it drops {mark}. Put back {{{{ task }}}} or {{{{ text }}}}."
+        )
 
 
 def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:

@@ -38,6 +38,17 @@ class World:
     """The kind of jump that is under way."""
 
 
+@dataclass(frozen=True)
+class _Digest:
+    """What a statement touches. It is run many times, and read only once."""
+
+    calls: list[ast.AST]
+    """Its uses of the object's own methods and properties."""
+    changes: list[tuple[str, str]]
+    used: set[str]
+    stored: set[str]
+
+
 @dataclass
 class Rehearsal:
     methods: Methods
@@ -46,6 +57,7 @@ class Rehearsal:
     constants: Mapping[str, object]
     reached: list[Point] = field(default_factory=list)
     _stack: list[Definition] = field(default_factory=list)
+    _digests: dict[ast.stmt, _Digest] = field(default_factory=dict)
     _fuel: int = _FUEL
 
     def call(self, method: Definition, world: World, names: Facts = frozenset()) -> list[World]:
@@ -71,11 +83,15 @@ class Rehearsal:
         self.reached.append((statement, None))
         if isinstance(statement, Scope):
             return [world]
-        heads = [child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr)]
         worlds = [world]
-        for node in own_nodes(heads):
-            worlds = _going_on(worlds, self._helper, node) if self._callee(node) else worlds
+        for node in self._digest(statement).calls:
+            worlds = _going_on(worlds, self._helper, node)
         return _going_on(worlds, self._effect, statement)
+
+    def _digest(self, statement: ast.stmt) -> _Digest:
+        if statement not in self._digests:
+            self._digests[statement] = _digest(self._stack[-1], statement, self.methods)
+        return self._digests[statement]
 
     def _effect(self, statement: ast.stmt, world: World) -> list[World]:
         match statement:
@@ -107,7 +123,7 @@ class Rehearsal:
         """The body runs once at most, with no trust in the names that it assigns."""
         head = loop.test if isinstance(loop, ast.While) else loop.iter
         ways = self._ways(loop, truth(self.value(head, world)))
-        ends = self._block(loop.body, [_forget(world, loop)]) if True in ways else []
+        ends = self._block(loop.body, [_forget(world, self._digest(loop))]) if True in ways else []
         ends = [replace(e, leaving=None) if e.leaving is ast.Continue else e for e in ends]
         ends += [world] if False in ways else []
         if any(not end.leaving for end in ends):
@@ -145,10 +161,10 @@ class Rehearsal:
     def _store(self, statement: ast.stmt, world: World) -> World:
         method = self._stack[-1]
         target, value = self._assignment(statement, world)
-        world = _forget(world, statement)
+        world = _forget(world, self._digest(statement))
         if isinstance(target, ast.Name):
             world = replace(world, names=_with(world.names, target.id, value))
-        for name, how in changed(method, statement):
+        for name, how in self._digest(statement).changes:
             if name in self.watched:
                 plain = target and method.attribute(target) == name
                 new = value if plain else resized(dict(world.attributes).get(name), how)
@@ -223,18 +239,24 @@ def _with(known: Facts, name: str, value: object) -> Facts:
     return facts([*known, (name, value)])
 
 
-def _forget(world: World, statement: ast.stmt) -> World:
-    """Drops the names that a statement assigns, and the collections that it may change."""
-    if not world.names:
-        return world
+def _digest(method: Definition, statement: ast.stmt, methods: Methods) -> _Digest:
+    heads = own_nodes(n for n in ast.iter_child_nodes(statement) if isinstance(n, ast.expr))
+    calls = [node for node in heads if method.attribute(getattr(node, "func", node)) in methods]
+    if hasattr(statement, "body") and not isinstance(statement, Loop):
+        return _Digest(calls, [], set(), set())
     names = [node for node in own_nodes([statement]) if isinstance(node, ast.Name)]
-    used, stored = {n.id for n in names}, {n.id for n in names if isinstance(n.ctx, ast.Store)}
-    kept = (
+    stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return _Digest(calls, list(changed(method, statement)), {name.id for name in names}, stored)
+
+
+def _forget(world: World, digest: _Digest) -> World:
+    """Drops the names that a statement assigns, and the collections that it may change."""
+    stale = {
         (name, value)
         for name, value in world.names
-        if name not in (used if isinstance(value, tuple) else stored)
-    )
-    return replace(world, names=frozenset(kept))
+        if name in (digest.used if isinstance(value, tuple) else digest.stored)
+    }
+    return replace(world, names=world.names - stale) if stale else world
 
 
 def _going_on(worlds: list[World], step: Callable[[N, World], list[World]], node: N) -> list[World]:

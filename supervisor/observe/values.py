@@ -36,13 +36,6 @@ def evaluate(node: ast.expr, look_up: Callable[[ast.expr], object]) -> object:
     match node:
         case ast.Constant(constant):
             return constant
-        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
-            starred = any(isinstance(item, ast.Starred) for item in items)
-            return UNKNOWN if starred else tuple(map(value, items))
-        case ast.Dict([]) | ast.Call(ast.Name("list" | "set" | "dict" | "deque"), [], []):
-            return ()
-        case ast.ListComp(generators=[first, *_]) if value(first.iter) == ():
-            return ()
         case ast.Call(ast.Name("len"), [argument]):
             return len(sized) if isinstance(sized := value(argument), tuple | str) else UNKNOWN
         case ast.UnaryOp(ast.Not(), operand):
@@ -53,7 +46,9 @@ def evaluate(node: ast.expr, look_up: Callable[[ast.expr], object]) -> object:
             return _known(_compare(value(left), comparison, value(right)))
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
             return _sum(value(left), sign, value(right))
-    return _member(node) if (found := look_up(node)) is UNKNOWN else found
+    found = _collection(node, value)
+    found = look_up(node) if found is UNKNOWN else found
+    return _member(node) if found is UNKNOWN else found
 
 
 def truth(value: object) -> bool | None:
@@ -86,6 +81,18 @@ def resized(collection: object, how: str) -> object:
     if how in ("add", "append", "appendleft", "insert", "put", "setdefault"):
         return (*collection, UNKNOWN)
     return (UNKNOWN,) * (len(collection) - (how != "inner"))
+
+
+def _collection(node: ast.expr, value: Callable[[ast.expr], object]) -> object:
+    match node:
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            starred = any(isinstance(item, ast.Starred) for item in items)
+            return UNKNOWN if starred else tuple(map(value, items))
+        case ast.Dict([]) | ast.Call(ast.Name("list" | "set" | "dict" | "deque"), [], []):
+            return ()
+        case ast.ListComp(generators=[first, *_]) if value(first.iter) == ():
+            return ()
+    return UNKNOWN
 
 
 def _member(node: ast.expr) -> object:
