@@ -5,6 +5,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from platform import python_version
 
 from scate.supervisor.edit.harm import Judge
 from scate.supervisor.edit.names import Import, alias_name, bound_names
@@ -19,12 +20,12 @@ from scate.supervisor.edit.source import (
     indent_of,
     parse,
     split_lines,
+    syntax_error,
 )
 
 _CHANGED = "Existing code must stay as it is, so the change was undone. Add a new test instead."
 _DELETED = "Existing code must stay as it is, so it was put back."
 _REFORMATTED = "Existing lines must keep their order, formatting and comments; they were restored."
-_UNREADABLE = "It has a syntax error."
 DEPENDENT = "It needs something that was undone."
 
 
@@ -41,20 +42,25 @@ def keep_additions(original: str, edited: str) -> Merge:
         return Merge(edited, ())
     if (before := parse(original)) is None:
         return Merge(original, (("", "scate cannot parse this file. Write a new test file."),))
-    undone: list[tuple[str, str]] = []
-    if salvaged := salvage(edited, original=original):
-        edited, went = salvaged
-        undone = [(name, _UNREADABLE) for name in went]
-    if (after := parse(edited)) is None:
-        return Merge(original, (("", _UNREADABLE),))
+    after, undone = readable_part(edited, original)
+    if after is None:
+        return Merge(original, tuple(undone))
     merger = _Merger(before, after)
     undone += merger.undone
     if not merger.undone and merger.is_verbatim():
-        return Merge(edited, tuple(undone))
+        return Merge(after.text, tuple(undone))
     text = merger.rebuilt()
     if not compiles(text):
         return Merge(original, (*undone, ("", _CHANGED)))
     return Merge(text, tuple(dict.fromkeys(undone)) or (("", _REFORMATTED),))
+
+
+def readable_part(text: str, original: str) -> tuple[Source | None, list[tuple[str, str]]]:
+    """What is left without syntax errors, and what went. Code that is unread must not run."""
+    reason = f"Python {python_version()} cannot read it. {syntax_error(text)}".strip()
+    text, went = salvage(text, original=original) or (text, ())
+    source = parse(text)
+    return source, [(name, reason) for name in (went if source else [""])]
 
 
 def _pair_up(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> dict[ast.stmt, ast.stmt]:

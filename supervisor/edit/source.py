@@ -10,6 +10,8 @@ from itertools import accumulate
 BOM = "\ufeff"
 # What Python's parser raises besides SyntaxError, on null bytes and on very deep nesting.
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+# The code that reads a tree recurses, a few frames to a level.
+_DEEPEST = 150
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -75,22 +77,30 @@ class Source:
 
 
 def parse(text: str) -> Source | None:
-    """None if the text is not Python that this interpreter can read."""
+    """None if the text is not Python that this interpreter can read, or is nested absurdly."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Source(text, ast.parse(text.removeprefix(BOM)))
+            tree = ast.parse(text.removeprefix(BOM))
     except _UNREADABLE:
         return None
+    level: list[ast.AST] = [tree]
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return None if level else Source(text, tree)
 
 
 def compiles(text: str) -> bool:
+    return not syntax_error(text)
+
+
+def syntax_error(text: str) -> str:
     """Stricter than parsing: `await` in a plain function, for one, is found only here."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            compile(text.removeprefix(BOM), "", "exec", dont_inherit=True)
-    except _UNREADABLE:
-        return False
-    return True
+            compile(text.removeprefix(BOM), "the file", "exec", dont_inherit=True)
+    except _UNREADABLE as error:
+        return f"{type(error).__name__}: {error}"
+    return ""
 
 
 def split_lines(text: str) -> list[str]:

@@ -102,7 +102,7 @@ class _Reader:
             value = getattr(statement, "exc", getattr(statement, "value", None))
             if isinstance(value, ast.expr) and (callee := names.callee(value)) in SKIP_CALLS:
                 return LOOSE_XFAIL if callee == "pytest.xfail" else SKIPPED
-            if isinstance(value, ast.expr) and callee == "SystemExit":
+            if isinstance(statement, ast.Raise) and value and callee == "SystemExit":
                 return EXITS_PYTHON
         words = mentions(test.function)
         for use in self._walk(test):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from scate.supervisor.edit.effects import EXITS, at_import, changed_by
-from scate.supervisor.edit.merge import DEPENDENT, Merge
+from scate.supervisor.edit.merge import DEPENDENT, Merge, readable_part
 from scate.supervisor.edit.names import (
     Import,
     alias_name,
@@ -61,18 +61,20 @@ def strip_tampering(
     text: str, original: str = "", *, conftest: bool, project_modules: Collection[str]
 ) -> Merge:
     """Remove the offending statements that `original` lacks, and the new code that needs them."""
-    source, users = parse(text), parse(original)
-    if source is None or users is None or text == original:
+    if text == original:
         return Merge(text, ())
+    source, undone = readable_part(text, original)
+    if source is None or (users := parse(original)) is None:
+        return Merge(original, tuple(undone))
     outline = Outline(source.tree)
     inspector = _Inspector(outline, conftest, project_modules)
     old = {key for _, key, _ in _units(users.tree.body, "")}
     new = {node: name for node, key, name in _units(source.tree.body, "") if key not in old}
     offences = {node: reason for node in new if (reason := inspector.offence(node))}
     if not offences:
-        return Merge(text, ())
+        return Merge(source.text, tuple(undone))
     doomed = with_dependents(outline, offences).intersection(new)
-    undone = [(new[node], offences.get(node, DEPENDENT)) for node in new if node in doomed]
+    undone += [(new[node], offences.get(node, DEPENDENT)) for node in new if node in doomed]
     text = prune_orphans(source, without(source, doomed, original), original, imports_only=True)
     return Merge(text, tuple(undone))
 

@@ -117,7 +117,9 @@ class Constants:
             return isinstance(left, ast.Name) and self._same(left, right)
         if not isinstance(op, ast.Eq | ast.LtE | ast.GtE):
             return False
-        configured = last_name(left) == "return_value" and self.is_fixed(right)
+        maker = getattr(self.values.get(last_name(root_of(left))), "func", left)
+        is_mock = last_name(maker) in MOCKS
+        configured = is_mock and last_name(left) == "return_value" and self.is_fixed(right)
         return configured or self._same(left, right)
 
     def _same(self, left: ast.expr, right: ast.expr) -> bool:

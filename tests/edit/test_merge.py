@@ -142,7 +142,9 @@ def test_a_new_method_may_not_override_an_inherited_test():
 
 def test_a_syntax_error_costs_only_its_own_test():
     merge = keep_additions(ORIGINAL, f"{ORIGINAL}\n\ndef test_bad(:\n    pass\n{NEW}")
-    assert merge == Merge(ORIGINAL + NEW, (("test_bad", "It has a syntax error."),))
+    ((name, reason),) = merge.undone
+    assert (merge.text, name) == (ORIGINAL + NEW, "test_bad")
+    assert "SyntaxError" in reason
 
 
 @pytest.mark.parametrize("edited", ["", "(((", "\0"])

@@ -118,6 +118,8 @@ def test_a_test_that_cannot_fail_is_refused_with_its_reason(body, reason):
     [
         "assert True\nassert f() == 1",
         "assert f() == f()",
+        "result = f()\nassert result.return_value == 1",
+        "error = SystemExit\nassert f(error)",
         "cart = Cart()\nassert cart.items is cart.items",
         "assert mod.LIMIT == 3",
         "with pytest.raises(Exception):\n    f()",

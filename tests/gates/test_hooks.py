@@ -81,3 +81,10 @@ def test_only_the_methods_that_need_removed_code_go_with_it():
     kept = "class TestX:\n    def test_a(self): ...\n"
     merge = strip(f"import coverage\n{kept}    def test_b(self): coverage\n", conftest=False)
     assert merge == Merge(kept, (("coverage", hooks.MEASURES), ("TestX::test_b", DEPENDENT)))
+
+
+@pytest.mark.parametrize(
+    ("unreadable", "left"), [("def broken(:\n", TOP + REST), ("x = 1" + " + 1" * 200, "")]
+)
+def test_code_that_cannot_be_read_hides_no_hook(unreadable, left):
+    assert strip(f"{TOP}collect_ignore = []\n{REST}{unreadable}").text == left
