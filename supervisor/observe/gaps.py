@@ -13,7 +13,6 @@ from scate.supervisor.observe.coverage import Branch, FileCoverage
 from scate.supervisor.observe.definitions import (
     Clause,
     Definition,
-    Function,
     Outline,
     heading,
     is_text,
@@ -178,13 +177,13 @@ class Gaps:
         clause = self.outline.clause_at(line)
         if clause is None:
             return Gap(line, None, (), frozenset({item}))
-        conditions = self.paths.to(clause)
+        function, conditions = self._function_of(item), self.paths.to(clause)
         goal: Clause | None = clause
         if isinstance(item, tuple) and (outcome := self._outcomes[item]):
             conditions.append(outcome)
             goal = _first_statement(outcome)
-        elif isinstance(item, tuple) and isinstance(clause, Function):
-            conditions, goal = [], clause.body[-1]
+        elif function and clause is function.node:
+            conditions, goal = [], function.node.body[-1]
         run = list(self.paths.run_with(goal or clause, enter=bool(goal)))
         ended = (loop for loop in run if isinstance(loop, Loop) and not self.paths.can_leave(loop))
         along: set[Item | None] = {item, *map(self.outline.line_of, run)}
@@ -193,7 +192,7 @@ class Gaps:
         return Gap(
             self.outline.line_of(goal or clause),
             goal,
-            (*self._to_define(self._function_of(item)), *conditions),
+            (*self._to_define(function), *conditions),
             self._missed.intersection(along),
         )
 

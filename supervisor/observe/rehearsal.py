@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from scate.supervisor.observe.attributes import Methods, changed
 from scate.supervisor.observe.constructors import arguments
-from scate.supervisor.observe.definitions import Definition, Scope, is_text, own_nodes
+from scate.supervisor.observe.definitions import Definition, Scope, is_text, last_name, own_nodes
 from scate.supervisor.observe.paths import Loop, Try, With
-from scate.supervisor.observe.values import UNKNOWN, evaluate, fits, resized, truth
+from scate.supervisor.observe.values import SOMETHING, UNKNOWN, evaluate, fits, resized, truth
 
 Facts = frozenset[tuple[str, object]]
 """Names with their values. A name that is not among them is unknown."""
@@ -22,6 +22,8 @@ N = TypeVar("N", bound=ast.AST)
 _FUEL = 10_000
 _DEEPEST_CALL = 3
 _MOST_WORLDS = 16
+_MAY_GIVE_NONE = frozenset({"get", "getattr", "getenv", "match", "next", "pop", "search"})
+"""What any other call gives is taken not to be None, when it is stored in an attribute."""
 
 
 class OutOfFuelError(Exception):
@@ -178,7 +180,10 @@ class Rehearsal:
         """The one thing that a statement plainly changes, and its new value."""
         match statement:
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
-                return target, self.value(value, world)
+                result = self.value(value, world)
+                made = isinstance(value, ast.Call) and last_name(value) not in _MAY_GIVE_NONE
+                kept = made and isinstance(target, ast.Attribute)
+                return target, SOMETHING if kept and result is UNKNOWN else result
             case ast.AugAssign(target, sign, value):
                 return target, self.value(ast.BinOp(target, sign, value), world)
         return None, UNKNOWN

@@ -27,6 +27,10 @@ class Member:
     name: str
 
 
+SOMETHING = Member("", "")
+"""Any value but None."""
+
+
 def evaluate(node: ast.expr, look_up: Callable[[ast.expr], object]) -> object:
     """A constant, a `Member`, a tuple for any collection, or `UNKNOWN`."""
 
@@ -127,7 +131,7 @@ def _equal(left: object, right: object) -> bool | None:
     if left is None or right is None:
         return left is right
     if isinstance(left, Member) and isinstance(right, Member):
-        return left == right if left.kind == right.kind else None
+        return left == right if left.kind and left.kind == right.kind else None
     vague = isinstance(left, Member | tuple) or isinstance(right, Member | tuple)
     return None if vague else left == right
 

@@ -227,3 +227,19 @@ def test_fixtures_about_the_target_come_first_and_unreadable_files_are_passed_ov
     )
     found = fixtures(tmp_path, ["tests", "absent"], {"Order"})
     assert [(each.name, each.summary) for each in found] == [("order", "Paid."), ("clock", "")]
+
+
+def test_storing_a_new_object_is_not_offered_as_a_way_to_make_an_attribute_none(tmp_path):
+    source = """
+class Line:
+    def __init__(self):
+        self.socket = connect()
+    def redial(self):
+        self.socket = connect()
+    def close(self):
+        self.socket = None
+    def send(self):
+        if self.socket is None:
+            return "goal"
+"""
+    assert calls_to_goal(tmp_path, source, "Line.send") == "`close()` → `send()`"
