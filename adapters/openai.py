@@ -186,7 +186,7 @@ def _endpoint(extras: _Extras, env: dict[str, str]) -> Endpoint:
     if url.scheme not in ("http", "https") or not url.host:
         raise AgentUnavailable(
             "The openai agent needs the server's address in its option base_url, "
-            "such as http://localhost:8080/v1. Put it under the agent's `extra` in the settings."
+            "such as http://localhost:8080/v1. Set agents.openai.options.base_url in the settings."
         )
     key = env.get(extras.api_key_env, "").strip()
     if extras.api_key_env and not re.fullmatch(r"[!-~]+", key):

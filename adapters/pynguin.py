@@ -51,7 +51,6 @@ os._exit(status)
 _OPTIONS = {
     "assertion-generation": "SIMPLE",  # scate runs mutants itself.
     "no-xfail": "true",
-    "float-precision": "1e-9",
     "format-with-black": "false",
     "use-master-worker": "false",
     "statistics-backend": "NONE",

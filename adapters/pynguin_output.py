@@ -11,6 +11,18 @@ _VARIABLE = re.compile(r"var_\d+")
 _RAISED = re.compile(r"^\s*raise\s+(?:\w+\.)*(\w+)", re.MULTILINE)
 _UNSTABLE_CALLS = frozenset({"__dir__", "__hash__", "__sizeof__", "hash", "id"})
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_LOOSE_TOLERANCE = ", abs=0.01, rel=0.01)"
+_SEED = re.compile(r"_pynguin_random\.seed\((\d+)\)")
+# Pynguin's own fixture patches `random` at import, for every other test as well.
+_SEEDING = """
+
+
+@pytest.fixture(autouse=True)
+def seeded_random():
+    state = random.getstate()
+    random.seed({seed})
+    yield
+    random.setstate(state)"""
 
 
 def tidy(exported: str, module: str, module_source: str) -> str | None:
@@ -18,7 +30,7 @@ def tidy(exported: str, module: str, module_source: str) -> str | None:
 
     Pynguin must have run with `--no-xfail`, so that every exception stands in a `pytest.raises`.
     """
-    tree = ast.parse(exported)
+    tree = ast.parse(exported.replace(_LOOSE_TOLERANCE, ")"))
     alias = module.rpartition(".")[2] + "_"
     deliberate = set(_RAISED.findall(module_source))
     bodies = [
@@ -37,7 +49,7 @@ def tidy(exported: str, module: str, module_source: str) -> str | None:
         f"def {_fresh(_test_name(body), taken)}():\n" + _indented(body)
         for body in _without_prefixes([_name_variables(body) for body in bodies])
     ]
-    header = _header(tree, module, alias, unqualify.names, set(re.findall(r"\w+", "".join(tests))))
+    header = _header(tree, module, unqualify.names, set(re.findall(r"\w+", "".join(tests))))
     title = f'"""What {module} does today, as found by Pynguin\'s search."""'
     return "\n\n\n".join([f"{title}\n\n{header}", *tests]) + "\n"
 
@@ -162,25 +174,20 @@ def _test_name(body: list[ast.stmt]) -> str:
     return f"test_{_snake(called)}" + (f"_raises_{_snake(raised)}" if raised else "")
 
 
-def _header(tree: ast.Module, module: str, alias: str, names: set[str], used: set[str]) -> str:
-    """Pynguin's imports and fixtures, with one plain import of the module in place of its own."""
-    own_import = {"import sys", f"import {module}", f"{alias} = sys.modules['{module}']"}
-    imports, others = [], []
-    wanted = {
-        f"{name} as {_local_name(name)}" if _local_name(name) != name else name for name in names
-    }
+def _header(tree: ast.Module, module: str, names: set[str], used: set[str]) -> str:
+    """The imports that the tests need, with a plain import of the module in place of Pynguin's."""
+    wanted = {name if _local_name(name) == name else f"{name} as _{name}" for name in names}
+    seed = _SEED.search(ast.unparse(tree))
+    imports = {"import pytest", "import random"} if seed else set()
     for statement in tree.body:
         text = ast.unparse(statement)
         if isinstance(statement, ast.ImportFrom) and statement.module == module:
             wanted.update(name.name for name in statement.names if name.name in used)
-        elif isinstance(statement, ast.Import | ast.ImportFrom):
-            imports.append(text)
-        elif text not in own_import and not getattr(statement, "name", "").startswith("test_"):
-            others.append(text)
-    needed = used.union(*(re.findall(r"\w+", text) for text in others))
-    imports = [text for text in imports if text != f"import {module}" and _binds(text) & needed]
-    target = [f"from {module} import {', '.join(sorted(wanted))}"] if wanted else []
-    return "\n\n".join(filter(None, ["\n".join(imports), *target, *others]))
+        elif isinstance(statement, ast.Import | ast.ImportFrom) and _binds(text) & used:
+            imports.add(text)
+    target = f"from {module} import {', '.join(sorted(wanted))}" if wanted else ""
+    lines = "\n\n".join(filter(None, ["\n".join(sorted(imports - {f"import {module}"})), target]))
+    return lines + (_SEEDING.format(seed=seed[1]) if seed else "")
 
 
 def _binds(import_line: str) -> set[str]:

@@ -15,5 +15,5 @@ git -C "$project" -c user.name=scate -c user.email=scate@example.invalid -c comm
     commit --quiet --no-verify --message 'Add parcels'
 
 export SCATE_HOME="${SCATE_HOME:-$PWD/.demo/home}"
-exec "$bin/scate" run src/parcels --repo "$project" --python "$bin/python" --agent pynguin \
-    --max-turns 2 --seed 1
+exec "$bin/scate" run src/parcels/rates.py src/parcels/shipment.py \
+    --repo "$project" --python "$bin/python" --agent pynguin --config examples/demo.yaml

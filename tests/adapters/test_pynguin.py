@@ -98,6 +98,22 @@ def test_a_test_that_only_begins_another_is_dropped():
     assert tidied(f"def test_0(): {start}\ndef test_1(): {start}; {more}").count("def ") == 1
 
 
+def test_random_is_seeded_without_being_patched_and_floats_are_checked_closely():
+    tests = tidied("""
+        import random as _pynguin_random
+        _pynguin_random.Random.seed = _pynguin_deterministic_seed
+        @pytest.fixture(autouse=True)
+        def _pynguin_seed_random():
+            _pynguin_random.seed(7)
+        def test_0():
+            var_0 = stock_.sample()
+            assert var_0 == pytest.approx(0.5, abs=0.01, rel=0.01)
+    """)
+    assert "_pynguin" not in tests
+    assert "    random.seed(7)\n" in tests
+    assert "pytest.approx(0.5)" in tests
+
+
 def test_pytest_does_not_collect_what_is_imported():
     tests = tidied("def test_0(): var_0 = stock_.test_shelf(); assert var_0")
     assert "import test_shelf as _test_shelf" in tests
