@@ -61,4 +61,4 @@ def disagreements(subject: Subject) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(any([disagreements(SUBJECTS[name]) for name in sys.argv[1:] or SUBJECTS]))
+    sys.exit(sum(disagreements(SUBJECTS[name]) for name in sys.argv[1:] or SUBJECTS) > 0)

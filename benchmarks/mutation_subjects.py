@@ -67,6 +67,11 @@ def bench_for(subject: Subject) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as name:
         folder, wanted = Path(name).resolve(), Wanted(subject.path)
         project = find_project(release.root, [], settings, folder)
-        workspace = locate_workspace(project, [wanted], settings, folder / "run", folder / "cache")
+        cache = release.root.parent / "cache"  # pytest's bytecode; verdicts are not kept here
+        workspace = locate_workspace(project, [wanted], settings, folder / "run", cache)
         create(workspace)
-        yield Bench(workspace.launcher, read_target(project, workspace.copy.root, wanted), folder)
+        try:
+            target = read_target(project, workspace.copy, wanted)
+            yield Bench(workspace.launcher, target, folder)
+        finally:
+            workspace.discard()

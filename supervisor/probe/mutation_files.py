@@ -29,6 +29,28 @@ CHANGES = {
 WATCHED = frozenset((*CHANGES, "socket.bind", "tempfile.mkdtemp", "tempfile.mkstemp"))
 
 
+class Turns:
+    """A lock that all workers share. The file's size counts the takings and the releases."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    def take(self) -> None:
+        fcntl.flock(self.descriptor, fcntl.LOCK_EX)
+        os.ftruncate(self.descriptor, self.count() | 1)
+
+    def release(self) -> None:
+        os.ftruncate(self.descriptor, (self.count() | 1) + 1)
+        fcntl.flock(self.descriptor, fcntl.LOCK_UN)
+
+    def count(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
+    def was_taken_since(self, count: int, own: bool) -> bool:
+        """By another worker, that is. `own` says that this one holds it now."""
+        return count % 2 == 1 or self.count() != count + own
+
+
 class Guard:
     """Before a trial changes a shared file or takes a fixed port, it waits to be the only one.
 
@@ -76,11 +98,15 @@ class Guard:
         if event == "sqlite3.connect" and (not name or "memory" in name):
             return
         path = os.path.realpath(name) if event == "open" else _absolute(name)
-        if self._is_settled(path) or (event == "os.mkdir" and os.path.isdir(path)):
+        if self._is_settled(path) or (event in ("open", "os.mkdir") and os.path.isdir(path)):
             return
+        if event in ("shutil.rmtree", "os.rename") and self._root.startswith(
+            os.path.join(path, "")
+        ):
+            raise RuntimeError("A test may not remove the whole project.")
         self._wait_for_turn()
-        self._settled.add(path)
         if path.startswith(self._root):
+            self._settled.add(path)
             saved = None
             if os.path.lexists(path):
                 saved = os.path.join(self._folder, f"saved-{os.urandom(8).hex()}")
@@ -96,7 +122,7 @@ class Guard:
         lock, self._lock = self._lock, None
         if lock is not None:
             self._tell("waiting", True)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            Turns(lock).take()
             self._tell("waiting", False)
 
 

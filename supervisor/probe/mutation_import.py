@@ -27,7 +27,7 @@ def intercept(path: str, load: Callable[[SourceFileLoader], CodeType | None]) ->
         ours = self.path.endswith(name) and os.path.realpath(self.path) == real
         return (ours and load(self)) or get_code(self, fullname)
 
-    SourceFileLoader.get_code = get_other_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_other_code  # type: ignore[method-assign,assignment]
 
 
 def compiled(source: str, loader: SourceFileLoader) -> CodeType:

@@ -57,9 +57,10 @@ class Plugin:
         trial = self._server.trial or self._server.pause_before_tests()
         trial.collected("\n".join(self._errors)[:2000])
         self._run(trial)
+        trial.wind_down()
         with suppress(BaseException):  # shared fixtures may hold things outside this process
             session._setupstate.teardown_exact(None)
-        trial.leave()
+        trial.finish()
 
     def _prepare(self, session: pytest.Session) -> None:
         for item in session.items:
@@ -67,7 +68,7 @@ class Plugin:
             self._items[name] = item
             self._cases.setdefault(_function_of(name), []).append(item)
             # Drawing a traceback takes longer than most tests.
-            item.repr_failure = item._repr_failure_py = _briefly  # type: ignore[method-assign]
+            vars(item).update(repr_failure=_briefly, _repr_failure_py=_briefly)
         plugins = session.config.pluginmanager
         for name in ("terminalreporter", "lfplugin", "nfplugin"):
             if plugins.has_plugin(name):

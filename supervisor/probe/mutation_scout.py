@@ -25,8 +25,10 @@ class Scout:
         os.register_at_fork(before=lambda: setattr(self, "_forked", True))
 
     def instrumented(self, path: str) -> CodeType:
+        marker = _Marker(self._sites)
         with open(path, "rb") as file:
-            tree = _Marker(self._sites).visit(ast.parse(file.read()))
+            tree = marker.visit(ast.parse(file.read()))
+        self._hits.update(marker.unmarked())  # these may matter anywhere
         code = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
         self.loaded.append(code)
         return code
@@ -50,6 +52,9 @@ class _Marker(ast.NodeTransformer):
         for number, site in enumerate(sites):
             self._numbers.setdefault((*site["node"], site["statement"]), []).append(number)
 
+    def unmarked(self) -> list[int]:
+        return [number for numbers in self._numbers.values() for number in numbers]
+
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.JoinedStr):
             return self._marked(node)
@@ -60,7 +65,7 @@ class _Marker(ast.NodeTransformer):
 
     def _marked(self, node: ast.expr | ast.stmt) -> Any:
         span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
-        numbers = self._numbers.get((*span, isinstance(node, ast.stmt)))
+        numbers = self._numbers.pop((*span, isinstance(node, ast.stmt)), None)
         if not numbers:
             return node
         hits: list[ast.expr] = [

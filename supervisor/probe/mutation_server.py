@@ -18,16 +18,21 @@ import stat
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any, NoReturn
 
+from .mutation_files import Turns
 from .mutation_import import compiled, intercept, publish
+from .mutation_primers import load_primers
 from .mutation_swap import LiveCode
 from .mutation_trial import Trial
 from .mutation_watch import Watch
+
+Job = dict[str, Any]
+Steps = list[dict[str, Any]]
 
 UNFIT = [{"outcome": "unfit"}]
 
@@ -57,7 +62,7 @@ class Server:
         self._warm: Channel | None = None
         self._loaded: list[CodeType] = []
         self._plain_loader = True
-        self._lock = os.open(setup["lock"], os.O_RDWR | os.O_CREAT)
+        self._turns = Turns(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
         self._inherited = _shared_descriptors()
 
     def run(self) -> NoReturn:
@@ -94,7 +99,7 @@ class Server:
         for job in self._channel:
             publish(self.setup["note"], self.setup["path"], job["source"] or "")
             if job["route"] != "warm":
-                steps = self._fork(job) if forkable else self._spawn(job)
+                steps = self._try(job, self._fork if forkable else self._spawn)
             else:
                 steps = self._relay(job) if forkable else UNFIT
             if steps is None:
@@ -105,11 +110,12 @@ class Server:
     def pause_before_tests(self) -> Trial:
         """Serve until the end. It returns only in a warm trial."""
         assert self._channel
+        load_primers(self.setup["folder"])
         fit = self._is_forkable() and self._plain_loader
         live = LiveCode(self._loaded)
         gc.freeze()
         for job in self._channel:
-            steps = self._fork(job) if fit else UNFIT
+            steps = self._try(job, self._fork) if fit else UNFIT
             if self.trial:
                 if job["swap"] and not live.swap(*job["swap"]):
                     self.trial.abandon("unfit")
@@ -132,37 +138,45 @@ class Server:
         alone = threading.active_count() == 1 and _shared_descriptors() <= self._inherited
         return bool(self.setup["fork"]) and alone
 
-    def _fork(self, job: dict[str, Any]) -> list[dict[str, Any]] | None:
-        reading, writing = os.pipe()
-        if pid := _fork_quietly():
-            return self._watch(pid, reading, writing, job)
-        os.setpgid(0, 0)
-        os.close(reading)
-        for channel in filter(None, (self._channel, self._warm)):
-            channel.close()
-        self.trial = Trial(job, self.setup, writing, self._lock)
-        return None
-
-    def _spawn(self, job: dict[str, Any]) -> list[dict[str, Any]]:
-        reading, writing = os.pipe()
-        order = os.path.join(self.setup["folder"], "job.json")
-        with open(order, "w") as file:
-            json.dump([job, self.setup, writing, self._lock], file)
-        for descriptor in (writing, self._lock):
-            os.set_inheritable(descriptor, True)
-        argv = [sys.executable, "-m", f"{__package__}.mutation_server", order]
-        pid = os.posix_spawn(sys.executable, argv, self.setup["env"], setpgroup=0)
-        return self._watch(pid, reading, writing, job)
-
-    def _watch(
-        self, pid: int, reading: int, writing: int, job: dict[str, Any]
-    ) -> list[dict[str, Any]]:
-        os.close(writing)
-        steps = Watch(pid, reading, job).finish()
-        fcntl.flock(self._lock, fcntl.LOCK_UN)
+    def _try(self, job: Job, start: Callable[[Job, int], int]) -> Steps | None:
+        """A failure while another worker was changing shared files is tried again, alone."""
+        quiet = self._turns.count()
+        for alone in (False, True):
+            if alone:
+                self._turns.take()
+            reading, writing = os.pipe()
+            if not (pid := start(job, writing)):
+                os.close(reading)
+                return None
+            os.close(writing)
+            watch = Watch(pid, reading, job)
+            steps = watch.finish()
+            disturbed = self._turns.was_taken_since(quiet, own=watch.had_turn)
+            if alone or watch.had_turn:
+                self._turns.release()
+            if not disturbed or all(step["outcome"] == "passed" for step in steps):
+                break
         return steps
 
-    def _relay(self, job: dict[str, Any]) -> list[dict[str, Any]] | None:
+    def _fork(self, job: Job, pipe: int) -> int:
+        if pid := _fork_quietly():
+            return pid
+        os.setpgid(0, 0)
+        for channel in filter(None, (self._channel, self._warm)):
+            channel.close()
+        self.trial = Trial(job, self.setup, pipe, self._turns.descriptor)
+        return 0
+
+    def _spawn(self, job: Job, pipe: int) -> int:
+        order = os.path.join(self.setup["folder"], "job.json")
+        with open(order, "w") as file:
+            json.dump([job, self.setup, pipe, self._turns.descriptor], file)
+        for descriptor in (pipe, self._turns.descriptor):
+            os.set_inheritable(descriptor, True)
+        argv = [sys.executable, "-m", f"{__package__}.mutation_server", order]
+        return os.posix_spawn(sys.executable, argv, self.setup["env"], setpgroup=0)
+
+    def _relay(self, job: Job) -> Steps | None:
         assert self._channel
         if not self._warm:
             jobs, replies = os.pipe(), os.pipe()

@@ -9,10 +9,12 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from .mutation_files import Guard
 from .mutation_import import VARIABLE
+from .mutation_primers import note_primers
 from .mutation_scout import Scout
 
 
@@ -20,7 +22,8 @@ class Trial:
     def __init__(self, job: dict[str, Any], setup: dict[str, Any], pipe: int, lock: int) -> None:
         self.job = job
         self.scout = Scout(job["sites"], setup["note"]) if job["sites"] is not None else None
-        self._pipe = pipe
+        self._pipe, self._folder = pipe, setup["folder"]
+        self._modules = set(sys.modules) if self.scout else set()
         self._pid = os.getpid()
         os.environ[VARIABLE] = setup["note"]
         Guard(setup["root"], setup["folder"], lock, self._tell).install()
@@ -34,6 +37,17 @@ class Trial:
     def leave(self) -> NoReturn:
         self._tell("done")
         os._exit(0)
+
+    def wind_down(self) -> None:
+        """Whatever happens from here on is no test's doing."""
+        self._tell("judged")
+        _set_timer(signal.ITIMER_PROF, 0)
+
+    def finish(self) -> NoReturn:
+        if self.scout:
+            with suppress(Exception):  # tests may have left anything mocked
+                note_primers(self._folder, self._modules)
+        self.leave()
 
     def collected(self, detail: str) -> None:
         found = self.scout and {**self._findings(lambda: None), "blind": self.scout.is_blind()}
@@ -90,8 +104,9 @@ class Trial:
 # Tests mock these, and a mutant may keep the mock from being undone. A tuple hides the clocks from
 # freezegun, which replaces module attributes.
 _set_timer, _getpid, _write, _encode = signal.setitimer, os.getpid, os.write, json.dumps
-_CLOCKS = (time.process_time, time.monotonic)
+_CLOCKS = (resource.getrusage, time.monotonic)
 
 
-def _clocks() -> list[float]:
-    return [clock() for clock in _CLOCKS]
+def _clocks() -> tuple[float, float]:
+    usage = _CLOCKS[0](resource.RUSAGE_SELF)  # `process_time` moves in ticks while a timer is set
+    return usage.ru_utime + usage.ru_stime, _CLOCKS[1]()

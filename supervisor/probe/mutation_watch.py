@@ -15,6 +15,7 @@ from typing import Any
 from .mutation_files import undo
 
 TICK_SECONDS = 0.02
+TEARDOWN_SECONDS = 2.0
 
 
 class Watch:
@@ -25,7 +26,8 @@ class Watch:
         self._steps: list[dict[str, Any]] = []
         self._touched: list[list[Any]] = []
         self._status: int | None = None
-        self._waiting = False
+        self._waiting = self._judged = False
+        self.had_turn = False
         self._since = time.monotonic()
 
     def finish(self) -> list[dict[str, Any]]:
@@ -36,7 +38,7 @@ class Watch:
             self._end()
         if ending == "crashed" and self._status is not None and os.WIFSIGNALED(self._status):
             ending = "timed_out" if os.WTERMSIG(self._status) == signal.SIGPROF else ending
-        if ending and len(self._steps) < len(self._job["steps"]):
+        if ending and not self._judged and len(self._steps) < len(self._job["steps"]):
             self._steps.append({"outcome": ending})
         return self._steps
 
@@ -55,7 +57,8 @@ class Watch:
             elif kind == "touched":
                 self._touched.append(details)
             elif kind == "waiting":
-                self._waiting = details[0]
+                self._waiting, self.had_turn = details[0], True
+            self._judged |= kind == "judged"
         return "crashed"
 
     def _events(self) -> Iterator[list[Any] | None]:
@@ -82,6 +85,7 @@ class Watch:
             return "timed_out"
         steps = self._job["steps"]
         allowed = steps[min(len(self._steps), len(steps) - 1)]["wall"]
+        allowed += TEARDOWN_SECONDS * self._judged
         crowding = max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1))
         late = not self._waiting and time.monotonic() - self._since > allowed * crowding
         return "blocked" if late else None

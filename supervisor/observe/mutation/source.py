@@ -80,7 +80,7 @@ def _units(
         elif not isinstance(node, ast.stmt):
             taken = max(taken, getattr(node, "end_lineno", 0))
         else:
-            # A statement under `if` or `for` may be an `elif` or a `break`, which cannot stand alone.
+            # A statement in a block may be an `elif` or a `break`, which cannot stand alone.
             alone = not block or isinstance(node, Function | ast.ClassDef)
             if alone and node.lineno > taken:
                 yield Unit(node, classes)

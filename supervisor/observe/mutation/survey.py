@@ -12,6 +12,8 @@ from scate.supervisor.observe.mutation.model import Mutant
 from scate.supervisor.observe.mutation.worker import Outcome, Step, Worker
 from scate.supervisor.observe.results import Result
 
+FIX = "Run the tests by hand, and fix what stops them."
+
 
 @dataclass
 class Survey:
@@ -21,8 +23,8 @@ class Survey:
     """Tests that may see what it left in a module, a cache or a shared fixture."""
     seconds: dict[str, float] = field(default_factory=dict)
     """For each test that could be collected."""
-    breadth: dict[str, int] = field(default_factory=dict)
-    """How many of the mutants each test runs."""
+    trouble: str = ""
+    """Why none of these tests can judge a mutant, if that is so."""
 
 
 def survey(
@@ -41,18 +43,12 @@ def survey(
         return passes
 
     found = Survey()
-    for passes in crew.map(scout, _shares(tests, crew.size)):
-        for steps in passes:
-            _check_reach(steps, coverage)
-            jobs.learn(steps)
-            _record(found, steps, mutants, coverage)
-    if not found.seconds:
-        detail = passes[0][0].facts["detail"] or "none of them was found"
-        raise ScateError(f"pytest could not collect the tests to try mutants on: {detail}\n{FIX}")
+    passes = [steps for share in crew.map(scout, _shares(tests, crew.size)) for steps in share]
+    for steps in passes:
+        jobs.learn(steps)
+        _record(found, steps, mutants, coverage)
+    found.trouble = _trouble(found, [step for steps in passes for step in steps], coverage)
     return found
-
-
-FIX = "Run the tests by hand, and fix what stops them."
 
 
 def _check_start(step: Step) -> None:
@@ -61,15 +57,17 @@ def _check_start(step: Step) -> None:
         raise ScateError(f"pytest could not start, even with no mutant: {detail}\n{FIX}")
 
 
-def _check_reach(steps: Sequence[Step], coverage: FileCoverage) -> None:
-    """Were the target run by some way that we miss, every mutant would seem to survive."""
+def _trouble(found: Survey, steps: Sequence[Step], coverage: FileCoverage) -> str:
+    if not found.seconds:
+        detail = steps[0].facts["detail"] or "their ids change from run to run"
+        return f"pytest could not collect the tests to try mutants on: {detail}\n{FIX}"
     seen = any(step.facts.get("loaded") or step.facts.get("elsewhere") for step in steps)
-    passed = [step.test for step in steps[1:] if step.outcome is Outcome.PASSED]
-    if not seen and coverage.lines_of(passed):
-        raise ScateError(
+    if not seen and coverage.lines_of(found.seconds):
+        return (
             "The tests run the target without importing it (by `exec` or `runpy.run_path`, say), "
             "so mutants cannot reach them. Have the tests import it."
         )
+    return ""
 
 
 def _shares(tests: Mapping[str, Result], count: int) -> Iterator[list[str]]:
@@ -105,4 +103,3 @@ def _record(
         lasted |= lasting
         if step.test != IMPORT:
             found.seconds[step.test] = facts.get("wall" if facts.get("elsewhere") else "cpu", 1.0)
-            found.breadth[step.test] = len(hits)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from scate.supervisor.errors import ScateError
 from scate.supervisor.observe.coverage import IMPORT, FileCoverage
 from scate.supervisor.observe.mutation.cache import Ledger
 from scate.supervisor.observe.mutation.crew import Crew, hired
@@ -22,7 +23,7 @@ Progress = Callable[[int, int], None]
 Work = Mapping[Mutant, set[str]]
 """For each mutant, the tests still to be tried."""
 
-MUTANTS_FOR_A_WORKER = 8
+MUTANTS_FOR_A_WORKER = 6
 
 
 class MutationTester:
@@ -97,13 +98,15 @@ class MutationTester:
         if not work:
             return {}
         needed = set().union(*work.values())
-        tests = {test: result for test, result in tests.items() if test in needed}
-        files = list(dict.fromkeys(map(file_of, tests)))
+        chosen = {test: result for test, result in tests.items() if test in needed}
+        files = list(dict.fromkeys(map(file_of, chosen)))
         size = min(self._workers, 1 + len(work) // MUTANTS_FOR_A_WORKER)
-        jobs = Jobs(Source(target.text, target.tree), tests)
+        jobs = Jobs(Source(target.text, target.tree), chosen)
         with hired(self._launcher, target.path, files, size) as crew:
-            trials = Trials(jobs, survey(crew, jobs, list(work), coverage, tests), list(tests))
-            return _find(crew, trials, work, on_progress, every)
+            found = survey(crew, jobs, list(work), coverage, chosen)
+            if found.trouble and len(chosen) == len(tests):
+                raise ScateError(found.trouble)
+            return _find(crew, Trials(jobs, found, list(chosen)), work, on_progress, every)
 
 
 def _work(mutants: Iterable[Mutant], coverage: FileCoverage, ledger: Ledger) -> Work:

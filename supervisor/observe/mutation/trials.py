@@ -1,6 +1,7 @@
 """Trying one mutant, and making sure that a failure is the mutant's doing."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from scate.supervisor.observe.coverage import IMPORT
@@ -12,7 +13,9 @@ from scate.supervisor.observe.mutation.worker import Outcome, Step, Worker
 from scate.supervisor.observe.results import file_of
 
 OUT_OF_TIME = (Outcome.TIMED_OUT, Outcome.BLOCKED)
-DOUBTFUL = (Outcome.SHAKY, Outcome.BLOCKED, Outcome.CRASHED)
+REPEATS = {Outcome.SHAKY: 2, Outcome.BLOCKED: 1, Outcome.CRASHED: 1}
+"""Outcomes that chance can bring about must be seen this many more times."""
+VETTING_RUNS = 8
 HARMLESS = (Outcome.PASSED, Outcome.MISSING)
 
 
@@ -51,6 +54,7 @@ class Trials:
         self._ranking = Ranking(survey)
         self._controls: dict[tuple[Route, tuple[str, ...]], frozenset[str]] = {}
         self._needy: set[str] = set()
+        self._steady: set[str] = set()
 
     def run(self, worker: Worker, mutant: Mutant, tests: Collection[str], every: bool) -> Finding:
         """Find a test among `tests` that kills the mutant, or `every` one that does."""
@@ -74,11 +78,18 @@ class Trials:
         """Run the killers once more with no mutant, in case one has gone bad meanwhile."""
         tests = [test for test in self._order if test in killers and test not in self._needy]
         self._controls.clear()
-        try:
+        self._steady.clear()
+        with suppress(_RunnerFailed):  # each kill has had its own control
             for test in self._failing(worker, early(tests), tests) - {IMPORT}:
-                self.unreliable |= self._failing(worker, early([test]), [test]) & {test}
-        except _RunnerFailed:
-            return  # each kill has had its own control
+                self._is_steady(worker, early([test]), test)
+
+    def _is_steady(self, worker: Worker, route: Route, test: str) -> bool:
+        """Vet a test that has looked flaky, by running it alone several times with no mutant."""
+        if test not in self._steady | self.unreliable:
+            runs = (worker.run(self._jobs.control(route, [test])) for _ in range(VETTING_RUNS))
+            passes = all(_checked(steps)[-1].outcome is Outcome.PASSED for steps in runs)
+            (self._steady if passes else self.unreliable).add(test)
+        return test not in self.unreliable
 
     def _find_one(
         self, worker: Worker, mutant: Mutant, route: Route, tests: list[str], finding: Finding
@@ -110,7 +121,9 @@ class Trials:
         if self._failing(worker, route, alone):
             self._needy.update(alone)
             return None
-        for _ in range((len(steps) > 2) + (last.outcome in DOUBTFUL)):
+        for _ in range((len(steps) > 2) + REPEATS.get(last.outcome, 0)):
+            if last.outcome is Outcome.SHAKY and not self._is_steady(worker, route, last.test):
+                return None
             last = self._try(worker, mutant, route, alone)[-1]
             if last.outcome in HARMLESS:
                 return None
