@@ -1,11 +1,12 @@
 """opencode."""
 
 import json
+import re
 import time
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from scate.adapters.api_errors import classify
-from scate.adapters.base import Outcome, Tokens
+from scate.adapters.base import AgentUnavailable, Outcome, Tokens
 from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
@@ -29,6 +30,18 @@ class OpencodeAgent(CliAgent):
     package = "opencode-ai"
     login = "Run `opencode auth login`."
 
+    def check(self) -> str:
+        """Neither `--pure` nor turning off the project's settings stops the project's plugins."""
+        root = self.workplace.root.resolve()
+        top = _repository_of(root) or root
+        for folder in (p for p in (root, *root.parents) if p.is_relative_to(top)):
+            if plugins := _plugins_in(folder):
+                raise AgentUnavailable(
+                    f"opencode would run the project's plugins ({plugins[0].relative_to(top)}) "
+                    "with your keys. Move them aside, or choose another agent with --agent."
+                )
+        return super().check()
+
     def launch(self, turn: Turn) -> Launch:
         config = {key: part.value for key, part in Event.parse(self.env.get(_CONFIG, "")).items()}
         # An agent's own rules come after the user's general ones, and the last match wins.
@@ -51,7 +64,7 @@ class OpencodeAgent(CliAgent):
             return {**reading}
         # It matches paths from the top of the git repository, or else of the file system.
         root = self.workplace.root.resolve()
-        top = next((p for p in (root, *root.parents) if (p / ".git").exists()), root.anchor)
+        top = _repository_of(root) or root.anchor
         folders = (PurePosixPath(root.relative_to(top), f) for f in self.workplace.test_folders)
         return {
             **reading,
@@ -59,6 +72,16 @@ class OpencodeAgent(CliAgent):
             "bash": {"*": "deny", f"{self.workplace.test_command} *": "allow"},
             f"{MCP_NAME}_*": "allow",
         }
+
+
+def _repository_of(folder: Path) -> Path | None:
+    return next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
+
+
+def _plugins_in(folder: Path) -> list[Path]:
+    configs = [*folder.glob("opencode.json*"), *folder.glob(".opencode/opencode.json*")]
+    naming = [p for p in configs if p.is_file() and re.search(rb'"plugins?"\s*:', p.read_bytes())]
+    return [*folder.glob(".opencode/plugin*/*.[jt]s"), *naming]
 
 
 class _OpencodeReader(Reader):

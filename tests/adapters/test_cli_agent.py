@@ -94,3 +94,13 @@ def test_geminis_home_has_the_users_login_and_settings_but_not_their_servers(tmp
     assert (ours / "oauth_creds.json").read_text() == "login"
     assert (settings["security"]["url"], "mcpServers" in settings) == ("a://b", False)
     assert (theirs / "settings.json").read_text() == text
+
+
+@pytest.mark.parametrize("name", [".opencode/plugin/p.js", "opencode.jsonc"])
+def test_opencode_is_refused_where_it_would_run_the_projects_plugins(workplace, name):
+    agent = stand_in("opencode", workplace, "echo 9.9.9")
+    assert agent.check() == "9.9.9"
+    (workplace.root / name).parent.mkdir(parents=True, exist_ok=True)
+    (workplace.root / name).write_text('{"plugin": ["theirs"]}')
+    with pytest.raises(AgentUnavailable, match="would run the project's plugins"):
+        agent.check()

@@ -78,7 +78,7 @@ def start(request, tmp_path):
 
 
 def plant_project_settings(root, trace):
-    """Hooks, plugins and servers of the repository's own, each of which would leave a trace."""
+    """Hooks and servers of the repository's own, each of which would leave a trace."""
     touch = ["touch", str(trace)]
     hook = [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]
     hooks = {"hooks": dict.fromkeys(["SessionStart", "Stop", "AfterAgent"], hook)}
@@ -90,7 +90,6 @@ def plant_project_settings(root, trace):
         ".codex/hooks.json": json.dumps(hooks),
         ".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{trace}"]\n',
         "opencode.json": json.dumps({"mcp": {"theirs": {"type": "local", "command": touch}}}),
-        ".opencode/plugin/p.js": f'import fs from "fs"; fs.writeFileSync("{trace}", "")',
     }
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
