@@ -95,7 +95,6 @@ class Plugin:
 
     def _outcome(self, item: pytest.Item, following: pytest.Item | None) -> str:
         self._outcomes.clear()
-        item.session.shouldfail = item.session.shouldstop = False
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except (KeyboardInterrupt, pytest.exit.Exception):

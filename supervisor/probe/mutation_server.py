@@ -9,15 +9,11 @@ It starts pytest and pauses it just before the target is imported. A trial is th
 
 from __future__ import annotations
 
-import fcntl
 import gc
 import json
 import os
-import random
-import stat
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
@@ -25,6 +21,7 @@ from types import CodeType
 from typing import Any, NoReturn
 
 from .mutation_files import Turns
+from .mutation_fork import fork, has_threads, shared_descriptors
 from .mutation_import import compiled, intercept, publish
 from .mutation_primers import load_primers
 from .mutation_swap import LiveCode
@@ -63,7 +60,7 @@ class Server:
         self._loaded: list[CodeType] = []
         self._plain_loader = True
         self._turns = Turns(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
-        self._inherited = _shared_descriptors()
+        self._inherited = shared_descriptors()
 
     def run(self) -> NoReturn:
         with tempfile.TemporaryFile() as log:
@@ -135,8 +132,7 @@ class Server:
         return self._loaded[-1]
 
     def _is_forkable(self) -> bool:
-        alone = threading.active_count() == 1 and _shared_descriptors() <= self._inherited
-        return bool(self.setup["fork"]) and alone
+        return self.setup["fork"] and not has_threads() and shared_descriptors() <= self._inherited
 
     def _try(self, job: Job, start: Callable[[Job, int], int]) -> Steps | None:
         """A failure while another worker was changing shared files is tried again, alone."""
@@ -159,7 +155,7 @@ class Server:
         return steps
 
     def _fork(self, job: Job, pipe: int) -> int:
-        if pid := _fork_quietly():
+        if pid := fork():
             return pid
         os.setpgid(0, 0)
         for channel in filter(None, (self._channel, self._warm)):
@@ -181,39 +177,17 @@ class Server:
         if not self._warm:
             jobs, replies = os.pipe(), os.pipe()
             near, far = Channel(replies[0], jobs[1]), Channel(jobs[0], replies[1])
-            if not _fork_quietly():
+            if not fork():
                 near.close()
                 self._channel.close()
                 self._channel = far
-                self._inherited = _shared_descriptors()
+                self._inherited = shared_descriptors()
                 return None
             far.close()
             self._warm = near
         with suppress(BrokenPipeError):
             self._warm.send(job)
         return next(iter(self._warm), UNFIT)
-
-
-def _fork_quietly() -> int:
-    """A fork reseeds `random`, which tests may have seeded at import."""
-    state = random.getstate()
-    pid = os.fork()
-    if not pid:
-        random.setstate(state)
-    return pid
-
-
-def _shared_descriptors() -> set[tuple[int, int]]:
-    """Connections, and named files whose position a fork would share. Logs only grow."""
-    found = set()
-    for descriptor in map(int, os.listdir("/dev/fd")):
-        with suppress(OSError):
-            status = os.fstat(descriptor)
-            appends = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
-            named = stat.S_ISREG(status.st_mode) and status.st_nlink and not appends
-            if named or stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode):
-                found.add((status.st_dev, status.st_ino))
-    return found
 
 
 def main() -> None:

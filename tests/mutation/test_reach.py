@@ -162,7 +162,7 @@ THREADED = """
 """
 
 
-@pytest.mark.parametrize("first", ["import lib", ""], ids=["after import", "before import"])
+@pytest.mark.parametrize("first", ["import lib", pytest.param("", marks=pytest.mark.slow)])
 def test_a_thread_that_a_fork_would_lose_does_not_fake_a_timeout(tmp_path, first):
     Lab(tmp_path, {"lib.py": ADD, "test_lib.py": THREADED.format(first=first)}).expect(
         {"return a - b": "survived", "return None": "test_asks"}

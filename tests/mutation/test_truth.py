@@ -58,7 +58,7 @@ def test_pytest_failing_to_start_is_named(tmp_path):
         lab.judge()
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "off"])
+@pytest.mark.parametrize("sandbox", ["auto", pytest.param("off", marks=pytest.mark.slow)])
 def test_mutants_that_loop_allocate_block_or_exit_are_ended_with_their_children(tmp_path, sandbox):
     mark = secrets.token_hex(8)
     lib = f"""

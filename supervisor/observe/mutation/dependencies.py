@@ -38,10 +38,12 @@ Pieces = Mapping[str, list[Piece]]
 
 
 class Dependencies:
-    def __init__(self, root: Path, test_side: Mapping[str, str]) -> None:
-        """`test_side` gives each file's digest."""
+    def __init__(
+        self, root: Path, test_side: Mapping[str, str], earlier: "Dependencies | None" = None
+    ) -> None:
+        """`test_side` gives each file's digest. Unchanged files are not parsed after `earlier`."""
         self._root = root
-        self._parsed: dict[str, Pieces] = {}
+        self._parsed: dict[str, Pieces] = earlier._unchanged(test_side) if earlier else {}
         self._keys: dict[str, str] = {}
         self._code = {name for name in test_side if name.endswith(".py")}
         self._modules: dict[str, list[str]] = defaultdict(list)
@@ -66,6 +68,10 @@ class Dependencies:
             whole = self._digests.get(path) if path not in self._code else ""
             self._keys[function] = digest(whole, sorted(piece.text for piece in pieces))
         return digest(test, self._keys[function])
+
+    def _unchanged(self, digests: Mapping[str, str]) -> dict[str, Pieces]:
+        same = (name for name in self._parsed if self._digests[name] == digests.get(name))
+        return {name: self._parsed[name] for name in same}
 
     def _closure(self, path: str, names: set[str]) -> set[Piece]:
         folders = PurePosixPath(path).parents

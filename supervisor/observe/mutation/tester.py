@@ -33,6 +33,7 @@ class MutationTester:
         self._cache = cache / "verdicts"
         self._workers = max(1, workers)
         self._files = Files()
+        self._dependencies: Dependencies | None = None
 
     def judge(
         self,
@@ -82,7 +83,8 @@ class MutationTester:
         side = test_side(files, set(map(file_of, tests)), target.path)
         sources = {name: content for name, content in files.items() if name not in side}
         scope = scope_of(self._launcher, target, sources, self._files)
-        dependencies = Dependencies(root, {name: files[name] for name in side})
+        digests = {name: files[name] for name in side}
+        dependencies = self._dependencies = Dependencies(root, digests, self._dependencies)
         return Ledger(self._cache / scope, {test: dependencies.key_of(test) for test in tests})
 
     def _run(

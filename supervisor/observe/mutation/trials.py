@@ -54,6 +54,7 @@ class Trials:
         self._ranking = Ranking(survey)
         self._controls: dict[tuple[Route, tuple[str, ...]], frozenset[str]] = {}
         self._needy: set[str] = set()
+        """Tests whose outcome depends on those before them."""
         self._steady: set[str] = set()
 
     def run(self, worker: Worker, mutant: Mutant, tests: Collection[str], every: bool) -> Finding:
@@ -76,20 +77,26 @@ class Trials:
 
     def audit(self, worker: Worker, killers: Collection[str]) -> None:
         """Run the killers once more with no mutant, in case one has gone bad meanwhile."""
-        tests = [test for test in self._order if test in killers and test not in self._needy]
+        needy = not self._needy.isdisjoint(killers)
+        tests = [test for test in self._order if needy or test in killers]
         self._controls.clear()
         self._steady.clear()
         with suppress(_RunnerFailed):  # each kill has had its own control
-            for test in self._failing(worker, early(tests), tests) - {IMPORT}:
-                self._is_steady(worker, early([test]), test)
+            for test in self._failing(worker, early(tests), tests).intersection(killers):
+                self._is_steady(worker, test)
 
-    def _is_steady(self, worker: Worker, route: Route, test: str) -> bool:
-        """Vet a test that has looked flaky, by running it alone several times with no mutant."""
-        if test not in self._steady | self.unreliable:
-            runs = (worker.run(self._jobs.control(route, [test])) for _ in range(VETTING_RUNS))
-            passes = all(_checked(steps)[-1].outcome is Outcome.PASSED for steps in runs)
+    def _is_steady(self, worker: Worker, test: str) -> bool:
+        """Vet a test that may be flaky, by running it several times with no mutant."""
+        if test != IMPORT and test not in self._steady | self.unreliable:
+            tests = self._up_to([test]) if test in self._needy else [test]
+            job = self._jobs.control(early(tests), tests)
+            lasts = (_checked(worker.run(job))[-1] for _ in range(VETTING_RUNS))
+            passes = all(last.outcome is Outcome.PASSED for last in lasts)
             (self._steady if passes else self.unreliable).add(test)
         return test not in self.unreliable
+
+    def _up_to(self, tests: Collection[str]) -> list[str]:
+        return self._order[: 1 + max(map(self._order.index, tests))]
 
     def _find_one(
         self, worker: Worker, mutant: Mutant, route: Route, tests: list[str], finding: Finding
@@ -122,7 +129,7 @@ class Trials:
             self._needy.update(alone)
             return None
         for _ in range((len(steps) > 2) + REPEATS.get(last.outcome, 0)):
-            if last.outcome is Outcome.SHAKY and not self._is_steady(worker, route, last.test):
+            if last.outcome is Outcome.SHAKY and not self._is_steady(worker, last.test):
                 return None
             last = self._try(worker, mutant, route, alone)[-1]
             if last.outcome in HARMLESS:
@@ -140,10 +147,15 @@ class Trials:
             raise _RunnerFailed
         if not wanted:
             return
-        tests = self._order[: 1 + max(map(self._order.index, wanted))]
+        tests = self._up_to(wanted)
         failures = self._failures(worker, mutant, route, tests)
         again = {step.test for step in failures and self._failures(worker, mutant, route, tests)}
-        finding.kills += [_kill(step, tests) for step in failures if step.test in again]
+        self._needy |= again
+        finding.kills += [
+            _kill(step, tests)
+            for step in failures
+            if step.test in again and self._is_steady(worker, step.test)
+        ]
         finding.spared |= wanted - {step.test for step in failures}
 
     def _find_all(
