@@ -137,7 +137,9 @@ class _Child:
             start_new_session=True,
         )
         tree.adopt(self.process.pid)
-        assert self.process.stdin and self.process.stdout and self.process.stderr
+        assert self.process.stdin
+        assert self.process.stdout
+        assert self.process.stderr
         self._stdin = self.process.stdin
         os.set_blocking(self._stdin.fileno(), False)
         self._pipes.register(self._stdin, selectors.EVENT_WRITE)
