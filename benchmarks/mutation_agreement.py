@@ -51,10 +51,12 @@ def disagreements(subject: Subject) -> int:
         for each in judgements:
             cold = cold_verdict(subject, bench, each.mutant.applied_to(bench.target.text))
             pairs[each.fate.value, cold] += 1
+            if each.fate is Fate.TIMED_OUT:
+                continue  # limits differ, so these are only tallied
             if each.fate is Fate.ERROR or each.caught != (cold != "survived"):
                 wrong += 1
                 print(f"  {each.fate}, but cold {cold}: {each.mutant.line}: {each.mutant.after}")
-    print(f"{subject.name}: {len(judgements) - wrong} of {len(judgements)} agree")
+    print(f"{subject.name}: {len(judgements)} mutants; timeouts aside, {wrong} disagree")
     for (ours, cold), count in pairs.most_common():
         print(f"  {count:4} {ours} here, {cold} cold", flush=True)
     return wrong

@@ -58,7 +58,7 @@ def measured() -> Iterator[Spent]:
     spent, over = Spent(), threading.Event()
 
     def watch() -> None:
-        while not over.wait(0.1):
+        while not over.wait(0.5):
             for child in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
                     spent.megabytes = max(spent.megabytes, child.memory_info().rss / 2**20)

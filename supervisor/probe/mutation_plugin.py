@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,12 +77,12 @@ class Plugin:
 
     def _run(self, trial: Trial) -> None:
         steps = trial.job["steps"][1:]
-        items = [self._find(step) for step in steps]
-        for index, (step, item) in enumerate(zip(steps, items)):
-            if item is None:
+        for index, step in enumerate(steps):
+            # Found one at a time: each item that a fork touches is a page to copy.
+            if (item := self._find(step)) is None:
                 trial.step(step, lambda: "missing")
                 continue
-            following = next((other for other in items[index + 1 :] if other), None)
+            following = next(filter(None, map(self._find, islice(steps, index + 1, None))), None)
             case = self._cases[_function_of(step["test"])].index(item) if trial.scout else None
             if not trial.step(step, partial(self._outcome, item, following), case=case):
                 return

@@ -110,7 +110,7 @@ class Trials:
                 last = steps[-1]
                 if last.outcome in HARMLESS:
                     break
-                if kill := self._confirmed(worker, mutant, route.narrowed(batch), batch, steps):
+                if kill := self._confirmed(worker, mutant, route, batch, steps):
                     self._ranking.credit(mutant, kill.test)
                     finding.kills.append(kill)
                     return
@@ -125,6 +125,7 @@ class Trials:
         """A test must fail alone with the mutant, and pass alone without it."""
         last = steps[-1]
         alone = [] if last.test == IMPORT else [last.test]
+        route = route.narrowed(alone or batch)
         if self._failing(worker, route, alone):
             self._needy.update(alone)
             return None
