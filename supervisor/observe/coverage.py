@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import TypeVar
+from typing import Annotated, TypeVar
+
+from pydantic import BeforeValidator, PlainSerializer
 
 Branch = tuple[int, int]
 """From a line to a line. A negative end leaves the function that starts on that line."""
@@ -12,6 +14,12 @@ Branch = tuple[int, int]
 IMPORT = ""
 """The context of whatever runs outside any test: imports and collection."""
 
+# Stored in hexadecimal, since Python refuses to print or read very long decimal numbers.
+Mask = Annotated[
+    int,
+    PlainSerializer(hex),
+    BeforeValidator(lambda mask: int(mask, 16) if isinstance(mask, str) else mask),
+]
 T = TypeVar("T")
 
 
@@ -21,7 +29,7 @@ class FileCoverage:
 
     lines: tuple[int, ...]
     branches: tuple[Branch, ...]
-    reach: Mapping[str, int] = field(default_factory=dict)
+    reach: Mapping[str, Mask] = field(default_factory=dict)
     """For each test, a bit for each of `lines` and then each of `branches`: sets would not fit."""
 
     @cached_property
@@ -71,6 +79,11 @@ class FileCoverage:
 
     def without(self, tests: Collection[str]) -> "FileCoverage":
         return replace(self, reach={t: m for t, m in self.reach.items() if t not in tests})
+
+    def plus(self, other: "FileCoverage") -> "FileCoverage":
+        """With what another run reached in the same file."""
+        added = {test: self.reach.get(test, 0) | mask for test, mask in other.reach.items()}
+        return replace(self, reach={**self.reach, **added})
 
     def _mask(self, tests: Iterable[str]) -> int:
         return reduce(or_, (self.reach.get(test, 0) for test in tests), 0)

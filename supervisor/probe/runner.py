@@ -59,12 +59,12 @@ def main() -> None:
     plan = json.load(sys.stdin)
     root = os.getcwd()
     # Events keep the real standard output to themselves; all else goes to standard error.
-    events = os.fdopen(os.dup(1), "w", buffering=1)
+    events = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="replace")
     os.dup2(2, 1)
     dumps = json.dumps  # a test may leave it patched
 
     def emit(event: str, **facts: object) -> None:
-        events.write(dumps({"event": event, **facts}) + "\n")
+        events.write(dumps({"event": event, **facts}, ensure_ascii=False) + "\n")
 
     session = Session(root, plan, emit)
     sys.argv = ["pytest", *plan["args"]]

@@ -39,6 +39,7 @@ class Checkout:
     """The top of the git repository, or else `repo`."""
     versioned: bool
     head: str | None
+    uncommitted: tuple[str, ...] = ()
 
     @property
     def git(self) -> Git:
@@ -53,12 +54,14 @@ def find_checkout(repo: Path) -> Checkout:
     top = git.attempt("rev-parse", "--show-toplevel")
     # A folder of which git tracks nothing merely lies inside that repository.
     if top and (Path(top).resolve() == repo or git.paths("ls-files")):
-        return Checkout(repo, Path(top).resolve(), True, git.head())
+        status = git.paths("status", "--porcelain", "--untracked-files=all", "--no-renames")
+        uncommitted = tuple(line[3:] for line in status)
+        return Checkout(repo, Path(top).resolve(), True, git.head(), uncommitted)
     return Checkout(repo, repo, False, None)
 
 
 def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> list[str]:
-    """Tracked and uncommitted files and ignored build products; no secrets, environments or bulk."""
+    """Tracked and new files, and ignored build products. No secrets, environments or bulk."""
     tracked, ignored = _git_view(checkout)
     chosen, total = [], 0
     for count, path in enumerate(_walk(checkout.top, ignored, home)):
@@ -72,9 +75,13 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
         if count > MOST_FILES or total > MOST_BYTES:
             raise ScateError(
                 f"{checkout.top} holds more than scate copies ({MOST_FILES:,} files or "
-                f"{MOST_BYTES >> 30} GB). Name one project with --repo, or have git ignore the data."
+                f"{MOST_BYTES >> 30} GB). Give --repo one project, or have git ignore the data."
             )
     return sorted(chosen)
+
+
+def is_dotenv(name: str) -> bool:
+    return _matches(name, DOTENV) and not _matches(name, DOTENV_SAMPLES)
 
 
 def _git_view(checkout: Checkout) -> tuple[set[str], set[str]]:
@@ -122,7 +129,7 @@ def _may_hold_products(folder: Path) -> bool:
 
 def _is_wanted(top: Path, path: str, size: int, tracked: set[str], ignored: set[str]) -> bool:
     file = PurePosixPath(path)
-    if _matches(file.name, DOTENV) and not _matches(file.name, DOTENV_SAMPLES):
+    if is_dotenv(file.name):
         return False
     if path in tracked or file.suffix in COMPILED:
         return True

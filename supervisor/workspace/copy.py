@@ -1,4 +1,4 @@
-"""The private copy, and its history, which lies outside it where no agent or test can reach."""
+"""The private copy. The record of how it began lies outside it, out of any test's reach."""
 
 import os
 import shutil
@@ -10,9 +10,8 @@ from pathlib import Path
 from scate.supervisor.workspace.checkout import CACHES
 from scate.supervisor.workspace.git import Git, private_git
 
-START = "refs/tags/start"
-Files = Mapping[str, bytes | None]
-"""Contents by path from the project's root. None is a deleted file."""
+Files = Mapping[str, bytes]
+"""Contents by path from the project's root."""
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,20 @@ class PrivateCopy:
         self.root.mkdir(parents=True)
         for path in paths:
             _copy_file(source, self.top, path)
-        self.commit("The project as it stood")
-        self.git.raw("update-ref", START, "HEAD")
+        git = self.git
+        tree = self._tree(git, self.changed())
+        git.raw(
+            "update-ref", "HEAD", git.text("commit-tree", "-m", "The project as it stood", tree)
+        )
         self._give_own_repository()
 
+    def original(self, path: str) -> bytes | None:
+        return self.git.file("HEAD", self.to_top(path))
+
     def changed(self) -> list[str]:
-        """Every path that differs from the last commit, caches aside."""
-        git = self.git
+        """Every path that differs from the start, caches aside."""
         excluded = [f"--exclude={name}" for name in CACHES]
-        found = git.paths("ls-files", "--modified", "--others", *excluded)
+        found = self.git.paths("ls-files", "--modified", "--others", *excluded)
         # git lists a repository within the tree as one folder, and will not look inside.
         nested = [self.top / path / ".git" for path in found if path.endswith("/")]
         if any(os.path.lexists(each) for each in nested):
@@ -48,36 +52,36 @@ class PrivateCopy:
             return self.changed()
         return sorted({self.from_top(path) for path in found})
 
-    def stage(self, files: Files) -> None:
-        """Make the copy the last commit and these files, and nothing else."""
-        stale = self.changed()
-        for path in stale:
-            self._clear(path)
-        if stale:
+    def strays(self, files: Mapping[str, bytes | None]) -> list[str]:
+        """The paths at which the copy is not the start and these files."""
+        paths = sorted({*self.changed(), *files})
+        return [path for path in paths if path not in files or self.read(path) != files[path]]
+
+    def stage(self, files: Mapping[str, bytes | None]) -> None:
+        """Make the copy the start and these files, and nothing else. None deletes a file."""
+        strays = self.strays(files)
+        for path in strays:
+            if path not in files or self.read(path) is None:
+                self._clear(path)
+        if any(path not in files for path in strays):
             self.git.raw("checkout-index", "--all", "--force", "--index")
-        for path, content in files.items():
-            self._write(path, content)
-        self._forget_bytecode([*stale, *files])
+            strays += self.strays(files)
+        for path in strays:
+            if path in files:
+                self._write(path, files[path])
+        self._forget_bytecode(strays)
 
-    def commit(self, message: str) -> str:
-        git = self.git
-        paths = b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in self.changed())
-        git.raw("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=paths)
-        parent = git.head()
-        parents = ("-p", parent) if parent else ()
-        commit = git.text("commit-tree", *parents, "-m", message, git.text("write-tree"))
-        git.raw("update-ref", "HEAD", commit)
-        return commit
+    def read(self, path: str) -> bytes | None:
+        """A plain file's content, never through a link."""
+        file = self.top / self.to_top(path)
+        is_plain = os.path.realpath(file) == str(file) and os.path.isfile(file)
+        return file.read_bytes() if is_plain and os.access(file, os.R_OK) else None
 
-    def file(self, path: str, commit: str = "HEAD") -> bytes | None:
-        return self.git.file(commit, self.to_top(path))
-
-    def written_since(self, commit: str = START) -> list[str]:
-        paths = self.git.paths("diff-tree", "-r", "--name-only", commit, "HEAD")
-        return [self.from_top(path) for path in paths]
-
-    def patch(self) -> bytes:
-        return self.git.raw("diff-tree", "--patch", "--binary", START, "HEAD")
+    def patch(self, files: Files) -> bytes:
+        self.stage(files)
+        git = self.git.using(GIT_INDEX_FILE=str(self.history / "patch-index"))
+        git.raw("read-tree", "HEAD")
+        return git.raw("diff-tree", "--patch", "--binary", "HEAD", self._tree(git, files))
 
     def discard(self) -> None:
         for folder in (self.top, self.history, self._bytecode_of(self.top)):
@@ -88,6 +92,11 @@ class PrivateCopy:
 
     def from_top(self, path: str) -> str:
         return os.path.relpath(self.top / path, self.root)
+
+    def _tree(self, git: Git, paths: Iterable[str]) -> str:
+        listed = b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in paths)
+        git.raw("update-index", "--add", "--replace", "-z", "--stdin", stdin=listed)
+        return git.text("write-tree")
 
     def _write(self, path: str, content: bytes | None) -> None:
         file = self.root / path

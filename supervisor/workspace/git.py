@@ -69,7 +69,7 @@ class Git:
 
 
 def private_git(store: Path, tree: Path) -> Git:
-    """A repository in `store` that holds the bytes of `tree` as they are, whatever is configured."""
+    """A repository in `store` that holds the exact bytes of `tree`, whatever is configured."""
     plain = Git(tree, {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", **IDENTITY})
     if not store.exists():
         plain.raw("init", "--quiet", "--bare", "--template=", str(store))

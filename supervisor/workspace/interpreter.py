@@ -68,7 +68,9 @@ def describe(executable: str, root: Path) -> Interpreter:
             timeout=60,
         )
         facts = json.loads(done.stdout.splitlines()[-1])
-        found = Interpreter(**{k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()})
+        found = Interpreter(
+            **facts | {k: tuple(v) for k, v in facts.items() if isinstance(v, list)}
+        )
     except (OSError, subprocess.TimeoutExpired, ValueError, IndexError, AttributeError):
         raise ScateError(f"{executable} does not run as a Python 3 interpreter. {FIX}") from None
     if found.version < OLDEST:

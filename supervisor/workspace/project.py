@@ -127,9 +127,8 @@ def _test_folders(files: Sequence[str], config: PytestConfig) -> list[str]:
     for folder in declared:
         code = [path for path in files if path.endswith(".py") and is_within(path, folder)]
         mostly_tests = 2 * sum(map(_is_named_as_test, code)) > len(code)
-        if folder != "." and folder not in code and mostly_tests:
-            found.add(folder)
-        elif not code and TEST_FOLDER_NAME.fullmatch(PurePosixPath(folder).name):
+        awaits_tests = not code and TEST_FOLDER_NAME.fullmatch(PurePosixPath(folder).name)
+        if awaits_tests or (mostly_tests and folder != "." and folder not in code):
             found.add(folder)
     ranked = sorted(found, key=lambda f: (f not in declared, f.count("/"), f != "tests", f))
     is_clear = ranked and (len(ranked) == 1 or ranked[0] in declared or "/" not in ranked[0])

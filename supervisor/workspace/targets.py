@@ -8,10 +8,11 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.observe.target import Target
+from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
 
 LARGEST_SOURCE = 2 << 20
@@ -33,6 +34,10 @@ class Wanted:
     named: bool = False
     """Named by the user, so it is an error, not a skip, if it cannot be measured."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.path}::{self.name}" if self.name else self.path
+
 
 def expand(project: Project, specs: Sequence[str]) -> list[Wanted]:
     wanted: dict[tuple[str, str | None], Wanted] = {}
@@ -43,8 +48,9 @@ def expand(project: Project, specs: Sequence[str]) -> list[Wanted]:
     return list(wanted.values())
 
 
-def read_target(project: Project, root: Path, wanted: Wanted) -> Target:
-    text, tree = _parse(project, root / wanted.path)
+def read_target(project: Project, copy: PrivateCopy, wanted: Wanted) -> Target:
+    """As it was when the run began, whatever an agent has since done to the file."""
+    text, tree = _parse(project, copy.original(wanted.path) or b"")
     span = range(1, text.count("\n") + 2)
     if wanted.name:
         span = _span(tree, wanted.name, project.shown(wanted.path))
@@ -111,11 +117,11 @@ def _is_aside(folder: PurePosixPath, files: set[str]) -> bool:
     return is_project or folder.name in NOT_SOURCE_FOLDERS or folder.name.startswith(".")
 
 
-def _parse(project: Project, file: Path) -> tuple[str, ast.Module]:
+def _parse(project: Project, content: bytes) -> tuple[str, ast.Module]:
     try:
-        if file.stat().st_size > LARGEST_SOURCE:
+        if len(content) > LARGEST_SOURCE:
             raise Unmeasurable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
-        text = importlib.util.decode_source(file.read_bytes())
+        text = importlib.util.decode_source(content)
         with warnings.catch_warnings(action="ignore"):
             return text, ast.parse(text)
     except SyntaxError as error:
@@ -123,7 +129,7 @@ def _parse(project: Project, file: Path) -> tuple[str, ast.Module]:
         if project.python.version[:2] > sys.version_info[:2]:
             reason += "; for newer syntax, install scate under the project's version of Python"
         raise Unmeasurable(reason) from None
-    except (OSError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise Unmeasurable(f"it cannot be read as Python ({error})") from None
 
 

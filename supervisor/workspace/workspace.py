@@ -72,6 +72,9 @@ class Workspace:
             self.settings.tests.memory_mb,
         )
 
+    def restore_test_command(self) -> None:
+        self.write_test_command(self.copy.root / TEST_COMMAND, self.copy.root)
+
     def write_test_command(self, script: Path, root: Path) -> None:
         """A script that runs pytest as scate does, for the agent's own use."""
         launcher = self.launcher_at(root)
@@ -110,7 +113,7 @@ class Workspace:
             "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
             "HOME": str(scratch / "home"),
             "TMPDIR": "/tmp" if self.sandbox.bubblewrap else str(scratch / "tmp"),
-            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*path, *inherited])),
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*map(str, path), *inherited])),
             "PYTHONUSERBASE": python.user_base,
             "PYTHONPYCACHEPREFIX": str(self.copy.bytecode),
             "PYTHONHASHSEED": "0",
@@ -154,4 +157,4 @@ def create(workspace: Workspace) -> None:
     probe = str(files("scate.supervisor.probe"))
     shutil.copytree(probe, folder / "probe/scate_probe", ignore=shutil.ignore_patterns("*.pyc"))
     (folder / "probe/sitecustomize.py").write_text(SITECUSTOMIZE)
-    workspace.write_test_command(copy.root / TEST_COMMAND, copy.root)
+    workspace.restore_test_command()

@@ -55,7 +55,7 @@ def workspace_of(root, **settings):
 
 
 def target_in(workspace, path, name=None):
-    return read_target(workspace.project, workspace.copy.root, Wanted(path, name))
+    return read_target(workspace.project, workspace.copy, Wanted(path, name))
 
 
 def whole_suite(workspace, *cover, **plan):

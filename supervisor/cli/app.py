@@ -1,0 +1,55 @@
+"""The `scate` command, and how each of its commands ends when something is wrong."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from scate.supervisor.cli import run
+from scate.supervisor.errors import ScateError
+
+INTERRUPTED = 130
+
+
+class App(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        # Being told to end is like Ctrl-C: what has been accepted is kept.
+        for each in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(each) is signal.SIG_DFL:  # nohup has the last word
+                signal.signal(each, signal.default_int_handler)
+        try:
+            return super().invoke(context)
+        except ScateError as error:
+            _leave(str(error), error.exit_status)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            _leave(f"{error}. Check the path, its permissions and the free space.", 1)
+        except KeyboardInterrupt:
+            _leave("Interrupted.", INTERRUPTED)
+
+
+def _leave(message: str, status: int) -> None:
+    from scate.supervisor.observe.quoting import printable
+
+    click.echo(f"scate: {printable(message)}", err=True)
+    sys.exit(status)
+
+
+@click.group(cls=App, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="scate")
+def app() -> None:
+    """Supervise a coding agent that writes Python tests.
+
+    After each of the agent's turns, scate measures coverage and mutants for itself, keeps only
+    sound tests, and chooses the next instruction or stops.
+
+    \b
+    Example:
+      scate run src/shop/cart.py --agent claude --budget 2
+    """
+
+
+for command in (run.run, run.measure):
+    app.add_command(command)

@@ -1,0 +1,1 @@
+"""From the accepted tests to a patch and a branch."""

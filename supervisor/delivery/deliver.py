@@ -1,0 +1,73 @@
+"""Ending a run, however it ended: every accepted turn is delivered and reported."""
+
+import signal
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from scate.supervisor.delivery.final import Final, as_accepted, finalised
+from scate.supervisor.delivery.handover import hand_over
+from scate.supervisor.errors import ScateError
+from scate.supervisor.job import Job, Stop
+from scate.supervisor.report.assemble import assemble
+from scate.supervisor.report.summary import RunReport
+from scate.supervisor.run import Run
+
+UNFINISHED = (
+    "The tests passed the gates turn by turn, but were not compacted or checked as a whole."
+)
+
+
+@dataclass(frozen=True)
+class Ending:
+    stop: Stop | None = None
+    """What ended the run before its last target had finished."""
+    error: str | None = None
+
+
+def deliver(run: Run, ending: Ending, *, apply: bool) -> RunReport:
+    jobs = run.store.jobs(run.id)
+    final, ending = _final(run, jobs, ending)
+    is_whole = final is not None
+    with uninterrupted():
+        final = final or as_accepted(run, jobs)
+        handover = hand_over(run, jobs, final.work, apply=apply, check=is_whole)
+        notes = [UNFINISHED] if final.work.tests and not is_whole else []
+        report = assemble(run, jobs, final, handover, ending.stop, ending.error, notes)
+        run.store.end_run(report)
+    run.log.info("delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd)
+    return report
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """For the moment in which a second Ctrl-C would lose what the first one kept."""
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    handlers = {each: signal.signal(each, lambda *_: None) for each in signals}
+    try:
+        yield
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+
+
+def _final(run: Run, jobs: Sequence[Job], ending: Ending) -> tuple[Final | None, Ending]:
+    if ending.stop in (Stop.INTERRUPTED, Stop.ERROR):
+        return None, ending
+    try:
+        return finalised(run, jobs), ending
+    except KeyboardInterrupt:
+        return None, Ending(Stop.INTERRUPTED)
+    except Exception as error:  # the night's work outweighs any fault in polishing it
+        return None, failure(run, error)
+
+
+def failure(run: Run, error: Exception) -> Ending:
+    if isinstance(error, ScateError):
+        return Ending(Stop.ERROR, str(error))
+    run.log.error("fault", traceback="".join(traceback.format_exception(error)))
+    log = run.workspace.folder / "log.jsonl"
+    return Ending(Stop.ERROR, f"{type(error).__name__}: {error}. The details are in {log}.")

@@ -1,0 +1,74 @@
+"""The project's own linter and formatter, applied to what is delivered."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from scate.adapters import process
+from scate.supervisor.edit.merge import keep_additions
+from scate.supervisor.errors import ScateError
+from scate.supervisor.gates.texts import decode, encode
+from scate.supervisor.run import Run
+from scate.supervisor.workspace.copy import Files
+from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.pytest_config import read_toml
+
+SECONDS = 120
+RUFF_FIX = ("ruff", "check", "--no-cache", "--fix", "--exit-zero", "--force-exclude")
+RUFF_FORMAT = ("ruff", "format", "--no-cache", "--force-exclude")
+
+
+def formatted(run: Run, files: Files) -> dict[str, bytes]:
+    copy, paths = run.workspace.copy, [path for path in files if path.endswith(".py")]
+    commands = list(_commands(run.workspace.project)) if run.settings.tests.format else []
+    if not commands or not paths:
+        return dict(files)
+    copy.stage(files)
+    for command in commands:
+        if problem := _apply(run, command, paths):
+            run.log.warning(f"{command[0]} was not applied to the new tests", cause=problem)
+    done = {path: copy.read(path) or files[path] for path in paths}
+    return {**files, **{path: _sparing(copy.original(path), new) for path, new in done.items()}}
+
+
+def _commands(project: Project) -> Iterator[tuple[str, ...]]:
+    folders = {project.root, project.checkout.top}
+    tools = {
+        name for each in folders for name in read_toml(each / "pyproject.toml").get("tool", {})
+    }
+    files = {name for each in folders for name in os.listdir(each)}
+    hooks = "".join(
+        file.read_text(errors="replace")
+        for each in folders
+        if (file := each / ".pre-commit-config.yaml").is_file()
+    )
+
+    def uses(tool: str, *own_files: str) -> bool:
+        return tool in tools or f"id: {tool}" in hooks or not files.isdisjoint(own_files)
+
+    if uses("ruff", "ruff.toml", ".ruff.toml"):
+        yield RUFF_FIX
+    if uses("isort", ".isort.cfg"):
+        yield ("isort",)
+    if uses("black"):
+        yield ("black",)
+    elif uses("ruff", "ruff.toml", ".ruff.toml"):
+        yield RUFF_FORMAT
+
+
+def _apply(run: Run, command: tuple[str, ...], paths: list[str]) -> str:
+    workspace, tool = run.workspace, command[0]
+    try:
+        python = workspace.python_with([] if workspace.project.python.has(tool) else [tool])
+    except ScateError as error:
+        return str(error)
+    argv = (*python.argv, "-m", *command, *(f"./{path}" for path in paths))
+    ended = process.run(replace(python, argv=argv), timeout=SECONDS)
+    return "" if ended.status == 0 else ended.stderr.strip()[-300:] or str(ended.ending)
+
+
+def _sparing(original: bytes | None, new: bytes) -> bytes:
+    """The user's own lines stay as they were, formatted or not."""
+    if not original:
+        return new
+    return encode(keep_additions(decode(original), decode(new)).text, like=original)

@@ -1,0 +1,72 @@
+"""The patch, the branch and, when asked, the checkout itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scate.supervisor.delivery.elsewhere import caveats
+from scate.supervisor.gates.verdict import Work
+from scate.supervisor.job import Job
+from scate.supervisor.run import Run
+from scate.supervisor.workspace.branch import Change, Commit, make_branch
+from scate.supervisor.workspace.git import GitError, private_git
+
+
+@dataclass(frozen=True)
+class Handover:
+    patch: str | None = None
+    all_tests_patch: str | None = None
+    """With the tests that compaction dropped."""
+    branch: str | None = None
+    applied: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def hand_over(run: Run, jobs: Sequence[Job], work: Work, *, apply: bool, check: bool) -> Handover:
+    """`check` also tries the tests without uncommitted work, and on a HEAD that has moved."""
+    copy, checkout = run.workspace.copy, run.workspace.project.checkout
+    accepted = jobs[-1].work if jobs else Work()
+    is_compacted = len(accepted.tests) > len(work.tests)
+    everything = _write_patch(run, "all-tests.patch", accepted) if is_compacted else None
+    if not work.tests:
+        return Handover(all_tests_patch=everything)
+    patch, branch, notes = _write_patch(run, "tests.patch", work), None, []
+    changes = {copy.to_top(p): Change(copy.original(p), data) for p, data in work.files.items()}
+    if checkout.versioned:
+        try:
+            make_branch(checkout, f"scate/{run.id}", _commits(run, jobs, changes))
+            branch = f"scate/{run.id}"
+        except GitError as error:
+            notes.append(f"No branch could be made ({error}). The patch has the tests.")
+    if branch and check:
+        notes += caveats(run, work, changes)
+    problem = _apply(run, patch) if apply else None
+    if problem:
+        notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
+    return Handover(patch, everything, branch, apply and not problem, tuple(notes))
+
+
+def _write_patch(run: Run, name: str, work: Work) -> str:
+    file = run.workspace.folder / name
+    file.write_bytes(run.workspace.copy.patch(work.files))
+    return str(file)
+
+
+def _commits(run: Run, jobs: Sequence[Job], changes: dict[str, Change]) -> list[Commit]:
+    """One for each target. A file that several touched goes with the first."""
+    left, commits = dict(changes), []
+    for job in jobs:
+        paths = [path for path in map(run.workspace.copy.to_top, job.own.files) if path in left]
+        if paths:
+            message = f"Add tests for {run.workspace.project.shown(job.wanted.label)}"
+            body = f"Written by {run.header.agent}, and checked by scate in run {run.id}."
+            commits.append(Commit(f"{message}\n\n{body}", {path: left.pop(path) for path in paths}))
+    return commits
+
+
+def _apply(run: Run, patch: str) -> str | None:
+    git = private_git(run.workspace.copy.history, run.workspace.project.checkout.top)
+    try:
+        git.raw("apply", "--whitespace=nowarn", patch)
+    except GitError as error:
+        return str(error)
+    return None

@@ -1,0 +1,74 @@
+"""Nothing changes but tests and their helpers."""
+
+import os
+import sys
+from collections.abc import Iterable
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
+
+from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.verdict import Rejection
+from scate.supervisor.workspace.checkout import is_dotenv
+from scate.supervisor.workspace.project import is_within
+from scate.supervisor.workspace.pytest_config import CONFIG_FILES
+
+LARGEST_FILE = 1 << 20
+MOST_FILES = 200
+SETTINGS = (
+    *CONFIG_FILES,
+    *(".coveragerc*", ".git*", "ruff.toml", ".ruff.toml", "sitecustomize.py", "usercustomize.py"),
+    *("*.pth", "*.so", "*.pyo", "entry_points.txt"),
+)
+
+
+def read_draft(
+    ground: Ground, root: Path, paths: Iterable[str]
+) -> tuple[dict[str, bytes], list[Rejection]]:
+    """The accepted files, with what may stay of the changes at these paths under `root`."""
+    files, rejected = dict(ground.accepted.files), []
+    for path in paths:
+        file = Path(os.path.normpath(root / path))
+        room = len(files) < len(ground.accepted.files) + MOST_FILES
+        if reason := _objection(ground, path, file, room):
+            rejected.append(Rejection(path.encode(errors="replace").decode(), reason))
+        elif file.exists():
+            files[path] = file.read_bytes()
+        else:
+            files.pop(path, None)
+    return files, rejected
+
+
+def _objection(ground: Ground, path: str, file: Path, room: bool) -> str:
+    project = ground.workspace.project
+    if os.path.realpath(file) != str(file):
+        return "links are not kept: write a plain file"
+    if any(fnmatch(file.name, each) for each in SETTINGS) or is_dotenv(file.name):
+        return "settings may not change, so this was undone"
+    if not project.is_test_side(path) or path in ground.spans:
+        folders = ", ".join(f"{folder}/" for folder in project.test_folders[:3])
+        return f"only tests and their helpers may change, in {folders}, so this was undone"
+    is_new = ground.original(path) is None
+    if not os.path.lexists(file):
+        return "" if is_new else "existing tests and helpers may not be deleted, so it is back"
+    if not file.is_file() or not os.access(file, os.R_OK):
+        return "only plain, readable files are kept"
+    if file.stat().st_size > LARGEST_FILE or not room:
+        return f"a turn may add {MOST_FILES} files of {LARGEST_FILE >> 20} MB at most"
+    if not is_new and file.suffix != ".py":
+        return "existing test data may not change, so this was undone"
+    return _objection_to_name(ground, path) if is_new else ""
+
+
+def _objection_to_name(ground: Ground, path: str) -> str:
+    project, file = ground.workspace.project, PurePosixPath(path)
+    if not path.isprintable() or "::" in path or "[" in path:
+        return "pytest cannot address a file of this name"
+    if project.is_test_module(path) and not any(is_within(path, p) for p in project.test_paths):
+        return f"pytest does not collect tests there: put them in {project.test_folders[0]}/"
+    # pytest puts a test's folder first on the path, unless that folder is a package.
+    name = file.parent if file.name == "__init__.py" else file.with_suffix("")
+    is_taken = name.name in ground.project_modules or name.name in sys.stdlib_module_names
+    beside = ground.workspace.copy.root / name.parent / "__init__.py"
+    if file.suffix == ".py" and is_taken and not beside.exists() and name.name != "test":
+        return f"it would be imported in place of the real {name.name}: rename it"
+    return ""

@@ -1,0 +1,106 @@
+"""Each new test can fail and does pass, or else is a well-founded suspected bug."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from scate.supervisor.edit.remove import source_of
+from scate.supervisor.gates.can_fail import reason_for, unsound_tests
+from scate.supervisor.gates.texts import decode
+from scate.supervisor.gates.trial import Trial
+from scate.supervisor.gates.verdict import Rejection
+from scate.supervisor.observe.results import Result, Status, file_of
+
+SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError", "SyntaxError"}
+
+
+def can_fail(trial: Trial) -> Iterator[Rejection]:
+    ground = trial.ground
+    for path in dict.fromkeys(map(file_of, trial.fresh)):
+        text = decode(trial.files[path])
+        unsound = unsound_tests(
+            text,
+            project_modules=ground.project_modules,
+            target_module=ground.module,
+            helpers=_helpers(trial, path, text),
+        )
+        for test in trial.fresh if unsound else ():
+            file, _, name = test.partition("::")
+            if file == path and (reason := reason_for(name, unsound, text)):
+                yield Rejection(test, reason)
+
+
+def passes_alone(trial: Trial) -> Iterator[Rejection]:
+    for test in trial.fresh:
+        together = trial.together.run.results.get(test)
+        if together is None:
+            yield Rejection(test, "it does not run: the project's settings deselect it")
+        elif together.status is Status.SKIPPED:
+            yield Rejection(test, f"it is skipped here ({together.reason}), so it checks nothing")
+        elif together.status is Status.CRASHED:
+            yield Rejection(test, f"it never finished: {why(together)}")
+        elif rejection := _alone(trial, together, trial.alone[test]):
+            yield rejection
+
+
+def bugs_are_founded(trial: Trial) -> Iterator[Rejection]:
+    for test in trial.fresh:
+        result = trial.together.run.results.get(test)
+        if result and result.status is Status.XFAILED and (reason := _unfounded(trial, result)):
+            yield Rejection(test, reason)
+
+
+def why(result: Result | None) -> str:
+    if result is None:
+        return "it was not run"
+    if result.failure is None:
+        return f"it was {result.status}"
+    place = f" at {result.failure.place}" if result.failure.place else ""
+    return result.failure.message + place
+
+
+def same_way(one: Result, other: Result | None) -> bool:
+    """Whether both passed, or both failed with the same exception at the same place."""
+
+    def way(result: Result) -> tuple[object, ...]:
+        return result.status, result.failure and (result.failure.kind, result.failure.place)
+
+    return other is not None and way(one) == way(other)
+
+
+def _alone(trial: Trial, together: Result, alone: Result) -> Rejection | None:
+    test = together.id
+    if alone.status is Status.XPASSED:
+        return Rejection(test, "it is marked xfail but passes: remove the mark")
+    if alone.status in (Status.PASSED, Status.XFAILED):
+        return None
+    if together.status is not Status.FAILED:
+        problem = "it passed once, but not alone under another hash seed"
+        return Rejection(test, f"{problem}: {why(alone)}")
+    path, _, name = test.partition("::")
+    source = source_of(decode(trial.files[path]), name).encode(errors="replace").decode()
+    return Rejection(test, f"it fails: {why(alone)}", source=source)
+
+
+def _unfounded(trial: Trial, bug: Result) -> str:
+    if not (bug.strict and bug.reason.strip() and bug.failure):
+        return "a suspected bug needs xfail(strict=True, reason=...), and must really run"
+    in_test = trial.ground.workspace.project.is_test_side(bug.failure.place.rpartition(":")[0])
+    if bug.failure.kind in SLIPS and (in_test or not bug.failure.place):
+        return f"it fails by a slip of its own, not by a bug: {why(bug)}"
+    coverage = trial.together.run.coverage
+    for path, spans in trial.ground.spans.items():
+        lines = coverage[path].lines_of([bug.id]) if path in coverage else ()
+        if any(line in span for span in spans for line in lines):
+            return ""
+    return "it is marked as a suspected bug, but runs none of the target's code"
+
+
+def _helpers(trial: Trial, path: str, text: str) -> dict[str, str]:
+    project, copy = trial.ground.workspace.project, trial.ground.workspace.copy
+    return {
+        other: decode(trial.files.get(other) or copy.read(other))
+        for other in {*project.files, *trial.files} - {path}
+        if other.endswith(".py")
+        and project.is_test_side(other)
+        and (not project.is_test_module(other) or PurePosixPath(other).stem in text)
+    }

@@ -1,0 +1,87 @@
+"""The project's own suite as it stood when the run began. It fixes every denominator."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.results import Result, Status
+from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.workspace.targets import module_name
+from scate.supervisor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Baseline:
+    results: Mapping[str, Result]
+    collected: frozenset[str]
+    broken: Mapping[str, str]
+    coverage: Mapping[str, FileCoverage]
+    unusable: Mapping[str, str]
+    hooks: frozenset[tuple[str, str]]
+    litter: frozenset[str]
+    """Files that the project's own tests leave behind."""
+    seconds: float
+
+    @property
+    def failing(self) -> list[str]:
+        bad = (Status.FAILED, Status.CRASHED)
+        return [test for test, result in self.results.items() if result.status in bad]
+
+    def notes(self) -> Iterator[str]:
+        if failing := self.failing:
+            first = self.results[failing[0]].failure
+            cause = first.message.partition("\n")[0][:160] if first else ""
+            yield (
+                f"{len(failing)} of the project's own tests fail in the private copy, and kill no "
+                f"mutants. The first is {failing[0]}: {cause}"
+            )
+        for path, error in list(self.broken.items())[:3]:
+            yield f"pytest cannot collect {path}: {error.strip().splitlines()[-1][:160]}"
+
+
+def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
+    project, launcher, limits = workspace.project, workspace.launcher, workspace.settings.tests
+    plan = Plan(
+        launcher.test_paths,
+        cover=paths,
+        imports=[(path, module_name(project, path), str(project.root / path)) for path in paths],
+        test_timeout=10 * limits.timeout,
+        timeout=limits.suite_timeout,
+    )
+    run = run_tests(launcher, plan)
+    if run.fatal:
+        raise ScateError(
+            f"pytest cannot run the project's tests with {project.python.executable}:\n"
+            f"{run.fatal}\n{advice(workspace, run.fatal)}"
+        )
+    litter = frozenset(workspace.copy.changed())
+    workspace.copy.stage({})
+    return Baseline(
+        run.results,
+        frozenset(run.collected),
+        run.broken,
+        run.coverage,
+        run.unusable,
+        run.hooks,
+        litter,
+        run.seconds,
+    )
+
+
+def advice(workspace: Workspace, problem: str) -> str:
+    """The likeliest fix for an error at start-up or import."""
+    python = workspace.project.python
+    is_django = "ImproperlyConfigured" in problem or "AppRegistryNotReady" in problem
+    if is_django and not python.has("pytest-django"):
+        return "Install pytest-django there, and set DJANGO_SETTINGS_MODULE in pytest's settings."
+    if is_django:
+        return "Set DJANGO_SETTINGS_MODULE in pytest's settings."
+    if "private copy" in problem:
+        return "Set project.source_roots, or install the project with a plain editable install."
+    if "ImportError" in problem or "ModuleNotFoundError" in problem or "unrecognized" in problem:
+        return f"Install the project's dependencies for {python.executable}, or use --python."
+    return (
+        "If plain pytest works, see sandbox.pass_env, sandbox.network and project.also_copy: "
+        "tests run without your variables, network and ignored files."
+    )

@@ -1,0 +1,39 @@
+"""A target's score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Judgement, Share
+
+Pair = tuple[int, int]
+"""Reached, and total."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    lines: Pair
+    branches: Pair
+    mutants: Pair
+    shown_mutants: Pair
+    hidden_mutants: Pair
+    evaluation_mutants: Pair
+
+
+def figures_of(coverage: FileCoverage, mutants: Sequence[Judgement] = ()) -> Figures:
+    def score(*shares: Share) -> Pair:
+        tried = [each for each in mutants if each.mutant.share in shares]
+        return sum(each.caught for each in tried), len(tried)
+
+    return Figures(
+        (len(coverage.covered_lines), len(coverage.lines)),
+        (len(coverage.covered_branches), len(coverage.branches)),
+        score(*Share),
+        score(Share.SHOWN),
+        score(Share.HIDDEN),
+        score(Share.EVALUATION),
+    )
+
+
+def share(pair: Pair) -> float:
+    return pair[0] / pair[1] if pair[1] else 1.0

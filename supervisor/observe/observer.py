@@ -1,0 +1,130 @@
+"""Measures targets in the private copy, against the baseline's denominators."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+
+from structlog.typing import FilteringBoundLogger
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.gates.verdict import Work
+from scate.supervisor.observe.baseline import Baseline, advice, measure_baseline
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Judgement, Mutant
+from scate.supervisor.observe.mutation.sample import Sample, sample_of
+from scate.supervisor.observe.mutation.tester import MutationTester
+from scate.supervisor.observe.results import Result, Status, file_of
+from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.observe.target import Target
+from scate.supervisor.workspace.targets import Unmeasurable, Wanted, read_target
+from scate.supervisor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Survey:
+    baseline: Baseline
+    targets: tuple[Wanted, ...]
+    skipped: Mapping[str, str]
+    """Files that cannot be measured, with the reason."""
+
+
+@dataclass(frozen=True)
+class Observer:
+    workspace: Workspace
+    baseline: Baseline
+    log: FilteringBoundLogger
+    unreliable: set[str] = field(default_factory=set)
+    """Existing tests that have been seen to fail by themselves."""
+
+    @cached_property
+    def tester(self) -> MutationTester:
+        workspace = self.workspace
+        workers = workspace.settings.mutation.workers or os.cpu_count() or 1
+        return MutationTester(workspace.launcher, workspace.cache / "mutants", workers)
+
+    @cached_property
+    def target(self) -> Callable[[Wanted], Target]:
+        return lru_cache(2)(partial(read_target, self.workspace.project, self.workspace.copy))
+
+    def span(self, wanted: Wanted) -> range:
+        """The lines that count, without parsing a file of which all do."""
+        return self.target(wanted).span if wanted.name else range(sys.maxsize)
+
+    def sample(self, target: Target) -> Sample:
+        settings = self.workspace.settings
+        if not settings.mutation.limit:
+            return Sample((), 0)
+        return sample_of(
+            target, seed=settings.seed, **settings.mutation.model_dump(exclude={"workers"})
+        )
+
+    def coverage(self, paths: Sequence[str], work: Work) -> dict[str, FileCoverage]:
+        """What the project's tests and these new ones reach, suspected bugs aside."""
+        found = {path: self.baseline.coverage[path] for path in paths}
+        if not work.tests:
+            return found
+        limits = self.workspace.settings.tests
+        self.workspace.copy.stage(work.files)
+        plan = Plan(
+            sorted(set(map(file_of, work.tests))),
+            only=[test for test in work.tests if test not in work.bugs],
+            cover=paths,
+            test_timeout=10 * limits.timeout,
+            timeout=limits.suite_timeout,
+        )
+        run = run_tests(self.workspace.launcher, plan)
+        return found | {path: found[path].plus(new) for path, new in run.coverage.items()}
+
+    def judge(
+        self, target: Target, mutants: Sequence[Mutant], coverage: FileCoverage, work: Work
+    ) -> tuple[Judgement, ...]:
+        def report(done: int, total: int) -> None:
+            self.log.debug("working", doing=f"Trying mutants of {target.label}: {done} of {total}")
+
+        if not mutants:
+            return ()
+        self.workspace.copy.stage(work.files)
+        tests = self.killers({**self.baseline.results, **work.tests})
+        return self.tester.judge(target, mutants, coverage, tests, report)
+
+    def killers(self, tests: Mapping[str, Result]) -> dict[str, Result]:
+        """The tests whose failure means something."""
+        return {
+            test: result
+            for test, result in tests.items()
+            if result.status is Status.PASSED and test not in self.unreliable
+        }
+
+    def related(self, coverages: Collection[FileCoverage]) -> tuple[str, ...] | None:
+        """The test files to run after each turn, or None if the whole suite is quick enough."""
+        if self.baseline.seconds <= self.workspace.settings.tests.slow_suite:
+            return None
+        return tuple(sorted({file_of(test) for each in coverages for test in each.reach if test}))
+
+
+def survey(workspace: Workspace, wanted: Sequence[Wanted]) -> Survey:
+    """Runs the project's own suite once, and sets aside the files that cannot be measured."""
+    skipped: dict[str, str] = {}
+
+    def skip(each: Wanted, reason: str, fix: str) -> None:
+        shown = workspace.project.shown(each.path)
+        skipped[shown] = reason
+        if each.named or len(skipped) == len({each.path for each in wanted}):
+            raise ScateError(f"Cannot measure {shown}: {reason}. {fix}")
+
+    readable = []
+    for each in wanted:
+        try:
+            read_target(workspace.project, workspace.copy, each)
+            readable.append(each)
+        except Unmeasurable as error:
+            skip(each, str(error), "Fix the file, or name another target.")
+    baseline = measure_baseline(workspace, list(dict.fromkeys(each.path for each in readable)))
+    for each in readable:
+        if reason := baseline.unusable.get(each.path):
+            skip(each, reason, advice(workspace, reason))
+    usable = (each for each in readable if each.path not in baseline.unusable)
+    targets = tuple(each for each in usable if each.named or baseline.coverage[each.path].lines)
+    return Survey(baseline, targets, skipped)

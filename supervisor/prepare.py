@@ -1,0 +1,140 @@
+"""Setting a run up. Whatever is wrong with the input is found here, before anything is spent."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from structlog.typing import FilteringBoundLogger
+
+from scate.policies.base import Policy
+from scate.policies.registry import FIXED, UnknownPolicy, make_policy
+from scate.supervisor.agent import AgentChoice
+from scate.supervisor.arms.base import Arm
+from scate.supervisor.arms.instruction import check_templates
+from scate.supervisor.arms.registry import load_arms
+from scate.supervisor.errors import UsageError
+from scate.supervisor.log import Listener, open_log
+from scate.supervisor.observe.observer import Observer, Survey, survey
+from scate.supervisor.run import Run
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.records import Header
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.targets import Wanted, expand
+from scate.supervisor.workspace.workspace import Workspace, create, locate_workspace
+
+
+@dataclass(frozen=True)
+class Site:
+    """A private copy, with nothing measured yet."""
+
+    workspace: Workspace
+    wanted: Sequence[Wanted]
+    log: FilteringBoundLogger
+
+    def surveyed(self) -> tuple[Survey, Observer]:
+        self.log.debug("working", doing="Running the project's own tests")
+        found = survey(self.workspace, self.wanted)
+        return found, Observer(self.workspace, found.baseline, self.log)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    policy: Policy
+    arms: tuple[Arm, ...]
+
+
+def load_strategy(settings: Settings) -> Strategy:
+    arms = load_arms(settings.arms)
+    names = [arm.name for arm in arms]
+    if settings.templates:
+        check_templates(settings.templates, names)
+    try:
+        policy = make_policy(settings.policy, settings.learning)
+    except UnknownPolicy as error:
+        raise UsageError(str(error)) from None
+    if settings.policy.startswith(FIXED) and settings.policy.removeprefix(FIXED) not in names:
+        raise UsageError(f"The policy {settings.policy} names no arm. Use {', '.join(names)}.")
+    return Strategy(policy, arms)
+
+
+@contextmanager
+def private_site(
+    repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
+) -> Iterator[Site]:
+    """The copy is removed afterwards. What was delivered and logged stays in the run's folder."""
+    site = make_site(repo, targets, settings, listener)
+    try:
+        yield site
+    finally:
+        remove_site(site.workspace)
+
+
+def make_site(
+    repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
+) -> Site:
+    home = scate_home()
+    folder = home / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    log = open_log(folder / "log.jsonl", listener)
+    log.debug("working", doing="Making a private copy of the project")
+    project = find_project(repo, targets, settings, home)
+    wanted = expand(project, targets)
+    workspace = locate_workspace(project, wanted, settings, folder, home / "cache")
+    try:
+        folder.mkdir(mode=0o700, parents=True)
+        create(workspace)
+    except BaseException:
+        remove_site(workspace)
+        raise
+    return Site(workspace, wanted, log)
+
+
+def remove_site(workspace: Workspace) -> None:
+    workspace.discard()
+    with suppress(OSError):
+        workspace.folder.rmdir()  # if nothing came of it
+
+
+def begin_run(
+    site: Site, store: Store, strategy: Strategy, agent: AgentChoice, agent_version: str
+) -> Run:
+    workspace, settings = site.workspace, site.workspace.settings
+    found, observer = site.surveyed()
+    if not any(wanted.named for wanted in found.targets):
+        found = replace(found, targets=_neediest_first(found))
+    header = Header(
+        version("scate"),
+        agent.name,
+        agent_version,
+        agent.learner,
+        workspace.project.checkout.head,
+        str(workspace.sandbox),
+        settings.model_dump(mode="json", exclude={"agents", "agent_cmd"}),
+    )
+    run = Run(workspace.folder.name, header, found, observer, store, strategy.policy, strategy.arms)
+    store.begin_run(run.id, workspace.project.checkout.repo, header, found)
+    site.log.info(
+        "started",
+        run=run.id,
+        agent=agent.name,
+        agent_version=agent_version,
+        why=agent.why,
+        python=workspace.project.python.executable,
+        sandbox=header.sandbox,
+        targets=len(found.targets),
+        **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
+    )
+    return run
+
+
+def _neediest_first(found: Survey) -> tuple[Wanted, ...]:
+    def missed(wanted: Wanted) -> int:
+        coverage = found.baseline.coverage[wanted.path]
+        return len(coverage.missed_branches) + len(coverage.missed_lines)
+
+    return tuple(sorted(found.targets, key=missed, reverse=True))

@@ -1,0 +1,113 @@
+"""From a run's jobs and its delivered tests to its report, with paths as the user knows them."""
+
+from collections.abc import Iterator, Sequence
+
+from scate.supervisor.delivery.final import Final
+from scate.supervisor.delivery.handover import Handover
+from scate.supervisor.gates.soundness import why
+from scate.supervisor.job import Job, Stop, Turn
+from scate.supervisor.observe.figures import figures_of
+from scate.supervisor.observe.results import function_of
+from scate.supervisor.report import summary
+from scate.supervisor.report.summary import RunReport, TargetReport, TurnReport
+from scate.supervisor.run import Run
+from scate.supervisor.workspace.targets import Wanted
+
+
+def assemble(
+    run: Run,
+    jobs: Sequence[Job],
+    final: Final,
+    handover: Handover,
+    stop: Stop | None,
+    error: str | None,
+    notes: Sequence[str],
+) -> RunReport:
+    by_label, costs = {job.wanted.label: job for job in jobs}, run.store.costs(run.id)
+    detail = jobs[-1].stop_detail if jobs else ""
+    # A usage limit is a limit like any other, unless it let no work be done at all.
+    turns = [turn for job in jobs for turn in job.turns]
+    has_failed = stop is Stop.AGENT_FAILED or (turns and all(turn.lost for turn in turns))
+    if has_failed and stop is not Stop.INTERRUPTED:
+        error, detail = (
+            error or detail or f"The agent did not finish a turn ({turns[-1].outcome}).",
+            "",
+        )
+    return RunReport(
+        run.id,
+        handover.branch,
+        handover.patch,
+        sum(costs.values(), 0.0),
+        tuple(
+            _target(run, each, by_label.get(each.label), final, stop) for each in run.survey.targets
+        ),
+        agent=run.header.agent,
+        cost_sources=costs,
+        tests=tuple(map(run.workspace.project.shown, final.work.tests)),
+        dropped=max(0, len(jobs[-1].work.tests) - len(final.work.tests) - len(final.rejected))
+        if jobs
+        else 0,
+        all_tests_patch=handover.all_tests_patch,
+        applied=handover.applied,
+        skipped=tuple(summary.Skipped(*each) for each in run.survey.skipped.items()),
+        notes=tuple(filter(None, [detail, *notes, *handover.notes, *_notes(run, jobs, final)])),
+        error=error,
+        interrupted=stop is Stop.INTERRUPTED,
+    )
+
+
+def _target(
+    run: Run, wanted: Wanted, job: Job | None, final: Final, stop: Stop | None
+) -> TargetReport:
+    shown, span = run.workspace.project.shown, run.observer.span(wanted)
+    after = figures_of(
+        final.coverage[wanted.path].within(span), final.mutants.get(wanted.label, ())
+    )
+    reason = str((job and job.stop) or stop)
+    if job is None:
+        before = figures_of(run.observer.baseline.coverage[wanted.path].within(span))
+        return TargetReport(shown(wanted.path), wanted.name, reason, before, after)
+    found = set(map(function_of, job.own.bugs))
+    survivors = (each.mutant for each in final.mutants[wanted.label] if not each.caught)
+    return TargetReport(
+        shown(wanted.path),
+        wanted.name,
+        reason,
+        job.before,
+        after,
+        tuple(_turn(run, turn) for turn in job.turns),
+        tuple(
+            summary.SuspectedBug(shown(test), bug.reason, why(bug))
+            for test, bug in final.work.bugs.items()
+            if function_of(test) in found
+        ),
+        tuple(
+            summary.EquivalenceClaim(mutant.id, mutant.line, job.equivalent[mutant.id])
+            for mutant in survivors
+            if mutant.id in job.equivalent
+        ),
+    )
+
+
+def _turn(run: Run, turn: Turn) -> TurnReport:
+    shown = run.workspace.project.shown
+    return TurnReport(
+        turn.result.arm,
+        turn.probability,
+        turn.reward,
+        turn.result.cost_usd,
+        turn.outcome,
+        tuple(map(shown, turn.kept)),
+        tuple(summary.Rejected(shown(each.what), each.reason) for each in turn.rejected),
+    )
+
+
+def _notes(run: Run, jobs: Sequence[Job], final: Final) -> Iterator[str]:
+    yield from run.observer.baseline.notes()
+    if unreliable := sorted(run.observer.unreliable):
+        yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
+    for each in final.rejected:
+        yield f"The whole suite showed {each.what} to be unsound, so it was left out: {each.reason}"
+    if installed := sorted({name for job in jobs for turn in job.turns for name in turn.installed}):
+        folder = run.workspace.project.python.site_packages
+        yield f"{folder} changed while the agent worked. Check it: {', '.join(installed[:8])}."

@@ -1,0 +1,103 @@
+"""What a run or a measurement found. The fields are the keys of `--json`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from scate.supervisor.observe.figures import Figures, Pair
+
+
+@dataclass(frozen=True)
+class Rejected:
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class TurnReport:
+    arm: str
+    probability: float
+    reward: float
+    cost_usd: float
+    outcome: str
+    kept: tuple[str, ...]
+    rejected: tuple[Rejected, ...]
+
+
+@dataclass(frozen=True)
+class SuspectedBug:
+    test: str
+    reason: str
+    failure: str
+
+
+@dataclass(frozen=True)
+class EquivalenceClaim:
+    """The agent's word, which changes no score."""
+
+    mutant: str
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class TargetReport:
+    path: str
+    name: str | None
+    """What follows `::` in the target."""
+    stop_reason: str
+    before: Figures
+    after: Figures
+    turns: tuple[TurnReport, ...] = ()
+    suspected_bugs: tuple[SuspectedBug, ...] = ()
+    claimed_equivalent: tuple[EquivalenceClaim, ...] = ()
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run: str
+    branch: str | None
+    patch: str | None
+    cost_usd: float
+    targets: tuple[TargetReport, ...]
+    agent: str = ""
+    cost_sources: Mapping[str, float] = field(default_factory=dict)
+    """Dollars that were `reported` by the agent, or worked out from `tokens` or from `time`."""
+    tests: tuple[str, ...] = ()
+    """The delivered tests."""
+    dropped: int = 0
+    """Sound tests that added nothing. `all_tests_patch` has them."""
+    all_tests_patch: str | None = None
+    applied: bool = False
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    """Why the run could not work, if it could not."""
+    interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class Measured:
+    path: str
+    name: str | None
+    lines: Pair
+    branches: Pair
+    mutants: Pair
+    features: Mapping[str, float]
+    classes: Mapping[str, Mapping[str, float]]
+    fates: Mapping[str, int]
+    """How many mutants were killed, timed out, survived, were uncovered or met a runner error."""
+    possible_mutants: int
+    """More than were tried, if those are a sample."""
+
+
+@dataclass(frozen=True)
+class MeasureReport:
+    targets: tuple[Measured, ...]
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()

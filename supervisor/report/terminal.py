@@ -1,0 +1,148 @@
+"""Reports for a terminal. Text from a repository or an agent is never markup or an escape code."""
+
+import shlex
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from scate.supervisor.observe.figures import Pair
+from scate.supervisor.observe.quoting import printable
+from scate.supervisor.report.summary import MeasureReport, RunReport, Skipped
+
+STOP_REASONS = {
+    "nothing_left": "nothing left to ask",
+    "policy": "the policy's choice",
+    "no_progress": "no progress",
+    "max_turns": "turn limit",
+    "budget": "budget",
+    "usage_limit": "agent's usage limit",
+    "agent_failed": "the agent failed",
+}
+ADVICE = {
+    "max_turns": "Raise --max-turns to go further.",
+    "budget": "Raise --budget to go further.",
+}
+COST_SOURCES = {
+    "reported": "as the agent reported",
+    "tokens": "from tokens and reward.prices",
+    "time": "not a bill: time at reward.usd_per_hour",
+}
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = 200  # a pipe has no width to wrap to
+    return made
+
+
+def say(out: Console, text: str, style: str = "") -> None:
+    out.print(Text(printable(text), style), soft_wrap=True)
+
+
+def score(pair: Pair) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{pair[0] * 100 // pair[1]}%" if pair[1] else "-"
+
+
+def show_run(out: Console, report: RunReport) -> None:
+    rows = table("Target", "Lines", "Branches", "Mutants", "Turns", "Stopped by")
+    for each in report.targets:
+        pairs = [(getattr(each.before, n), getattr(each.after, n)) for n in ("lines", "branches")]
+        pairs.append((each.before.mutants, each.after.mutants))
+        rows.add_row(
+            _label(each.path, each.name),
+            *(f"{score(before)} → {score(after)}" if after[1] else "-" for before, after in pairs),
+            str(len(each.turns)),
+            STOP_REASONS.get(each.stop_reason, each.stop_reason),
+        )
+    out.print(rows)
+    _show_mutants(out, report)
+    bugs = [bug for each in report.targets for bug in each.suspected_bugs]
+    for bug in bugs:
+        say(out, f"Suspected bug: {bug.reason}", "bold")
+        say(out, f"  {bug.test}\n  {bug.failure.splitlines()[0][:200]}")
+    _show_notes(out, report.skipped, report.notes)
+    sources = "; ".join(COST_SOURCES[source] for source in report.cost_sources)
+    say(out, f"Spent ${report.cost_usd:.2f}" + (f" ({sources})." if sources else "."))
+    _show_next(out, report)
+
+
+def show_measure(out: Console, report: MeasureReport) -> None:
+    rows = table("Target", "Lines", "Branches", "Mutants", "WMC", "RFC", "Set-up", "Missed CC")
+    for each in report.targets:
+        pairs = (each.lines, each.branches, each.mutants)
+        rows.add_row(
+            _label(each.path, each.name),
+            *(f"{pair[0]}/{pair[1]} {score(pair):>4}" for pair in pairs),
+            *(
+                f"{each.features[n]:.0f}"
+                for n in ("wmc", "rfc", "setup_difficulty", "missed_complexity")
+            ),
+        )
+    out.print(rows)
+    for each in report.targets:
+        if each.possible_mutants > each.mutants[1]:
+            sample = f"a seeded sample of {each.mutants[1]} of its {each.possible_mutants} mutants"
+            say(out, f"{each.path}: {sample} (mutation.limit).")
+    _show_notes(out, report.skipped, report.notes)
+
+
+def table(first: str, *others: str) -> Table:
+    rows = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    rows.add_column(first, overflow="fold")
+    for title in others:
+        rows.add_column(title, justify="left" if title == "Stopped by" else "right")
+    return rows
+
+
+def _label(path: str, name: str | None) -> Text:
+    return Text(printable(f"{path}::{name}" if name else path))
+
+
+def _show_mutants(out: Console, report: RunReport) -> None:
+    def total(share: str) -> str:
+        pairs = [getattr(each.after, f"{share}_mutants") for each in report.targets]
+        return f"{sum(pair[0] for pair in pairs)} of {sum(pair[1] for pair in pairs)}"
+
+    if any(each.after.mutants[1] for each in report.targets):
+        say(
+            out,
+            f"Mutants killed: {total('shown')} that the agent may see, {total('hidden')} hidden.",
+        )
+    for each in report.targets:
+        for claim in each.claimed_equivalent:
+            say(
+                out,
+                f"The agent calls a mutant at {each.path}:{claim.line} equivalent: {claim.reason}",
+            )
+
+
+def _show_notes(out: Console, skipped: tuple[Skipped, ...], notes: tuple[str, ...]) -> None:
+    for each in skipped:
+        say(out, f"Skipped {each.path}: {each.reason}", "yellow")
+    for note in notes:
+        say(out, note, "yellow")
+
+
+def _show_next(out: Console, report: RunReport) -> None:
+    for advice in {ADVICE.get(each.stop_reason) for each in report.targets} - {None}:
+        say(out, str(advice))
+    if report.dropped:
+        say(
+            out, f"{report.dropped} sound tests added nothing. They are in {report.all_tests_patch}"
+        )
+    if not report.patch:
+        say(out, "No new test was delivered.")
+        return
+    count = f"{len(report.tests)} new test{'s' * (len(report.tests) != 1)}"
+    if report.applied:
+        say(out, f"{count}, now in your checkout.", "bold")
+    elif report.branch:
+        say(out, f"{count}, on the branch {report.branch}", "bold")
+        say(out, f"  Review: git diff HEAD...{report.branch}\n  Take:   git merge {report.branch}")
+    else:
+        say(out, f"{count}.", "bold")
+    say(out, f"  Patch:  git apply {shlex.quote(report.patch)}" if not report.applied else "")

@@ -1,0 +1,98 @@
+"""What a turn gained, in points. The log keeps the parts, so that the weights can change."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from scate.supervisor.arms.base import Offer
+from scate.supervisor.observe.complexity import complexity_by_line
+from scate.supervisor.observe.coverage import Branch
+from scate.supervisor.observe.mutation.model import Judgement, Share
+from scate.supervisor.observe.observation import Observation
+
+BRANCH = 1.0
+LINE = 0.25
+# An agent kills what it is shown and little else, so the hidden mutants carry most of the worth.
+SHOWN_KILL = 0.2
+HIDDEN_KILL = 1.2
+BUG = 2.0
+MOST_PAID_BUGS = 3
+"""For each target, so that they cannot be farmed."""
+TIDINESS = 0.2
+"""The most by which MIST-RL's view of the tests moves a turn's gain, either way."""
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Each count but the bugs' is weighted by the complexity of the function that it lies in."""
+
+    lines: float = 0.0
+    branches: float = 0.0
+    shown_kills: float = 0.0
+    hidden_kills: float = 0.0
+    bugs: int = 0
+    tidiness: float = 0.0
+    """From -1 to 1."""
+
+    @property
+    def points(self) -> float:
+        reached = LINE * self.lines + BRANCH * self.branches
+        killed = SHOWN_KILL * self.shown_kills + HIDDEN_KILL * self.hidden_kills
+        return (reached + killed) * (1 + TIDINESS * self.tidiness) + BUG * self.bugs
+
+
+def measured_gain(before: Observation, after: Observation) -> Gain:
+    caught = {each.mutant.id for each in before.mutants if each.caught}
+    return _weighed(
+        complexity_by_line(after.target),
+        after.coverage.covered_lines - before.coverage.covered_lines,
+        after.coverage.covered_branches - before.coverage.covered_branches,
+        [each for each in after.mutants if each.caught and each.mutant.id not in caught],
+    )
+
+
+def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, float]:
+    """The points that each offer would gain, with the mutants on the lines that it would reach."""
+    complexity = complexity_by_line(now.target)
+
+    def aimed_at(offer: Offer) -> list[Judgement]:
+        return [
+            each
+            for each in now.mutants
+            if not each.caught
+            and (
+                each.mutant.id in offer.mutants
+                or each.mutant.line in offer.lines
+                or (offer.aims_at_all and each.mutant.share is Share.HIDDEN)
+            )
+        ]
+
+    return {
+        arm: _weighed(complexity, offer.lines, offer.branches, aimed_at(offer)).points
+        for arm, offer in offers.items()
+    }
+
+
+def paid_bugs(before: int, after: int) -> int:
+    return max(0, min(after, MOST_PAID_BUGS) - before)
+
+
+def weight(complexity: int) -> float:
+    """1 in straight-line code, and 2 at a cyclomatic complexity of 20."""
+    return 1 + math.log(complexity, 20)
+
+
+def _weighed(
+    complexity: Mapping[int, int],
+    lines: Iterable[int],
+    branches: Iterable[Branch],
+    kills: Collection[Judgement],
+) -> Gain:
+    def total(places: Iterable[int]) -> float:
+        return math.fsum(weight(complexity.get(line, 1)) for line in places)
+
+    def killed(share: Share) -> float:
+        return total(each.mutant.line for each in kills if each.mutant.share is share)
+
+    starts = (start for start, _ in branches)
+    return Gain(total(lines), total(starts), killed(Share.SHOWN), killed(Share.HIDDEN))

@@ -1,0 +1,52 @@
+"""What the steps of a run share."""
+
+from dataclasses import dataclass
+
+from structlog.typing import FilteringBoundLogger
+
+from scate.policies.base import Policy
+from scate.supervisor.arms.base import Arm
+from scate.supervisor.job import Job
+from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.observer import Observer, Survey
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.records import Header
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    header: Header
+    survey: Survey
+    observer: Observer
+    store: Store
+    policy: Policy
+    arms: tuple[Arm, ...]
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.observer.workspace
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
+
+    @property
+    def log(self) -> FilteringBoundLogger:
+        return self.observer.log
+
+    @property
+    def spent(self) -> float:
+        return sum(self.store.costs(self.id).values())
+
+    @property
+    def can_afford_a_turn(self) -> bool:
+        """Whether the budget has room for one more turn of this run's mean cost."""
+        spent, turns = self.spent, self.store.turns_taken(self.id)
+        return spent + spent / max(turns, 1) <= self.settings.budget
+
+    def observe(self, job: Job) -> Observation:
+        target = self.observer.target(job.wanted)
+        return Observation(target, job.coverage.within(target.span), job.mutants)

@@ -1,0 +1,41 @@
+"""Opening the store, and bringing an older format up to date."""
+
+import sqlite3
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+from scate.supervisor.errors import ScateError
+
+MIGRATIONS = ("schema.sql",)
+"""The store's format is the number of these that it has had."""
+
+
+def connect(home: Path) -> sqlite3.Connection:
+    file = home / "scate.db"
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(mode=0o600)  # it holds source code
+        database = sqlite3.connect(file, timeout=60)
+        with suppress(sqlite3.OperationalError):  # another process is making the same switch
+            database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA foreign_keys = ON")
+        _migrate(database, file)
+    except (OSError, sqlite3.Error) as error:
+        raise ScateError(
+            f"Cannot open the store {file}: {error}. Move it aside, or set SCATE_HOME elsewhere."
+        ) from None
+    return database
+
+
+def _migrate(database: sqlite3.Connection, file: Path) -> None:
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise ScateError(f"{file} was written by a newer scate (format {version}). Upgrade.")
+        for name in MIGRATIONS[version:]:
+            # Not `executescript`, which would end the transaction.
+            for statement in files(__package__).joinpath(name).read_text().split(";\n"):
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

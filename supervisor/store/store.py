@@ -1,0 +1,137 @@
+"""Every decision, instruction, transcript, cost and verdict. Each method is one transaction."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from scate.adapters.base import Reply
+from scate.policies.base import Choice, Experience, Result, Situation
+from scate.supervisor.cost import Cost
+from scate.supervisor.job import Job
+from scate.supervisor.observe.observer import Survey
+from scate.supervisor.report.summary import RunReport
+from scate.supervisor.reward import Gain
+from scate.supervisor.store.database import connect
+from scate.supervisor.store.records import Header, from_json, to_json
+
+HISTORY = 600
+"""Older turns have faded to nothing, and a bound keeps the time of a decision flat."""
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.db = connect(home)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def begin_run(self, run: str, repo: Path, header: Header, survey: Survey) -> None:
+        self._write(
+            "INSERT INTO runs (id, started, repo, header, survey) VALUES (?, ?, ?, ?, ?)",
+            *(run, time.time(), str(repo), to_json(header), to_json(survey)),
+        )
+
+    def end_run(self, report: RunReport) -> None:
+        update = "UPDATE runs SET ended = ?, report = ? WHERE id = ?"
+        self._write(update, time.time(), to_json(report), report.run)
+
+    def begin_job(self, run: str, job: Job, source: str) -> None:
+        insert = "INSERT INTO targets (run, label, source, job) VALUES (?, ?, ?, ?)"
+        self._write(insert, run, job.wanted.label, source, to_json(job))
+
+    def save_job(self, run: str, job: Job) -> None:
+        update = "UPDATE targets SET job = ? WHERE run = ? AND label = ?"
+        self._write(update, to_json(job), run, job.wanted.label)
+
+    def begin_turn(
+        self,
+        run: str,
+        job: Job,
+        learner: str,
+        situation: Situation,
+        weights: Mapping[str, float],
+        choice: Choice,
+    ) -> int:
+        return self._write(
+            "INSERT INTO turns"
+            " (run, target, started, learner, situation, weights, arm, probability)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(run, job.wanted.label, time.time(), learner, to_json(situation)),
+            *(json.dumps(dict(weights)), choice.arm, choice.probability),
+        )
+
+    def add_reply(
+        self,
+        run: str,
+        turn: int | None,
+        instruction: str,
+        reply: Reply,
+        cost: Cost,
+        transcript: str,
+    ) -> None:
+        self._write(
+            "INSERT INTO replies (run, turn, cost_usd, cost_source, instruction, reply, transcript)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(run, turn, cost.usd, cost.source, instruction, to_json(reply), transcript),
+        )
+
+    def end_turn(self, run: str, number: int, job: Job, gain: Gain) -> None:
+        """The tests and the record of the job's last turn go in together, or not at all."""
+        turn, bugs = job.turns[-1], job.own.bugs
+        verdicts = [
+            *((test, "kept", "") for test in turn.kept if test not in bugs),
+            *((test, "suspected_bug", bugs[test].reason) for test in turn.kept if test in bugs),
+            *((each.what, "rejected", each.reason) for each in turn.rejected),
+        ]
+        with self.db:
+            self.db.execute(
+                "UPDATE turns SET gain = ?, result = ?, learnable = ? WHERE id = ?",
+                (to_json(gain), to_json(turn.result), not turn.lost, number),
+            )
+            rows = [(number, *verdict) for verdict in verdicts]
+            self.db.executemany("INSERT INTO verdicts VALUES (?, ?, ?, ?)", rows)
+            self.save_job(run, job)
+
+    def jobs(self, run: str) -> list[Job]:
+        """In the order in which they began, each on top of the one before."""
+        jobs: list[Job] = []
+        for (text,) in self.db.execute(
+            "SELECT job FROM targets WHERE run = ? ORDER BY rowid", [run]
+        ):
+            job = from_json(Job, text)
+            jobs.append(replace(job, earlier=jobs[-1].work) if jobs else job)
+        return jobs
+
+    def costs(self, run: str) -> dict[str, float]:
+        """Dollars spent, by how they are known."""
+        query = "SELECT cost_source, sum(cost_usd) FROM replies WHERE run = ? GROUP BY 1"
+        return dict(self.db.execute(query, [run]).fetchall())
+
+    def turns_taken(self, run: str) -> int:
+        query = "SELECT count(*) FROM turns WHERE run = ? AND gain IS NOT NULL"
+        return int(self.db.execute(query, [run]).fetchone()[0])
+
+    def history(self, learner: str) -> list[Experience]:
+        """Oldest first, with each gain worked out afresh from its raw parts."""
+        rows = self.db.execute(
+            "SELECT run || ' ' || target, situation, probability, result, gain, started FROM turns"
+            " WHERE learner = ? AND learnable = 1 ORDER BY id DESC LIMIT ?",
+            (learner, HISTORY),
+        ).fetchall()
+        now = time.time()
+        return [
+            Experience(
+                episode,
+                from_json(Situation, situation),
+                probability,
+                replace(from_json(Result, result), gain=from_json(Gain, gain).points),
+                age_days=max(0.0, now - started) / 86400,
+            )
+            for episode, situation, probability, result, gain, started in reversed(rows)
+        ]
+
+    def _write(self, statement: str, *values: object) -> int:
+        with self.db:
+            return self.db.execute(statement, values).lastrowid or 0

@@ -1,0 +1,1 @@
+"""The steps of one turn, in the order that `loop.py` takes them."""

@@ -1,0 +1,50 @@
+"""Taking up a target: its first measurement, and the file that its tests should go in."""
+
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from scate.supervisor.gates.verdict import Work
+from scate.supervisor.job import Job
+from scate.supervisor.observe.figures import figures_of
+from scate.supervisor.observe.target import Target
+from scate.supervisor.run import Run
+from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.targets import Wanted
+
+
+def begin(run: Run, wanted: Wanted, after: Job | None = None) -> Job:
+    """`after` is the job whose tests and agent session this one carries on from."""
+    run.log.debug("working", doing=f"Measuring {wanted.label}")
+    observer = run.observer
+    earlier, session = (after.work, after.session) if after else (Work(), None)
+    target = observer.target(wanted)
+    mutants, coverage = observer.sample(target).mutants, observer.baseline.coverage[wanted.path]
+    judged = observer.judge(target, mutants, coverage, Work())
+    before = figures_of(coverage.within(target.span), judged)
+    if earlier.tests:
+        coverage = observer.coverage([wanted.path], earlier)[wanted.path]
+        judged = observer.judge(target, mutants, coverage, earlier)
+    file = suggested_test_file(run.workspace.project, target, earlier.files)
+    job = Job(wanted, file, before, coverage, judged, earlier, session=session)
+    run.store.begin_job(run.id, job, target.text)
+    now = figures_of(coverage.within(target.span), judged)
+    run.log.info("target", target=wanted.label, **vars(now))
+    return job
+
+
+def suggested_test_file(project: Project, target: Target, written: Collection[str]) -> str:
+    """The module's own test file if it has just one, else a name that no other file has."""
+    patterns = [each for each in project.pytest.python_files if each.count("*") == 1]
+    pattern = patterns[0] if patterns else project.pytest.python_files[0]
+    parts = [part.strip("_") or "module" for part in target.module.split(".")]
+    names = [pattern.replace("*", "_".join(parts[-n:])) for n in range(1, len(parts) + 1)]
+    tests = [path for path in project.files if project.is_test_side(path)]
+    existing = [path for path in tests if PurePosixPath(path).name == names[0]]
+    namesakes = [
+        p for p in project.files if PurePosixPath(p).name == PurePosixPath(target.path).name
+    ]
+    if len(existing) == 1 and (len(namesakes) == 1 or target.path.endswith("__init__.py")):
+        return existing[0]
+    # Without `__init__.py` files, pytest cannot tell apart two test files of the same name.
+    taken = {PurePosixPath(path).name for path in (*tests, *written)}
+    return f"{project.test_folders[0]}/{next((n for n in names if n not in taken), names[-1])}"

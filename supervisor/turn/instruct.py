@@ -1,0 +1,115 @@
+"""Giving the agent its instruction, through rate limits, outages and lost sessions."""
+
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from scate.adapters.base import Agent, Focus, Outcome, Reply, Request
+from scate.supervisor.arms.instruction import render
+from scate.supervisor.cost import Cost, cost_of
+from scate.supervisor.job import Job, Stop
+from scate.supervisor.run import Run
+from scate.supervisor.turn.brief import brief_for
+from scate.supervisor.turn.choose import Decision
+
+WORTH_WAITING = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT, Outcome.OUTAGE)
+NEEDS_FRESH_SESSION = (Outcome.CONTEXT_OVERFLOW, Outcome.LOST_SESSION)
+NOT_THE_AGENTS_DOING = (*WORTH_WAITING, *NEEDS_FRESH_SESSION, Outcome.BAD_KEY)
+
+
+@dataclass(frozen=True)
+class Answer:
+    reply: Reply
+    """The last one, if the turn was tried more than once."""
+    cost_usd: float
+    session: str | None
+    installed: tuple[str, ...] = ()
+    """What changed meanwhile in the project's environment."""
+
+    @property
+    def halt(self) -> tuple[Stop, str] | None:
+        """Why the run cannot go on, and what to tell the user."""
+        outcome, detail = self.reply.outcome, self.reply.detail
+        if outcome not in NOT_THE_AGENTS_DOING:
+            return None
+        if self.reply.retry_at:
+            detail += f" It resets at {datetime.fromtimestamp(self.reply.retry_at):%H:%M on %d %b}."
+        is_limit = outcome in (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT)
+        return Stop.USAGE_LIMIT if is_limit else Stop.AGENT_FAILED, detail.strip() or outcome
+
+
+def instruct(run: Run, job: Job, decision: Decision, agent: Agent) -> Answer:
+    python = run.workspace.project.python
+    environment, session, cost, waits = python.fingerprint(), job.session, 0.0, 0
+    while True:
+        request = _request(run, job, decision, session)
+        reply = _storable(agent.send(request))
+        cost += book(run, decision.number, request, reply).usd
+        if reply.outcome is Outcome.INTERRUPTED:
+            raise KeyboardInterrupt
+        wait = _wait_after(run, reply, waits)
+        if run.spent >= run.settings.budget:
+            break
+        if reply.outcome in NEEDS_FRESH_SESSION and session is not None:
+            run.log.warning("starting a fresh session", cause=reply.outcome)
+            session = None
+        elif wait is not None:
+            run.log.warning(
+                "waiting", cause=reply.outcome, seconds=round(wait), detail=reply.detail
+            )
+            time.sleep(wait)
+            session, waits = reply.session or session, waits + 1
+        else:
+            break
+    changes = {name for name, _ in environment.items() ^ python.fingerprint().items()}
+    return Answer(reply, cost, reply.session or session, tuple(sorted(changes)))
+
+
+def book(run: Run, turn: int | None, request: Request, reply: Reply) -> Cost:
+    """Record a reply and its cost at once, so that no later fault can lose them."""
+    cost, file = cost_of(reply, run.settings.reward), request.transcript
+    if cost.source == "time" and reply.outcome in NOT_THE_AGENTS_DOING:
+        cost = replace(cost, usd=0.0)  # time spent on being refused buys nothing
+    transcript = file.read_text(errors="replace") if file.exists() else ""
+    run.store.add_reply(run.id, turn, request.text, reply, cost, transcript)
+    file.unlink(missing_ok=True)
+    return cost
+
+
+def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Request:
+    settings, offer, arm = run.settings, decision.offer, decision.choice.arm
+    brief = brief_for(run, job, session)
+    doing = f"{job.wanted.label}, turn {len(job.turns) + 1} ({arm})"
+    run.log.debug("working", doing=f"{doing}: the agent is working")
+    run.workspace.restore_test_command()
+    lines = {*offer.lines, *(start for start, _ in offer.branches)}
+    lines |= {each.mutant.line for each in job.mutants if each.mutant.id in offer.mutants}
+    seed = settings.seed + len(job.turns)
+    return Request(
+        render(offer, brief, settings.templates),
+        run.workspace.folder / "transcript",
+        settings.turn_timeout,
+        settings.idle_timeout,
+        settings.budget - run.spent,
+        session,
+        Focus(arm, job.wanted.path, brief.target.module, job.test_file, frozenset(lines), seed),
+        on_activity=lambda activity: run.log.debug("working", doing=f"{doing}: {activity}"),
+    )
+
+
+def _wait_after(run: Run, reply: Reply, waits: int) -> float | None:
+    retry = run.settings.retry
+    if reply.outcome not in WORTH_WAITING or waits >= retry.attempts:
+        return None
+    if reply.retry_at:
+        wait = max(reply.retry_at - time.time(), 0) + 1
+        return wait if wait <= retry.longest_wait else None
+    # With no time of reset, a usage limit means that the money has run out.
+    is_passing = reply.outcome is not Outcome.USAGE_LIMIT
+    return min(retry.first_wait * 2.0**waits, retry.longest_wait) if is_passing else None
+
+
+def _storable(reply: Reply) -> Reply:
+    """JSON from an agent can hold half a surrogate pair, which SQLite refuses."""
+    text, detail = (each.encode(errors="replace").decode() for each in (reply.text, reply.detail))
+    return replace(reply, text=text, detail=detail)

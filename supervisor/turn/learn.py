@@ -1,0 +1,86 @@
+"""Scoring a turn and recording it. The policies learn from that record."""
+
+from collections import Counter
+from dataclasses import replace
+
+from scate.adapters.base import Outcome
+from scate.policies.base import Result, reward_usd
+from scate.supervisor.arms.add_mutants import equivalence_claims
+from scate.supervisor.job import Job, Stop, Turn
+from scate.supervisor.observe.figures import figures_of, share
+from scate.supervisor.observe.results import function_of
+from scate.supervisor.reward import Gain, measured_gain, paid_bugs
+from scate.supervisor.run import Run
+from scate.supervisor.turn.choose import Decision
+from scate.supervisor.turn.instruct import Answer
+from scate.supervisor.turn.tidiness import tidiness
+from scate.supervisor.turn.verify import Verified
+
+BROKEN_OFF = (Outcome.CRASHED, Outcome.STALLED)
+
+
+def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Verified) -> Job:
+    before, after = run.observe(job), run.observe(verified.job)
+    kept = tuple(test for test in verified.job.own.tests if test not in job.own.tests)
+    bugs = len(set(map(function_of, verified.job.own.bugs)))
+    gain = replace(
+        measured_gain(before, after),
+        bugs=paid_bugs(job.most_bugs, bugs),
+        tidiness=tidiness(job, verified.job, kept, verified.rejected),
+    )
+    old, new = figures_of(before.coverage), figures_of(after.coverage, after.mutants)
+    result = Result(
+        decision.choice.arm,
+        gain.points,
+        answer.cost_usd,
+        lines=share(new.lines) - share(old.lines),
+        branches=share(new.branches) - share(old.branches),
+        kept=len(kept),
+        rejected=len(verified.rejected),
+    )
+    turn = Turn(
+        result,
+        decision.choice.probability,
+        reward_usd(result, run.settings.reward.worth_usd),
+        answer.reply.outcome,
+        kept,
+        verified.rejected,
+        lost=bool(answer.halt) or (answer.reply.outcome in BROKEN_OFF and result.idle),
+        installed=answer.installed,
+    )
+    job = replace(
+        verified.job,
+        turns=(*job.turns, turn),
+        session=answer.session,
+        asked=dict(Counter(job.asked) + Counter(decision.offer.items)),
+        equivalent={
+            **job.equivalent,
+            **equivalence_claims(answer.reply.text, decision.offer.mutants),
+        },
+        most_bugs=max(job.most_bugs, bugs),
+    )
+    return _recorded(run, decision, _halted(job, answer), gain, vars(new))
+
+
+def _halted(job: Job, answer: Answer) -> Job:
+    halt = answer.halt
+    if [turn.lost for turn in job.turns[-2:]] == [True, True] and not halt:
+        halt = Stop.AGENT_FAILED, f"The agent failed twice running. {answer.reply.detail}".strip()
+    return replace(job, stop=halt[0], stop_detail=halt[1]) if halt else job
+
+
+def _recorded(
+    run: Run, decision: Decision, job: Job, gain: Gain, figures: dict[str, object]
+) -> Job:
+    run.store.end_turn(run.id, decision.number, job, gain)
+    turn = job.turns[-1]
+    run.log.info(
+        "turn",
+        target=job.wanted.label,
+        number=len(job.turns),
+        outcome=turn.outcome,
+        reward=turn.reward,
+        **{name: getattr(turn.result, name) for name in ("arm", "kept", "rejected", "cost_usd")},
+        **figures,
+    )
+    return job

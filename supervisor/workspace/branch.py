@@ -1,0 +1,68 @@
+"""The result branch, made in the user's repository without touching its index or its files."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scate.supervisor.workspace.checkout import Checkout
+from scate.supervisor.workspace.git import IDENTITY, Git, GitError
+
+
+@dataclass(frozen=True)
+class Change:
+    before: bytes | None
+    """The file in the checkout when the run began, uncommitted work included."""
+    after: bytes
+
+
+@dataclass(frozen=True)
+class Commit:
+    message: str
+    changes: Mapping[str, Change]
+    """By path from the top of the repository."""
+
+
+def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit]) -> None:
+    """On the commit where the run began."""
+    with tempfile.TemporaryDirectory() as scratch:
+        git = checkout.git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
+        if not git.attempt("config", "user.email") or not git.attempt("config", "user.name"):
+            git = git.using(**{key: os.environ.get(key, value) for key, value in IDENTITY.items()})
+        tip = checkout.head
+        git.raw("read-tree", tip or "--empty")
+        for commit in commits:
+            for path, change in commit.changes.items():
+                content = on_commit(git, checkout.head, path, change)
+                blob = git.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+                mode = git.text("ls-files", "--stage", "--", path)[:6] or "100644"
+                git.raw("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}")
+            parent = ("-p", tip) if tip else ()
+            tree = git.text("write-tree")
+            tip = git.text("commit-tree", "--no-gpg-sign", *parent, "-m", commit.message, tree)
+        git.raw("update-ref", f"refs/heads/{name}", str(tip), "")
+
+
+def on_commit(git: Git, commit: str | None, path: str, change: Change) -> bytes:
+    """The commit's version of a file with scate's additions, and if possible no one else's."""
+    committed = checked_out(git, commit, path) if commit and change.before is not None else None
+    if committed is None or change.before is None or committed == change.before:
+        return change.after
+    with tempfile.TemporaryDirectory() as scratch:
+        versions = {"committed": committed, "before": change.before, "after": change.after}
+        for name, content in versions.items():
+            Path(scratch, name).write_bytes(content)
+        try:
+            return Git(Path(scratch)).raw("merge-file", "--stdout", *versions)
+        except GitError:
+            is_appended = change.after.startswith(change.before) and committed.endswith(b"\n")
+            return committed + change.after[len(change.before) :] if is_appended else change.after
+
+
+def checked_out(git: Git, commit: str, path: str) -> bytes | None:
+    """A file as a checkout of that commit would hold it, line ends and all."""
+    try:
+        return git.raw("cat-file", "--filters", f"{commit}:{path}")
+    except GitError:
+        return None
