@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from scate.supervisor.edit.remove import has_tests
-from scate.supervisor.gates.blame import guilty_file
+from scate.supervisor.gates.blame import culprits, guilty_file
 from scate.supervisor.gates.texts import decode
-from scate.supervisor.gates.trial import Trial
+from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.gates.verdict import Rejection
 
 HARMLESS_HOOKS = {"pytest_configure", "pytest_addoption", "pytest_generate_tests"}
@@ -35,9 +35,14 @@ def files_load(trial: Trial) -> Iterator[Rejection]:
 
 def no_new_hooks(trial: Trial) -> Iterator[Rejection]:
     """The last word on hooks, for those that no reading of the text can find."""
-    for path, hook in sorted(trial.together.run.hooks - trial.ground.baseline.hooks):
-        if hook not in HARMLESS_HOOKS and path in trial.changed:
-            yield Rejection(path, f"its hook {hook} could change which tests run, or their results")
+
+    def new_hooks(attempt: Attempt) -> list[tuple[str, str]]:
+        added = attempt.run.hooks - trial.ground.baseline.hooks
+        return sorted((path, hook) for path, hook in added if hook not in HARMLESS_HOOKS)
+
+    for path, hook in new_hooks(trial.together)[:1]:
+        for each in [path] if path in trial.changed else culprits(trial, trial.together, new_hooks):
+            yield Rejection(each, f"its hook {hook} could change which tests run, or their results")
 
 
 def tests_are_found(trial: Trial) -> Iterator[Rejection]:

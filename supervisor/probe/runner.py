@@ -50,8 +50,11 @@ class Session:
         for name, caller in vars(config.hook).items():
             for implementation in getattr(caller, "get_hookimpls", list)():
                 code = getattr(implementation.function, "__code__", None)
-                if code and code.co_filename.startswith(self.root + os.sep):
-                    found.add((os.path.relpath(code.co_filename, self.root), name))
+                file = getattr(implementation.plugin, "__file__", code.co_filename if code else "")
+                if str(file).startswith(self.root + os.sep):
+                    found.add((os.path.relpath(file, self.root), name))
+                elif not os.path.isabs(str(file)):  # made by `exec`, so in no file at all
+                    found.add(("", name))
         return sorted(found)
 
 
