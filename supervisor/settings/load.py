@@ -41,6 +41,9 @@ def _own_values(layer: Source) -> dict[str, Any]:
         values = {"agent": None, "agent_cmd": None, **values}
     if isinstance(values.get("templates"), str):
         values["templates"] = layer.folder.absolute() / os.path.expanduser(values["templates"])
+    python = values.get("python")
+    if isinstance(python, str) and os.path.exists(beside := layer.folder.absolute() / python):
+        values["python"] = str(beside)
     return values
 
 
