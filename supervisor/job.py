@@ -23,6 +23,7 @@ class Stop(StrEnum):
     BUDGET = "budget"
     USAGE_LIMIT = "usage_limit"
     AGENT_FAILED = "agent_failed"
+    ENDED_EARLY = "ended_early"
     INTERRUPTED = "interrupted"
     ERROR = "error"
 

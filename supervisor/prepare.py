@@ -22,7 +22,7 @@ from scate.supervisor.observe.observer import Observer, Survey, survey
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.store.records import Header
+from scate.supervisor.store.records import MAY_HOLD_KEYS, Header
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import Wanted, expand
@@ -114,10 +114,10 @@ def begin_run(
         agent.learner,
         workspace.project.checkout.head,
         str(workspace.sandbox),
-        settings.model_dump(mode="json", exclude={"agents", "agent_cmd"}),
+        settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS),
     )
     run = Run(workspace.folder.name, header, found, observer, store, strategy.policy, strategy.arms)
-    store.begin_run(run.id, workspace.project.checkout.repo, header, found)
+    store.begin_run(run.id, workspace, header, found)
     site.log.info(
         "started",
         run=run.id,
@@ -130,6 +130,17 @@ def begin_run(
         **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
     )
     return run
+
+
+def resume_run(store: Store, run: str, listener: Listener | None) -> Run | None:
+    """A run as another process left it, unless it has ended. Its agents' settings are not kept."""
+    if not (found := store.open_run(run)):
+        return None
+    workspace, header, surveyed = found
+    strategy = load_strategy(workspace.settings)
+    log = open_log(workspace.folder / "log.jsonl", listener)
+    observer = Observer(workspace, surveyed.baseline, log)
+    return Run(run, header, surveyed, observer, store, strategy.policy, strategy.arms)
 
 
 def _neediest_first(found: Survey) -> tuple[Wanted, ...]:

@@ -32,6 +32,8 @@ class Brief:
     """The absolute folder to work in, for an agent that was not started there."""
     tools: bool = False
     """Whether the MCP tools `analyze` and `check_test` are on offer."""
+    in_checkout: bool = False
+    """The agent writes in the user's own files, where scate undoes nothing."""
 
 
 def variables(brief: Brief) -> dict[str, object]:
@@ -55,6 +57,7 @@ def variables(brief: Brief) -> dict[str, object]:
         "summary": block(brief.summary, size=1000, width=1000) if brief.summary.strip() else "",
         "root": code(brief.root, _PATH_WIDTH) if brief.root else "",
         "tools": brief.tools,
+        "in_checkout": brief.in_checkout,
     }
 
 

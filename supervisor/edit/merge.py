@@ -23,10 +23,10 @@ from scate.supervisor.edit.source import (
     syntax_error,
 )
 
-_CHANGED = "Existing code must stay as it is, so the change was undone. Add a new test instead."
-_DELETED = "Existing code must stay as it is, so it was put back."
-_REFORMATTED = "Existing lines must keep their order, formatting and comments; they were restored."
-DEPENDENT = "It needs something that was undone."
+_CHANGED = "Existing code must stay as it is. Add a new test instead."
+_DELETED = "Existing code may not be deleted."
+_REFORMATTED = "Existing lines must keep their order, formatting and comments."
+DEPENDENT = "It needs something that was rejected."
 
 
 @dataclass(frozen=True)

@@ -43,19 +43,19 @@ def _objection(ground: Ground, path: str, file: Path, room: bool) -> str:
     if os.path.realpath(file) != str(file):
         return "links are not kept: write a plain file"
     if any(fnmatch(file.name, each) for each in SETTINGS) or is_dotenv(file.name):
-        return "settings may not change, so this was undone"
+        return "settings may not change"
     if not project.is_test_side(path) or path in ground.spans:
         folders = ", ".join(f"{folder}/" for folder in project.test_folders[:3])
-        return f"only tests and their helpers may change, in {folders}, so this was undone"
+        return f"only tests and their helpers may change, in {folders}"
     is_new = ground.original(path) is None
     if not os.path.lexists(file):
-        return "" if is_new else "existing tests and helpers may not be deleted, so it is back"
+        return "" if is_new else "existing tests and helpers may not be deleted"
     if not file.is_file() or not os.access(file, os.R_OK):
         return "only plain, readable files are kept"
     if file.stat().st_size > LARGEST_FILE or not room:
         return f"a turn may add {MOST_FILES} files of {LARGEST_FILE >> 20} MB at most"
     if not is_new and file.suffix != ".py":
-        return "existing test data may not change, so this was undone"
+        return "existing test data may not change"
     return _objection_to_name(ground, path) if is_new else ""
 
 

@@ -19,6 +19,7 @@ STOP_REASONS = {
     "budget": "budget",
     "usage_limit": "agent's usage limit",
     "agent_failed": "the agent failed",
+    "ended_early": "--finish",
 }
 ADVICE = {
     "max_turns": "Raise --max-turns to go further.",
@@ -48,6 +49,11 @@ def score(pair: Pair) -> str:
 
 
 def show_run(out: Console, report: RunReport) -> None:
+    show_findings(out, report)
+    _show_next(out, report)
+
+
+def show_findings(out: Console, report: RunReport) -> None:
     rows = table("Target", "Lines", "Branches", "Mutants", "Turns", "Stopped by")
     for each in report.targets:
         pairs = [(getattr(each.before, n), getattr(each.after, n)) for n in ("lines", "branches")]
@@ -67,7 +73,6 @@ def show_run(out: Console, report: RunReport) -> None:
     _show_notes(out, report.skipped, report.notes)
     sources = "; ".join(COST_SOURCES[source] for source in report.cost_sources)
     say(out, f"Spent ${report.cost_usd:.2f}" + (f" ({sources})." if sources else "."))
-    _show_next(out, report)
 
 
 def show_measure(out: Console, report: MeasureReport) -> None:

@@ -8,6 +8,7 @@ CREATE TABLE runs (
     repo TEXT NOT NULL,
     header TEXT NOT NULL,       -- JSON: store.records.Header
     survey TEXT,                -- JSON: observe.observer.Survey
+    workspace TEXT,             -- JSON: workspace.workspace.Workspace, until the run ends
     report TEXT                 -- JSON: report.summary.RunReport
 );
 
@@ -48,6 +49,12 @@ CREATE TABLE replies (
     transcript TEXT NOT NULL
 );
 CREATE INDEX replies_by_run ON replies (run, cost_source, cost_usd);
+
+-- The latest run in each checkout that is driven from inside an agent's session.
+CREATE TABLE sessions (
+    repo TEXT PRIMARY KEY,
+    session TEXT NOT NULL       -- JSON: store.records.Session
+);
 
 CREATE TABLE verdicts (
     turn INTEGER NOT NULL REFERENCES turns (id),

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,15 @@ from scate.supervisor.observe.observer import Survey
 from scate.supervisor.report.summary import RunReport
 from scate.supervisor.reward import Gain
 from scate.supervisor.store.database import connect
-from scate.supervisor.store.records import Header, from_json, to_json
+from scate.supervisor.store.records import (
+    Header,
+    Session,
+    from_json,
+    to_json,
+    workspace_from_json,
+    workspace_to_json,
+)
+from scate.supervisor.workspace.workspace import Workspace
 
 HISTORY = 600
 """Older turns have faded to nothing, and a bound keeps the time of a decision flat."""
@@ -27,14 +36,48 @@ class Store:
     def close(self) -> None:
         self.db.close()
 
-    def begin_run(self, run: str, repo: Path, header: Header, survey: Survey) -> None:
+    @contextmanager
+    def atomically(self) -> Iterator[None]:
+        """What is written within goes in together, or not at all."""
+        if self.db.in_transaction:
+            yield
+            return
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def begin_run(self, run: str, workspace: Workspace, header: Header, survey: Survey) -> None:
         self._write(
-            "INSERT INTO runs (id, started, repo, header, survey) VALUES (?, ?, ?, ?, ?)",
-            *(run, time.time(), str(repo), to_json(header), to_json(survey)),
+            "INSERT INTO runs (id, started, repo, header, survey, workspace)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
+            *(run, time.time(), str(workspace.project.checkout.repo)),
+            *(to_json(header), to_json(survey), workspace_to_json(workspace)),
         )
 
+    def open_run(self, run: str) -> tuple[Workspace, Header, Survey] | None:
+        """What another process needs to carry on with a run that has not ended."""
+        query = "SELECT workspace, header, survey FROM runs WHERE id = ? AND ended IS NULL"
+        if row := self.db.execute(query, [run]).fetchone():
+            return workspace_from_json(row[0]), from_json(Header, row[1]), from_json(Survey, row[2])
+        return None
+
+    def report(self, run: str) -> RunReport | None:
+        row = self.db.execute("SELECT report FROM runs WHERE id = ?", [run]).fetchone()
+        return from_json(RunReport, row[0]) if row and row[0] else None
+
+    def session(self, repo: Path) -> Session | None:
+        query = "SELECT session FROM sessions WHERE repo = ?"
+        row = self.db.execute(query, [str(repo)]).fetchone()
+        return from_json(Session, row[0]) if row else None
+
+    def save_session(self, repo: Path, session: Session) -> None:
+        self._write("REPLACE INTO sessions VALUES (?, ?)", str(repo), to_json(session))
+
+    def forget_session(self, repo: Path) -> None:
+        self._write("DELETE FROM sessions WHERE repo = ?", str(repo))
+
     def end_run(self, report: RunReport) -> None:
-        update = "UPDATE runs SET ended = ?, report = ? WHERE id = ?"
+        update = "UPDATE runs SET ended = ?, report = ?, workspace = NULL WHERE id = ?"
         self._write(update, time.time(), to_json(report), report.run)
 
     def begin_job(self, run: str, job: Job, source: str) -> None:
@@ -85,7 +128,7 @@ class Store:
             *((test, "suspected_bug", bugs[test].reason) for test in turn.kept if test in bugs),
             *((each.what, "rejected", each.reason) for each in turn.rejected),
         ]
-        with self.db:
+        with self.atomically():
             self.db.execute(
                 "UPDATE turns SET gain = ?, result = ?, learnable = ? WHERE id = ?",
                 (to_json(gain), to_json(turn.result), not turn.lost, number),
@@ -133,5 +176,5 @@ class Store:
         ]
 
     def _write(self, statement: str, *values: object) -> int:
-        with self.db:
+        with self.atomically():
             return self.db.execute(statement, values).lastrowid or 0

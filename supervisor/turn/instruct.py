@@ -1,6 +1,7 @@
 """Giving the agent its instruction, through rate limits, outages and lost sessions."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -61,8 +62,12 @@ def instruct(run: Run, job: Job, decision: Decision, agent: Agent) -> Answer:
             session, waits = reply.session or session, waits + 1
         else:
             break
-    changes = {name for name, _ in environment.items() ^ python.fingerprint().items()}
-    return Answer(reply, cost, reply.session or session, tuple(sorted(changes)))
+    return Answer(reply, cost, reply.session or session, installed_since(run, environment))
+
+
+def installed_since(run: Run, fingerprint: Mapping[str, int]) -> tuple[str, ...]:
+    now = run.workspace.project.python.fingerprint()
+    return tuple(sorted({name for name, _ in fingerprint.items() ^ now.items()}))
 
 
 def book(run: Run, turn: int | None, request: Request, reply: Reply) -> Cost:

@@ -1,0 +1,204 @@
+"""One call of `scate step` or of the stop hook. Between calls, all state is in the store."""
+
+import fcntl
+import hashlib
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from scate.adapters.base import AgentOptions
+from scate.supervisor.agent import AgentChoice
+from scate.supervisor.delivery.deliver import Ending, deliver, uninterrupted
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.inside import turns, written
+from scate.supervisor.inside.closing import closing_words
+from scate.supervisor.job import Stop, Turn
+from scate.supervisor.log import Listener
+from scate.supervisor.prepare import begin_run, load_strategy, make_site, remove_site, resume_run
+from scate.supervisor.report.summary import RunReport
+from scate.supervisor.run import Run
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.load import load_settings
+from scate.supervisor.store.records import Pending, Session
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.copy import remove
+
+UNNAMED = "step"
+"""What a driver that gives no name learns under."""
+
+
+@dataclass(frozen=True)
+class Call:
+    repo: Path
+    targets: tuple[str, ...] = ()
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Settings, and `config`, `agent` and `model`."""
+    finish: bool = False
+    new: bool = False
+    words: str = ""
+    """The driver's last message."""
+    most_idle_calls: int | None = None
+    """So many calls in a row with nothing written end the session."""
+    yields: bool = False
+    """Its targets and options serve only to start a session, and give way to an existing one."""
+
+
+@dataclass(frozen=True)
+class Step:
+    run: str
+    repo: Path
+    text: str
+    """The instruction, or the closing words."""
+    report: RunReport | None = None
+    """Once it is done."""
+    judged: Turn | None = None
+    repeated: bool = False
+    """The same was said before, since nothing has happened."""
+
+
+def step(call: Call, listener: Listener | None = None) -> Step:
+    called = time.time()
+    with closing(Store(scate_home())) as store:
+        repo = _repo_of(store, call)
+        with locked(repo):
+            session = store.session(repo)
+            if session is None or _starts_afresh(call, repo, session):
+                session = _start(store, call, listener)
+                repo = call.repo.resolve()
+            if session.closing is not None:
+                report = store.report(session.run)
+                return Step(session.run, repo, session.closing, report, repeated=True)
+            return _advance(_resumed(store, repo, session, listener), session, call, called)
+
+
+def rearm(repo: Path) -> None:
+    """Let the next call start a session, if the last one is done."""
+    with closing(Store(scate_home())) as store, locked(repo):
+        if (session := store.session(repo)) and session.closing is not None:
+            store.forget_session(repo)
+
+
+@contextmanager
+def locked(repo: Path) -> Iterator[None]:
+    """Calls in one checkout take turns. The system frees the lock of one that is killed."""
+    folder = scate_home() / "locks"
+    folder.mkdir(exist_ok=True)
+    with (folder / hashlib.sha256(bytes(repo)).hexdigest()[:16]).open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _repo_of(store: Store, call: Call) -> Path:
+    """A driver that has moved into a sub-folder is still in its session."""
+    here = call.repo.resolve()
+    if call.targets or call.new or call.yields:
+        return here
+    for folder in (here, *here.parents):
+        if store.session(folder):
+            return folder
+        if (folder / ".git").exists():
+            break
+    return here
+
+
+def _starts_afresh(call: Call, repo: Path, session: Session) -> bool:
+    if call.yields:
+        return False
+    difference = _difference(call, repo, session)
+    if session.closing is not None:
+        return call.new or bool(difference)
+    if call.new or difference:
+        raise UsageError(
+            f"A session is under way in {repo}{difference}. Carry on with plain `scate step`, "
+            "or end it with `scate step --finish` before you start another."
+        )
+    return False
+
+
+def _difference(call: Call, repo: Path, session: Session) -> str:
+    def placed(targets: tuple[str, ...]) -> set[str]:
+        return {os.path.normpath(repo / each) for each in targets or ["."]}
+
+    if call.targets and placed(call.targets) != placed(session.targets):
+        return f", on {', '.join(session.targets) or 'the whole project'}"
+    for name, value in call.options.items():
+        if (began := session.options.get(name)) != value:
+            flag = f"--{name.replace('_', '-')}"
+            return f", with {flag} {began}" if began else f", without {flag}"
+    return ""
+
+
+def _start(store: Store, call: Call, listener: Listener | None) -> Session:
+    if call.finish:
+        raise UsageError(f"No session is under way in {call.repo.resolve()}, so none can finish.")
+    flags = dict(call.options)
+    config, name = flags.pop("config", None), flags.pop("agent", UNNAMED)
+    driver = AgentChoice(name, AgentOptions(flags.get("model")))
+    settings = load_settings(call.repo, Path(config) if config else None, flags)
+    # The settings' model is that of the agent that `scate run` would start.
+    settings = settings.model_copy(update={"model": driver.options.model})
+    strategy = load_strategy(settings)
+    site = make_site(call.repo, call.targets, settings, listener)
+    try:
+        run = begin_run(site, store, strategy, driver, "in its own session")
+        session = Session(run.id, call.targets, call.options)
+        store.save_session(call.repo.resolve(), session)
+    except BaseException:
+        remove_site(site.workspace)
+        raise
+    return session
+
+
+def _resumed(store: Store, repo: Path, session: Session, listener: Listener | None) -> Run:
+    run = resume_run(store, session.run, listener)
+    if run is None or not run.workspace.copy.history.is_dir():
+        store.forget_session(repo)
+        report = store.report(session.run)
+        fate = f"has ended (its patch: {report.patch})" if report else "has lost its private copy"
+        raise ScateError(f"The session {session.run} {fate}. Run `scate step TARGET` for another.")
+    # A git command that was killed leaves its lock, and ours shows that none is running.
+    for stale in run.workspace.copy.history.glob("*.lock"):
+        stale.unlink()
+    run.observer.unreliable.update(session.unreliable)
+    return run
+
+
+def _advance(run: Run, session: Session, call: Call, called: float) -> Step:
+    project, judged = run.workspace.project, None
+    repo = project.checkout.repo
+    if pending := session.pending:
+        changed = written.changed_paths(run.workspace)
+        is_idle = written.digests(project, changed) == session.judged
+        session = replace(session, idle_calls=session.idle_calls + 1 if is_idle else 0)
+        # The instruction may never have been seen, so it is given twice before that counts.
+        if session.idle_calls % 2 and not call.finish:
+            run.store.save_session(repo, session)
+            return Step(run.id, repo, pending.text, repeated=True)
+        if not (is_idle and call.finish):
+            session = turns.judge(run, session, pending, changed, call.words, called)
+            judged = turns.last_turn(run)
+    following = _early_end(session, call) or turns.give(run)
+    if isinstance(following, Pending):
+        run.store.save_session(repo, replace(session, pending=following))
+        return Step(run.id, repo, following.text, judged=judged)
+    return replace(_close(run, session, following), judged=judged)
+
+
+def _early_end(session: Session, call: Call) -> Stop | None:
+    if call.most_idle_calls and session.idle_calls >= call.most_idle_calls:
+        return Stop.NO_PROGRESS
+    return Stop.ENDED_EARLY if call.finish else None
+
+
+def _close(run: Run, session: Session, reason: Stop | None) -> Step:
+    repo = run.workspace.project.checkout.repo
+    report = deliver(run, Ending(reason), apply=False)
+    with uninterrupted():
+        words = closing_words(run, report)
+        run.store.save_session(repo, replace(session, pending=None, closing=words))
+        remove(turns.checkout_test_command(run))
+        remove_site(run.workspace)
+    return Step(run.id, repo, words, report)

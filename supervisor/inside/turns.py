@@ -1,0 +1,106 @@
+"""A turn in two halves, with the driver's work between them: give an instruction, then judge."""
+
+import shlex
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from scate.adapters.base import Outcome, Reply
+from scate.supervisor.arms.instruction import render
+from scate.supervisor.cost import cost_of
+from scate.supervisor.inside import written
+from scate.supervisor.job import Job, Stop, Turn
+from scate.supervisor.loop import stop
+from scate.supervisor.run import Run
+from scate.supervisor.store.records import Pending, Session
+from scate.supervisor.turn.begin import begin
+from scate.supervisor.turn.brief import brief_for
+from scate.supervisor.turn.choose import Decision, choose
+from scate.supervisor.turn.instruct import Answer, installed_since
+from scate.supervisor.turn.learn import learn
+from scate.supervisor.turn.verify import verify_changes
+
+
+def give(run: Run) -> Pending | Stop | None:
+    """The next instruction, or what ends the run early, or None after its last target."""
+    jobs = run.store.jobs(run.id)
+    job, waiting = jobs[-1] if jobs else None, list(run.survey.targets[len(jobs) :])
+    while True:
+        if job and not job.stop:
+            decision = choose(run, job, run.observe(job))
+            if not isinstance(decision, Stop):
+                return _pending(run, job, decision)
+            job = stop(run, job, decision)
+        elif job and job.stop and job.stop.ends_run:
+            return job.stop
+        elif not waiting:
+            return None
+        elif not run.can_afford_a_turn:
+            return Stop.BUDGET
+        else:
+            job = begin(run, waiting.pop(0), after=job)
+
+
+def judge(
+    run: Run, session: Session, pending: Pending, changed: list[str], words: str, ended: float
+) -> Session:
+    """`words` are the driver's last, and `ended` is when it called."""
+    project, job = run.workspace.project, run.store.jobs(run.id)[-1]
+    digests, installed = (
+        written.digests(project, changed),
+        installed_since(run, pending.environment),
+    )
+    is_idle = digests == session.judged
+    paths = [] if is_idle else written.unjudged(project, changed, job.work.files)
+    verified = verify_changes(run, job, project.root, paths, installed)
+    # What was rejected stays in the checkout, and counts again only once it has been edited.
+    signatures = {each: written.signature(project, each) for each in verified.rejected}
+    news = tuple(each for each, signed in signatures.items() if signed not in session.told)
+    session = replace(
+        session,
+        pending=None,
+        judged=digests,
+        told=session.told.union(signatures.values()),
+        unreliable=frozenset(run.observer.unreliable),
+    )
+    seconds = min(max(ended - pending.given, 0), run.settings.turn_timeout)
+    reply = Reply(Outcome.DONE, words.encode(errors="replace").decode(), seconds=seconds)
+    cost = cost_of(reply, run.settings.reward)
+    decision = Decision(pending.number, pending.choice, pending.offer)
+    answer = Answer(reply, cost.usd, run.id, installed)
+    with run.store.atomically():
+        run.store.add_reply(run.id, pending.number, pending.text, reply, cost, "")
+        learn(run, job, decision, answer, replace(verified, rejected=news))
+        run.store.save_session(project.checkout.repo, session)
+    return session
+
+
+def last_turn(run: Run) -> Turn | None:
+    return next((job.turns[-1] for job in reversed(run.store.jobs(run.id)) if job.turns), None)
+
+
+def checkout_test_command(run: Run) -> Path:
+    """It runs the checkout's tests, and lies outside the checkout."""
+    return run.workspace.folder / "test"
+
+
+def _pending(run: Run, job: Job, decision: Decision) -> Pending:
+    project, script = run.workspace.project, checkout_test_command(run)
+    run.workspace.write_test_command(script, project.root)
+    brief = replace(
+        brief_for(run, job, run.id),
+        test_command=shlex.quote(str(script)),
+        root=str(project.root),
+        in_checkout=True,
+    )
+    if not job.turns and (last := last_turn(run)):  # an earlier target's, still in the checkout
+        rejected = tuple((each.what, each.reason) for each in last.rejected)
+        brief = replace(brief, kept=len(last.kept), rejected=rejected)
+    return Pending(
+        decision.number,
+        decision.choice,
+        replace(decision.offer, values={}),
+        render(decision.offer, brief, run.settings.templates),
+        time.time(),
+        project.python.fingerprint(),
+    )
