@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from scate.supervisor.agent import choose_agent, started
-from scate.supervisor.delivery.deliver import Ending, deliver, failure
+from scate.supervisor.delivery.deliver import Ending, deliver, failure, uninterrupted
 from scate.supervisor.gates.verdict import Work
 from scate.supervisor.job import Stop
 from scate.supervisor.log import Listener
@@ -57,7 +57,8 @@ def run(
             ending = Ending(Stop.INTERRUPTED)
         except Exception as error:  # whatever went wrong, the accepted turns are delivered
             ending = failure(current, error)
-        agent.close()
+        with uninterrupted():
+            agent.close()
         return deliver(current, ending, apply=apply)
 
 

@@ -78,8 +78,9 @@ def _is_worse(before: Job, after: Job) -> bool:
     def findings(job: Job) -> set[object]:
         counted = (each for each in job.mutants if each.mutant.share is not Share.EVALUATION)
         kills = (each.mutant.id for each in counted if each.caught)
-        bugs = map(function_of, job.own.bugs)
-        return {*job.coverage.covered_lines, *job.coverage.covered_branches, *kills, *bugs}
+        return {*job.coverage.covered_lines, *job.coverage.covered_branches, *kills}
 
     was_edited = any(after.own.files.get(path) != data for path, data in before.own.files.items())
-    return was_edited and not findings(before) <= findings(after)
+    # A suspected bug may be taken back by making its test pass, but not by dropping it.
+    dropped = set(map(function_of, before.own.bugs)) - set(map(function_of, after.own.tests))
+    return was_edited and bool(dropped or findings(before) - findings(after))

@@ -3,11 +3,11 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scate.supervisor.workspace.checkout import CACHES
+from scate.supervisor.workspace.checkout import CACHES, rebase
 from scate.supervisor.workspace.git import Git, private_git
 
 Files = Mapping[str, bytes]
@@ -40,26 +40,27 @@ class PrivateCopy:
     def original(self, path: str) -> bytes | None:
         return self.git.file("HEAD", self.to_top(path))
 
-    def changed(self) -> list[str]:
-        """Every path that differs from the start, caches aside."""
-        excluded = [f"--exclude={name}" for name in CACHES]
+    def changed(self, aside: Sequence[str] = CACHES) -> list[str]:
+        """Every path that differs from the start, but for new ones of these names."""
+        excluded = [f"--exclude={name}" for name in aside]
         found = self.git.paths("ls-files", "--modified", "--others", *excluded)
         # git lists a repository within the tree as one folder, and will not look inside.
         nested = [self.top / path / ".git" for path in found if path.endswith("/")]
         if any(os.path.lexists(each) for each in nested):
             for each in nested:
                 remove(each)
-            return self.changed()
+            return self.changed(aside)
         return sorted({self.from_top(path) for path in found})
 
-    def strays(self, files: Mapping[str, bytes | None]) -> list[str]:
+    def strays(self, files: Mapping[str, bytes | None], aside: Sequence[str] = CACHES) -> list[str]:
         """The paths at which the copy is not the start and these files."""
-        paths = sorted({*self.changed(), *files})
+        paths = sorted({*self.changed(aside), *files})
         return [path for path in paths if path not in files or self.read(path) != files[path]]
 
     def stage(self, files: Mapping[str, bytes | None]) -> None:
         """Make the copy the start and these files, and nothing else. None deletes a file."""
-        strays = self.strays(files)
+        # Caches go too: they are never delivered, so no test may come to rely on one.
+        strays = self.strays(files, aside=["**/.scate/test"])
         for path in strays:
             if path not in files or self.read(path) is None:
                 self._clear(path)
@@ -88,10 +89,10 @@ class PrivateCopy:
             remove(folder)
 
     def to_top(self, path: str) -> str:
-        return os.path.relpath(self.root / path, self.top)
+        return rebase(path, self.root, self.top)
 
     def from_top(self, path: str) -> str:
-        return os.path.relpath(self.top / path, self.root)
+        return rebase(path, self.top, self.root)
 
     def _tree(self, git: Git, paths: Iterable[str]) -> str:
         listed = b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in paths)
@@ -145,6 +146,9 @@ def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         if os.path.lexists(path):
             path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if not path.exists():
         return
     path.chmod(stat.S_IRWXU)
     for child in path.iterdir():

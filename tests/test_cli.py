@@ -1,0 +1,72 @@
+"""The command line, and what it says of bad input."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.agents import scate
+from support.projects import write
+from support.shop import CART, shop
+
+AGENT = ("--agent-cmd", "touch $SPENT")
+
+
+def test_measure_prints_figures_and_testability_and_lists_what_it_skipped(tmp_path):
+    root = shop(tmp_path, {"src/shop/old.py": "print 'hello'"})
+    report = json.loads(scate("measure", "--python", sys.executable, "--json", cwd=root).stdout)
+    (target,) = report["targets"]
+    assert (target["path"], target["lines"], target["branches"]) == (CART, [7, 10], [2, 4])
+    assert 0 < target["mutants"][0] < target["mutants"][1] == sum(target["fates"].values())
+    assert {"loc", "wmc", "rfc", "lcom", "missed_complexity"} <= target["features"].keys()
+    assert [each["path"] for each in report["skipped"]] == ["src/shop/old.py"]
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "message"),
+    [
+        (["src/shop/cort.py", *AGENT], 2, f"Did you mean {CART}?"),
+        ([f"{CART}::prize", *AGENT], 2, "Did you mean price?"),
+        (["tests/test_old.py", *AGENT], 2, "not a Python source file"),
+        (["../elsewhere.py", *AGENT], 2, "lies outside"),
+        (["src/shop/broken.py", *AGENT], 1, "line 1 does not parse"),
+        (["src/shop/needy.py", *AGENT], 1, "No module named 'absent'"),
+        ([CART, *AGENT, "--repo", "nowhere"], 2, "nowhere is not a folder"),
+        ([CART, *AGENT, "--python", "nowhere/python"], 1, "no Python at nowhere/python"),
+        ([CART, *AGENT, "--python", "/bin/echo"], 1, "does not run as a Python 3"),
+        ([CART, *AGENT, "--config", "nowhere.yaml"], 2, "Cannot read nowhere.yaml"),
+        ([CART, *AGENT, "--policy", "bandt"], 2, "Did you mean 'bandit'?"),
+        ([CART, *AGENT, "--policy", "fixed:nothing"], 2, "names no arm"),
+        ([CART, *AGENT, "--max-turns", "0"], 2, "--max-turns"),
+        ([CART, *AGENT, "--agent", "claude"], 2, "both given"),
+        ([CART, "--agent", "clod"], 2, "no agent named 'clod'"),
+        ([CART, "--agent-cmd", "no-such-agent --go"], 1, "no-such-agent"),
+    ],
+)
+def test_bad_input_gets_one_message_before_anything_is_spent(
+    tmp_path, home, monkeypatch, args, status, message
+):
+    monkeypatch.setenv("SPENT", str(tmp_path / "spent"))
+    root = shop(tmp_path, {"src/shop/broken.py": "def f(:", "src/shop/needy.py": "import absent"})
+    done = scate("run", "--python", sys.executable, *args, status=status, cwd=root)
+    (line,) = done.stderr.splitlines()
+    assert message in line
+    assert (done.stdout, (tmp_path / "spent").exists(), list(home.glob("runs/*"))) == (
+        "",
+        False,
+        [],
+    )
+
+
+def test_a_damaged_store_is_named_and_left_as_it_is(tmp_path, home):
+    write(home, {"scate.db": "not a database, though it is long enough to be taken for one"})
+    assert "scate.db" in scate("run", *AGENT, cwd=shop(tmp_path), status=1).stderr
+    assert (home / "scate.db").read_text().startswith("not a database")
+
+
+def test_help_imports_nothing_heavy():
+    program = "import sys; from scate.supervisor.cli import app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
+    assert "click" in loaded.split()
+    assert not {"pydantic", "rich", "jinja2", "numpy", "structlog"} & set(loaded.split())

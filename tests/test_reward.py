@@ -1,0 +1,65 @@
+import ast
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scate.adapters.base import Outcome, Reply, Tokens
+from scate.policies.base import Result, reward_usd
+from scate.supervisor.cost import Cost, cost_of
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant, Share
+from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.target import Target
+from scate.supervisor.reward import MOST_PAID_BUGS, Gain, measured_gain, paid_bugs
+from scate.supervisor.settings.model import RewardSettings
+
+TEXT = "def plain():\n    return 1\ndef knotty(a, b, c):\n    return 1 if a and b or c else 2\n"
+TARGET = Target("m.py", "m", TEXT, ast.parse(TEXT), range(1, 5))
+UNTESTED = Observation(TARGET, FileCoverage((2, 4), ()))
+seeded = settings(derandomize=True, deadline=None)
+amounts = st.floats(0, 1e4)
+
+
+def killing(shown=0, hidden=0, evaluation=0):
+    shares = [Share.SHOWN] * shown + [Share.HIDDEN] * hidden + [Share.EVALUATION] * evaluation
+    mutants = (Mutant(str(n), 2, "plain", "", "", "", share) for n, share in enumerate(shares))
+    after = replace(UNTESTED, mutants=tuple(Judgement(each, Fate.KILLED) for each in mutants))
+    return measured_gain(UNTESTED, after).points
+
+
+def test_a_line_in_complex_code_is_worth_more():
+    plain, knotty = (
+        measured_gain(UNTESTED, Observation(TARGET, FileCoverage((2, 4), (), {"t": mask}))).points
+        for mask in (0b01, 0b10)
+    )
+    assert 0 < plain < knotty
+
+
+def test_killing_all_that_was_shown_is_the_smaller_part_of_the_reward():
+    assert 0 < killing(shown=70) < killing(hidden=30) / 2
+    assert killing(evaluation=30) == 0
+
+
+@seeded
+@given(st.builds(Gain, st.floats(1, 1e4), amounts, amounts, amounts), st.floats(-1, 1), amounts)
+def test_real_gain_beats_an_idle_turn_of_the_same_cost(gain, tidiness, cost):
+    busy = Result("continue", replace(gain, tidiness=tidiness).points, cost)
+    assert reward_usd(busy, 0.05) > reward_usd(Result("continue", 0, cost), 0.05)
+
+
+@seeded
+@given(st.lists(st.integers(0, 50)))
+def test_suspected_bugs_cannot_be_farmed(counts):
+    paid = sum(paid_bugs(max([0, *counts[:n]]), count) for n, count in enumerate(counts))
+    assert paid == min(max([0, *counts]), MOST_PAID_BUGS)
+
+
+def test_cost_comes_from_money_else_tokens_else_time():
+    used = Tokens(input=10**6, cached=10**6, output=10**6)
+    reply = Reply(Outcome.DONE, tokens={"google/gemini-2.5-flash-lite-001": used}, seconds=1800)
+    prices = RewardSettings()
+    assert cost_of(replace(reply, cost_usd=0.0), prices) == Cost(0, "reported")
+    assert cost_of(reply, prices) == Cost(pytest.approx(0.1 + 0.01 + 0.4), "tokens")
+    assert cost_of(replace(reply, tokens={"unheard-of": used}), prices) == Cost(1.5, "time")
