@@ -144,7 +144,7 @@ class RetrySettings(Section):
 
 
 class Settings(Section):
-    scate: Literal[1] = 1
+    scate: Annotated[Positive, Field(le=1)] = 1
     """Marks a project's config.yaml as scate's."""
     agent: str | None = None
     """claude, gemini, codex, opencode, acp, pty, openai or pynguin. By default a CLI on PATH."""

@@ -68,7 +68,8 @@ def _read(file: Path) -> str:
         if len(data) > LARGEST_FILE:
             raise UsageError(f"{file} is over {LARGEST_FILE >> 10} KB, too large to be settings.")
         is_wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return re.sub("\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig"))
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+        return re.sub("\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")  # as pasted
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
     except UnicodeError:
