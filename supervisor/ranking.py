@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
+from scate.supervisor.observe.results import function_of
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -88,14 +90,9 @@ def turn_adjustment(rewards: Sequence[float], constants: MistConstants = DEFAULT
     return merit - _MOST_FOR_REDUNDANCY * waste - _MOST_FOR_FAILURE * failures / len(rewards)
 
 
-def select(
-    candidates: Sequence[Candidate], already: frozenset[Hashable]
-) -> dict[str, frozenset[Hashable]]:
-    """A small set of passing tests that has every item and kill that `already` lacks.
-
-    They come best first, each with what it adds to those before it.
-    """
-    offers = {c: (c.items | c.kills) - already for c in candidates if not c.failed}
+def select(candidates: Sequence[Candidate]) -> list[str]:
+    """A small set of passing tests that has every item and kill, the best first."""
+    offers = {c: c.items | c.kills for c in candidates if not c.failed}
     picked = _greedy(offers)
     holders = Counter(item for candidate in picked for item in offers[candidate])
     kept = set(picked)
@@ -103,12 +100,7 @@ def select(
         if all(holders[item] > 1 for item in offers[candidate]):
             holders.subtract(offers[candidate])
             kept.remove(candidate)
-    added: dict[str, frozenset[Hashable]] = {}
-    covered: set[Hashable] = set()
-    for candidate in filter(kept.__contains__, picked):
-        added[candidate.id] = offers[candidate] - covered
-        covered |= added[candidate.id]
-    return added
+    return [candidate.id for candidate in picked if candidate in kept]
 
 
 def _greedy(offers: Mapping[Candidate, frozenset[Hashable]]) -> list[Candidate]:
@@ -134,3 +126,39 @@ def _greedy(offers: Mapping[Candidate, frozenset[Hashable]]) -> list[Candidate]:
         elif left[index]:
             heapq.heappush(queue, rank(index))
     return picked
+
+
+def second_witnesses(
+    candidates: Sequence[Candidate], kept: Collection[str], count: int
+) -> list[str]:
+    """At most `count` more tests, for the faults that no mutant stood for.
+
+    Each takes a path that no kept test does. An item is worth half as much to it for every kept
+    test that has the item already, so they go where the suite is thinnest.
+    """
+    holders = Counter(item for test in candidates if test.id in kept for item in _traits(test))
+    paths = {test.items for test in candidates if test.id in kept}
+
+    def rank(index: int) -> tuple[float, int]:
+        test = candidates[index]
+        return -math.fsum(0.5 ** holders[item] for item in _traits(test)), index
+
+    queue = sorted(rank(index) for index, test in enumerate(candidates) if test.items)
+    added: list[str] = []
+    while queue and len(added) < count:
+        stale = heapq.heappop(queue)
+        test = candidates[stale[-1]]
+        if test.items in paths:
+            continue
+        if (fresh := rank(stale[-1])) != stale:
+            heapq.heappush(queue, fresh)
+            continue
+        added.append(test.id)
+        paths.add(test.items)
+        holders.update(_traits(test))
+    return added
+
+
+def _traits(test: Candidate) -> frozenset[Hashable]:
+    """A test function of its own suggests a behaviour of its own."""
+    return test.items | {function_of(test.id)}

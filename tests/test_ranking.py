@@ -6,6 +6,7 @@ from scate.supervisor.ranking import (
     Candidate,
     MistConstants,
     incremental_rewards,
+    second_witnesses,
     select,
     turn_adjustment,
 )
@@ -56,22 +57,29 @@ def test_the_adjustment_is_bounded(rewards):
 @pytest.mark.parametrize("worse", [{"quality": 0.2}, {"lines": 30}, {"failed": True}])
 def test_of_two_tests_that_add_the_same_the_better_one_is_kept(worse):
     tests = [candidate("worse", "ab", **worse), candidate("better", "ab")]
-    assert select(tests, frozenset("a")) == {"better": {"b"}}
+    assert select(tests) == ["better"]
 
 
 def test_a_pick_that_later_picks_make_redundant_is_dropped():
     tests = [candidate("wide", "abcd"), candidate("left", "abx"), candidate("right", "cdy")]
-    assert select(tests, frozenset()) == {"left": set("abx"), "right": set("cdy")}
+    assert select(tests) == ["left", "right"]
 
 
 @settings(derandomize=True, deadline=None)
-@given(
-    st.lists(st.tuples(st.text("abcdefgh"), st.floats(0, 1))), st.frozensets(st.sampled_from("abc"))
-)
-def test_the_selection_keeps_every_item_and_needs_every_test(specs, already):
+@given(st.lists(st.tuples(st.text("abcdefgh"), st.floats(0, 1))))
+def test_the_selection_keeps_every_item_and_needs_every_test(specs):
     tests = {str(n): candidate(str(n), *spec) for n, spec in enumerate(specs)}
-    kept = select(list(tests.values()), already)
-    wanted = {item for test in tests.values() for item in test.items} - already
-    assert sorted(item for added in kept.values() for item in added) == sorted(wanted)
+    kept = select(list(tests.values()))
+    wanted = {item for test in tests.values() for item in test.items}
+    assert {item for name in kept for item in tests[name].items} == wanted
     for name in kept:
         assert wanted - {item for other in kept if other != name for item in tests[other].items}
+
+
+def test_second_witnesses_go_where_the_kept_tests_are_thinnest_and_take_new_paths():
+    kept = {"one": "abc", "two": "abd", "three": "abxy"}
+    others = {"well_trodden": "ab", "same_path": "abc", "thin": "xy", "thin_again": "xy"}
+    tests = [candidate(name, items) for name, items in (kept | others).items()]
+    assert second_witnesses(tests, kept, 9) == ["thin", "well_trodden"]
+    assert second_witnesses(tests, kept, 1) == ["thin"]
+    assert second_witnesses(tests, kept, -3) == []

@@ -1,20 +1,25 @@
 """The tests as they will be delivered: compacted, formatted, and proved once more as a whole."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from scate.supervisor.delivery.compaction import compacted
 from scate.supervisor.delivery.formatting import formatted
+from scate.supervisor.delivery.merit import Coverages, Merit, merit_of
+from scate.supervisor.delivery.selection import chosen_tests
 from scate.supervisor.gates.ground import Ground
 from scate.supervisor.gates.verdict import Rejection, Verdict, Work
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.job import Job
-from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.results import Status
+from scate.supervisor.observe.suite import Plan, run_tests
 from scate.supervisor.run import Run
 
-Coverages = Mapping[str, FileCoverage]
+MOST_PUT_BACK = 6
+"""Each is found by bisection. Past this many, all that are still in question come back."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ def finalised(run: Run, jobs: Sequence[Job]) -> Final:
     rejected: tuple[Rejection, ...] = ()
     if verdict is None:
         whole = _proved(run, work.files)
-        verdict, rejected = _polished(run, jobs, whole.work) or whole, whole.rejected
+        rejected = whole.rejected
+        verdict = (_polished(run, jobs, whole.work) if rejected else None) or whole
     work = verdict.work if verdict.work.tests else Work()
     coverage = _coverage(run, verdict if work.tests else Verdict(work))
     mutants = {
@@ -64,16 +70,56 @@ def _polished(run: Run, jobs: Sequence[Job], work: Work) -> Verdict | None:
     """None if polishing cost anything, or the whole suite objects."""
     if not work.tests:
         return Verdict(Work())
-    coverage = run.observer.coverage(list(_spans(run)), work)
-    verdict = _proved(run, formatted(run, compacted(run, jobs, work, coverage)))
-    now = _coverage(run, verdict)
-    is_as_good = all(
-        before.within(span).covered_lines <= now[path].covered_lines
-        and before.within(span).covered_branches <= now[path].covered_branches
-        for path, before in coverage.items()
-        for span in _spans(run)[path]
+    merit = merit_of(run, jobs, work)
+    kept = list(work.tests) if run.settings.keep == "all" else chosen_tests(run, work, merit)
+
+    def files_with(tests: list[str]) -> dict[str, bytes]:
+        return formatted(run, compacted(run, work, tests))
+
+    def lost_in(verdict: Verdict, wanted: Merit) -> Merit:
+        return wanted.missed_by(run, verdict.work, _coverage(run, verdict))
+
+    verdict = _proved(run, files_with(kept))
+    if verdict.rejected:
+        return None
+    if lost := lost_in(verdict, merit):
+        kept += _put_back(
+            [test for test in work.tests if test not in {*kept, *work.bugs}],
+            lambda tests: not lost_in(_measured(run, files_with(kept + tests)), lost),
+        )
+        verdict = _proved(run, files_with(kept))
+        lost = lost_in(verdict, merit)
+    return None if lost or verdict.rejected else verdict
+
+
+def _put_back(dropped: list[str], is_enough: Callable[[list[str]], bool]) -> list[str]:
+    """For what no test achieves by itself: it may take a neighbour's state, or a file's imports."""
+    back: list[str] = []
+    while dropped and len(back) < MOST_PUT_BACK:
+        count = bisect_left(range(len(dropped)), True, key=lambda n: is_enough(back + dropped[:n]))
+        if not count:
+            return back
+        back.append(dropped[count - 1])
+        del dropped[count - 1 :]
+    return back + dropped
+
+
+def _measured(run: Run, files: Mapping[str, bytes]) -> Verdict:
+    """One run of the new tests, with no gates."""
+    workspace, limits = run.workspace, run.settings.tests
+    workspace.copy.stage(files)
+    plan = Plan(
+        sorted(filter(workspace.project.is_test_module, files)),
+        skip=run.observer.baseline.collected,
+        cover=list(_spans(run)),
+        new_files=list(files),
+        test_timeout=10 * limits.timeout,
+        timeout=limits.suite_timeout,
     )
-    return verdict if is_as_good and not verdict.rejected else None
+    ran = run_tests(workspace.launcher, plan)
+    sound = (Status.PASSED, Status.XFAILED)
+    tests = {test: result for test, result in ran.results.items() if result.status in sound}
+    return Verdict(Work(files, tests), coverage=ran.coverage)
 
 
 def _proved(run: Run, files: Mapping[str, bytes]) -> Verdict:
@@ -84,8 +130,9 @@ def _proved(run: Run, files: Mapping[str, bytes]) -> Verdict:
 
 
 def _coverage(run: Run, verdict: Verdict) -> Coverages:
-    new = {path: each.without(verdict.work.bugs) for path, each in verdict.coverage.items()}
-    return {**run.observer.baseline.coverage, **new}
+    before, bugs = run.observer.baseline.coverage, verdict.work.bugs
+    new = {path: before[path].plus(each.without(bugs)) for path, each in verdict.coverage.items()}
+    return {**before, **new}
 
 
 def _spans(run: Run) -> dict[str, tuple[range, ...]]:

@@ -186,7 +186,7 @@ def test_a_target_that_mutants_cannot_reach_is_refused(tmp_path):
         Lab(tmp_path, {"lib.py": ADD, "test_lib.py": tests}).judge()
 
 
-def test_the_matrix_lists_every_kill_of_every_test(tmp_path):
+def test_the_best_killer_is_found_whichever_killed_first(tmp_path):
     tests = """
         import lib
         def test_zero(): assert lib.add(1, 0) == 1
@@ -195,10 +195,18 @@ def test_the_matrix_lists_every_kill_of_every_test(tmp_path):
     """
     lab = Lab(tmp_path, {"lib.py": ADD + "int('1')", "test_lib.py": tests})
     after = {mutant.id: mutant.after.strip() for mutant in lab.mutants}
-    matrix = lab.tester.kills(lab.target, lab.mutants, lab.coverage, lab.tests)
-    assert {test: {after[id] for id in ids} for test, ids in matrix.items()} == {
-        "": {"int('XX1')"},
-        "test_lib.py::test_zero": {"return None"},
-        "test_lib.py::test_two": {"return None", "return a - b"},
-        "test_lib.py::test_nothing": set(),
+    lab.judge()
+
+    def best(*names):
+        ranks = {f"test_lib.py::test_{name}": rank for rank, name in enumerate(names)}
+        found = lab.tester.best_killers(lab.target, lab.mutants, lab.coverage, lab.tests, ranks)
+        return {after[id]: min(map(ranks.get, tests), default=None) for id, tests in found.items()}
+
+    assert best("nothing", "zero", "two") == {
+        "return None": 1,
+        "return a - b": 2,
+        "int('XX1')": None,
+        "pass": None,
     }
+    assert best("two", "zero")["return None"] == 0
+    assert best("zero")["return a - b"] is None

@@ -38,11 +38,13 @@ class Ledger:
         }
         self._current = self._mask(keys)
 
-    def kill_of(self, mutant: str) -> Kill | None:
-        for test, fate, needs in self._kills.get(mutant, ()):
-            if not int(needs, 16) & ~self._current and (test == IMPORT or test in self._bits):
-                return Kill(test, Fate(fate), ())
-        return None
+    def kills_of(self, mutant: str) -> list[Kill]:
+        """Those that still stand, the latest first."""
+        return [
+            Kill(test, Fate(fate), ())
+            for test, fate, needs in self._kills.get(mutant, ())
+            if not int(needs, 16) & ~self._current and (test == IMPORT or test in self._bits)
+        ]
 
     def untried(self, mutant: str) -> set[str]:
         """The current tests that are not known to pass with this mutant."""

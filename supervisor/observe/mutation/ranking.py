@@ -1,7 +1,7 @@
 """The order to try tests in: the best chance of a kill for the time, learned as we go."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from scate.supervisor.observe.mutation.model import Mutant
 from scate.supervisor.observe.mutation.survey import Survey
@@ -11,8 +11,9 @@ OVERHEAD_SECONDS = 0.001
 
 
 class Ranking:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, survey: Survey, ranks: Mapping[str, int]) -> None:
+        """A test of a lower rank goes first, whatever its chance."""
+        self._survey, self._ranks = survey, ranks
         self._kills: Counter[tuple[object, str]] = Counter()
         self._functions = {test: function_of(test) for test in survey.seconds}
 
@@ -26,7 +27,7 @@ class Ranking:
             # Cases of one `parametrize` tend to pass or fail together.
             siblings[self._functions[test]] += 1
             worth[test] /= siblings[self._functions[test]]
-        return sorted(worth, key=worth.__getitem__, reverse=True)
+        return sorted(worth, key=lambda test: (self._ranks.get(test, 0), -worth[test]))
 
     def _worth(self, mutant: Mutant, test: str) -> float:
         kills = self._kills

@@ -1,6 +1,7 @@
 """Judges mutants, running only the pairs of mutant and test that the cache does not know."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
 from pathlib import Path
 
 from scate.supervisor.errors import ScateError
@@ -45,37 +46,40 @@ class MutationTester:
     ) -> tuple[Judgement, ...]:
         """`tests` are those that may kill, in pytest's order. `coverage` is the whole file's."""
         ledger = self._ledger(target, tests)
-        alive = (mutant for mutant in mutants if not ledger.kill_of(mutant.id))
+        alive = (mutant for mutant in mutants if not ledger.kills_of(mutant.id))
         work = _work(alive, coverage, ledger)
-        findings = self._run(target, work, coverage, tests, on_progress, every=False)
-        for mutant, finding in findings.items():
-            ledger.add_spared(mutant.id, finding.spared)
-            for kill in finding.kills[:1]:
-                ledger.add_kill(mutant.id, kill)
-        if findings:
-            ledger.save()
+        findings = self._run(target, work, coverage, tests, {}, on_progress)
+        _record(findings, ledger)
         covered = coverage.lines_of([IMPORT, *tests]) if tests else frozenset()
         return tuple(
             _judgement(mutant, ledger, findings.get(mutant), covered) for mutant in mutants
         )
 
-    def kills(
+    def best_killers(
         self,
         target: Target,
         mutants: Sequence[Mutant],
         coverage: FileCoverage,
         tests: Mapping[str, Result],
-    ) -> Mapping[str, frozenset[str]]:
-        """For each test, the ids of all the mutants it kills; for `IMPORT`, those that break it."""
+        ranks: Mapping[str, int],
+    ) -> dict[str, set[str]]:
+        """Some of each mutant's killers among the ranked tests, one of the lowest rank included.
+
+        A mutant that breaks import or collection has none.
+        """
         ledger = self._ledger(target, tests)
-        work = _work(mutants, coverage, ledger)
-        matrix: dict[str, set[str]] = {test: set() for test in (IMPORT, *tests)}
-        for mutant, finding in self._run(target, work, coverage, tests, None, every=True).items():
-            ledger.add_spared(mutant.id, finding.spared)
-            for kill in filter(None, [*finding.kills, ledger.kill_of(mutant.id)]):
-                matrix[kill.test].add(mutant.id)
-        ledger.save()
-        return {test: frozenset(ids) for test, ids in matrix.items()}
+
+        def known(mutant: Mutant) -> set[str]:
+            return {kill.test for kill in ledger.kills_of(mutant.id)}
+
+        work = {}
+        for mutant, untried in _work(mutants, coverage, ledger).items():
+            best = min((ranks.get(test, inf) for test in known(mutant)), default=inf)
+            better = {test for test in untried if ranks.get(test, inf) < best}
+            if better and IMPORT not in known(mutant):
+                work[mutant] = better
+        _record(self._run(target, work, coverage, tests, ranks, None), ledger)
+        return {mutant.id: known(mutant) & ranks.keys() for mutant in mutants}
 
     def _ledger(self, target: Target, tests: Mapping[str, Result]) -> Ledger:
         root = self._launcher.root
@@ -93,9 +97,8 @@ class MutationTester:
         work: Work,
         coverage: FileCoverage,
         tests: Mapping[str, Result],
+        ranks: Mapping[str, int],
         on_progress: Progress | None,
-        *,
-        every: bool,
     ) -> dict[Mutant, Finding]:
         if not work:
             return {}
@@ -108,7 +111,7 @@ class MutationTester:
             found = survey(crew, jobs, list(work), coverage, chosen)
             if found.trouble and len(chosen) == len(tests):
                 raise ScateError(found.trouble)
-            return _find(crew, Trials(jobs, found, list(chosen)), work, on_progress, every)
+            return _find(crew, Trials(jobs, found, list(chosen), ranks), work, on_progress)
 
 
 def _work(mutants: Iterable[Mutant], coverage: FileCoverage, ledger: Ledger) -> Work:
@@ -118,10 +121,10 @@ def _work(mutants: Iterable[Mutant], coverage: FileCoverage, ledger: Ledger) -> 
 
 
 def _find(
-    crew: Crew, trials: Trials, work: Work, on_progress: Progress | None, every: bool
+    crew: Crew, trials: Trials, work: Work, on_progress: Progress | None
 ) -> dict[Mutant, Finding]:
     def run(worker: Worker, mutant: Mutant) -> Finding:
-        return trials.run(worker, mutant, work[mutant], every)
+        return trials.run(worker, mutant, work[mutant])
 
     findings: dict[Mutant, Finding] = {}
     left = list(work)
@@ -140,10 +143,19 @@ def _find(
     return findings
 
 
+def _record(findings: Mapping[Mutant, Finding], ledger: Ledger) -> None:
+    for mutant, finding in findings.items():
+        ledger.add_spared(mutant.id, finding.spared)
+        for kill in finding.kills[:1]:
+            ledger.add_kill(mutant.id, kill)
+    if findings:
+        ledger.save()
+
+
 def _judgement(
     mutant: Mutant, ledger: Ledger, finding: Finding | None, covered: frozenset[int]
 ) -> Judgement:
-    if kill := ledger.kill_of(mutant.id):
+    for kill in ledger.kills_of(mutant.id)[:1]:
         return Judgement(mutant, kill.fate, None if kill.test == IMPORT else kill.test)
     if finding and finding.runner_failed:
         return Judgement(mutant, Fate.ERROR)

@@ -1,6 +1,6 @@
 """Trying one mutant, and making sure that a failure is the mutant's doing."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -46,28 +46,29 @@ class _RunnerFailed(Exception):
 class Trials:
     """Shared by the crew's threads. A race can only repeat a control."""
 
-    def __init__(self, jobs: Jobs, survey: Survey, order: Sequence[str]) -> None:
+    def __init__(
+        self, jobs: Jobs, survey: Survey, order: Sequence[str], ranks: Mapping[str, int]
+    ) -> None:
         self.unreliable: set[str] = set()
         """Tests that have failed with no mutant. They kill nothing."""
         self._jobs, self._survey = jobs, survey
         self._order = [test for test in order if test in survey.seconds]
-        self._ranking = Ranking(survey)
+        self._ranking = Ranking(survey, ranks)
         self._controls: dict[tuple[Route, tuple[str, ...]], frozenset[str]] = {}
         self._needy: set[str] = set()
         """Tests whose outcome depends on those before them."""
         self._steady: set[str] = set()
 
-    def run(self, worker: Worker, mutant: Mutant, tests: Collection[str], every: bool) -> Finding:
-        """Find a test among `tests` that kills the mutant, or `every` one that does."""
+    def run(self, worker: Worker, mutant: Mutant, tests: Collection[str]) -> Finding:
+        """Find a test among `tests` that kills the mutant."""
         reach = self._survey.direct[mutant.id] | self._survey.indirect[mutant.id]
         able = [test for test in self._order if test in tests and test not in self.unreliable]
         likely = [test for test in able if test in reach]
         warm = IMPORT not in reach and self._jobs.can_swap(mutant)
-        search = self._find_all if every else self._find_one
         for route in [WARM] * warm + [early(likely)]:
             finding = Finding(spared=set(able) - reach)
             try:
-                search(worker, mutant, route, likely, finding)
+                self._find(worker, mutant, route, likely, finding)
             except _Unfit:
                 continue
             except _RunnerFailed:
@@ -98,7 +99,7 @@ class Trials:
     def _up_to(self, tests: Collection[str]) -> list[str]:
         return self._order[: 1 + max(map(self._order.index, tests))]
 
-    def _find_one(
+    def _find(
         self, worker: Worker, mutant: Mutant, route: Route, tests: list[str], finding: Finding
     ) -> None:
         doubtful = [test for test in tests if test in self._needy]
@@ -158,25 +159,6 @@ class Trials:
             if step.test in again and self._is_steady(worker, step.test)
         ]
         finding.spared |= wanted - {step.test for step in failures}
-
-    def _find_all(
-        self, worker: Worker, mutant: Mutant, route: Route, tests: list[str], finding: Finding
-    ) -> None:
-        doubtful: list[str] = []
-        while tests:
-            steps = self._try(worker, mutant, route, tests, exhaustive=True)
-            ran = [step.test for step in steps[1:]]
-            failures = [step for step in steps if step.outcome not in HARMLESS]
-            failing = self._failing(worker, route, ran) if failures else frozenset()
-            finding.spared.update(step.test for step in steps[1:] if step.outcome in HARMLESS)
-            for step in failures:
-                if step.test in failing or step.outcome is Outcome.SHAKY:
-                    doubtful += [step.test] if ran else tests
-                else:
-                    finding.kills.append(_kill(step, ran or tests))
-            tests = tests[len(ran) :] if ran else []
-        if doubtful:
-            self._find_in_order(worker, mutant, doubtful, finding)
 
     def _failures(
         self, worker: Worker, mutant: Mutant, route: Route, tests: list[str]

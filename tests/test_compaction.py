@@ -1,0 +1,238 @@
+"""What is delivered of a scripted agent's tests."""
+
+import sys
+
+from scate.supervisor import api
+from scate.supervisor.observe.mutation.model import Share
+from scate.supervisor.observe.mutation.sample import mutants_of
+from support.agents import scripted
+from support.projects import git, repository, target_in, workspace_of
+
+ADD = """
+    def add(a, b):
+        return a + b
+"""
+SIGN = """
+    def sign(n):
+        if n < 0:
+            return -1
+        return 1
+"""
+NO_MUTANTS = {"limit": 0}
+
+
+def deliver(folder, project, written, **settings):
+    """The report, and the checkout with the delivered tests in it."""
+    root = repository(folder / "project", project)
+    report = api.run(
+        str(root / "lib.py"),
+        repo=root,
+        apply=True,
+        agent_cmd=scripted(folder / "agent", written).command,
+        python=sys.executable,
+        policy="once",
+        tests={"pytest_args": ["--disable-plugin-autoload"]},
+        **settings,
+    )
+    assert not report.error
+    assert not report.targets[0].turns[0].rejected
+    return report, root
+
+
+def names(report):
+    return [test.partition("::")[2] for test in report.tests]
+
+
+CASES = """
+    import pytest
+    from lib import sign
+
+    @pytest.mark.parametrize(
+        ("n", "expected"),
+        [
+            (-5, -1),  # negative
+            (-6, -1),
+            (7, 1),
+            (0, 1),  # the boundary
+            (8, 1),
+        ],
+    )
+    def test_sign(n, expected):
+        assert sign(n) == expected
+"""
+
+
+def test_single_cases_go_and_can_be_recovered(tmp_path):
+    report, root = deliver(tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES})
+    assert names(report) == ["test_sign[-5--1]", "test_sign[0-1]"]
+    assert report.dropped == 3
+    caught, total = report.targets[0].after.mutants
+    assert caught == total > 0
+    file = root / "tests/test_lib.py"
+    assert "(-5, -1),  # negative\n        (0, 1),  # the boundary\n    ]" in file.read_text()
+    file.unlink()
+    git(root, "apply", report.all_tests_patch)
+    assert all(case in file.read_text() for case in ("(-6, -1)", "(7, 1)", "(8, 1)"))
+
+
+def test_keep_all_turns_it_off(tmp_path):
+    report, _ = deliver(tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES}, keep="all")
+    assert (len(report.tests), report.dropped, report.all_tests_patch) == (5, 0, None)
+
+
+def test_the_more_specific_of_two_killers_is_kept(tmp_path):
+    own = """
+        from lib import add
+        def test_runs(): add(1, 2)
+    """
+    written = """
+        from lib import add
+
+        def test_vague():
+            assert add(1, 2) > 0
+
+        def test_exact():
+            sum(range(200_000))  # slower, so the engine tries it last
+            assert add(1, 2) == 3
+    """
+    project = {"lib.py": ADD, "tests/test_own.py": own}
+    report, _ = deliver(tmp_path, project, {"tests/test_lib.py": written})
+    assert names(report) == ["test_exact"]
+
+
+def test_what_only_dropped_tests_used_goes_but_suspected_bugs_stay(tmp_path):
+    written = {
+        "tests/conftest.py": """
+            import pytest
+
+            @pytest.fixture
+            def one():
+                return 1
+
+            @pytest.fixture
+            def spare():
+                return 2
+        """,
+        "tests/figures.txt": "3",
+        "tests/test_lib.py": """
+            from pathlib import Path
+
+            import pytest
+            from lib import add
+
+            def least():
+                return int(Path(__file__).with_name("figures.txt").read_text())
+
+            def test_exact(one):
+                assert add(one, 2) == 3
+
+            def test_vague(spare):
+                assert add(spare, 2) > least()
+
+            @pytest.mark.xfail(strict=True, reason="None should count as 0")
+            def test_none():
+                assert add(None, 1) == 1
+        """,
+    }
+    report, root = deliver(tmp_path, {"lib.py": ADD}, written)
+    assert names(report) == ["test_exact", "test_none"]
+    assert [bug.reason for bug in report.targets[0].suspected_bugs] == ["None should count as 0"]
+    files = {file.name: file.read_text() for file in (root / "tests").glob("*.*")}
+    assert files.keys() == {"conftest.py", "test_lib.py"}
+    assert not [word for word in ("spare", "least", "Path") if word in "".join(files.values())]
+
+
+def test_the_users_own_tests_in_the_same_file_are_untouched(tmp_path):
+    own = (
+        "import os\nfrom lib import sign\n\n"
+        "def test_one():  assert sign( 1 ) == 1\n\n"
+        "def test_one_again():  assert sign( 1 ) == 1\n"
+    )
+    needed = "\ndef test_negative():\n    assert sign(-1) == -1\n"
+    spare = "\ndef test_two():\n    assert sign(2) == 1\n"
+    project = {"lib.py": SIGN, "tests/test_lib.py": own}
+    written = {"tests/test_lib.py": own + spare + needed}
+    _, root = deliver(tmp_path, project, written, mutation=NO_MUTANTS)
+    assert (root / "tests/test_lib.py").read_text() == own + needed
+
+
+def test_evaluation_mutants_play_no_part(tmp_path):
+    written = """
+        from lib import add
+
+        def test_zero():
+            assert add(1, 0) == 1
+
+        def test_two():
+            assert add(1, 2) > 0
+    """
+    target = target_in(workspace_of(repository(tmp_path / "twin", {"lib.py": ADD})), "lib.py")
+    shares = {"hidden_share": 0, "evaluation_share": 0.5}
+
+    def delivered_if_evaluating(afters):
+        def evaluated(seed):
+            mutants = mutants_of(target, seed=seed, limit=9, **shares)
+            return [each.after.strip() for each in mutants if each.share is Share.EVALUATION]
+
+        seed = next(seed for seed in range(99) if evaluated(seed) == afters)
+        folder, files = tmp_path / str(seed), {"tests/test_lib.py": written}
+        return names(deliver(folder, {"lib.py": ADD}, files, seed=seed, mutation=shares)[0])
+
+    assert delivered_if_evaluating(["return a - b"]) == ["test_zero"]
+    assert delivered_if_evaluating([]) == ["test_two"]
+
+
+def test_a_file_whose_import_alone_kills_keeps_a_test(tmp_path):
+    lib = "LIMIT = 3\n\ndef same(a):\n    return a\n"
+    written = {
+        "tests/test_a.py": """
+            from lib import same
+
+            def test_exact():
+                assert same(1) == 1
+
+            def test_spare():
+                assert same(2) == 2
+        """,
+        "tests/test_b.py": """
+            import lib
+
+            VALUE = {3: 5}[lib.LIMIT]
+
+            def test_vague():
+                assert lib.same(VALUE)
+
+            def test_also_vague():
+                assert lib.same(VALUE + 1)
+        """,
+    }
+    report, _ = deliver(tmp_path, {"lib.py": lib}, written)
+    assert names(report) == ["test_exact", "test_vague"]
+    caught, total = report.targets[0].after.mutants
+    assert caught == total
+
+
+def test_a_neighbour_that_a_line_depends_on_is_put_back_alone(tmp_path):
+    lib = """
+        seen = {}
+
+        def double(n):
+            if n in seen:
+                return seen[n]
+            seen[n] = 2 * n
+            return seen[n]
+    """
+    written = """
+        from lib import double
+
+        def test_one(): assert double(1) == 2
+        def test_two(): assert double(2) == 4
+        def test_three(): assert double(3) == 6
+        def test_four(): assert double(4) == 8
+        def test_three_again(): assert double(3) == 6
+    """
+    report, _ = deliver(
+        tmp_path, {"lib.py": lib}, {"tests/test_lib.py": written}, mutation=NO_MUTANTS
+    )
+    assert names(report) == ["test_one", "test_three", "test_three_again"]
+    assert report.targets[0].after.lines == (6, 6)
