@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scate.supervisor.cli import run
+from scate.supervisor.cli import doctor, inside, run
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -51,5 +51,13 @@ def app() -> None:
     """
 
 
-for command in (run.run, run.measure):
+for command in (
+    run.run,
+    run.measure,
+    doctor.doctor,
+    doctor.init,
+    inside.step,
+    inside.hook,
+    inside.mcp,
+):
     app.add_command(command)

@@ -1,6 +1,7 @@
 """Running the project's tests through the probe, and outliving the ones that crash or hang."""
 
 import json
+import re
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from scate.supervisor.observe.results import Failure, Result, Status, SuiteRun
 from scate.supervisor.workspace.launcher import Launcher
 
 MOST_CRASHES = 12
+LONGEST_CAUSE = 1500
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ def _attempt(
             on_line=events.read,
         )
     fatal = "" if events.finished and not events.test else _why_it_ended(ended, plan, events)
+    fatal = _without_foreign_frames(fatal.replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
     if ended.ending is process.Ending.TIMED_OUT or not fatal or plan.alone:
         events.test = events.file = None
     run = SuiteRun(
@@ -127,7 +130,7 @@ def _attempt(
         coverage={path: _coverage(facts) for path, facts in events.files.items()},
         unusable=events.unusable,
         hooks=events.hooks,
-        fatal=fatal.replace(f"{launcher.root}/", ""),
+        fatal=fatal,
         lingered=ended.ending is process.Ending.STOPPED and events.threads > 0,
         seconds=ended.seconds,
     )
@@ -141,7 +144,12 @@ def _why_it_ended(ended: process.Ended, plan: Plan, events: _Events) -> str:
         return f"it ran for more than {plan.test_timeout:g} s"
     if events.test or (events.file and ended.status not in (3, 4)):
         return f"the interpreter ended (status {ended.status})"
-    return ended.stderr.strip()[-1500:] or f"pytest ended early (status {ended.status})"
+    return ended.stderr.strip() or f"pytest ended early (status {ended.status})"
+
+
+def _without_foreign_frames(text: str) -> str:
+    """Frames of the project have relative paths by now. The others only bury the cause."""
+    return re.sub(r'(?m)^(Traceback \(most.*|  File "[/<].*(\n    .*)*)\n', "", text)
 
 
 def _coverage(facts: dict[str, Any]) -> FileCoverage:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from .imports import import_problem
+from .imports import import_problem, loaded_files
 from .ordering import Ordering
 from .outcomes import Emit, Outcomes
 
@@ -34,13 +34,15 @@ class Session:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if exitstatus in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
             return
-        if self.tracer:
-            for event in self.tracer.finish():
-                self.emit(**event)
+        loaded = loaded_files() if self.plan["imports"] else set()
+        for event in self.tracer.finish() if self.tracer else ():
+            self.emit(**event)
+            if event["event"] == "reach":
+                loaded.add(os.path.realpath(os.path.join(self.root, event["path"])))
         for path, module, original in self.plan["imports"]:
             expected = os.path.realpath(os.path.join(self.root, path))
             self.emit("importing")
-            if problem := import_problem(module, expected, original):
+            if problem := import_problem(module, expected, original, loaded):
                 self.emit("unusable", path=path, reason=problem[:1000])
         self.emit("finished", hooks=self._hooks(session.config))
 

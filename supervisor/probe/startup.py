@@ -9,11 +9,14 @@ import os
 import sys
 
 from .common import limit_memory
+from .redirect import Redirect
 
 
 def start(own_folder: str) -> None:
     # Last on the path, so that the project's own versions of pytest's dependencies win.
     sys.path.extend(filter(None, [os.environ.get("SCATE_OVERLAY")]))
+    if "SCATE_COPY" in os.environ:
+        sys.meta_path.insert(0, Redirect(os.environ["SCATE_CHECKOUT"], os.environ["SCATE_COPY"]))
     if "SCATE_MEMORY_MB" in os.environ:
         limit_memory(int(os.environ["SCATE_MEMORY_MB"]))
     if "SCATE_COVERAGE" in os.environ:

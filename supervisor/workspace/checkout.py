@@ -1,10 +1,12 @@
 """The user's checkout, which scate only reads, and which of its files a copy should hold."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
+from fnmatch import translate
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
@@ -19,7 +21,10 @@ CACHES = (
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".scate"),
     *(".coverage", ".coverage.*", "*.pyc", ".DS_Store"),
 )
-NEVER_ENTERED = {".git", ".hg", ".svn", ".tox", ".nox", ".direnv", "node_modules", *CACHES}
+NEVER_ENTERED = {
+    *(".git", ".hg", ".svn", ".tox", ".nox", ".direnv", "node_modules", *CACHES),
+    ".opencode",  # opencode would run the plugins in it with the user's keys
+}
 BUILD_FOLDERS = {"build", "dist", "htmlcov", "site-packages"}
 DOTENV = (".env", ".env.*", "*.env", ".envrc")
 DOTENV_SAMPLES = ("*.example", "*.sample", "*.template", "*.dist")
@@ -28,7 +33,7 @@ SECRETS = (
     *("*secret*", "*credential*", ".netrc", ".pypirc", ".npmrc", ".pgpass", "token*.json"),
     *(".aws", ".ssh", ".gnupg", "*.local.json", "local_settings.py"),
 )
-COMPILED = (".so", ".dylib", ".pyd")
+COMPILED = ("*.so", "*.so.[0-9]*", "*.dylib", "*.pyd")
 
 
 @dataclass(frozen=True)
@@ -63,13 +68,15 @@ def find_checkout(repo: Path) -> Checkout:
 def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> list[str]:
     """Tracked and new files, and ignored build products. No secrets, environments or bulk."""
     tracked, ignored = _git_view(checkout)
+    include = [*include, *(f"{pattern}/*" for pattern in include)]
     chosen, total = [], 0
-    for count, path in enumerate(_walk(checkout.top, ignored, home)):
+    for count, (path, is_aside) in enumerate(_walk(checkout.top, ignored, include, home)):
         try:
-            size = (checkout.top / path).lstat().st_size
+            size = os.lstat(os.path.join(checkout.top, path)).st_size
         except OSError:
             continue  # deleted meanwhile
-        if _matches(path, include) or _is_wanted(checkout.top, path, size, tracked, ignored):
+        is_wanted = not is_aside and _is_wanted(checkout.top, path, size, tracked, ignored)
+        if is_wanted or _matches(path, include):
             chosen.append(path)
             total += size
         if count > MOST_FILES or total > MOST_BYTES:
@@ -78,6 +85,11 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
                 f"{MOST_BYTES >> 30} GB). Give --repo one project, or have git ignore the data."
             )
     return sorted(chosen)
+
+
+def rebase(path: str, old: Path, new: Path) -> str:
+    """A path that starts from `old`, as seen from `new`."""
+    return os.path.normpath(path) if old == new else os.path.relpath(os.path.join(old, path), new)
 
 
 def is_dotenv(name: str) -> bool:
@@ -95,23 +107,33 @@ def _git_view(checkout: Checkout) -> tuple[set[str], set[str]]:
     return set(tracked), {path.rstrip("/") for path in ignored}
 
 
-def _walk(top: Path, ignored: set[str], home: Path) -> Iterator[str]:
-    folders = [""]
+def _walk(
+    top: Path, ignored: set[str], include: Sequence[str], home: Path
+) -> Iterator[tuple[str, bool]]:
+    """Each file, and whether it lies in a folder that is entered only to look for `include`."""
+    folders = [("", False)]
     while folders:
-        prefix = folders.pop()
+        prefix, is_aside = folders.pop()
         try:
             entries = list(os.scandir(top / prefix))
         except OSError:
             continue
         for entry in entries:
             path = prefix + entry.name
-            if entry.name in NEVER_ENTERED or _is_environment(entry) or Path(entry) == home:
+            if entry.name in NEVER_ENTERED or _is_environment(entry) or entry.path == str(home):
                 continue
             if not entry.is_dir(follow_symlinks=False):
                 if entry.is_symlink() or entry.is_file():
-                    yield path
-            elif path not in ignored or _may_hold_products(Path(entry)):
-                folders.append(path + "/")
+                    yield path, is_aside
+            elif not is_aside and (path not in ignored or _may_hold_products(Path(entry))):
+                folders.append((path + "/", False))
+            elif any(_may_match_below(path, pattern) for pattern in include):
+                folders.append((path + "/", True))
+
+
+def _may_match_below(folder: str, pattern: str) -> bool:
+    start = re.split(r"[*?[]", pattern)[0]
+    return start.startswith(folder + "/") or (folder + "/").startswith(start)
 
 
 def _is_environment(entry: os.DirEntry[str]) -> bool:
@@ -128,13 +150,14 @@ def _may_hold_products(folder: Path) -> bool:
 
 
 def _is_wanted(top: Path, path: str, size: int, tracked: set[str], ignored: set[str]) -> bool:
-    file = PurePosixPath(path)
-    if is_dotenv(file.name):
+    name = os.path.basename(path)
+    if is_dotenv(name):
         return False
-    if path in tracked or file.suffix in COMPILED:
+    if path in tracked or _matches(name, COMPILED):
         return True
-    if _matches(file.name, CACHES):
+    if _matches(name, CACHES):
         return False
+    file = PurePosixPath(path)
     secret = any(_matches(part.lower(), SECRETS) for part in file.parts)
     if not any(str(each) in ignored for each in (file, *file.parents)):
         is_code_or_fixture = file.suffix == ".py" or not {"test", "tests"}.isdisjoint(file.parts)
@@ -146,4 +169,9 @@ def _is_wanted(top: Path, path: str, size: int, tracked: set[str], ignored: set[
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns)
+    return bool(patterns) and bool(_any_of(tuple(patterns)).match(name))
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))

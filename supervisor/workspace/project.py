@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.workspace.checkout import Checkout, files_to_copy, find_checkout
+from scate.supervisor.workspace.checkout import Checkout, files_to_copy, find_checkout, rebase
+from scate.supervisor.workspace.git import Git
 from scate.supervisor.workspace.interpreter import Interpreter, find_interpreter
 from scate.supervisor.workspace.pytest_config import PytestConfig, find_pytest_config, read_toml
 
@@ -40,8 +42,16 @@ class Project:
         main = self.test_folders[0]
         return (*found, *(() if any(is_within(main, each) for each in found) else [main]))
 
+    def holds(self, path: str) -> bool:
+        """Whether the file is among those that are copied."""
+        return path in self._file_set
+
+    @cached_property
+    def _file_set(self) -> frozenset[str]:
+        return frozenset(self.files)
+
     def is_test_module(self, path: str) -> bool:
-        name = PurePosixPath(path).name
+        name = os.path.basename(path)
         return any(fnmatch(name, pattern) for pattern in self.pytest.python_files)
 
     def is_test_side(self, path: str) -> bool:
@@ -49,7 +59,7 @@ class Project:
         if path.startswith("../"):
             return False
         in_folder = any(is_within(path, folder) for folder in self.test_folders)
-        return in_folder or _is_named_as_test(path) or PurePosixPath(path).name == "conftest.py"
+        return in_folder or _is_named_as_test(path) or os.path.basename(path) == "conftest.py"
 
     def shown(self, path: str) -> str:
         """A path or a test's id as the user knows it."""
@@ -59,30 +69,42 @@ class Project:
 
 def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: Path) -> Project:
     checkout = find_checkout(repo)
-    root = _root(checkout.repo, targets)
+    root = project_root(checkout.repo, targets)
+    _refuse_inner_repository(checkout, root)
     python = find_interpreter(settings.python, root, checkout.top)
     config = find_pytest_config(root, checkout.top)
-    copied = files_to_copy(checkout, settings.project.also_copy, home)
-    files = tuple(os.path.relpath(checkout.top / path, root) for path in copied)
-    roots = settings.project.source_roots or _source_roots(root, checkout.top, python, config)
+    include = [rebase(pattern, root, checkout.top) for pattern in settings.project.also_copy]
+    copied = files_to_copy(checkout, include, home)
+    files = tuple(rebase(path, checkout.top, root) for path in copied)
+    roots = [_chosen_root(root, checkout.top, each) for each in settings.project.source_roots]
+    roots = roots or _source_roots(root, checkout.top, python, config)
     chosen = settings.project.test_folder
     if chosen and not (root / chosen).resolve().parent.is_relative_to(root):
         raise UsageError(f"project.test_folder must be a folder below {root}, not {chosen}.")
-    folders = [os.path.normpath(chosen)] if chosen else []
+    folders = [os.path.relpath((root / chosen).resolve(), root)] if chosen else []
     folders += _test_folders(files, config)
     return Project(checkout, root, python, config, files, _unique(roots), _unique(folders))
 
 
 def is_within(path: str, folder: str) -> bool:
-    return not path.startswith("../") and PurePosixPath(path).is_relative_to(folder)
+    """Both paths are normal, and relative to the same folder."""
+    return not path.startswith("../") and (folder == "." or f"{path}/".startswith(f"{folder}/"))
 
 
-def _root(repo: Path, targets: Sequence[str]) -> Path:
+def project_root(repo: Path, targets: Sequence[str]) -> Path:
     roots = {_nearest_project(repo, repo / target.partition("::")[0]) for target in targets}
     if len(roots) > 1:
         names = " and ".join(sorted(os.path.relpath(root, repo) for root in roots))
         raise UsageError(f"The targets lie in separate projects ({names}). Run once for each.")
     return roots.pop() if roots else repo
+
+
+def _refuse_inner_repository(checkout: Checkout, root: Path) -> None:
+    """No branch of the outer repository could hold tests that lie in a submodule."""
+    if checkout.versioned and root != checkout.repo:
+        top = Git(root).attempt("rev-parse", "--show-toplevel")
+        if top and Path(top).resolve() != checkout.top:
+            raise UsageError(f"{top} is a git repository of its own. Give it with --repo.")
 
 
 def _nearest_project(repo: Path, target: Path) -> Path:
@@ -92,6 +114,13 @@ def _nearest_project(repo: Path, target: Path) -> Path:
         if folder.is_relative_to(repo) and marked and not (folder / "__init__.py").exists():
             return folder
     return repo
+
+
+def _chosen_root(root: Path, top: Path, chosen: str) -> str:
+    folder = (root / chosen).resolve()
+    if not folder.is_dir() or not folder.is_relative_to(top):
+        raise UsageError(f"project.source_roots: {chosen} is no folder of {root}. Correct it.")
+    return os.path.relpath(folder, root)
 
 
 def _source_roots(root: Path, top: Path, python: Interpreter, config: PytestConfig) -> list[str]:
@@ -141,7 +170,7 @@ def _outermost_test_folder(path: str) -> str | None:
 
 
 def _is_named_as_test(path: str) -> bool:
-    return bool(re.fullmatch(r"(test_.*|.*_test|tests)\.py", PurePosixPath(path).name))
+    return bool(re.fullmatch(r"(test_.*|.*_test|tests)\.py", os.path.basename(path)))
 
 
 def _glob(root: Path, pattern: str) -> list[str]:

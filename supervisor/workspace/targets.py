@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
@@ -60,7 +61,7 @@ def read_target(project: Project, copy: PrivateCopy, wanted: Wanted) -> Target:
 def source_root(project: Project, path: str) -> str:
     """The folder from which a file is imported."""
     for folder in PurePosixPath(path).parents:
-        is_package = f"{folder}/__init__.py" in project.files
+        is_package = project.holds(f"{folder}/__init__.py")
         if (str(folder) in project.source_roots and not is_package) or (
             not folder.name.isidentifier()
         ):
@@ -73,6 +74,19 @@ def module_name(project: Project, path: str) -> str:
     return ".".join(parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts)
 
 
+def inner_projects(project: Project) -> list[str]:
+    """The folders of a monorepo that are projects of their own."""
+    marks = (PurePosixPath(path) for path in project.files if path.endswith(PROJECT_MARKS))
+    folders = {
+        str(mark.parent)
+        for mark in marks
+        if mark.name in PROJECT_MARKS
+        and mark.parts[0] not in (mark.name, "..", *NOT_SOURCE_FOLDERS)
+        and not project.is_test_side(str(mark))
+    }
+    return sorted(each for each in folders if not project.holds(f"{each}/__init__.py"))
+
+
 def _expand_one(project: Project, spec: str) -> list[Wanted]:
     place, _, name = spec.partition("::")
     full = (project.checkout.repo / place).resolve()
@@ -82,7 +96,9 @@ def _expand_one(project: Project, spec: str) -> list[Wanted]:
     if full.is_dir() and not name:
         if found := list(_sources(project, path)):
             return [Wanted(each) for each in found]
-        raise UsageError(f"{full} holds no Python source of its own. Name a module or a package.")
+        inner = [project.shown(each) for each in inner_projects(project) if is_within(each, path)]
+        fix = f"one of its projects, such as {inner[0]}" if inner else "a module or a package"
+        raise UsageError(f"{full} holds no Python source of its own. Name {fix}.")
     if not full.exists():
         sources = [project.shown(each) for each in project.files if each.endswith(".py")]
         alike = [each for each in sources if each.endswith("/" + place)]
@@ -91,30 +107,33 @@ def _expand_one(project: Project, spec: str) -> list[Wanted]:
         )
     if full.suffix != ".py" or project.is_test_side(path):
         raise UsageError(f"{place} is not a Python source file. Name the code to be tested.")
-    if path not in project.files:
+    if not project.holds(path):
         raise UsageError(f"{place} is left out of the private copy. List it in project.also_copy.")
     return [Wanted(path, name.replace("::", ".") or None, named=True)]
 
 
 def _sources(project: Project, folder: str) -> Iterator[str]:
-    files = set(project.files)
+    is_aside = cache(partial(_is_aside, project))
     for path in project.files:
         if not path.endswith(".py") or not is_within(path, folder) or project.is_test_side(path):
             continue
         file = PurePosixPath(path)
-        between = [each for each in file.parents if each.is_relative_to(folder)][:-1]
-        if any(_is_aside(each, files) for each in between) or (project.root / path).is_symlink():
+        between = [each for each in map(str, file.parents) if is_within(each, folder)][:-1]
+        if any(map(is_aside, between)) or (project.root / path).is_symlink():
             continue
-        if file.name not in NOT_SOURCE_FILES or f"{file.parent}/__init__.py" in files:
+        if file.name not in NOT_SOURCE_FILES or project.holds(f"{file.parent}/__init__.py"):
             yield path
 
 
-def _is_aside(folder: PurePosixPath, files: set[str]) -> bool:
+def _is_aside(project: Project, folder: str) -> bool:
     """Documentation, generated code and projects of their own are targets only when named."""
-    if f"{folder}/__init__.py" in files:
-        return folder.name == "migrations"
-    is_project = any(f"{folder}/{mark}" in files for mark in PROJECT_MARKS)
-    return is_project or folder.name in NOT_SOURCE_FOLDERS or folder.name.startswith(".")
+    name = os.path.basename(folder)
+    if os.path.lexists(project.root / folder / ".git"):  # a submodule
+        return True
+    if project.holds(f"{folder}/__init__.py"):
+        return name == "migrations"
+    is_project = any(project.holds(f"{folder}/{mark}") for mark in PROJECT_MARKS)
+    return is_project or name in NOT_SOURCE_FOLDERS or name.startswith(".")
 
 
 def _parse(project: Project, content: bytes) -> tuple[str, ast.Module]:

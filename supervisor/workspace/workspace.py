@@ -109,7 +109,11 @@ class Workspace:
             path.append(coverage_overlay(python, self.cache))
         if not python.has("pytest"):
             env["SCATE_OVERLAY"] = str(overlay(python, ["pytest>=8,<10"], self.cache))
+        checkout = self.project.checkout.top
+        top = os.path.normpath(root / os.path.relpath(checkout, self.project.root))
         return env | {
+            "SCATE_CHECKOUT": str(checkout),
+            "SCATE_COPY": top,
             "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
             "HOME": str(scratch / "home"),
             "TMPDIR": "/tmp" if self.sandbox.bubblewrap else str(scratch / "tmp"),
@@ -149,11 +153,12 @@ def locate_workspace(
     return replace(found, source_roots=tuple(dict.fromkeys(roots)))
 
 
-def create(workspace: Workspace) -> None:
+def create(workspace: Workspace, source: Path | None = None) -> None:
+    """The files come from `source`, if it stands in for the checkout."""
     project, copy, folder = workspace.project, workspace.copy, workspace.folder
     for each in (folder / "scratch/home", folder / "scratch/tmp", folder / "agent", copy.bytecode):
         each.mkdir(parents=True, exist_ok=True)
-    copy.fill(project.checkout.top, map(copy.to_top, project.files))
+    copy.fill(source or project.checkout.top, map(copy.to_top, project.files))
     probe = str(files("scate.supervisor.probe"))
     shutil.copytree(probe, folder / "probe/scate_probe", ignore=shutil.ignore_patterns("*.pyc"))
     (folder / "probe/sitecustomize.py").write_text(SITECUSTOMIZE)

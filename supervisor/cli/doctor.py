@@ -1,0 +1,80 @@
+"""`scate doctor` and `scate init`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from scate.supervisor.cli import options
+from scate.supervisor.errors import ScateError
+
+if TYPE_CHECKING:
+    from scate.supervisor.doctor import Diagnosis
+
+STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "not checked": "dim"}
+
+
+@click.command()
+@options.project_options
+@options.agent_options
+@options.json_option
+def doctor(
+    targets: tuple[str, ...], repo: str, config: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Check, at no cost, that a run could work.
+
+    It runs the project's tests once in a private copy, and asks the agent only for its version.
+
+    \b
+    Example:
+      scate doctor src/shop --agent claude
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.doctor import State, diagnose
+    from scate.supervisor.report.progress import live_progress
+    from scate.supervisor.settings.load import load_settings
+
+    settings = load_settings(Path(repo), Path(config) if config else None, flags)
+    with live_progress() as listener:
+        diagnosis = diagnose(Path(repo), targets, settings, listener)
+    (print_json if as_json else _show)(diagnosis)
+    if failed := [each.name for each in diagnosis.checks if each.state is State.FAILED]:
+        raise ScateError(f"A run could not work. Fix these first: {', '.join(failed)}.")
+
+
+@click.command()
+@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
+@click.option("--python", metavar="EXE", help="The interpreter that runs its tests.")
+@options.agent_options
+def init(repo: str, **flags: Any) -> None:
+    """Write a short settings file from what is found.
+
+    It is config.yaml, or scate.yaml if the project has a config.yaml of its own. Nothing is
+    overwritten.
+
+    \b
+    Example:
+      scate init --agent claude
+    """
+    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.settings.init import write_settings
+
+    file = write_settings(Path(repo), flags)
+    say(console(), f"{file.read_text('utf-8')}\nWrote {file}. Next: scate doctor")
+
+
+def _show(diagnosis: "Diagnosis") -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.report.terminal import console, say
+
+    out = console()
+    labels = (Column(no_wrap=True), Column(no_wrap=True, style="bold"))
+    rows = Table.grid(*labels, Column(overflow="fold"), padding=(0, 2))
+    for each in diagnosis.checks:
+        rows.add_row(Text(each.state, STYLES[each.state]), each.name, Text(printable(each.finding)))
+    out.print(rows)
+    if diagnosis.ok:
+        say(out, "\nA run can start. Next: scate run", "bold")
