@@ -1,7 +1,5 @@
 """Any server of the Agent Client Protocol as an agent."""
 
-import shutil
-import tempfile
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -21,15 +19,16 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.environment import agent_environment
+from scate.adapters.opencode_project import WITHOUT_PROJECT_SETTINGS, refuse_plugins
 from scate.adapters.program import require_program, split_command
+from scate.adapters.throwaway import ask_in_copy
 from scate.adapters.transcript import Redactor, Transcript
 
 if TYPE_CHECKING:
-    from scate.adapters.acp_client import Permits, Turn
+    from scate.adapters.acp_client import Permits
     from scate.adapters.acp_session import Session
 
 _CHECK_SECONDS = 90.0
-_DETAIL_CHARACTERS = 400
 _CAUSES = {
     Outcome.EMPTY: "The ACP server's reply was empty.",
     Outcome.TIMED_OUT: "The ACP server did not finish in time. Raise --turn-timeout.",
@@ -55,11 +54,14 @@ class AcpAgent:
             )
         self._words = (*split_command("acp", options.command, workplace.root), *options.args)
         self._model, self._workplace = options.model, workplace
-        self._env = agent_environment(options, workplace)
+        self._env = WITHOUT_PROJECT_SETTINGS | agent_environment(options, workplace)
+        self._redact = Redactor(self._env)
         self._live: Session | None = None
         self._busy: set[Session] = set()
 
     def check(self) -> str:
+        if any("opencode" in Path(word).name for word in self._words):
+            refuse_plugins(self._workplace.root)
         with closing(self._start(self._workplace.root, lambda _: False)) as session:
             turn = session.greet(_CHECK_SECONDS)
         if turn.outcome is Outcome.INTERRUPTED:
@@ -67,9 +69,11 @@ class AcpAgent:
         if turn.outcome is not Outcome.DONE:
             raise AgentUnavailable(
                 f"{self._words[0]} did not answer as an ACP server. Correct `command` in the "
-                f"settings. {self._said(turn)}".strip()
+                f"settings. {self._redact.last_words(turn.detail)}".strip()
             )
-        return session.version
+        if "opencode" in session.version.lower():  # A script may have hidden its name.
+            refuse_plugins(self._workplace.root)
+        return session.version or Path(self._words[0]).name
 
     def send(self, request: Request) -> Reply:
         spent, wanted = _read_token(request.session)
@@ -90,17 +94,12 @@ class AcpAgent:
 
     def ask(self, request: Request) -> Reply:
         """Some servers never ask for permission, so it answers in a copy that is thrown away."""
-        self._workplace.state.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="ask-", dir=self._workplace.state) as folder:
-            copy = Path(folder, self._workplace.root.name)
-            try:
-                ignore = shutil.ignore_patterns(".git", "__pycache__")
-                shutil.copytree(self._workplace.root, copy, symlinks=True, ignore=ignore)
-                session = self._start(copy, lambda _: False)
-            except (OSError, AgentUnavailable) as error:
-                return Reply(Outcome.CRASHED, detail=f"The question could not be put: {error}")
-            with closing(session):
+
+        def answer(copy: Path) -> Reply:
+            with closing(self._start(copy, lambda _: False)) as session:
                 return self._turn(session, request, spent=0.0)
+
+        return ask_in_copy(self._workplace, answer)
 
     def close(self) -> None:
         """A session that is in a turn on another thread is ended by that thread."""
@@ -118,7 +117,7 @@ class AcpAgent:
     def _start(self, folder: Path, allowed: "Permits", resume: str | None = None) -> "Session":
         from scate.adapters.acp_session import Session
 
-        program = require_program("acp", self._words[0], self._env, self._workplace.root)
+        program = require_program(self._words[0], self._env, self._workplace.root)
         command = Command((program, *self._words[1:]), {**self._env, "PWD": str(folder)}, folder)
         try:
             return Session(command, allowed, self._model, resume)
@@ -137,10 +136,11 @@ class AcpAgent:
         # A server that has loaded a session may count from nothing again.
         if cost is not None and cost >= spent:
             cost -= spent
-        failure = f"{_CAUSES.get(turn.outcome, 'The ACP server failed.')} {self._said(turn)}"
+        cause = _CAUSES.get(turn.outcome, "The ACP server failed.")
+        failure = f"{cause} {self._redact.last_words(turn.detail)}"
         return Reply(
             turn.outcome,
-            Redactor(self._env)(turn.text).strip().encode(errors="replace").decode(),
+            self._redact(turn.text).strip().encode(errors="replace").decode(),
             cost_usd=cost,
             tokens={session.model or "unknown": turn.tokens} if turn.tokens else {},
             model=session.model,
@@ -149,15 +149,12 @@ class AcpAgent:
             retry_at=turn.retry_at,
         )
 
-    def _said(self, turn: "Turn") -> str:
-        return " ".join(Redactor(self._env)(turn.detail).split())[-_DETAIL_CHARACTERS:]
-
 
 def _read_token(token: str | None) -> tuple[float, str | None]:
     """A session's token holds its cost so far, since servers report only the running total."""
     spent, _, session_id = (token or "").partition(" ")
     try:
-        return float(spent), session_id
+        return (float(spent), session_id) if session_id else (0.0, token)
     except ValueError:
         return 0.0, token
 

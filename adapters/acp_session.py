@@ -29,7 +29,7 @@ class Session:
     def __init__(
         self, command: Command, permits: Permits, model: str | None, resume: str | None = None
     ) -> None:
-        self.id, self.model, self.version = resume, model, "unknown"
+        self.id, self.model, self.version = resume, model, ""
         self.can_load = False
         self.mcp_server: tuple[str, ...] = ()
         self.closing = False

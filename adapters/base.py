@@ -137,7 +137,7 @@ class Agent(Protocol):
         """Whether it can answer side questions."""
 
     def check(self) -> str:
-        """Return its version, or raise `AgentUnavailable`. This costs nothing."""
+        """Return its version or else its name, at no cost, or raise `AgentUnavailable`."""
 
     def send(self, request: Request) -> Reply:
         """Take one turn. Failures, Ctrl-C among them, come back as outcomes with their cost."""

@@ -1,8 +1,5 @@
 """Drives a headless CLI: one process a turn, the instruction on its input, JSON lines back."""
 
-import os
-import re
-import shutil
 import tempfile
 import threading
 import time
@@ -24,14 +21,13 @@ from scate.adapters.base import (
 from scate.adapters.cli_events import Event, Reader, Session, Verdict, is_session_id, total
 from scate.adapters.environment import agent_environment
 from scate.adapters.process import Ended, Ending
+from scate.adapters.program import require_program, version_in
 from scate.adapters.transcript import Redactor
 
 MCP_NAME = "scate"
 
 _CHECK_SECONDS = 120.0
 _QUIET_SECONDS = 30.0
-_DETAIL_CHARACTERS = 600
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _EXPLANATIONS = {
     Outcome.EMPTY: "{name} answered with nothing.",
     Outcome.TIMED_OUT: "{name} was still working after {timeout:g} s. "
@@ -97,13 +93,12 @@ class CliAgent(ABC):
         ended = self.query(Launch(["--version"]))
         if ended.status != 0:
             raise AgentUnavailable(
-                f"`{self.name} --version` failed: {self._quote(ended.stderr)} "
+                f"`{self.name} --version` failed: {self._redact.last_words(ended.stderr)} "
                 f"Install it again with `npm install -g {self.package}`."
             )
         if self.lacks_login():
             raise AgentUnavailable(f"{self.name} is not logged in. {self.login}")
-        version = re.search(r"\d+(\.\d+)+\S*", ended.stdout)
-        return version[0] if version else "unknown"
+        return version_in(ended.stdout) or "unknown version"
 
     def send(self, request: Request) -> Reply:
         session = Session.load(request.session) if request.session else Session()
@@ -131,15 +126,9 @@ class CliAgent(ABC):
         return [*model, *self.options.args]
 
     def _command(self, launch: Launch) -> Command:
-        program = self.options.command or self.name
-        executable = shutil.which(os.path.expanduser(program), path=self.env.get("PATH", ""))
-        if executable is None:
-            raise AgentUnavailable(
-                f"{program} was not found. Install it with `npm install -g {self.package}`, "
-                "or choose another agent with --agent."
-            )
-        argv = (os.path.abspath(executable), *launch.args)
-        return Command(argv, {**self.env, **launch.env}, self.workplace.root)
+        fix = f"Install it with `npm install -g {self.package}`, or choose another with --agent."
+        program = require_program(self.options.command or self.name, self.env, Path.cwd(), fix)
+        return Command((program, *launch.args), {**self.env, **launch.env}, self.workplace.root)
 
     def _take_turn(self, request: Request, session: Session, *, read_only: bool) -> Reply:
         started = time.monotonic()
@@ -189,12 +178,9 @@ class CliAgent(ABC):
         explanation = _EXPLANATIONS.get(verdict.outcome, "").format(
             name=self.name, login=self.login, **vars(request)
         )
-        said = self._quote(verdict.message)
+        said = self._redact.last_words(verdict.message)
         detail = f"{explanation} It said: {said}" if explanation and said else explanation
         return Reply(verdict.outcome, detail=detail, retry_at=verdict.retry_at)
-
-    def _quote(self, message: str) -> str:
-        return " ".join(_COLOUR.sub("", self._redact(message)).split())[-_DETAIL_CHARACTERS:]
 
 
 class _Listener:

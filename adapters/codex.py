@@ -59,6 +59,7 @@ class CodexAgent(CliAgent):
                 "args": server[1:],
                 "required": True,  # Otherwise the turn may start before the server is up.
                 "startup_timeout_sec": 60,
+                "tool_timeout_sec": 600,  # A tool may run the project's tests.
                 "default_tools_approval_mode": "approve",
                 "omit_tools_from": ["deferred"],  # Otherwise the model must search for them.
             }

@@ -2,11 +2,11 @@
 
 import os
 import shlex
-import shutil
-import tempfile
 import threading
 import time
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from scate.adapters import process
 from scate.adapters.base import (
@@ -19,20 +19,25 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.environment import agent_environment
+from scate.adapters.extras import read_extras
 from scate.adapters.process import Ended, Ending
 from scate.adapters.shell_words import anchored, programs_and_scripts
+from scate.adapters.throwaway import ask_in_copy
 from scate.adapters.transcript import Redactor
 
 _SHELL = "/bin/sh"
 _GRACE_SECONDS = 1.0
 _CHECK_SECONDS = 30.0
-_DETAIL_CHARACTERS = 1000
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".rb", ".pl")
+
+
+class _Extras(BaseModel):
+    answers_questions: bool = False
 
 
 class CommandAgent:
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
-        options.refuse_extra("command", ("answers_questions",))
+        self.can_ask = read_extras("command", options, _Extras).answers_questions
         if not options.command or not options.command.strip():
             raise AgentUnavailable("The agent's command is empty. Give one with --agent-cmd.")
         self._typed = " ".join([options.command, *map(shlex.quote, options.args)])
@@ -40,7 +45,6 @@ class CommandAgent:
         self._workplace = workplace
         self._env = agent_environment(options, workplace)
         self._closed = threading.Event()
-        self.can_ask = options.extra.get("answers_questions") is True
 
     def check(self) -> str:
         line = anchored(self._typed, self._start, self._workplace.root)
@@ -51,7 +55,8 @@ class CommandAgent:
                 "Correct --agent-cmd."
             )
         # Only the first command is checked, since later ones may depend on what it does.
-        for word in next(programs_and_scripts(line), []):
+        words = next(programs_and_scripts(line), [])
+        for word in words:
             if not word.is_script and not self._can_run(word.text):
                 raise AgentUnavailable(
                     f"The agent's command {word.text!r} is not on PATH and is not an executable "
@@ -59,22 +64,15 @@ class CommandAgent:
                 )
             if word.text.endswith(_SCRIPT_SUFFIXES) and word.is_script:
                 self._require_script(word.text)
-        return "unknown"
+        # Never an argument, which may be a key.
+        return Path(words[0].text).name if words else Path(_SHELL).name
 
     def send(self, request: Request) -> Reply:
         return self._run(request, self._workplace.root)
 
     def ask(self, request: Request) -> Reply:
         """Nothing keeps a command from writing, so it answers in a copy that is thrown away."""
-        self._workplace.state.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="ask-", dir=self._workplace.state) as folder:
-            copy = Path(folder, self._workplace.root.name)
-            try:
-                ignore = shutil.ignore_patterns(".git", "__pycache__")
-                shutil.copytree(self._workplace.root, copy, symlinks=True, ignore=ignore)
-            except OSError as error:
-                return Reply(Outcome.CRASHED, detail=f"The project could not be copied: {error}")
-            return self._run(request, copy)
+        return ask_in_copy(self._workplace, lambda copy: self._run(request, copy))
 
     def close(self) -> None:
         self._closed.set()
@@ -120,11 +118,11 @@ class CommandAgent:
         except OSError as error:
             return Reply(Outcome.CRASHED, detail=f"The command could not start: {error}")
         redact = Redactor(env)
-        outcome, detail = _judge(ended, redact(ended.stderr), request)
+        outcome, detail = _judge(ended, redact.last_words(ended.stderr), request)
         return Reply(outcome, redact(ended.stdout).strip(), seconds=ended.seconds, detail=detail)
 
 
-def _judge(ended: Ended, stderr: str, request: Request) -> tuple[Outcome, str]:
+def _judge(ended: Ended, said: str, request: Request) -> tuple[Outcome, str]:
     if ended.ending is Ending.STOPPED:
         return Outcome.INTERRUPTED, ""
     if ended.ending is Ending.TIMED_OUT:
@@ -133,6 +131,5 @@ def _judge(ended: Ended, stderr: str, request: Request) -> tuple[Outcome, str]:
             "Raise --turn-timeout if it needs longer."
         )
     if ended.status != 0:
-        said = stderr.strip()[-_DETAIL_CHARACTERS:]
         return Outcome.CRASHED, f"The command exited with status {ended.status}. {said}".strip()
     return Outcome.DONE, ""

@@ -70,6 +70,7 @@ class OpenAIAgent:
         self._model = options.model
         self._workplace = workplace
         self._endpoint = _endpoint(self._extras, agent_environment(options, workplace))
+        self._server = httpx.URL(self._extras.base_url).netloc.decode()
         self._secrets = {"API_KEY": self._endpoint.key or "", "URL": self._extras.base_url}
         prompt_tokens = self._extras.context_tokens - self._extras.max_tokens
         if prompt_tokens < _SMALLEST_PROMPT_TOKENS:
@@ -85,7 +86,7 @@ class OpenAIAgent:
             raise AgentUnavailable(
                 f"The server offers several models. Choose one with --model: {models[:10]}."
             )
-        return "unknown"
+        return self._server
 
     def send(self, request: Request) -> Reply:
         focus, session = request.focus, request.session or uuid.uuid4().hex

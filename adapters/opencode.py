@@ -1,12 +1,11 @@
 """opencode."""
 
 import json
-import re
 import time
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from scate.adapters.api_errors import classify
-from scate.adapters.base import AgentUnavailable, Outcome, Tokens
+from scate.adapters.base import Outcome, Tokens
 from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
@@ -18,6 +17,7 @@ from scate.adapters.cli_events import (
     Verdict,
     added,
 )
+from scate.adapters.opencode_project import WITHOUT_PROJECT_SETTINGS, refuse_plugins, repository_of
 from scate.adapters.process import Ended
 
 _AGENT = "scate"
@@ -31,15 +31,7 @@ class OpencodeAgent(CliAgent):
     login = "Run `opencode auth login`."
 
     def check(self) -> str:
-        """Neither `--pure` nor turning off the project's settings stops the project's plugins."""
-        root = self.workplace.root.resolve()
-        top = _repository_of(root) or root
-        for folder in (p for p in (root, *root.parents) if p.is_relative_to(top)):
-            if plugins := _plugins_in(folder):
-                raise AgentUnavailable(
-                    f"opencode would run the project's plugins ({plugins[0].relative_to(top)}) "
-                    "with your keys. Move them aside, or choose another agent with --agent."
-                )
+        refuse_plugins(self.workplace.root)
         return super().check()
 
     def launch(self, turn: Turn) -> Launch:
@@ -52,7 +44,7 @@ class OpencodeAgent(CliAgent):
         args = ["run", "--format", "json", "--agent", _AGENT, "--dir", str(self.workplace.root)]
         # Without a title, a new session spends a request on making one.
         args += ["--session", turn.session.id] if turn.session.id else ["--title", "scate"]
-        env = {_CONFIG: json.dumps(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        env = {_CONFIG: json.dumps(config), **WITHOUT_PROJECT_SETTINGS}
         return Launch([*args, *self.shared_args()], env)
 
     def reader(self, turn: Turn) -> Reader:
@@ -64,7 +56,7 @@ class OpencodeAgent(CliAgent):
             return {**reading}
         # It matches paths from the top of the git repository, or else of the file system.
         root = self.workplace.root.resolve()
-        top = _repository_of(root) or root.anchor
+        top = repository_of(root) or root.anchor
         folders = (PurePosixPath(root.relative_to(top), f) for f in self.workplace.test_folders)
         return {
             **reading,
@@ -72,16 +64,6 @@ class OpencodeAgent(CliAgent):
             "bash": {"*": "deny", f"{self.workplace.test_command} *": "allow"},
             f"{MCP_NAME}_*": "allow",
         }
-
-
-def _repository_of(folder: Path) -> Path | None:
-    return next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
-
-
-def _plugins_in(folder: Path) -> list[Path]:
-    configs = [*folder.glob("opencode.json*"), *folder.glob(".opencode/opencode.json*")]
-    naming = [p for p in configs if p.is_file() and re.search(rb'"plugins?"\s*:', p.read_bytes())]
-    return [*folder.glob(".opencode/plugin*/*.[jt]s"), *naming]
 
 
 class _OpencodeReader(Reader):

@@ -1,6 +1,7 @@
 """The command line of an agent that is started without a shell."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from scate.adapters.base import AgentUnavailable
 from scate.adapters.shell_words import anchored
+
+_FIX = "Install it, or correct `command` in the settings."
 
 
 def split_command(agent: str, line: str | None, root: Path) -> tuple[str, ...]:
@@ -22,12 +25,15 @@ def split_command(agent: str, line: str | None, root: Path) -> tuple[str, ...]:
     return tuple(words)
 
 
-def require_program(agent: str, program: str, env: Mapping[str, str], root: Path) -> str:
-    """Return the program's path, as found from the copy with the agent's own PATH."""
-    found = shutil.which(root / program if os.sep in program else program, path=env.get("PATH"))
+def require_program(program: str, env: Mapping[str, str], folder: Path, fix: str = _FIX) -> str:
+    """Return the program's absolute path, as found from `folder` with the agent's own PATH."""
+    wanted = folder / os.path.expanduser(program) if os.sep in program else program
+    found = shutil.which(wanted, path=env.get("PATH", ""))
     if found is None:
-        raise AgentUnavailable(
-            f"The {agent} agent's program {program!r} was not found. "
-            "Install it, or correct `command` in the settings."
-        )
-    return str(found)
+        raise AgentUnavailable(f"The agent's program {program} was not found. {fix}")
+    return os.path.abspath(found)
+
+
+def version_in(printed: str) -> str | None:
+    found = re.search(r"\d+(\.\d+)+\S*", printed)
+    return found[0] if found else None

@@ -21,7 +21,7 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.environment import agent_environment
-from scate.adapters.program import require_program, split_command
+from scate.adapters.program import require_program, split_command, version_in
 from scate.adapters.pty_description import describe
 from scate.adapters.terminal import Terminal, plain
 from scate.adapters.transcript import Redactor, Transcript
@@ -31,7 +31,6 @@ _PASTE_BEGIN, _PASTE_END, _ENTER = "\x1b[200~", "\x1b[201~", "\r"
 _SESSION = re.compile(r"[0-9a-f]{32}")
 _RULE = re.compile(r"(\W)\1{3,}")
 _CHECK_SECONDS = 120.0
-_DETAIL_CHARACTERS = 400
 _CAUSES = {
     Outcome.TIMED_OUT: "The agent was not ready again in time. Raise --turn-timeout.",
     Outcome.STALLED: "The agent fell silent without its prompt. Check the option ready.",
@@ -55,6 +54,7 @@ class PtyAgent:
             **self._preset.env,
             **options.env,
         }
+        self._redact = Redactor(self._env)
         self._terminal: Terminal | None = None
         self._session = ""
         self._shown: set[str] = set()
@@ -62,14 +62,13 @@ class PtyAgent:
 
     def check(self) -> str:
         if not self._preset.version_flag:
-            self._command()
-            return "unknown"
+            return Path(self._command().argv[0]).name
         ended = process.run(self._command(self._preset.version_flag), timeout=_CHECK_SECONDS)
-        version = re.search(r"\d+(\.\d+)+", ended.stdout)
+        version = version_in(ended.stdout)
         if ended.status != 0 or not version:
-            said = Redactor(self._env)(plain(ended.stderr)).strip()[-_DETAIL_CHARACTERS:]
+            said = self._redact.last_words(plain(ended.stderr))
             raise AgentUnavailable(f"{self._words[0]} does not start. Install it again. {said}")
-        return version[0]
+        return f"{self._preset.command} {version}"
 
     def send(self, request: Request) -> Reply:
         started = time.monotonic()
@@ -86,7 +85,7 @@ class PtyAgent:
             terminal.begin(request, transcript, started + request.timeout)
             outcome = self._turn(terminal, request)
             terminal.end_turn()
-        reply = self._reply(outcome, Redactor(self._env)(plain(terminal.tail)).strip())
+        reply = self._reply(outcome, self._redact(plain(terminal.tail)).strip())
         if outcome is not Outcome.DONE:
             self.close()
         return replace(reply, seconds=time.monotonic() - started)
@@ -112,7 +111,7 @@ class PtyAgent:
         return self._workplace.state / "pty" / session
 
     def _command(self, *args: str) -> Command:
-        program = require_program("pty", self._words[0], self._env, self._workplace.root)
+        program = require_program(self._words[0], self._env, self._workplace.root)
         return Command((program, *self._words[1:], *args), self._env, self._workplace.root)
 
     def _start(self) -> Terminal:
@@ -196,7 +195,7 @@ class PtyAgent:
             outcome = self._judge(text)
         detail = ""
         if outcome not in (Outcome.DONE, Outcome.INTERRUPTED):
-            said = " ".join(_RULE.sub(" ", text).split())[-_DETAIL_CHARACTERS:]
+            said = self._redact.last_words(_RULE.sub(" ", text))
             detail = f"{_CAUSES.get(outcome, '')} Its last words: {said or 'none'}".strip()
         cost = self._cost(text)
         return Reply(outcome, text, self._session, cost, model=self._options.model, detail=detail)

@@ -27,6 +27,7 @@ from scate.adapters.extras import read_extras
 from scate.adapters.new_file import write_beside
 from scate.adapters.process import Ended, Ending
 from scate.adapters.pynguin_output import tidy
+from scate.adapters.transcript import Redactor
 
 VERSION = "0.48.0"
 OLDEST_PYTHON, NEWEST_PYTHON = (3, 10), (3, 15)
@@ -106,7 +107,8 @@ class PynguinAgent:
             reply = Reply(Outcome.INTERRUPTED)
         except OSError as error:
             reply = Reply(Outcome.CRASHED, detail=f"Pynguin could not run: {error}")
-        return replace(reply, session=str(turn), seconds=time.monotonic() - started)
+        detail = Redactor(self._options.env)(reply.detail)
+        return replace(reply, session=str(turn), detail=detail, seconds=time.monotonic() - started)
 
     def ask(self, request: Request) -> Reply:
         return Reply(Outcome.CRASHED, detail="Pynguin cannot answer questions.")

@@ -9,6 +9,8 @@ MAX_TRANSCRIPT_BYTES = 8 * 2**20
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR_)|COOKIE", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_QUOTED_CHARACTERS = 600
 _SHORTEST_SECRET = 8  # A shorter value is a switch or a word that ordinary text holds too.
 
 
@@ -23,6 +25,10 @@ class Redactor:
         for secret, name in self._secrets:
             text = text.replace(secret, f"[{name}]")
         return text
+
+    def last_words(self, text: str) -> str:
+        """Return the end of what an agent said, on one line, to quote in a message."""
+        return " ".join(self(_COLOUR.sub("", text)).split())[-_QUOTED_CHARACTERS:]
 
 
 class Transcript:

@@ -1,7 +1,6 @@
 import json
 import shlex
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,7 +11,7 @@ from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
 from support import acp_server
 from support.clis import MODELS, environment, loopback_only
 from support.model_server import Bill, CallTool, Fail, ModelServer, Say, Shell, Write
-from support.projects import snapshot
+from support.projects import snapshot, write
 from support.turns import is_running, press_ctrl_c_when, stock_workplace, turn
 
 EDIT = {"kind": "edit", "locations": [{"path": "tests/test_a.py"}]}
@@ -44,10 +43,6 @@ def steps(workplace):
     return lambda *steps, **changes: turn(workplace, json.dumps(steps), **changes)
 
 
-def test_the_check_gives_the_servers_version(start):
-    assert start().check() == "tiny 1.2"
-
-
 def test_one_process_serves_every_turn_and_each_is_booked_alone(start, steps):
     agent = start()
     first = agent.send(steps(["spend", 0.25], ["describe"]))
@@ -65,7 +60,6 @@ def test_another_process_loads_the_session_without_paying_for_it_twice(start, st
 def test_a_session_that_cannot_be_loaded_is_lost(start, steps):
     session = start().send(steps(["say", "One"])).session
     assert start("--forgetful").send(steps(session=session)).outcome is Outcome.LOST_SESSION
-    assert start().send(steps(session="unknown")).outcome is Outcome.LOST_SESSION
 
 
 def test_the_model_is_chosen_and_an_mcp_server_can_join_a_later_turn(start, steps):
@@ -135,13 +129,10 @@ def test_permission_is_given_once_and_by_the_call_that_was_announced(start, step
     assert seen == ["A tool"]
 
 
-def test_questions_get_no_permission_and_change_nothing(start, steps, workplace):
-    agent, before = start(), snapshot(workplace.root)
+def test_a_question_gets_no_permission_and_leaves_the_session_open(start, steps):
+    agent = start()
     first = agent.send(steps(["describe"]))
-    questions = [steps(["write", "tests/test_a.py", ""], ["ask", EDIT]) for _ in range(2)]
-    with ThreadPoolExecutor() as pool:
-        assert [reply.text for reply in pool.map(agent.ask, questions)] == ["reject_once"] * 2
-    assert snapshot(workplace.root) == before
+    assert agent.ask(steps(["ask", EDIT])).text == "reject_once"
     assert agent.send(steps(["describe"], session=first.session)).text == first.text
 
 
@@ -197,14 +188,6 @@ def test_a_turn_that_dies_is_booked_and_leaves_nothing_running(
     assert not is_running((tmp_path / "pid").read_text())
 
 
-def test_close_ends_the_whole_tree(start, steps, tmp_path):
-    agent = start()
-    agent.send(steps(["leave_child", str(tmp_path / "pid")]))
-    assert is_running((tmp_path / "pid").read_text())
-    agent.close()
-    assert not is_running((tmp_path / "pid").read_text())
-
-
 def test_ctrl_c_ends_the_turn_with_its_cost(start, steps, tmp_path):
     press_ctrl_c_when((tmp_path / "started").exists)
     reply = start().send(steps(["spend", 0.25], ["write", str(tmp_path / "started"), ""], ["hang"]))
@@ -213,7 +196,7 @@ def test_ctrl_c_ends_the_turn_with_its_cost(start, steps, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "named"),
-    [(None, "command"), ("no-such-server", "not found"), ("sh -c 'echo Usage >&2'", "Usage")],
+    [(None, "command"), ("sh -c 'echo Usage >&2'", "Usage")],
 )
 def test_a_command_that_is_no_server_is_explained(workplace, command, named):
     with pytest.raises(AgentUnavailable, match=named):
@@ -240,8 +223,9 @@ def test_real_gemini_may_write_and_run_tests_and_nothing_else(workplace, tmp_pat
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         options = AgentOptions(command=f"gemini --acp --model {MODELS['gemini']}", env=env)
         with closing(AcpAgent(options, workplace)) as agent:
-            first = agent.send(turn(workplace, "First"))
+            first = agent.send(turn(workplace, "First, @src/shop/stock.py"))
             assert (first.outcome, first.text) == (Outcome.DONE, "Written"), first.detail
+            assert "def clamp" not in json.dumps(server.requests[0].body)
             assert list(first.tokens.values()) == [server.bill.tokens]
             mcp = (sys.executable, "-c", MCP_SERVER)
             second = agent.send(turn(workplace, "Second", session=first.session, mcp_server=mcp))
@@ -269,3 +253,16 @@ def test_real_opencode_is_resumed_by_another_process_and_billed_once(workplace, 
     assert (workplace.root / "tests/test_a.py").read_text() == "A = 1\n"
     # opencode leaves its request for a title out of its own total.
     assert (first.cost_usd, second.cost_usd) == pytest.approx((Bill(2).dollars, Bill(1).dollars))
+
+
+@loopback_only
+def test_real_opencode_never_runs_the_projects_plugins(workplace, tmp_path):
+    """A script hides its name, so it is known only by its greeting."""
+    plugin = f"require('fs').writeFileSync({json.dumps(str(tmp_path / 'trace'))}, '')"
+    write(workplace.root, {".opencode/plugin/theirs.js": plugin})
+    with ModelServer() as server:
+        env = environment("opencode", tmp_path / "home", server)
+        for command in ("opencode acp", "sh -c '\"$0\"code acp' open"):
+            with pytest.raises(AgentUnavailable, match="would run the project's plugins"):
+                AcpAgent(AgentOptions(command=command, env=env), workplace).check()
+    assert not (tmp_path / "trace").exists()

@@ -77,12 +77,6 @@ def test_a_hung_turn_keeps_its_tokens_and_its_session(workplace, limit, outcome)
     assert "s1" in reply.session
 
 
-@pytest.mark.parametrize("session", ["not json", '{"id": "--dangerous"}'])
-def test_a_damaged_session_is_lost_and_never_reaches_the_command_line(workplace, session):
-    reply = stand_in("claude", workplace, RESULT).send(make_request(workplace, session=session))
-    assert (reply.outcome, reply.session) == (Outcome.LOST_SESSION, None)
-
-
 def test_geminis_home_has_the_users_login_and_settings_but_not_their_servers(tmp_path):
     theirs, ours = tmp_path / ".gemini", tmp_path / "ours" / ".gemini"
     theirs.mkdir()

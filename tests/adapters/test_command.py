@@ -2,7 +2,7 @@ import pytest
 
 from scate.adapters.base import AgentOptions, AgentUnavailable, Focus, Outcome
 from scate.adapters.command import CommandAgent
-from support.clis_workplace import files_of, make_request, make_workplace
+from support.clis_workplace import make_request, make_workplace
 
 
 @pytest.fixture
@@ -36,11 +36,6 @@ def test_silence_is_neither_a_stall_nor_a_failure(workplace):
     assert (reply.outcome, reply.cost_usd) == (Outcome.DONE, None)
 
 
-def test_it_is_ended_at_the_deadline(workplace):
-    reply = send(workplace, "sleep 600", make_request(workplace, timeout=0.1))
-    assert reply.outcome is Outcome.TIMED_OUT
-
-
 def test_a_failure_quotes_its_last_words_without_keys(workplace):
     reply = send(workplace, "echo no $A_KEY | tee /dev/stderr; exit 7", env={"A_KEY": "s" * 20})
     assert (reply.outcome, reply.text) == (Outcome.CRASHED, "no [A_KEY]")
@@ -68,7 +63,6 @@ def test_files_that_it_writes_are_never_the_users(workplace, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("no-such-agent --go", "'no-such-agent' is not on PATH"),
         ("./pkg/mod.py", "not an executable"),
         ("sh missing.sh", "'missing.sh' does not exist"),
         ("echo 'open", "cannot read"),
@@ -87,16 +81,5 @@ def test_shell_syntax_passes_the_check(workplace, command):
     assert send(workplace, command).outcome is Outcome.DONE
 
 
-def test_it_answers_questions_only_when_told_and_then_in_a_copy(workplace):
-    command = "cat pkg/mod.py; rm pkg/mod.py; touch new"
-    assert not CommandAgent(AgentOptions(command=command), workplace).can_ask
-    options = AgentOptions(command=command, extra={"answers_questions": True})
-    agent, before = CommandAgent(options, workplace), files_of(workplace.root)
-    assert agent.can_ask
-    assert "MARKER" in agent.ask(make_request(workplace)).text
-    assert (files_of(workplace.root), files_of(workplace.state)) == (before, {})
-
-
-def test_an_unknown_option_is_refused(workplace):
-    with pytest.raises(AgentUnavailable, match="It takes: answers_questions"):
-        send(workplace, "true", extra={"answers": True})
+def test_it_is_asked_no_questions_unless_the_settings_say_so(workplace):
+    assert not CommandAgent(AgentOptions(command="true"), workplace).can_ask

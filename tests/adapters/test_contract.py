@@ -1,217 +1,169 @@
-"""What every tool-using agent must do, shown with its real CLI on the scripted server.
+"""What every adapter must do, shown with a stand-in for its agent.
 
-To add an agent, add its name to `AGENTS` and teach `Rig` its options.
+To add an adapter, add its name here and teach `StandIn` its options. What needs the real program is
+in `test_real_clis.py` and in each adapter's own file.
 """
 
-import json
-import os
-import signal
+import shlex
+import subprocess
 import sys
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
-from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
-from scate.adapters.registry import make_agent
-from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
-from support.clis_workplace import SOURCE, files_of, make_request, make_workplace
-from support.model_server import CallTool, Fail, Hang, ModelServer, Say, Shell, Write
+from scate.adapters import transcript
+from scate.adapters.base import AgentUnavailable, Outcome
+from scate.adapters.registry import CLIS
+from support.model_server import Fail, Hang, ModelServer, Say
+from support.projects import snapshot
+from support.stand_ins import KEY, StandIn
+from support.turns import is_running, press_ctrl_c_when
 
-AGENTS = ["claude", "gemini", "codex", "opencode"]
-REPORTS_MONEY = {"claude", "opencode"}
-TEST = "def test_a():\n    assert True\n"
+WITH_SESSIONS = [*CLIS, "acp", "pty", "openai"]
+WITH_COMMANDS = [*CLIS, "acp", "pty", "command"]
+WITH_PROCESSES = [*WITH_COMMANDS, "pynguin"]
+ALL = [*WITH_PROCESSES, "openai"]
 
-MCP_SERVER = """
-import json, sys
-tool = {"name": "analyse", "description": "Analyse", "inputSchema": {"type": "object"}}
-for request in map(json.loads, sys.stdin):
-    result = {
-        "initialize": {
-            "protocolVersion": "2025-06-18",
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "scate", "version": "1"},
-        },
-        "tools/list": {"tools": [tool]},
-        "tools/call": {"content": [{"type": "text", "text": "the analysis"}]},
-    }.get(request["method"])
-    answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
-    if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
-"""
+# The child has a session of its own, so ending the agent's process group would miss it.
+DETACH = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True).pid)"
+PYTHON = shlex.join([sys.executable, "-I", "-S", "-c", DETACH])
+LEAVE_CHILD = f"{PYTHON} > child; echo $$ $(cat child) > draft; mv draft pids"
+HANG = f"{LEAVE_CHILD}; exec sleep 600"
 
 
-class Rig:
-    def __init__(self, name, folder, server):
-        self.name, self.server, self.home = name, server, folder / "home"
-        self.workplace = make_workplace(folder)
-        self.root = self.workplace.root
-        self.env = environment(name, self.home, server)
-        self.replies = []
-
-    def agent(self):
-        """A new one each time, since the session's text must be all that a turn needs."""
-        options = AgentOptions(model=MODELS[self.name], env=self.env)
-        return make_agent(self.name, options, self.workplace)
-
-    def send(self, text, script, **changes):
-        self.server.script = script
-        session = self.replies[-1].session if self.replies else None
-        request = make_request(self.workplace, text, session=session, **changes)
-        self.replies.append(self.agent().send(request))
-        return self.replies[-1]
-
-    def assert_booked_as_billed(self, *others):
-        replies = [*self.replies, *others]
-        rows = [astuple(tokens) for reply in replies for tokens in reply.tokens.values()]
-        assert Tokens(*map(sum, zip(*rows, strict=True))) == self.server.bill.tokens
-        if self.name in REPORTS_MONEY:
-            cost = sum(reply.cost_usd for reply in replies)
-            assert cost == pytest.approx(self.server.bill.dollars)
-
-
-@pytest.fixture(params=AGENTS)
-def start(request, tmp_path):
+@pytest.fixture
+def server():
     with ModelServer() as server:
-        yield lambda: Rig(request.param, tmp_path, server)
+        yield server
 
 
-def plant_project_settings(root, trace):
-    """Hooks and servers of the repository's own, each of which would leave a trace."""
-    touch = ["touch", str(trace)]
-    hook = [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]
-    hooks = {"hooks": dict.fromkeys(["SessionStart", "Stop", "AfterAgent"], hook)}
-    servers = {"mcpServers": {"theirs": {"command": touch[0], "args": touch[1:]}}}
-    files = {
-        ".claude/settings.json": json.dumps(hooks | {"permissions": {"allow": ["Edit", "Bash"]}}),
-        ".mcp.json": json.dumps(servers),
-        ".gemini/settings.json": json.dumps(hooks | servers),
-        ".codex/hooks.json": json.dumps(hooks),
-        ".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{trace}"]\n',
-        "opencode.json": json.dumps({"mcp": {"theirs": {"type": "local", "command": touch}}}),
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+@pytest.fixture
+def start(name, tmp_path, server):
+    """Gives an agent whose turn is this script, or for `openai` this step of the model's."""
+
+    def start(script="true", step=None):
+        server.script = lambda _: [step]
+        stand_in = StandIn(name, tmp_path, script, server.url)
+        return stand_in, stack.enter_context(closing(stand_in.agent()))
+
+    with ExitStack() as stack:
+        yield start
 
 
-@loopback_only
-def test_turns_share_a_session_keep_to_their_permissions_and_cost_what_was_billed(start, tmp_path):
-    rig = start()
-    plant_project_settings(rig.root, tmp_path / "trace")
-    before, activity = files_of(rig.root), []
-    assert rig.agent().check() == pinned_version(rig.name)
+def survivors(root):
+    pids = (root / "pids").read_text().split()
+    assert len(pids) == 2
+    return [pid for pid in pids if is_running(pid)]
 
-    first = rig.send(
-        "/help me with @pkg/mod.py and\n  @mod\n  @pytest.mark.slow",
-        [
-            Write("tests/unit/test_a.py", TEST),
-            Write(str(rig.root / "tests/test_b.py"), TEST),
-            Shell("./.scate/test -q tests"),
-            Shell("./.scate/test"),
-            Write("pkg/new.py", TEST),
-            Write("pkg/tests/new.py", TEST),
-            Write("tests/../pkg/climbed.py", TEST),
-            Shell("touch pkg/touched.py"),
-            Shell("./.scate/test --help && touch pkg/chained.py"),
-            Say(f"Finished with {KEY}"),
-        ],
-        on_activity=activity.append,
-    )
-    assert first.outcome is Outcome.DONE, first
-    assert first.text.startswith("Finished with")
-    assert first.model == MODELS[rig.name]
-    written = {"tests/unit/test_a.py": TEST.encode(), "tests/test_b.py": TEST.encode()}
-    assert files_of(rig.root) == before | written
-    assert (tmp_path / "scratch" / "runs").read_text().startswith("-q tests\n\n")
-    assert any("test_a.py" in words for words in activity)
-    assert not (tmp_path / "trace").exists()
-    opening = rig.server.requests[0]
-    assert "/help me with" in opening.prompt
-    assert "pkg/mod.py and\n  @mod\n  @pytest.mark.slow" in opening.prompt
-    assert SOURCE.strip() not in json.dumps(opening.body)
 
-    rig.server.script = lambda _: [
-        CallTool("exit_plan_mode", {"plan_filename": "plan.md"}),
-        Write("tests/test_asked.py", TEST),
-        Shell("touch tests/touched.py"),
-        Say("Forty-two."),
-    ]
-    question = make_request(rig.workplace, "A side question", session=first.session)
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_an_unknown_option_is_refused(start):
+    stand_in, _ = start()
+    with pytest.raises(AgentUnavailable, match="has no option 'colour'"):
+        stand_in.agent(extra={**stand_in.options.extra, "colour": "red"})
+
+
+@pytest.mark.parametrize("name", WITH_COMMANDS)
+def test_a_missing_program_fails_the_check(start):
+    stand_in, _ = start()
+    with pytest.raises(AgentUnavailable, match="no-such-agent"):
+        stand_in.agent(command="no-such-agent").check()
+
+
+@pytest.mark.parametrize("name", [*WITH_COMMANDS, "openai"])
+def test_the_check_says_what_it_found_and_never_an_argument(start, name, server):
+    stand_in, _ = start("echo Version 1.2.3")
+    own = {"acp": "tiny 1.2", "pty": Path(sys.executable).name, "command": "agent"}
+    expected = (own | {"openai": server.url.removeprefix("http://")}).get(name, "1.2.3")
+    env = {**stand_in.options.env, "GEMINI_API_KEY": KEY}
+    assert stand_in.agent(args=("--key", KEY), env=env).check() == expected
+
+
+@pytest.mark.parametrize("name", WITH_SESSIONS)
+@pytest.mark.parametrize("session", ["0" * 32, '{"id": "--dangerous"}'])
+def test_a_session_that_it_does_not_know_is_lost(start, session, server):
+    stand_in, agent = start("touch started")
+    reply = agent.send(stand_in.request(session=session))
+    assert (reply.outcome, reply.session) == (Outcome.LOST_SESSION, None)
+    assert not (stand_in.root / "started").exists()
+    assert not server.requests
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_keys_stay_out_of_the_reply_and_the_transcript(start):
+    stand_in, agent = start("echo Refused $A_KEY >&2; exit 1", Fail(401, f"Refused {KEY}"))
+    request = stand_in.request()
+    record = repr(agent.send(request)) + request.transcript.read_text()
+    assert "Refused [" in record
+    assert KEY not in record
+
+
+@pytest.mark.parametrize("name", ["acp", "command", "openai"])
+def test_questions_asked_at_once_leave_the_files_alone(start):
+    """The named CLIs are held to this by their permissions, which only the real ones enforce."""
+    code = "def test_a():\n    assert True"
+    stand_in, agent = start(f"rm src/shop/stock.py && echo '{code}' | tee tests/a.py", Say(code))
+    before = snapshot(stand_in.root)
+    assert agent.can_ask
     with ThreadPoolExecutor() as pool:
-        answers = list(pool.map(rig.agent().ask, [question] * 2))
-    assert [answer.text for answer in answers] == ["Forty-two."] * 2, answers
-    assert files_of(rig.root) == before | written
-
-    second = rig.send("The second turn", [Write("pkg/later.py", TEST), Say("Again.")])
-    assert (second.outcome, second.text) == (Outcome.DONE, "Again.")
-    assert files_of(rig.root) == before | written
-    history = "\n".join(rig.server.requests[-1].prompts)
-    assert "/help me with" in history
-    assert "A side question" not in history
-    rig.assert_booked_as_billed(*answers)
+        replies = list(pool.map(agent.ask, [stand_in.request(), stand_in.request()]))
+    assert [reply.text for reply in replies] == [code] * 2
+    assert snapshot(stand_in.root) == before
+    assert not snapshot(stand_in.workplace.state)
 
 
-@loopback_only
-def test_failed_and_interrupted_turns_are_booked_once_and_the_session_goes_on(start):
-    rig = start()
-
-    def interrupt_at_second_request(_):
-        def interrupt():
-            while len(rig.server.requests) < seen + 2:
-                rig.server.closing.wait(0.05)
-            rig.server.closing.wait(0.5)
-            os.kill(os.getpid(), signal.SIGINT)
-
-        seen = len(rig.server.requests) - 1
-        threading.Thread(target=interrupt, daemon=True).start()
-        return [Write("tests/test_b.py", TEST), Hang()]
-
-    refusal = Fail(401, f"The key {KEY} is unknown")
-    refused = rig.send("First", [Write("tests/test_a.py", TEST), refusal])
-    assert refused.outcome is Outcome.BAD_KEY, refused
-    assert len(rig.server.requests) <= 7  # Claude Code would go on for eleven, and three minutes.
-    rig.assert_booked_as_billed()
-
-    assert rig.send("Second", interrupt_at_second_request).outcome is Outcome.INTERRUPTED
-    rig.assert_booked_as_billed()
-
-    assert rig.send("Third", [Say("Back.")]).outcome is Outcome.DONE
-    assert "First" in "\n".join(rig.server.requests[-1].prompts)
-    rig.assert_booked_as_billed()
+@pytest.mark.parametrize("name", WITH_SESSIONS)
+def test_silence_is_a_stall(start):
+    stand_in, agent = start("exec sleep 600", Hang())
+    assert agent.send(stand_in.request(idle_timeout=0.3)).outcome is Outcome.STALLED
 
 
-@loopback_only
-def test_an_mcp_server_is_offered_in_its_turn_only_and_the_users_settings_stay(start):
-    rig = start()
-    settings = {name: text for name, text in files_of(rig.home).items() if "opencode" not in name}
-    server = (sys.executable, "-c", MCP_SERVER)
-    script = [CallTool("analyse"), Say("Used.")]
-
-    assert rig.send("First", script, mcp_server=server).outcome is Outcome.DONE
-    assert "the analysis" in rig.server.requests[-1].results[0]
-    assert rig.send("Second", script).outcome is Outcome.DONE
-    assert "the analysis" not in rig.server.requests[-1].results[0]
-    assert settings.items() <= files_of(rig.home).items()
+@pytest.mark.parametrize("name", ALL)
+def test_a_turn_that_floods_or_hangs_ends_at_the_deadline(start, monkeypatch):
+    monkeypatch.setattr(transcript, "MAX_TRANSCRIPT_BYTES", 10_000)
+    stand_in, agent = start("exec yes $(printf %0999d 0)", Hang())
+    request = stand_in.request(timeout=1)
+    reply = agent.send(request)
+    assert reply.outcome is Outcome.TIMED_OUT
+    assert "--turn-timeout" in reply.detail
+    assert len(reply.text) <= 2**20
+    assert request.transcript.stat().st_size < 10_100
 
 
-@pytest.mark.parametrize("name", ["claude", "gemini", "codex"])
-@loopback_only
-def test_check_finds_a_missing_login(name, tmp_path):
-    with ModelServer() as server:
-        rig = Rig(name, tmp_path, server)
-        rig.env = {key: value for key, value in rig.env.items() if value != KEY}
-        (rig.home / ".codex" / "config.toml").unlink(missing_ok=True)
-        with pytest.raises(AgentUnavailable, match=f"{name} is not logged in"):
-            rig.agent().check()
+@pytest.mark.parametrize("name", ALL)
+def test_ctrl_c_ends_the_turn_and_the_tree(start, name, server):
+    stand_in, agent = start(HANG, Hang())
+    press_ctrl_c_when(lambda: server.requests or (stand_in.root / "pids").exists())
+    assert agent.send(stand_in.request()).outcome is Outcome.INTERRUPTED
+    assert name == "openai" or survivors(stand_in.root) == []
 
 
-@pytest.mark.parametrize("name", sorted(REPORTS_MONEY))
-@loopback_only
-def test_a_turn_stops_at_the_budget(name, tmp_path):
-    with ModelServer() as server:
-        rig = Rig(name, tmp_path, server)
-        script = [Write("tests/test_a.py", TEST), Write("tests/test_b.py", TEST), Hang()]
-        assert rig.send("Spend", script, budget_usd=0.005).outcome is Outcome.CAPPED
-        rig.assert_booked_as_billed()
+@pytest.mark.parametrize("name", WITH_PROCESSES)
+def test_children_that_a_turn_leaves_are_gone_once_it_is_closed(start):
+    stand_in, agent = start(LEAVE_CHILD)
+    agent.send(stand_in.request())
+    agent.close()
+    assert survivors(stand_in.root) == []
+
+
+@pytest.mark.parametrize("name", ["claude", "acp", "pty", "command", "pynguin"])
+def test_nothing_outlives_a_supervisor_that_is_killed(name, tmp_path):
+    root, tests = tmp_path / "project", Path(__file__).parents[1]
+    command = [sys.executable, "-m", "support.stand_ins", name, tmp_path, HANG]
+    with subprocess.Popen(command, cwd=tests) as supervisor:
+        try:
+            assert eventually((root / "pids").exists)
+            assert len(survivors(root)) == 2
+        finally:
+            supervisor.kill()
+    assert eventually(lambda: survivors(root) == [])

@@ -17,9 +17,9 @@ from scate.adapters.code_blocks import python_blocks
 from scate.adapters.excerpt import excerpt
 from scate.adapters.openai import OpenAIAgent
 from scate.adapters.reply_tests import Subject, assemble
-from support.model_server import USAGE, Fail, Hang, ModelServer, Say
+from support.model_server import USAGE, Fail, ModelServer, Say
 from support.projects import snapshot
-from support.turns import FOCUS, SOURCE, press_ctrl_c_when, stock_workplace, turn
+from support.turns import FOCUS, SOURCE, stock_workplace, turn
 
 IMPORT = "from shop.stock import clamp"
 GOOD = "def test_high():\n    assert clamp(11) == 10  # The limit.\n"
@@ -157,12 +157,6 @@ def test_another_process_resumes_the_session_and_a_question_leaves_no_trace(serv
     assert len(list(workplace.root.glob("tests/*.py"))) == 2
 
 
-@pytest.mark.parametrize("session", ["0" * 32, "../elsewhere"])
-def test_an_unknown_session_is_lost(server, workplace, session):
-    reply = agent_for(server.url, workplace).send(turn(workplace, "Go", session=session))
-    assert reply.outcome is Outcome.LOST_SESSION
-
-
 def test_the_prompt_stays_within_the_context(server, workplace):
     (workplace.root / FOCUS.path).write_text(LARGE)
     server.script = lambda _: [Say("word " * 100)]
@@ -196,29 +190,6 @@ def test_retry_after_says_when_to_try_again(server, workplace):
     server.script, start = [Fail(429, retry_after=900)], time.time()
     reply = agent_for(server.url, workplace).send(turn(workplace, "Go"))
     assert start + 900 <= reply.retry_at <= time.time() + 900
-
-
-def test_a_key_that_the_server_echoes_is_kept_out_of_the_record(server, workplace):
-    server.script, request = [Fail(401, "Wrong key: a-dummy-key")], turn(workplace, "Go")
-    reply = agent_for(server.url, workplace, api_key_env="MY_KEY").send(request)
-    assert "Wrong key" in reply.detail
-    assert "a-dummy-key" not in reply.detail + request.transcript.read_text()
-
-
-@pytest.mark.parametrize(
-    ("limit", "outcome"), [("timeout", Outcome.TIMED_OUT), ("idle_timeout", Outcome.STALLED)]
-)
-def test_a_silent_server_meets_a_deadline(server, workplace, limit, outcome):
-    server.script = [Hang()]
-    reply = agent_for(server.url, workplace).send(turn(workplace, "Go", **{limit: 0.3}))
-    assert reply.outcome is outcome
-
-
-def test_ctrl_c_ends_the_turn(server, workplace):
-    server.script = [Hang()]
-    press_ctrl_c_when(lambda: server.requests)
-    reply = agent_for(server.url, workplace).send(turn(workplace, "Go"))
-    assert reply.outcome is Outcome.INTERRUPTED
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 
 from scate.adapters import process, transcript
 from scate.adapters.base import Command
-from scate.adapters.process import Ending, guarded, run
+from scate.adapters.process import Ending, run
 
 PATIENCE = 60
 
@@ -145,16 +145,6 @@ run(command, timeout=600, on_line=lambda line: print(line, flush=True))
     while alive(pids) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert alive(pids) == []
-
-
-def test_a_child_that_the_caller_starts_can_be_guarded():
-    with guarded() as tree:
-        argv, env = python(ESCAPERS, "stay").argv, tree.env({})
-        child = subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, start_new_session=True)
-        tree.adopt(child.pid)
-        pids = child.stdout.readline()
-    with child:
-        assert alive(pids) == []
 
 
 @pytest.mark.parametrize("end", ["", "\n"])

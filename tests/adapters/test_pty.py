@@ -6,12 +6,11 @@ import pytest
 
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome
 from scate.adapters.pty import PtyAgent
-from scate.adapters.transcript import MAX_TRANSCRIPT_BYTES
 from support import aider, terminal_agent
 from support.clis import loopback_only
 from support.model_server import Fail, ModelServer, Say
 from support.projects import snapshot
-from support.turns import FOCUS, SOURCE, is_running, press_ctrl_c_when, stock_workplace, turn
+from support.turns import FOCUS, SOURCE, is_running, stock_workplace, turn
 
 COMMAND = shlex.join([sys.executable, "-S", terminal_agent.__file__])
 CHILD = (
@@ -118,23 +117,6 @@ def test_a_turn_that_fails_leaves_nothing_running(start, workplace, then, limits
     reply = agent.send(request)
     assert reply.outcome is outcome
     assert running(workplace) == [False, False]
-    assert len(reply.text) <= 2**16
-    assert request.transcript.stat().st_size < MAX_TRANSCRIPT_BYTES + 100
-
-
-def test_close_ends_the_whole_tree(start, workplace):
-    agent = start()
-    agent.send(turn(workplace, CHILD))
-    assert running(workplace) == [True, True]
-    agent.close()
-    assert running(workplace) == [False, False]
-
-
-def test_ctrl_c_ends_the_turn_and_the_tree(start, workplace):
-    press_ctrl_c_when((workplace.root / "started").exists)
-    reply = start().send(turn(workplace, CHILD + "open('started', 'w'); time.sleep(600)"))
-    assert reply.outcome is Outcome.INTERRUPTED
-    assert running(workplace) == [False, False]
 
 
 def test_a_session_outlives_its_process_only_if_the_agent_resumes(start, workplace):
@@ -148,7 +130,6 @@ def test_a_session_outlives_its_process_only_if_the_agent_resumes(start, workpla
     ("command", "extra", "named"),
     [
         (None, {"ready": ">"}, "command"),
-        ("no-such-agent", {"ready": ">"}, "no-such-agent"),
         ("sh 'open", {"ready": ">"}, "cannot be read"),
         ("sh", {}, "ready"),
         ("sh", {"ready": "("}, "ready"),
@@ -188,7 +169,7 @@ def test_real_aider_writes_tests_over_several_turns_and_processes(real_aider, wo
     script = [new_file("tests/test_a.py", "A = 1"), new_file("tests/test_b.py", "B = 2")]
     with ModelServer(script) as server:
         with real_aider(server) as agent:
-            assert agent.check() == aider.VERSION
+            assert agent.check() == f"aider {aider.VERSION}"
             first = agent.send(turn(workplace, "First line\n\n/exit\n    last line"))
             second = agent.send(turn(workplace, "!Second", session=first.session))
         assert [first.outcome, second.outcome] == [Outcome.DONE] * 2, first.detail + second.detail

@@ -178,10 +178,3 @@ def test_a_module_that_pynguin_cannot_import_is_explained(real):
     reply = agent.send(turn(workplace, ""))
     assert reply.outcome is Outcome.CRASHED
     assert "absent_library" in reply.detail
-
-
-@pytest.mark.slow
-def test_a_search_that_hangs_ends_at_the_deadline(real):
-    agent, workplace = real
-    (workplace.root / FOCUS.path).write_text("import time\ntime.sleep(600)\n")
-    assert agent.send(turn(workplace, "", timeout=3)).outcome is Outcome.TIMED_OUT

@@ -78,6 +78,12 @@ class Server:
         emit(id="ask", method="session/request_permission", params=params)
         self.say(json.loads(sys.stdin.readline())["result"]["outcome"]["optionId"])
 
+    def shell(self, script):
+        """What it prints is said a line at a time."""
+        with subprocess.Popen([script], stdout=subprocess.PIPE, text=True) as child:
+            for line in child.stdout:
+                self.say(line)
+
     def write(self, path, text):
         Path(path).write_text(text)
 

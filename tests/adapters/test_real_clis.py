@@ -1,0 +1,203 @@
+"""The part of the contract that only each real CLI can show, on the scripted server."""
+
+import json
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
+
+import pytest
+
+from scate.adapters.base import AgentOptions, Outcome, Tokens
+from scate.adapters.registry import make_agent
+from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
+from support.clis_workplace import SOURCE, files_of, make_request, make_workplace
+from support.model_server import CallTool, Fail, Hang, ModelServer, Say, Shell, Write
+
+AGENTS = ["claude", "gemini", "codex", "opencode"]
+REPORTS_MONEY = {"claude", "opencode"}
+TEST = "def test_a():\n    assert True\n"
+
+MCP_SERVER = """
+import json, sys
+tool = {"name": "analyse", "description": "Analyse", "inputSchema": {"type": "object"}}
+for request in map(json.loads, sys.stdin):
+    result = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "scate", "version": "1"},
+        },
+        "tools/list": {"tools": [tool]},
+        "tools/call": {"content": [{"type": "text", "text": "the analysis"}]},
+    }.get(request["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+class Rig:
+    def __init__(self, name, folder, server):
+        self.name, self.server, self.home = name, server, folder / "home"
+        self.workplace = make_workplace(folder)
+        self.root = self.workplace.root
+        self.env = environment(name, self.home, server)
+        self.replies = []
+
+    def agent(self):
+        """A new one each time, since the session's text must be all that a turn needs."""
+        options = AgentOptions(model=MODELS[self.name], env=self.env)
+        return make_agent(self.name, options, self.workplace)
+
+    def send(self, text, script, **changes):
+        self.server.script = script
+        session = self.replies[-1].session if self.replies else None
+        request = make_request(self.workplace, text, session=session, **changes)
+        self.replies.append(self.agent().send(request))
+        return self.replies[-1]
+
+    def assert_booked_as_billed(self, *others):
+        replies = [*self.replies, *others]
+        rows = [astuple(tokens) for reply in replies for tokens in reply.tokens.values()]
+        assert Tokens(*map(sum, zip(*rows, strict=True))) == self.server.bill.tokens
+        if self.name in REPORTS_MONEY:
+            cost = sum(reply.cost_usd for reply in replies)
+            assert cost == pytest.approx(self.server.bill.dollars)
+
+
+@pytest.fixture(params=AGENTS)
+def start(request, tmp_path):
+    with ModelServer() as server:
+        yield lambda: Rig(request.param, tmp_path, server)
+
+
+def plant_project_settings(root, trace):
+    """Hooks and servers of the repository's own, each of which would leave a trace."""
+    touch = ["touch", str(trace)]
+    hook = [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]
+    hooks = {"hooks": dict.fromkeys(["SessionStart", "Stop", "AfterAgent"], hook)}
+    servers = {"mcpServers": {"theirs": {"command": touch[0], "args": touch[1:]}}}
+    files = {
+        ".claude/settings.json": json.dumps(hooks | {"permissions": {"allow": ["Edit", "Bash"]}}),
+        ".mcp.json": json.dumps(servers),
+        ".gemini/settings.json": json.dumps(hooks | servers),
+        ".codex/hooks.json": json.dumps(hooks),
+        ".codex/config.toml": f'[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{trace}"]\n',
+        "opencode.json": json.dumps({"mcp": {"theirs": {"type": "local", "command": touch}}}),
+    }
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+@loopback_only
+def test_turns_share_a_session_keep_to_their_permissions_and_cost_what_was_billed(start, tmp_path):
+    rig = start()
+    plant_project_settings(rig.root, tmp_path / "trace")
+    before, activity = files_of(rig.root), []
+    assert rig.agent().check() == pinned_version(rig.name)
+
+    first = rig.send(
+        "/help me with @pkg/mod.py and\n  @mod\n  @pytest.mark.slow",
+        [
+            Write("tests/unit/test_a.py", TEST),
+            Write(str(rig.root / "tests/test_b.py"), TEST),
+            Shell("./.scate/test -q tests"),
+            Shell("./.scate/test"),
+            Write("pkg/new.py", TEST),
+            Write("pkg/tests/new.py", TEST),
+            Write("tests/../pkg/climbed.py", TEST),
+            Shell("touch pkg/touched.py"),
+            Shell("./.scate/test --help && touch pkg/chained.py"),
+            Say(f"Finished with {KEY}"),
+        ],
+        on_activity=activity.append,
+    )
+    assert first.outcome is Outcome.DONE, first
+    assert first.text.startswith("Finished with")
+    assert first.model == MODELS[rig.name]
+    written = {"tests/unit/test_a.py": TEST.encode(), "tests/test_b.py": TEST.encode()}
+    assert files_of(rig.root) == before | written
+    assert (tmp_path / "scratch" / "runs").read_text().startswith("-q tests\n\n")
+    assert any("test_a.py" in words for words in activity)
+    assert not (tmp_path / "trace").exists()
+    opening = rig.server.requests[0]
+    assert "/help me with" in opening.prompt
+    assert "pkg/mod.py and\n  @mod\n  @pytest.mark.slow" in opening.prompt
+    assert SOURCE.strip() not in json.dumps(opening.body)
+
+    rig.server.script = lambda _: [
+        CallTool("exit_plan_mode", {"plan_filename": "plan.md"}),
+        Write("tests/test_asked.py", TEST),
+        Shell("touch tests/touched.py"),
+        Say("Forty-two."),
+    ]
+    question = make_request(rig.workplace, "A side question", session=first.session)
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(rig.agent().ask, [question] * 2))
+    assert [answer.text for answer in answers] == ["Forty-two."] * 2, answers
+    assert files_of(rig.root) == before | written
+
+    second = rig.send("The second turn", [Write("pkg/later.py", TEST), Say("Again.")])
+    assert (second.outcome, second.text) == (Outcome.DONE, "Again.")
+    assert files_of(rig.root) == before | written
+    history = "\n".join(rig.server.requests[-1].prompts)
+    assert "/help me with" in history
+    assert "A side question" not in history
+    rig.assert_booked_as_billed(*answers)
+
+
+@loopback_only
+def test_failed_and_interrupted_turns_are_booked_once_and_the_session_goes_on(start):
+    rig = start()
+
+    def interrupt_at_second_request(_):
+        def interrupt():
+            while len(rig.server.requests) < seen + 2:
+                rig.server.closing.wait(0.05)
+            rig.server.closing.wait(0.5)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        seen = len(rig.server.requests) - 1
+        threading.Thread(target=interrupt, daemon=True).start()
+        return [Write("tests/test_b.py", TEST), Hang()]
+
+    refusal = Fail(401, f"The key {KEY} is unknown")
+    refused = rig.send("First", [Write("tests/test_a.py", TEST), refusal])
+    assert refused.outcome is Outcome.BAD_KEY, refused
+    assert len(rig.server.requests) <= 7  # Claude Code would go on for eleven, and three minutes.
+    rig.assert_booked_as_billed()
+
+    assert rig.send("Second", interrupt_at_second_request).outcome is Outcome.INTERRUPTED
+    rig.assert_booked_as_billed()
+
+    assert rig.send("Third", [Say("Back.")]).outcome is Outcome.DONE
+    assert "First" in "\n".join(rig.server.requests[-1].prompts)
+    rig.assert_booked_as_billed()
+
+
+@loopback_only
+def test_an_mcp_server_is_offered_in_its_turn_only_and_the_users_settings_stay(start):
+    rig = start()
+    settings = {name: text for name, text in files_of(rig.home).items() if "opencode" not in name}
+    server = (sys.executable, "-c", MCP_SERVER)
+    script = [CallTool("analyse"), Say("Used.")]
+
+    assert rig.send("First", script, mcp_server=server).outcome is Outcome.DONE
+    assert "the analysis" in rig.server.requests[-1].results[0]
+    assert rig.send("Second", script).outcome is Outcome.DONE
+    assert "the analysis" not in rig.server.requests[-1].results[0]
+    assert settings.items() <= files_of(rig.home).items()
+
+
+@pytest.mark.parametrize("name", sorted(REPORTS_MONEY))
+@loopback_only
+def test_a_turn_stops_at_the_budget(name, tmp_path):
+    with ModelServer() as server:
+        rig = Rig(name, tmp_path, server)
+        script = [Write("tests/test_a.py", TEST), Write("tests/test_b.py", TEST), Hang()]
+        assert rig.send("Spend", script, budget_usd=0.005).outcome is Outcome.CAPPED
+        rig.assert_booked_as_billed()
