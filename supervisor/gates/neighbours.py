@@ -9,8 +9,8 @@ from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.gates.verdict import Rejection
 from scate.supervisor.observe.results import Result
 
-CONFIRMATIONS = 3
-"""Runs with and without a suspect, so that a flaky neighbour is seldom taken for its victim."""
+WITH_SUSPECT = (False, False, True, True, False, True)
+"""The runs that tell a victim from a flaky test. Uneven, since some flakes come in a rhythm."""
 
 
 def spares_existing_tests(trial: Trial) -> Iterator[Rejection]:
@@ -57,11 +57,11 @@ def leaves_no_threads(trial: Trial) -> Iterator[Rejection]:
 def _harm_in(trial: Trial, seen: Attempt) -> Iterator[Rejection]:
     suspected = _harmed(trial, seen)
     victims, plan = set(suspected), replace(seen.plan, cover=())
-    for _ in range(CONFIRMATIONS):
+    for present in WITH_SUSPECT:
         if victims:
-            victims -= _harmed(trial, trial.run(plan, trial.ground.accepted.files)).keys()
-        if victims:
-            victims &= _harmed(trial, trial.run(plan)).keys()
+            files = trial.files if present else trial.ground.accepted.files
+            harmed = _harmed(trial, trial.run(plan, files))
+            victims = {test for test in victims if (test in harmed) == present}
     trial.ground.unreliable.update(suspected.keys() - victims)
     if victims:
         victim = min(victims)
@@ -107,5 +107,5 @@ def _polluters(trial: Trial, seen: Attempt, victim: str) -> list[str]:
     found = guilty_tests(
         trial, seen, lambda each: _differs(trial, victim, each), suspects, [victim]
     )
-    is_sure = all(fails_after(found) and not fails_after([]) for _ in range(CONFIRMATIONS))
+    is_sure = all(fails_after(found if present else []) == present for present in WITH_SUSPECT)
     return found if is_sure else []
