@@ -1,12 +1,19 @@
 """`scate step`, `scate hook` and `scate mcp`."""
 
 import json
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.errors import ScateError
+
+if TYPE_CHECKING:
+    from scate.supervisor.inside.bench import Benches
+
+CLIS = ("claude", "gemini", "codex")
 
 
 def session_options(function: options.F) -> options.F:
@@ -38,7 +45,6 @@ def step(
       scate step src/shop/cart.py
       scate step
     """
-    from scate.supervisor.errors import ScateError
     from scate.supervisor.inside import output, session
     from scate.supervisor.report.progress import live_progress
 
@@ -46,11 +52,88 @@ def step(
     with live_progress() as listener:
         taken = session.step(call, listener)
     click.echo(json.dumps(output.as_json(taken), indent=2) if as_json else output.as_text(taken))
-    if taken.report and not taken.repeated:
-        if taken.report.interrupted:
-            raise KeyboardInterrupt
-        if taken.report.error:
-            raise ScateError(taken.report.error)
+    if taken.report and taken.report.error:
+        raise ScateError(taken.report.error)
+
+
+@click.group()
+def hook() -> None:
+    """Answer an agent's early stop with the next instruction, in this project only.
+
+    \b
+    Example:
+      scate hook install claude src/shop/cart.py
+    """
+
+
+@hook.command()
+@click.argument("cli", type=click.Choice(CLIS))
+@session_options
+def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None:
+    """Add the stop hook to the project's settings for this agent.
+
+    At the agent's next stop it carries on with the session of `scate step`, or starts one with
+    these targets and options. Once that is done it stays silent, until you install it again.
+    """
+    from scate.supervisor.inside import hook, hook_settings, session
+    from scate.supervisor.observe.quoting import printable
+
+    file = hook.install(cli, session.Call(Path(repo), targets, _given(given)))
+    click.echo(printable(f"The hook is in {file}. It names paths of yours, so don't commit it."))
+    click.echo(hook_settings.CLIS[cli].trust)
+
+
+@hook.command()
+@click.argument("cli", type=click.Choice(CLIS))
+@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
+def uninstall(cli: str, repo: str) -> None:
+    """Take the stop hook out, and leave the other settings as they are."""
+    from scate.supervisor.inside import hook_settings
+    from scate.supervisor.observe.quoting import printable
+
+    file = hook_settings.uninstall(hook_settings.CLIS[cli], Path(repo))
+    absent = f"{Path(repo).resolve()} has no hook of scate's for {cli}."
+    click.echo(printable(f"The hook is gone from {file}." if file else absent))
+
+
+@hook.command(hidden=True)
+@click.argument("agent", type=click.Choice(CLIS))
+@session_options
+@click.option("--seconds", type=click.IntRange(1), required=True)
+def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> None:
+    """What the installed hook runs. It reads the CLI's event on standard input."""
+    from scate.supervisor.inside import hook, session
+
+    call = session.Call(Path(repo).resolve(), targets, _given(given))
+    click.echo(json.dumps(hook.answer(call, sys.stdin.buffer.read(), seconds)))
+
+
+@click.command()
+@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
+@click.option("--python", metavar="EXE", help="The interpreter that runs its tests.")
+@click.option("--config", metavar="FILE", help="Settings, in place of the project's own.")
+@click.option("--attach", nargs=2, metavar="HOME RUN", hidden=True)
+def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, str] | None) -> None:
+    """Serve the tools `analyze` and `check_test` over MCP, on standard input and output.
+
+    \b
+    Example:
+      claude mcp add scate -- scate mcp
+    """
+    from scate.supervisor.inside.program import has_mcp
+
+    if not has_mcp():
+        raise ScateError("This needs the package mcp, 2.0 or later. Install scate[mcp].")
+    from scate.supervisor.inside.mcp_server import serve
+
+    def open_benches() -> "Benches":
+        from scate.supervisor.inside.bench import Attached, Standalone
+
+        if attach:
+            return Attached(Path(attach[0]), attach[1])
+        return Standalone(Path(repo), config, python)
+
+    serve(open_benches)
 
 
 def _given(values: dict[str, Any]) -> dict[str, str]:

@@ -27,9 +27,12 @@ class Ending:
     error: str | None = None
 
 
-def deliver(run: Run, ending: Ending, *, apply: bool) -> RunReport:
+def deliver(run: Run, ending: Ending, *, apply: bool, resumable: bool = False) -> RunReport:
+    """If it is `resumable`, an interruption leaves the run open rather than deliver in haste."""
     jobs = run.store.jobs(run.id)
     final, ending = _final(run, jobs, ending)
+    if resumable and ending.stop is Stop.INTERRUPTED:
+        raise KeyboardInterrupt
     is_whole = final is not None
     with uninterrupted():
         final = final or as_accepted(run, jobs)

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 
@@ -17,3 +18,11 @@ def shortest_program() -> tuple[str, ...]:
         return program()
     is_on_path = found and Path(found).resolve() == started.resolve()
     return ("scate",) if is_on_path else (str(started.absolute()),)
+
+
+def has_mcp() -> bool:
+    """Whether the extra is installed, without the second that importing it takes."""
+    try:
+        return int(version("mcp").partition(".")[0]) >= 2
+    except PackageNotFoundError:
+        return False

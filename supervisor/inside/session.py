@@ -22,6 +22,7 @@ from scate.supervisor.report.summary import RunReport
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.load import load_settings
+from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.records import Pending, Session
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
@@ -67,18 +68,27 @@ def step(call: Call, listener: Listener | None = None) -> Step:
             session = store.session(repo)
             if session is None or _starts_afresh(call, repo, session):
                 session = _start(store, call, listener)
-                repo = call.repo.resolve()
             if session.closing is not None:
                 report = store.report(session.run)
                 return Step(session.run, repo, session.closing, report, repeated=True)
             return _advance(_resumed(store, repo, session, listener), session, call, called)
 
 
-def rearm(repo: Path) -> None:
-    """Let the next call start a session, if the last one is done."""
+def make_way(call: Call) -> None:
+    """For a call to come: a session that is done is forgotten, and one under way must agree."""
+    repo = call.repo.resolve()
     with closing(Store(scate_home())) as store, locked(repo):
-        if (session := store.session(repo)) and session.closing is not None:
+        session = store.session(repo)
+        if session and (session.closing is not None or _starts_afresh(call, repo, session)):
             store.forget_session(repo)
+
+
+def chosen_settings(call: Call) -> Settings:
+    flags = {name: value for name, value in call.options.items() if name != "agent"}
+    config = flags.pop("config", None)
+    settings = load_settings(call.repo, Path(config) if config else None, flags)
+    # A model in a settings file is that of the agent that `scate run` would start.
+    return settings.model_copy(update={"model": flags.get("model")})
 
 
 @contextmanager
@@ -94,7 +104,7 @@ def locked(repo: Path) -> Iterator[None]:
 def _repo_of(store: Store, call: Call) -> Path:
     """A driver that has moved into a sub-folder is still in its session."""
     here = call.repo.resolve()
-    if call.targets or call.new or call.yields:
+    if call.targets or call.options or call.new or call.yields:
         return here
     for folder in (here, *here.parents):
         if store.session(folder):
@@ -134,12 +144,8 @@ def _difference(call: Call, repo: Path, session: Session) -> str:
 def _start(store: Store, call: Call, listener: Listener | None) -> Session:
     if call.finish:
         raise UsageError(f"No session is under way in {call.repo.resolve()}, so none can finish.")
-    flags = dict(call.options)
-    config, name = flags.pop("config", None), flags.pop("agent", UNNAMED)
-    driver = AgentChoice(name, AgentOptions(flags.get("model")))
-    settings = load_settings(call.repo, Path(config) if config else None, flags)
-    # The settings' model is that of the agent that `scate run` would start.
-    settings = settings.model_copy(update={"model": driver.options.model})
+    settings = chosen_settings(call)
+    driver = AgentChoice(call.options.get("agent", UNNAMED), AgentOptions(settings.model))
     strategy = load_strategy(settings)
     site = make_site(call.repo, call.targets, settings, listener)
     try:
@@ -194,8 +200,11 @@ def _early_end(session: Session, call: Call) -> Stop | None:
 
 
 def _close(run: Run, session: Session, reason: Stop | None) -> Step:
-    repo = run.workspace.project.checkout.repo
-    report = deliver(run, Ending(reason), apply=False)
+    checkout = run.workspace.project.checkout
+    repo = checkout.repo
+    if checkout.versioned:  # a call that was killed may have made the branch, and told no one
+        checkout.git.attempt("update-ref", "-d", f"refs/heads/scate/{run.id}")
+    report = deliver(run, Ending(reason), apply=False, resumable=True)
     with uninterrupted():
         words = closing_words(run, report)
         run.store.save_session(repo, replace(session, pending=None, closing=words))

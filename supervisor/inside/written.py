@@ -3,6 +3,7 @@
 import filecmp
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -35,13 +36,15 @@ def digests(project: Project, paths: Iterable[str]) -> dict[str, str]:
 
 
 def signature(project: Project, rejection: Rejection) -> str:
-    """It stays the same until the rejected test, or the rejected file of tests, is edited."""
+    """It stays the same until what was rejected is edited, or is wrong in another way."""
     path, _, name = rejection.what.partition("::")
     content = _content(project.root / path) if project.is_test_side(path) else b""
-    # An objection to a file that loads is about one of its lines, whatever is added round them.
-    is_about_all = not name and (rejection.line is not None or not _is_module(project, path))
+    # A change to the user's own lines is the same change, whatever is added round it.
+    is_about_all = rejection.line is not None or path not in project.files
     subject = source_of(decode(content), name) if name else content if is_about_all else None
-    return _digest(ascii((rejection.what, subject or rejection.reason)).encode())
+    # The rest of a reason quotes values and line numbers, which vary.
+    kind = re.findall(r"\b[A-Za-z]+\b", rejection.reason)[:3]
+    return _digest(ascii((rejection.what, subject, kind)).encode())
 
 
 def unjudged(project: Project, changed: Iterable[str], accepted: Mapping[str, bytes]) -> list[str]:
@@ -71,10 +74,6 @@ def _tree(git: Git, *change: str, stdin: bytes = b"") -> str:
 def _matters(project: Project, path: str) -> bool:
     is_code = path.endswith(".py") or os.path.basename(path) in CONFIG_FILES
     return project.is_test_side(path) or (is_code and not path.startswith("../"))
-
-
-def _is_module(project: Project, path: str) -> bool:
-    return path.endswith(".py") and project.is_test_side(path)
 
 
 def _differ(users: Path, copied: Path) -> bool:

@@ -8,14 +8,19 @@ from datetime import datetime
 from scate.adapters.base import Agent, Focus, Outcome, Reply, Request
 from scate.supervisor.arms.instruction import render
 from scate.supervisor.cost import Cost, cost_of
+from scate.supervisor.inside.program import has_mcp, program
 from scate.supervisor.job import Job, Stop
 from scate.supervisor.run import Run
+from scate.supervisor.settings.home import scate_home
 from scate.supervisor.turn.brief import brief_for
 from scate.supervisor.turn.choose import Decision
 
 WORTH_WAITING = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT, Outcome.OUTAGE)
 NEEDS_FRESH_SESSION = (Outcome.CONTEXT_OVERFLOW, Outcome.LOST_SESSION)
 NOT_THE_AGENTS_DOING = (*WORTH_WAITING, *NEEDS_FRESH_SESSION, Outcome.BAD_KEY)
+TAKING_MCP = ("claude", "gemini", "codex", "opencode", "acp")
+HELPED_BY_TOOLS = ("target_branch", "deepen_setup")
+"""The tools speak of coverage, which is what these arms ask for."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ def book(run: Run, turn: int | None, request: Request, reply: Reply) -> Cost:
 
 def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Request:
     settings, offer, arm = run.settings, decision.offer, decision.choice.arm
-    brief = brief_for(run, job, session)
+    server = _mcp_server(run, arm)
+    brief = replace(brief_for(run, job, session), tools=bool(server))
     doing = f"{job.wanted.label}, turn {len(job.turns) + 1} ({arm})"
     run.log.debug("working", doing=f"{doing}: the agent is working")
     run.workspace.restore_test_command()
@@ -98,8 +104,15 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
         settings.budget - run.spent,
         session,
         Focus(arm, job.wanted.path, brief.target.module, job.test_file, frozenset(lines), seed),
+        server,
         on_activity=lambda activity: run.log.debug("working", doing=f"{doing}: {activity}"),
     )
+
+
+def _mcp_server(run: Run, arm: str) -> tuple[str, ...]:
+    if arm not in HELPED_BY_TOOLS or run.header.agent not in TAKING_MCP or not has_mcp():
+        return ()
+    return *program(), "mcp", "--attach", str(scate_home()), run.id
 
 
 def _wait_after(run: Run, reply: Reply, waits: int) -> float | None:

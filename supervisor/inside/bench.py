@@ -1,0 +1,126 @@
+"""Where the MCP tools work: a private copy of their own, with one target and no mutants."""
+
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.gates.verdict import Work
+from scate.supervisor.inside.written import changed_paths
+from scate.supervisor.log import open_log
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.observer import Observer
+from scate.supervisor.prepare import make_site, remove_site
+from scate.supervisor.settings.load import load_settings
+from scate.supervisor.store.store import Store
+from scate.supervisor.turn.begin import suggested_test_file
+from scate.supervisor.workspace.checkout import CACHES
+from scate.supervisor.workspace.copy import PrivateCopy
+from scate.supervisor.workspace.targets import Wanted
+from scate.supervisor.workspace.workspace import Workspace, create
+
+
+@dataclass(frozen=True)
+class Bench:
+    observer: Observer
+    wanted: Wanted
+    test_file: str
+    coverage: FileCoverage
+    """Of the project's tests and `work`."""
+    work: Work
+    agents_copy: PrivateCopy | None = None
+    """It may hold tests that have not been judged yet. It is only read."""
+
+    def unjudged(self) -> list[str]:
+        if not (copy := self.agents_copy):
+            return []
+        excluded = [f"--exclude={name}" for name in CACHES]
+        found = map(copy.from_top, copy.git.paths("ls-files", "--modified", "--others", *excluded))
+        return [path for path in found if copy.read(path) != self.work.files.get(path)]
+
+
+class Benches(Protocol):
+    def bench(self, target: str) -> Bench: ...
+
+    def close(self) -> None: ...
+
+
+class Standalone:
+    """The checkout as it stands. It is copied and measured again when it has changed."""
+
+    def __init__(self, repo: Path, config: str | None, python: str | None) -> None:
+        self.repo, self.config, self.python = repo, config, python
+        self.last: tuple[str, Bench] | None = None
+
+    def bench(self, target: str) -> Bench:
+        if self.last and target in ("", self.last[0]):
+            target, bench = self.last
+            if not changed_paths(bench.observer.workspace):
+                return bench
+        if not target:
+            raise UsageError("Give `target`: a source file, or file.py::Name.")
+        self.close()
+        self.last = target, self._measured(target)
+        return self.last[1]
+
+    def close(self) -> None:
+        if self.last:
+            remove_site(self.last[1].observer.workspace)
+        self.last = None
+
+    def _measured(self, target: str) -> Bench:
+        config = Path(self.config) if self.config else None
+        settings = load_settings(self.repo, config, {"python": self.python})
+        site = make_site(self.repo, [target], settings, None)
+        try:
+            wanted, project = site.wanted[0], site.workspace.project
+            if not wanted.named:
+                raise UsageError(
+                    f"Name one file as `target`, such as {project.shown(wanted.path)}."
+                )
+            found, observer = site.surveyed()
+        except BaseException:
+            remove_site(site.workspace)
+            raise
+        file = suggested_test_file(project, observer.target(wanted), ())
+        return Bench(observer, wanted, file, found.baseline.coverage[wanted.path], Work())
+
+
+class Attached:
+    """The target that a run is at, with the tests that it has accepted."""
+
+    def __init__(self, home: Path, run: str) -> None:
+        self.home, self.run = home, run
+        self.observer: Observer | None = None
+
+    def bench(self, target: str) -> Bench:
+        with closing(Store(self.home)) as store:
+            found, jobs = store.open_run(self.run), store.jobs(self.run)
+        if not found or not jobs:
+            raise ScateError(f"The run {self.run} is not under way.")
+        (workspace, _, survey), job = found, jobs[-1]
+        if target and not target.partition("::")[0].endswith(job.wanted.path):
+            raise UsageError(f"This turn is about {job.wanted.label}. Leave `target` out.")
+        if not self.observer:
+            self.observer = Observer(_twin(workspace), survey.baseline, open_log(None, None))
+        return Bench(
+            self.observer, job.wanted, job.test_file, job.coverage, job.work, workspace.copy
+        )
+
+    def close(self) -> None:
+        if self.observer:
+            self.observer.workspace.discard()
+
+
+def _twin(workspace: Workspace) -> Workspace:
+    """A second copy of the run's start. It goes with the run, even if the server is killed."""
+    twin = replace(workspace, folder=workspace.folder / "agent" / "tools")
+    twin.discard()
+    with tempfile.TemporaryDirectory(dir=workspace.folder / "agent") as folder:
+        git = workspace.copy.git.using(GIT_INDEX_FILE=f"{folder}/index")
+        git.raw("read-tree", "HEAD")
+        git.raw("checkout-index", "--all", f"--prefix={folder}/start/")
+        create(twin, source=Path(folder, "start"))
+    return twin
