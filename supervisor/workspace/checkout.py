@@ -138,7 +138,8 @@ def _may_match_below(folder: str, pattern: str) -> bool:
 
 def _is_environment(entry: os.DirEntry[str]) -> bool:
     marks = ("pyvenv.cfg", "conda-meta")
-    return entry.is_dir() and any(os.path.exists(os.path.join(entry, mark)) for mark in marks)
+    is_plain = entry.is_file(follow_symlinks=False)  # `is_dir` would raise on a loop of links
+    return not is_plain and any(os.path.exists(os.path.join(entry, mark)) for mark in marks)
 
 
 def _may_hold_products(folder: Path) -> bool:

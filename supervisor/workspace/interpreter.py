@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
+from scate.adapters import process
+from scate.adapters.base import Command
 from scate.supervisor.errors import ScateError
 
 OLDEST = (3, 9)
+ANSWER_SECONDS = 60
 FIX = "Give the Python that runs the project's tests with --python."
 
 
@@ -65,7 +68,7 @@ def describe(executable: str, root: Path) -> Interpreter:
             cwd=root,
             capture_output=True,
             stdin=subprocess.DEVNULL,
-            timeout=60,
+            timeout=ANSWER_SECONDS,
         )
         facts = json.loads(done.stdout.splitlines()[-1])
         found = Interpreter(
@@ -89,8 +92,8 @@ def _candidates(root: Path, top: Path) -> Iterator[str]:
         if prefix := os.environ.get(variable):
             yield os.path.join(prefix, "bin/python")
     if (root / "poetry.lock").exists() and shutil.which("poetry"):
-        asked = ["poetry", "env", "info", "--executable"]
-        answer = subprocess.run(asked, cwd=root, capture_output=True, text=True).stdout.strip()
+        asked = Command(("poetry", "env", "info", "--executable"), dict(os.environ), root)
+        answer = process.run(asked, timeout=ANSWER_SECONDS).stdout.strip()
         if os.path.isfile(answer):
             yield answer
     yield shutil.which("python3") or sys.executable

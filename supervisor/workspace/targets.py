@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
@@ -113,15 +113,18 @@ def _expand_one(project: Project, spec: str) -> list[Wanted]:
 
 
 def _sources(project: Project, folder: str) -> Iterator[str]:
-    is_aside = cache(partial(_is_aside, project))
+    @cache
+    def is_entered(inner: str) -> bool:
+        if inner in ("", folder):
+            return True
+        return is_entered(os.path.dirname(inner)) and not _is_aside(project, inner)
+
     for path in project.files:
         if not path.endswith(".py") or not is_within(path, folder) or project.is_test_side(path):
             continue
-        file = PurePosixPath(path)
-        between = [each for each in map(str, file.parents) if is_within(each, folder)][:-1]
-        if any(map(is_aside, between)) or (project.root / path).is_symlink():
-            continue
-        if file.name not in NOT_SOURCE_FILES or project.holds(f"{file.parent}/__init__.py"):
+        parent, name = os.path.split(path)
+        is_tooling = name in NOT_SOURCE_FILES and not project.holds(f"{parent}/__init__.py")
+        if is_entered(parent) and not is_tooling and not os.path.islink(f"{project.root}/{path}"):
             yield path
 
 

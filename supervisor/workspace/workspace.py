@@ -130,12 +130,15 @@ class Workspace:
         # Named, or pytest would search above the copy and find some other project's settings.
         file = os.path.relpath(config.file, self.project.root) if config.file else os.devnull
         rootdir = os.path.dirname(file) if config.file else ""
+        given = (*config.addopts, *self.settings.tests.pytest_args)
+        # Without its plugin, this would be an unknown option, which strict settings refuse.
+        has_cache = not any(option.endswith("no:cacheprovider") for option in given)
+        cache = ("-o", f"cache_dir={self.folder / 'scratch/pytest-cache'}") if has_cache else ()
         return (
             *("-c", file, f"--rootdir={rootdir or '.'}", f"--confcutdir={rootdir or '.'}"),
-            *("-o", "addopts=", "-o", f"cache_dir={self.folder / 'scratch/pytest-cache'}"),
-            *("-p", "no:randomly", "-p", "no:sugar"),
-            *config.addopts,
-            *self.settings.tests.pytest_args,
+            *("-o", "addopts=", "-p", "no:randomly", "-p", "no:sugar"),
+            *cache,
+            *given,
         )
 
 
@@ -147,7 +150,8 @@ def locate_workspace(
         raise ScateError(f"The project has pytest {version}. Upgrade it: scate needs 7 or later.")
     if os.pathsep in f"{folder}{project.root.name}{project.checkout.top.name}":
         raise ScateError(f"Python cannot import from a path with '{os.pathsep}' in it. Rename it.")
-    roots = [*project.source_roots, *(source_root(project, each.path) for each in wanted)]
+    one_a_folder = {os.path.dirname(each.path): each.path for each in wanted}.values()
+    roots = [*project.source_roots, *(source_root(project, path) for path in one_a_folder)]
     sandbox = find_sandbox(settings.sandbox)
     found = Workspace(project, settings, folder.resolve(), cache.resolve(), sandbox, ())
     return replace(found, source_roots=tuple(dict.fromkeys(roots)))

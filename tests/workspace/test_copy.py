@@ -1,0 +1,113 @@
+"""What the private copy holds, and what it leaves behind."""
+
+import os
+
+import pytest
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.workspace import checkout
+from support.kinds import package
+from support.projects import git, repository, snapshot, workspace_of, write
+
+BIG = b"x" * (checkout.LARGEST_UNTRACKED + 1)
+IGNORE = {".gitignore": "data/\n*.bin\n*.so*\n_version.py\nbuild/\nlocal_settings.py\n"}
+WANTED = {
+    ".env.example": "",
+    "notes.txt": "",
+    "shop/secrets.py": "",
+    "shop/_version.py": "",
+    "shop/_fast.so": BIG,
+    "shop/libfast.so.1": BIG,
+    "shop/table.bin": "",
+    "tests/fixture.pem": "",
+}
+UNWANTED = {
+    **dict.fromkeys([".env", "shop/.env.local", "server.pem", ".aws/config", "secrets.yaml"], ""),
+    **dict.fromkeys([".venv/pyvenv.cfg", ".venv/lib/a.py", "odd/pyvenv.cfg", "odd/a.py"], ""),
+    **dict.fromkeys(["data/rows.csv", "build/lib/shop/sign.py", "node_modules/a.js"], ""),
+    **dict.fromkeys(["shop/local_settings.py", ".opencode/plugin/a.js", "shop/a.pyc"], ""),
+    **dict.fromkeys(["shop/weights.bin", "dump.sql"], BIG),
+}
+
+
+def copied(root, **settings):
+    return set(snapshot(workspace_of(root, **settings).copy.root)) - {".scate/test"}
+
+
+@pytest.mark.parametrize("make", [repository, write])
+def test_secrets_environments_and_bulk_stay_out_and_build_products_come_in(tmp_path, make):
+    write(make(tmp_path, package() | IGNORE), WANTED | UNWANTED)
+    assert copied(tmp_path) == {*package(), *IGNORE, *WANTED}
+
+
+def test_even_a_tracked_dotenv_stays_out_unless_it_is_asked_for(tmp_path):
+    write(repository(tmp_path, package() | IGNORE | {".env": "KEY=1"}), {"data/rows.csv": ""})
+    assert not {".env", "data/rows.csv"} & copied(tmp_path)
+    asked = {"also_copy": [".env", "data/*.csv"]}
+    assert {".env", "data/rows.csv"} <= copied(tmp_path, project=asked)
+
+
+@pytest.mark.parametrize("pattern", ["data", "data/", "./data", "*.csv", "*/deep/*"])
+def test_also_copy_reaches_into_an_ignored_folder(tmp_path, pattern):
+    write(repository(tmp_path, package() | IGNORE), {"data/deep/rows.csv": "", "build/a.py": ""})
+    found = copied(tmp_path, project={"also_copy": pattern})
+    assert found == {*package(), *IGNORE, "data/deep/rows.csv"}
+
+
+def test_uncommitted_work_is_copied_and_the_repository_is_untouched(tmp_path):
+    repository(tmp_path, package() | {"gone.py": ""})
+    write(tmp_path, {"shop/sign.py": "edited = True", "shop/new.py": ""})
+    (tmp_path / "gone.py").unlink()
+    index, files = (tmp_path / ".git/index").read_bytes(), snapshot(tmp_path)
+    copy = workspace_of(tmp_path).copy
+    assert snapshot(copy.root).items() - files.items() == {
+        (".scate/test", (copy.root / ".scate/test").read_bytes())
+    }
+    assert ((tmp_path / ".git/index").read_bytes(), snapshot(tmp_path)) == (index, files)
+    assert git(copy.root, "status", "--porcelain") == ""
+
+
+def test_no_link_leads_back_into_the_checkout(tmp_path):
+    root = write(tmp_path / "shop", package() | {".env": "KEY=1"})
+    outside = write(tmp_path / "shared", {"rows.csv": "1"})
+    links = {
+        "near": "shop",
+        "far": root / "shop",
+        "key": ".env",
+        "out": "../shared",
+        "loop": "loop",
+    }
+    for name, target in links.items():
+        (root / name).symlink_to(target)
+    os.mkfifo(root / "pipe")
+    workspace = workspace_of(root)
+    copy = workspace.copy.root
+    assert (copy / "near").resolve() == (copy / "far").resolve() == copy / "shop"
+    assert (copy / "out").resolve() == outside
+    assert not (copy / "key").exists()
+    assert not (copy / "pipe").exists()
+    workspace.discard()
+    assert (copy.exists(), snapshot(outside)) == (False, {"rows.csv": b"1"})
+
+
+def test_a_folder_swapped_for_a_link_is_restored_without_following_it(tmp_path):
+    outside = write(tmp_path / "outside", {"test_sign.py": "mine"})
+    copy = workspace_of(write(tmp_path / "shop", package())).copy
+    (copy.root / "tests").rename(copy.root / "moved")
+    (copy.root / "tests").symlink_to(outside)
+    copy.stage({"tests/test_new.py": b"new"})
+    assert copy.changed() == ["tests/test_new.py"]
+    assert snapshot(outside) == {"test_sign.py": b"mine"}
+
+
+def test_scates_own_home_is_not_copied_from_inside_the_project(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCATE_HOME", str(tmp_path / "state"))
+    write(tmp_path, package() | {"state/runs/old.py": ""})
+    assert copied(tmp_path) == set(package())
+
+
+@pytest.mark.parametrize("limit", ["MOST_FILES", "MOST_BYTES"])
+def test_a_project_past_the_limits_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(checkout, limit, 1)
+    with pytest.raises(ScateError, match="more than scate copies"):
+        workspace_of(write(tmp_path, package()))
