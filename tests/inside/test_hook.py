@@ -1,0 +1,141 @@
+"""The stop hook: how it is installed, and what the installed command answers."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.inside import hook, hook_settings
+from scate.supervisor.inside.hook_settings import CLIS, MARK
+from scate.supervisor.inside.session import Call, locked, step
+from support.agents import scate
+from support.projects import repository, snapshot, write
+from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
+
+OPTIONS = {"python": sys.executable, "policy": "fixed:continue"}
+OURS = f"python -m {MARK}claude"
+THEIRS = {"hooks": [{"type": "command", "command": "say done"}]}
+
+
+@pytest.fixture
+def root(tmp_path, home):
+    (home / "config.yaml").write_text("mutation: {limit: 0}\n")
+    return shop(tmp_path / "it's mine")
+
+
+def installed(root, name="claude"):
+    settings = json.loads((root / CLIS[name].file).read_text())
+    return settings["hooks"][CLIS[name].event][-1]["hooks"][0]["command"]
+
+
+def stop(root, event=None, seconds=600, **options):
+    event = json.dumps({"cwd": str(root)} | (event or {})).encode()
+    return hook.answer(Call(root, (CART,), OPTIONS | options), event, seconds)
+
+
+@pytest.mark.parametrize("name", CLIS)
+def test_installing_keeps_the_users_settings_and_uninstalling_restores_them(tmp_path, name):
+    cli = CLIS[name]
+    theirs = {"model": "é", "hooks": {cli.event: [THEIRS], "Other": []}}
+    real = write(tmp_path, {"dotfiles/real.json": json.dumps(theirs)}) / "dotfiles/real.json"
+    real.chmod(0o640)
+    (tmp_path / cli.file).parent.mkdir()
+    (tmp_path / cli.file).symlink_to(real)
+    before = snapshot(tmp_path)
+
+    hook_settings.install(cli, tmp_path, OURS + " --old")
+    hook_settings.install(cli, tmp_path, OURS)
+    ours = {"hooks": [{"type": "command", "command": OURS, "timeout": cli.timeout}]}
+    hooks = {cli.event: [THEIRS, ours], "Other": []}
+    assert json.loads(real.read_text()) == theirs | {"hooks": hooks}
+    assert real.stat().st_mode & 0o777 == 0o640
+
+    assert hook_settings.uninstall(cli, tmp_path) == real
+    assert snapshot(tmp_path) == before
+    assert hook_settings.uninstall(cli, tmp_path) is None
+
+
+def test_uninstalling_removes_a_file_of_its_own_and_keeps_later_edits(tmp_path):
+    cli = CLIS["claude"]
+    hook_settings.install(cli, tmp_path, OURS)
+    hook_settings.uninstall(cli, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+    file = hook_settings.install(cli, tmp_path, OURS)
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"model": "m"}))
+    hook_settings.uninstall(cli, tmp_path)
+    assert json.loads(file.read_text()) == {"model": "m"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(b"{ // mine\n}", b"[]", b'{"hooks": []}', b'{"hooks": {"Stop": {}}}'),
+        *(b'{"a": 1, "a": 2}', b'{"a": 1e999}', b"\xff"),
+    ],
+)
+def test_settings_that_cannot_be_rewritten_are_left_alone(tmp_path, content):
+    before = snapshot(write(tmp_path, {CLIS["claude"].file: content}))
+    with pytest.raises(ScateError, match="left alone"):
+        hook_settings.install(CLIS["claude"], tmp_path, OURS)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_wrong_target_is_refused_at_installation(root):
+    with pytest.raises(UsageError, match="Did you mean"):
+        hook.install("claude", Call(root, ("src/shop/kart.py",), OPTIONS))
+    step(Call(root, (CART,), OPTIONS))
+    with pytest.raises(UsageError, match="under way"):
+        hook.install("claude", Call(root, ("src",), OPTIONS))
+    assert not (root / ".claude").exists()
+
+
+def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_silent(root):
+    scate("hook", "install", "gemini", CART, "--python", sys.executable, cwd=root)
+    event = json.dumps({"cwd": str(root / "tests"), "model": "m"})
+    command = installed(root, "gemini")
+    done = subprocess.run(command, shell=True, input=event, text=True, capture_output=True, cwd="/")
+    first = json.loads(done.stdout)
+    assert first["decision"] == "block"
+    assert CART in first["reason"]
+
+    write(root, {NEW: IMPORTS + MEMBER + NEGATIVE + AVERAGE})
+    last = stop(root)
+    assert list(last) == ["systemMessage"]
+    assert "3 new tests" in last["systemMessage"]
+    assert stop(root) == {}
+    assert step(Call(root)).report.agent == "gemini"
+
+    hook.install("gemini", Call(root, (CART,), OPTIONS))
+    (root / NEW).unlink()
+    assert stop(root)["decision"] == "block"
+
+
+def test_an_agent_that_does_nothing_is_let_go_before_claude_overrides_the_hook(root, home):
+    (home / "config.yaml").write_text("mutation: {limit: 0}\npatience: 20\n")
+    blocks = ["decision" in stop(root, max_turns="20") for _ in range(8)]
+    assert blocks == [True] * 6 + [False] * 2
+
+
+def test_sessions_in_other_projects_are_left_alone(root, tmp_path, home):
+    nested = repository(root / "vendored", {"a.py": ""})
+    for folder in (tmp_path, nested):
+        assert stop(root, {"cwd": str(folder)}) == {}
+    assert not (home / "runs").exists()
+
+
+def test_the_agent_may_stop_whenever_scate_fails(root):
+    def is_let_go(answer, because):
+        return list(answer) == ["systemMessage"] and because in answer["systemMessage"]
+
+    assert is_let_go(stop(root, python="/no/python"), "no Python at")
+    assert is_let_go(hook.answer(Call(root), b"not JSON", 600), "JSONDecodeError")
+    with locked(root):
+        assert is_let_go(stop(root, seconds=1), "ran out of time")
+
+    hook.install("claude", Call(root, (CART,), OPTIONS))
+    outdated = installed(root).replace("--seconds", "--forgotten")
+    done = subprocess.run(outdated, shell=True, input="{}", text=True, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, "{}\n")

@@ -1,0 +1,199 @@
+"""`scate step`: the driver writes in the checkout, and scate only reads it."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from scate.supervisor.delivery import deliver
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.inside import turns
+from scate.supervisor.inside.session import Call, locked, step
+from scate.supervisor.store.store import Store
+from support.agents import scate
+from support.projects import git, snapshot, write
+from support.shop import AVERAGE, CART, EXISTING, IMPORTS, MEMBER, NEGATIVE, NEW, SOURCE, shop
+
+WRONG = "\n\ndef test_wrong():\n    assert price(3) == 31\n"
+AGAIN = MEMBER.replace("test_member", "test_member_again")
+OPTIONS = {"python": sys.executable, "policy": "fixed:continue"}
+
+
+@pytest.fixture
+def root(tmp_path, home):
+    (home / "config.yaml").write_text("mutation: {limit: 0}\n")
+    return shop(tmp_path)
+
+
+def start(root, *targets, **options):
+    return step(Call(root, targets or (CART,), OPTIONS | options))
+
+
+def after_writing(root, files, **call):
+    write(root, files)
+    before = snapshot(root)
+    taken = step(Call(root, **call))
+    assert snapshot(root) == before
+    return taken
+
+
+def rejected(taken):
+    return [each.what for each in taken.judged.rejected]
+
+
+def test_a_driver_that_does_what_is_printed_gets_through(root, home):
+    flags = ("--python", sys.executable, "--policy", "fixed:continue", "--agent", "me")
+    first = scate("step", CART, *flags, cwd=root).stdout
+    write(root, {NEW: IMPORTS + MEMBER + AGAIN + NEGATIVE + AVERAGE})
+    before = snapshot(root)
+
+    test_command = re.search(r"run your tests with `(.+?)`", first)[1]
+    tried = subprocess.run(f"{test_command} -q", shell=True, capture_output=True, text=True)
+    assert "5 passed" in tried.stdout
+    following = re.findall(r"run `(.+?)` and follow", first)[-1]
+    done = subprocess.run(
+        shlex.split(following), cwd=root / "tests", capture_output=True, text=True
+    )
+    assert done.stdout.startswith("scate is done"), done.stderr
+    assert snapshot(root) == before
+
+    report = json.loads(scate("step", CART, *flags, "--json", cwd=root).stdout)
+    assert (report["done"], report["dropped"], report["agent"]) == (True, 1, "me")
+    subprocess.run(done.stdout.splitlines()[-1], shell=True, check=True)
+    assert (root / NEW).read_text().strip() == git(root, "show", f"{report['branch']}:{NEW}")
+    assert snapshot(root) != before
+    assert not list(home.glob("runs/*/copy"))
+    with closing(Store(home)) as store:
+        assert [each.result.kept for each in store.history("me/default")] == [4]
+
+
+def test_what_would_be_rejected_is_told_once_and_again_when_edited(root):
+    start(root)
+    edits = {CART: SOURCE + "# mine\n", "tests/test_old.py": EXISTING.replace("== 10", "> 0")}
+    first = after_writing(root, {NEW: IMPORTS + MEMBER + WRONG, "notes.md": "mine", **edits})
+    assert first.judged.kept == (f"{NEW}::test_member",)
+    assert set(rejected(first)) == {CART, "tests/test_old.py::test_one", f"{NEW}::test_wrong"}
+    assert not re.search("undone|removed|put back|restored", first.text)
+
+    second = after_writing(root, {NEW: IMPORTS + NEGATIVE + MEMBER + WRONG})
+    assert (second.judged.kept, rejected(second)) == ((f"{NEW}::test_negative",), [])
+    assert "test_wrong" not in second.text
+
+    text = IMPORTS + NEGATIVE + MEMBER + WRONG.replace("31", "32")
+    last = after_writing(root, {NEW: text}, finish=True)
+    assert rejected(last) == [f"{NEW}::test_wrong"]
+    assert "test_wrong" in last.text
+    assert last.report.targets[0].stop_reason == "ended_early"
+    assert git(root, "diff", "--name-only", "HEAD", last.report.branch) == NEW
+
+
+def test_the_next_target_hears_of_the_last_turn_and_shares_its_file(root):
+    start(root, f"{CART}::average", f"{CART}::price", max_turns="1")
+    second = after_writing(root, {NEW: IMPORTS + WRONG + AVERAGE})
+    assert f"{CART}::price" in second.text
+    assert "test_wrong" in second.text
+
+    last = after_writing(root, {NEW: IMPORTS + WRONG + AVERAGE + MEMBER})
+    assert rejected(last) == []
+    assert set(last.report.tests) == {f"{NEW}::test_average", f"{NEW}::test_member"}
+
+
+def test_an_instruction_is_repeated_once_and_an_idle_driver_is_let_go(root):
+    first = start(root)
+    calls = [step(Call(root)) for _ in range(6)]
+    assert (calls[0].text, calls[0].judged) == (first.text, None)
+    assert [each.repeated for each in calls] == [True, False] * 3
+    assert calls[-1].report.targets[0].stop_reason == "no_progress"
+
+    assert step(Call(root)) == replace(calls[-1], judged=None, repeated=True)
+    assert step(Call(root, (CART,), OPTIONS, new=True)).run != first.run
+
+
+def test_other_targets_or_options_are_refused_while_a_session_is_under_way(root):
+    with pytest.raises(UsageError, match="No session is under way"):
+        step(Call(root, finish=True))
+    first = start(root, max_turns="2")
+    with pytest.raises(UsageError, match=f"on {CART}.*--finish"):
+        start(root, "src")
+    with pytest.raises(UsageError, match="with --max-turns 2"):
+        start(root, max_turns="3")
+    assert start(root, f"./{CART}").run == first.run
+
+
+def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeypatch):
+    run = start(root).run
+    write(root, {NEW: IMPORTS + MEMBER + WRONG})
+
+    def die(*_, **__):
+        raise KeyboardInterrupt
+
+    for owner, name in ((Store, "save_session"), (turns, "give")):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, die)
+            with pytest.raises(KeyboardInterrupt):
+                step(Call(root))
+    (home / "runs" / run / "history/index.lock").touch()
+    text = step(Call(root)).text
+    assert "1 test was kept" in text
+    assert "test_wrong" in text
+    with closing(Store(home)) as store:
+        assert store.turns_taken(run) == 1
+        assert store.db.execute("SELECT count(*) FROM replies").fetchone() == (1,)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(deliver, "finalised", die)
+        with pytest.raises(KeyboardInterrupt):
+            step(Call(root, finish=True))
+    git(root, "branch", f"scate/{run}")
+    report = step(Call(root, finish=True)).report
+    assert (report.interrupted, report.notes) == (False, ())
+    assert "test_member" in git(root, "show", f"{report.branch}:{NEW}")
+
+
+def test_a_long_break_costs_one_turn_timeout(root, home):
+    start(root, turn_timeout="10m")
+    with closing(Store(home)) as store:
+        session = store.session(root)
+        yesterday = replace(session.pending, given=time.time() - 86400)
+        store.save_session(root, replace(session, pending=yesterday))
+    step(Call(root))
+    assert step(Call(root)).judged.result.cost_usd == pytest.approx(3.0 / 6)
+
+
+def test_calls_at_the_same_time_share_one_session(root):
+    taken = []
+    callers = [threading.Thread(target=lambda: taken.append(start(root))) for _ in range(2)]
+    with locked(root):
+        for each in callers:
+            each.start()
+    for each in callers:
+        each.join()
+    assert taken[0].run == taken[1].run
+    assert sorted(each.repeated for each in taken) == [False, True]
+
+
+def test_a_session_whose_copy_was_deleted_says_so_and_makes_way(root, home):
+    run = start(root).run
+    os.rename(home / "runs" / run, home / "gone")
+    with pytest.raises(ScateError, match="lost its private copy"):
+        step(Call(root))
+    assert start(root).run != run
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS allows no such name")
+def test_odd_file_names_are_stored_and_keys_are_not(root, home):
+    (home / "config.yaml").write_text(
+        "mutation: {limit: 0}\nagents: {claude: {env: {KEY: not-for-the-store}}}\n"
+    )
+    (root / os.fsdecode(b"caf\xe9.txt")).write_text("")
+    start(root)
+    assert step(Call(root)).repeated
+    assert not [file for file in home.glob("scate.db*") if b"not-for-the" in file.read_bytes()]
