@@ -136,9 +136,11 @@ class _Counter:
         key = frozenset(raw)
         if key not in self.known:
             lines = self.reporter.translate_lines({n for arc in raw for n in arc if n > 0})
-            arcs = self.reporter.translate_arcs(
+            # A list, since some versions of coverage.py go through it twice.
+            joined = [
                 (start, self.only_exit.get(start, end) if start == end else end)
                 for start, end in self.reporter.translate_arcs(raw)
-            )
+            ]
+            arcs = self.reporter.translate_arcs(joined)
             self.known[key] = hex(sum(self.bits.get(item, 0) for item in {*lines, *arcs}))
         return self.known[key]
