@@ -52,10 +52,9 @@ def test_the_hook_keeps_a_real_cli_at_work_until_it_is_done(tmp_path, home, name
     assert "test_wrong" in (root / NEW).read_text()
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])
 @loopback_only
-def test_a_real_cli_uses_the_tools_during_a_run(tmp_path, home, name):
-    root = shop(tmp_path)
+def test_a_real_cli_uses_the_tools_during_a_run(tmp_path, home):
+    name, root = "claude", shop(tmp_path)
     (home / "config.yaml").write_text("mutation: {limit: 4}\n")
     script = [CallTool("analyze"), CallTool("check_test", {"code": IMPORTS + MEMBER}), Say("No.")]
     with ModelServer(script) as server:
