@@ -3,7 +3,7 @@
     python benchmarks/turn_cost.py [cachetools] [schedule] [sqlparse]
 
 Each release keeps its own suite. A command stands in for the agent and adds ten tests in each of
-three turns. The plain run is of the files that test the module, with the first turn's tests, and
+two turns. The plain run is of the files that test the module, with the first turn's tests, and
 with its bytecode compiled. Both are timed by the clock, and the medians are compared.
 """
 
@@ -22,7 +22,8 @@ from mutation_subjects import SUBJECTS, Subject
 
 from scate.supervisor import api
 
-TURNS = 3
+TURNS = 2
+PLAIN_RUNS = 3
 TESTS_IN_A_TURN = 10
 BODIES = {
     "cachetools": (
@@ -91,7 +92,6 @@ def turn_seconds(subject: Subject, root: Path, folder: Path) -> list[float]:
         python=str(subject.release().python),
         policy="fixed:add_mutants",
         max_turns=TURNS,
-        patience=TURNS,
     )
     assert len(stopwatch.seconds) == TURNS, report
     return stopwatch.seconds
@@ -114,7 +114,7 @@ def main() -> None:
             os.environ["SCATE_HOME"] = f"{name}/home"
             root = subject.release().copy_to(Path(name, "project"))
             turns = turn_seconds(subject, root, Path(name))
-            _compiling, *runs = (plain_seconds(subject, root) for _ in range(1 + TURNS))
+            _compiling, *runs = (plain_seconds(subject, root) for _ in range(1 + PLAIN_RUNS))
         plain = statistics.median(runs)
         print(
             f"{subject.name}: turns of {', '.join(f'{each:.2f}' for each in turns)} s against "

@@ -1,6 +1,7 @@
 """What is delivered of a scripted agent's tests."""
 
 import sys
+from collections import Counter
 
 from scate.supervisor import api
 from scate.supervisor.observe.mutation.model import Share
@@ -236,3 +237,15 @@ def test_a_neighbour_that_a_line_depends_on_is_put_back_alone(tmp_path):
     )
     assert names(report) == ["test_one", "test_three", "test_three_again"]
     assert report.targets[0].after.lines == (6, 6)
+
+
+def test_an_intricate_target_keeps_second_witnesses_up_to_a_share_of_the_cases(tmp_path):
+    lib = "".join(f"def f{n}():\n    return {n}\n" for n in range(40))
+    singles = (f"def test_one_{n}(): assert lib.f{n}() == {n}\n" for n in range(40))
+    pairs = (
+        f"def test_two_{n}(): assert lib.f{n}() + lib.f{n + 1}() == {2 * n + 1}\n"
+        for n in range(0, 40, 2)
+    )
+    written = {"tests/test_lib.py": "".join(["import lib\n", *singles, *pairs])}
+    report, _ = deliver(tmp_path, {"lib.py": lib}, written, mutation=NO_MUTANTS)
+    assert Counter(name.split("_")[1] for name in names(report)) == {"two": 20, "one": 7}

@@ -83,17 +83,22 @@ def _polished(run: Run, jobs: Sequence[Job], work: Work) -> Verdict | None:
     if verdict.rejected:
         return None
     if lost := lost_in(verdict, merit):
-        kept += _put_back(
-            [test for test in work.tests if test not in {*kept, *work.bugs}],
+        staying = {*kept, *work.bugs}
+        back = _put_back(
+            [test for test in work.tests if test not in staying],
             lambda tests: not lost_in(_measured(run, files_with(kept + tests)), lost),
         )
-        verdict = _proved(run, files_with(kept))
+        if not back:
+            return None
+        verdict = _proved(run, files_with(kept + back))
         lost = lost_in(verdict, merit)
     return None if lost or verdict.rejected else verdict
 
 
 def _put_back(dropped: list[str], is_enough: Callable[[list[str]], bool]) -> list[str]:
     """For what no test achieves by itself: it may take a neighbour's state, or a file's imports."""
+    if not dropped or not is_enough(dropped):
+        return []
     back: list[str] = []
     while dropped and len(back) < MOST_PUT_BACK:
         count = bisect_left(range(len(dropped)), True, key=lambda n: is_enough(back + dropped[:n]))
