@@ -128,6 +128,19 @@ def test_a_failing_test_goes_back_once_and_may_return_as_a_suspected_bug(tmp_pat
     assert [bug.test for bug in report.targets[0].suspected_bugs] == [f"{NEW}::test_empty"]
 
 
+def test_a_flaky_test_gets_no_second_throw(tmp_path):
+    flaky = """
+import pathlib
+def test_lucky():
+    with (pathlib.Path.home() / "runs").open("a") as runs:
+        runs.write("x")
+        assert average([runs.tell()]) != 2
+"""
+    report, _ = supervise(shop(tmp_path), *[{NEW: IMPORTS + MEMBER + flaky}] * 2)
+    assert report.tests == (f"{NEW}::test_member",)
+    assert "earlier turn" in report.targets[0].turns[1].rejected[0].reason
+
+
 def test_earlier_tests_may_be_improved_but_not_lost(tmp_path):
     better = MEMBER + "    assert price(3, member=True) == 25\n"
     root = shop(tmp_path)

@@ -24,6 +24,8 @@ class Ground:
     """The part of `accepted` that, like the user's tests, may only be added to."""
     related: tuple[str, ...] | None = None
     """The test files to run beside the new ones. None for the whole suite."""
+    flaky: frozenset[str] = frozenset()
+    """The digests of the tests that earlier turns rejected because their result varied."""
     unreliable: set[str] = field(default_factory=set)
     """Existing tests found to fail by themselves now and then. The gates add to it."""
     _originals: dict[str, bytes | None] = field(default_factory=dict)

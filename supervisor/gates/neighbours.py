@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scate.supervisor.gates.blame import culprits, guilty_tests
-from scate.supervisor.gates.soundness import same_way, why
+from scate.supervisor.gates.soundness import digest, same_way, why
 from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.gates.verdict import Rejection
 from scate.supervisor.observe.results import Result
@@ -35,7 +35,8 @@ def passes_in_any_order(trial: Trial) -> Iterator[Rejection]:
             unsteady = [test for test in unsteady if not _differs(trial, test, again)]
         for test in unsteady:
             problem = "its result changes from run to run, or with the order or the hash seed"
-            yield Rejection(test, f"{problem}: {why(attempt.run.results.get(test))}")
+            reason = f"{problem}: {why(attempt.run.results.get(test))}"
+            yield Rejection(test, reason, flaky=digest(trial, test))
         return
 
 

@@ -1,5 +1,6 @@
 """Each new test can fail and does pass, or else is a well-founded suspected bug."""
 
+import hashlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -42,6 +43,13 @@ def passes_alone(trial: Trial) -> Iterator[Rejection]:
             yield rejection
 
 
+def was_not_flaky(trial: Trial) -> Iterator[Rejection]:
+    for test in trial.fresh if trial.ground.flaky else ():
+        if digest(trial, test) in trial.ground.flaky:
+            reason = "its result varied in an earlier turn, and it is unchanged: rewrite it"
+            yield Rejection(test, reason, flaky=digest(trial, test))
+
+
 def bugs_are_founded(trial: Trial) -> Iterator[Rejection]:
     for test in trial.fresh:
         result = trial.together.run.results.get(test)
@@ -56,6 +64,10 @@ def why(result: Result | None) -> str:
         return f"it was {result.status}"
     place = f" at {result.failure.place}" if result.failure.place else ""
     return result.failure.message + place
+
+
+def digest(trial: Trial, test: str) -> str:
+    return hashlib.sha256(f"{test}\n{_source(trial, test)}".encode()).hexdigest()[:16]
 
 
 def same_way(one: Result, other: Result | None) -> bool:
@@ -75,10 +87,13 @@ def _alone(trial: Trial, together: Result, alone: Result) -> Rejection | None:
         return None
     if together.status is not Status.FAILED:
         problem = "it passed once, but not alone under another hash seed"
-        return Rejection(test, f"{problem}: {why(alone)}")
+        return Rejection(test, f"{problem}: {why(alone)}", flaky=digest(trial, test))
+    return Rejection(test, f"it fails: {why(alone)}", source=_source(trial, test))
+
+
+def _source(trial: Trial, test: str) -> str:
     path, _, name = test.partition("::")
-    source = source_of(decode(trial.files[path]), name).encode(errors="replace").decode()
-    return Rejection(test, f"it fails: {why(alone)}", source=source)
+    return source_of(decode(trial.files[path]), name).encode(errors="replace").decode()
 
 
 def _unfounded(trial: Trial, bug: Result) -> str:

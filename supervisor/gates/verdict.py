@@ -37,6 +37,8 @@ class Rejection:
     """For a file that is broken at one statement, so that the rest may be saved."""
     source: str = ""
     """For a test that simply fails, so that it can go back to the agent."""
+    flaky: str = ""
+    """For a test whose result varied, a digest of it, so that it gets no second throw."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,12 @@ STAGES: tuple[tuple[Gate, ...], ...] = (
     (collection.pytest_finishes,),
     (collection.files_load, collection.no_new_hooks),
     (collection.tests_are_found,),
-    (soundness.can_fail, soundness.bugs_are_founded, soundness.passes_alone),
+    (
+        soundness.can_fail,
+        soundness.was_not_flaky,
+        soundness.bugs_are_founded,
+        soundness.passes_alone,
+    ),
     (neighbours.spares_existing_tests,),
     (neighbours.passes_in_any_order,),
     (neighbours.spares_them_when_first,),

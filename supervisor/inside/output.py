@@ -9,7 +9,10 @@ from scate.supervisor.inside.program import shortest_program
 from scate.supervisor.inside.session import Step
 from scate.supervisor.observe.quoting import code
 
-NOTHING_NEW = "No test has been written since the last call, so the instruction stands."
+NOTHING_NEW = (
+    "No test has been written since the last call, so the instruction stands. "
+    "If you have nothing to add, scate moves on the next time."
+)
 
 
 def as_text(step: Step) -> str:
