@@ -20,6 +20,7 @@ from typing import Any
 from releases import PYTEST, Release, fetch
 
 MUTANTS = 20
+PYTZ = "pytz==2024.2"
 Figures = dict[str, tuple[list[int], list[int]]]
 """Each file's lines and branches, both as reached and total."""
 
@@ -40,7 +41,7 @@ SUBJECTS = {
         "24.3",
         "Django app with models",
         "django_filters/widgets.py",
-        ("django==5.1.4", "djangorestframework==3.15.2", "pytest-django==4.9.0"),
+        ("django==5.1.4", "djangorestframework==3.15.2", "pytest-django==4.9.0", PYTZ),
         {"DJANGO_SETTINGS_MODULE": "tests.settings"},
     ),
     "jaraco.functools": Subject(
@@ -56,7 +57,7 @@ SUBJECTS = {
         ("pytest-asyncio==0.25.0", "pytest-cov==6.0.0"),
     ),
     "six": Subject("1.17.0", "one module, tests beside it", "six.py"),
-    "schedule": Subject("1.2.2", "flat, `unittest`", "schedule/__init__.py", ("pytz==2024.2",)),
+    "schedule": Subject("1.2.2", "flat, `unittest`", "schedule/__init__.py", (PYTZ,)),
     "cachetools": Subject("5.5.2", "src, `unittest` mixins", "src/cachetools/keys.py"),
     "sqlparse": Subject("0.5.3", "hatch, subprocess tests", "sqlparse/utils.py"),
     "tomlkit": Subject("0.13.3", "poetry, data files", "tomlkit/_utils.py", ("pyyaml==6.0.2",)),
@@ -86,9 +87,9 @@ def plain_coverage(release: Release, env: Mapping[str, str]) -> Figures:
 
         no_cov = ["--no-cov"] if any(release.python.parents[1].rglob("pytest_cov")) else []
         pytest = ["-m", "pytest", "-o", f"cache_dir={scratch}/cache", *no_cov]
-        coverage("run", "--branch", "--parallel-mode", "--source=.", "--omit=", *pytest)
+        coverage("run", "--branch", "--parallel-mode", "--source=.", "--omit=none", *pytest)
         coverage("combine")
-        coverage("json", "--ignore-errors", "--omit=", "-o", f"{scratch}/report.json")
+        coverage("json", "--ignore-errors", "--omit=none", "-o", f"{scratch}/report.json")
         files = json.loads(Path(scratch, "report.json").read_text())["files"]
     summaries = {path: each["summary"] for path, each in files.items()}
     return {
@@ -114,7 +115,7 @@ def agrees(name: str, subject: Subject, home: str) -> bool:
     cells = [
         f"{name} {subject.version}",
         subject.kind,
-        suite,
+        suite.partition(" in ")[0],
         f"{len(ours) - len(wrong)}/{len(ours)}",
         str(len(report["skipped"])),
         *(_total([each[kind] for each in ours.values()]) for kind in (0, 1)),

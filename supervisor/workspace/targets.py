@@ -17,7 +17,9 @@ from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
 
 LARGEST_SOURCE = 2 << 20
-NOT_SOURCE_FOLDERS = {"doc", "docs", "example", "examples", "benchmarks", "build", "migrations"}
+NOT_SOURCE_FOLDERS = {
+    *("doc", "docs", "documentation", "example", "examples", "benchmarks", "build", "migrations")
+}
 NOT_SOURCE_FILES = {"setup.py", "noxfile.py", "manage.py"}
 DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 

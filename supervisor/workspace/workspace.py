@@ -1,6 +1,7 @@
 """A private copy of a project, and the means to run its tests there."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -38,7 +39,8 @@ class Workspace:
     @property
     def copy(self) -> PrivateCopy:
         checkout = self.project.checkout
-        top = self.folder / "copy" / (checkout.top.name or "root")
+        # pytest takes brackets in a path for parameters, and Python a colon for a separator.
+        top = self.folder / "copy" / re.sub(r"[][:]", "_", checkout.top.name or "root")
         root = top / self.project.root.relative_to(checkout.top)
         return PrivateCopy(top, root, self.folder / "history", self.cache / "bytecode")
 
@@ -148,7 +150,7 @@ def locate_workspace(
     if project.python.has("pytest") and not project.python.has("pytest", (7,)):
         version = project.python.packages["pytest"]
         raise ScateError(f"The project has pytest {version}. Upgrade it: scate needs 7 or later.")
-    if os.pathsep in f"{folder}{project.root.name}{project.checkout.top.name}":
+    if os.pathsep in f"{folder}{project.root.relative_to(project.checkout.top)}":
         raise ScateError(f"Python cannot import from a path with '{os.pathsep}' in it. Rename it.")
     one_a_folder = {os.path.dirname(each.path): each.path for each in wanted}.values()
     roots = [*project.source_roots, *(source_root(project, path) for path in one_a_folder)]

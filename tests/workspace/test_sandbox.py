@@ -120,7 +120,7 @@ def test_without_bubblewrap_auto_says_so_and_required_refuses(
 @pytest.mark.parametrize("mode", [pytest.param("required", marks=contained), "off"])
 def test_the_agents_test_command_runs_the_copy_without_keys(tmp_path, monkeypatch, mode):
     monkeypatch.setenv("SHOP_API_KEY", "dummy")
-    root = write(tmp_path / "a shop's", package("src/shop"))
+    root = write(tmp_path / "a shop's [1]: copy", package("src/shop"))
     copy = workspace_of(root, sandbox={"mode": mode}).copy.root
     key = "import os\ndef test_key(): assert 'SHOP_API_KEY' not in os.environ\n"
     new = {"src/shop/sign.py": "def sign(n): return 2", "tests/test_a.py": key}
