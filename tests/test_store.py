@@ -1,0 +1,60 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from scate.supervisor import reward
+from scate.supervisor.errors import ScateError
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.store.database import MIGRATIONS
+from scate.supervisor.store.records import from_json, to_json
+from scate.supervisor.store.store import Store
+from support.shop import NEW
+
+DATA = Path(__file__).parent / "data"
+
+
+def store_from(home, script):
+    with closing(sqlite3.connect(home / "scate.db")) as database:
+        database.executescript(script)
+    return closing(Store(home))
+
+
+def learner_of(store):
+    return store.db.execute("SELECT learner FROM turns WHERE learnable").fetchone()[0]
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+def test_a_store_of_each_format_opens_whole(home, version):
+    with store_from(home, (DATA / f"store-format-{version}.sql").read_text()) as store:
+        (finished,), (under_way,) = store.db.execute("SELECT id FROM runs ORDER BY started")
+        (job,) = store.jobs(finished)
+        (turn,) = store.history(learner_of(store))
+        report, session = store.report(finished), store.session(Path("/shop"))
+        workspace, header, survey = store.open_run(under_way)
+
+    assert b"def test_member" in job.own.files[NEW]
+    assert job.turns[0].rejected[0].what == f"{NEW}::test_wrong"
+    assert (turn.result.kept, turn.result.gain > 0) == (2, True)
+    assert report.targets[0].suspected_bugs[0].test == f"{NEW}::test_empty"
+    assert (session.run, session.pending.choice.arm in workspace.settings.arms) == (under_way, True)
+    assert (header.agent, survey.targets[0]) == ("someone", job.wanted)
+
+
+def test_the_log_is_scored_afresh_when_the_reward_changes(home, monkeypatch):
+    with store_from(home, (DATA / "store-format-1.sql").read_text()) as store:
+        (before,) = store.history(learner_of(store))
+        monkeypatch.setattr(reward, "BUG", reward.BUG + 5)
+        (after,) = store.history(learner_of(store))
+    assert after.result.gain == pytest.approx(before.result.gain + 5)
+
+
+def test_a_store_from_a_newer_scate_is_refused(home):
+    with pytest.raises(ScateError, match="newer scate"):
+        store_from(home, f"PRAGMA user_version = {len(MIGRATIONS) + 1}")
+
+
+def test_the_coverage_of_a_huge_file_survives_the_store():
+    coverage = FileCoverage(tuple(range(30_000)), (), {"test": 2**30_000 - 1})
+    assert from_json(FileCoverage, to_json(coverage)) == coverage
