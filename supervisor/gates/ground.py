@@ -24,6 +24,8 @@ class Ground:
     """The part of `accepted` that, like the user's tests, may only be added to."""
     related: tuple[str, ...] | None = None
     """The test files to run beside the new ones. None for the whole suite."""
+    untraced: tuple[str, ...] = ()
+    """The tests whose coverage need not be measured again."""
     flaky: frozenset[str] = frozenset()
     """The digests of the tests that earlier turns rejected because their result varied."""
     unreliable: set[str] = field(default_factory=set)

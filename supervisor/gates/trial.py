@@ -66,7 +66,7 @@ class Trial:
     @cached_property
     def together(self) -> Attempt:
         """With their neighbours, in pytest's order, under coverage."""
-        plan = self._plan(self._paths, neighbours=True)
+        plan = replace(self._plan(self._paths, neighbours=True), untraced=self.ground.untraced)
         return self.run(replace(plan, cover=list(self.ground.spans), new_files=list(self.files)))
 
     @cached_property

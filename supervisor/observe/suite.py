@@ -24,6 +24,8 @@ class Plan:
     """The tests to run, in this order. By default all, in pytest's order."""
     skip: Collection[str] = ()
     cover: Sequence[str] = ()
+    untraced: Sequence[str] = ()
+    """Tests whose coverage is known already. Tracing makes a test several times slower."""
     new_files: Sequence[str] = ()
     """Files whose `xfail` tests run last."""
     alone: bool = False

@@ -21,13 +21,15 @@ class Session:
 
     def __init__(self, root: str, plan: dict[str, Any], emit: Emit) -> None:
         self.root, self.plan, self.emit = root, plan, emit
-        self.tracer = None
+        self.tracer, self.untraced = None, set(plan["untraced"])
         if plan["cover"]:
             tracing = importlib.import_module(".tracing", __package__)
             self.tracer = tracing.Tracer(root, plan["cover"], plan["data_file"])
 
     def switch(self, test: str) -> None:
-        if self.tracer:
+        if self.tracer and test in self.untraced:
+            self.tracer.pause()
+        elif self.tracer:
             self.tracer.switch(test)
 
     @pytest.hookimpl(trylast=True)

@@ -27,15 +27,27 @@ class Tracer:
             json.dump([root, paths, data_file, concurrency], plan)
         os.environ["SCATE_COVERAGE"] = data_file + "-plan"
         self.coverage.start()
+        self.paused = False
+
+    def pause(self) -> None:
+        """Until the next switch to a test."""
+        if not self.paused:
+            self.coverage.stop()
+        self.paused = True
 
     def switch(self, test: str) -> None:
+        if self.paused and not test:
+            return
+        if self.paused:
+            self.coverage.start()
+            self.paused = False
         # Environment variables hold neither NUL nor very long values.
         os.environ["SCATE_TEST"] = test.replace("\0", "")[:50_000]
         self.coverage.switch_context(test)
 
     def finish(self) -> Iterator[dict[str, Any]]:
         """Stop, then give each file's lines and branches, and each test's reach in it."""
-        self.coverage.stop()
+        self.pause()
         self.coverage.save()
         del os.environ["SCATE_COVERAGE"]
         arcs = _arcs_by_file_and_test(glob.glob(glob.escape(self.data_file) + ".*"))

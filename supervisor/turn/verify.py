@@ -56,6 +56,7 @@ def ground_of(run: Run, job: Job) -> Ground:
         accepted=job.work,
         protected=job.earlier,
         related=observer.related([job.coverage]),
+        untraced=tuple(observer.baseline.results),
         flaky=frozenset(each.flaky for turn in job.turns for each in turn.rejected if each.flaky),
         unreliable=observer.unreliable,
     )

@@ -91,7 +91,9 @@ class Workspace:
         if wrapper and self.settings.sandbox.mode == "required":
             lines += ["echo 'The sandbox cannot start here, so tests cannot run.' >&2; exit 1"]
         else:
-            lines += [f"exec {env} {pytest}"]
+            # Only scate's sandbox has a /tmp of its own. In Codex's, /tmp is read-only.
+            tmpdir = shlex.quote(f"TMPDIR={launcher.scratch / 'tmp'}")
+            lines += [f"exec {env} {tmpdir} {pytest}"]
         remove(script.parent if script.parent.is_symlink() else script)
         script.parent.mkdir(exist_ok=True)
         script.write_text("\n".join(lines) + "\n")
