@@ -156,6 +156,12 @@ def test_an_agent_that_writes_nothing_is_given_up_on(tmp_path, policy):
     assert (report.patch, report.error) == (None, None)
 
 
+def test_a_slow_agent_is_pushed_on_for_as_long_as_it_gains(tmp_path):
+    turns = [{f"tests/test_{n}.py": IMPORTS + t} for n, t in enumerate([MEMBER, NEGATIVE, AVERAGE])]
+    report, _ = supervise(shop(tmp_path), *turns, policy="fixed:target_branch")
+    assert report.targets[0].after.lines == (10, 10)
+
+
 def test_a_finished_target_costs_nothing(tmp_path):
     root = shop(tmp_path, {NEW: IMPORTS + MEMBER + NEGATIVE + AVERAGE})
     report, agent = supervise(root, FIRST)

@@ -17,7 +17,7 @@ class Context:
     """The project in the private copy."""
     test_folders: tuple[str, ...]
     asked: Mapping[str, int] = field(default_factory=dict)
-    """How many earlier instructions listed each item, by the keys in `Offer.items`."""
+    """How often each of `Offer.items` was listed in a turn that closed nothing of its list."""
     equivalent: frozenset[str] = frozenset()
     """Mutants that the agent has called equivalent."""
     hidden_survivors: int = 0

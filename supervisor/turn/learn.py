@@ -6,8 +6,10 @@ from dataclasses import replace
 from scate.adapters.base import Outcome
 from scate.policies.base import Result, reward_usd
 from scate.supervisor.arms.add_mutants import equivalence_claims
+from scate.supervisor.arms.base import Offer
 from scate.supervisor.job import Job, Stop, Turn
 from scate.supervisor.observe.figures import figures_of, share
+from scate.supervisor.observe.observation import Observation
 from scate.supervisor.observe.results import function_of
 from scate.supervisor.reward import Gain, measured_gain, paid_bugs
 from scate.supervisor.run import Run
@@ -52,7 +54,7 @@ def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Veri
         verified.job,
         turns=(*job.turns, turn),
         session=answer.session,
-        asked=dict(Counter(job.asked) + Counter(decision.offer.items)),
+        asked=dict(Counter(job.asked) + Counter(_asked_in_vain(decision.offer, after))),
         equivalent={
             **job.equivalent,
             **equivalence_claims(answer.reply.text, decision.offer.mutants),
@@ -60,6 +62,16 @@ def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Veri
         most_bugs=max(job.most_bugs, bugs),
     )
     return _recorded(run, decision, _halted(job, answer), gain, vars(new))
+
+
+def _asked_in_vain(offer: Offer, after: Observation) -> tuple[str, ...]:
+    """An agent that is working through a list has not failed at the rest of it."""
+    has_progressed = (
+        offer.lines & after.coverage.covered_lines
+        or offer.branches & after.coverage.covered_branches
+        or any(each.caught and each.mutant.id in offer.mutants for each in after.mutants)
+    )
+    return () if has_progressed else offer.items
 
 
 def _halted(job: Job, answer: Answer) -> Job:
