@@ -24,15 +24,9 @@ def assemble(
     notes: Sequence[str],
 ) -> RunReport:
     by_label, costs = {job.wanted.label: job for job in jobs}, run.store.costs(run.id)
-    detail = jobs[-1].stop_detail if jobs else ""
-    # A usage limit is a limit like any other, unless it let no work be done at all.
-    turns = [turn for job in jobs for turn in job.turns]
-    has_failed = stop is Stop.AGENT_FAILED or (turns and all(turn.lost for turn in turns))
-    if has_failed and stop is not Stop.INTERRUPTED:
-        error, detail = (
-            error or detail or f"The agent did not finish a turn ({turns[-1].outcome}).",
-            "",
-        )
+    detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
+    if _has_agent_failed(jobs, stop):
+        error, detail = error or detail or "The agent did not finish a single turn.", ""
     return RunReport(
         run.id,
         handover.branch,
@@ -41,12 +35,11 @@ def assemble(
         tuple(
             _target(run, each, by_label.get(each.label), final, stop) for each in run.survey.targets
         ),
+        repo=str(run.workspace.project.checkout.repo),
         agent=run.header.agent,
         cost_sources=costs,
         tests=tuple(map(run.workspace.project.shown, final.work.tests)),
-        dropped=max(0, len(jobs[-1].work.tests) - len(final.work.tests) - len(final.rejected))
-        if jobs
-        else 0,
+        dropped=max(0, accepted - len(final.work.tests) - len(final.rejected)),
         all_tests_patch=handover.all_tests_patch,
         applied=handover.applied,
         skipped=tuple(summary.Skipped(*each) for each in run.survey.skipped.items()),
@@ -54,6 +47,12 @@ def assemble(
         error=error,
         interrupted=stop is Stop.INTERRUPTED,
     )
+
+
+def _has_agent_failed(jobs: Sequence[Job], stop: Stop | None) -> bool:
+    """A usage limit is a limit like any other, unless it let no work be done at all."""
+    lost = {turn.lost for job in jobs for turn in job.turns}
+    return stop is Stop.AGENT_FAILED or (lost == {True} and stop is not Stop.INTERRUPTED)
 
 
 def _target(

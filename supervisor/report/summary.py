@@ -65,6 +65,7 @@ class RunReport:
     patch: str | None
     cost_usd: float
     targets: tuple[TargetReport, ...]
+    repo: str = ""
     agent: str = ""
     cost_sources: Mapping[str, float] = field(default_factory=dict)
     """Dollars that were `reported` by the agent, or worked out from `tokens` or from `time`."""

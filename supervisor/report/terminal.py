@@ -1,6 +1,7 @@
 """Reports for a terminal. Text from a repository or an agent is never markup or an escape code."""
 
 import shlex
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -145,9 +146,10 @@ def _show_next(out: Console, report: RunReport) -> None:
     count = f"{len(report.tests)} new test{'s' * (len(report.tests) != 1)}"
     if report.applied:
         say(out, f"{count}, now in your checkout.", "bold")
-    elif report.branch:
-        say(out, f"{count}, on the branch {report.branch}", "bold")
-        say(out, f"  Review: git diff HEAD...{report.branch}\n  Take:   git merge {report.branch}")
-    else:
-        say(out, f"{count}.", "bold")
-    say(out, f"  Patch:  git apply {shlex.quote(report.patch)}" if not report.applied else "")
+        return
+    git = "git" if Path(report.repo) == Path.cwd() else shlex.join(["git", "-C", report.repo])
+    say(out, f"{count}, on the branch {report.branch}" if report.branch else f"{count}.", "bold")
+    if report.branch:
+        say(out, f"  Review: {git} diff HEAD...{report.branch}")
+        say(out, f"  Take:   {git} merge {report.branch}")
+    say(out, f"  Patch:  {git} apply {shlex.quote(report.patch)}")
