@@ -11,12 +11,13 @@ import time
 import pytest
 
 from support.agents import scate, scate_command, scripted
-from support.projects import git, snapshot, write
+from support.projects import git, repository, snapshot, write
 from support.shop import (
     AVERAGE,
     BUG,
     CART,
     EXISTING,
+    FILES,
     IMPORTS,
     MEMBER,
     NEGATIVE,
@@ -185,7 +186,7 @@ def test_each_target_gets_a_commit_and_a_class_counts_only_its_own_lines(tmp_pat
 
 def test_a_slow_suite_is_run_whole_before_delivery_and_the_culprit_is_found(tmp_path):
     unrelated = "import os\ndef test_clean():\n    assert 'MODE' not in os.environ\n"
-    polluter = "\nimport os\ndef test_mode():\n    os.environ['MODE'] = 'x'\n    assert average([1]) == 1\n"
+    polluter = "import os\ndef test_mode(): os.environ['MODE'] = 'x'; assert average([1]) == 1\n"
     root = shop(tmp_path, {"tests/test_zone.py": unrelated})
     report, _ = supervise(root, {NEW: IMPORTS + MEMBER + polluter}, tests={"slow_suite": 0.001})
     assert len(report.targets[0].turns[0].kept) == 2
@@ -198,6 +199,13 @@ def test_apply_writes_the_tests_into_the_checkout(tmp_path):
     report, _ = supervise(root, FIRST, apply=True)
     assert report.applied
     assert git(root, "status", "--porcelain") == f"?? {NEW}"
+
+
+def test_the_printed_command_applies_the_patch_inside_someone_elses_repository(tmp_path):
+    root = write(repository(tmp_path / "outer", {"notes": ""}) / "shop", FILES)
+    report, _ = supervise(root, FIRST)
+    subprocess.run(report.apply_command, shell=True, check=True)
+    assert (report.branch, (root / NEW).exists()) == (None, True)
 
 
 def test_the_branch_holds_none_of_the_uncommitted_work_and_says_that_it_needs_it(tmp_path):

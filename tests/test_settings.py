@@ -50,7 +50,8 @@ def test_a_projects_own_config_yaml_is_not_taken_for_scates(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding):
-    text = "scate: '1'\r\nbudget:\xa0$30\r\nturn_timeout: 1h30m\r\nmutation:\r\nsandbox:\r\n  mode: off\r\nmodel: 4.10"
+    text = "scate: '1'\r\nbudget:\xa0$30\r\nturn_timeout: 1h30m\r\n"
+    text += "mutation:\r\nsandbox:\r\n  mode: off\r\nmodel: 4.10"
     got = load(tmp_path, text.encode(encoding))
     assert (got.budget, got.turn_timeout, got.sandbox.mode, got.model) == (30, 5400, "off", "4.10")
     assert got.mutation == Settings().mutation

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from scate.supervisor.edit.names import identifiers
 from scate.supervisor.edit.prune import prune_unused
 from scate.supervisor.edit.remove import has_tests, remove_tests
-from scate.supervisor.gates.texts import decode, encode
+from scate.supervisor.gates.texts import decode, encode, is_imported
 from scate.supervisor.gates.verdict import Work
 from scate.supervisor.observe.results import file_of
 from scate.supervisor.run import Run
@@ -54,8 +54,6 @@ def _without(run: Run, work: Work, doomed: set[str]) -> dict[str, bytes]:
             decode(files[path]), going, collected, original, hide_inherited=False
         ).text
         files[path] = encode(text, like=files[path])
-        stem = PurePosixPath(path).stem.encode()
-        is_imported = any(stem in data for other, data in files.items() if other != path)
-        if text == original or not (has_tests(text) or is_imported):
+        if text == original or not (has_tests(text) or is_imported(path, files)):
             del files[path]
     return files

@@ -16,7 +16,8 @@ from scate.supervisor.report.summary import RunReport
 from scate.supervisor.run import Run
 
 UNFINISHED = (
-    "The tests passed the gates turn by turn, but were not compacted or checked as a whole."
+    "The tests passed the gates turn by turn, but were not compacted or checked as a whole. "
+    "Each target's figures leave out what the tests for later targets add to it."
 )
 
 

@@ -1,5 +1,6 @@
 """The patch, the branch and, when asked, the checkout itself."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from scate.supervisor.gates.verdict import Work
 from scate.supervisor.job import Job
 from scate.supervisor.run import Run
 from scate.supervisor.workspace.branch import Change, Commit, make_branch
+from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.git import GitError, private_git
 
 
@@ -19,6 +21,7 @@ class Handover:
     branch: str | None = None
     applied: bool = False
     notes: tuple[str, ...] = ()
+    apply_command: str | None = None
 
 
 def hand_over(run: Run, jobs: Sequence[Job], work: Work, *, apply: bool, check: bool) -> Handover:
@@ -42,7 +45,16 @@ def hand_over(run: Run, jobs: Sequence[Job], work: Work, *, apply: bool, check: 
     problem = _apply(run, patch) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
-    return Handover(patch, everything, branch, apply and not problem, tuple(notes))
+    command = apply_command(checkout, patch)
+    return Handover(patch, everything, branch, apply and not problem, tuple(notes), command)
+
+
+def apply_command(checkout: Checkout, patch: str) -> str:
+    command = shlex.join(["git", "-C", str(checkout.top), "apply", patch])
+    # In a folder that merely lies inside some repository, git would skip every path in silence.
+    if checkout.versioned or checkout.git.attempt("rev-parse", "--show-toplevel") is None:
+        return command
+    return f"GIT_CEILING_DIRECTORIES={shlex.quote(str(checkout.top.parent))} {command}"
 
 
 def _write_patch(run: Run, name: str, work: Work) -> str:

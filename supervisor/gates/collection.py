@@ -5,11 +5,21 @@ from collections.abc import Iterator
 
 from scate.supervisor.edit.remove import has_tests
 from scate.supervisor.gates.blame import culprits, guilty_file
-from scate.supervisor.gates.texts import decode
+from scate.supervisor.gates.texts import decode, is_imported
 from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.gates.verdict import Rejection
 
 HARMLESS_HOOKS = {"pytest_configure", "pytest_addoption", "pytest_generate_tests"}
+
+
+def files_are_portable(trial: Trial) -> Iterator[Rejection]:
+    place = bytes(trial.ground.workspace.folder)
+    for path in trial.changed:
+        before, found, _ = trial.files[path].partition(place)
+        if found:
+            reason = "it names this copy's own folder: build the path from __file__"
+            line = before.count(b"\n") + 1 if path.endswith(".py") else None
+            yield Rejection(path, reason, line=line)
 
 
 def pytest_finishes(trial: Trial) -> Iterator[Rejection]:
@@ -48,13 +58,11 @@ def no_new_hooks(trial: Trial) -> Iterator[Rejection]:
 def tests_are_found(trial: Trial) -> Iterator[Rejection]:
     project, run = trial.ground.workspace.project, trial.together.run
     seen = {test.partition("::")[0] for test in run.collected} | {*run.broken, *run.skipped_files}
-    texts = {path: decode(data) for path, data in trial.files.items() if path.endswith(".py")}
     for path in trial.changed:
-        if path in seen or path not in texts or trial.ground.original(path) is not None:
+        if path in seen or not path.endswith(".py") or trial.ground.original(path) is not None:
             continue
-        stem = path.rpartition("/")[2].removesuffix(".py")
-        is_imported = any(stem in text for other, text in texts.items() if other != path)
-        if not is_imported and (project.is_test_module(path) or has_tests(texts[path])):
+        is_meant_as_test = project.is_test_module(path) or has_tests(decode(trial.files[path]))
+        if is_meant_as_test and not is_imported(path, trial.files):
             names = " or ".join(project.pytest.python_files)
             yield Rejection(path, f"pytest finds no test in it (it collects files named {names})")
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from scate.supervisor.gates.blame import culprits, guilty_tests
+from scate.supervisor.gates.blame import culprits, guilty_file, guilty_tests
 from scate.supervisor.gates.soundness import digest, same_way, why
 from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.gates.verdict import Rejection
-from scate.supervisor.observe.results import Result
+from scate.supervisor.observe.results import Result, Status, file_of
 
 WITH_SUSPECT = (False, False, True, True, False, True)
 """The runs that tell a victim from a flaky test. Uneven, since some flakes come in a rhythm."""
@@ -15,6 +15,25 @@ WITH_SUSPECT = (False, False, True, True, False, True)
 
 def spares_existing_tests(trial: Trial) -> Iterator[Rejection]:
     yield from _harm_in(trial, trial.together)
+
+
+def gives_them_no_failing_cases(trial: Trial) -> Iterator[Rejection]:
+    """An existing test may take its cases from a folder, and so from a new file in it."""
+    baseline = trial.ground.baseline
+    known = {*baseline.collected, *trial.standing, *trial.fresh}
+
+    def failing(attempt: Attempt) -> list[str]:
+        return [
+            test
+            for test, result in attempt.run.results.items()
+            if result.status in (Status.FAILED, Status.CRASHED, Status.XPASSED)
+            and test not in known
+            and file_of(test) not in baseline.broken
+        ]
+
+    cases = failing(trial.together)
+    if cases and (path := guilty_file(trial, trial.together, failing)):
+        yield Rejection(path, f"it gives an existing test a case that fails: {cases[0]}")
 
 
 def spares_them_when_first(trial: Trial) -> Iterator[Rejection]:

@@ -1,7 +1,10 @@
 """Python files as text, and back again in their own encoding."""
 
 import io
+import re
 import tokenize
+from collections.abc import Mapping
+from pathlib import PurePosixPath
 
 
 def decode(content: bytes | None) -> str:
@@ -14,6 +17,13 @@ def encode(text: str, like: bytes) -> bytes:
         return text.encode(_encoding(like), "surrogateescape")
     except UnicodeError:
         return text.encode(_encoding(like), "backslashreplace")
+
+
+def is_imported(path: str, files: Mapping[str, bytes]) -> bool:
+    """Whether another of these files may import this one."""
+    name = re.escape(PurePosixPath(path).stem.encode())
+    pattern = re.compile(rb"(?m)^\s*(from|import)\b.*\b" + name + rb"\b")
+    return any(pattern.search(content) for other, content in files.items() if other != path)
 
 
 def _encoding(content: bytes) -> str:

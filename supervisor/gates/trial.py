@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scate.supervisor.gates.ground import Ground
-from scate.supervisor.observe.results import Failure, Result, Status, SuiteRun, file_of
+from scate.supervisor.observe.results import Failure, Result, Status, SuiteRun, file_of, function_of
 from scate.supervisor.observe.suite import Plan, run_tests
 from scate.supervisor.workspace.copy import Files
 
@@ -59,9 +59,15 @@ class Trial:
     @cached_property
     def fresh(self) -> list[str]:
         """The tests on trial."""
-        known = self.ground.baseline.collected | self.standing.keys()
-        changed = set(self.changed)
-        return [t for t in self.together.run.collected if t not in known and file_of(t) in changed]
+        # By function, since the ids of an existing test's cases may vary from run to run.
+        existing, changed = set(map(function_of, self.ground.baseline.collected)), set(self.changed)
+        return [
+            test
+            for test in self.together.run.collected
+            if file_of(test) in changed
+            and test not in self.standing
+            and function_of(test) not in existing
+        ]
 
     @cached_property
     def together(self) -> Attempt:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from scate.supervisor.edit.remove import has_tests, remove_tests
 from scate.supervisor.edit.salvage import salvage
-from scate.supervisor.gates.texts import decode, encode
+from scate.supervisor.gates.texts import decode, encode, is_imported
 from scate.supervisor.gates.trial import Trial
 from scate.supervisor.gates.verdict import Rejection
 from scate.supervisor.observe.results import file_of, function_of
@@ -52,7 +52,8 @@ def _without(
         removal = remove_tests(text, _names(going), _names(collected), original)
         if set(_names(going)) <= removal.removed:
             along = [test for test in going if test not in doomed]
-            return removal.text if has_tests(removal.text) else None, rejections + _along(along)
+            is_needed = has_tests(removal.text) or is_imported(path, trial.files)
+            return removal.text if is_needed else None, rejections + _along(along)
     return None, rejections + _along([test for test in fresh if test not in doomed])
 
 

@@ -14,6 +14,7 @@ Gate = Callable[[Trial], Iterable[Rejection]]
 
 MOST_ROUNDS = 12
 STAGES: tuple[tuple[Gate, ...], ...] = (
+    (collection.files_are_portable,),
     (collection.pytest_finishes,),
     (collection.files_load, collection.no_new_hooks),
     (collection.tests_are_found,),
@@ -23,7 +24,7 @@ STAGES: tuple[tuple[Gate, ...], ...] = (
         soundness.bugs_are_founded,
         soundness.passes_alone,
     ),
-    (neighbours.spares_existing_tests,),
+    (neighbours.spares_existing_tests, neighbours.gives_them_no_failing_cases),
     (neighbours.passes_in_any_order,),
     (neighbours.spares_them_when_first,),
     (neighbours.leaves_no_files, neighbours.leaves_no_threads),

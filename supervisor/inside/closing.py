@@ -1,12 +1,12 @@
 """A session's last words. The checkout holds the driver's own version, so a merge would fail."""
 
 import io
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console
 
+from scate.supervisor.delivery.handover import apply_command
 from scate.supervisor.inside import written
 from scate.supervisor.inside.turns import last_turn
 from scate.supervisor.observe.quoting import code, count, printable
@@ -62,7 +62,6 @@ def _advice(run: Run, report: RunReport) -> Iterator[str]:
         return
     file = run.workspace.folder / CHECKOUT_PATCH
     file.write_bytes(patch)
-    command = ["git", "-C", str(run.workspace.project.checkout.top), "apply", str(file)]
     yield "Your checkout still holds the tests as they were written, needless or rejected ones too."
     yield "To replace them with the delivered ones (add -R to go back):"
-    yield f"  {shlex.join(command)}"
+    yield f"  {apply_command(run.workspace.project.checkout, str(file))}"

@@ -41,6 +41,7 @@ def assemble(
         tests=tuple(map(run.workspace.project.shown, final.work.tests)),
         dropped=max(0, accepted - len(final.work.tests) - len(final.rejected)),
         all_tests_patch=handover.all_tests_patch,
+        apply_command=handover.apply_command,
         applied=handover.applied,
         skipped=tuple(summary.Skipped(*each) for each in run.survey.skipped.items()),
         notes=tuple(filter(None, [detail, *notes, *handover.notes, *_notes(run, jobs, final)])),

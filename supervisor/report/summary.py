@@ -74,6 +74,8 @@ class RunReport:
     dropped: int = 0
     """Sound tests that added nothing. `all_tests_patch` has them."""
     all_tests_patch: str | None = None
+    apply_command: str | None = None
+    """A shell command that applies the patch, from any folder."""
     applied: bool = False
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()

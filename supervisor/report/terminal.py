@@ -152,4 +152,4 @@ def _show_next(out: Console, report: RunReport) -> None:
     if report.branch:
         say(out, f"  Review: {git} diff HEAD...{report.branch}")
         say(out, f"  Take:   {git} merge {report.branch}")
-    say(out, f"  Patch:  {git} apply {shlex.quote(report.patch)}")
+    say(out, f"  Patch:  {report.apply_command}")

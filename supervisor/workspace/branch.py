@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scate.supervisor.workspace.checkout import Checkout
+from scate.supervisor.workspace.copy import is_script
 from scate.supervisor.workspace.git import IDENTITY, Git, GitError
 
 
@@ -36,7 +37,8 @@ def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit]) -> Non
             for path, change in commit.changes.items():
                 content = on_commit(git, checkout.head, path, change)
                 blob = git.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
-                mode = git.text("ls-files", "--stage", "--", path)[:6] or "100644"
+                mode = git.text("ls-files", "--stage", "--", path)[:6]
+                mode = mode or ("100755" if is_script(content) else "100644")
                 git.raw("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}")
             parent = ("-p", tip) if tip else ()
             tree = git.text("write-tree")

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,6 +71,7 @@ class PrivateCopy:
             if path in files:
                 self._write(path, files[path])
         self._forget_bytecode(strays)
+        self._make_as_delivered(files)
 
     def read(self, path: str) -> bytes | None:
         """A plain file's content, never through a link."""
@@ -107,6 +108,18 @@ class PrivateCopy:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
 
+    def _make_as_delivered(self, files: Collection[str]) -> None:
+        """A patch holds no empty folder, and a new file is executable only if it is a script."""
+        new = {self.top / each for each in self.git.paths("ls-files", "--others", "--directory")}
+        for folder in (each for each in new if not each.is_symlink() and each != self.root):
+            for inner, _, _ in os.walk(folder, topdown=False):
+                if not os.listdir(inner):
+                    os.rmdir(inner)
+        for path in files:
+            file, content = self.top / self.to_top(path), self.read(path)
+            if content is not None and not new.isdisjoint([file, *file.parents]):
+                file.chmod(0o755 if is_script(content) else 0o644)
+
     def _clear(self, path: str) -> None:
         file = self.top / self.to_top(path)
         # A folder that has been swapped for a link must not lead a deletion out of the copy.
@@ -139,6 +152,10 @@ class PrivateCopy:
         (self.top / ".git/info/exclude").write_text("\n".join(CACHES) + "\n")
         shutil.copy(self.history / "index", self.top / ".git/index")
         clone.raw("update-ref", "HEAD", self.git.text("rev-parse", "HEAD"))
+
+
+def is_script(content: bytes) -> bool:
+    return content.startswith(b"#!")
 
 
 def remove(path: Path) -> None:

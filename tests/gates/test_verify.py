@@ -298,6 +298,46 @@ def test_existing_tests_that_fail_or_flake_cost_the_turn_nothing(tmp_path):
     assert ground.unreliable == {"tests/test_shaky.py::test_every_other_time"}
 
 
+def test_existing_tests_may_find_their_own_cases_but_get_no_failing_one(tmp_path):
+    old = textwrap.dedent("""\
+        import pathlib, uuid, pytest
+        from shop.cart import price
+
+        @pytest.mark.parametrize("file", sorted(pathlib.Path("tests").glob("*.txt")), ids=str)
+        def test_case(file): assert price(1) == int(file.read_text())
+
+        @pytest.mark.parametrize("name", [str(uuid.uuid4())])
+        def test_varying_id(name): assert name
+    """)
+    path = "tests/test_cases.py"
+    ground = ground_for(shop(tmp_path, {path: old, "tests/a.txt": "10"}))
+    work, rejected = judge(ground, {"tests/b.txt": "11", path: old + MEMBER})
+    assert (set(work.tests), set(rejected)) == ({f"{path}::test_member"}, {"tests/b.txt"})
+
+
+def test_a_test_may_rely_only_on_what_the_patch_will_hold(ground):
+    tests = f"""
+        import os, subprocess
+        def test_here(): assert price(os.path.isdir("{ground.workspace.copy.root}")) == 10
+        def test_empty(): assert price(len(os.listdir("tests/empty"))) == 0
+        def test_script(): assert price(subprocess.call("tests/tool.sh")) == 30
+    """
+    files = {"tests/tool.sh": "#!/bin/sh\nexit 3"} | beside_a_sound_test(tests)
+    work, rejected = judge(ground, files, "mkdir tests/empty")
+    assert names(work.tests) == {"test_member", "test_script"}
+    assert names(rejected) == {"test_here", "test_empty"}
+    assert b"new file mode 100755" in ground.workspace.copy.patch(work.files)
+
+
+def test_a_file_that_loses_its_last_test_keeps_what_others_import(ground):
+    files = {
+        "tests/test_a.py": IMPORTS + "def two(): return 2\ndef test_a(): assert price(1) == 9\n",
+        NEW: IMPORTS + "from test_a import two\ndef test_b(): assert price(two()) == 20\n",
+    }
+    work, rejected = judge(ground, files)
+    assert (names(work.tests), set(rejected)) == ({"test_b"}, {"tests/test_a.py::test_a"})
+
+
 def test_a_suspected_bug_must_be_strict_explained_steady_and_about_the_target(ground):
     tests = """
         import os
