@@ -48,9 +48,11 @@ This is {path}. Import from it with `from {module} import ...`.
 {source}
 ````"""
 _ROLE = "You write pytest tests. You cannot open files or run commands."
+# Left to itself, a small model can spend its whole reply on fixtures.
 _FORM = (
     "Reply with one Python code block that holds imports and new test functions. "
-    "Import the code under test from {module}; do not copy it."
+    "Import the code under test from {module}; do not copy it. Write no fixtures: "
+    "each test is a short `def test_...():` that makes its own values, calls the code and asserts."
 )
 
 

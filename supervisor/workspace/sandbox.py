@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -66,6 +66,14 @@ def passed_variables(settings: SandboxSettings) -> dict[str, str]:
     """An allow-list, since no list of the names that keys go by is complete."""
     patterns = (*HARMLESS_VARIABLES, *settings.pass_env)
     return {k: v for k, v in os.environ.items() if any(fnmatch(k, each) for each in patterns)}
+
+
+def folders_on_the_way(program: Path) -> Iterator[Path]:
+    """A virtual environment's Python may be a link to a link, and each must be in sight."""
+    yield program.parent
+    while program.is_symlink():
+        program = Path(os.path.normpath(program.parent.resolve() / program.readlink()))
+        yield program.parent
 
 
 def _problem(sandbox: Sandbox) -> str:

@@ -16,7 +16,12 @@ from scate.supervisor.workspace.copy import PrivateCopy, remove
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.overlay import COVERAGE, coverage_overlay, overlay
 from scate.supervisor.workspace.project import Project
-from scate.supervisor.workspace.sandbox import Sandbox, find_sandbox, passed_variables
+from scate.supervisor.workspace.sandbox import (
+    Sandbox,
+    find_sandbox,
+    folders_on_the_way,
+    passed_variables,
+)
 from scate.supervisor.workspace.targets import Wanted, source_root
 
 TEST_COMMAND = "./.scate/test"
@@ -58,7 +63,7 @@ class Workspace:
         wrapper = self.sandbox.wrap(
             readable=[
                 *map(Path, (*python.prefixes, *python.path)),
-                *(Path(python.executable).resolve().parent, self.project.checkout.top),
+                *(*folders_on_the_way(Path(python.executable)), self.project.checkout.top),
                 *(self.cache, self.folder / "probe"),
             ],
             writable=[copy.top, scratch, copy.bytecode],
