@@ -3,11 +3,15 @@
 import sys
 from collections import Counter
 
+import pytest
+
 from scate.supervisor import api
 from scate.supervisor.observe.mutation.model import Share
 from scate.supervisor.observe.mutation.sample import mutants_of
 from support.agents import scripted
 from support.projects import git, repository, target_in, workspace_of
+
+pytestmark = pytest.mark.slow
 
 ADD = """
     def add(a, b):

@@ -11,6 +11,8 @@ from scate.supervisor import api
 from scate.supervisor.store.store import Store
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEW, shop, supervise
 
+pytestmark = pytest.mark.slow
+
 AGENT = "support.stand_in:StandIn"
 WRITES = {"files": {NEW: IMPORTS + MEMBER}, "cost_usd": 0.5}
 
