@@ -1,0 +1,50 @@
+"""Templates to one HTML file that needs no network, and may not use it."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.report.terminal import score
+from scate.supervisor.report.words import dollars
+
+
+def render_page(template: str, *, script: str = "", **values: object) -> str:
+    """`template` extends base.html.j2. `script` names a file that runs after page.js."""
+    code = "\n".join(_asset(name) for name in ("page.js", script) if name)
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    style = Markup(_asset("page.css"))
+    return render(template, style=style, script=Markup(code), script_digest=digest, **values)
+
+
+def render(template: str, **values: object) -> Markup:
+    return Markup(_environment().get_template(template).render(values))
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        finalize=_visible,
+    )
+    environment.filters |= {"score": score, "dollars": dollars, "counted": count}
+    return environment
+
+
+def _visible(value: object) -> object:
+    """Autoescaping leaves control characters, marks of direction and half surrogate pairs."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(str(value)) if is_text and not str(value).isprintable() else value
