@@ -1,7 +1,7 @@
 """Where the work on one target stands. It is plain data, saved with every turn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -12,6 +12,8 @@ from scate.supervisor.gates.verdict import Rejection, Work
 from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.figures import Figures
 from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.requirements.model import Standing
+from scate.supervisor.planner.model import Attempt
 from scate.supervisor.workspace.targets import Wanted
 
 
@@ -44,6 +46,8 @@ class Turn:
     """To an outage, a limit or a crash, so that it teaches nothing."""
     installed: tuple[str, ...] = ()
     """What changed meanwhile in the project's environment."""
+    continues: bool = False
+    """It is a later step of a plan, which the policy did not choose."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,27 @@ class Job:
     most_bugs: int = 0
     stop: Stop | None = None
     stop_detail: str = ""
+    requirements: tuple[Standing, ...] = ()
+    plans: tuple[Attempt, ...] = ()
 
     @property
     def work(self) -> Work:
         return self.earlier.plus(self.own)
+
+    @property
+    def mid_plan(self) -> bool:
+        return any(each.progress and not each.ending for each in self.plans[-1:])
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        """One for each of the policy's choices that can be learned from."""
+        results: list[Result] = []
+        for turn in (each for each in self.turns if not each.lost):
+            results.append(with_step(results.pop(), turn.result) if turn.continues else turn.result)
+        return tuple(results)
+
+
+def with_step(plan: Result, step: Result) -> Result:
+    """A plan is one choice, so it is judged by the sum of its steps."""
+    summed = (each.name for each in fields(Result) if each.name != "arm")
+    return replace(plan, **{name: getattr(plan, name) + getattr(step, name) for name in summed})

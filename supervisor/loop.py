@@ -7,6 +7,7 @@ from scate.supervisor.job import Job, Stop
 from scate.supervisor.run import Run
 from scate.supervisor.turn.begin import begin
 from scate.supervisor.turn.choose import choose
+from scate.supervisor.turn.consult import consult
 from scate.supervisor.turn.instruct import instruct
 from scate.supervisor.turn.learn import learn
 from scate.supervisor.turn.verify import verify
@@ -30,6 +31,9 @@ def take_turn(run: Run, job: Job, agent: Agent) -> Job:
     decision = choose(run, job, run.observe(job))
     if isinstance(decision, Stop):
         return stop(run, job, decision)
+    job, decision = consult(run, job, decision, agent)
+    if run.left <= 0:
+        return stop(run, job, Stop.BUDGET)
     answer = instruct(run, job, decision, agent)
     outcome = verify(run, job, answer)
     return learn(run, job, decision, answer, outcome)

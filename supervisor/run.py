@@ -42,6 +42,11 @@ class Run:
         return sum(self.store.costs(self.id).values())
 
     @property
+    def left(self) -> float:
+        """The dollars that the next call may spend."""
+        return self.settings.budget - self.spent
+
+    @property
     def can_afford_a_turn(self) -> bool:
         """Whether the budget has room for one more turn of this run's mean cost."""
         spent, turns = self.spent, self.store.turns_taken(self.id)
@@ -49,4 +54,4 @@ class Run:
 
     def observe(self, job: Job) -> Observation:
         target = self.observer.target(job.wanted)
-        return Observation(target, job.coverage.within(target.span), job.mutants)
+        return Observation(target, job.coverage.within(target.span), job.mutants, job.requirements)

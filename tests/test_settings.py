@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.supervisor.errors import UsageError
+from scate.supervisor.settings.kinds import Section
 from scate.supervisor.settings.load import load_settings
-from scate.supervisor.settings.model import Section, Settings
+from scate.supervisor.settings.model import Settings
 from support.projects import write
 
 SHIPPED = Path(__file__).parents[1] / "config.yaml"

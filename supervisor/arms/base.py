@@ -7,6 +7,7 @@ from typing import Protocol
 
 from scate.supervisor.observe.coverage import Branch
 from scate.supervisor.observe.observation import Observation
+from scate.supervisor.planner.model import Attempt
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Context:
     """Mutants that the agent has called equivalent."""
     hidden_survivors: int = 0
     """How many of the hidden mutants survive."""
+    plans: tuple[Attempt, ...] = ()
+    """The planner's earlier plans for this target."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Offer:
     """A stable key for each thing that it lists."""
     aims_at_all: bool = False
     """It asks for whatever is left, so it may kill hidden mutants too."""
+    requirements: frozenset[str] = frozenset()
 
 
 class Arm(Protocol):

@@ -17,7 +17,7 @@ from scate.supervisor.arms.sample import sample_briefs, sample_offers
 from scate.supervisor.errors import UsageError
 from scate.supervisor.observe.quoting import block, code, cut, printable
 
-__all__ = ["LIMIT", "Brief", "check_templates", "render"]
+__all__ = ["LIMIT", "Brief", "check_templates", "question", "render"]
 
 LIMIT = 16_000
 """Characters in one instruction."""
@@ -29,6 +29,11 @@ _FRAME = "instruction.j2"
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
     """Past `LIMIT` the arm's request is cut, so that the rules after it stay."""
     return _render(_environment(templates), offer, brief)
+
+
+def question(template: str, values: Mapping[str, object], templates: Path | None = None) -> str:
+    """A side question, which has no rules or feedback round it. The caller bounds its values."""
+    return _fill(_environment(templates), template, values)
 
 
 def _render(environment: ImmutableSandboxedEnvironment, offer: Offer, brief: Brief) -> str:

@@ -40,7 +40,7 @@ def deliver(run: Run, ending: Ending, *, apply: bool, resumable: bool = False) -
         handover = hand_over(run, jobs, final.work, apply=apply, check=is_whole)
         notes = [UNFINISHED] if final.work.tests and not is_whole else []
         report = assemble(run, jobs, final, handover, ending.stop, ending.error, notes)
-        run.store.end_run(report)
+        run.store.end_run(report, final)
     run.log.info("delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd)
     return report
 

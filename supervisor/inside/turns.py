@@ -16,6 +16,7 @@ from scate.supervisor.store.records import Pending, Session
 from scate.supervisor.turn.begin import begin
 from scate.supervisor.turn.brief import brief_for
 from scate.supervisor.turn.choose import Decision, choose
+from scate.supervisor.turn.consult import consult
 from scate.supervisor.turn.instruct import Answer, installed_since
 from scate.supervisor.turn.learn import learn
 from scate.supervisor.turn.verify import verify_changes
@@ -85,6 +86,8 @@ def checkout_test_command(run: Run) -> Path:
 
 
 def _pending(run: Run, job: Job, decision: Decision) -> Pending:
+    job, decision = consult(run, job, decision, agent=None)
+    run.store.save_job(run.id, job)
     project, script = run.workspace.project, checkout_test_command(run)
     run.workspace.write_test_command(script, project.root)
     brief = replace(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.mutation.model import Judgement, Share
+from scate.supervisor.observe.requirements.model import Standing, Status
 
 Pair = tuple[int, int]
 """Reached, and total."""
@@ -18,9 +19,12 @@ class Figures:
     shown_mutants: Pair
     hidden_mutants: Pair
     evaluation_mutants: Pair
+    requirements: Pair = (0, 0)
 
 
-def figures_of(coverage: FileCoverage, mutants: Sequence[Judgement] = ()) -> Figures:
+def figures_of(
+    coverage: FileCoverage, mutants: Sequence[Judgement] = (), requirements: Sequence[Standing] = ()
+) -> Figures:
     def score(*shares: Share) -> Pair:
         tried = [each for each in mutants if each.mutant.share in shares]
         return sum(each.caught for each in tried), len(tried)
@@ -32,6 +36,7 @@ def figures_of(coverage: FileCoverage, mutants: Sequence[Judgement] = ()) -> Fig
         score(Share.SHOWN),
         score(Share.HIDDEN),
         score(Share.EVALUATION),
+        (sum(each.status is Status.COVERED for each in requirements), len(requirements)),
     )
 
 

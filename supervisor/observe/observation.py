@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.requirements.model import Standing
 from scate.supervisor.observe.target import Target
 
 
@@ -13,3 +14,4 @@ class Observation:
     coverage: FileCoverage
     """Narrowed to the target's span, without the suspected-bug tests."""
     mutants: tuple[Judgement, ...] = ()
+    requirements: tuple[Standing, ...] = ()

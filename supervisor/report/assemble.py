@@ -8,6 +8,7 @@ from scate.supervisor.gates.soundness import why
 from scate.supervisor.job import Job, Stop, Turn
 from scate.supervisor.observe.figures import figures_of
 from scate.supervisor.observe.results import function_of
+from scate.supervisor.planner.model import Attempt
 from scate.supervisor.report import summary
 from scate.supervisor.report.summary import RunReport, TargetReport, TurnReport
 from scate.supervisor.run import Run
@@ -61,7 +62,9 @@ def _target(
 ) -> TargetReport:
     shown, span = run.workspace.project.shown, run.observer.span(wanted)
     after = figures_of(
-        final.coverage[wanted.path].within(span), final.mutants.get(wanted.label, ())
+        final.coverage[wanted.path].within(span),
+        final.mutants.get(wanted.label, ()),
+        job.requirements if job else (),
     )
     reason = str((job and job.stop) or stop)
     if job is None:
@@ -86,6 +89,19 @@ def _target(
             for mutant in survivors
             if mutant.id in job.equivalent
         ),
+        job.requirements,
+        tuple(map(plan_report, job.plans)),
+    )
+
+
+def plan_report(attempt: Attempt) -> summary.PlanReport:
+    score = attempt.score
+    return summary.PlanReport(
+        attempt.plan.steps,
+        len(attempt.progress),
+        str(attempt.ending or "cut_short"),
+        *(score.scorer, score.unit, score.immediate, score.future, score.q),
+        *(attempt.realised, attempt.planning_usd, attempt.fallback),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from scate.supervisor.observe.figures import Figures, Pair
+from scate.supervisor.observe.requirements.model import Standing
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,26 @@ class EquivalenceClaim:
 
 
 @dataclass(frozen=True)
+class PlanReport:
+    """A plan of the `covqvalue` arm: what it promised, and what came of it."""
+
+    steps: tuple[str, ...]
+    steps_taken: int
+    ending: str
+    """`finished`, `reached_its_aim`, `abandoned`, or `cut_short` by a limit."""
+    scorer: str
+    unit: str
+    """What the next four count."""
+    immediate: float
+    future: float
+    q: float
+    realised: int
+    planning_usd: float
+    fallback: str
+    """Why the plan came from static analysis, if it did."""
+
+
+@dataclass(frozen=True)
 class TargetReport:
     path: str
     name: str | None
@@ -50,6 +71,8 @@ class TargetReport:
     turns: tuple[TurnReport, ...] = ()
     suspected_bugs: tuple[SuspectedBug, ...] = ()
     claimed_equivalent: tuple[EquivalenceClaim, ...] = ()
+    requirements: tuple[Standing, ...] = ()
+    plans: tuple[PlanReport, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -97,6 +120,7 @@ class Measured:
     """How many mutants were killed, timed out, survived, were uncovered or met a runner error."""
     possible_mutants: int
     """More than were tried, if those are a sample."""
+    requirements: tuple[Standing, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,63 +1,24 @@
-"""Every setting, with its default. A test holds `config.yaml` to this file."""
+"""Every setting, with its default. `config.yaml` and docs/settings.md are made from it."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field
 
 from scate.policies.tuning import Tuning
-
-UNITS = {"h": 3600, "m": 60, "s": 1}
-
-
-def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("give a number, not true or false")
-    return value
-
-
-def _dollars(value: object) -> object:
-    if not isinstance(value, str):
-        return _not_a_flag(value)
-    amount = re.sub(r"(?i)^(\$|usd)\s*|\s*(\$|usd)$", "", value.strip())
-    if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?", amount):
-        raise ValueError("give dollars, such as 30 or $2.50")
-    return amount
-
-
-def _seconds(value: object) -> object:
-    if not isinstance(value, str):
-        return _not_a_flag(value)
-    part = r"(\d+(?:\.\d+)?)\s*(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)\s*"
-    text = value.strip().lower()
-    if re.fullmatch(r"-?\d+\.?\d*", text):
-        return text
-    if not re.fullmatch(f"(?:{part})+", text):
-        raise ValueError("give seconds or a duration, such as 90, 15m or 1h30m")
-    return sum(float(n) * UNITS["".join(unit)] for n, *unit in re.findall(part, text))
-
-
-def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-Dollars = Annotated[float, BeforeValidator(_dollars), Field(ge=0)]
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=7 * 86400)]
-Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
-Positive = Annotated[Count, Field(gt=0)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-    )
+from scate.supervisor.settings.campaign import CampaignSettings
+from scate.supervisor.settings.kinds import (
+    Count,
+    Dollars,
+    Fraction,
+    Positive,
+    Seconds,
+    Section,
+    Words,
+)
+from scate.supervisor.settings.planner import PlannerSettings
+from scate.supervisor.settings.requirements import RequirementSettings
+from scate.supervisor.settings.spotlight import SpotlightSettings
 
 
 class AgentSettings(Section):
@@ -180,6 +141,10 @@ class Settings(Section):
     tests: TestSettings = TestSettings()
     sandbox: SandboxSettings = SandboxSettings()
     mutation: MutationSettings = MutationSettings()
+    planner: PlannerSettings = PlannerSettings()
+    requirements: RequirementSettings = RequirementSettings()
+    spotlight: SpotlightSettings = SpotlightSettings()
+    campaign: CampaignSettings = CampaignSettings()
     reward: RewardSettings = RewardSettings()
     retry: RetrySettings = RetrySettings()
     learning: Tuning = Tuning()

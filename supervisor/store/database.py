@@ -3,12 +3,16 @@
 import sqlite3
 from contextlib import suppress
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 
 from scate.supervisor.errors import ScateError
 
-MIGRATIONS = ("schema.sql",)
-"""The store's format is the number of these that it has had."""
+MIGRATIONS = (
+    ("schema.sql",),
+    ("turns.sql", "campaigns.sql", "comparisons.sql", "imported.sql"),
+)
+"""The store's format is the number of these steps that it has had."""
 
 
 def connect(home: Path) -> sqlite3.Connection:
@@ -34,7 +38,7 @@ def _migrate(database: sqlite3.Connection, file: Path) -> None:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > len(MIGRATIONS):
             raise ScateError(f"{file} was written by a newer scate (format {version}). Upgrade.")
-        for name in MIGRATIONS[version:]:
+        for name in chain(*MIGRATIONS[version:]):
             # Not `executescript`, which would end the transaction.
             for statement in files(__package__).joinpath(name).read_text().split(";\n"):
                 database.execute(statement)

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from scate.adapters.base import Reply
-from scate.policies.base import Choice, Experience, Result, Situation
+from scate.policies.base import Choice, Experience, Situation
 from scate.supervisor.cost import Cost
 from scate.supervisor.job import Job
 from scate.supervisor.observe.observer import Survey
 from scate.supervisor.report.summary import RunReport
 from scate.supervisor.reward import Gain
 from scate.supervisor.store.database import connect
+from scate.supervisor.store.history import experiences
 from scate.supervisor.store.records import (
     Header,
     Session,
@@ -25,8 +27,8 @@ from scate.supervisor.store.records import (
 )
 from scate.supervisor.workspace.workspace import Workspace
 
-HISTORY = 600
-"""Older turns have faded to nothing, and a bound keeps the time of a decision flat."""
+if TYPE_CHECKING:
+    from scate.supervisor.delivery.final import Final
 
 
 class Store:
@@ -76,9 +78,9 @@ class Store:
     def forget_session(self, repo: Path) -> None:
         self._write("DELETE FROM sessions WHERE repo = ?", str(repo))
 
-    def end_run(self, report: RunReport) -> None:
-        update = "UPDATE runs SET ended = ?, report = ?, workspace = NULL WHERE id = ?"
-        self._write(update, time.time(), to_json(report), report.run)
+    def end_run(self, report: RunReport, final: "Final") -> None:
+        update = "UPDATE runs SET ended = ?, report = ?, final = ?, workspace = NULL WHERE id = ?"
+        self._write(update, time.time(), to_json(report), to_json(final), report.run)
 
     def begin_job(self, run: str, job: Job, source: str) -> None:
         insert = "INSERT INTO targets (run, label, source, job) VALUES (?, ?, ?, ?)"
@@ -96,13 +98,14 @@ class Store:
         situation: Situation,
         weights: Mapping[str, float],
         choice: Choice,
+        part_of: int | None = None,
     ) -> int:
         return self._write(
             "INSERT INTO turns"
-            " (run, target, started, learner, situation, weights, arm, probability)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            " (run, target, started, learner, situation, weights, arm, probability, part_of)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(run, job.wanted.label, time.time(), learner, to_json(situation)),
-            *(json.dumps(dict(weights)), choice.arm, choice.probability),
+            *(json.dumps(dict(weights)), choice.arm, choice.probability, part_of),
         )
 
     def add_reply(
@@ -152,28 +155,17 @@ class Store:
         query = "SELECT cost_source, sum(cost_usd) FROM replies WHERE run = ? GROUP BY 1"
         return dict(self.db.execute(query, [run]).fetchall())
 
+    def turn_cost(self, turn: int) -> float:
+        """With its side questions, and every time that it was tried."""
+        query = "SELECT total(cost_usd) FROM replies WHERE turn = ?"
+        return float(self.db.execute(query, [turn]).fetchone()[0])
+
     def turns_taken(self, run: str) -> int:
         query = "SELECT count(*) FROM turns WHERE run = ? AND gain IS NOT NULL"
         return int(self.db.execute(query, [run]).fetchone()[0])
 
     def history(self, learner: str) -> list[Experience]:
-        """Oldest first, with each gain worked out afresh from its raw parts."""
-        rows = self.db.execute(
-            "SELECT run || ' ' || target, situation, probability, result, gain, started FROM turns"
-            " WHERE learner = ? AND learnable = 1 ORDER BY id DESC LIMIT ?",
-            (learner, HISTORY),
-        ).fetchall()
-        now = time.time()
-        return [
-            Experience(
-                episode,
-                from_json(Situation, situation),
-                probability,
-                replace(from_json(Result, result), gain=from_json(Gain, gain).points),
-                age_days=max(0.0, now - started) / 86400,
-            )
-            for episode, situation, probability, result, gain, started in reversed(rows)
-        ]
+        return experiences(self.db, learner)
 
     def _write(self, statement: str, *values: object) -> int:
         with self.atomically():

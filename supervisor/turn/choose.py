@@ -48,11 +48,12 @@ def choose(run: Run, job: Job, observation: Observation) -> Decision | Stop:
 
 
 def features(observation: Observation) -> dict[str, float]:
-    figures = figures_of(observation.coverage, observation.mutants)
+    figures = figures_of(observation.coverage, observation.mutants, observation.requirements)
     return asdict(testability(observation.target, observation.coverage)) | {
         "line_coverage": share(figures.lines),
         "branch_coverage": share(figures.branches),
         "mutation_score": share(figures.mutants),
+        "requirement_coverage": share(figures.requirements),
     }
 
 
@@ -75,6 +76,7 @@ def _offers(run: Run, job: Job, observation: Observation) -> dict[str, Offer]:
         job.asked,
         frozenset(job.equivalent),
         hidden_survivors=sum(each.fate is Fate.SURVIVED for each in hidden),
+        plans=job.plans,
     )
     offers = {arm.name: offer for arm in run.arms if (offer := arm.offer(context))}
     return {CONTINUE: Offer("repair.j2", {})} if sent_back(job) and not offers else offers
@@ -98,6 +100,6 @@ def _situation(
     return Situation(
         features(observation),
         tuple(Option(arm, points + bugs) for arm, points in headroom.items()),
-        tuple(turn.result for turn in job.turns if not turn.lost),
+        job.results,
         run.settings.reward.worth_usd,
     )

@@ -7,9 +7,10 @@ from datetime import datetime
 
 from scate.adapters.base import Agent, Focus, Outcome, Reply, Request
 from scate.supervisor.arms.instruction import render
-from scate.supervisor.cost import Cost, cost_of
+from scate.supervisor.cost import cost_of
 from scate.supervisor.inside.program import has_mcp, program
 from scate.supervisor.job import Job, Stop
+from scate.supervisor.questions import storable
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.turn.brief import brief_for
@@ -28,6 +29,7 @@ class Answer:
     reply: Reply
     """The last one, if the turn was tried more than once."""
     cost_usd: float
+    """Of the whole turn, with its side questions."""
     session: str | None
     installed: tuple[str, ...] = ()
     """What changed meanwhile in the project's environment."""
@@ -46,15 +48,15 @@ class Answer:
 
 def instruct(run: Run, job: Job, decision: Decision, agent: Agent) -> Answer:
     python = run.workspace.project.python
-    environment, session, cost, waits = python.fingerprint(), job.session, 0.0, 0
+    environment, session, waits = python.fingerprint(), job.session, 0
     while True:
         request = _request(run, job, decision, session)
-        reply = _storable(agent.send(request))
-        cost += book(run, decision.number, request, reply).usd
+        reply = storable(agent.send(request))
+        book(run, decision.number, request, reply)
         if reply.outcome is Outcome.INTERRUPTED:
             raise KeyboardInterrupt
         wait = _wait_after(run, reply, waits)
-        if run.spent >= run.settings.budget:
+        if run.left <= 0:
             break
         if reply.outcome in NEEDS_FRESH_SESSION and session is not None:
             run.log.warning("starting a fresh session", cause=reply.outcome)
@@ -67,6 +69,7 @@ def instruct(run: Run, job: Job, decision: Decision, agent: Agent) -> Answer:
             session, waits = reply.session or session, waits + 1
         else:
             break
+    cost = run.store.turn_cost(decision.number)
     return Answer(reply, cost, reply.session or session, installed_since(run, environment))
 
 
@@ -75,7 +78,7 @@ def installed_since(run: Run, fingerprint: Mapping[str, int]) -> tuple[str, ...]
     return tuple(sorted({name for name, _ in fingerprint.items() ^ now.items()}))
 
 
-def book(run: Run, turn: int | None, request: Request, reply: Reply) -> Cost:
+def book(run: Run, turn: int | None, request: Request, reply: Reply) -> None:
     """Record a reply and its cost at once, so that no later fault can lose them."""
     cost, file = cost_of(reply, run.settings.reward), request.transcript
     if cost.source == "time" and reply.outcome in NOT_THE_AGENTS_DOING:
@@ -83,7 +86,6 @@ def book(run: Run, turn: int | None, request: Request, reply: Reply) -> Cost:
     transcript = file.read_text(errors="replace") if file.exists() else ""
     run.store.add_reply(run.id, turn, request.text, reply, cost, transcript)
     file.unlink(missing_ok=True)
-    return cost
 
 
 def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Request:
@@ -101,7 +103,7 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
         run.workspace.folder / "transcript",
         settings.turn_timeout,
         settings.idle_timeout,
-        settings.budget - run.spent,
+        run.left,
         session,
         Focus(arm, job.wanted.path, brief.target.module, job.test_file, frozenset(lines), seed),
         server,
@@ -125,9 +127,3 @@ def _wait_after(run: Run, reply: Reply, waits: int) -> float | None:
     # With no time of reset, a usage limit means that the money has run out.
     is_passing = reply.outcome is not Outcome.USAGE_LIMIT
     return min(retry.first_wait * 2.0**waits, retry.longest_wait) if is_passing else None
-
-
-def _storable(reply: Reply) -> Reply:
-    """JSON from an agent can hold half a surrogate pair, which SQLite refuses."""
-    text, detail = (each.encode(errors="replace").decode() for each in (reply.text, reply.detail))
-    return replace(reply, text=text, detail=detail)

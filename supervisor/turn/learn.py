@@ -10,6 +10,7 @@ from scate.supervisor.arms.base import Offer
 from scate.supervisor.job import Job, Stop, Turn
 from scate.supervisor.observe.figures import figures_of, share
 from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.requirements.model import Status
 from scate.supervisor.observe.results import function_of
 from scate.supervisor.reward import Gain, measured_gain, paid_bugs
 from scate.supervisor.run import Run
@@ -30,7 +31,8 @@ def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Veri
         bugs=paid_bugs(job.most_bugs, bugs),
         tidiness=tidiness(job, verified.job, kept, verified.rejected),
     )
-    old, new = figures_of(before.coverage), figures_of(after.coverage, after.mutants)
+    old = figures_of(before.coverage)
+    new = figures_of(after.coverage, after.mutants, after.requirements)
     result = Result(
         decision.choice.arm,
         gain.points,
@@ -70,6 +72,10 @@ def _asked_in_vain(offer: Offer, after: Observation) -> tuple[str, ...]:
         offer.lines & after.coverage.covered_lines
         or offer.branches & after.coverage.covered_branches
         or any(each.caught and each.mutant.id in offer.mutants for each in after.mutants)
+        or any(
+            each.status is Status.COVERED and each.requirement.id in offer.requirements
+            for each in after.requirements
+        )
     )
     return () if has_progressed else offer.items
 

@@ -1,0 +1,1 @@
+"""Unattended nights: the daemon, where to spend, and the budget."""

@@ -1,0 +1,1 @@
+"""Agents and policies, side by side on the same code."""

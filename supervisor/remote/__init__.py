@@ -1,0 +1,1 @@
+"""Running a target in another process, or on another machine."""

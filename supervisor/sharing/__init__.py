@@ -1,0 +1,1 @@
+"""What was learned, as a file that a team can pass on."""
