@@ -8,7 +8,7 @@ from scate.policies import vw
 from scate.policies.base import STOP, Experience, Situation, reward_usd
 from scate.policies.evidence import Lesson, credited, faded
 from scate.policies.features import describe, scaled, stake_usd
-from scate.policies.forecast import Record
+from scate.policies.forecast import Record, turns_of
 from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
@@ -73,7 +73,8 @@ def _examples(lesson: Lesson, record: Record) -> Iterator[vw.Example]:
     situation = lesson.situation
     forecasts = record.forecast(situation)
     stake = stake_usd(situation, forecasts)
-    reward = scaled(reward_usd(lesson.result, situation.worth_usd), stake)
+    usd = reward_usd(lesson.result, situation.worth_usd) / turns_of(lesson.result.arm)
+    reward = scaled(usd, stake)
     for forecast in forecasts:
         if forecast.option.arm == lesson.result.arm:
             yield vw.Example(describe(forecast, situation, stake), reward, lesson.weight)

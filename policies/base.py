@@ -50,7 +50,8 @@ class Result:
 class Situation:
     features: Mapping[str, float]
     """The target now: loc, wmc, rfc, lcom, coupling, nesting, maintainability, setup_difficulty,
-    missed_complexity, and line_coverage, branch_coverage and mutation_score from 0 to 1."""
+    missed_complexity, and line_coverage, branch_coverage, mutation_score and requirement_coverage
+    from 0 to 1."""
     options: tuple[Option, ...]
     """Never empty, and never `stop`, which is always allowed."""
     earlier: tuple[Result, ...]

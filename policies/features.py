@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from scate.policies.base import Situation
-from scate.policies.forecast import Forecast
+from scate.policies.forecast import Forecast, turns_of
 from scate.policies.vw import Features
 
 TYPICAL = {
@@ -20,6 +20,7 @@ TYPICAL = {
     "line_coverage": 0.5,
     "branch_coverage": 0.5,
     "mutation_score": 0.5,
+    "requirement_coverage": 0.5,
 }
 """The value of each measure that maps to 0."""
 
@@ -27,7 +28,8 @@ TYPICAL = {
 def stake_usd(situation: Situation, forecasts: Sequence[Forecast]) -> float:
     """The size of a decision, the same for all its arms, so that targets of any size compare."""
     stake = max(
-        (each.gain + 0.1 * each.option.headroom) * situation.worth_usd + each.cost_usd
+        ((each.gain + 0.1 * each.option.headroom) * situation.worth_usd + each.cost_usd)
+        / turns_of(each.option.arm)
         for each in forecasts
     )
     return max(stake, 1e-6)
@@ -49,7 +51,7 @@ def describe(forecast: Forecast, situation: Situation, stake: float) -> Features
         "last_failed": float(bool(own) and own[-1].gain <= 0),
     }
     return {
-        "forecast": {"reward": scaled(forecast.reward_usd(worth), stake)},
+        "forecast": {"reward": scaled(forecast.reward_a_turn(worth), stake)},
         "shared": shared,
         "arm": {arm: 1.0},
         "target": _target(situation),

@@ -9,8 +9,17 @@ from scate.policies.evidence import Lesson
 
 # An arm's yield is its gain as a share of what it aimed at. docs/policies.md explains these.
 OPENING_YIELD = 0.45
-PRIOR_YIELDS = {CONTINUE: 0.2, "target_branch": 0.6, "deepen_setup": 0.5, "add_mutants": 0.7}
+PRIOR_YIELDS = {
+    CONTINUE: 0.2,
+    "target_branch": 0.6,
+    "deepen_setup": 0.5,
+    "add_mutants": 0.7,
+    "cover_requirement": 0.4,
+    "covqvalue": 0.6,
+}
 UNKNOWN_YIELD = 0.5
+TURNS = {"covqvalue": 3}
+"""How many turns an arm takes, where that is more than one."""
 MOST_YIELD = 3.0
 """Tests for a listed branch also cover lines and kill mutants that were not listed."""
 PRIOR_TURNS = 1.0
@@ -31,6 +40,10 @@ class Forecast:
 
     def reward_usd(self, worth_usd: float) -> float:
         return self.gain * worth_usd - self.cost_usd
+
+    def reward_a_turn(self, worth_usd: float) -> float:
+        """Turns are limited, so arms are ranked by this."""
+        return self.reward_usd(worth_usd) / turns_of(self.option.arm)
 
 
 @dataclass
@@ -60,7 +73,7 @@ class Record:
         if (aimed_at := lesson.aimed_at) > 0:
             self._yields[key].add(min(max(result.gain, 0) / aimed_at, MOST_YIELD), lesson.weight)
         self._costs[key].add(result.cost_usd, lesson.weight)
-        self._any_cost.add(result.cost_usd, lesson.weight)
+        self._any_cost.add(result.cost_usd / turns_of(result.arm), lesson.weight)
 
     def forecast(self, situation: Situation) -> list[Forecast]:
         """One forecast for each option, in order."""
@@ -71,7 +84,7 @@ class Record:
         key = (option.arm, not situation.earlier)
         yields = self._yields[key]
         usual_gain = yields.given(_prior_yield(*key), PRIOR_TURNS) * option.headroom
-        usual_cost = self._costs[key].given(any_cost, PRIOR_TURNS)
+        usual_cost = self._costs[key].given(any_cost * turns_of(option.arm), PRIOR_TURNS)
         trust = min(PRIOR_TURNS + yields.weight / 4, RECORD_TURNS)
         gains, costs = _on_this_target(option.arm, situation)
         return Forecast(
@@ -83,8 +96,12 @@ class Record:
 
     def _cost_of_any_turn(self, earlier: tuple[Result, ...]) -> float:
         if earlier:
-            return sum(result.cost_usd for result in earlier) / len(earlier)
+            return sum(each.cost_usd for each in earlier) / sum(turns_of(e.arm) for e in earlier)
         return self._any_cost.total / self._any_cost.weight if self._any_cost.weight else 0.0
+
+
+def turns_of(arm: str) -> int:
+    return TURNS.get(arm, 1)
 
 
 def ceiling(option: Option, situation: Situation) -> float:

@@ -19,5 +19,5 @@ class Rule:
         hopeful = worth_a_turn(situation, Record().forecast(situation), self.tuning.optimism)
         if not hopeful:
             return {STOP: 1.0}
-        best = max(hopeful, key=lambda forecast: forecast.reward_usd(situation.worth_usd))
+        best = max(hopeful, key=lambda forecast: forecast.reward_a_turn(situation.worth_usd))
         return {best.option.arm: 1.0}

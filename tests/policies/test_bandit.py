@@ -13,6 +13,7 @@ from scate.policies import vw
 from scate.policies.bandit import FLAGS
 from scate.policies.base import STOP, Experience, Option, Result, Situation, reward_usd
 from scate.policies.features import TYPICAL, scaled
+from scate.policies.forecast import Record
 from scate.policies.registry import make_policy
 from scate.policies.tuning import Tuning
 from support.toy_agents import (
@@ -59,6 +60,21 @@ def midway(**features):
 def test_with_no_history_but_this_targets_it_follows_the_rule(now):
     own = episode("now", now.earlier)
     assert BANDIT.weigh(now, own)[favourite(RULE.weigh(now, []))] > 0.8
+
+
+@pytest.mark.parametrize("policy", [BANDIT, RULE])
+@pytest.mark.parametrize("new", ["covqvalue", "cover_requirement"])
+@pytest.mark.parametrize(
+    ("known", "earlier"), [("continue", ()), *((arm, (gained(100),)) for arm in ARMS[1:])]
+)
+def test_a_little_known_arm_is_not_preferred_at_equal_headroom(policy, new, known, earlier):
+    now = Situation({}, (Option(new, 100), Option(known, 100)), earlier, 0.05)
+    assert favourite(policy.weigh(now, [])) == known
+
+
+def test_a_plan_is_expected_to_cost_three_turns():
+    now = situation(300, [gained(100, cost=0.5)], ["target_branch", "covqvalue"])
+    assert [each.cost_usd for each in Record().forecast(now)] == [0.5, 1.5]
 
 
 @pytest.mark.parametrize("arm", ARMS[1:])
