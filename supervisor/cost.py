@@ -13,7 +13,7 @@ CACHE_WRITE_PREMIUM = 1.25
 @dataclass(frozen=True)
 class Cost:
     usd: float
-    source: Literal["reported", "tokens", "time"]
+    source: Literal["reported", "tokens", "time", "estimated"]
 
 
 def cost_of(reply: Reply, settings: RewardSettings) -> Cost:

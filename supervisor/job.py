@@ -71,6 +71,8 @@ class Job:
     stop_detail: str = ""
     requirements: tuple[Standing, ...] = ()
     plans: tuple[Attempt, ...] = ()
+    caught_before: frozenset[str] | None = None
+    """The mutants that the project's own tests catch. Format 1 did not keep them."""
 
     @property
     def work(self) -> Work:
@@ -78,7 +80,7 @@ class Job:
 
     @property
     def mid_plan(self) -> bool:
-        return any(each.progress and not each.ending for each in self.plans[-1:])
+        return any(each.is_under_way for each in self.plans[-1:])
 
     @property
     def results(self) -> tuple[Result, ...]:

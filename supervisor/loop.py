@@ -31,12 +31,14 @@ def take_turn(run: Run, job: Job, agent: Agent) -> Job:
     decision = choose(run, job, run.observe(job))
     if isinstance(decision, Stop):
         return stop(run, job, decision)
-    job, decision = consult(run, job, decision, agent)
+    job, ready = consult(run, job, decision, agent)
+    if not ready:
+        return job
     if run.left <= 0:
         return stop(run, job, Stop.BUDGET)
-    answer = instruct(run, job, decision, agent)
+    answer = instruct(run, job, ready, agent)
     outcome = verify(run, job, answer)
-    return learn(run, job, decision, answer, outcome)
+    return learn(run, job, ready, answer, outcome)
 
 
 def stop(run: Run, job: Job, reason: Stop) -> Job:

@@ -14,6 +14,7 @@ _PATHS = {
     "target_branch": "scate.supervisor.arms.target_branch:TargetBranch",
     "deepen_setup": "scate.supervisor.arms.deepen_setup:DeepenSetup",
     "add_mutants": "scate.supervisor.arms.add_mutants:AddMutants",
+    "covqvalue": "scate.supervisor.arms.covqvalue:CovQValue",
 }
 BUILT_IN = tuple(_PATHS)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scate.supervisor.cli import doctor, inside, run
+from scate.supervisor.cli import calibrate, doctor, inside, policy, run
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -59,5 +59,7 @@ for command in (
     inside.step,
     inside.hook,
     inside.mcp,
+    calibrate.calibrate,
+    policy.policy,
 ):
     app.add_command(command)

@@ -29,9 +29,12 @@ def give(run: Run) -> Pending | Stop | None:
     while True:
         if job and not job.stop:
             decision = choose(run, job, run.observe(job))
-            if not isinstance(decision, Stop):
-                return _pending(run, job, decision)
-            job = stop(run, job, decision)
+            if isinstance(decision, Stop):
+                job = stop(run, job, decision)
+                continue
+            job, ready = consult(run, job, decision, agent=None)
+            if ready:
+                return _pending(run, job, ready)
         elif job and job.stop and job.stop.ends_run:
             return job.stop
         elif not waiting:
@@ -86,8 +89,6 @@ def checkout_test_command(run: Run) -> Path:
 
 
 def _pending(run: Run, job: Job, decision: Decision) -> Pending:
-    job, decision = consult(run, job, decision, agent=None)
-    run.store.save_job(run.id, job)
     project, script = run.workspace.project, checkout_test_command(run)
     run.workspace.write_test_command(script, project.root)
     brief = replace(

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 ARM = "covqvalue"
+BRANCHES = "branches"
+LINES_AND_BRANCHES = "lines and branches"
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,13 @@ class Attempt:
     ending: Ending | None = None
 
     @property
+    def is_under_way(self) -> bool:
+        return bool(self.progress) and not self.ending
+
+    @property
     def realised(self) -> int:
         """The gain, in the unit of its score."""
-        with_lines = self.score.unit != "branches"
+        with_lines = self.score.unit == LINES_AND_BRANCHES
         return sum(step.branches + with_lines * step.lines for step in self.progress)
 
     @property

@@ -41,6 +41,10 @@ def _own_values(layer: Source) -> dict[str, Any]:
         values = {"agent": None, "agent_cmd": None, **values}
     if isinstance(values.get("templates"), str):
         values["templates"] = layer.folder.absolute() / os.path.expanduser(values["templates"])
+    if isinstance(section := values.get("requirements"), dict) and (spec := section.get("spec")):
+        files = spec if isinstance(spec, list | tuple) else [spec]
+        absolute = [layer.folder.absolute() / os.path.expanduser(str(file)) for file in files]
+        values["requirements"] = section | {"spec": list(map(str, absolute))}
     python = values.get("python")
     if isinstance(python, str) and os.path.exists(beside := layer.folder.absolute() / python):
         values["python"] = str(beside)

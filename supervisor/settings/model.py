@@ -43,6 +43,8 @@ class ProjectSettings(Section):
     """Where new tests go. Found by default."""
     also_copy: Words = ()
     """Patterns of files that the tests need although they are ignored, large or secret."""
+    installed_from: str | None = None
+    """The checkout that an editable install points at, if it is not this one."""
 
 
 class TestSettings(Section):
@@ -117,7 +119,7 @@ class Settings(Section):
     """The interpreter that runs the project's tests. Found by default."""
     policy: str = "bandit"
     """bandit, linucb, rule, random, once or fixed:<arm>."""
-    arms: Words = ("continue", "target_branch", "deepen_setup", "add_mutants")
+    arms: Words = ("continue", "target_branch", "deepen_setup", "add_mutants", "covqvalue")
     """The instructions to choose from."""
     templates: Path | None = None
     """A folder whose templates replace the built-in ones of the same name."""

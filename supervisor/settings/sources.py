@@ -25,8 +25,12 @@ class Source:
 
 
 def from_flags(flags: Mapping[str, object]) -> Source:
+    def flag(key: Key) -> str:
+        name = key[1] if isinstance(flags.get(key[0]), dict) and key[1:] else key[0]
+        return "--" + name.replace("_", "-")
+
     given = {name: value for name, value in flags.items() if value is not None}
-    return Source(given, lambda key: "--" + key[0].replace("_", "-"), Path.cwd())
+    return Source(given, flag, Path.cwd())
 
 
 def from_environment(environ: Mapping[str, str]) -> Source:

@@ -98,8 +98,8 @@ class Store:
         situation: Situation,
         weights: Mapping[str, float],
         choice: Choice,
-        part_of: int | None = None,
     ) -> int:
+        part_of = job.plans[-1].turn if job.mid_plan else None
         return self._write(
             "INSERT INTO turns"
             " (run, target, started, learner, situation, weights, arm, probability, part_of)"
@@ -116,11 +116,14 @@ class Store:
         reply: Reply,
         cost: Cost,
         transcript: str,
+        *,
+        is_side: bool = False,
     ) -> None:
         self._write(
-            "INSERT INTO replies (run, turn, cost_usd, cost_source, instruction, reply, transcript)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(run, turn, cost.usd, cost.source, instruction, to_json(reply), transcript),
+            "INSERT INTO replies"
+            " (run, turn, cost_usd, cost_source, instruction, reply, transcript, side)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(run, turn, cost.usd, cost.source, instruction, to_json(reply), transcript, is_side),
         )
 
     def end_turn(self, run: str, number: int, job: Job, gain: Gain) -> None:

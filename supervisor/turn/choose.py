@@ -16,6 +16,7 @@ from scate.supervisor.observe.mutation.model import Fate, Share
 from scate.supervisor.observe.observation import Observation
 from scate.supervisor.observe.results import function_of
 from scate.supervisor.observe.testability import testability
+from scate.supervisor.planner.model import ARM as PLANNER
 from scate.supervisor.run import Run
 
 
@@ -28,14 +29,11 @@ class Decision:
 
 
 def choose(run: Run, job: Job, observation: Observation) -> Decision | Stop:
-    visible = tuple(each for each in observation.mutants if each.mutant.share != Share.EVALUATION)
-    observation = replace(observation, mutants=visible)
-    offers = _offers(run, job, observation)
-    if reason := Stop.NOTHING_LEFT if not offers else _limit_reached(run, job):
-        return reason
-    situation = _situation(run, job, observation, offers)
+    if isinstance(found := _on_offer(run, job, observation), Stop):
+        return found
+    situation, offers = found
     history = run.store.history(run.header.learner)
-    weights = run.policy.weigh(situation, history)
+    weights = {PLANNER: 1.0} if job.mid_plan else run.policy.weigh(situation, history)
     if not sum(weights.values()) > 0 or weights.keys() - {STOP, *offers}:
         raise ScateError(
             f"The policy {run.settings.policy} answered {dict(weights)}. "
@@ -45,6 +43,12 @@ def choose(run: Run, job: Job, observation: Observation) -> Decision | Stop:
     choice = policies.choose(weights, rng)
     number = run.store.begin_turn(run.id, job, run.header.learner, situation, weights, choice)
     return Stop.POLICY if choice.arm == STOP else Decision(number, choice, offers[choice.arm])
+
+
+def prospect(run: Run, job: Job) -> Situation | Stop:
+    """What the policy would be shown. Nothing is chosen or recorded."""
+    found = _on_offer(run, job, run.observe(job))
+    return found if isinstance(found, Stop) else found[0]
 
 
 def features(observation: Observation) -> dict[str, float]:
@@ -65,6 +69,17 @@ def sent_back(job: Job) -> list[Rejection]:
     return [each for name, each in reversed(first.items()) if name not in seen]
 
 
+def _on_offer(
+    run: Run, job: Job, observation: Observation
+) -> tuple[Situation, dict[str, Offer]] | Stop:
+    visible = tuple(each for each in observation.mutants if each.mutant.share != Share.EVALUATION)
+    observation = replace(observation, mutants=visible)
+    offers = _offers(run, job, observation)
+    if reason := Stop.NOTHING_LEFT if not offers else _limit_reached(run, job):
+        return reason
+    return _situation(run, job, observation, offers), offers
+
+
 def _offers(run: Run, job: Job, observation: Observation) -> dict[str, Offer]:
     shown = tuple(each for each in observation.mutants if each.mutant.share is Share.SHOWN)
     hidden = [each for each in observation.mutants if each.mutant.share is Share.HIDDEN]
@@ -78,15 +93,16 @@ def _offers(run: Run, job: Job, observation: Observation) -> dict[str, Offer]:
         hidden_survivors=sum(each.fate is Fate.SURVIVED for each in hidden),
         plans=job.plans,
     )
-    offers = {arm.name: offer for arm in run.arms if (offer := arm.offer(context))}
+    arms = [arm for arm in run.arms if arm.name == PLANNER or not job.mid_plan]
+    offers = {arm.name: offer for arm in arms if (offer := arm.offer(context))}
     return {CONTINUE: Offer("repair.j2", {})} if sent_back(job) and not offers else offers
 
 
 def _limit_reached(run: Run, job: Job) -> Stop | None:
-    recent = job.turns[-run.settings.patience :]
+    recent = () if job.mid_plan else job.results[-run.settings.patience :]
     if len(job.turns) >= run.settings.max_turns:
         return Stop.MAX_TURNS
-    if len(recent) == run.settings.patience and all(turn.result.gain <= 0 for turn in recent):
+    if len(recent) == run.settings.patience and all(result.gain <= 0 for result in recent):
         return Stop.NO_PROGRESS
     return None if run.can_afford_a_turn else Stop.BUDGET
 

@@ -4,41 +4,68 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from scate.adapters.base import Agent, Focus, Reply, Request
+from scate.adapters.base import Agent, Focus, Outcome, Reply, Request
+from scate.supervisor.agent import choose_agent, started
 from scate.supervisor.job import Job
+from scate.supervisor.planner.model import ARM as PLANNER
 from scate.supervisor.questions import Ask, ask_all
 from scate.supervisor.run import Run
 from scate.supervisor.turn.choose import Decision
 from scate.supervisor.turn.instruct import book
+from scate.supervisor.turn.plans import plan_ahead
 from scate.supervisor.turn.requirements import judge_listed
 
 SHARE_FOR_QUESTIONS = 0.5
 """Of what is left of the budget, so that the turn itself can still be paid for."""
 
 
-def consult(run: Run, job: Job, decision: Decision, agent: Agent | None) -> tuple[Job, Decision]:
-    """With no agent to ask, each arm makes do with what scate can see for itself."""
-    if decision.choice.arm != "cover_requirement":
-        return job, decision
-    with _asking(run, job, decision, agent) as ask:
-        job, offer = judge_listed(run, job, decision.offer, ask)
-    return job, replace(decision, offer=offer)
+def consult(
+    run: Run, job: Job, decision: Decision, agent: Agent | None
+) -> tuple[Job, Decision | None]:
+    """The decision is None if the arm has nothing to say after all."""
+    job, ready = _consulted(run, job, decision, agent)
+    if ready is not decision:
+        run.store.save_job(run.id, job)  # what was paid for outlives a crash
+    return job, ready
+
+
+def _consulted(
+    run: Run, job: Job, decision: Decision, agent: Agent | None
+) -> tuple[Job, Decision | None]:
+    if decision.choice.arm == PLANNER and not job.mid_plan:
+        with _planning_agent(run, agent) as planner:
+            return plan_ahead(run, job, decision, _asking(run, job, decision, planner))
+    if decision.choice.arm == "cover_requirement":
+        job, offer = judge_listed(run, job, decision.offer, _asking(run, job, decision, agent))
+        return job, replace(decision, offer=offer) if offer else None
+    return job, decision
 
 
 @contextmanager
-def _asking(run: Run, job: Job, decision: Decision, agent: Agent | None) -> Iterator[Ask | None]:
-    if agent is None or not agent.can_ask:
-        yield None
+def _planning_agent(run: Run, agent: Agent | None) -> Iterator[Agent | None]:
+    model = run.settings.planner.model
+    if not (model and agent and agent.can_ask):
+        yield agent
         return
+    cheaper = run.settings.model_copy(update={"agent": run.header.agent, "model": model})
+    with started(choose_agent(cheaper), run.workspace) as (planner, _):
+        yield planner
+
+
+def _asking(run: Run, job: Job, decision: Decision, agent: Agent | None) -> Ask | None:
+    if agent is None or not agent.can_ask:
+        return None
 
     def record(request: Request, reply: Reply) -> None:
-        book(run, decision.number, request, reply)
+        book(run, decision.number, request, reply, is_side=True)
+        if reply.outcome is not Outcome.DONE:
+            run.log.warning("a question got no answer", cause=reply.outcome, detail=reply.detail)
 
     def ask(texts: Sequence[str]) -> list[str]:
         run.workspace.copy.stage(job.work.files)
         return ask_all(agent, texts, _request(run, job, decision), record)
 
-    yield ask
+    return ask
 
 
 def _request(run: Run, job: Job, decision: Decision) -> Request:

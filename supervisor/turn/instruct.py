@@ -78,13 +78,13 @@ def installed_since(run: Run, fingerprint: Mapping[str, int]) -> tuple[str, ...]
     return tuple(sorted({name for name, _ in fingerprint.items() ^ now.items()}))
 
 
-def book(run: Run, turn: int | None, request: Request, reply: Reply) -> None:
+def book(run: Run, turn: int | None, request: Request, reply: Reply, *, is_side: bool = False) -> None:
     """Record a reply and its cost at once, so that no later fault can lose them."""
     cost, file = cost_of(reply, run.settings.reward), request.transcript
     if cost.source == "time" and reply.outcome in NOT_THE_AGENTS_DOING:
         cost = replace(cost, usd=0.0)  # time spent on being refused buys nothing
     transcript = file.read_text(errors="replace") if file.exists() else ""
-    run.store.add_reply(run.id, turn, request.text, reply, cost, transcript)
+    run.store.add_reply(run.id, turn, request.text, reply, cost, transcript, is_side=is_side)
     file.unlink(missing_ok=True)
 
 

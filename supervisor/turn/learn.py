@@ -10,12 +10,13 @@ from scate.supervisor.arms.base import Offer
 from scate.supervisor.job import Job, Stop, Turn
 from scate.supervisor.observe.figures import figures_of, share
 from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.requirements.model import Status
 from scate.supervisor.observe.results import function_of
+from scate.supervisor.planner.model import ARM as PLANNER
 from scate.supervisor.reward import Gain, measured_gain, paid_bugs
 from scate.supervisor.run import Run
 from scate.supervisor.turn.choose import Decision
 from scate.supervisor.turn.instruct import Answer
+from scate.supervisor.turn.plans import after_step
 from scate.supervisor.turn.tidiness import tidiness
 from scate.supervisor.turn.verify import Verified
 
@@ -51,7 +52,9 @@ def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Veri
         verified.rejected,
         lost=bool(answer.halt) or (answer.reply.outcome in BROKEN_OFF and result.idle),
         installed=answer.installed,
+        continues=job.mid_plan,
     )
+    is_a_step = result.arm == PLANNER and not turn.lost
     job = replace(
         verified.job,
         turns=(*job.turns, turn),
@@ -62,6 +65,7 @@ def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Veri
             **equivalence_claims(answer.reply.text, decision.offer.mutants),
         },
         most_bugs=max(job.most_bugs, bugs),
+        plans=after_step(run, job, verified.job) if is_a_step else job.plans,
     )
     return _recorded(run, decision, _halted(job, answer), gain, vars(new))
 
@@ -73,7 +77,7 @@ def _asked_in_vain(offer: Offer, after: Observation) -> tuple[str, ...]:
         or offer.branches & after.coverage.covered_branches
         or any(each.caught and each.mutant.id in offer.mutants for each in after.mutants)
         or any(
-            each.status is Status.COVERED and each.requirement.id in offer.requirements
+            not each.is_open and each.requirement.id in offer.requirements
             for each in after.requirements
         )
     )

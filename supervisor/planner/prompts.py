@@ -1,0 +1,78 @@
+"""The two questions that the planner asks, with every quoted part bounded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from scate.supervisor.arms.instruction import question
+from scate.supervisor.observe.gaps import standing
+from scate.supervisor.observe.quoting import block, code, some
+from scate.supervisor.planner.aims import Aim
+from scate.supervisor.planner.answers import STEP_SIZE
+from scate.supervisor.planner.memory import CoverageMap, Frontier
+from scate.supervisor.planner.model import Attempt, Plan
+
+THEMES = (
+    "the core behaviour",
+    "errors and recovery from them",
+    "objects working together",
+    "options and configuration",
+    "rare features",
+)
+_FRONTIERS = 40
+_SOURCE = 6_000
+
+
+@dataclass(frozen=True)
+class Prompts:
+    memory: CoverageMap
+    templates: Path | None
+
+    def for_plan(self, aim: Aim, number: int, steps: int) -> str:
+        gaps = self.memory.gaps
+        goals = [
+            {
+                "title": goal.frontier.shortfall.title,
+                "paths": gaps.say(goal.paths),
+                "source": self._source(goal.frontier, _SOURCE // len(aim)),
+            }
+            for goal in aim
+        ]
+        theme = THEMES[number % len(THEMES)]
+        return self._question("ask_plan.j2", goals=goals, theme=theme, steps=steps)
+
+    def for_score(self, plan: Plan, scorer: str) -> str:
+        steps = [block(step, size=STEP_SIZE, width=STEP_SIZE) for step in plan.steps]
+        return self._question("ask_score.j2", plan=steps, estimates=scorer == "published")
+
+    def again(self, asked: str, reply: str) -> str:
+        quoted = block(reply, size=1_500, width=1_500) if reply.strip() else ""
+        return question("ask_again.j2", {"question": asked, "reply": quoted}, self.templates)
+
+    def _question(self, template: str, **values: object) -> str:
+        memory, frontiers = self.memory, list(self.memory.frontiers.values())
+        shared = {
+            "target": code(memory.observation.target.label, 1_000),
+            "standing": standing(memory.observation.coverage),
+            "reached": some([code(name, 80) for name in memory.reached], _FRONTIERS),
+            "frontiers": list(map(_say_frontier, frontiers[:_FRONTIERS])),
+            "more_frontiers": len(frontiers[_FRONTIERS:]),
+            "earlier": list(map(_say_attempt, memory.ended[-4:])),
+            "stalled": any(not each.realised for each in memory.ended[-1:]),
+        }
+        return question(template, shared | values, self.templates)
+
+    def _source(self, frontier: Frontier, size: int) -> str:
+        span, lines = frontier.function.span, self.memory.gaps.outline.lines
+        return block("\n".join(lines[span.start - 1 : span.stop - 1]), "python", size)
+
+
+def _say_frontier(frontier: Frontier) -> str:
+    state = "partly reached" if frontier.shortfall.entered else "never run"
+    belief = "" if frontier.belief == 0.5 else f", {frontier.belief:.0%} likely to yield"
+    return f"{code(frontier.name, 80)}: {state}, {frontier.branches} branches missed{belief}"
+
+
+def _say_attempt(attempt: Attempt) -> str:
+    aim = some([code(name, 80) for name in attempt.plan.aim], 4)
+    began = code(attempt.plan.steps[0], 160)
+    return f"aimed at {aim}, began {began}, and gained {attempt.realised} {attempt.score.unit}"

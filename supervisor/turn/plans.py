@@ -1,0 +1,66 @@
+"""A plan's place in the loop: drawn up before its first step, and judged after each."""
+
+import random
+from dataclasses import replace
+
+from scate.supervisor.arms.covqvalue import next_step
+from scate.supervisor.job import Job
+from scate.supervisor.observe.gaps import start_of
+from scate.supervisor.planner.draw import Planner
+from scate.supervisor.planner.memory import CoverageMap
+from scate.supervisor.planner.model import Attempt, Ending, Progress
+from scate.supervisor.questions import Ask
+from scate.supervisor.run import Run
+from scate.supervisor.turn.choose import Decision
+
+
+def plan_ahead(run: Run, job: Job, decision: Decision, ask: Ask | None) -> tuple[Job, Decision]:
+    run.log.debug("working", doing=f"Drawing up plans for {job.wanted.label}")
+    settings, memory = run.settings, CoverageMap(run.observe(job), job.plans)
+    steps = min(settings.planner.steps, settings.max_turns - len(job.turns))
+    fitted = settings.planner.model_copy(update={"steps": steps})
+    planner = Planner(memory, run.workspace.copy.root, fitted, settings.templates)
+    rng = random.Random(f"{settings.seed} {job.wanted.label} {len(job.turns)}")
+    attempt = planner.draw(decision.number, ask, rng)
+    attempt = replace(attempt, planning_usd=run.store.turn_cost(decision.number))
+    run.log.info(
+        "planned",
+        target=job.wanted.label,
+        steps=len(attempt.plan.steps),
+        q=attempt.score.q,
+        rivals=[score.q for score in attempt.rivals],
+        scorer=attempt.score.scorer,
+        fallback=attempt.fallback,
+        cost_usd=attempt.planning_usd,
+    )
+    planned = replace(job, plans=(*job.plans, attempt))
+    return planned, replace(decision, offer=next_step(memory, attempt))
+
+
+def after_step(run: Run, before: Job, after: Job) -> tuple[Attempt, ...]:
+    *earlier, attempt = before.plans
+    was, now = run.observe(before).coverage, CoverageMap(run.observe(after), ())
+    lines = now.observation.coverage.covered_lines - was.covered_lines
+    branches = now.observation.coverage.covered_branches - was.covered_branches
+    functions = (now.gaps.outline.function_at(start_of(item)) for item in (*lines, *branches))
+    step = Progress(
+        len(lines),
+        len(branches),
+        tuple(sorted({each.name for each in functions if each})),
+        failed=after.own.files == before.own.files,  # set-up that gains nothing has not failed
+    )
+    attempt = replace(attempt, progress=(*attempt.progress, step))
+    attempt = replace(attempt, ending=_ending(attempt, now, run.settings.planner.failures))
+    if attempt.ending:
+        facts = {"q": attempt.score.q, "realised": attempt.realised, "ending": attempt.ending}
+        run.log.info("plan ended", target=after.wanted.label, **facts)
+    return *earlier, attempt
+
+
+def _ending(attempt: Attempt, memory: CoverageMap, failures: int) -> Ending | None:
+    latest = attempt.progress[-failures:]
+    if not memory.among(attempt.plan.aim):
+        return Ending.REACHED
+    if len(latest) == failures and all(step.failed for step in latest):
+        return Ending.ABANDONED
+    return Ending.FINISHED if len(attempt.progress) == len(attempt.plan.steps) else None
