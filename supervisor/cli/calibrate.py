@@ -1,0 +1,94 @@
+"""`scate calibrate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from scate.supervisor.cli import options
+
+if TYPE_CHECKING:
+    from scate.supervisor.observe.requirements.calibration import Calibration
+
+FEW_GROUPS = 10
+
+
+@click.command()
+@click.argument("examples", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--model", metavar="NAME|DIR", help="The open model. Default: spotlight.model.")
+@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
+@click.option("--config", metavar="FILE", help="Settings, in place of the project's own.")
+@options.json_option
+def calibrate(
+    examples: Path, model: str | None, repo: str, config: str | None, as_json: bool
+) -> None:
+    """Tune the spotlight judge's threshold on labelled examples.
+
+    Each line of EXAMPLES is one test, with the requirements that it covers and misses, counted
+    from 0. No settings are changed.
+
+    \b
+      {"requirements": ["Return the sum.", "Return None if it is empty."],
+       "test": "assert total([]) is None", "covers": [1], "misses": [0]}
+
+    \b
+    Example:
+      scate calibrate labelled.jsonl --model Qwen/Qwen2.5-Coder-7B-Instruct
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.log import open_log
+    from scate.supervisor.observe.requirements import calibration
+    from scate.supervisor.observe.requirements.cache import Verdicts
+    from scate.supervisor.observe.requirements.calibration_examples import (
+        read_examples,
+        score_group,
+    )
+    from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
+    from scate.supervisor.report.progress import live_progress
+    from scate.supervisor.settings.home import scate_home
+    from scate.supervisor.settings.load import load_settings
+
+    flags = {"spotlight": {"model": model}}
+    settings = load_settings(Path(repo), Path(config) if config else None, flags).spotlight
+    groups = read_examples(examples)
+    scorer = CachedScorer(settings, Verdicts(scate_home() / "cache"))
+    pairs: list[calibration.Scored] = []
+    with live_progress() as listener:
+        log = open_log(None, listener)
+        for done, group in enumerate(groups):
+            log.debug(
+                "working", doing=f"Scoring with {settings.model}, {done} of {len(groups)} done"
+            )
+            pairs += score_group(scorer, group)
+    result = calibration.calibrate(pairs)
+    if as_json:
+        print_json(result)
+    else:
+        _show(result, settings.model)
+
+
+def _show(result: "Calibration", model: str) -> None:
+    import yaml
+
+    from scate.supervisor.report.terminal import console, say
+
+    out = console()
+    low, high = result.auc_interval
+    say(
+        out,
+        f"{result.covering} covering pairs and {result.other} others, in {result.groups} groups.\n"
+        f"AUC {result.auc:.2f} (95% interval {low:.2f} to {high:.2f}).\n"
+        f"With τ tuned on other groups, {result.found:.0%} of the covering pairs are found, and "
+        f"{result.mistaken:.0%} of the others are mistaken for covering.",
+    )
+    if result.groups < FEW_GROUPS:
+        say(out, f"With under {FEW_GROUPS} groups the interval is too narrow. Add more.", "yellow")
+    if low <= 0.5:
+        say(
+            out,
+            "These examples do not show that the model does better than chance. "
+            "Try a larger model, or set requirements.judge to violation.",
+            "yellow",
+        )
+    section = {"spotlight": {"model": model, "tau": round(result.tau, 6)}}
+    say(out, f"\nFor your settings:\n\n{yaml.safe_dump(section).rstrip()}")
