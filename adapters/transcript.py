@@ -2,13 +2,20 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 MAX_TRANSCRIPT_BYTES = 8 * 2**20
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR_)|COOKIE", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_KEY_SHAPE = re.compile(
+    r"\b(?:sk-(?=[\w-]*\d)[\w-]{32,}|AIza[\w-]{35}|ya29\.[\w-]{40,}"
+    r"|gh[oprsu]_\w{36,}|github_pat_\w{60,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b)"
+)
+_WORD = re.compile(r"[\w+/-]{8,}")
+_ELLIPSES = ("...", "…")
+_UNLIKE_A_NAME = re.compile(r"(?=.*\d).{12,}|[^\s./]{16,}")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _QUOTED_CHARACTERS = 600
 _SHORTEST_SECRET = 8  # A shorter value is a switch or a word that ordinary text holds too.
@@ -17,18 +24,37 @@ _SHORTEST_SECRET = 8  # A shorter value is a switch or a word that ordinary text
 class Redactor:
     """Replaces the values of an environment's secret-looking variables with their names."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        found = [(part, name) for name, value in env.items() for part in _secrets(name, value)]
+    def __init__(self, env: Mapping[str, str] | Iterable[tuple[str, str]]) -> None:
+        named = env.items() if isinstance(env, Mapping) else env
+        found = [(part, name) for name, value in named for part in _secrets(name, value)]
         self._secrets = sorted(found, key=lambda pair: -len(pair[0]))
+        self._keys = [pair for pair in self._secrets if _UNLIKE_A_NAME.fullmatch(pair[0])]
 
     def __call__(self, text: str) -> str:
-        for secret, name in self._secrets:
-            text = text.replace(secret, f"[{name}]")
-        return text
+        """For prose. It also takes out what has a provider's shape, as from an agent's login."""
+        return _KEY_SHAPE.sub("[KEY]", self._without_pieces(_replaced(text, self._secrets)))
+
+    def in_code(self, text: str) -> str:
+        """For text that must still work: a password such as `postgres`, or a made-up key, stays."""
+        return self._without_pieces(_replaced(text, self._keys))
 
     def last_words(self, text: str) -> str:
         """Return the end of what an agent said, on one line, to quote in a message."""
         return " ".join(self(_COLOUR.sub("", text)).split())[-_QUOTED_CHARACTERS:]
+
+    def _without_pieces(self, text: str) -> str:
+        """pytest shortens a long value to its two ends, with an ellipsis between."""
+
+        def hidden(word: re.Match[str]) -> str:
+            is_start = text.startswith(_ELLIPSES, word.end())
+            is_end = text.endswith(_ELLIPSES, 0, word.start())
+            for key, name in self._keys:
+                if (is_start and key.startswith(word[0])) or (is_end and key.endswith(word[0])):
+                    return f"[{name}]"
+            return word[0]
+
+        is_shortened = self._keys and any(each in text for each in _ELLIPSES)
+        return _WORD.sub(hidden, text) if is_shortened else text
 
 
 class Transcript:
@@ -56,6 +82,12 @@ class Transcript:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _replaced(text: str, secrets: Iterable[tuple[str, str]]) -> str:
+    for secret, name in secrets:
+        text = text.replace(secret, f"[{name}]")
+    return text
 
 
 def _secrets(name: str, value: str) -> list[str]:

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
+from scate.adapters.transcript import Redactor
 from scate.supervisor.gates.ground import Ground
 from scate.supervisor.gates.verdict import Rejection
+from scate.supervisor.keys import redactor_for
 from scate.supervisor.workspace.checkout import is_dotenv
 from scate.supervisor.workspace.project import is_within
 from scate.supervisor.workspace.pytest_config import CONFIG_FILES
@@ -26,16 +28,31 @@ def read_draft(
 ) -> tuple[dict[str, bytes], list[Rejection]]:
     """The accepted files, with what may stay of the changes at these paths under `root`."""
     files, rejected = dict(ground.accepted.files), []
+    redact = redactor_for(ground.workspace.settings)
     for path in paths:
         file = Path(os.path.normpath(root / path))
         room = len(files) < len(ground.accepted.files) + MOST_FILES
-        if reason := _objection(ground, path, file, room):
+        if (name := redact.in_code(path)) != path:
+            rejected.append(
+                Rejection(name.encode(errors="replace").decode(), "its name holds a key")
+            )
+        elif reason := _objection(ground, path, file, room):
             rejected.append(Rejection(path.encode(errors="replace").decode(), reason))
         elif file.exists():
-            files[path] = file.read_bytes()
+            files[path] = _without_keys(file.read_bytes(), ground.original(path), redact)
         else:
             files.pop(path, None)
     return files, rejected
+
+
+def _without_keys(content: bytes, original: bytes | None, redact: Redactor) -> bytes:
+    """Before anything runs, so that no result can quote one. The user's own lines stay."""
+    text = content.decode(errors="surrogateescape")
+    if redact.in_code(text) == text:
+        return content
+    own = set((original or b"").decode(errors="surrogateescape").split("\n"))
+    lines = (line if line in own else redact.in_code(line) for line in text.split("\n"))
+    return "\n".join(lines).encode(errors="surrogateescape")
 
 
 def _objection(ground: Ground, path: str, file: Path, room: bool) -> str:

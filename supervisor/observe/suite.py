@@ -1,6 +1,7 @@
 """Running the project's tests through the probe, and outliving the ones that crash or hang."""
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scate.adapters import process
+from scate.adapters.transcript import Redactor
 from scate.supervisor.observe.coverage import IMPORT, FileCoverage
 from scate.supervisor.observe.results import Failure, Result, Status, SuiteRun
 from scate.supervisor.workspace.launcher import Launcher
@@ -104,7 +106,8 @@ def _attempt(
     launcher: Launcher, plan: Plan, ignored: Mapping[str, str]
 ) -> tuple[SuiteRun, _Events]:
     paths = [p for p in plan.paths if p not in ignored and (launcher.root / p).exists()]
-    events = _Events()
+    # A test may be passed a key, or find one, and then fail with it in the message.
+    events, redact = _Events(), Redactor(os.environ).in_code
     with tempfile.TemporaryDirectory(dir=launcher.scratch) as data:
         args = [*launcher.pytest_args, "--continue-on-collection-errors", "--tb=short", "-qq"]
         args += ["--color=no", *(f"--ignore={path}" for path in ignored)]
@@ -118,10 +121,10 @@ def _attempt(
             stdin=json.dumps(orders),
             timeout=plan.timeout,
             idle_timeout=plan.test_timeout,
-            on_line=events.read,
+            on_line=lambda line: events.read(redact(line)),
         )
     fatal = "" if events.finished and not events.test else _why_it_ended(ended, plan, events)
-    fatal = _without_foreign_frames(fatal.replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
+    fatal = _without_foreign_frames(redact(fatal).replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
     if ended.ending is process.Ending.TIMED_OUT or not fatal or plan.alone:
         events.test = events.file = None
     run = SuiteRun(

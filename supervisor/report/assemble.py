@@ -1,12 +1,16 @@
 """From a run's jobs and its delivered tests to its report, with paths as the user knows them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from scate.supervisor.delivery.final import Final
 from scate.supervisor.delivery.handover import Handover
 from scate.supervisor.gates.soundness import why
 from scate.supervisor.job import Job, Stop, Turn
+from scate.supervisor.keys import redactor_for
+from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.figures import figures_of
+from scate.supervisor.observe.requirements.model import Requirement, Standing
+from scate.supervisor.observe.requirements.words import as_shown
 from scate.supervisor.observe.results import function_of
 from scate.supervisor.planner.model import Attempt
 from scate.supervisor.report import summary
@@ -46,7 +50,7 @@ def assemble(
         applied=handover.applied,
         skipped=tuple(summary.Skipped(*each) for each in run.survey.skipped.items()),
         notes=tuple(filter(None, [detail, *notes, *handover.notes, *_notes(run, jobs, final)])),
-        error=error,
+        error=error and redactor_for(run.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
     )
 
@@ -61,14 +65,29 @@ def _target(
     run: Run, wanted: Wanted, job: Job | None, final: Final, stop: Stop | None
 ) -> TargetReport:
     shown, span = run.workspace.project.shown, run.observer.span(wanted)
+    baseline = run.observer.baseline.coverage[wanted.path]
+    return target_report(wanted, job, final, stop, shown=shown, span=span, baseline=baseline)
+
+
+def target_report(
+    wanted: Wanted,
+    job: Job | None,
+    final: Final,
+    stop: Stop | None,
+    *,
+    shown: Callable[[str], str],
+    span: range,
+    baseline: FileCoverage,
+) -> TargetReport:
+    standings = as_shown(job.requirements if job else (), shown)
     after = figures_of(
         final.coverage[wanted.path].within(span),
         final.mutants.get(wanted.label, ()),
-        job.requirements if job else (),
+        standings,
     )
     reason = str((job and job.stop) or stop)
     if job is None:
-        before = figures_of(run.observer.baseline.coverage[wanted.path].within(span))
+        before = figures_of(baseline.within(span))
         return TargetReport(shown(wanted.path), wanted.name, reason, before, after)
     found = set(map(function_of, job.own.bugs))
     survivors = (each.mutant for each in final.mutants[wanted.label] if not each.caught)
@@ -78,9 +97,9 @@ def _target(
         reason,
         job.before,
         after,
-        tuple(_turn(run, turn) for turn in job.turns),
+        tuple(_turn(turn, shown) for turn in job.turns),
         tuple(
-            summary.SuspectedBug(shown(test), bug.reason, why(bug))
+            summary.SuspectedBug(shown(test), bug.reason, why(bug), _broken(shown(test), standings))
             for test, bug in final.work.bugs.items()
             if function_of(test) in found
         ),
@@ -89,9 +108,13 @@ def _target(
             for mutant in survivors
             if mutant.id in job.equivalent
         ),
-        job.requirements,
+        standings,
         tuple(map(plan_report, job.plans)),
     )
+
+
+def _broken(test: str, standings: Sequence[Standing]) -> tuple[Requirement, ...]:
+    return tuple(each.requirement for each in standings if test in each.bugs)
 
 
 def plan_report(attempt: Attempt) -> summary.PlanReport:
@@ -105,8 +128,7 @@ def plan_report(attempt: Attempt) -> summary.PlanReport:
     )
 
 
-def _turn(run: Run, turn: Turn) -> TurnReport:
-    shown = run.workspace.project.shown
+def _turn(turn: Turn, shown: Callable[[str], str]) -> TurnReport:
     return TurnReport(
         turn.result.arm,
         turn.probability,

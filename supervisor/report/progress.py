@@ -7,7 +7,8 @@ from typing import Any
 from rich.text import Text
 
 from scate.supervisor.log import Listener
-from scate.supervisor.observe.quoting import printable
+from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.report import words
 from scate.supervisor.report.terminal import console, say, score
 
 BOOKKEEPING = ("event", "level", "timestamp")
@@ -35,24 +36,44 @@ def live_progress() -> Iterator[Listener]:
 def describe(event: Mapping[str, Any]) -> str:
     match event["event"]:
         case "started":
-            facts = filter(None, [event["agent_version"], event["model"], event["why"]])
-            return (
-                f"Run {event['run']}: {event['agent']} ({', '.join(facts)}), "
-                f"budget ${event['budget']:.2f}, at most {event['max_turns']} turns a target, "
-                f"policy {event['policy']}.\nTests run in {event['python']}. {event['sandbox']}."
-            )
+            return _started(event)
         case "target":
             return f"{event['target']}: {_figures(event)}"
         case "turn":
-            ending = (
-                "" if event["outcome"] == "done" else f" ({event['outcome'].replace('_', ' ')})"
-            )
+            return _turn(event)
+        case "planned":
+            origin = "drawn up from the code" if event["fallback"] else "the best on offer"
             return (
-                f"  {event['number']}. {event['arm']}{ending}: kept {event['kept']}, "
-                f"rejected {event['rejected']}; {_figures(event)}; ${event['cost_usd']:.2f}"
+                f"  A plan of {count(event['steps'], 'step')}, {origin}: predicted value "
+                f"{event['q']:.1f}; planning cost {words.dollars(event['cost_usd'])}"
             )
+        case "plan ended":
+            ending = event["ending"].replace("_", " ")
+            return f"  Plan {ending}: gained {event['realised']}, predicted {event['q']:.1f}"
     details = ", ".join(f"{key}: {value}" for key, value in event.items() if key not in BOOKKEEPING)
     return f"  {event['event']} ({details})" if event["level"] == "warning" else ""
+
+
+def _started(event: Mapping[str, Any]) -> str:
+    facts = filter(None, [event["agent_version"], event["model"], event["why"]])
+    return (
+        f"Run {event['run']}: {event['agent']} ({', '.join(facts)}), "
+        f"budget {words.dollars(event['budget'])}, at most {count(event['max_turns'], 'turn')} "
+        f"a target.\nPolicy: {words.policy(event['policy'])}.\n"
+        f"Tests run in {event['python']}. {event['sandbox']}.\n"
+        "Below are the shares of lines run, of branches taken, and of mutants (small faults put in "
+        "on purpose) caught. A turn's cost is what the agent reports, or else an estimate from its "
+        "tokens or its time."
+    )
+
+
+def _turn(event: Mapping[str, Any]) -> str:
+    ending = "" if event["outcome"] == "done" else f", {event['outcome'].replace('_', ' ')}"
+    return (
+        f"  {event['number']}. {words.arm(event['arm']).name} ({event['arm']}{ending}): "
+        f"kept {event['kept']}, rejected {event['rejected']}; {_figures(event)}; "
+        f"cost {words.dollars(event['cost_usd'])}"
+    )
 
 
 def _figures(event: Mapping[str, Any]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from scate.supervisor.observe.figures import Figures, Pair
-from scate.supervisor.observe.requirements.model import Standing
+from scate.supervisor.observe.requirements.model import Requirement, Standing
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class SuspectedBug:
     test: str
     reason: str
     failure: str
+    contradicts: tuple[Requirement, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,3 +129,6 @@ class MeasureReport:
     targets: tuple[Measured, ...]
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    cost_usd: float = 0.0
+    """Of judging requirements. Nothing else in a measurement costs anything."""
+    cost_sources: Mapping[str, float] = field(default_factory=dict)

@@ -1,6 +1,8 @@
 """Reports for a terminal. Text from a repository or an agent is never markup or an escape code."""
 
 import shlex
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 from rich import box
@@ -9,27 +11,15 @@ from rich.table import Table
 from rich.text import Text
 
 from scate.supervisor.observe.figures import Pair
-from scate.supervisor.observe.quoting import printable
+from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.report import words
 from scate.supervisor.report.summary import MeasureReport, RunReport, Skipped
+from scate.supervisor.report.words import COST_SOURCES as COST_SOURCES
 
-STOP_REASONS = {
-    "nothing_left": "nothing left to ask",
-    "policy": "the policy's choice",
-    "no_progress": "no progress",
-    "max_turns": "turn limit",
-    "budget": "budget",
-    "usage_limit": "agent's usage limit",
-    "agent_failed": "the agent failed",
-    "ended_early": "--finish",
-}
 ADVICE = {
     "max_turns": "Raise --max-turns to go further.",
     "budget": "Raise --budget to go further.",
-}
-COST_SOURCES = {
-    "reported": "as the agent reported",
-    "tokens": "from tokens and reward.prices",
-    "time": "not a bill: time at reward.usd_per_hour",
 }
 
 
@@ -63,17 +53,24 @@ def show_findings(out: Console, report: RunReport) -> None:
             _label(each.path, each.name),
             *(f"{score(before)} → {score(after)}" if after[1] else "-" for before, after in pairs),
             str(len(each.turns)),
-            STOP_REASONS.get(each.stop_reason, each.stop_reason),
+            words.stop(each.stop_reason).name,
         )
     out.print(rows)
     _show_mutants(out, report)
+    _show_requirements(out, report)
     bugs = [bug for each in report.targets for bug in each.suspected_bugs]
     for bug in bugs:
         say(out, f"Suspected bug: {bug.reason}", "bold")
-        say(out, f"  {bug.test}\n  {bug.failure.splitlines()[0][:200]}")
+        say(out, f"  {bug.test}\n  {''.join(bug.failure.splitlines()[:1])[:200]}")
+        for broken in bug.contradicts:
+            say(out, f"  Against {broken.path}:{broken.line}: {broken.text}")
     _show_notes(out, report.skipped, report.notes)
-    sources = "; ".join(COST_SOURCES[source] for source in report.cost_sources)
-    say(out, f"Spent ${report.cost_usd:.2f}" + (f" ({sources})." if sources else "."))
+    show_cost(out, report.cost_usd, report.cost_sources)
+
+
+def show_cost(out: Console, usd: float, sources: Collection[str]) -> None:
+    known = f" ({words.cost_sources(sources)})" if sources else ""
+    say(out, f"Spent {words.dollars(usd)}{known}.")
 
 
 def show_measure(out: Console, report: MeasureReport) -> None:
@@ -94,6 +91,8 @@ def show_measure(out: Console, report: MeasureReport) -> None:
             sample = f"a seeded sample of {each.mutants[1]} of its {each.possible_mutants} mutants"
             say(out, f"{each.path}: {sample} (mutation.limit).")
     _show_notes(out, report.skipped, report.notes)
+    if report.cost_sources:
+        show_cost(out, report.cost_usd, report.cost_sources)
 
 
 def table(first: str, *others: str) -> Table:
@@ -116,7 +115,8 @@ def _show_mutants(out: Console, report: RunReport) -> None:
     if any(each.after.mutants[1] for each in report.targets):
         say(
             out,
-            f"Mutants killed: {total('shown')} that the agent may see, {total('hidden')} hidden.",
+            f"Mutants are small faults put in on purpose. The tests catch {total('shown')} that "
+            f"the agent could be shown, and {total('hidden')} hidden from it as a fair check.",
         )
     for each in report.targets:
         for claim in each.claimed_equivalent:
@@ -124,6 +124,13 @@ def _show_mutants(out: Console, report: RunReport) -> None:
                 out,
                 f"The agent calls a mutant at {each.path}:{claim.line} equivalent: {claim.reason}",
             )
+
+
+def _show_requirements(out: Console, report: RunReport) -> None:
+    verdicts = Counter(verdict(own) for each in report.targets for own in each.requirements)
+    if verdicts:
+        listed = ", ".join(f"{number} {word}" for word, number in verdicts.most_common())
+        say(out, f"Requirements, which are what the documentation promises: {listed}.")
 
 
 def _show_notes(out: Console, skipped: tuple[Skipped, ...], notes: tuple[str, ...]) -> None:
@@ -137,18 +144,17 @@ def _show_next(out: Console, report: RunReport) -> None:
     for advice in {ADVICE.get(each.stop_reason) for each in report.targets} - {None}:
         say(out, str(advice))
     if report.dropped:
-        say(
-            out, f"{report.dropped} sound tests added nothing. They are in {report.all_tests_patch}"
-        )
+        dropped = count(report.dropped, "sound test")
+        say(out, f"Left out for adding nothing: {dropped}. See {report.all_tests_patch}")
     if not report.patch:
         say(out, "No new test was delivered.")
         return
-    count = f"{len(report.tests)} new test{'s' * (len(report.tests) != 1)}"
+    tests = count(len(report.tests), "new test")
     if report.applied:
-        say(out, f"{count}, now in your checkout.", "bold")
+        say(out, f"{tests}, now in your checkout.", "bold")
         return
     git = "git" if Path(report.repo) == Path.cwd() else shlex.join(["git", "-C", report.repo])
-    say(out, f"{count}, on the branch {report.branch}" if report.branch else f"{count}.", "bold")
+    say(out, f"{tests}, on the branch {report.branch}" if report.branch else f"{tests}.", "bold")
     if report.branch:
         say(out, f"  Review: {git} diff HEAD...{report.branch}")
         say(out, f"  Take:   {git} merge {report.branch}")

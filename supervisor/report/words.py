@@ -1,8 +1,125 @@
 """scate's terms in plain words, for every kind of report."""
 
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from scate.supervisor.observe.quoting import count
+
+
+class Term(NamedTuple):
+    name: str
+    meaning: str
+
+
+MEASURES = {
+    "lines": Term("Lines run", "Statements that some test runs."),
+    "branches": Term("Branches taken", "Ways through an if or a loop that some test takes."),
+    "mutants": Term("Mutants caught", "Small faults, put in on purpose, that make a test fail."),
+    "requirements": Term("Requirements", "Documented promises that some test checks."),
+}
+ARMS = {
+    "continue": Term("Carry on", "Asks for more tests, and says in a line what is left."),
+    "target_branch": Term("Reach missed branches", "Lists them, with the way to each."),
+    "deepen_setup": Term("Build the missing set-up", "Names the state that missed code needs."),
+    "add_mutants": Term("Catch surviving mutants", "Shows small faults that the tests let pass."),
+    "covqvalue": Term("Follow a plan", "Takes the best of several plans, a step in each turn."),
+    "cover_requirement": Term("Test the requirements", "Lists documented promises with no test."),
+    "stop": Term("Stop", "Leaves this target."),
+}
+POLICIES = {
+    "bandit": "learns from earlier turns which kind of instruction pays",
+    "linucb": "learns from earlier turns which kind of instruction pays",
+    "rule": "picks each kind of instruction by a set rule",
+    "random": "picks each kind of instruction at random",
+    "once": "gives one instruction for each target",
+    "fixed": "always gives the same kind of instruction",
+}
+STOPS = {
+    "nothing_left": Term("nothing left to ask", "No kind of instruction had anything to ask for."),
+    "policy": Term("the policy's choice", "The policy, which picks instructions, chose to stop."),
+    "no_progress": Term("no progress", "Several turns in a row gained nothing."),
+    "max_turns": Term("turn limit", "Every allowed turn was used. Raise --max-turns for more."),
+    "budget": Term("budget", "What was left would not pay for a turn. Raise --budget for more."),
+    "usage_limit": Term("agent's usage limit", "The agent's provider would allow no more for now."),
+    "agent_failed": Term("the agent failed", "It had a bad key, an outage or repeated crashes."),
+    "deadline": Term("--until", "The campaign came to its time to end."),
+    "stopped": Term("scate campaign stop", "The campaign was told to stop."),
+    "ended_early": Term("--finish", "The session was told to finish."),
+    "interrupted": Term("interrupted", "scate was told to stop."),
+    "error": Term("error", "scate met a fault."),
+    "under_way": Term("not finished", "Work on it has begun, and has not ended."),
+    "not_begun": Term("not begun", "The run has not come to it."),
+}
+FATES = {
+    "survived": "tests run this line, and still pass",
+    "uncovered": "no test runs this line",
+    "runner_error": "pytest could not judge it",
+}
+VERDICTS = {
+    "covered": "A judge found a test that checks it.",
+    "uncovered": "No test checks it.",
+    "contradicted": "A test of it fails, which suggests a bug.",
+    "doubted": "The code as it is failed the judge's own check of it.",
+    "claimed": "A test is said to check it, and no judge has confirmed that.",
+    "unknown": "The judge could not tell whether a test checks it.",
+    "unjudged": "No judge has looked for a test that checks it.",
+}
+COST_SOURCES = {
+    "reported": "as the agent reported",
+    "tokens": "from its tokens, at the prices in reward.prices",
+    "time": "not a bill: the agent's time, priced at reward.usd_per_hour",
+    "estimated": "estimated, for turns that were killed before they answered",
+}
+_SO_FAR = (
+    "Nothing has been delivered. The figures are for the tests accepted so far, "
+    "which have not been thinned out or checked as a whole."
+)
+STATES = {
+    "interrupted": "This run was interrupted. The figures are for the tests delivered by then.",
+    "failed": "This run ended with an error. The figures are for the tests delivered by then.",
+    "running": f"This run is unfinished: it is still running. {_SO_FAR}",
+    "paused": f"This campaign is unfinished: it is paused. {_SO_FAR}",
+    "killed": f"This run is unfinished: its process is gone. {_SO_FAR}",
+    "unfinished": f"This run is unfinished. {_SO_FAR}",
+}
+SUSPECTED_BUGS = (
+    "Each is a test of what the agent thinks the code should do, and it fails today. "
+    "It is marked xfail, so the suite stays green, and it counts in no figure."
+)
+INEXACT = (
+    "An older scate stored this run. Its figures are for the delivered tests, but the marks on "
+    "lines and mutants are those of the last turn, and differ."
+)
+
+
+def headline(tests: int, bugs: int, is_delivered: bool) -> str:
+    """Suspected bugs are among the tests."""
+    new = count(tests, "new test") if tests else "No new tests"
+    found = f", {bugs} of them for {'a suspected bug' if bugs == 1 else 'suspected bugs'}"
+    return new + ("" if is_delivered else " so far") + (found if bugs else "")
+
+
+def arm(name: str) -> Term:
+    return ARMS.get(name, Term(name, "A kind of instruction that a plugin added."))
+
+
+def stop(reason: str) -> Term:
+    return STOPS.get(reason, Term(reason.replace("_", " "), ""))
+
+
+def cost_sources(sources: Iterable[str]) -> str:
+    return "; ".join(COST_SOURCES[each] for each in sources)
+
+
+def policy(name: str) -> str:
+    meaning = POLICIES.get(name.partition(":")[0])
+    return f"{name}, which {meaning}" if meaning else name
+
 
 def dollars(amount: float) -> str:
-    """With cents, and with more digits only where those would show nothing."""
-    size = abs(amount)
-    digits = 4 if 0.00005 <= size < 0.005 else 2
-    return f"{'-' if amount <= -0.00005 else ''}${size:,.{digits}f}"
+    """In cents, but with two figures of an amount that is under ten cents and not whole ones."""
+    size = round(abs(amount), 6)
+    digits = 2 if size >= 0.1 or not size else 1 - math.floor(math.log10(size))
+    whole, _, part = f"{size:,.{digits}f}".partition(".")
+    return f"{'-' * (amount < 0 < size)}${whole}.{part.rstrip('0'):0<2}"

@@ -28,6 +28,8 @@ class Header:
     sandbox: str
     settings: Mapping[str, Any]
     """Without the agents' own, which may hold keys."""
+    process: tuple[int, float] | None = None
+    """The id and the start time of the process that began it."""
 
 
 @dataclass(frozen=True)

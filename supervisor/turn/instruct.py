@@ -10,6 +10,7 @@ from scate.supervisor.arms.instruction import render
 from scate.supervisor.cost import cost_of
 from scate.supervisor.inside.program import has_mcp, program
 from scate.supervisor.job import Job, Stop
+from scate.supervisor.keys import redactor_for
 from scate.supervisor.questions import storable
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
@@ -78,13 +79,17 @@ def installed_since(run: Run, fingerprint: Mapping[str, int]) -> tuple[str, ...]
     return tuple(sorted({name for name, _ in fingerprint.items() ^ now.items()}))
 
 
-def book(run: Run, turn: int | None, request: Request, reply: Reply, *, is_side: bool = False) -> None:
+def book(
+    run: Run, turn: int | None, request: Request, reply: Reply, *, is_side: bool = False
+) -> None:
     """Record a reply and its cost at once, so that no later fault can lose them."""
     cost, file = cost_of(reply, run.settings.reward), request.transcript
     if cost.source == "time" and reply.outcome in NOT_THE_AGENTS_DOING:
         cost = replace(cost, usd=0.0)  # time spent on being refused buys nothing
-    transcript = file.read_text(errors="replace") if file.exists() else ""
-    run.store.add_reply(run.id, turn, request.text, reply, cost, transcript, is_side=is_side)
+    redact = redactor_for(run.settings)
+    transcript = redact(file.read_text(errors="replace")) if file.exists() else ""
+    instruction = redact.in_code(request.text)  # it quotes the project's source
+    run.store.add_reply(run.id, turn, instruction, reply, cost, transcript, is_side=is_side)
     file.unlink(missing_ok=True)
 
 
@@ -97,7 +102,7 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
     run.workspace.restore_test_command()
     lines = {*offer.lines, *(start for start, _ in offer.branches)}
     lines |= {each.mutant.line for each in job.mutants if each.mutant.id in offer.mutants}
-    seed = settings.seed + len(job.turns)
+    seed, redact = settings.seed + len(job.turns), redactor_for(settings)
     return Request(
         render(offer, brief, settings.templates),
         run.workspace.folder / "transcript",
@@ -107,7 +112,7 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
         session,
         Focus(arm, job.wanted.path, brief.target.module, job.test_file, frozenset(lines), seed),
         server,
-        on_activity=lambda activity: run.log.debug("working", doing=f"{doing}: {activity}"),
+        on_activity=lambda words: run.log.debug("working", doing=f"{doing}: {redact(words)}"),
     )
 
 

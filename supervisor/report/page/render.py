@@ -8,6 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from scate.supervisor.observe.figures import share
 from scate.supervisor.observe.quoting import count, printable
 from scate.supervisor.report.terminal import score
 from scate.supervisor.report.words import dollars
@@ -40,7 +41,7 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=_visible,
     )
-    environment.filters |= {"score": score, "dollars": dollars, "counted": count}
+    environment.filters |= {"score": score, "dollars": dollars, "counted": count, "share": share}
     return environment
 
 

@@ -1,0 +1,121 @@
+"""`scate report` and `scate runs`."""
+
+import json
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from scate.supervisor.cli import options
+from scate.supervisor.errors import ScateError, UsageError
+
+if TYPE_CHECKING:
+    from scate.supervisor.report.account import Account
+
+STANDARD_OUTPUT = "-"
+FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
+
+
+@click.command()
+@click.argument("run", metavar="[ID]", required=False)
+@click.option("--html", type=FILE, help="Write one page that works offline.")
+@click.option("--markdown", type=FILE, help="Write the body of a pull request.")
+@click.option("--cobertura", type=FILE, help="Write coverage as Cobertura XML.")
+@click.option("--lcov", type=FILE, help="Write coverage as LCOV.")
+@click.option("--mutation-json", type=FILE, help="Write mutants for mutation-testing-elements.")
+@click.option(
+    "--fail-under",
+    metavar="[MEASURE=]PERCENT",
+    multiple=True,
+    help="Exit with 1 below this. MEASURE is lines, branches, mutants or requirements; "
+    "with none, lines and branches count together. May be repeated.",
+)
+@options.json_option
+def report(
+    run: str | None, fail_under: tuple[str, ...], as_json: bool, **formats: str | None
+) -> None:
+    """Report on a run or a campaign, finished or not.
+
+    ID is either end of an id from `scate runs`. By default it is the latest. A FILE of - is
+    standard output.
+
+    \b
+    Examples:
+      scate report --html report.html
+      scate report --markdown - | gh pr create --title "Add tests" --body-file -
+      scate report b1ac --cobertura coverage.xml --fail-under branches=80
+    """
+    from scate.supervisor.report.account import account_of
+    from scate.supervisor.report.overview import account_json, show_account
+    from scate.supervisor.report.terminal import console
+    from scate.supervisor.report.thresholds import read_thresholds, shortfalls
+    from scate.supervisor.settings.home import scate_home
+    from scate.supervisor.store.reading import find_run
+    from scate.supervisor.store.store import Store
+
+    files = {name: file for name, file in formats.items() if file is not None}
+    _refuse_clashes([*files.values(), *[STANDARD_OUTPUT] * as_json])
+    thresholds = read_thresholds(fail_under)
+    with closing(Store(scate_home())) as store:
+        account = account_of(store, find_run(store, run))
+    _export(account, files)
+    if as_json:
+        click.echo(json.dumps(account_json(account), indent=2))
+    elif not files:
+        show_account(console(), account)
+    if thresholds and not account.state.has_ended:
+        raise ScateError("The run has delivered nothing yet, so it cannot pass --fail-under.")
+    if missed := list(shortfalls(account.after, thresholds)):
+        raise ScateError(f"--fail-under is not met: {'; '.join(missed)}.")
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1), default=20, metavar="N", help="Default: 20.")
+@options.json_option
+def runs(limit: int, as_json: bool) -> None:
+    """List past runs and campaigns, the latest first.
+
+    \b
+    Example:
+      scate runs --limit 5
+    """
+    from scate.supervisor.report.overview import entry_json, show_runs
+    from scate.supervisor.report.state import state_of
+    from scate.supervisor.settings.home import scate_home
+    from scate.supervisor.store.reading import read_entry, run_ids
+    from scate.supervisor.store.store import Store
+
+    with closing(Store(scate_home())) as store:
+        ids = run_ids(store)
+        entries = (read_entry(store, run) for run in ids[:limit])
+        listed = [entry_json(each, state_of(each)) for each in entries]
+    if as_json:
+        click.echo(json.dumps({"runs": listed}, indent=2))
+    else:
+        show_runs(listed, older=len(ids) - len(listed))
+
+
+def _refuse_clashes(files: list[str]) -> None:
+    if "" in files:
+        raise UsageError("A report needs a file's name, or - for standard output.")
+    places = [each if each == STANDARD_OUTPUT else Path(each).absolute() for each in files]
+    if len(set(places)) < len(places):
+        raise UsageError("Two reports would go to the same place. Give each a file of its own.")
+
+
+def _export(account: "Account", files: Mapping[str, str]) -> None:
+    from scate.supervisor.report.formats import FORMATS, caveat
+    from scate.supervisor.report.terminal import console, say
+
+    for name, file in files.items():
+        content = FORMATS[name](account).encode()
+        if file == STANDARD_OUTPUT:
+            click.echo(content, nl=False)
+            continue
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        Path(file).write_bytes(content)
+        say(console(stderr=True), f"Wrote {file}")
+    if files and (warning := caveat(account)):
+        say(console(stderr=True), warning, "yellow")

@@ -1,0 +1,52 @@
+"""Every key that a run knows of, and an agent that repeats none of them."""
+
+import os
+import re
+from dataclasses import replace
+
+from scate.adapters.base import Agent, Reply, Request
+from scate.adapters.transcript import Redactor
+from scate.supervisor.settings.model import Settings
+
+NAMED_VALUE = re.compile(r"""(?=(?<![\w-])(?:-+([\w-]+)[= ]+|(\w+)=)["']?([^\s"'$]+))""")
+"""`--name value`, `--name=value` or `NAME=value`. One may begin inside another."""
+
+
+def redactor_for(settings: Settings) -> Redactor:
+    """Keys may be in the environment, in an agent's settings or on its command line."""
+    named = list(os.environ.items())
+    commands = [settings.agent_cmd or ""]
+    for agent in settings.agents.values():
+        named += [
+            (name, str(value)) for name, value in (*agent.env.items(), *agent.options.items())
+        ]
+        commands.append(" ".join([agent.command or "", *agent.args]))
+    for flag, variable, value in NAMED_VALUE.findall("\n".join(commands)):
+        named.append((flag or variable, value))
+    return Redactor(named)
+
+
+class Discreet:
+    """Any agent, with the keys taken out of what it says. A plugin need not think of them."""
+
+    def __init__(self, agent: Agent, redact: Redactor) -> None:
+        self._agent, self._redact = agent, redact
+
+    @property
+    def can_ask(self) -> bool:
+        return self._agent.can_ask
+
+    def check(self) -> str:
+        return self._redact(self._agent.check())
+
+    def send(self, request: Request) -> Reply:
+        return self._without_keys(self._agent.send(request))
+
+    def ask(self, request: Request) -> Reply:
+        return self._without_keys(self._agent.ask(request))
+
+    def close(self) -> None:
+        self._agent.close()
+
+    def _without_keys(self, reply: Reply) -> Reply:
+        return replace(reply, text=self._redact(reply.text), detail=self._redact(reply.detail))

@@ -1,0 +1,134 @@
+"""Why each delivered test has its place, from what it was measured to reach and catch."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from scate.supervisor.gates.verdict import Work
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.quoting import count, some
+from scate.supervisor.observe.requirements.model import Standing
+
+MOST_RANGES = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of one target."""
+
+    path: str
+    before: FileCoverage
+    after: FileCoverage
+    mutants: Sequence[Judgement]
+    caught_before: frozenset[str] | None
+    requirements: Sequence[Standing]
+
+
+@dataclass(frozen=True)
+class Reason:
+    kind: str
+    """`bug`, `lines`, `branches`, `mutants`, `requirement`, `witness`, `shared` or `none`."""
+    text: str
+    """scate's own words, with nothing from the project or the agent."""
+    path: str | None = None
+    """The file whose lines it speaks of."""
+    quote: str | None = None
+    """The requirement, or what the agent suspects."""
+
+
+def reasons(work: Work, targets: Sequence[Evidence], compacted: bool) -> dict[str, list[Reason]]:
+    """At least one for each test. A test may earn its place on another target than its own."""
+    found: dict[str, list[Reason]] = {test: [] for test in work.tests}
+    for test, bug in work.bugs.items():
+        found[test].append(Reason("bug", "Points at a suspected bug", quote=bug.reason))
+    for target in targets:
+        for test, reason in (*_alone_in_reaching(target), *_catching(target), *_checking(target)):
+            if test in found:
+                found[test].append(reason)
+    others = {test for test, own in found.items() if not own}
+    shared = _sharing(targets, others, compacted)
+    nothing = Reason("none", "Passed every check, with no gain of its own on record")
+    return {test: own or [shared.get(test, nothing)] for test, own in found.items()}
+
+
+def _new_reach(target: Evidence) -> Mapping[str, int]:
+    """Each test's mask, without what the project's own tests reach."""
+    old = 0
+    for mask in target.before.reach.values():
+        old |= mask
+    return {test: new for test, mask in target.after.reach.items() if (new := mask & ~old)}
+
+
+def _alone_in_reaching(target: Evidence) -> Iterator[tuple[str, Reason]]:
+    reach, seen, shared = _new_reach(target), 0, 0
+    for mask in reach.values():
+        shared |= seen & mask
+        seen |= mask
+    for test, mask in reach.items():
+        if not mask & ~shared:
+            continue
+        own = FileCoverage(target.after.lines, target.after.branches, {test: mask & ~shared})
+        if lines := own.covered_lines:
+            yield test, Reason("lines", f"The only test that runs {_lines(lines)}", target.path)
+        # A branch into or out of such a line goes without saying.
+        if starts := [each[0] for each in own.covered_branches if lines.isdisjoint(each)]:
+            text = f"The only test that takes {count(len(starts), 'branch')} at {_lines(starts)}"
+            yield test, Reason("branches", text, target.path)
+
+
+def _catching(target: Evidence) -> Iterator[tuple[str, Reason]]:
+    """A mutant is tried only until a test catches it, so that test need not be the only one."""
+    caught = defaultdict(list)
+    for each in target.mutants:
+        if each.caught and each.killer and each.mutant.id not in (target.caught_before or ()):
+            caught[each.killer].append(each.mutant.line)
+    new = "" if target.caught_before is None else " that the project's own tests miss,"
+    for test, lines in caught.items():
+        text = f"Catches {count(len(lines), 'mutant')}{new} at {_lines(lines)}"
+        yield test, Reason("mutants", text, target.path)
+
+
+def _checking(target: Evidence) -> Iterator[tuple[str, Reason]]:
+    for each in target.requirements:
+        quote = each.requirement.text
+        for test in each.tests if each.is_covered else ():
+            yield test, Reason("requirement", "Checks a requirement", quote=quote)
+        for test in each.named_by if each.is_claimed else ():
+            yield test, Reason("requirement", "Is said by the agent to check", quote=quote)
+
+
+def _sharing(targets: Sequence[Evidence], tests: set[str], compacted: bool) -> dict[str, Reason]:
+    """For each test, the newly covered place that it shares with the fewest others."""
+    rarest: dict[str, tuple[int, str, str]] = {}
+    for target in targets:
+        reach = _new_reach(target)
+        if tests.isdisjoint(reach):
+            continue
+        places = [f"run line {line}" for line in target.after.lines]
+        places += [f"take a branch at line {start}" for start, _ in target.after.branches]
+        bits = {test: list(_bits(mask)) for test, mask in reach.items()}
+        holders = Counter(bit for own in bits.values() for bit in own)
+        for test in tests.intersection(reach):
+            bit = min(bits[test], key=holders.__getitem__)
+            found = holders[bit], places[bit], target.path
+            rarest[test] = min(found, rarest.get(test, found))
+    kind, opening = ("witness", "A second witness: one") if compacted else ("shared", "One")
+    return {
+        test: Reason(kind, f"{opening} of {number} new tests that {place}", path)
+        for test, (number, place, path) in rarest.items()
+    }
+
+
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
+
+
+def _lines(numbers: Iterable[int]) -> str:
+    ordered = sorted(set(numbers))
+    runs = (list(run) for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]))
+    ranges = [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs]
+    return f"{'lines' if ordered[1:] else 'line'} {some(ranges, MOST_RANGES)}"

@@ -1,0 +1,62 @@
+"""The mutants in the JSON of mutation-testing-elements, which Stryker's tools read."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from scate.supervisor.observe.mutation.jobs import site_of
+from scate.supervisor.observe.mutation.model import Fate, Judgement
+from scate.supervisor.observe.results import file_of
+from scate.supervisor.report.account import Account
+
+STATUSES = {
+    Fate.KILLED: "Killed",
+    Fate.TIMED_OUT: "Timeout",
+    Fate.SURVIVED: "Survived",
+    Fate.UNCOVERED: "NoCoverage",
+    Fate.ERROR: "RuntimeError",
+}
+COLOURS = {"high": 80, "low": 60}
+"""The scores at which a viewer turns from green to yellow to red. The schema requires them."""
+
+
+def mutation_json(account: Account) -> str:
+    files: dict[str, Any] = {}
+    for target in account.distinct:
+        if target.source is not None and target.mutants:
+            empty = {"language": "python", "source": target.source, "mutants": []}
+            lines = target.source.split("\n")
+            mutants = [_mutant(account, each, lines) for each in target.mutants]
+            files.setdefault(target.summary.path, empty)["mutants"] += mutants
+    killers = {test for file in files.values() for m in file["mutants"] for test in m["killedBy"]}
+    tests = defaultdict(list)
+    for test in sorted(killers):
+        tests[file_of(test)].append({"id": test, "name": test.partition("::")[2]})
+    report = {
+        "schemaVersion": "2",
+        "thresholds": COLOURS,
+        "projectRoot": account.entry.repo,
+        "framework": {"name": "scate", "version": account.entry.header.version},
+        "files": files,
+        "testFiles": {path: {"tests": own} for path, own in tests.items()},
+    }
+    return json.dumps(report) + "\n"
+
+
+def _mutant(account: Account, judged: Judgement, lines: Sequence[str]) -> dict[str, Any]:
+    mutant, site = judged.mutant, site_of(judged.mutant)
+    return {
+        "id": mutant.id,
+        "mutatorName": mutant.operator,
+        "replacement": site.replacement,
+        "location": {"start": _place(lines, *site.node[:2]), "end": _place(lines, *site.node[2:])},
+        "status": STATUSES[judged.fate],
+        "killedBy": [account.shown(judged.killer)] if judged.killer else [],
+    }
+
+
+def _place(lines: Sequence[str], line: int, offset: int) -> dict[str, int]:
+    """`ast` counts bytes of UTF-8 from 0. The viewers count as JavaScript does, from 1."""
+    start = lines[line - 1].encode()[:offset].decode(errors="ignore")
+    return {"line": line, "column": len(start.encode("utf-16-le")) // 2 + 1}

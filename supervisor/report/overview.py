@@ -1,0 +1,89 @@
+"""Past runs in the terminal and as JSON: one of them, or a list."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import PurePath
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.report import words
+from scate.supervisor.report.account import Account
+from scate.supervisor.report.fates import dropped_tests
+from scate.supervisor.report.state import State
+from scate.supervisor.report.terminal import console, say, show_findings, show_run, table
+from scate.supervisor.store.reading import Entry
+
+
+def show_account(out: Console, account: Account) -> None:
+    entry, report = account.entry, account.report
+    say(out, f"Run {entry.id} in {entry.repo}: {account.state}.", "bold")
+    if notice := words.STATES.get(account.state):
+        say(out, f"{notice} {report.error or ''}".strip(), "yellow")
+    if account.state.has_ended:
+        show_run(out, report)
+    else:
+        show_findings(out, report)
+        say(out, f"{count(len(report.tests), 'new test')} accepted so far.")
+    say(out, f"Source, mutants, tests and turns: scate report {entry.id} --html report.html", "dim")
+
+
+def account_json(account: Account) -> dict[str, Any]:
+    """What `scate run --json` printed, and more."""
+    return asdict(account.report) | {
+        "state": account.state,
+        "started": _time(account.entry.started),
+        "ended": _time(account.entry.ended),
+        "before": asdict(account.before),
+        "after": asdict(account.after),
+        "earned": {
+            account.shown(test): [vars(each) for each in reasons]
+            for test, reasons in account.earned.items()
+        },
+        "dropped_tests": [vars(each) for own in dropped_tests(account).values() for each in own],
+    }
+
+
+def entry_json(entry: Entry, state: State) -> dict[str, Any]:
+    """What a run has delivered is null until it ends."""
+    report = entry.report
+    return {
+        "run": entry.id,
+        "state": state,
+        "started": _time(entry.started),
+        "ended": _time(entry.ended),
+        "repo": entry.repo,
+        "agent": entry.header.agent,
+        "targets": entry.targets,
+        "tests": report and len(report.tests),
+        "suspected_bugs": report and sum(len(each.suspected_bugs) for each in report.targets),
+        "cost_usd": entry.cost_usd,
+        "branch": report and report.branch,
+    }
+
+
+def show_runs(runs: Sequence[dict[str, Any]], older: int) -> None:
+    out = console()
+    if not runs:
+        say(out, "No run is on record. Start one with `scate run`.")
+        return
+    rows = table("Run", "State", "Project", "Agent", "Targets", "Tests", "Bugs", "Spent")
+    rows.collapse_padding = rows.columns[0].no_wrap = True
+    for column in rows.columns[1:4]:
+        column.justify = "left"
+    for run in runs:
+        cells = [run["run"], run["state"], PurePath(run["repo"]).name, run["agent"], run["targets"]]
+        cells += [run["tests"], run["suspected_bugs"], words.dollars(run["cost_usd"])]
+        rows.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in cells))
+    out.print(rows)
+    if older:
+        say(out, f"{count(older, 'older run')} not shown. Raise --limit to see more.", "dim")
+
+
+def _time(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")

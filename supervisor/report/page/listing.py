@@ -1,0 +1,101 @@
+"""Code for the page: a target's source with its marks, a mutant's change, a test's own lines."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from operator import eq
+from textwrap import dedent
+from typing import NamedTuple
+
+from scate.adapters.transcript import Redactor
+from scate.supervisor.edit.outline import Outline
+from scate.supervisor.edit.source import parse
+from scate.supervisor.gates.texts import decode
+from scate.supervisor.observe.mutation.model import Mutant
+from scate.supervisor.observe.quoting import count
+from scate.supervisor.observe.results import file_of
+from scate.supervisor.report.account import Account, TargetAccount
+
+CONTEXT = 3
+SHORTEST_FOLD = 8
+WORD = re.compile(r"\w+|[<>=!]=?|.", re.DOTALL)
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    mark: str
+    """`new`, `missed`, `partial`, `old`, or nothing for a line that is no statement."""
+    note: str
+
+
+@dataclass(frozen=True)
+class Stretch:
+    lines: list[Line]
+    is_folded: bool
+
+
+def stretches(target: TargetAccount) -> list[Stretch]:
+    """Long stretches with nothing new and nothing missed are folded away."""
+    lines = _lines(target)
+    near = {
+        line.number + offset
+        for line in lines
+        if line.note or line.mark not in ("", "old")
+        for offset in range(-CONTEXT, CONTEXT + 1)
+    }
+    runs = ((is_near, list(run)) for is_near, run in groupby(lines, lambda x: x.number in near))
+    return [Stretch(run, not is_near and len(run) >= SHORTEST_FOLD) for is_near, run in runs]
+
+
+def _lines(target: TargetAccount) -> list[Line]:
+    marks = dict.fromkeys(target.after.covered_lines, "new")
+    marks |= dict.fromkeys(target.before.covered_lines, "old")
+    notes = defaultdict(list)
+    for start, end in sorted(target.after.missed_branches):
+        if start in marks:
+            marks[start] = "partial"
+            notes[start].append(f"never goes to line {end}" if end > 0 else "never exits from here")
+    marks |= dict.fromkeys(target.after.missed_lines, "missed")
+    survivors = Counter(each.mutant.line for each in target.mutants if not each.caught)
+    for line, number in survivors.items():
+        notes[line].append(f"{count(number, 'mutant')} not caught")
+    return [
+        Line(number, text, marks.get(number, ""), "; ".join(notes.get(number, ())))
+        for number, text in enumerate((target.source or "").removesuffix("\n").split("\n"), 1)
+        if number in target.span
+    ]
+
+
+def change(mutant: Mutant) -> list[tuple[str, str, str]]:
+    """Before and after, each as what precedes the words that differ, those words, and the rest."""
+    indent = len(mutant.before) - len(mutant.before.lstrip(" \t"))
+    margin = "\n" + mutant.before[:indent]
+    sides = [
+        WORD.findall(("\n" + text).replace(margin, "\n")[1:])
+        for text in (mutant.before, mutant.after)
+    ]
+    start = _alike(*sides)
+    end = _alike(*(side[start:][::-1] for side in sides))
+    cuts = ((side, len(side) - end) for side in sides)
+    return [("".join(s[:start]), "".join(s[start:stop]), "".join(s[stop:])) for s, stop in cuts]
+
+
+def _alike(first: list[str], second: list[str]) -> int:
+    """How many words they begin with in common."""
+    return len(list(takewhile(bool, map(eq, first, second))))
+
+
+def bug_sources(account: Account) -> dict[str, str]:
+    """Each suspected bug's test, by its id as shown."""
+    work, found = account.final.work, {}
+    redact = Redactor(os.environ).in_code
+    for path, tests in groupby(sorted(work.bugs), file_of):
+        if source := parse(redact(decode(work.files.get(path)))):
+            outline = Outline(source.tree)
+            for test in tests:
+                for node in outline.definitions(test.partition("::")[2])[-1:]:
+                    found[account.shown(test)] = dedent(source.block(source.rows(node))).rstrip()
+    return found

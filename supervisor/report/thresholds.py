@@ -1,0 +1,44 @@
+"""`--fail-under`: the least that a run must reach."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from scate.supervisor.errors import UsageError
+from scate.supervisor.observe.figures import Figures, Pair
+from scate.supervisor.report.words import MEASURES
+
+COVERAGE = "coverage"
+"""Lines and branches together, as coverage.py's own total has them."""
+THRESHOLD = re.compile(r"\s*(?:([a-z]+)\s*=)?\s*([0-9]{1,3}(?:\.[0-9]{1,9})?)\s*%?\s*")
+
+
+def read_thresholds(given: Sequence[str]) -> dict[str, Decimal]:
+    thresholds: dict[str, Decimal] = {}
+    for text in (part for each in given for part in each.split(",")):
+        found = THRESHOLD.fullmatch(text)
+        if not found or found[1] not in (None, COVERAGE, *MEASURES) or Decimal(found[2]) > 100:
+            raise UsageError(
+                f"Cannot read --fail-under {text!r}. Give a percentage from 0 to 100, alone or "
+                f"for one of {', '.join(MEASURES)}, as in branches=80."
+            )
+        name = found[1] or COVERAGE
+        thresholds[name] = max(Decimal(found[2]), thresholds.get(name, Decimal(0)))
+    return thresholds
+
+
+def shortfalls(figures: Figures, thresholds: Mapping[str, Decimal]) -> Iterator[str]:
+    """Nothing is rounded up. Code may have no branches, but what was not measured cannot pass."""
+    for name, least in thresholds.items():
+        reached, total = _pair(figures, name)
+        if not total and least and name in ("mutants", "requirements"):
+            yield f"no {name} were measured, so they cannot reach {least}%"
+        elif reached * 100 < least * total:
+            percent = reached * 10_000 // total / 100
+            yield f"{name} at {percent:g}% ({reached} of {total}) is under {least}%"
+
+
+def _pair(figures: Figures, name: str) -> Pair:
+    if name != COVERAGE:
+        return tuple(getattr(figures, name))
+    return figures.lines[0] + figures.branches[0], figures.lines[1] + figures.branches[1]

@@ -1,0 +1,150 @@
+"""Reading runs back for reports. Nothing here needs a checkout, a private copy or a transcript."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from scate.adapters.transcript import Redactor
+from scate.supervisor.delivery.final import Final
+from scate.supervisor.errors import UsageError
+from scate.supervisor.job import Job
+from scate.supervisor.observe.observer import Survey
+from scate.supervisor.observe.quoting import some
+from scate.supervisor.report.summary import RunReport
+from scate.supervisor.store.records import Header, from_json
+from scate.supervisor.store.store import Store
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a list of runs needs."""
+
+    id: str
+    started: float
+    ended: float | None
+    repo: str
+    header: Header
+    report: RunReport | None
+    targets: int
+    cost_usd: float
+    last_turn: float | None
+    """When it began."""
+    has_session: bool
+    """It is driven from inside an agent's own session, and so has no process of its own."""
+
+
+@dataclass(frozen=True)
+class TurnRow:
+    id: int
+    arm: str
+    weights: Mapping[str, float]
+    """For every arm that was offered, with 0 for those that had no chance."""
+    features: Mapping[str, float]
+    """Of the target, before the turn."""
+    is_judged: bool
+    is_later_step: bool
+    cost_usd: float
+    instruction: str
+
+
+@dataclass(frozen=True)
+class Record:
+    entry: Entry
+    survey: Survey
+    final: Final | None
+    """None until the run ends, and for a run of format 1."""
+    root: str | None
+    """Where pytest runs, until the run ends."""
+    costs: Mapping[str, float]
+    jobs: Mapping[str, Job]
+    """By label, like the next two. Their `earlier` is empty."""
+    sources: Mapping[str, str]
+    turns: Mapping[str, list[TurnRow]]
+
+
+def run_ids(store: Store) -> list[str]:
+    """The latest first."""
+    return [run for (run,) in store.db.execute("SELECT id FROM runs ORDER BY started DESC")]
+
+
+def find_run(store: Store, given: str | None) -> str:
+    """By its id, either end of its id, or its branch. By default, the latest."""
+    ids, part = run_ids(store), (given or "").removeprefix("scate/")
+    if not ids:
+        raise UsageError("No run is on record. Start one with `scate run`, or check SCATE_HOME.")
+    if given is None or part in ids:
+        return part or ids[0]
+    found = [run for run in ids if part and (run.startswith(part) or run.endswith(part))]
+    if not found:
+        raise UsageError(f"There is no run {given!r}. `scate runs` lists them.")
+    if len(found) > 1:
+        raise UsageError(f"{given!r} could be {some(found, 4)}. Give more of the id.")
+    return found[0]
+
+
+def read_entry(store: Store, run: str) -> Entry:
+    ((started, ended, repo, header, report, targets, cost, last_turn, has_session),) = _rows(
+        store,
+        "SELECT started, ended, repo, header, report, json_array_length(survey, '$.targets'),"
+        " (SELECT total(cost_usd) FROM replies WHERE run = :run),"
+        " (SELECT max(started) FROM turns WHERE run = :run),"
+        " EXISTS (SELECT 1 FROM sessions WHERE json_extract(session, '$.run') = :run)"
+        " FROM runs WHERE id = :run",
+        run,
+    )
+    return Entry(
+        *(run, started, ended, repo, from_json(Header, header)),
+        from_json(RunReport, report) if report else None,
+        *(targets or 0, cost, last_turn, bool(has_session)),
+    )
+
+
+def read_record(store: Store, run: str) -> Record:
+    """As of one moment, though the run may be writing."""
+    store.db.execute("SAVEPOINT reading")
+    try:
+        query = "SELECT survey, final, workspace FROM runs WHERE id = :run"
+        ((survey, final, workspace),) = _rows(store, query, run)
+        query = "SELECT label, source, job FROM targets WHERE run = :run ORDER BY rowid"
+        targets = list(_rows(store, query, run))
+        return Record(
+            read_entry(store, run),
+            from_json(Survey, survey),
+            from_json(Final, final) if final else None,
+            json.loads(workspace)["project"]["root"] if workspace else None,
+            store.costs(run),
+            {label: from_json(Job, job) for label, _, job in targets},
+            {label: source for label, source, _ in targets},
+            _turns(store, run),
+        )
+    finally:
+        store.db.execute("RELEASE reading")
+
+
+def _turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
+    turns = defaultdict(list)
+    for number, target, arm, weights, situation, is_judged, is_later, cost, instruction in _rows(
+        store,
+        "SELECT id, target, arm, weights, situation, gain IS NOT NULL, part_of IS NOT NULL,"
+        " (SELECT total(cost_usd) FROM replies WHERE turn = turns.id),"
+        " (SELECT instruction FROM replies WHERE turn = turns.id AND NOT side ORDER BY id DESC)"
+        " FROM turns WHERE run = :run ORDER BY id",
+        run,
+    ):
+        seen = json.loads(situation)
+        offered = {option["arm"]: 0.0 for option in seen["options"]} | json.loads(weights)
+        flags = bool(is_judged), bool(is_later)
+        turns[target].append(
+            TurnRow(number, arm, offered, seen["features"], *flags, cost, instruction or "")
+        )
+    return dict(turns)
+
+
+def _rows(store: Store, query: str, run: str) -> Iterator[list[Any]]:
+    """A key may be in the project's own source, or in a store that an older scate wrote."""
+    redact = Redactor(os.environ).in_code
+    for row in store.db.execute(query, {"run": run}).fetchall():
+        yield [redact(value) if isinstance(value, str) else value for value in row]
