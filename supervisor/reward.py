@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scate.supervisor.arms.base import Offer
 from scate.supervisor.observe.complexity import complexity_by_line
 from scate.supervisor.observe.coverage import Branch
+from scate.supervisor.observe.definitions import Outline
 from scate.supervisor.observe.mutation.model import Judgement, Share
 from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.requirements.model import Standing, Status
 
 BRANCH = 1.0
 LINE = 0.25
@@ -18,13 +20,20 @@ HIDDEN_KILL = 1.2
 BUG = 2.0
 MOST_PAID_BUGS = 3
 """For each target, so that they cannot be farmed."""
+REQUIREMENT = 2.0
+CLAIM = 0.25
+"""For a requirement that a new test names, where no judge can say whether it is covered."""
+MOST_PAID_CLAIMS = 20
+"""For each target, since a claim is only the agent's word."""
+FOUND_UNCOVERED = 0.5
+"""The chance assumed for a requirement that has yet to be judged."""
 TIDINESS = 0.2
 """The most by which MIST-RL's view of the tests moves a turn's gain, either way."""
 
 
 @dataclass(frozen=True)
 class Gain:
-    """Each count but the bugs' is weighted by the complexity of the function that it lies in."""
+    """Each count but of bugs and claims is weighted by the complexity of its function."""
 
     lines: float = 0.0
     branches: float = 0.0
@@ -33,22 +42,30 @@ class Gain:
     bugs: int = 0
     tidiness: float = 0.0
     """From -1 to 1."""
+    requirements: float = 0.0
+    claims: int = 0
 
     @property
     def points(self) -> float:
         reached = LINE * self.lines + BRANCH * self.branches
         killed = SHOWN_KILL * self.shown_kills + HIDDEN_KILL * self.hidden_kills
-        return (reached + killed) * (1 + TIDINESS * self.tidiness) + BUG * self.bugs
+        met = REQUIREMENT * self.requirements + CLAIM * self.claims
+        return (reached + killed) * (1 + TIDINESS * self.tidiness) + met + BUG * self.bugs
 
 
 def measured_gain(before: Observation, after: Observation) -> Gain:
     caught = {each.mutant.id for each in before.mutants if each.caught}
-    return _weighed(
+    gain = _weighed(
         complexity_by_line(after.target),
         after.coverage.covered_lines - before.coverage.covered_lines,
         after.coverage.covered_branches - before.coverage.covered_branches,
         [each for each in after.mutants if each.caught and each.mutant.id not in caught],
     )
+    covered = {each.requirement for each in before.requirements if each.is_covered}
+    met = [e for e in after.requirements if e.is_covered and e.requirement not in covered]
+    was_open = {each.requirement for each in before.requirements if each.is_open}
+    claims = sum(each.is_claimed and each.requirement in was_open for each in after.requirements)
+    return replace(gain, requirements=_weight_of(met, after), claims=_paid_claims(before, claims))
 
 
 def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, float]:
@@ -69,6 +86,7 @@ def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, float]:
 
     return {
         arm: _weighed(complexity, offer.lines, offer.branches, aimed_at(offer)).points
+        + _promise(now, offer).points
         for arm, offer in offers.items()
     }
 
@@ -80,6 +98,33 @@ def paid_bugs(before: int, after: int) -> int:
 def weight(complexity: int) -> float:
     """1 in straight-line code, and 2 at a cyclomatic complexity of 20."""
     return 1 + math.log(complexity, 20)
+
+
+def _promise(now: Observation, offer: Offer) -> Gain:
+    """Only a verdict earns a requirement's full worth, so without a judge there is little."""
+    listed = [each for each in now.requirements if each.requirement.id in offer.requirements]
+    uncovered = [each for each in listed if each.status is Status.UNCOVERED]
+    awaited = [each for each in listed if each.status is Status.UNJUDGED and each.awaits_judge]
+    contradicted = sum(bool(each.bugs) for each in now.requirements)
+    return Gain(
+        requirements=_weight_of(uncovered, now) + FOUND_UNCOVERED * _weight_of(awaited, now),
+        claims=_paid_claims(now, len(listed) - len(uncovered) - len(awaited)),
+        bugs=paid_bugs(contradicted, contradicted + sum(each.doubted for each in listed)),
+    )
+
+
+def _paid_claims(before: Observation, more: int) -> int:
+    made = sum(bool(each.named_by) and not each.is_covered for each in before.requirements)
+    return max(0, min(more, MOST_PAID_CLAIMS - made))
+
+
+def _weight_of(standings: Collection[Standing], now: Observation) -> float:
+    if not standings:
+        return 0.0
+    outline, complexity = Outline(now.target.tree, now.target.text), complexity_by_line(now.target)
+    subjects = (outline.named(each.requirement.function or "") for each in standings)
+    lines = (each.span[-1] if each and not each.is_class else 0 for each in subjects)
+    return math.fsum(weight(complexity.get(line, 1)) for line in lines)
 
 
 def _weighed(

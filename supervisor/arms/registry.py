@@ -15,6 +15,7 @@ _PATHS = {
     "deepen_setup": "scate.supervisor.arms.deepen_setup:DeepenSetup",
     "add_mutants": "scate.supervisor.arms.add_mutants:AddMutants",
     "covqvalue": "scate.supervisor.arms.covqvalue:CovQValue",
+    "cover_requirement": "scate.supervisor.arms.cover_requirement:CoverRequirement",
 }
 BUILT_IN = tuple(_PATHS)
 

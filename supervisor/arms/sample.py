@@ -11,6 +11,7 @@ from scate.supervisor.arms.registry import BUILT_IN, load_arms
 from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
 from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.requirements.model import Requirement, Standing
 from scate.supervisor.observe.target import Target
 
 _SOURCE = """\
@@ -27,7 +28,8 @@ class Door:
 def sample_offers() -> list[Offer]:
     coverage = FileCoverage(tuple(range(1, 8)), ((6, 7), (6, -5)), {"test_lock": 0b11111})
     mutant = Mutant("a1", 4, "Door.lock", "constant", "self.locked = True", "self.locked = False")
-    observation = Observation(_target(), coverage, (Judgement(mutant, Fate.SURVIVED),))
+    standing = Standing(Requirement("r0000000", "A locked door is stuck.", "door.py", 5))
+    observation = Observation(_target(), coverage, (Judgement(mutant, Fate.SURVIVED),), (standing,))
     with tempfile.TemporaryDirectory() as empty:
         context = Context(observation, Path(empty), ())
         return [offer for arm in load_arms(BUILT_IN) if (offer := arm.offer(context))]

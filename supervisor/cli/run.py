@@ -7,8 +7,21 @@ import click
 from scate.supervisor.cli import options
 
 
+def spec_option(function: options.F) -> options.F:
+    """It reaches the command as the setting `requirements`."""
+    return click.option(
+        "--spec",
+        "requirements",
+        multiple=True,
+        metavar="FILE",
+        callback=lambda _context, _option, files: {"spec": files} if files else None,
+        help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
+    )(function)
+
+
 @click.command()
 @options.project_options
+@spec_option
 @options.agent_options
 @options.policy_option
 @options.limit_options
@@ -35,22 +48,38 @@ def run(targets: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
 @click.command()
 @options.project_options
+@click.option("--requirements", "judge", is_flag=True, help="Judge and list the requirements.")
+@spec_option
+@options.agent_options
+@click.option("--budget", metavar="USD", help="Dollars for judging.")
 @options.json_option
-def measure(targets: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+def measure(targets: tuple[str, ...], judge: bool, as_json: bool, **arguments: Any) -> None:
     """Show coverage, killed mutants and testability, at no cost.
 
+    --requirements adds each documented requirement, with the tests that cover it. Judging them
+    is paid for, and happens only if you name an agent, here or in the settings.
+
     \b
-    Example:
+    Examples:
       scate measure src/shop
+      scate measure src/shop/cart.py --requirements --agent claude --budget 1
     """
+    paying = [name for name in ("agent", "agent_cmd", "model", "budget") if arguments[name]]
+    if paying and not judge:
+        flag = "--" + paying[0].replace("_", "-")
+        raise click.UsageError(f"{flag} is for judging requirements. Add --requirements.")
+
     from scate.supervisor import api
     from scate.supervisor.cli.output import print_json
     from scate.supervisor.report.progress import live_progress
+    from scate.supervisor.report.requirements import show_requirements
     from scate.supervisor.report.terminal import console, show_measure
 
     with live_progress() as listener:
-        report = api.measure(*targets, listener=listener, **arguments)
+        report = api.measure(*targets, listener=listener, judge=judge, **arguments)
     if as_json:
         print_json(report)
-    else:
-        show_measure(console(), report)
+        return
+    if judge or arguments["requirements"]:
+        show_requirements(console(), [e for each in report.targets for e in each.requirements])
+    show_measure(console(), report)

@@ -49,6 +49,9 @@ def _reached(run: Run, work: Work, merit: Merit) -> dict[str, set[Hashable]]:
             if test in now.reach or file_of(test) in importers:
                 own = now.lines_of([test, IMPORT]) | now.branches_of([test, IMPORT])
                 reached[test] |= {(wanted.path, place) for place in own & places}
+    for requirement, tests in merit.vouched.items():
+        for test in tests:
+            reached[test].add(requirement)
     return reached
 
 

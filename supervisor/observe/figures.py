@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.mutation.model import Judgement, Share
-from scate.supervisor.observe.requirements.model import Standing, Status
+from scate.supervisor.observe.requirements.model import Standing
 
 Pair = tuple[int, int]
 """Reached, and total."""
@@ -36,7 +36,7 @@ def figures_of(
         score(Share.SHOWN),
         score(Share.HIDDEN),
         score(Share.EVALUATION),
-        (sum(each.status is Status.COVERED for each in requirements), len(requirements)),
+        (sum(each.is_covered for each in requirements), len(requirements)),
     )
 
 

@@ -8,12 +8,16 @@ from scate.supervisor.job import Job
 from scate.supervisor.observe.figures import figures_of
 from scate.supervisor.observe.target import Target
 from scate.supervisor.run import Run
+from scate.supervisor.turn.requirements import with_requirements
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.targets import Wanted
 
 
-def begin(run: Run, wanted: Wanted, after: Job | None = None) -> Job:
-    """`after` is the job whose tests and agent session this one carries on from."""
+def begin(run: Run, wanted: Wanted, after: Job | None = None, can_ask: bool = False) -> Job:
+    """`after` is the job whose tests and agent session this one carries on from.
+
+    `can_ask` says whether the agent answers side questions, so that requirements can be judged.
+    """
     run.log.debug("working", doing=f"Measuring {wanted.label}")
     observer = run.observer
     earlier, session = (after.work, after.session) if after else (Work(), None)
@@ -21,13 +25,17 @@ def begin(run: Run, wanted: Wanted, after: Job | None = None) -> Job:
     mutants, coverage = observer.sample(target).mutants, observer.baseline.coverage[wanted.path]
     judged = observer.judge(target, mutants, coverage, Work())
     before = figures_of(coverage.within(target.span), judged)
+    caught = frozenset(each.mutant.id for each in judged if each.caught)
     if earlier.tests:
         coverage = observer.coverage([wanted.path], earlier)[wanted.path]
         judged = observer.judge(target, mutants, coverage, earlier)
     file = suggested_test_file(run.workspace.project, target, earlier.files)
-    job = Job(wanted, file, before, coverage, judged, earlier, session=session)
+    job = Job(
+        wanted, file, before, coverage, judged, earlier, session=session, caught_before=caught
+    )
+    job = with_requirements(run, job, can_ask)
     run.store.begin_job(run.id, job, target.text)
-    now = figures_of(coverage.within(target.span), judged)
+    now = figures_of(coverage.within(target.span), judged, job.requirements)
     run.log.info("target", target=wanted.label, **vars(now))
     return job
 

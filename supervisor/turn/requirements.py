@@ -1,10 +1,92 @@
-"""Judging requirements, as late as possible."""
+"""A job's requirements: gathered at the start, judged as late as possible, reviewed each turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from scate.supervisor.arms.base import Offer
+from scate.supervisor.arms.cover_requirement import due, offer_of
+from scate.supervisor.gates.verdict import Work
 from scate.supervisor.job import Job
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.requirements.gather import requirements_of
+from scate.supervisor.observe.requirements.judge import Hearing, Judge
+from scate.supervisor.observe.requirements.judges import affordable, judge_for, rationed
+from scate.supervisor.observe.requirements.model import Standing, Status
+from scate.supervisor.observe.requirements.question import OPENING
+from scate.supervisor.observe.requirements.standing import up_to_date
 from scate.supervisor.questions import Ask
 from scate.supervisor.run import Run
+from scate.supervisor.store.questions import spent_on
+
+WORTH_A_TURN = 3
+"""When judging leaves fewer than these on the list, the next in line are judged too."""
 
 
-def judge_listed(run: Run, job: Job, offer: Offer, ask: Ask | None) -> tuple[Job, Offer]:
-    return job, offer
+def with_requirements(run: Run, job: Job, can_ask: bool) -> Job:
+    judge = _judge(run)
+    has_money = can_ask and affordable(lambda: _spent(run), _allowance(run)) > 0
+    awaits_judge = judge is not None and (has_money or not judge.asks)
+    found = requirements_of(run.observer, job.wanted, run.survey.targets)
+    job = replace(job, requirements=tuple(Standing(e, awaits_judge=awaits_judge) for e in found))
+    return _holding(run, job, reviewed(run, job, job.coverage, job.work))
+
+
+def reviewed(run: Run, job: Job, coverage: FileCoverage, work: Work) -> tuple[Standing, ...]:
+    """Where the job's requirements stand with these tests. It costs nothing."""
+    return up_to_date(job.requirements, _hearing(run, job, coverage, work), _judge(run))
+
+
+def judge_listed(run: Run, job: Job, offer: Offer, ask: Ask | None) -> tuple[Job, Offer | None]:
+    """Those that turn out to be covered leave the list. The offer is None if none is left."""
+    judge = _judge(run)
+    if judge is None or (judge.asks and ask is None):
+        return _without_judge(job), offer
+    ask = ask and rationed(ask, lambda: _spent(run), _allowance(run))
+    hearing, listed = _hearing(run, job, job.coverage, job.work), set(offer.requirements)
+    while unjudged := _among(job, listed, Status.UNJUDGED):
+        doing = f"Judging {len(unjudged)} of the requirements of {job.wanted.label}"
+        run.log.debug("working", doing=doing)
+        judged = {each.requirement: each for each in judge.judge(unjudged, hearing, ask)}
+        job = _holding(run, job, [judged.get(each.requirement, each) for each in job.requirements])
+        run.store.save_job(run.id, job)  # it has been paid for
+        is_spent = bool(_among(job, listed, Status.UNJUDGED))
+        if len(due(_among(job, listed, *Status), job.asked)) < WORTH_A_TURN:
+            listed |= {each.requirement.id for each in due(job.requirements, job.asked)}
+        if is_spent:
+            job = _without_judge(job)
+            break
+    return job, offer_of(due(_among(job, listed, *Status), job.asked), job.asked)
+
+
+def _among(job: Job, ids: set[str], *statuses: Status) -> list[Standing]:
+    return [e for e in job.requirements if e.requirement.id in ids and e.status in statuses]
+
+
+def _holding(run: Run, job: Job, standings: Sequence[Standing]) -> Job:
+    """What the project's own tests cover was covered before the run, whenever that came out."""
+    own = run.observer.baseline.results.keys()
+    covered = sum(each.is_covered and not own.isdisjoint(each.tests) for each in standings)
+    before = replace(job.before, requirements=(covered, len(standings)))
+    return replace(job, requirements=tuple(standings), before=before)
+
+
+def _without_judge(job: Job) -> Job:
+    standings = (replace(each, awaits_judge=False) for each in job.requirements)
+    return replace(job, requirements=tuple(standings))
+
+
+def _hearing(run: Run, job: Job, coverage: FileCoverage, work: Work) -> Hearing:
+    requirements = tuple(each.requirement for each in job.requirements)
+    return Hearing(run.observer, run.observer.target(job.wanted), requirements, coverage, work)
+
+
+def _judge(run: Run) -> Judge | None:
+    return judge_for(run.settings, run.workspace.cache)
+
+
+def _allowance(run: Run) -> float:
+    return run.settings.requirements.judge_share * run.settings.budget
+
+
+def _spent(run: Run) -> tuple[int, float]:
+    return spent_on(run.store, run.id, OPENING)

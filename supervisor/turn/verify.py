@@ -14,6 +14,7 @@ from scate.supervisor.observe.mutation.model import Share
 from scate.supervisor.observe.results import function_of
 from scate.supervisor.run import Run
 from scate.supervisor.turn.instruct import Answer
+from scate.supervisor.turn.requirements import reviewed
 from scate.supervisor.workspace.copy import Files
 
 
@@ -73,14 +74,16 @@ def _measured(run: Run, job: Job, verdict: Verdict) -> Job:
     coverage = job.coverage.without(job.own.tests).plus(verdict.coverage[path]).without(work.bugs)
     mutants = [each.mutant for each in job.mutants]
     judged = observer.judge(observer.target(job.wanted), mutants, coverage, work)
-    return replace(job, own=work.beyond(job.earlier), coverage=coverage, mutants=judged)
+    own, standings = work.beyond(job.earlier), reviewed(run, job, coverage, work)
+    return replace(job, own=own, coverage=coverage, mutants=judged, requirements=standings)
 
 
 def _is_worse(before: Job, after: Job) -> bool:
     def findings(job: Job) -> set[object]:
         counted = (each for each in job.mutants if each.mutant.share is not Share.EVALUATION)
         kills = (each.mutant.id for each in counted if each.caught)
-        return {*job.coverage.covered_lines, *job.coverage.covered_branches, *kills}
+        met = (each.requirement for each in job.requirements if not each.is_open)
+        return {*job.coverage.covered_lines, *job.coverage.covered_branches, *kills, *met}
 
     was_edited = any(after.own.files.get(path) != data for path, data in before.own.files.items())
     # A suspected bug may be taken back by making its test pass, but not by dropping it.

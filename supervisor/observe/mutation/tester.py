@@ -1,12 +1,13 @@
 """Judges mutants, running only the pairs of mutant and test that the cache does not know."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.observe.coverage import IMPORT, FileCoverage
-from scate.supervisor.observe.mutation.cache import Ledger
+from scate.supervisor.observe.mutation.cache import KILLS_KEPT, Ledger
 from scate.supervisor.observe.mutation.crew import Crew, hired
 from scate.supervisor.observe.mutation.dependencies import Dependencies
 from scate.supervisor.observe.mutation.fingerprint import Files, scope_of, test_side
@@ -81,6 +82,31 @@ class MutationTester:
         _record(self._run(target, work, coverage, tests, ranks, None), ledger)
         return {mutant.id: known(mutant) & ranks.keys() for mutant in mutants}
 
+    def some_killers(
+        self,
+        target: Target,
+        suspects: Work,
+        coverage: FileCoverage,
+        tests: Mapping[str, Result],
+        ranks: Mapping[str, int],
+    ) -> dict[Mutant, Finding]:
+        """A few of each mutant's killers among its suspects, which are tried lowest rank first."""
+        ledger = self._ledger(target, tests)
+        alive = (mutant for mutant in suspects if not ledger.kills_of(mutant.id))
+        work = {m: left for m in alive if (left := suspects[m] & ledger.untried(m.id))}
+        findings = self._run(target, work, coverage, tests, ranks, None, KILLS_KEPT)
+        _record(findings, ledger, KILLS_KEPT)
+        return {
+            mutant: replace(findings.get(mutant, Finding()), kills=ledger.kills_of(mutant.id))
+            for mutant in suspects
+        }
+
+    def every_killer(
+        self, target: Target, suspects: Work, coverage: FileCoverage, tests: Mapping[str, Result]
+    ) -> dict[Mutant, Finding]:
+        """For tests that are run once and thrown away, so nothing is cached."""
+        return self._run(target, suspects, coverage, tests, {}, None, len(tests))
+
     def _ledger(self, target: Target, tests: Mapping[str, Result]) -> Ledger:
         root = self._launcher.root
         files = self._files.under(root)
@@ -99,6 +125,7 @@ class MutationTester:
         tests: Mapping[str, Result],
         ranks: Mapping[str, int],
         on_progress: Progress | None,
+        kills: int = 1,
     ) -> dict[Mutant, Finding]:
         if not work:
             return {}
@@ -111,7 +138,7 @@ class MutationTester:
             found = survey(crew, jobs, list(work), coverage, chosen)
             if found.trouble and len(chosen) == len(tests):
                 raise ScateError(found.trouble)
-            return _find(crew, Trials(jobs, found, list(chosen), ranks), work, on_progress)
+            return _find(crew, Trials(jobs, found, list(chosen), ranks, kills), work, on_progress)
 
 
 def _work(mutants: Iterable[Mutant], coverage: FileCoverage, ledger: Ledger) -> Work:
@@ -143,10 +170,10 @@ def _find(
     return findings
 
 
-def _record(findings: Mapping[Mutant, Finding], ledger: Ledger) -> None:
+def _record(findings: Mapping[Mutant, Finding], ledger: Ledger, kills: int = 1) -> None:
     for mutant, finding in findings.items():
         ledger.add_spared(mutant.id, finding.spared)
-        for kill in finding.kills[:1]:
+        for kill in reversed(finding.kills[:kills]):
             ledger.add_kill(mutant.id, kill)
     if findings:
         ledger.save()

@@ -47,8 +47,15 @@ class Trials:
     """Shared by the crew's threads. A race can only repeat a control."""
 
     def __init__(
-        self, jobs: Jobs, survey: Survey, order: Sequence[str], ranks: Mapping[str, int]
+        self,
+        jobs: Jobs,
+        survey: Survey,
+        order: Sequence[str],
+        ranks: Mapping[str, int],
+        kills: int = 1,
     ) -> None:
+        """A mutant's trials end once it has this many `kills`."""
+        self._kills = kills
         self.unreliable: set[str] = set()
         """Tests that have failed with no mutant. They kill nothing."""
         self._jobs, self._survey = jobs, survey
@@ -114,10 +121,12 @@ class Trials:
                 if kill := self._confirmed(worker, mutant, route, batch, steps):
                     self._ranking.credit(mutant, kill.test)
                     finding.kills.append(kill)
-                    return
-                doubtful += batch if last.test == IMPORT else [last.test]
+                    if len(finding.kills) >= self._kills or kill.test == IMPORT:
+                        return
+                else:
+                    doubtful += batch if last.test == IMPORT else [last.test]
                 batch = [] if last.test == IMPORT else batch[len(steps) - 1 :]
-        if doubtful:
+        if doubtful and not finding.kills:
             self._find_in_order(worker, mutant, doubtful, finding)
 
     def _confirmed(

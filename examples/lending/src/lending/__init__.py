@@ -1,0 +1,1 @@
+"""Loans and fees for a small public library."""

@@ -1,0 +1,74 @@
+"""The `cover_requirement` arm: what the code was asked to do, where no test is known to check."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from scate.supervisor.arms.base import Context, Offer
+from scate.supervisor.arms.listing import PATIENCE, Room
+from scate.supervisor.observe.quoting import block, code
+from scate.supervisor.observe.requirements.model import Standing, Status
+from scate.supervisor.observe.requirements.relevance import is_rule
+
+_REQUIREMENTS = 10
+_WIDTH = 500
+_URGENCY = (Status.UNCOVERED, Status.UNJUDGED, Status.UNKNOWN)
+
+
+class CoverRequirement:
+    name = "cover_requirement"
+
+    def offer(self, context: Context) -> Offer | None:
+        return offer_of(due(context.observation.requirements, context.asked), context.asked)
+
+
+def due(standings: Sequence[Standing], asked: Mapping[str, int]) -> list[Standing]:
+    """As many as one instruction lists, of those that are still worth asking about."""
+
+    def times(each: Standing) -> int:
+        return asked.get(each.requirement.id, 0)
+
+    def rank(each: Standing) -> tuple[int, ...]:
+        is_vague = not is_rule(each.requirement.text)
+        return times(each), not each.doubted, _URGENCY.index(each.status), is_vague
+
+    # Only evidence of a gap earns a second listing.
+    waiting = [
+        each
+        for each in standings
+        if each.is_open and times(each) < (PATIENCE if each.variant or each.doubted else 1)
+    ]
+    room = Room(_REQUIREMENTS)
+    ranked = sorted(waiting, key=rank)[:_REQUIREMENTS]
+    return [each for each in ranked if room.take(_entry(each, asked).values())]
+
+
+def offer_of(listed: Sequence[Standing], asked: Mapping[str, int]) -> Offer | None:
+    groups = defaultdict(list)
+    for each in sorted(listed, key=lambda each: (each.requirement.path, each.requirement.line)):
+        groups[_title(each)].append(_entry(each, asked))
+    ids = tuple(each.requirement.id for each in listed)
+    subjects = [{"title": title, "requirements": entries} for title, entries in groups.items()]
+    if not ids:
+        return None
+    values = {"subjects": subjects, "example": ids[0]}
+    return Offer("cover_requirement.j2", values, items=ids, requirements=frozenset(ids))
+
+
+def _title(standing: Standing) -> str:
+    requirement = standing.requirement
+    parts = [code(requirement.function)] if requirement.function else []
+    parts += [f"in {code(requirement.path, 200)}"]
+    parts += [f"under {code(requirement.heading)}"] if requirement.heading else []
+    return ", ".join(parts) if requirement.function else f"The module, {', '.join(parts)}"
+
+
+def _entry(standing: Standing, asked: Mapping[str, int]) -> dict[str, str]:
+    """The judge's input is held back at first, since an agent tests what it is shown."""
+    requirement, variant = standing.requirement, standing.variant
+    was_missed = variant is not None and requirement.id in asked
+    return {
+        "id": requirement.id,
+        "text": code(requirement.text, _WIDTH),
+        "doubt": code(standing.why, 200) if standing.doubted else "",
+        "missed": block(variant.breach, "python", 600) if variant and was_missed else "",
+    }

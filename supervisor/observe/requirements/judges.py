@@ -1,0 +1,53 @@
+"""The judge that the settings name, and the limit on what it may spend."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+
+from scate.supervisor.observe.requirements.cache import Verdicts
+from scate.supervisor.observe.requirements.judge import Judge
+from scate.supervisor.observe.requirements.spec import read_spec
+from scate.supervisor.observe.requirements.violation import Violation
+from scate.supervisor.questions import AT_ONCE, Ask
+from scate.supervisor.settings.model import Settings
+
+Spent = Callable[[], tuple[int, float]]
+"""How many questions have been asked so far, and their cost in dollars."""
+
+
+def judge_for(settings: Settings, cache: Path) -> Judge | None:
+    verdicts = Verdicts(cache)
+    if settings.requirements.judge == "spotlight":
+        spotlight = import_module("scate.supervisor.observe.requirements.spotlight")
+        judge: Judge = spotlight.make_judge(settings, verdicts)
+        return judge
+    return Violation(verdicts) if settings.requirements.judge == "violation" else None
+
+
+def check_requirements(settings: Settings, cache: Path) -> None:
+    """Raises `ScateError` for a bad spec or a judge that cannot work."""
+    for spec in settings.requirements.spec:
+        read_spec(Path(spec))
+    judge_for(settings, cache)
+
+
+def affordable(spent: Spent, allowance: float) -> int:
+    """How many questions to ask next. The very first goes alone, to learn the price."""
+    count, usd = spent()
+    if not count:
+        return int(allowance > 0)
+    return min(AT_ONCE, max(0, int((allowance - usd) * count / usd))) if usd else AT_ONCE
+
+
+def rationed(ask: Ask, spent: Spent, allowance: float) -> Ask:
+    """It answers only as many as the allowance pays for, and stops if the agent falls silent."""
+
+    def ask_some(texts: Sequence[str]) -> list[str]:
+        answers: list[str] = []
+        while batch := texts[len(answers) : len(answers) + affordable(spent, allowance)]:
+            answers += ask(batch)
+            if len(answers) > 1 and not any(answers[-AT_ONCE:]):
+                break
+        return answers
+
+    return ask_some

@@ -1,0 +1,13 @@
+"""What one kind of side question has cost."""
+
+from scate.supervisor.store.store import Store
+
+
+def spent_on(store: Store, run: str, opening: str) -> tuple[int, float]:
+    """How many of the run's questions began with these words, and their dollars."""
+    query = (
+        "SELECT count(*), total(cost_usd) FROM replies"
+        " WHERE run = ? AND side AND substr(instruction, 1, ?) = ?"
+    )
+    count, usd = store.db.execute(query, (run, len(opening), opening)).fetchone()
+    return int(count), float(usd)
