@@ -1,0 +1,1 @@
+"""Simulated agents, and the benchmark of the policies that runs on them."""

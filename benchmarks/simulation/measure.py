@@ -1,0 +1,151 @@
+"""Builds a module's pool with scate's own gates, coverage and mutation workers."""
+
+import random
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.verdict import Verdict
+from scate.supervisor.gates.verify import verify
+from scate.supervisor.observe.coverage import IMPORT, FileCoverage
+from scate.supervisor.observe.mutation.crew import hired
+from scate.supervisor.observe.mutation.jobs import WARM, Jobs, Route, early, site_of
+from scate.supervisor.observe.mutation.model import Mutant
+from scate.supervisor.observe.mutation.source import Source
+from scate.supervisor.observe.mutation.survey import survey
+from scate.supervisor.observe.mutation.worker import Outcome, Worker
+from scate.supervisor.observe.observer import Observer
+from scate.supervisor.observe.results import Result, Status, file_of, function_of
+from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.observe.target import Target
+from scate.supervisor.prepare import private_site
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.records import from_json, to_json
+from simulation.pool import Pool, only
+from simulation.subjects import Subject, cache
+
+SETTINGS = {
+    "arms": ["continue", "target_branch", "deepen_setup", "add_mutants"],
+    "budget": 1000,
+    "mutation": {"limit": 120, "hidden_share": 0.225, "evaluation_share": 0.25, "workers": 1},
+}
+"""Of the mutants that the run may use, 30% are hidden, as by default."""
+MOST_TESTS = 70
+MOST_CASES = 12
+MOST_SECONDS = 0.15
+
+
+def pool_of(subject: Subject) -> Pool:
+    """It is measured once, and then kept in the cache."""
+    file = cache() / f"{subject.name}.json"
+    if not file.exists():
+        print(f"Measuring {subject.name}", file=sys.stderr)
+        with observing(subject.bare(), subject.path, subject.release().python) as site:
+            file.write_text(to_json(measure(*site, subject.withheld())))
+    return from_json(Pool, file.read_text())
+
+
+@contextmanager
+def observing(project: Path, path: str, python: Path) -> Iterator[tuple[Observer, Target]]:
+    settings = Settings.model_validate({**SETTINGS, "python": str(python)})
+    with private_site(project, [path], settings, None) as site:
+        found, observer = site.surveyed()
+        yield observer, observer.target(found.targets[0])
+
+
+def measure(observer: Observer, target: Target, withheld: Mapping[str, str]) -> Pool:
+    verdict = _gated(observer, target, _drafted(observer, target, withheld))
+    tests = verdict.work.tests
+    before = observer.baseline.coverage[target.path]
+    coverage = before.plus(verdict.coverage[target.path])
+    return Pool(
+        target.path,
+        target.text,
+        {path: data.decode() for path, data in verdict.work.files.items()},
+        tuple(tests),
+        before,
+        coverage,
+        _killers(observer, target, coverage, tests),
+    )
+
+
+def _drafted(observer: Observer, target: Target, withheld: Mapping[str, str]) -> dict[str, str]:
+    """The quick tests that cover all that the suite covers, and others at random."""
+    observer.workspace.copy.stage(_encoded(withheld))
+    run = run_tests(observer.workspace.launcher, Plan(list(withheld), cover=[target.path]))
+    cases, coverage = defaultdict(list), run.coverage[target.path]
+    for result in run.results.values():
+        cases[function_of(result.id)].append(result)
+    reach = {
+        test: {*coverage.lines_of(ids), *coverage.branches_of(ids)}
+        for test, results in cases.items()
+        if _is_usable(withheld, test, results) and (ids := [each.id for each in results])
+    }
+    left = [test for test in reach if reach[test]]
+    random.Random(0).shuffle(left)
+    chosen, reached = [], set()
+    while left and len(chosen) < MOST_TESTS:
+        chosen.append(max(left, key=lambda test: len(reach[test] - reached)))
+        left.remove(chosen[-1])
+        reached |= reach[chosen[-1]]
+    return only(withheld, run.collected, chosen)
+
+
+def _is_usable(files: Mapping[str, str], test: str, results: Sequence[Result]) -> bool:
+    path, _, name = test.partition("::")
+    return (
+        len(results) <= MOST_CASES
+        and all(each.status is Status.PASSED for each in results)
+        and sum(each.seconds for each in results) <= MOST_SECONDS
+        and f"def {name.rpartition('::')[2]}(" in files[path]
+    )
+
+
+def _gated(observer: Observer, target: Target, draft: Mapping[str, str]) -> Verdict:
+    spans = {target.path: (target.span,)}
+    ground = Ground(observer.workspace, observer.baseline, spans, target.module)
+    return verify(ground, _encoded(draft))
+
+
+def _killers(
+    observer: Observer, target: Target, coverage: FileCoverage, tests: Mapping[str, Result]
+) -> dict[str, tuple[str, ...]]:
+    """The mutation tester stops at a mutant's first killer, so its workers are driven directly."""
+    mutants = observer.sample(target).mutants
+    reached = [each for each in mutants if site_of(each).line not in coverage.missed_lines]
+    jobs, files = Jobs(Source(target.text, target.tree), tests), sorted(set(map(file_of, tests)))
+    with hired(observer.workspace.launcher, target.path, files, 1) as crew:
+        found = survey(crew, jobs, reached, coverage, tests)
+
+        def killers(worker: Worker, mutant: Mutant) -> tuple[str, ...]:
+            reach = found.direct[mutant.id] | found.indirect[mutant.id]
+            likely = [test for test in tests if test in reach or IMPORT in reach]
+            warm = IMPORT not in reach and jobs.can_swap(mutant)
+            return tuple(_failing(worker, jobs, mutant, WARM if warm else early(likely), likely))
+
+        return {each.id: () for each in mutants} | dict(
+            zip((each.id for each in reached), crew.map(killers, reached), strict=True)
+        )
+
+
+def _failing(
+    worker: Worker, jobs: Jobs, mutant: Mutant, route: Route, tests: list[str]
+) -> Iterator[str]:
+    while tests:  # A test that hangs or crashes ends a pass.
+        steps = worker.run(jobs.trial(mutant, route, tests, exhaustive=True))
+        if steps[-1].outcome is Outcome.UNFIT and route == WARM:
+            route = early(tests)
+            continue
+        if len(steps) == 1:  # It breaks the import, so any test kills it.
+            yield from tests
+            return
+        harmless = (Outcome.PASSED, Outcome.MISSING)
+        yield from (step.test for step in steps[1:] if step.outcome not in harmless)
+        tests = tests[len(steps) - 1 :]
+
+
+def _encoded(files: Mapping[str, str]) -> dict[str, bytes]:
+    return {path: text.encode() for path, text in files.items()}

@@ -1,0 +1,80 @@
+"""scate reads a module afresh at each turn, which is nothing beside pytest but is most of a replay.
+
+Only functions of the source text are remembered, so the answers are the same.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+from unittest.mock import patch
+
+from scate.supervisor.observe import testability
+from scate.supervisor.observe.complexity import complexity
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.definitions import Outline
+from scate.supervisor.observe.target import Target
+
+_KEYS: dict[str, Callable[..., Hashable] | None] = {
+    "arms.add_mutants.Calls": None,
+    "arms.add_mutants.Outline": None,
+    "arms.add_mutants._diff": None,
+    "arms.add_mutants._title": None,
+    "arms.deepen_setup.Setups": lambda target, root, gaps: gaps.outline,
+    "arms.instruction._environment": None,
+    "observe.callers.Calls.outside": None,
+    "observe.callers.Calls.reached_through": None,
+    "observe.gaps.Calls": None,
+    "observe.gaps.Outline": None,
+    "observe.gaps.Paths": None,
+    "observe.gaps.complexity": None,
+    "observe.gaps.describe": lambda outline, conditions: (outline, *conditions),
+    "observe.gaps.heading": None,
+    "observe.setup._build": lambda lineage, *name: (*lineage, *name),
+    "reward.complexity_by_line": None,
+    "turn.tidiness.assertion_quality": None,
+}
+"""For each name, what its answer depends on. None stands for all its arguments."""
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    with ExitStack() as stack:
+        for short, key in _KEYS.items():
+            name = f"scate.supervisor.{short}"
+            function = resolve_name(name)
+            stack.enter_context(patch(name, _by(key, function) if key else cache(function)))
+        stack.enter_context(patch("scate.supervisor.turn.choose.testability", _Testability()))
+        yield
+
+
+def _by(key: Callable[..., Hashable], function: Callable[..., Any]) -> Callable[..., Any]:
+    answers: dict[Hashable, Any] = {}
+
+    def remembered(*args: Any) -> Any:
+        if (found := key(*args)) not in answers:
+            answers[found] = function(*args)
+        return answers[found]
+
+    return remembered
+
+
+class _Testability:
+    """Of its measures, only the missed complexity moves."""
+
+    def __init__(self) -> None:
+        self._outline = cache(lambda target: Outline(target.tree, target.text))
+        self._fixed = _by(lambda target, coverage: target, testability.testability)
+        self._complexity = cache(complexity)
+
+    def __call__(self, target: Target, coverage: FileCoverage) -> testability.Testability:
+        fixed, outline = self._fixed(target, coverage), self._outline(target)
+        weights = {
+            each: self._complexity(each) for each in outline.definitions if not each.is_class
+        }
+        weights[None] = fixed.wmc - sum(weights.values())
+        missed = testability._missed_shares(outline, coverage)
+        left = sum(weights[function] * share for function, share in missed.items())
+        return replace(fixed, missed_complexity=left)

@@ -1,0 +1,215 @@
+"""Episodes without pytest: scate's own steps, with `verify` answered from a pool's measurements."""
+
+import ast
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
+
+from scate.adapters.base import Outcome, Reply
+from scate.policies import base as policies
+from scate.policies.base import STOP, Experience, Policy, Result, Situation
+from scate.supervisor.arms.base import Arm, Context, Offer
+from scate.supervisor.arms.instruction import render
+from scate.supervisor.arms.registry import load_arms
+from scate.supervisor.gates.verdict import Rejection, Work
+from scate.supervisor.job import Job, Stop
+from scate.supervisor.observe import results
+from scate.supervisor.observe.coverage import IMPORT
+from scate.supervisor.observe.figures import Figures, figures_of
+from scate.supervisor.observe.mutation.jobs import site_of
+from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
+from scate.supervisor.observe.mutation.sample import mutants_of
+from scate.supervisor.observe.observation import Observation
+from scate.supervisor.observe.target import Target
+from scate.supervisor.run import Run
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.turn.brief import brief_for
+from scate.supervisor.turn.choose import Decision, choose
+from scate.supervisor.turn.instruct import Answer
+from scate.supervisor.turn.learn import learn
+from scate.supervisor.turn.verify import Verified
+from scate.supervisor.workspace.targets import Wanted
+from simulation.characters import Character
+from simulation.measure import SETTINGS
+from simulation.pool import Pool, name_of
+from simulation.writer import Draft, write
+
+SESSION = "replayed"
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where an episode stands between two turns."""
+
+    job: Job
+    tests: tuple[str, ...]
+    figures: Figures
+    situation: Situation | None
+    """None if nothing is left to ask, or a limit has been reached."""
+    following: dict[str, "Position"] = field(default_factory=dict)
+    """By arm. An agent's dice depend only on the seed and the turn, so each is worked out once."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    results: tuple[Result, ...]
+    figures: tuple[Figures, ...]
+    """Before the first turn, and after each."""
+    experiences: tuple[Experience, ...]
+
+
+class Replay:
+    """One module, with no tests at first unless it is `finished`."""
+
+    def __init__(
+        self, pool: Pool, root: Path, *, finished: bool = False, **settings: object
+    ) -> None:
+        self.pool = pool
+        self.starts: dict[tuple[str, int], Position] = {}
+        self._root, self._existing = root, pool.sufficient() if finished else ()
+        self._settings = Settings.model_validate({**SETTINGS, **settings})
+        self._arms = tuple(map(_Remembering, load_arms(self._settings.arms)))
+
+    def play(
+        self, policy: Policy, character: Character, seed: int, history: Sequence[Experience] = ()
+    ) -> Episode:
+        if (character.name, seed) not in self.starts:
+            self.starts[character.name, seed] = self._start
+        position = self.starts[character.name, seed]
+        name, figures, own = f"{self.pool.path} {seed} {len(history)}", [position.figures], []
+        while situation := position.situation:
+            rng = random.Random(f"{seed} {self.pool.path} {len(own)} {len(history) + len(own)}")
+            choice = policies.choose(policy.weigh(situation, [*history, *own]), rng)
+            if choice.arm == STOP:
+                break
+            if choice.arm not in position.following:
+                position.following[choice.arm] = self._turn(position, choice.arm, character, seed)
+            position = position.following[choice.arm]
+            result = position.job.turns[-1].result
+            own.append(Experience(name, situation, choice.probability, result))
+            figures.append(position.figures)
+        return Episode(tuple(each.result for each in own), tuple(figures), tuple(own))
+
+    @property
+    def _start(self) -> Position:
+        return replace(self._first_position, following={})
+
+    @cached_property
+    def _first_position(self) -> Position:
+        before = figures_of(self.pool.before)
+        job = Job(Wanted(self.pool.path), "tests/test_it.py", before, self.pool.before, ())
+        return self._position(self._measured(job, self._existing), self._existing)
+
+    def _position(self, job: Job, tests: tuple[str, ...]) -> Position:
+        steering = _Steering(STOP)
+        run = self._run(steering)
+        choose(run, job, run.observe(job))
+        light = replace(job, coverage=self.pool.before, mutants=(), own=Work())
+        return Position(light, tests, figures_of(job.coverage, job.mutants), steering.situation)
+
+    def _turn(self, position: Position, arm: str, character: Character, seed: int) -> Position:
+        run, job = self._run(_Steering(arm)), self._measured(position.job, position.tests)
+        decision = choose(run, job, run.observe(job))
+        assert not isinstance(decision, Stop)
+        text = self._instruction(run, job, decision)
+        draft = write(character, self.pool, position.tests, text, seed, len(job.turns))
+        tests = (*position.tests, *draft.sound)
+        answer = Answer(Reply(Outcome.DONE), draft.cost_usd, SESSION)
+        verified = Verified(self._measured(job, tests), self._rejections(draft))
+        return self._position(learn(run, job, decision, answer, verified), tests)
+
+    def _instruction(self, run: Run, job: Job, decision: Decision) -> str:
+        return render(decision.offer, brief_for(run, job, job.session))
+
+    def _measured(self, job: Job, tests: Sequence[str]) -> Job:
+        pool, cases = self.pool, self.pool.cases_of(set(tests))
+        reach = {case: pool.coverage.reach.get(case, 0) for case in (IMPORT, *cases) if cases}
+        coverage = pool.before.plus(replace(pool.coverage, reach=reach))
+
+        def judged(mutant: Mutant) -> Judgement:
+            if killer := next((case for case in pool.killers[mutant.id] if case in reach), None):
+                return Judgement(mutant, Fate.KILLED, killer)
+            is_run = cases and site_of(mutant).line in coverage.covered_lines
+            return Judgement(mutant, Fate.SURVIVED if is_run else Fate.UNCOVERED)
+
+        new = pool.cases_of(set(tests) - set(self._existing))
+        own = Work(self._files, {case: results.Result(case, results.Status.PASSED) for case in new})
+        return replace(job, own=own, coverage=coverage, mutants=tuple(map(judged, self._mutants)))
+
+    def _rejections(self, draft: Draft) -> tuple[Rejection, ...]:
+        return tuple(
+            Rejection(case, "it fails: AssertionError", source=f"def {name_of(case)}(): ...")
+            if results.function_of(case) in draft.failing
+            else Rejection(case, "it passed once, but not alone under another hash seed")
+            for case in self.pool.cases_of({*draft.failing, *draft.flaky})
+        )
+
+    def _run(self, policy: Policy) -> Run:
+        """All that the steps ask of a run, without its files, its store or its budget."""
+        target = self._target
+        run = SimpleNamespace(
+            id=SESSION,
+            settings=self._settings,
+            arms=self._arms,
+            policy=policy,
+            can_afford_a_turn=True,
+            observe=lambda job: Observation(target, job.coverage, job.mutants),
+            observer=SimpleNamespace(target=lambda wanted: target),
+            workspace=SimpleNamespace(
+                copy=SimpleNamespace(root=self._root, stage=_nothing),
+                project=SimpleNamespace(test_folders=()),
+            ),
+            header=SimpleNamespace(learner=SESSION),
+            store=SimpleNamespace(history=lambda _: [], begin_turn=_nothing, end_turn=_nothing),
+            log=SimpleNamespace(info=_nothing),
+        )
+        return cast(Run, run)
+
+    @cached_property
+    def _target(self) -> Target:
+        path, text = self.pool.path, self.pool.source
+        module = path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__")
+        span = range(1, text.count("\n") + 2)
+        return Target(path, module.replace("/", "."), text, ast.parse(text), span)
+
+    @cached_property
+    def _mutants(self) -> tuple[Mutant, ...]:
+        shares = self._settings.mutation.model_dump(exclude={"workers"})
+        return mutants_of(self._target, seed=0, **shares)
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        return {path: text.encode() for path, text in self.pool.files.items()}
+
+
+@dataclass
+class _Steering:
+    """A policy that takes one arm, and notes what it was shown."""
+
+    arm: str
+    situation: Situation | None = None
+
+    def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
+        self.situation = situation
+        return {self.arm: 1.0}
+
+
+class _Remembering:
+    """An arm that does not work out the same offer twice running."""
+
+    def __init__(self, arm: Arm) -> None:
+        self.name, self._arm = arm.name, arm
+        self._last: tuple[Context, Offer | None] | None = None
+
+    def offer(self, context: Context) -> Offer | None:
+        if not self._last or self._last[0] != context:
+            self._last = context, self._arm.offer(context)
+        return self._last[1]
+
+
+def _nothing(*args: object, **keywords: object) -> None:
+    pass
