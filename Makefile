@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint setup
+.PHONY: demo test test-slow lint docs setup
 
 demo: .venv/.installed
 	examples/demo.sh $(abspath $(BIN))
@@ -21,6 +21,9 @@ lint: .venv/.developing
 	ln -sfn ../../../adapters build/typing/scate/adapters
 	ln -sfn ../../../policies build/typing/scate/policies
 	cd build/typing && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml -p scate
+
+docs: .venv/.developing
+	$(BIN)/python docs/settings.py
 
 setup: .venv/.developing
 

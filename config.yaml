@@ -1,4 +1,4 @@
-# Every setting, with its default. docs/running.md says where scate looks for them.
+# Every setting, with its default. docs/settings.md says where scate looks for them.
 
 # Marks a project's config.yaml as scate's.
 scate: 1
@@ -13,7 +13,7 @@ python: null
 # bandit, linucb, rule, random, once or fixed:<arm>.
 policy: bandit
 # The instructions to choose from.
-arms: [continue, target_branch, deepen_setup, add_mutants]
+arms: [continue, target_branch, deepen_setup, add_mutants, covqvalue]
 # A folder whose templates replace the built-in ones of the same name.
 templates: null
 # Dollars for the whole run.
@@ -40,6 +40,8 @@ project:
   test_folder: null
   # Patterns of files that the tests need although they are ignored, large or secret.
   also_copy: []
+  # The checkout that an editable install points at, if it is not this one.
+  installed_from: null
 
 tests:
   # The time that one new test may take.
@@ -72,6 +74,76 @@ mutation:
   evaluation_share: 0
   # Processes that run mutants. By default one for each core.
   workers: null
+
+planner:
+  # K: how many plans are drawn up at once. Each costs two questions.
+  plans: 3
+  # S: the most steps in a plan. Each is a turn.
+  steps: 3
+  # bayesian weighs the functions that a plan reaches; published takes the model's estimates.
+  scorer: bayesian
+  # The weight of future reach in Q. By default 0.09 for bayesian and 0.5 for published.
+  gamma: null
+  # Run the plan with the best Q, the one with the best immediate gain, or any.
+  selection: q
+  # A cheaper model of the same agent, to draw up and score plans. By default the agent's.
+  model: null
+  # Steps in a row of which nothing is kept, after which a plan is abandoned.
+  failures: 2
+
+requirements:
+  # Prompts, tickets or Markdown pages that say what the code must do.
+  spec: []
+  # Take requirements from the docstrings too.
+  docstrings: true
+  # violation asks the agent for code that breaks each; spotlight runs an open model; or none.
+  judge: violation
+  # The most of a run's budget that judging may spend.
+  judge_share: 0.25
+  # Requirements for each target. Past it, later docstrings are left out.
+  limit: 300
+
+spotlight:
+  # An open model: its name on the Hugging Face hub, or a folder.
+  model: Qwen/Qwen2.5-Coder-14B-Instruct
+  # A test covers when surprisal changes by less than this, in nats. See `scate calibrate`.
+  tau: -0.1
+  # The share of attention that a spotlighted requirement is raised towards.
+  share: 0.1
+  # cpu, cuda, cuda:1 or mps. By default a GPU if torch finds one.
+  device: null
+  # By default float32 on a CPU and bfloat16 on a GPU.
+  dtype: null
+  # The longest question: a function's requirements and one test.
+  max_tokens: 2048
+  # Tests that are read for each requirement.
+  max_tests: 20
+
+campaign:
+  # When the branch must be ready: a time such as 07:00, or a duration such as 8h.
+  until: null
+  # Agent sessions at once, each in a copy of its own.
+  workers: 1
+  # Patterns of the only files to work on.
+  include: []
+  # Patterns of files to leave alone.
+  exclude: []
+  # A git revision. Only code that has changed since then is worked on.
+  since: null
+  # Also work on what an earlier campaign finished.
+  again: false
+  # A longer module is split by class. 0 splits none.
+  split_lines: 1000
+  # More agents, as NAME or NAME/MODEL, for when those before them fail or reach a limit.
+  fallbacks: []
+  # Failed turns in a row, after which an agent is given up.
+  failures: 6
+  # If every agent's limit resets later than this, the campaign ends.
+  longest_sleep: 43200
+  # A shell command to run at the end, to notify you or open a pull request.
+  on_finish: null
+  # The address of a Dask scheduler, on whose workers the targets run.
+  scheduler: null
 
 reward:
   # What one point is worth: about one newly covered branch. Higher goes on for longer.

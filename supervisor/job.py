@@ -26,6 +26,8 @@ class Stop(StrEnum):
     USAGE_LIMIT = "usage_limit"
     AGENT_FAILED = "agent_failed"
     ENDED_EARLY = "ended_early"
+    DEADLINE = "deadline"
+    STOPPED = "stopped"
     INTERRUPTED = "interrupted"
     ERROR = "error"
 

@@ -1,11 +1,14 @@
 """The command line, and what it says of bad input."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from scate.supervisor.cli.app import app
 from support.agents import scate
 from support.projects import write
 from support.shop import CART, shop
@@ -70,3 +73,32 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "click" in loaded.split()
     assert not {"pydantic", "rich", "jinja2", "numpy", "structlog"} & set(loaded.split())
+
+
+def commands(command=app, words=()):
+    inner = getattr(command, "commands", {})
+    found = [each for name in inner for each in commands(inner[name], (*words, name))]
+    return [] if command.hidden else [words, *found]
+
+
+@pytest.mark.parametrize("words", commands(), ids=" ".join)
+def test_each_command_has_help_with_an_example(words):
+    example = CliRunner().invoke(app, [*words, "--help"]).output.partition("Example")[2]
+    assert " ".join(["scate", *words]) in example
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("scate mea", "measure"), ("scate run --bud", "--budget"), ("scate run --agent ge", "gemini")],
+)
+def test_bash_completes_commands_options_and_agents(typed, offered):
+    script = f"""
+        eval "$(scate completion bash)"
+        COMP_WORDS=({typed}) COMP_CWORD={typed.count(" ")}
+        _scate_completion scate && echo "${{COMPREPLY[@]}}"
+    """
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-c", script], env={"PATH": path}, capture_output=True, text=True
+    )
+    assert done.stdout.split() == [offered], done.stderr

@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import pytest
@@ -6,30 +7,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.settings.kinds import Section
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from support.projects import write
 
-SHIPPED = Path(__file__).parents[1] / "config.yaml"
+ROOT = Path(__file__).parents[1]
 
 
 def load(folder, text, **flags):
     return load_settings(folder, write(folder, {"s.yaml": text}) / "s.yaml", flags)
 
 
-def comments(section):
-    for name, field in type(section).model_fields.items():
-        value = getattr(section, name)
-        yield from comments(value) if isinstance(value, Section) else [(name, field.description)]
-
-
-def test_config_yaml_shows_every_default_with_its_comment(tmp_path):
-    assert yaml.safe_load(SHIPPED.read_text()) == Settings().model_dump(mode="json")
-    assert load_settings(tmp_path, SHIPPED, {}) == Settings()
-    lines = "\n".join(line.strip() for line in SHIPPED.read_text().splitlines())
-    for name, comment in comments(Settings()):
-        assert name == "learning" or f"# {comment}\n{name}:" in lines
+def test_config_yaml_and_the_manual_show_every_default(tmp_path):
+    pages = runpy.run_path(str(ROOT / "docs/settings.py"))["pages"]()
+    assert {path: (ROOT / path).read_text() for path in pages} == pages, "Run `make docs`."
+    assert load_settings(tmp_path, ROOT / "config.yaml", {}) == Settings()
+    assert yaml.safe_load(pages["config.yaml"]).keys() == Settings.model_fields.keys()
 
 
 def test_later_sources_win(tmp_path, home, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scate.supervisor.cli import calibrate, doctor, inside, policy, run
+from scate.supervisor.cli import calibrate, compare, completion, doctor, inside, policy, report, run
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -59,6 +59,10 @@ for command in (
     inside.step,
     inside.hook,
     inside.mcp,
+    completion.completion,
+    compare.compare,
+    report.report,
+    report.runs,
     calibrate.calibrate,
     policy.policy,
 ):

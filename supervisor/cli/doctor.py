@@ -43,8 +43,8 @@ def doctor(
 
 
 @click.command()
-@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
-@click.option("--python", metavar="EXE", help="The interpreter that runs its tests.")
+@options.repo_option
+@options.file_option("--python", "The interpreter that runs its tests.", "EXE")
 @options.agent_options
 def init(repo: str, **flags: Any) -> None:
     """Write a short settings file from what is found.

@@ -20,6 +20,7 @@ def session_options(function: options.F) -> options.F:
     return options.together(
         options.project_options,
         click.option("--model", metavar="NAME", help="The model to learn under."),
+        options.file_option("--spec", "A prompt, ticket or page with more requirements."),
         options.policy_option,
         options.limit_options,
     )(function)
@@ -74,6 +75,10 @@ def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None
 
     At the agent's next stop it carries on with the session of `scate step`, or starts one with
     these targets and options. Once that is done it stays silent, until you install it again.
+
+    \b
+    Example:
+      scate hook install claude src/shop/cart.py --max-turns 4
     """
     from scate.supervisor.inside import hook, hook_settings, session
     from scate.supervisor.observe.quoting import printable
@@ -85,9 +90,14 @@ def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None
 
 @hook.command()
 @click.argument("cli", type=click.Choice(CLIS))
-@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
+@options.repo_option
 def uninstall(cli: str, repo: str) -> None:
-    """Take the stop hook out, and leave the other settings as they are."""
+    """Take the stop hook out, and leave the other settings as they are.
+
+    \b
+    Example:
+      scate hook uninstall claude
+    """
     from scate.supervisor.inside import hook_settings
     from scate.supervisor.observe.quoting import printable
 
@@ -109,9 +119,9 @@ def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> N
 
 
 @click.command()
-@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
-@click.option("--python", metavar="EXE", help="The interpreter that runs its tests.")
-@click.option("--config", metavar="FILE", help="Settings, in place of the project's own.")
+@options.repo_option
+@options.file_option("--python", "The interpreter that runs its tests.", "EXE")
+@options.file_option("--config", "Settings, in place of the project's own.")
 @click.option("--attach", nargs=2, metavar="HOME RUN", hidden=True)
 def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, str] | None) -> None:
     """Serve the tools `analyze` and `check_test` over MCP, on standard input and output.

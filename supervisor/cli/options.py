@@ -4,8 +4,20 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
 F = TypeVar("F", bound=Callable[..., Any])
+Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
+
+AGENTS = ("claude", "gemini", "codex", "opencode", "acp", "pty", "openai", "pynguin")
+POLICIES = ("bandit", "linucb", "rule", "random", "once", "fixed:")
+FILE: Completer = click.Path().shell_complete
+FOLDER: Completer = click.Path(file_okay=False).shell_complete
+
+
+def one_of(*words: str) -> Completer:
+    """Completes these, and unlike `click.Choice` allows others, such as dotted paths."""
+    return click.Choice(words).shell_complete
 
 
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -19,18 +31,28 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 def project_options(function: F) -> F:
     return together(
-        click.argument("targets", nargs=-1, metavar="[TARGET]..."),
-        click.option("--repo", default=".", metavar="DIR", help="The project. Default: here."),
-        click.option("--python", metavar="EXE", help="The interpreter that runs its tests."),
-        click.option("--config", metavar="FILE", help="Settings, in place of the project's own."),
+        click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=FILE),
+        repo_option,
+        file_option("--python", "The interpreter that runs its tests.", "EXE"),
+        file_option("--config", "Settings, in place of the project's own."),
     )(function)
 
 
+def repo_option(function: F) -> F:
+    words = "The project. Default: here."
+    option = click.option("--repo", default=".", metavar="DIR", help=words, shell_complete=FOLDER)
+    return option(function)
+
+
+def file_option(flag: str, words: str, metavar: str = "FILE") -> Callable[[F], F]:
+    return click.option(flag, metavar=metavar, help=words, shell_complete=FILE)
+
+
 def agent_options(function: F) -> F:
-    agents = "claude, gemini, codex, opencode, acp, pty, openai or pynguin."
+    agents = f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}."
     command = "Any command. It gets each instruction on standard input."
     return together(
-        click.option("--agent", metavar="NAME", help=agents),
+        click.option("--agent", metavar="NAME", help=agents, shell_complete=one_of(*AGENTS)),
         click.option("--agent-cmd", metavar="CMD", help=command),
         click.option("--model", metavar="NAME", help="The agent's model."),
     )(function)
@@ -48,7 +70,8 @@ def limit_options(function: F) -> F:
 
 def policy_option(function: F) -> F:
     names = "bandit (the default), linucb, rule, random, once or fixed:<arm>."
-    return click.option("--policy", metavar="NAME", help=names)(function)
+    option = click.option("--policy", metavar="NAME", help=names, shell_complete=one_of(*POLICIES))
+    return option(function)
 
 
 def json_option(function: F) -> F:

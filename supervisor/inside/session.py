@@ -36,7 +36,7 @@ class Call:
     repo: Path
     targets: tuple[str, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)
-    """Settings, and `config`, `agent` and `model`."""
+    """Settings, and `config`, `spec`, `agent` and `model`."""
     finish: bool = False
     new: bool = False
     words: str = ""
@@ -84,8 +84,11 @@ def make_way(call: Call) -> None:
 
 
 def chosen_settings(call: Call) -> Settings:
-    flags = {name: value for name, value in call.options.items() if name != "agent"}
-    config = flags.pop("config", None)
+    own = ("agent", "config", "spec")
+    flags: dict[str, object] = {k: value for k, value in call.options.items() if k not in own}
+    if spec := call.options.get("spec"):
+        flags["requirements"] = {"spec": spec}
+    config = call.options.get("config")
     settings = load_settings(call.repo, Path(config) if config else None, flags)
     # A model in a settings file is that of the agent that `scate run` would start.
     return settings.model_copy(update={"model": flags.get("model")})
