@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scate.supervisor.arms.instruction import question
 from scate.supervisor.observe.gaps import standing
-from scate.supervisor.observe.quoting import block, code, some
+from scate.supervisor.observe.quoting import block, code, count, some
 from scate.supervisor.planner.aims import Aim
 from scate.supervisor.planner.answers import STEP_SIZE
 from scate.supervisor.planner.memory import CoverageMap, Frontier
@@ -68,8 +68,9 @@ class Prompts:
 
 def _say_frontier(frontier: Frontier) -> str:
     state = "partly reached" if frontier.shortfall.entered else "never run"
+    missed = count(frontier.branches, "branch")
     belief = "" if frontier.belief == 0.5 else f", {frontier.belief:.0%} likely to yield"
-    return f"{code(frontier.name, 80)}: {state}, {frontier.branches} branches missed{belief}"
+    return f"{code(frontier.name, 80)}: {state}, {missed} missed{belief}"
 
 
 def _say_attempt(attempt: Attempt) -> str:

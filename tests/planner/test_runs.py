@@ -87,11 +87,12 @@ class Meeting(ModelServer):
 
     def __init__(self, script):
         super().__init__(script)
-        self.barrier, self.meetings = threading.Barrier(3, timeout=120), 0
+        self.meetings = []
+        self.barrier = threading.Barrier(3, lambda: self.meetings.append(3), timeout=120)
 
     def step_for(self, received, aside):
         if not aside and not received.results and "Answer with JSON" in received.prompt:
-            self.meetings += self.barrier.wait() == 0
+            self.barrier.wait()
         return super().step_for(received, aside)
 
 
@@ -122,7 +123,7 @@ def test_a_real_cli_plans_in_parallel_and_read_only_at_the_right_cost(tmp_path, 
     (target,) = report["targets"]
     (plan,) = target["plans"]
 
-    assert server.meetings == 2
+    assert server.meetings == [3, 3]  # the plans, then their scores
     assert (plan["fallback"], plan["scorer"], plan["realised"] > 0) == ("", "bayesian", True)
     # A file that planning had written would be found, and rejected, after the first step.
     assert [(len(turn["kept"]), turn["rejected"]) for turn in target["turns"]] == [(0, []), (1, [])]

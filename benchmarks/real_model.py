@@ -1,0 +1,98 @@
+"""One plain prompt for a package, against scate's supervision through `scate step`.
+
+    python benchmarks/real_model.py prepare FOLDER   # prints what to tell each fresh session
+    python benchmarks/real_model.py score FOLDER
+
+Each package is copied twice without its tests. Both sides are scored by `scate measure`, on the
+mutants that are kept for evaluation: the plain side as it was left, the other as delivered.
+"""
+
+import argparse
+import ast
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from releases import fetch
+
+SUBJECTS = {
+    ("cachetools", "5.5.2"): ("src/cachetools/__init__.py", "src/cachetools/func.py"),
+    ("sqlparse", "0.5.3"): ("sqlparse/engine/grouping.py", "sqlparse/filters/reindent.py"),
+    ("tomlkit", "0.13.3"): ("tomlkit/container.py", "tomlkit/parser.py"),
+}
+SETTINGS = {"scate": 1, "max_turns": 4, "mutation": {"limit": 150, "evaluation_share": 0.4}}
+SCATE = (sys.executable, "-P", "-m", "scate.supervisor")
+
+
+def prepare(folder: Path) -> None:
+    for (name, version), targets in SUBJECTS.items():
+        release = fetch(name, version)
+        for side in ("plain", "scate"):
+            root = release.copy_to(folder / side / name)
+            shutil.rmtree(root / "tests")
+            run(root, "git", "init", "-q")
+            run(root, "git", "add", "-A")
+            run(root, "git", "-c", "user.name=x", "-c", "user.email=x@localhost", "commit", "-qm.")
+            python = install(root, folder / side / f"{name}-venv")
+            config = folder / side / f"{name}.yaml"
+            config.write_text(json.dumps(SETTINGS | {"python": str(python)}))
+        print(
+            f"In {folder}/plain/{name}, write a thorough pytest suite for this package, in tests/. "
+            f"Don't change the source. Run the tests with {folder}/plain/{name}-venv/bin/pytest. "
+            "If the code looks wrong, assert the right behaviour and mark the test strict xfail.\n"
+            f"In {root}, run `scate step {' '.join(targets)} --config {config}` "
+            "and follow what it prints."
+        )
+
+
+def install(root: Path, venv: Path) -> Path:
+    uv, python = (sys.executable, "-m", "uv", "--quiet"), venv / "bin/python"
+    run(root, *uv, "venv", "--python", sys.executable, str(venv))
+    run(root, *uv, "pip", "install", "--python", str(python), "-e", ".", "pytest", "coverage")
+    return python
+
+
+def score(folder: Path) -> None:
+    for (name, _), targets in SUBJECTS.items():
+        for side in ("plain", "scate"):
+            with tempfile.TemporaryDirectory() as scratch:
+                root = folder / side / name
+                if side == "scate":
+                    branch = run(root, "git", "branch", "--list", "scate/*").split()[-1]
+                    run(root, "git", "clone", "-q", "--branch", branch, ".", f"{scratch}/{name}")
+                    root = Path(scratch, name)
+                found = measured(root, targets, folder / side / f"{name}.yaml")
+            print(json.dumps({"package": name, "side": side} | found), flush=True)
+
+
+def measured(root: Path, targets: tuple[str, ...], config: Path) -> dict[str, object]:
+    report = json.loads(run(root, *SCATE, "measure", *targets, "--config", str(config), "--json"))
+    functions = [
+        node
+        for file in root.glob("tests/**/test_*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+    ]
+    marks = [" ".join(map(ast.unparse, function.decorator_list)) for function in functions]
+    keys = ("path", "branches", "evaluation_mutants")
+    return {
+        "modules": [{key: target[key] for key in keys} for target in report["targets"]],
+        "test_functions": len(functions),
+        "with_suspected_bugs": sum("xfail" in mark for mark in marks),
+        "lines_of_tests": sum(len(f.read_text().splitlines()) for f in root.glob("tests/**/*.py")),
+    }
+
+
+def run(folder: Path, *command: str) -> str:
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["prepare", "score"])
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    {"prepare": prepare, "score": score}[arguments.task](arguments.folder.absolute())
