@@ -1,8 +1,13 @@
-"""The log, as the policies learn from it."""
+"""The log, as the policies learn from it: one's own decisions, and those that were imported."""
 
+import hashlib
+import heapq
+import json
 import sqlite3
 import time
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from scate.policies.base import Experience, Result, Situation
 from scate.supervisor.job import with_step
@@ -11,23 +16,102 @@ from scate.supervisor.store.records import from_json
 
 HISTORY = 600
 """Older turns have faded to nothing, and a bound keeps the time of a decision flat."""
+LEARNED_FROM = "learnable = 1 AND NOT forgotten"
+
+
+@dataclass(frozen=True)
+class Step:
+    result: Result
+    gain: Gain
+
+
+@dataclass(frozen=True)
+class Logged:
+    """One decision and what came of it. It names no run, project or target."""
+
+    id: str
+    episode: str
+    started: float
+    situation: Situation
+    weights: Mapping[str, float]
+    probability: float
+    steps: tuple[Step, ...]
+    """One turn, or each turn of a plan."""
+
+    def experience(self, now: float) -> Experience:
+        """With its gain worked out afresh from the raw parts."""
+        results = (replace(step.result, gain=step.gain.points) for step in self.steps)
+        age = max(0.0, now - self.started) / 86400
+        result = reduce(with_step, results)
+        return Experience(self.episode, self.situation, self.probability, result, age)
 
 
 def experiences(database: sqlite3.Connection, learner: str) -> list[Experience]:
-    """Oldest first, with each gain worked out afresh from its raw parts."""
+    """Oldest first."""
+    now = time.time()
+    return [each.experience(now) for each in decisions(database, learner)]
+
+
+def decisions(database: sqlite3.Connection, learner: str, most: int = HISTORY) -> list[Logged]:
+    """The latest, oldest first."""
+    both = (_own(database, learner, most), _imported(database, learner, most))
+    return list(heapq.merge(*both, key=lambda each: each.started))[-most:]
+
+
+def learners(database: sqlite3.Connection) -> list[str]:
+    """Each agent and model of which something has been learned."""
+    own = [
+        n for (n,) in database.execute(f"SELECT DISTINCT learner FROM turns WHERE {LEARNED_FROM}")
+    ]
+    others = {name for (name,) in database.execute("SELECT DISTINCT learner FROM imported")}
+    return sorted([*own, *others - set(map(shared_name, own))])
+
+
+def shared_name(learner: str) -> str:
+    """A model's name may be the path of its file, so a digest stands for one with a slash."""
+    agent, _, model = learner.partition("/")
+    return f"{agent}/{_digest(model)}" if "/" in model or "\\" in model else learner
+
+
+def turn_id(run: str, number: int) -> str:
+    """The same wherever the turn is taken to, and for no other turn."""
+    return _digest(f"{run} {number}")
+
+
+def _own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
+    # An episode goes by its first turn: a digest of the target's name could be guessed at.
     rows = database.execute(
-        "SELECT id, part_of, run || ' ' || target, situation, probability, result, gain, started"
-        " FROM turns WHERE learner = ? AND learnable = 1 ORDER BY id DESC LIMIT ?",
-        (learner, HISTORY),
+        "SELECT id, part_of, run,"
+        " (SELECT min(id) FROM turns WHERE run = t.run AND target = t.target),"
+        " started, situation, weights, probability, result, gain"
+        f" FROM turns AS t WHERE learner = ? AND {LEARNED_FROM} ORDER BY id DESC LIMIT ?",
+        (learner, most),
     ).fetchall()
-    now, found = time.time(), dict[int, Experience]()
-    for number, part_of, episode, situation, probability, raw, gain, started in reversed(rows):
-        result = replace(from_json(Result, raw), gain=from_json(Gain, gain).points)
+    found: dict[int, Logged] = {}
+    for number, part_of, run, first, started, seen, weights, chance, result, gain in reversed(rows):
+        step = Step(from_json(Result, result), from_json(Gain, gain))
         if part_of is None:
-            age = max(0.0, now - started) / 86400
-            found[number] = Experience(
-                episode, from_json(Situation, situation), probability, result, age
+            found[number] = Logged(
+                id=turn_id(run, number),
+                episode=turn_id(run, first),
+                started=started,
+                situation=from_json(Situation, seen),
+                weights=json.loads(weights),
+                probability=chance,
+                steps=(step,),
             )
         elif plan := found.get(part_of):
-            found[part_of] = replace(plan, result=with_step(plan.result, result))
+            found[part_of] = replace(plan, steps=(*plan.steps, step))
     return list(found.values())
+
+
+def _imported(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
+    query = (
+        "SELECT decision FROM imported WHERE learner = ? ORDER BY started DESC, rowid DESC LIMIT ?"
+    )
+    rows = database.execute(query, (shared_name(learner), most)).fetchall()
+    return [from_json(Logged, text) for (text,) in reversed(rows)]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]

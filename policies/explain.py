@@ -1,0 +1,131 @@
+"""What the log says of one agent, in figures and in words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from scate.policies.base import STOP, Experience, Policy, reward_usd
+from scate.policies.estimate import FEWEST_EPISODES, Estimate, mean_of
+from scate.policies.evidence import Lesson, faded
+from scate.policies.tuning import Tuning
+
+RECENT = 20
+"""How many of the latest situations are put to the policy again."""
+
+
+@dataclass(frozen=True)
+class ArmRecord:
+    """Means for one arm, in which a turn counts for less as it fades."""
+
+    arm: str
+    opening: bool
+    """A target's first turn takes the easy part, so it stands apart from the later ones."""
+    turns: int
+    gain: float
+    cost_usd: float
+    reward_usd: Estimate
+
+
+@dataclass(frozen=True)
+class Learned:
+    turns: int
+    """Those that have not faded away."""
+    episodes: int
+    fresh_turns: float
+    """What they are worth after fading."""
+    arms: tuple[ArmRecord, ...]
+    """Opening turns first, and then the best paid first."""
+    choices: Mapping[str, float]
+    """The policy's mean probability for each arm and for stopping, in the latest situations."""
+    words: tuple[str, ...]
+
+
+def explain(history: Sequence[Experience], policy: Policy, tuning: Tuning) -> Learned:
+    lessons = faded(history, tuning)
+    if not lessons:
+        return Learned(0, 0, 0.0, (), {}, ("Its turns have all faded, so it starts afresh.",))
+    groups = defaultdict[tuple[str, bool], list[Lesson]](list)
+    for lesson in lessons:
+        groups[lesson.result.arm, not lesson.situation.earlier].append(lesson)
+    records = (_record(*key, group) for key, group in groups.items())
+    arms = tuple(sorted(records, key=lambda each: (not each.opening, -each.reward_usd.value)))
+    episodes, fresh = len({each.episode for each in lessons}), sum(each.weight for each in lessons)
+    choices = _choices(policy, history)
+    words = (
+        f"Turns that still count: {len(lessons)} ({fresh:.0f} after fading). Targets: {episodes}.",
+        *_on_arms("On a target's first turn", [each for each in arms if each.opening]),
+        *_on_arms("On later turns", [each for each in arms if not each.opening]),
+        *_on_habits(lessons),
+        _on_choices(choices, min(len(history), RECENT)),
+    )
+    return Learned(len(lessons), episodes, fresh, arms, choices, words)
+
+
+def dollars(amount: float) -> str:
+    return f"{'-' * (round(amount, 3) < 0)}${abs(amount):.3f}"
+
+
+def _record(arm: str, opening: bool, lessons: Sequence[Lesson]) -> ArmRecord:
+    weights = [each.weight for each in lessons]
+    rewards = [reward_usd(each.result, each.situation.worth_usd) for each in lessons]
+    return ArmRecord(
+        arm,
+        opening,
+        len(lessons),
+        fmean([each.result.gain for each in lessons], weights),
+        fmean([each.result.cost_usd for each in lessons], weights),
+        mean_of(rewards, [each.episode for each in lessons], weights),
+    )
+
+
+def _choices(policy: Policy, history: Sequence[Experience]) -> dict[str, float]:
+    recent, shares = history[-RECENT:], Counter[str]()
+    for turn in recent:
+        weights = policy.weigh(turn.situation, history)
+        shares.update({arm: each / sum(weights.values()) for arm, each in weights.items()})
+    return {arm: share / len(recent) for arm, share in shares.most_common()}
+
+
+def _on_arms(when: str, arms: Sequence[ArmRecord]) -> Iterator[str]:
+    known = [each for each in arms if each.reward_usd.interval]
+    if known:
+        yield f"{when}, {_leader(*known)}."
+    for each in known:
+        if each.reward_usd.sign < 0:
+            yield f"{when}, {each.arm} clearly costs more than it gains."
+    if barely := [each.arm for each in arms if each not in known]:
+        names = ", ".join(barely)
+        yield f"{when}, too little is known of {names}: fewer than {FEWEST_EPISODES} targets."
+
+
+def _leader(best: ArmRecord, *others: ArmRecord) -> str:
+    paid = f"{dollars(best.reward_usd.value)} a turn after its cost"
+    if not others:
+        doubt = "" if best.reward_usd.sign else ", which chance could explain"
+        return f"{best.arm} has earned {paid}{doubt}"
+    rivals = [each.arm for each in others if _overlap(best.reward_usd, each.reward_usd)]
+    lead = f"but not clearly more than {', '.join(rivals)}" if rivals else "with a clear lead"
+    return f"{best.arm} has earned most, {paid}, {lead}"
+
+
+def _overlap(higher: Estimate, lower: Estimate) -> bool:
+    return not (higher.interval and lower.interval and higher.interval[0] > lower.interval[1])
+
+
+def _on_habits(lessons: Sequence[Lesson]) -> Iterator[str]:
+    results = [each.result for each in lessons]
+    rejected = sum(each.rejected for each in results)
+    if judged := rejected + sum(each.kept for each in results):
+        yield f"The gates rejected {rejected / judged:.0%} of what it wrote."
+    if idle := sum(each.idle for each in results):
+        yield f"It wrote nothing in {idle / len(results):.0%} of its turns."
+
+
+def _on_choices(choices: Mapping[str, float], situations: int) -> str:
+    shares = (
+        f"{'stopping' if arm == STOP else arm} {share:.0%}"
+        for arm, share in choices.items()
+        if share >= 0.005
+    )
+    return f"Given the latest {situations} again, the policy now picks: {', '.join(shares)}."

@@ -1,0 +1,159 @@
+"""What another policy would have earned in the logged decisions, one decision at a time."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from scate.policies.base import STOP, Experience, Policy, Situation, reward_usd
+from scate.policies.estimate import FEWEST_EPISODES, Estimate, mean_of
+from scate.policies.evidence import Lesson
+from scate.policies.forecast import Record
+
+FEWEST_EFFECTIVE = 30
+"""With a smaller sample a few turns carry the estimate, and its interval is too narrow."""
+
+
+class BadAnswer(ValueError):
+    """A policy's answer was no set of probabilities over the arms on offer."""
+
+
+class Verdict(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    UNCLEAR = "unclear"
+    SAME = "same"
+    TOO_LITTLE = "too_little_data"
+    NO_SUPPORT = "no_support"
+
+
+@dataclass(frozen=True)
+class Decision:
+    turn: Experience
+    weights: Mapping[str, float]
+    """What the policy that was in charge gave each arm."""
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """One decision, put to the other policy. Both sets of chances are given that it goes on."""
+
+    turn: Experience
+    logged: Mapping[str, float]
+    other: Mapping[str, float]
+    """Empty if it would have stopped."""
+    forecast: Mapping[str, float]
+    """Each arm's reward, as the turns before this one foretold it."""
+
+    @property
+    def supported(self) -> bool:
+        return self.other.keys() <= self.logged.keys()
+
+    @property
+    def reward(self) -> float:
+        return reward_usd(self.turn.result, self.turn.situation.worth_usd)
+
+    @property
+    def ratio(self) -> float:
+        arm = self.turn.result.arm
+        return self.other.get(arm, 0.0) / self.logged[arm]
+
+    @property
+    def expected_square(self) -> float:
+        """Of the ratio, over every arm that the log might have held."""
+        return sum(chance**2 / self.logged[arm] for arm, chance in self.other.items())
+
+    @property
+    def doubly_robust(self) -> float:
+        foretold = sum(chance * self.forecast[arm] for arm, chance in self.other.items())
+        return foretold + self.ratio * (self.reward - self.forecast[self.turn.result.arm])
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Estimates are dollars of reward a decision, over those that were judged."""
+
+    verdict: Verdict
+    judged: int
+    would_stop: int
+    """Left out, since the policy would have stopped."""
+    unsupported: int
+    """Left out, since the policy might take an arm that had no chance of being logged."""
+    episodes: int = 0
+    effective_sample_size: float = 0.0
+    expected_sample_size: float = 0.0
+    """The same from the probabilities alone. It sees rare choices that the log happens to lack."""
+    logged: Estimate | None = None
+    inverse_propensity: Estimate | None = None
+    doubly_robust: Estimate | None = None
+    difference: Estimate | None = None
+    """The doubly robust estimate less the logged reward, decision by decision."""
+
+
+def replay(policy: Policy, log: Sequence[Decision], start: int, memory: int) -> Iterator[Replayed]:
+    """Each decision from `start` on. The policy sees the `memory` turns before it, and no more."""
+    turns, record = [each.turn for each in log], Record()
+    for position, (turn, decision) in enumerate(zip(turns, log, strict=True)):
+        situation = turn.situation
+        if position >= start:
+            past = _as_of(turn, turns[max(0, position - memory) : position])
+            forecasts = record.forecast(situation)
+            yield Replayed(
+                turn,
+                going_on(decision.weights, situation),
+                going_on(policy.weigh(situation, past), situation),
+                {each.option.arm: each.reward_usd(situation.worth_usd) for each in forecasts},
+            )
+        record.add(Lesson(turn.episode, situation, turn.result, 1.0))
+
+
+def evaluate(replayed: Iterable[Replayed]) -> Evaluation:
+    everything = list(replayed)
+    going = [each for each in everything if each.other]
+    judged = [each for each in going if each.supported]
+    would_stop, unsupported = len(everything) - len(going), len(going) - len(judged)
+    # Where a policy without chance agrees with the log, it says nothing of where they differ.
+    if unsupported and all(len(each.logged) == 1 for each in judged):
+        return Evaluation(Verdict.NO_SUPPORT, 0, would_stop, len(going))
+    if not any(each.ratio for each in judged):
+        return Evaluation(Verdict.TOO_LITTLE, len(judged), would_stop, unsupported)
+    episodes, ratios = [each.turn.episode for each in judged], [each.ratio for each in judged]
+    found = Evaluation(
+        Verdict.TOO_LITTLE,
+        len(judged),
+        would_stop,
+        unsupported,
+        episodes=len(set(episodes)),
+        effective_sample_size=sum(ratios) ** 2 / sum(ratio**2 for ratio in ratios),
+        expected_sample_size=len(judged) ** 2 / sum(each.expected_square for each in judged),
+        logged=mean_of([each.reward for each in judged], episodes),
+        inverse_propensity=mean_of([each.ratio * each.reward for each in judged], episodes),
+        doubly_robust=mean_of([each.doubly_robust for each in judged], episodes),
+        difference=mean_of([each.doubly_robust - each.reward for each in judged], episodes),
+    )
+    is_same = all(math.isclose(each.expected_square, 1) for each in judged)
+    return replace(found, verdict=Verdict.SAME if is_same else _verdict(found))
+
+
+def going_on(weights: Mapping[str, float], situation: Situation) -> dict[str, float]:
+    """The chance of each arm that has one, given that the choice is not to stop."""
+    allowed = {STOP, *(option.arm for option in situation.options)}
+    are_chances = all(0 <= each < math.inf for each in weights.values()) and any(weights.values())
+    if not are_chances or weights.keys() - allowed:
+        raise BadAnswer(
+            f"answered {dict(weights)}. "
+            f"It must give probabilities to some of {', '.join(sorted(allowed))}."
+        )
+    arms = {arm: weight for arm, weight in weights.items() if arm != STOP and weight}
+    return {arm: weight / sum(arms.values()) for arm, weight in arms.items()}
+
+
+def _as_of(now: Experience, past: Sequence[Experience]) -> list[Experience]:
+    return [replace(each, age_days=max(0.0, each.age_days - now.age_days)) for each in past]
+
+
+def _verdict(found: Evaluation) -> Verdict:
+    effective = min(found.effective_sample_size, found.expected_sample_size)
+    if not found.difference or effective < FEWEST_EFFECTIVE or found.episodes < FEWEST_EPISODES:
+        return Verdict.TOO_LITTLE
+    return {1: Verdict.BETTER, -1: Verdict.WORSE, 0: Verdict.UNCLEAR}[found.difference.sign]

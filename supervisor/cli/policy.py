@@ -1,0 +1,194 @@
+"""`scate policy`: what was learned, what another policy would earn, and sharing it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from scate.supervisor.cli import options
+
+if TYPE_CHECKING:
+    from scate.supervisor.store.store import Store
+
+agent_option = click.option(
+    "--agent", metavar="NAME", help="Only this agent, or agent/model as `show` names it."
+)
+config_option = click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Settings, in place of the project's own.",
+)
+
+
+@click.group()
+def policy() -> None:
+    """See, evaluate, share or forget what was learned. It costs nothing.
+
+    \b
+    Example:
+      scate policy show
+    """
+
+
+@policy.command()
+@agent_option
+@config_option
+@options.json_option
+def show(agent: str | None, config: Path | None, as_json: bool) -> None:
+    """Say what was learned of each agent, and how sure it is.
+
+    \b
+    Example:
+      scate policy show --agent claude
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console
+    from scate.supervisor.settings.load import load_settings
+    from scate.supervisor.sharing import review, terminal
+
+    with _log_of(agent) as (store, learners):
+        shown = review.show(store, learners, load_settings(Path(), config, {}))
+    if as_json:
+        print_json(shown)
+    else:
+        terminal.show_learned(console(), shown)
+
+
+@policy.command()
+@click.option(
+    "--policy",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    default=("bandit", "linucb", "rule", "random"),
+    help="May repeat. Default: bandit, linucb, rule and random.",
+)
+@click.option(
+    "--last",
+    type=click.IntRange(1, 10_000),
+    default=300,
+    metavar="N",
+    help="Judge each agent's latest N decisions. Default: 300.",
+)
+@agent_option
+@config_option
+@options.json_option
+def evaluate(
+    names: tuple[str, ...], last: int, agent: str | None, config: Path | None, as_json: bool
+) -> None:
+    """Estimate from the log what other policies would have earned.
+
+    It judges single decisions, not whole runs or when to stop.
+
+    \b
+    Example:
+      scate policy evaluate --policy rule --policy fixed:add_mutants
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console
+    from scate.supervisor.settings.load import load_settings
+    from scate.supervisor.sharing import review, terminal
+
+    tuning = load_settings(Path(), config, {}).learning
+    with _log_of(agent) as (store, learners):
+        evaluated = review.evaluate(store, learners, names, tuning, last, terminal.track)
+    if as_json:
+        print_json(evaluated)
+    else:
+        terminal.show_evaluated(console(), evaluated)
+
+
+@policy.command()
+@click.argument(
+    "file", type=click.Path(dir_okay=False, path_type=Path), default="scate-policy.json"
+)
+@agent_option
+@options.json_option
+def export(file: Path, agent: str | None, as_json: bool) -> None:
+    """Write what was learned to FILE, by default scate-policy.json.
+
+    It holds numbers, times and the names of agents, models and arms: no source, prompts, paths,
+    target names or commands.
+
+    \b
+    Example:
+      scate policy export team.json
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.sharing import exchange, terminal
+
+    with _log_of(agent) as (store, learners):
+        exported = exchange.export_to(store, learners, file)
+    if as_json:
+        print_json(exported)
+        return
+    terminal.show_counts(console(), "Exported", exported.decisions)
+    if exported.left_out:
+        say(console(), f"Left out {exported.left_out} with values that the format does not allow.")
+    say(console(), f"Wrote {exported.file}")
+
+
+@policy.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.json_option
+def import_(file: Path, as_json: bool) -> None:
+    """Learn from an exported FILE as well. What is known already is not added again.
+
+    \b
+    Example:
+      scate policy import team.json
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.sharing import exchange, terminal
+
+    with _log_of(None) as (store, _):
+        imported = exchange.import_from(store, file)
+    if as_json:
+        print_json(imported)
+        return
+    terminal.show_counts(console(), "Added", imported.added)
+    if imported.already_known:
+        say(console(), f"Known already: {imported.already_known}.")
+
+
+@policy.command()
+@agent_option
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked.")
+@options.json_option
+def reset(agent: str | None, yes: bool, as_json: bool) -> None:
+    """Forget what was learned, yours and imported. Runs and their reports stay.
+
+    \b
+    Example:
+      scate policy reset --agent gemini
+    """
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.report.terminal import console
+    from scate.supervisor.sharing import exchange, terminal
+
+    with _log_of(agent) as (store, learners):
+        if learners and not yes and sys.stdin.isatty():
+            question = f"Forget what was learned of {printable(', '.join(learners))}?"
+            click.confirm(question, abort=True, err=True)
+        forgotten = exchange.reset(store, learners)
+    if as_json:
+        print_json(forgotten)
+    else:
+        terminal.show_counts(console(), "Forgot", forgotten.forgotten)
+
+
+@contextmanager
+def _log_of(agent: str | None) -> Iterator[tuple["Store", list[str]]]:
+    from scate.supervisor.settings.home import scate_home
+    from scate.supervisor.sharing.exchange import chosen_learners
+    from scate.supervisor.store.store import Store
+
+    with closing(Store(scate_home())) as store:
+        yield store, chosen_learners(store, agent)

@@ -1,0 +1,55 @@
+import random
+
+import pytest
+
+from scate.policies.bandit import Bandit
+from scate.policies.baselines import Uniform
+from scate.policies.explain import explain
+from scate.policies.tuning import Tuning
+from support.toy_agents import ToyAgent, episode, gained, good_at, idle, log, play_target, rejected
+
+
+def explained(history, policy=None):
+    return explain(history, policy or Uniform(), Tuning())
+
+
+def played(agent, targets):
+    history, rng = [], random.Random(0)
+    for _ in range(targets):
+        play_target(Uniform(), agent, history, rng, max_turns=4)
+    return history
+
+
+def test_it_names_the_arm_that_pays_and_says_that_the_bandit_now_picks_it():
+    learned = explained(played(good_at("deepen_setup"), 30), Bandit(Tuning()))
+
+    (later,) = [each for each in learned.words if each.startswith("On later turns, deepen_setup")]
+    assert later.endswith("with a clear lead.")
+    assert max(learned.choices, key=learned.choices.get) == "deepen_setup"
+    assert sum(learned.choices.values()) == pytest.approx(1)
+
+
+def test_arms_that_pay_alike_have_no_clear_leader():
+    alike = ToyAgent(lambda arm, now: 0.1 if arm == "continue" else 0.3)
+    words = " ".join(explained(played(alike, 30)).words)
+    assert "not clearly more than" in words
+    assert "clear lead" not in words
+
+
+def test_one_target_is_too_little_to_name_a_leader():
+    words = " ".join(explained(episode("only", [gained(50), gained(90, "add_mutants")])).words)
+    assert "too little is known of add_mutants" in words
+    assert "earned" not in words
+
+
+def test_it_says_what_does_not_repay_its_cost_and_how_the_agent_fails():
+    words = explained(log([gained(50), idle("add_mutants"), rejected(), gained(9)], 6)).words
+    assert "On later turns, add_mutants clearly costs more than it gains." in words
+    assert "It wrote nothing in 25% of its turns." in words
+    assert "The gates rejected 40% of what it wrote." in words
+
+
+def test_old_turns_count_for_less_and_at_last_for_nothing():
+    (arm,) = explained([*log([gained(90)], 1, 14, "old"), *log([gained(30)], 1)]).arms
+    assert arm.gain == pytest.approx(50, abs=0.1)
+    assert explained(log([gained(90)], 5, age_days=365)).arms == ()
