@@ -1,0 +1,3 @@
+arms: [examples, target_branch]
+policy: each_once
+agent: copyist

@@ -1,0 +1,88 @@
+"""The worked example in examples/plugin, and the names that docs/library.md calls public."""
+
+import json
+import os
+import pkgutil
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from scate.supervisor import api
+from support.agents import scate
+from support.kinds import uv
+from support.projects import git, repository
+from support.shop import FILES
+
+ROOT = Path(__file__).parents[1]
+PLUGIN = ROOT / "examples" / "plugin"
+SOURCE = '''
+def sign(number):
+    """
+    >>> sign(-4)
+    -1
+    >>> sign(0)
+    0
+    """
+    if number < 0:
+        return -1
+    return 1
+
+
+def undocumented(flag):
+    if flag:
+        return "yes"
+    return "no"
+'''
+BY_PATH = {
+    "arms": ["scate_doctests.arm:Examples", "target_branch"],
+    "policy": "scate_doctests.policy:EachOnce",
+    "agent": "scate_doctests.agent:Copyist",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    files = {"pyproject.toml": FILES["pyproject.toml"], "signs.py": SOURCE}
+    return repository(tmp_path / "project", files)
+
+
+def test_a_run_by_dotted_paths_keeps_the_true_example_and_rejects_the_false_one(
+    project, monkeypatch
+):
+    monkeypatch.syspath_prepend(PLUGIN)
+    report = api.run(
+        "signs.py", repo=project, python=sys.executable, mutation={"limit": 0}, **BY_PATH
+    )
+
+    (target,) = report.targets
+    assert [turn.arm for turn in target.turns] == ["examples", "target_branch"]
+    assert (target.stop_reason, target.after.branches, report.cost_usd) == ("policy", (1, 4), 0)
+    assert [each.what.split("::")[1] for each in target.turns[0].rejected] == ["test_sign_2"]
+    assert "assert repr(sign(-4)) == '-1'" in git(project, "diff", f"HEAD...{report.branch}")
+
+
+@pytest.mark.slow
+def test_the_installed_plugin_is_found_by_its_entry_points(project, tmp_path):
+    source = shutil.copytree(PLUGIN, tmp_path / "plugin")
+    uv("pip", "install", "--python", sys.executable, "--target", tmp_path / "site", source)
+    done = scate(
+        *("run", "--repo", project, "--python", sys.executable, "--json"),
+        *("--config", PLUGIN / "scate.yaml"),
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+    )
+
+    report = json.loads(done.stdout)
+    assert (report["agent"], report["targets"][0]["turns"][0]["arm"]) == ("copyist", "examples")
+    assert [test.split("::")[1] for test in report["tests"]] == ["test_sign_1"]
+
+
+def test_every_name_that_the_docs_call_public_exists():
+    page = (ROOT / "docs" / "library.md").read_text()
+    rows = re.findall(r"(?m)^\| `(scate\.[\w.]+)` \| (.+) \|$", page)
+    assert len(rows) >= 5
+    for module, names in rows:
+        for name in re.findall(r"`(\w+)`", names):
+            pkgutil.resolve_name(f"{module}:{name}")
