@@ -1,0 +1,143 @@
+# mypy: allow-untyped-calls
+"""Errands on a Dask cluster, which shares no disk with this machine."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from distributed import Client, Event, Future, KilledWorker, Worker, get_worker
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.remote.errand import Errand, Progress, Receipt
+from scate.supervisor.remote.keys import for_the_network, for_this_worker
+from scate.supervisor.remote.perform import perform
+from scate.supervisor.store.records import from_json, to_json
+
+ANSWER_SECONDS = 10
+WORKER_SECONDS = 60
+POLL_SECONDS = 0.5
+WORKER_DIED = "Its worker died."
+
+
+class DaskPool:
+    def __init__(self, address: str, most: int | None, send_env: bool) -> None:
+        self._most, self._send_env = most, send_env
+        self._topic = f"scate-{secrets.token_hex(8)}"
+        self._news: queue.SimpleQueue[Progress] = queue.SimpleQueue()
+        self._running: dict[str, Future[str]] = {}
+        self._last: dict[str, Progress] = {}
+        self._client = _connect(address)
+        self._client.subscribe_topic(self._topic, self._hear)
+
+    @property
+    def size(self) -> int:
+        threads = max(1, sum(self._connected().nthreads().values()))
+        return min(threads, self._most or threads)
+
+    def submit(self, errand: Errand) -> None:
+        text = to_json(for_the_network(errand, self._send_env))
+        with warnings.catch_warnings():
+            # Dask would have it scattered, but scattered data dies with its worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._running[errand.id] = self._connected().submit(
+                run_once, self._topic, text, key=f"{self._topic}-{errand.id}"
+            )
+
+    def news(self, timeout: float) -> Progress | Receipt | None:
+        deadline = time.monotonic() + timeout
+        while True:
+            finished = next((name for name, each in self._running.items() if each.done()), None)
+            if finished and self._news.empty():
+                return self._receipt(finished)
+            left = max(0.0, deadline - time.monotonic())
+            with suppress(queue.Empty):
+                if (progress := self._news.get(timeout=min(left, 0.1))).errand in self._running:
+                    return progress
+            self._connected()
+            if not left:
+                return None
+
+    def recall(self) -> None:
+        Event(self._topic, self._connected()).set()
+
+    def close(self) -> None:
+        """The scheduler cancels what a client leaves behind, and the workers watch for that."""
+        with suppress(OSError):
+            self._client.close(timeout=ANSWER_SECONDS)
+
+    def _connected(self) -> Client:
+        if self._client.status != "running":
+            raise ScateError("The Dask scheduler has gone. Start it, and run this command again.")
+        return self._client
+
+    def _hear(self, event: tuple[float, str]) -> None:
+        progress = from_json(Progress, event[1])
+        self._last[progress.errand] = progress
+        self._news.put(progress)
+
+    def _receipt(self, name: str) -> Receipt:
+        future, failure, lost = self._running.pop(name), WORKER_DIED, True
+        try:
+            if text := future.result(ANSWER_SECONDS * 6):
+                return from_json(Receipt, text)
+        except (KilledWorker, TimeoutError):
+            pass
+        except ImportError as error:
+            failure, lost = f"Install scate on the scheduler and each worker ({error}).", False
+        except Exception as error:  # whatever a worker or the network can raise
+            self._connected()
+            failure, lost = str(error) or repr(error), False
+        finally:
+            future.release()
+        last = self._last.get(name, Progress(name, 0.0, False, {}))
+        return Receipt(name, last.spent_usd, last.mid_turn, failure, lost)
+
+
+def run_once(topic: str, text: str) -> str:
+    """On a worker. Returns nothing when Dask runs it anew, unasked, because a worker died."""
+    worker = get_worker()
+    key = worker.get_current_task()
+    begun, recalled = Event(key), Event(topic)
+    if begun.is_set():
+        return ""
+    begun.set()
+    errand, over = for_this_worker(from_json(Errand, text)), threading.Event()
+    if recalled.is_set():
+        over.set()
+    threading.Thread(target=_watch, args=(worker, key, recalled, over), daemon=True).start()
+    try:
+        return to_json(perform(errand, lambda each: worker.log_event(topic, to_json(each)), over))
+    finally:
+        over.set()
+
+
+def _watch(worker: Worker, key: Any, recalled: Event, over: threading.Event) -> None:
+    """Dask cannot stop a running task. It only marks it, once nobody wants its result."""
+    try:
+        while not over.wait(POLL_SECONDS):
+            if worker.state.tasks[key].state != "executing" or recalled.is_set():
+                return
+    finally:
+        over.set()  # also if the scheduler cannot be asked
+
+
+def _connect(address: str) -> Client:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each fault has its own message
+    try:
+        client = Client(address, timeout=ANSWER_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ScateError(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Start one with `dask scheduler`, or correct --scheduler."
+        ) from None
+    try:
+        client.wait_for_workers(1, WORKER_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise ScateError(f"{address} has no workers. Start one: dask worker {address}") from None
+    return client
