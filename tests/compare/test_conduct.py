@@ -1,0 +1,104 @@
+"""Which cells are started, against a pool that answers at once."""
+
+from contextlib import closing
+
+import pytest
+
+from scate.supervisor.compare.conduct import MOST_ATTEMPTS, conduct
+from scate.supervisor.compare.prepare import Prepared
+from scate.supervisor.compare.request import read_request
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.remote.errand import Progress, Receipt
+from scate.supervisor.remote.snapshot import Snapshot
+from scate.supervisor.store.comparisons import Ledger
+from scate.supervisor.store.store import Store
+from support.compared import plan_of
+
+
+class AnsweringPool:
+    size = 1
+
+    def __init__(self, answer):
+        self.answer, self.unread = answer, []
+
+    def submit(self, errand):
+        self.unread += [Progress(errand.id, 0.25, True, {"event": "turn"}), errand]
+
+    def news(self, timeout):
+        first = self.unread.pop(0)
+        return first if isinstance(first, Progress) else self.answer(first)
+
+
+@pytest.fixture
+def ledger(home):
+    with closing(Store(home)) as store:
+        yield Ledger(store, plan_of(policies=("once",)))
+
+
+def run(ledger, answer):
+    request = read_request([], repo=ledger.plan.repo, agent_cmd=["true"], name=["a"])
+    prepared = Prepared(ledger.plan, Snapshot(b"", "", "", "", (), "", ""))
+    conduct(request, prepared, ledger, AnsweringPool(answer), lambda event: None, lambda: False)
+    return [(each.state, each.spent_usd) for each in ledger.attempts()]
+
+
+def test_a_cell_that_keeps_losing_its_worker_is_given_up(ledger):
+    attempts = run(ledger, lambda errand: Receipt(errand.id, 0.25, True, "It died.", lost=True))
+    assert attempts == [("lost", 0.25)] * MOST_ATTEMPTS
+
+
+def test_a_cell_that_failed_is_tried_again_only_by_running_the_command_again(ledger):
+    def refuse(errand):
+        return Receipt(errand.id, 0.5, failure="Bad key.")
+
+    assert run(ledger, refuse) == [("failed", 0.5)]
+    assert run(ledger, refuse) == [("failed", 0.5)] * 2
+
+
+def test_spending_is_on_record_though_no_receipt_comes(ledger):
+    def vanish(errand):
+        raise ScateError("The scheduler has gone.")
+
+    with pytest.raises(ScateError, match="has gone"):
+        run(ledger, vanish)
+    assert [(a.state, a.spent_usd, a.mid_turn) for a in ledger.attempts()] == [
+        ("interrupted", 0.25, True)
+    ]
+
+
+def test_one_comparison_does_not_run_twice_at_once(ledger):
+    with pytest.raises(ScateError, match="running already"):
+        run(ledger, lambda errand: run(ledger, None))
+    assert len(ledger.attempts()) == 1
+
+
+def test_agents_are_labelled_without_their_arguments(tmp_path):
+    commands = ["python3 bin/lazy.py --key sk-dummy-0123", "python3 bin/lazy.py"]
+    agents = ["openai@org/small", "pynguin"]
+    request = read_request([], repo=tmp_path, agent=agents, agent_cmd=commands)
+    assert list(request.agents) == ["openai@org/small", "pynguin", "cmd1:lazy.py", "cmd2:lazy.py"]
+    assert request.agents["openai@org/small"].model == "org/small"
+    assert request.settings.mutation.evaluation_share > 0
+
+
+def test_mending_a_key_does_not_begin_a_new_comparison(tmp_path):
+    def digest(key, budget):
+        agents = {"command": {"env": {"KEY": key}}}
+        return read_request([], repo=tmp_path, agent_cmd=["x"], agents=agents, budget=budget).digest
+
+    assert digest("old", 1) == digest("new", 1) != digest("new", 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"policy": ["rule", "rule"]}, "rule is given twice"),
+        ({"policy": ["rule", "bandti"]}, "Did you mean 'bandit'"),
+        ({"agent": ["pynguin", "pinguin"]}, "Did you mean 'pynguin'"),
+        ({"name": ["a", "b"]}, "Each --name labels one --agent-cmd"),
+        ({"budget": "lots"}, "--budget"),
+    ],
+)
+def test_a_wrong_request_is_explained(tmp_path, options, message):
+    with pytest.raises(UsageError, match=message):
+        read_request([], repo=tmp_path, agent_cmd=["true"], **options)

@@ -1,0 +1,136 @@
+import csv
+import io
+import re
+
+import pytest
+from rich.console import Console
+
+from scate.supervisor.compare.assemble import assemble
+from scate.supervisor.compare.measures import MEASURES, evaluated
+from scate.supervisor.compare.page import as_page, curve
+from scate.supervisor.compare.plan import Cell
+from scate.supervisor.compare.spreadsheet import as_csv
+from scate.supervisor.compare.terminal import show_comparison
+from scate.supervisor.store.comparisons import Attempt, State
+from support.compared import attempts_at, plan_of, score
+
+HOSTILE = '=cmd|"/c x"!A1\n</td><script>alert(1)</script>\x1b[2J[bold]'
+
+
+def report_of(plan, outcome):
+    return assemble(plan, attempts_at(plan, outcome))
+
+
+def better_but_dearer(cell):
+    bonus = int(cell.target[1])
+    return score(70 + bonus, 2.0) if cell.policy == "bandit" else score(50, 0.5)
+
+
+def on_a_terminal(report):
+    out = Console(file=io.StringIO(), width=200, markup=False)
+    show_comparison(out, report)
+    return out.file.getvalue()
+
+
+def test_with_enough_targets_each_measure_names_its_winner():
+    report = report_of(plan_of(targets=8), better_but_dearer)
+    verdicts = {each.measure: each.verdict for each in report.differences}
+    assert verdicts == {"branches": "first", "evaluation_mutants": "first", "cost_usd": "second"}
+    branches = report.differences[0]
+    assert branches.difference == pytest.approx(0.235)
+    assert 0.2 < branches.interval[0] < 0.235 < branches.interval[1] < 0.27
+    assert branches.corrected_p == 3 * branches.p == 3 * 2 / 2**8
+    assert "With a, once beats bandit on cost (by $1.50 a target)." in report.findings
+
+
+def test_many_seeds_on_few_targets_are_too_little_data():
+    report = report_of(plan_of(targets=3, seeds=20), better_but_dearer)
+    assert {(each.verdict, each.interval) for each in report.differences} == {
+        ("too_little_data", None)
+    }
+    assert "3 targets had paired results, and 3 tests would need at least 7" in report.findings[0]
+
+
+def test_a_draw_is_not_called_equality():
+    report = report_of(plan_of(targets=8), lambda cell: score(50))
+    assert {each.verdict for each in report.differences} == {"no_clear_difference"}
+    assert "does not show them to be equal" in report.findings[0]
+
+
+def test_only_one_thing_differs_between_two_sides():
+    report = report_of(plan_of(agents=("a", "b")), lambda cell: score(50))
+    assert {(each.within, each.first, each.second) for each in report.differences} == {
+        *[(agent, "bandit", "once") for agent in "ab"],
+        *[(policy, "a", "b") for policy in ("bandit", "once")],
+    }
+
+
+def test_a_failed_cell_is_paid_for_but_not_scored():
+    broken = Cell("a", "once", "t0.py", 0)
+    report = report_of(plan_of(targets=2), lambda c: "Bad key." if c == broken else score(60))
+    once = report.standings[1]
+    assert (once.scored, once.failed, once.branches, once.gain_per_dollar) == (1, 1, 0.6, 60)
+    assert {each.pairs for each in report.differences} == {1}
+    assert report.cost_usd == 3.5
+    row = list(csv.DictReader(io.StringIO(as_csv(report))))[1]
+    assert (row["state"], row["branches_after"], row["spent_usd"]) == ("failed", "", "0.5")
+    assert "Failed: a, once on t0.py\n  Bad key." in on_a_terminal(report)
+
+
+def test_a_lost_attempt_counts_in_the_total_but_not_in_the_cells_cost():
+    plan = plan_of(policies=("once",))
+    lost = Attempt(9, next(plan.cells()), State.LOST, 0.25, True, "Its worker died.", None)
+    report = assemble(plan, [lost, *attempts_at(plan, lambda cell: score(60))])
+    assert (report.cost_usd, report.standings[0].cost_usd) == (1.25, 1.0)
+    assert "1 attempt gave no score and took $0.25. 1 of them ended during" in report.notes[-1]
+
+
+def test_only_learners_are_trained_and_training_is_not_scored():
+    plan = plan_of(training=("x.py", "y.py"))
+    report = report_of(plan, lambda cell: score(10 if cell.training else 60))
+    assert [(c.policy, c.target, (t := plan.teacher(c)) and t.target) for c in plan.cells()] == [
+        ("bandit", "x.py", None),
+        ("bandit", "y.py", "x.py"),
+        ("bandit", "t0.py", "y.py"),
+        ("once", "t0.py", None),
+    ]
+    assert (report.standings[0].branches, report.worst_case_usd) == (0.6, 8.0)
+
+
+def test_cells_fail_with_their_training():
+    outcomes = {("bandit", "x.py"): "Bad key.", ("once", "t0.py"): score(60)}
+    report = report_of(
+        plan_of(training=("x.py", "y.py")), lambda c: outcomes.get((c.policy, c.target))
+    )
+    assert [each.state for each in report.cells] == ["failed", "failed", "failed", "done"]
+    assert report.complete
+
+
+def test_on_the_curve_a_cell_that_has_stopped_stays_where_it_ended():
+    scores = {"t0.py": score(40, 1.0), "t1.py": score(80, 3.0, curve=[(2.0, 60)])}
+    cells = evaluated(report_of(plan_of(2), lambda cell: scores[cell.target]).cells, "a", "once")
+    assert curve(cells, MEASURES["branches"]) == [(0, 0), (1.5, 0.5), (2.0, pytest.approx(0.6))]
+
+
+def test_hostile_text_stays_text_in_every_form():
+    plan = plan_of(agents=(HOSTILE, " @x", "\N{FULLWIDTH EQUALS SIGN}1"))
+    report = report_of(plan, lambda cell: HOSTILE if cell.policy == "once" else score(60))
+    rows = list(csv.DictReader(io.StringIO(as_csv(report))))
+    assert {row["agent"][0] for row in rows} == {rows[1]["failure"][0]} == {"'"}
+    assert "\x1b" not in on_a_terminal(report)
+    assert "<script>alert" not in as_page(report)
+
+
+def test_the_page_has_curves_and_arms_and_needs_no_network():
+    page = as_page(report_of(plan_of(targets=8), better_but_dearer))
+    assert page.count('class="chart"') == 2  # the made-up cells have no requirements
+    assert page.count("continue 100%") == 2
+    assert "bandit is better" in page
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+
+
+def test_a_comparison_with_no_finished_cell_still_reports():
+    report = assemble(plan_of(), [])
+    assert not report.complete
+    assert "Too little data" in on_a_terminal(report)
+    assert "2 cells of 2 did not finish" in as_page(report)
