@@ -13,7 +13,7 @@ python: null
 # bandit, linucb, rule, random, once or fixed:<arm>.
 policy: bandit
 # The instructions to choose from.
-arms: [continue, target_branch, deepen_setup, add_mutants, covqvalue]
+arms: [continue, target_branch, deepen_setup, add_mutants, covqvalue, cover_requirement]
 # A folder whose templates replace the built-in ones of the same name.
 templates: null
 # Dollars for the whole run.

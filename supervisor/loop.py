@@ -19,7 +19,7 @@ def supervise(run: Run, agent: Agent) -> Stop | None:
     for wanted in run.survey.targets:
         if not run.can_afford_a_turn:
             return Stop.BUDGET
-        job = begin(run, wanted, after=job)
+        job = begin(run, wanted, after=job, can_ask=agent.can_ask)
         while not job.stop:
             job = take_turn(run, job, agent)
         if job.stop.ends_run:

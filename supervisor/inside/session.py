@@ -91,7 +91,7 @@ def chosen_settings(call: Call) -> Settings:
     config = call.options.get("config")
     settings = load_settings(call.repo, Path(config) if config else None, flags)
     # A model in a settings file is that of the agent that `scate run` would start.
-    return settings.model_copy(update={"model": flags.get("model")})
+    return settings.model_copy(update={"model": call.options.get("model")})
 
 
 @contextmanager

@@ -119,7 +119,10 @@ class Settings(Section):
     """The interpreter that runs the project's tests. Found by default."""
     policy: str = "bandit"
     """bandit, linucb, rule, random, once or fixed:<arm>."""
-    arms: Words = ("continue", "target_branch", "deepen_setup", "add_mutants", "covqvalue")
+    arms: Words = (
+        *("continue", "target_branch", "deepen_setup", "add_mutants"),
+        *("covqvalue", "cover_requirement"),
+    )
     """The instructions to choose from."""
     templates: Path | None = None
     """A folder whose templates replace the built-in ones of the same name."""
