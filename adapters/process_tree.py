@@ -33,6 +33,15 @@ class Tree:
         # What ran before the child cannot be part of it, and a busy machine is slow to examine.
         self._older = set(psutil.pids()) if watchdog_pipe is not None else {os.getpid()}
 
+    @property
+    def identity(self) -> str:
+        """What another process needs to end it: the mark, and each pid with its start time."""
+        return f"{self._mark} {self._members}".strip()
+
+    @property
+    def _members(self) -> str:
+        return " ".join(f"{pid}:{started!r}" for pid, started in self._seen.items())
+
     def env(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the environment to start the child with."""
         outer = {name: "1" for name in os.environ if name.startswith(_MARK_PREFIX)}
@@ -85,9 +94,8 @@ class Tree:
 
     def _tell_watchdog(self) -> None:
         if self._pipe is not None:
-            line = " ".join(f"{pid}:{started!r}" for pid, started in self._seen.items())
             with suppress(OSError):
-                os.write(self._pipe, f"{line}\n".encode())
+                os.write(self._pipe, f"{self._members}\n".encode())
 
 
 @contextmanager
@@ -151,11 +159,13 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _end_orphans(mark: str, *seen: str) -> None:
+def end_orphans(identity: str) -> None:
+    """End what is left of a tree whose owner has died."""
+    mark, *seen = identity.split()
     tree = Tree(mark)
     tree._seen = {int(pid): float(at) for pid, _, at in (entry.partition(":") for entry in seen)}
     tree.end()
 
 
 if __name__ == "__main__":
-    _end_orphans(*sys.argv[1:])
+    end_orphans(" ".join(sys.argv[1:]))

@@ -1,5 +1,6 @@
 """Setting a run up. Whatever is wrong with the input is found here, before anything is spent."""
 
+import os
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+import psutil
 from structlog.typing import FilteringBoundLogger
 
 from scate.policies.base import Policy
@@ -19,6 +21,7 @@ from scate.supervisor.arms.registry import load_arms
 from scate.supervisor.errors import UsageError
 from scate.supervisor.log import Listener, open_log
 from scate.supervisor.observe.observer import Observer, Survey, survey
+from scate.supervisor.observe.requirements.judges import check_requirements
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
@@ -75,18 +78,27 @@ def private_site(
         remove_site(site.workspace)
 
 
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
 def make_site(
-    repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
+    repo: Path,
+    targets: Sequence[str],
+    settings: Settings,
+    listener: Listener | None,
+    run: str | None = None,
 ) -> Site:
     home = scate_home()
-    folder = home / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    check_requirements(settings, home / "cache")
+    folder = home / "runs" / (run or new_run_id())
     log = open_log(folder / "log.jsonl", listener)
     log.debug("working", doing="Making a private copy of the project")
     project = find_project(repo, targets, settings, home)
     wanted = expand(project, targets)
     workspace = locate_workspace(project, wanted, settings, folder, home / "cache")
     try:
-        folder.mkdir(mode=0o700, parents=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=run is not None)
         create(workspace)
     except BaseException:
         remove_site(workspace)
@@ -103,10 +115,22 @@ def remove_site(workspace: Workspace) -> None:
 def begin_run(
     site: Site, store: Store, strategy: Strategy, agent: AgentChoice, agent_version: str
 ) -> Run:
-    workspace, settings = site.workspace, site.workspace.settings
-    found, observer = site.surveyed()
+    found, _ = site.surveyed()
     if not any(wanted.named for wanted in found.targets):
         found = replace(found, targets=_neediest_first(found))
+    return record_run(site, found, store, strategy, agent, agent_version)
+
+
+def record_run(
+    site: Site,
+    found: Survey,
+    store: Store,
+    strategy: Strategy,
+    agent: AgentChoice,
+    agent_version: str,
+) -> Run:
+    workspace, settings = site.workspace, site.workspace.settings
+    observer = Observer(workspace, found.baseline, site.log)
     header = Header(
         version("scate"),
         agent.name,
@@ -115,6 +139,7 @@ def begin_run(
         workspace.project.checkout.head,
         str(workspace.sandbox),
         settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS),
+        (os.getpid(), psutil.Process().create_time()),
     )
     run = Run(workspace.folder.name, header, found, observer, store, strategy.policy, strategy.arms)
     store.begin_run(run.id, workspace, header, found)

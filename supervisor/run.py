@@ -38,6 +38,11 @@ class Run:
         return self.observer.log
 
     @property
+    def seat(self) -> str:
+        """What the MCP tools attach to. In a campaign it also names the worker."""
+        return self.id
+
+    @property
     def spent(self) -> float:
         return sum(self.store.costs(self.id).values())
 

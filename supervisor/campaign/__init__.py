@@ -1,1 +1,1 @@
-"""Unattended nights: the daemon, where to spend, and the budget."""
+"""A night's work: many targets, several workers, one budget and one branch."""

@@ -26,23 +26,31 @@ class Ending:
     stop: Stop | None = None
     """What ended the run before its last target had finished."""
     error: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 def deliver(run: Run, ending: Ending, *, apply: bool, resumable: bool = False) -> RunReport:
     """If it is `resumable`, an interruption leaves the run open rather than deliver in haste."""
     jobs = run.store.jobs(run.id)
-    final, ending = _final(run, jobs, ending)
+    final, ending = polish(run, jobs, ending)
     if resumable and ending.stop is Stop.INTERRUPTED:
         raise KeyboardInterrupt
-    is_whole = final is not None
     with uninterrupted():
-        final = final or as_accepted(run, jobs)
-        handover = hand_over(run, jobs, final.work, apply=apply, check=is_whole)
-        notes = [UNFINISHED] if final.work.tests and not is_whole else []
-        report = assemble(run, jobs, final, handover, ending.stop, ending.error, notes)
+        report, final = present(run, jobs, final, ending, apply=apply)
         run.store.end_run(report, final)
     run.log.info("delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd)
     return report
+
+
+def present(
+    run: Run, jobs: Sequence[Job], final: Final | None, ending: Ending, *, apply: bool
+) -> tuple[RunReport, Final]:
+    """Make the patch, the branch and the report. Without `final`, the tests go as accepted."""
+    is_whole = final is not None
+    final = final or as_accepted(run, jobs)
+    handover = hand_over(run, jobs, final.work, apply=apply, check=is_whole)
+    notes = [*ending.notes, *([UNFINISHED] if final.work.tests and not is_whole else [])]
+    return assemble(run, jobs, final, handover, ending.stop, ending.error, notes), final
 
 
 @contextmanager
@@ -58,7 +66,7 @@ def uninterrupted() -> Iterator[None]:
             signal.signal(each, handler)
 
 
-def _final(run: Run, jobs: Sequence[Job], ending: Ending) -> tuple[Final | None, Ending]:
+def polish(run: Run, jobs: Sequence[Job], ending: Ending) -> tuple[Final | None, Ending]:
     if ending.stop in (Stop.INTERRUPTED, Stop.ERROR):
         return None, ending
     try:

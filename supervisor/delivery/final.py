@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scate.supervisor.delivery.compaction import compacted
 from scate.supervisor.delivery.formatting import formatted
@@ -14,9 +14,11 @@ from scate.supervisor.gates.verdict import Rejection, Verdict, Work
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.job import Job
 from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.requirements.model import Standing
 from scate.supervisor.observe.results import Status
 from scate.supervisor.observe.suite import Plan, run_tests
 from scate.supervisor.run import Run
+from scate.supervisor.turn.requirements import reviewed
 
 MOST_PUT_BACK = 6
 """Each is found by bisection. Past this many, all that are still in question come back."""
@@ -30,6 +32,8 @@ class Final:
     """By the target's label."""
     rejected: tuple[Rejection, ...] = ()
     """What the whole suite showed to be unsound."""
+    requirements: Mapping[str, tuple[Standing, ...]] = field(default_factory=dict)
+    """By the target's label."""
 
 
 def as_accepted(run: Run, jobs: Sequence[Job]) -> Final:
@@ -39,7 +43,8 @@ def as_accepted(run: Run, jobs: Sequence[Job]) -> Final:
         work = Work()
     measured = {job.wanted.path: job.coverage for job in jobs if work.tests}
     coverage = {**run.observer.baseline.coverage, **measured}
-    return Final(work, coverage, {job.wanted.label: job.mutants for job in jobs})
+    mutants = {job.wanted.label: job.mutants for job in jobs}
+    return Final(work, coverage, mutants, (), {job.wanted.label: job.requirements for job in jobs})
 
 
 def finalised(run: Run, jobs: Sequence[Job]) -> Final:
@@ -63,7 +68,10 @@ def finalised(run: Run, jobs: Sequence[Job]) -> Final:
         )
         for job in jobs
     }
-    return Final(work, coverage, mutants, rejected)
+    requirements = {
+        job.wanted.label: reviewed(run, job, coverage[job.wanted.path], work) for job in jobs
+    }
+    return Final(work, coverage, mutants, rejected, requirements)
 
 
 def _polished(run: Run, jobs: Sequence[Job], work: Work) -> Verdict | None:

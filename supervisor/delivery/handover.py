@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from scate.supervisor.delivery.commits import changes_of, commits
 from scate.supervisor.delivery.elsewhere import caveats
 from scate.supervisor.gates.verdict import Work
 from scate.supervisor.job import Job
 from scate.supervisor.run import Run
-from scate.supervisor.workspace.branch import Change, Commit, make_branch
+from scate.supervisor.workspace.branch import make_branch
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.git import GitError, private_git
 
@@ -26,22 +27,21 @@ class Handover:
 
 def hand_over(run: Run, jobs: Sequence[Job], work: Work, *, apply: bool, check: bool) -> Handover:
     """`check` also tries the tests without uncommitted work, and on a HEAD that has moved."""
-    copy, checkout = run.workspace.copy, run.workspace.project.checkout
+    checkout = run.workspace.project.checkout
     accepted = jobs[-1].work if jobs else Work()
     is_compacted = len(accepted.tests) > len(work.tests)
     everything = _write_patch(run, "all-tests.patch", accepted) if is_compacted else None
     if not work.tests:
         return Handover(all_tests_patch=everything)
     patch, branch, notes = _write_patch(run, "tests.patch", work), None, []
-    changes = {copy.to_top(p): Change(copy.original(p), data) for p, data in work.files.items()}
     if checkout.versioned:
         try:
-            make_branch(checkout, f"scate/{run.id}", _commits(run, jobs, changes))
+            make_branch(checkout, f"scate/{run.id}", commits(run, jobs, work))
             branch = f"scate/{run.id}"
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch and check:
-        notes += caveats(run, work, changes)
+        notes += caveats(run, work, changes_of(run, work.files))
     problem = _apply(run, patch) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
@@ -63,22 +63,12 @@ def _write_patch(run: Run, name: str, work: Work) -> str:
     return str(file)
 
 
-def _commits(run: Run, jobs: Sequence[Job], changes: dict[str, Change]) -> list[Commit]:
-    """One for each target. A file that several touched goes with the first."""
-    left, commits = dict(changes), []
-    for job in jobs:
-        paths = [path for path in map(run.workspace.copy.to_top, job.own.files) if path in left]
-        if paths:
-            message = f"Add tests for {run.workspace.project.shown(job.wanted.label)}"
-            body = f"Written by {run.header.agent}, and checked by scate in run {run.id}."
-            commits.append(Commit(f"{message}\n\n{body}", {path: left.pop(path) for path in paths}))
-    return commits
-
-
 def _apply(run: Run, patch: str) -> str | None:
     git = private_git(run.workspace.copy.history, run.workspace.project.checkout.top)
     try:
         git.raw("apply", "--whitespace=nowarn", patch)
     except GitError as error:
-        return str(error)
+        # A delivery that was killed may have got this far.
+        is_there = git.attempt("apply", "--reverse", "--check", patch) is not None
+        return None if is_there else str(error)
     return None

@@ -1,25 +1,27 @@
 """Where the MCP tools work: a private copy of their own, with one target and no mutants."""
 
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from scate.supervisor.campaign.model import worker_folder
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.gates.verdict import Work
 from scate.supervisor.inside.written import changed_paths
+from scate.supervisor.job import Job
 from scate.supervisor.log import open_log
 from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.observer import Observer
+from scate.supervisor.observe.observer import Observer, Survey
 from scate.supervisor.prepare import make_site, remove_site
 from scate.supervisor.settings.load import load_settings
+from scate.supervisor.store.campaigns import Books
 from scate.supervisor.store.store import Store
 from scate.supervisor.turn.begin import suggested_test_file
 from scate.supervisor.workspace.checkout import CACHES
 from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.targets import Wanted
-from scate.supervisor.workspace.workspace import Workspace, create
+from scate.supervisor.workspace.workspace import Workspace, twin
 
 
 @dataclass(frozen=True)
@@ -96,15 +98,13 @@ class Attached:
         self.observer: Observer | None = None
 
     def bench(self, target: str) -> Bench:
-        with closing(Store(self.home)) as store:
-            found, jobs = store.open_run(self.run), store.jobs(self.run)
-        if not found or not jobs:
-            raise ScateError(f"The run {self.run} is not under way.")
-        (workspace, _, survey), job = found, jobs[-1]
+        workspace, survey, job = self._under_way()
         if target and not target.partition("::")[0].endswith(job.wanted.path):
             raise UsageError(f"This turn is about {job.wanted.label}. Leave `target` out.")
         if not self.observer:
-            self.observer = Observer(_twin(workspace), survey.baseline, open_log(None, None))
+            # It goes with the run, even if the server is killed.
+            own = twin(workspace, workspace.folder / "agent" / "tools")
+            self.observer = Observer(own, survey.baseline, open_log(None, None))
         return Bench(
             self.observer, job.wanted, job.test_file, job.coverage, job.work, workspace.copy
         )
@@ -113,14 +113,14 @@ class Attached:
         if self.observer:
             self.observer.workspace.discard()
 
-
-def _twin(workspace: Workspace) -> Workspace:
-    """A second copy of the run's start. It goes with the run, even if the server is killed."""
-    twin = replace(workspace, folder=workspace.folder / "agent" / "tools")
-    twin.discard()
-    with tempfile.TemporaryDirectory(dir=workspace.folder / "agent") as folder:
-        git = workspace.copy.git.using(GIT_INDEX_FILE=f"{folder}/index")
-        git.raw("read-tree", "HEAD")
-        git.raw("checkout-index", "--all", f"--prefix={folder}/start/")
-        create(twin, source=Path(folder, "start"))
-    return twin
+    def _under_way(self) -> tuple[Workspace, Survey, Job]:
+        run, _, worker = self.run.partition("/")
+        with closing(Store(self.home)) as store:
+            found = store.open_run(run)
+            jobs = Books(store, run).jobs_at(int(worker)) if worker else store.jobs(run)
+        if not found or not jobs:
+            raise ScateError(f"The run {run} is not under way.")
+        workspace, _, survey = found
+        if worker:
+            workspace = replace(workspace, folder=worker_folder(workspace.folder, int(worker)))
+        return workspace, survey, jobs[-1]

@@ -1,5 +1,6 @@
 """Which lines and branches of a file each test reaches."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -25,7 +26,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class FileCoverage:
-    """Lines are the first lines of statements, as coverage.py counts them."""
+    """Lines are the first lines of statements, as coverage.py counts them. Both are sorted."""
 
     lines: tuple[int, ...]
     branches: tuple[Branch, ...]
@@ -63,19 +64,19 @@ class FileCoverage:
 
     def within(self, span: range) -> "FileCoverage":
         """The coverage of a part of the file."""
-        starts = [*self.lines, *(start for start, _ in self.branches)]
-        bits = [bit for bit, line in enumerate(starts) if line in span]
-        if len(bits) == len(starts):
+        lines = tuple(line for line in self.lines if line in span)
+        branches = tuple(branch for branch in self.branches if branch[0] in span)
+        if (lines, branches) == (self.lines, self.branches):
             return self
+        # Both are sorted, so each part is one stretch of bits.
+        first_line = bisect_left(self.lines, span.start)
+        first_branch = len(self.lines) + bisect_left(self.branches, (span.start,))
         narrowed = {
-            test: sum((mask >> old & 1) << new for new, old in enumerate(bits))
+            test: _bits(mask, first_line, len(lines))
+            | _bits(mask, first_branch, len(branches)) << len(lines)
             for test, mask in self.reach.items()
         }
-        return FileCoverage(
-            tuple(line for line in self.lines if line in span),
-            tuple(branch for branch in self.branches if branch[0] in span),
-            {test: mask for test, mask in narrowed.items() if mask},
-        )
+        return FileCoverage(lines, branches, {test: m for test, m in narrowed.items() if m})
 
     def without(self, tests: Collection[str]) -> "FileCoverage":
         return replace(self, reach={t: m for t, m in self.reach.items() if t not in tests})
@@ -87,6 +88,10 @@ class FileCoverage:
 
     def _mask(self, tests: Iterable[str]) -> int:
         return reduce(or_, (self.reach.get(test, 0) for test in tests), 0)
+
+
+def _bits(mask: int, first: int, count: int) -> int:
+    return mask >> first & (1 << count) - 1
 
 
 def _picked(items: tuple[T, ...], mask: int) -> frozenset[T]:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from structlog.typing import FilteringBoundLogger
 
@@ -18,7 +18,7 @@ from scate.supervisor.observe.mutation.tester import MutationTester
 from scate.supervisor.observe.results import Result, Status, file_of
 from scate.supervisor.observe.suite import Plan, run_tests
 from scate.supervisor.observe.target import Target
-from scate.supervisor.workspace.targets import Unmeasurable, Wanted, read_target
+from scate.supervisor.workspace.targets import Unmeasurable, Wanted, definition_spans, read_target
 from scate.supervisor.workspace.workspace import Workspace
 
 
@@ -50,7 +50,11 @@ class Observer:
 
     def span(self, wanted: Wanted) -> range:
         """The lines that count, without parsing a file of which all do."""
-        return self.target(wanted).span if wanted.name else range(sys.maxsize)
+        return self._spans(wanted.path)[wanted.name] if wanted.name else range(sys.maxsize)
+
+    @cached_property
+    def _spans(self) -> Callable[[str], dict[str, range]]:
+        return cache(lambda path: definition_spans(self.target(Wanted(path)).tree))
 
     def sample(self, target: Target) -> Sample:
         settings = self.workspace.settings

@@ -40,6 +40,13 @@ class PrivateCopy:
     def original(self, path: str) -> bytes | None:
         return self.git.file("HEAD", self.to_top(path))
 
+    def export(self, folder: Path) -> Path:
+        """Write the start into an empty folder. Returns its top."""
+        git = self.git.using(GIT_INDEX_FILE=str(folder / "index"))
+        git.raw("read-tree", "HEAD")
+        git.raw("checkout-index", "--all", f"--prefix={folder}/start/")
+        return folder / "start"
+
     def changed(self, aside: Sequence[str] = CACHES) -> list[str]:
         """Every path that differs from the start, but for new ones of these names."""
         excluded = [f"--exclude={name}" for name in aside]

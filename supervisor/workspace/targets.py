@@ -56,7 +56,7 @@ def read_target(project: Project, copy: PrivateCopy, wanted: Wanted) -> Target:
     text, tree = _parse(project, copy.original(wanted.path) or b"")
     span = range(1, text.count("\n") + 2)
     if wanted.name:
-        span = _span(tree, wanted.name, project.shown(wanted.path))
+        span = span_of(tree, wanted.name, project.shown(wanted.path))
     return Target(wanted.path, module_name(project, wanted.path), text, tree, span, wanted.name)
 
 
@@ -157,8 +157,13 @@ def _parse(project: Project, content: bytes) -> tuple[str, ast.Module]:
         raise Unmeasurable(f"it cannot be read as Python ({error})") from None
 
 
-def _span(tree: ast.Module, name: str, shown: str) -> range:
-    spans = dict(_definitions(tree, ""))
+def definition_spans(tree: ast.Module) -> dict[str, range]:
+    """By dotted name. Of two definitions of one name, the later counts."""
+    return dict(_definitions(tree, ""))
+
+
+def span_of(tree: ast.Module, name: str, shown: str) -> range:
+    spans = definition_spans(tree)
     if name not in spans:
         raise UsageError(f"{shown} defines no {name}.{_hint(name, list(spans))}")
     return spans[name]

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -50,6 +51,11 @@ class Workspace:
         return PrivateCopy(top, root, self.folder / "history", self.cache / "bytecode")
 
     @property
+    def installed_from(self) -> Path:
+        """The tree that an editable install points at."""
+        return Path(self.settings.project.installed_from or self.project.checkout.top)
+
+    @property
     def launcher(self) -> Launcher:
         return self.launcher_at(self.copy.root)
 
@@ -64,7 +70,7 @@ class Workspace:
             readable=[
                 *map(Path, (*python.prefixes, *python.path)),
                 *(*folders_on_the_way(Path(python.executable)), self.project.checkout.top),
-                *(self.cache, self.folder / "probe"),
+                *(self.installed_from, self.cache, self.folder / "probe"),
             ],
             writable=[copy.top, scratch, copy.bytecode],
             frozen=[copy.top / ".git", copy.root / ".scate"],
@@ -121,7 +127,7 @@ class Workspace:
         checkout = self.project.checkout.top
         top = os.path.normpath(root / os.path.relpath(checkout, self.project.root))
         return env | {
-            "SCATE_CHECKOUT": str(checkout),
+            "SCATE_CHECKOUT": str(self.installed_from),
             "SCATE_COPY": top,
             "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
             "HOME": str(scratch / "home"),
@@ -176,3 +182,13 @@ def create(workspace: Workspace, source: Path | None = None) -> None:
     shutil.copytree(probe, folder / "probe/scate_probe", ignore=shutil.ignore_patterns("*.pyc"))
     (folder / "probe/sitecustomize.py").write_text(SITECUSTOMIZE)
     workspace.restore_test_command()
+
+
+def twin(workspace: Workspace, folder: Path) -> Workspace:
+    """A second copy of the project as it stood, whatever has happened to the checkout since."""
+    other = replace(workspace, folder=folder)
+    other.discard()
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as start:
+        create(other, source=workspace.copy.export(Path(start)))
+    return other

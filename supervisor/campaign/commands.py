@@ -1,0 +1,44 @@
+"""The two settings that are shell commands, which the store never holds.
+
+`resume` needs them, so they are kept in a private file until the campaign ends, unless they look
+as if they hold a key.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from scate.supervisor.keys import redactor_for
+from scate.supervisor.settings.model import Settings
+
+FILE = "commands.json"
+KEY_SHAPES = re.compile(
+    r"(?i)\bbearer\s|\b(sk|gh[a-z]|xox[a-z])[-_]\w|\bAIza|https?://[^/\s]+/\S{20}"
+)
+"""A long address counts, since that of a webhook is its key."""
+
+
+def keep(folder: Path, settings: Settings) -> list[str]:
+    """Returns the flags of those that were not kept."""
+    commands = {"agent_cmd": settings.agent_cmd, "on_finish": settings.campaign.on_finish}
+    given = {name: command for name, command in commands.items() if command}
+    safe = {name: each for name, each in given.items() if not may_hold_a_key(each, settings)}
+    partial = folder / f"{FILE}.new"
+    with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        json.dump(safe, file)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(folder / FILE)
+    return ["--" + name.replace("_", "-") for name in given if name not in safe]
+
+
+def kept(folder: Path) -> Mapping[str, str]:
+    file = folder / FILE
+    return json.loads(file.read_text()) if file.exists() else {}
+
+
+def may_hold_a_key(command: str, settings: Settings) -> bool:
+    redact = redactor_for(settings.model_copy(update={"agent_cmd": command}))
+    return redact(command) != command or bool(KEY_SHAPES.search(command))

@@ -1,0 +1,33 @@
+"""A full disk makes sound tests fail, so nothing is judged or learned on one."""
+
+import errno
+import shutil
+from pathlib import Path
+
+from scate.supervisor.errors import ScateError
+
+LEAST_FREE_BYTES = 16 << 20
+SYMPTOMS = ("No space left on device", "Disk quota exceeded", "database or disk is full")
+
+
+class DiskFull(ScateError):
+    pass
+
+
+def require_space(home: Path) -> None:
+    if _is_nearly_full(home):
+        raise DiskFull(f"{home} has less than {LEAST_FREE_BYTES >> 20} MB free")
+
+
+def is_disk_full(error: BaseException, home: Path) -> bool:
+    """git and SQLite say so only in words, and sometimes in other words."""
+    return (
+        isinstance(error, DiskFull)
+        or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or any(symptom in str(error) for symptom in SYMPTOMS)
+        or _is_nearly_full(home)
+    )
+
+
+def _is_nearly_full(home: Path) -> bool:
+    return shutil.disk_usage(home).free < LEAST_FREE_BYTES

@@ -1,0 +1,149 @@
+"""The morning: one tree, checked by the whole suite, on one branch."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from structlog.typing import FilteringBoundLogger
+
+from scate.adapters import process
+from scate.adapters.base import Command
+from scate.supervisor.campaign.disk import require_space
+from scate.supervisor.campaign.merge import Start, merged
+from scate.supervisor.campaign.model import Entry
+from scate.supervisor.delivery.commits import signature
+from scate.supervisor.delivery.deliver import Ending, polish, present, uninterrupted
+from scate.supervisor.delivery.final import Final
+from scate.supervisor.job import Job, Stop
+from scate.supervisor.keys import redactor_for
+from scate.supervisor.report.summary import RunReport
+from scate.supervisor.run import Run
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.campaigns import Books
+
+HOOK_SECONDS = 600
+MOST_FAILURES_NAMED = 20
+
+
+def deliver(run: Run, books: Books, ending: Ending, *, apply: bool) -> RunReport:
+    """An interrupted campaign hands over what it has at once, and stays open for `resume`."""
+    entries = {each.wanted.label: each for each in books.agenda()}
+    start = Start(run.workspace.project, run.workspace.copy.original)
+    jobs = merged(start, [_with_stop(job, entries[job.wanted.label]) for job in books.jobs()])
+    ending, final = _explained(run, ending, list(entries.values()), jobs), None
+    if ending.stop is not Stop.INTERRUPTED:
+        final, ending = _polished(run, jobs, ending)
+    is_over = ending.stop is not Stop.INTERRUPTED
+    if not is_over:
+        ending = replace(ending, notes=(*ending.notes, f"Go on: scate campaign resume {run.id}"))
+    with uninterrupted():
+        require_space(scate_home())
+        _forget_earlier_delivery(run)
+        report, delivered = present(run, jobs, final, ending, apply=apply and is_over)
+        report = _with_failures(run, report, entries)
+        require_space(scate_home())
+        if is_over:
+            _close(
+                run, books, [(job, entries[job.wanted.label]) for job in jobs], report, delivered
+            )
+    run.log.info("delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd)
+    return report
+
+
+def run_hook(
+    settings: Settings, report: RunReport, files: dict[str, Path], log: FilteringBoundLogger
+) -> None:
+    """What the command is told comes in variables, so that no name can become shell code."""
+    if not (command := settings.campaign.on_finish):
+        return
+    told = {
+        "RUN": report.run,
+        "BRANCH": report.branch or "",
+        "PATCH": report.patch or "",
+        "COST_USD": f"{report.cost_usd:.2f}",
+        "TESTS": str(len(report.tests)),
+        "ERROR": (report.error or "").replace("\0", ""),
+        **{name: str(file) for name, file in files.items()},
+    }
+    env = {**os.environ, **{f"SCATE_{name}": value for name, value in told.items()}}
+    try:
+        ended = process.run(
+            Command(("/bin/sh", "-c", command), env, Path(report.repo)), timeout=HOOK_SECONDS
+        )
+    except OSError as error:
+        log.warning("the --on-finish command failed", said=str(error))
+        return
+    if ended.status != 0:
+        said = redactor_for(settings).last_words(ended.stderr.replace(command, "…"))
+        log.warning(
+            "the --on-finish command failed", status=ended.status or ended.ending, said=said
+        )
+
+
+def _with_stop(job: Job, entry: Entry) -> Job:
+    """Its reasons become notes, which name the target."""
+    own = None if job.stop is Stop.BUDGET else job.stop
+    return replace(job, stop=own or entry.stop, stop_detail="")
+
+
+def _explained(run: Run, ending: Ending, entries: Sequence[Entry], jobs: Sequence[Job]) -> Ending:
+    failed = [each for each in entries if each.failure]
+    has_worked = any(not turn.lost for job in jobs for turn in job.turns)
+    error = ending.error or (failed[-1].failure if failed and not has_worked else None)
+    notes = [*ending.notes, *_failures(run, failed)]
+    if not entries:
+        notes.append("There was nothing to work on.")
+    return Ending(ending.stop, error, tuple(notes))
+
+
+def _failures(run: Run, failed: Sequence[Entry]) -> Iterator[str]:
+    for each in failed[:MOST_FAILURES_NAMED]:
+        yield f"{run.workspace.project.shown(each.wanted.label)} was given up: {each.failure}"
+    if len(failed) > MOST_FAILURES_NAMED:
+        yield f"So were {len(failed) - MOST_FAILURES_NAMED} more targets. See the log."
+
+
+def _polished(run: Run, jobs: Sequence[Job], ending: Ending) -> tuple[Final | None, Ending]:
+    """The many passes trace only the targets that were begun. One more traces all the others."""
+    begun = replace(run.survey, targets=tuple(job.wanted for job in jobs))
+    final, trouble = polish(replace(run, survey=begun), jobs, Ending())
+    if final is None:
+        return None, replace(ending, stop=trouble.stop, error=trouble.error)
+    others = {each.path for each in run.survey.targets} - {job.wanted.path for job in jobs}
+    if others:
+        coverage = run.observer.coverage(sorted(others), final.work)
+        final = replace(final, coverage={**final.coverage, **coverage})
+    return final, ending
+
+
+def _with_failures(run: Run, report: RunReport, entries: dict[str, Entry]) -> RunReport:
+    """A target can fail before it has a job."""
+    targets = (
+        replace(target, stop_reason=str(entries[wanted.label].stop or target.stop_reason))
+        for wanted, target in zip(run.survey.targets, report.targets, strict=True)
+    )
+    return replace(report, targets=tuple(targets))
+
+
+def _forget_earlier_delivery(run: Run) -> None:
+    """Unless the user has built on the branch, or has it checked out, which git refuses."""
+    git, branch = run.workspace.project.checkout.git, f"scate/{run.id}"
+    message = git.attempt("log", "-1", "--format=%B", f"refs/heads/{branch}", "--")
+    if message and signature(run) in message:
+        git.attempt("branch", "-D", branch)
+
+
+def _close(
+    run: Run, books: Books, begun: Sequence[tuple[Job, Entry]], report: RunReport, final: Final
+) -> None:
+    with run.store.atomically():
+        for job, entry in begun:
+            run.store.save_job(run.id, job)  # with the names that its tests were delivered under
+            # An agent that wrote nothing may have been broken, so it has finished nothing.
+            was_tried = any(not turn.result.idle for turn in job.turns)
+            if job.stop and not job.stop.ends_run and (was_tried or job.stop is Stop.NOTHING_LEFT):
+                limit = run.settings.max_turns if job.stop is Stop.MAX_TURNS else None
+                books.finish(run.workspace.project.root, entry, limit)
+        run.store.end_run(report, final)

@@ -1,0 +1,273 @@
+"""`scate campaign` and `scate clean`."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from scate.supervisor.cli import options
+from scate.supervisor.cli.run import spec_option
+from scate.supervisor.errors import UsageError
+
+if TYPE_CHECKING:
+    from scate.supervisor.campaign.detach import Work
+    from scate.supervisor.store.campaigns import Campaign
+
+OWN_SETTINGS = (
+    *("until", "workers", "include", "exclude", "since", "again", "fallbacks", "on_finish"),
+    *("scheduler", "send_env"),
+)
+
+until_option = click.option(
+    "--until", metavar="HH:MM", help="When the branch must be ready. Or a duration, such as 8h."
+)
+hook_option = click.option("--on-finish", metavar="CMD", help="A shell command to run at the end.")
+foreground_option = click.option(
+    "--foreground", is_flag=True, help="Stay in the foreground, as systemd, cron and CI need."
+)
+
+
+def which_campaign(function: options.F) -> options.F:
+    return options.together(
+        click.argument("name", required=False, metavar="[ID]"),
+        click.option("--repo", metavar="DIR", shell_complete=options.FOLDER, help="Its project."),
+    )(function)
+
+
+@click.group()
+def campaign() -> None:
+    """Spend a budget on a whole project, unattended, and deliver one branch.
+
+    ID is by default the latest campaign of the checkout that you are in, or else of all.
+
+    \b
+    Example:
+      scate campaign start --agent claude --budget 30 --until 07:00
+    """
+
+
+@campaign.command()
+@options.project_options
+@spec_option
+@options.agent_options
+@click.option(
+    "--fallback",
+    "fallbacks",
+    multiple=True,
+    metavar="NAME[/MODEL]",
+    help="An agent for when those before it fail or reach a limit. May repeat.",
+)
+@options.policy_option
+@options.limit_options
+@until_option
+@click.option("--workers", metavar="N", help="Agent sessions at once.")
+@click.option("--include", multiple=True, metavar="PATTERN", help="Only these files. May repeat.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Not these files. May repeat.")
+@click.option("--since", metavar="REF", help="Only code that has changed since this revision.")
+@click.option("--again", is_flag=True, help="Also what an earlier campaign finished.")
+@click.option(
+    "--dry-run", is_flag=True, help="Show the ranked plan and its cost, and spend nothing."
+)
+@hook_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run the targets on this Dask cluster.")
+@click.option("--send-env", is_flag=True, help="Send the agents' `env` to the cluster.")
+@foreground_option
+@click.option("--apply", is_flag=True, help="Also write the tests into the checkout.")
+@options.json_option
+def start(
+    targets: tuple[str, ...],
+    repo: str,
+    config: str | None,
+    apply: bool,
+    dry_run: bool,
+    foreground: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Survey the project, and give each turn to the target that promises most for its cost.
+
+    It detaches once the survey is over. You may go on working in the checkout.
+
+    \b
+    Examples:
+      scate campaign start --agent claude --budget 30 --dry-run
+      scate campaign start --agent claude --budget 30 --until 07:00 --workers 4
+    """
+    from scate.supervisor.campaign import daemon, terminal
+    from scate.supervisor.campaign.charter import draw_up
+    from scate.supervisor.campaign.preview import preview
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console
+
+    own = {name: flags.pop(name) for name in OWN_SETTINGS}
+    flags["campaign"] = {name: value for name, value in own.items() if value not in ((), False)}
+    charter, settings = draw_up(targets, repo, config, apply, flags)
+    if not dry_run:
+        _launch(partial(daemon.start, charter, settings), foreground, as_json)
+        return
+    with terminal.campaign_progress() as listener:
+        plan = preview(charter, settings, listener)
+    print_json(plan) if as_json else terminal.show_preview(console(), plan)
+
+
+@campaign.command()
+@which_campaign
+@click.option("--watch", is_flag=True, help="Keep it up to date until the campaign ends.")
+@options.json_option
+def status(name: str | None, repo: str | None, watch: bool, as_json: bool) -> None:
+    """Show what a campaign has spent, and what each worker is doing.
+
+    \b
+    Example:
+      scate campaign status --watch
+    """
+    from scate.supervisor.campaign import terminal
+    from scate.supervisor.report.terminal import console
+
+    found = _find(name, repo)
+    if watch:
+        terminal.watch(console(stderr=as_json), found)
+    if as_json or not watch:
+        _show_status(found.id, as_json)
+
+
+@campaign.command()
+@which_campaign
+@options.json_option
+def pause(name: str | None, repo: str | None, as_json: bool) -> None:
+    """Let the turns under way finish, and start no more until `resume`.
+
+    \b
+    Example:
+      scate campaign pause
+    """
+    from scate.supervisor.campaign.control import ask
+    from scate.supervisor.campaign.model import Wish
+
+    found = _find(name, repo)
+    ask(found, Wish.PAUSE)
+    _show_status(found.id, as_json)
+
+
+@campaign.command()
+@which_campaign
+@click.option("--agent-cmd", metavar="CMD", help="The agent's command, if it could not be kept.")
+@hook_option
+@until_option
+@foreground_option
+@options.json_option
+def resume(
+    name: str | None, repo: str | None, foreground: bool, as_json: bool, **given: str | None
+) -> None:
+    """Go on after a pause, a kill, a reboot or a full disk, from the last accepted turn.
+
+    \b
+    Example:
+      scate campaign resume
+    """
+    from scate.supervisor.campaign import control, daemon, terminal
+    from scate.supervisor.campaign.model import Wish
+
+    found = _find(name, repo)
+    if control.is_alive(found):
+        if any(given.values()):
+            raise UsageError(f"The campaign {found.id} is still running, so it takes no new flags.")
+        control.ask(found, Wish.RUN)
+        if not foreground:
+            _show_status(found.id, as_json)
+            return
+        with terminal.campaign_progress() as listener:
+            for event in control.events_of(found, follow=True):
+                listener(event)
+    _launch(partial(daemon.resume, found.id, given), foreground, as_json)
+
+
+@campaign.command()
+@which_campaign
+@options.json_option
+def stop(name: str | None, repo: str | None, as_json: bool) -> None:
+    """End the agents' turns now, deliver what has been accepted, and wait for that.
+
+    \b
+    Example:
+      scate campaign stop
+    """
+    from scate.supervisor.campaign import control, daemon, terminal
+
+    found = _find(name, repo)
+    with terminal.campaign_progress() as listener:
+        listener({"level": "debug", "event": "working", "doing": "Waiting for the delivery"})
+        if not control.stop(found):
+            daemon.resume(found.id, {}, listener, stop=True)
+    _show_status(found.id, as_json)
+
+
+@campaign.command()
+@which_campaign
+@click.option("--follow", "-f", is_flag=True, help="Go on until the campaign ends.")
+@click.option("--json", "as_json", is_flag=True, help="Print the log as it is: lines of JSON.")
+def logs(name: str | None, repo: str | None, follow: bool, as_json: bool) -> None:
+    """Show a campaign's log.
+
+    \b
+    Example:
+      scate campaign logs --follow
+    """
+    from scate.supervisor.campaign import control, terminal
+    from scate.supervisor.report.terminal import console
+
+    terminal.show_log(console(), control.events_of(_find(name, repo), follow=follow), as_json)
+
+
+@click.command()
+@click.option(
+    "--days",
+    type=click.FloatRange(0, 36500),
+    default=7,
+    metavar="N",
+    help="Keep the transcripts of runs that ended within this time. Default: 7.",
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@options.json_option
+def clean(days: float, dry_run: bool, as_json: bool) -> None:
+    """Remove old copies and transcripts. What was learned, delivered and reported stays.
+
+    \b
+    Example:
+      scate clean --days 0
+    """
+    from scate.supervisor.campaign import clean, terminal
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console
+
+    cleaned = clean.clean(days, dry_run=dry_run)
+    print_json(cleaned) if as_json else terminal.show_cleaned(console(), cleaned, dry_run)
+
+
+def _launch(work: "Work", foreground: bool, as_json: bool) -> None:
+    from scate.supervisor.campaign import terminal
+    from scate.supervisor.campaign.detach import detach
+    from scate.supervisor.cli.output import finish_run
+
+    with terminal.campaign_progress() as listener:
+        outcome = work(listener) if foreground else detach(work, listener)
+    if isinstance(outcome, str):
+        _show_status(outcome, as_json)
+    else:
+        finish_run(outcome if as_json else terminal.abridged(outcome), as_json)
+
+
+def _find(name: str | None, repo: str | None) -> "Campaign":
+    from scate.supervisor.campaign.control import find
+
+    return find(name, repo)
+
+
+def _show_status(run: str, as_json: bool) -> None:
+    from scate.supervisor.campaign.control import status_of_id
+    from scate.supervisor.campaign.terminal import status_view
+    from scate.supervisor.cli.output import print_json
+    from scate.supervisor.report.terminal import console
+
+    found = status_of_id(run)
+    print_json(found) if as_json else console().print(status_view(found), soft_wrap=True)
