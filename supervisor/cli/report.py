@@ -66,7 +66,7 @@ def report(
     elif not files:
         show_account(console(), account)
     if thresholds and not account.state.has_ended:
-        raise ScateError("The run has delivered nothing yet, so it cannot pass --fail-under.")
+        raise ScateError("The run is unfinished, so it cannot pass --fail-under.")
     if missed := list(shortfalls(account.after, thresholds)):
         raise ScateError(f"--fail-under is not met: {'; '.join(missed)}.")
 
@@ -90,7 +90,7 @@ def runs(limit: int, as_json: bool) -> None:
     with closing(Store(scate_home())) as store:
         ids = run_ids(store)
         entries = (read_entry(store, run) for run in ids[:limit])
-        listed = [entry_json(each, state_of(each)) for each in entries]
+        listed = [entry_json(each, state_of(store, each)) for each in entries]
     if as_json:
         click.echo(json.dumps({"runs": listed}, indent=2))
     else:

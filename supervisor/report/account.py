@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from scate.supervisor.delivery.final import Final
 from scate.supervisor.edit.source import parse
@@ -13,17 +13,21 @@ from scate.supervisor.job import Job
 from scate.supervisor.observe.coverage import FileCoverage
 from scate.supervisor.observe.figures import Figures, figures_of
 from scate.supervisor.observe.mutation.model import Judgement
+from scate.supervisor.observe.quoting import count
+from scate.supervisor.observe.requirements.model import Status
 from scate.supervisor.report.assemble import target_report
 from scate.supervisor.report.earned import Evidence, Reason, reasons
 from scate.supervisor.report.state import State, state_of
 from scate.supervisor.report.summary import RunReport, Skipped, SuspectedBug, TargetReport
-from scate.supervisor.store.reading import Entry, Record, TurnRow, read_record
+from scate.supervisor.report.words import MEASURES
+from scate.supervisor.store.reading import NO_SURVEY, Entry, Record, TurnRow, read_record
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.targets import Wanted, span_of
+from scate.supervisor.workspace.targets import Wanted, definition_spans
 
 Shown = Callable[[str], str]
 UNDER_WAY, NOT_BEGUN = "under_way", "not_begun"
 """What stands for a target's reason to stop until its run has ended."""
+NO_VERDICT = (Status.UNJUDGED, Status.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class TargetAccount:
     """Of the whole file, like `before`."""
     mutants: tuple[Judgement, ...]
     turns: Sequence[TurnRow]
+    has_exact_detail: bool
+    """Format 1 kept the delivered tests' figures, but lines and mutants only turn by turn."""
 
     @property
     def label(self) -> str:
@@ -48,11 +54,17 @@ class TargetAccount:
         return sum(turn.cost_usd for turn in self.turns)
 
     @property
-    def has_exact_detail(self) -> bool:
-        """Format 1 kept the delivered tests' figures, but lines and mutants only turn by turn."""
-        detail, whole = figures_of(self.after.within(self.span), self.mutants), self.summary.after
-        is_same = astuple(detail)[:3] == astuple(whole)[:3]
-        return is_same or self.job is None
+    def unjudged(self) -> int:
+        """Requirements of which nobody knows whether a test checks them."""
+        return sum(each.status in NO_VERDICT for each in self.summary.requirements)
+
+    @property
+    def measures(self) -> list[str]:
+        """Those that have a figure. Requirements that no judge has seen are not 0% covered."""
+        after = self.summary.after
+        is_unknown = self.unjudged == after.requirements[1]
+        known = (name for name in MEASURES if not (name == "requirements" and is_unknown))
+        return [name for name in known if getattr(after, name)[1]]
 
 
 @dataclass(frozen=True)
@@ -86,8 +98,18 @@ class Account:
         return _total([each.summary.after for each in self.distinct])
 
     @property
-    def bugs(self) -> list[tuple[TargetAccount, SuspectedBug]]:
-        return [(each, bug) for each in self.targets for bug in each.summary.suspected_bugs]
+    def unjudged(self) -> int:
+        return sum(each.unjudged for each in self.distinct)
+
+    @property
+    def measures(self) -> list[str]:
+        known = {name for each in self.distinct for name in each.measures}
+        return [name for name in MEASURES if name in known]
+
+    @property
+    def bugs(self) -> list[tuple[TargetAccount, list[SuspectedBug]]]:
+        """Each with its cases."""
+        return [(each, cases) for each in self.targets for cases in each.summary.distinct_bugs]
 
     @cached_property
     def earned(self) -> Mapping[str, list[Reason]]:
@@ -110,21 +132,21 @@ def account_of(store: Store, run: str) -> Account:
     spans = _spans(record)
     report = record.entry.report or _so_far(record, final, spans, shown)
     summaries = {(each.path, each.name): each for each in report.targets}
-    targets = tuple(
-        TargetAccount(
-            summaries[shown(each.path), each.name],
-            record.jobs.get(each.label),
-            record.sources.get(each.label),
-            spans[each],
-            record.survey.baseline.coverage[each.path],
-            final.coverage[each.path],
-            final.mutants.get(each.label, ()),
-            record.turns.get(each.label, ()),
+
+    def target(wanted: Wanted) -> TargetAccount:
+        summary, job = summaries[shown(wanted.path), wanted.name], record.jobs.get(wanted.label)
+        after, mutants = final.coverage[wanted.path], final.mutants.get(wanted.label, ())
+        is_exact = bool(record.final or not job) or summary.after == figures_of(
+            after.within(spans[wanted]), mutants, summary.requirements
         )
-        for each in record.survey.targets
-        if (shown(each.path), each.name) in summaries
-    )
-    return Account(record.entry, state_of(record.entry), report, final, targets, shown)
+        return TargetAccount(
+            *(summary, job, record.sources.get(wanted.label), spans[wanted]),
+            *(record.survey.baseline.coverage[wanted.path], after, mutants),
+            *(record.turns.get(wanted.label, ()), is_exact),
+        )
+
+    targets = tuple(map(target, record.survey.targets))
+    return Account(record.entry, state_of(store, record.entry), report, final, targets, shown)
 
 
 def _shown(record: Record) -> Shown:
@@ -157,20 +179,23 @@ def _as_recorded(record: Record, shown: Shown) -> Final:
     coverage = dict(record.survey.baseline.coverage)
     for job in jobs:
         coverage[job.wanted.path] = coverage[job.wanted.path].plus(job.coverage.without(gone))
-    return Final(work, coverage, {job.wanted.label: job.mutants for job in jobs})
+    mutants = {job.wanted.label: job.mutants for job in jobs}
+    return Final(work, coverage, mutants, (), {job.wanted.label: job.requirements for job in jobs})
 
 
 def _spans(record: Record) -> dict[Wanted, range]:
     """Empty for a named target whose file is not in the store."""
     texts = {job.wanted.path: record.sources[label] for label, job in record.jobs.items()}
 
-    def span(wanted: Wanted) -> range:
-        if not wanted.name:
-            return range(sys.maxsize)
-        source = parse(texts[wanted.path]) if wanted.path in texts else None
-        return span_of(source.tree, wanted.name, wanted.path) if source else range(0)
+    @cache
+    def definitions(path: str) -> Mapping[str, range]:
+        source = parse(texts.get(path, ""))
+        return definition_spans(source.tree) if source else {}
 
-    return {each: span(each) for each in record.survey.targets}
+    return {
+        each: definitions(each.path).get(each.name, range(0)) if each.name else range(sys.maxsize)
+        for each in record.survey.targets
+    }
 
 
 def _so_far(record: Record, final: Final, spans: Mapping[Wanted, range], shown: Shown) -> RunReport:
@@ -190,8 +215,15 @@ def _so_far(record: Record, final: Final, spans: Mapping[Wanted, range], shown: 
         cost_sources=record.costs,
         tests=tuple(map(shown, final.work.tests)),
         skipped=tuple(Skipped(*each) for each in record.survey.skipped.items()),
-        notes=tuple(baseline.notes()),
+        notes=(*baseline.notes(), *_gaps(record, spans)),
     )
+
+
+def _gaps(record: Record, spans: Mapping[Wanted, range]) -> Iterator[str]:
+    if record.survey is NO_SURVEY:
+        yield "The campaign has not finished its survey of the project, so it has no figures."
+    if unknown := sum(not span for span in spans.values()):
+        yield f"The figures leave out {count(unknown, 'target')} in files that are not yet begun."
 
 
 def _total(figures: Sequence[Figures]) -> Figures:

@@ -79,7 +79,7 @@ def target_report(
     span: range,
     baseline: FileCoverage,
 ) -> TargetReport:
-    standings = as_shown(job.requirements if job else (), shown)
+    standings = as_shown(final.requirements.get(wanted.label, ()), shown)
     after = figures_of(
         final.coverage[wanted.path].within(span),
         final.mutants.get(wanted.label, ()),

@@ -12,6 +12,7 @@ from scate.supervisor.observe.quoting import count, some
 from scate.supervisor.observe.requirements.model import Standing
 
 MOST_RANGES = 5
+KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "shared", "none")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Reason:
     kind: str
-    """`bug`, `lines`, `branches`, `mutants`, `requirement`, `witness`, `shared` or `none`."""
+    """One of `KINDS`."""
     text: str
     """scate's own words, with nothing from the project or the agent."""
     path: str | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.observe.results import file_of, function_of
 from scate.supervisor.report.account import Account
-from scate.supervisor.report.earned import Reason
+from scate.supervisor.report.earned import KINDS, Reason
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Dropped:
 
 
 def kept_tests(account: Account) -> dict[str, list[Kept]]:
-    """By the label of the target that each was written for."""
+    """By the label of the target that each was written for, the most needed first."""
     owners = {
         function_of(test): each.label
         for each in reversed(account.targets)
@@ -32,9 +32,11 @@ def kept_tests(account: Account) -> dict[str, list[Kept]]:
     }
     kept: dict[str, list[Kept]] = {each.label: [] for each in account.targets}
     for test, reasons in account.earned.items():
-        # A campaign may have had to rename a test, so that no job knows it.
+        # The last check, with the whole suite, may collect a test that no turn saw.
         owner = owners.get(function_of(test), account.targets[0].label)
         kept[owner].append(Kept(account.shown(test), reasons))
+    for own in kept.values():
+        own.sort(key=lambda each: KINDS.index(each.reasons[0].kind))
     return kept
 
 

@@ -15,6 +15,7 @@ from scate.supervisor.report import words
 from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.earned import Reason
 from scate.supervisor.report.fates import dropped_tests
+from scate.supervisor.report.summary import SuspectedBug
 from scate.supervisor.report.terminal import score
 
 LIMIT = 65_536
@@ -49,7 +50,7 @@ def markdown(account: Account) -> str:
 
 
 def _head(account: Account) -> Iterator[str]:
-    report, before, after = account.report, account.before, account.after
+    report = account.report
     yield f"## {words.headline(len(report.tests), len(account.bugs), account.state.has_ended)}"
     if notice := words.STATES.get(account.state):
         yield f"> [!WARNING]\n> {notice}" + (f" {code(report.error, 400)}" if report.error else "")
@@ -58,26 +59,31 @@ def _head(account: Account) -> Iterator[str]:
         f"Written by the agent {code(report.agent)}, checked by scate in run {code(report.run)}."
         f" It cost {words.dollars(report.cost_usd)}{f' ({sources})' if sources else ''}."
     )
-    rows = [
-        f"| {term.name} | {_figure(getattr(before, name))} | **{_figure(pair)}** | {term.meaning} |"
-        for name, term in words.MEASURES.items()
-        if (pair := getattr(after, name))[1]
-    ]
-    yield "\n".join(["| | Before | After | |", "| --- | --: | --: | --- |", *rows])
+    rows = [_measure(account, name) for name in account.measures]
+    if rows:
+        yield "\n".join(["| | Before | After | |", "| --- | --: | --: | --- |", *rows])
     stops = Counter(each.stop_reason for each in report.targets).most_common()
     listed = (f"{words.stop(reason).name} ({count(n, 'target')})" for reason, n in stops)
-    yield f"Stopped by: {', '.join(listed)}."
+    if stops:
+        yield f"Stopped by: {', '.join(listed)}."
+
+
+def _measure(account: Account, name: str) -> str:
+    term, after = words.MEASURES[name], _figure(getattr(account.after, name))
+    if name == "requirements":  # they are judged as the run goes, so there is no "before"
+        return (
+            f"| {term.name} | | **{after}** | {term.meaning} {account.unjudged} have no verdict. |"
+        )
+    return (
+        f"| {term.name} | {_figure(getattr(account.before, name))} | **{after}** | {term.meaning} |"
+    )
 
 
 def _sections(account: Account) -> Iterator[Section]:
     report = account.report
     yield Section(
         f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n",
-        [
-            f"- {code(bug.reason, 300)}\n  - Test: {code(bug.test, 200)}\n"
-            f"  - Today: {code(bug.failure, 300)}"
-            for _, bug in account.bugs
-        ],
+        [_bug(cases) for _, cases in account.bugs],
     )
     notes = [*report.notes, *(f"Skipped {each.path}: {each.reason}" for each in report.skipped)]
     yield Section("### Notes\n", [f"- {code(note, 400)}" for note in notes])
@@ -105,6 +111,14 @@ def _sections(account: Account) -> Iterator[Section]:
 
 def _folded(title: str, items: Sequence[str]) -> Section:
     return Section(f"<details><summary>{title}</summary>\n", items, "\n</details>\n")
+
+
+def _bug(cases: Sequence[SuspectedBug]) -> str:
+    bug, *others = cases
+    more = f", and {count(len(others), 'more case')}" if others else ""
+    facts = [f"Test: {code(bug.test, 200)}{more}", f"Today: {code(bug.failure, 300)}"]
+    facts += [f"Against the documentation: {code(each.text, 300)}" for each in bug.contradicts[:1]]
+    return "\n  - ".join([f"- {code(bug.reason, 300)}", *facts])
 
 
 def _row(target: TargetAccount) -> str:

@@ -59,7 +59,7 @@ def entry_json(entry: Entry, state: State) -> dict[str, Any]:
         "agent": entry.header.agent,
         "targets": entry.targets,
         "tests": report and len(report.tests),
-        "suspected_bugs": report and sum(len(each.suspected_bugs) for each in report.targets),
+        "suspected_bugs": report and sum(len(each.distinct_bugs) for each in report.targets),
         "cost_usd": entry.cost_usd,
         "branch": report and report.branch,
     }

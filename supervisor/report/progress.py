@@ -41,6 +41,8 @@ def describe(event: Mapping[str, Any]) -> str:
             return f"{event['target']}: {_figures(event)}"
         case "turn":
             return _turn(event)
+        case "said":
+            return str(event["text"])
         case "planned":
             origin = "drawn up from the code" if event["fallback"] else "the best on offer"
             return (

@@ -4,7 +4,9 @@ from enum import StrEnum
 
 import psutil
 
+from scate.supervisor.campaign import control, model
 from scate.supervisor.store.reading import Entry
+from scate.supervisor.store.store import Store
 
 CLOCK_SLACK = 2.0
 """A process's start time is worked out from the clock, which may since have been corrected."""
@@ -16,6 +18,8 @@ class State(StrEnum):
     FAILED = "failed"
     RUNNING = "running"
     PAUSED = "paused"
+    RESUMABLE = "resumable"
+    """A campaign that was interrupted or killed."""
     KILLED = "killed"
     UNFINISHED = "unfinished"
     """The store cannot tell whether it will go on."""
@@ -25,11 +29,14 @@ class State(StrEnum):
         return self in (State.FINISHED, State.INTERRUPTED, State.FAILED)
 
 
-def state_of(entry: Entry) -> State:
+def state_of(store: Store, entry: Entry) -> State:
     if entry.report and entry.report.interrupted:
         return State.INTERRUPTED
     if entry.report:
         return State.FAILED if entry.report.error else State.FINISHED
+    if night := control.state_of(store, entry.id):
+        resting = {model.State.PAUSED: State.PAUSED, model.State.INTERRUPTED: State.RESUMABLE}
+        return resting.get(night, State.RUNNING)
     if entry.has_session or not entry.header.process:
         return State.UNFINISHED
     return State.RUNNING if _is_alive(*entry.header.process) else State.KILLED

@@ -1,10 +1,12 @@
 """What a run or a measurement found. The fields are the keys of `--json`."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from scate.supervisor.observe.figures import Figures, Pair
 from scate.supervisor.observe.requirements.model import Requirement, Standing
+from scate.supervisor.observe.results import function_of
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,14 @@ class TargetReport:
     claimed_equivalent: tuple[EquivalenceClaim, ...] = ()
     requirements: tuple[Standing, ...] = ()
     plans: tuple[PlanReport, ...] = ()
+
+    @property
+    def distinct_bugs(self) -> list[list[SuspectedBug]]:
+        """The cases of one test that give one reason are one bug."""
+        cases = defaultdict(list)
+        for bug in self.suspected_bugs:
+            cases[function_of(bug.test), bug.reason].append(bug)
+        return list(cases.values())
 
 
 @dataclass(frozen=True)

@@ -58,9 +58,9 @@ def show_findings(out: Console, report: RunReport) -> None:
     out.print(rows)
     _show_mutants(out, report)
     _show_requirements(out, report)
-    bugs = [bug for each in report.targets for bug in each.suspected_bugs]
-    for bug in bugs:
-        say(out, f"Suspected bug: {bug.reason}", "bold")
+    for bug, *others in (cases for each in report.targets for cases in each.distinct_bugs):
+        more = f" (and {count(len(others), 'more case')})" if others else ""
+        say(out, f"Suspected bug: {bug.reason}{more}", "bold")
         say(out, f"  {bug.test}\n  {''.join(bug.failure.splitlines()[:1])[:200]}")
         for broken in bug.contradicts:
             say(out, f"  Against {broken.path}:{broken.line}: {broken.text}")

@@ -16,7 +16,7 @@ MEASURES = {
     "lines": Term("Lines run", "Statements that some test runs."),
     "branches": Term("Branches taken", "Ways through an if or a loop that some test takes."),
     "mutants": Term("Mutants caught", "Small faults, put in on purpose, that make a test fail."),
-    "requirements": Term("Requirements", "Documented promises that some test checks."),
+    "requirements": Term("Requirements", "Documented promises that a judge found a test for."),
 }
 ARMS = {
     "continue": Term("Carry on", "Asks for more tests, and says in a line what is left."),
@@ -72,7 +72,7 @@ COST_SOURCES = {
     "estimated": "estimated, for turns that were killed before they answered",
 }
 _SO_FAR = (
-    "Nothing has been delivered. The figures are for the tests accepted so far, "
+    "The figures are for the tests accepted so far, "
     "which have not been thinned out or checked as a whole."
 )
 STATES = {
@@ -80,6 +80,7 @@ STATES = {
     "failed": "This run ended with an error. The figures are for the tests delivered by then.",
     "running": f"This run is unfinished: it is still running. {_SO_FAR}",
     "paused": f"This campaign is unfinished: it is paused. {_SO_FAR}",
+    "resumable": f"This campaign is unfinished: `scate campaign resume` goes on with it. {_SO_FAR}",
     "killed": f"This run is unfinished: its process is gone. {_SO_FAR}",
     "unfinished": f"This run is unfinished. {_SO_FAR}",
 }
@@ -94,10 +95,9 @@ INEXACT = (
 
 
 def headline(tests: int, bugs: int, is_delivered: bool) -> str:
-    """Suspected bugs are among the tests."""
     new = count(tests, "new test") if tests else "No new tests"
-    found = f", {bugs} of them for {'a suspected bug' if bugs == 1 else 'suspected bugs'}"
-    return new + ("" if is_delivered else " so far") + (found if bugs else "")
+    found = f" and {count(bugs, 'suspected bug')}" if bugs else ""
+    return new + found + ("" if is_delivered else " so far")
 
 
 def arm(name: str) -> Term:

@@ -11,11 +11,21 @@ from scate.adapters.transcript import Redactor
 from scate.supervisor.delivery.final import Final
 from scate.supervisor.errors import UsageError
 from scate.supervisor.job import Job
+from scate.supervisor.observe.baseline import Baseline
 from scate.supervisor.observe.observer import Survey
 from scate.supervisor.observe.quoting import some
 from scate.supervisor.report.summary import RunReport
 from scate.supervisor.store.records import Header, from_json
 from scate.supervisor.store.store import Store
+
+NO_HEADER = Header("", "", "", "", None, "", {})
+NO_SURVEY = Survey(Baseline({}, frozenset(), {}, {}, {}, frozenset(), frozenset(), 0.0), (), {})
+RUNS = (
+    "(SELECT id, started, ended, repo, header, survey, workspace, report, final FROM runs"
+    " UNION ALL SELECT id, started, NULL, repo, NULL, NULL, NULL, NULL, NULL FROM campaigns"
+    " WHERE id NOT IN (SELECT id FROM runs))"
+)
+"""A campaign has no row in `runs` until it has made its survey."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Record:
 
 def run_ids(store: Store) -> list[str]:
     """The latest first."""
-    return [run for (run,) in store.db.execute("SELECT id FROM runs ORDER BY started DESC")]
+    return [run for (run,) in store.db.execute(f"SELECT id FROM {RUNS} ORDER BY started DESC")]
 
 
 def find_run(store: Store, given: str | None) -> str:
@@ -92,11 +102,11 @@ def read_entry(store: Store, run: str) -> Entry:
         " (SELECT total(cost_usd) FROM replies WHERE run = :run),"
         " (SELECT max(started) FROM turns WHERE run = :run),"
         " EXISTS (SELECT 1 FROM sessions WHERE json_extract(session, '$.run') = :run)"
-        " FROM runs WHERE id = :run",
+        f" FROM {RUNS} WHERE id = :run",
         run,
     )
     return Entry(
-        *(run, started, ended, repo, from_json(Header, header)),
+        *(run, started, ended, repo, from_json(Header, header) if header else NO_HEADER),
         from_json(RunReport, report) if report else None,
         *(targets or 0, cost, last_turn, bool(has_session)),
     )
@@ -106,13 +116,13 @@ def read_record(store: Store, run: str) -> Record:
     """As of one moment, though the run may be writing."""
     store.db.execute("SAVEPOINT reading")
     try:
-        query = "SELECT survey, final, workspace FROM runs WHERE id = :run"
+        query = f"SELECT survey, final, workspace FROM {RUNS} WHERE id = :run"
         ((survey, final, workspace),) = _rows(store, query, run)
         query = "SELECT label, source, job FROM targets WHERE run = :run ORDER BY rowid"
         targets = list(_rows(store, query, run))
         return Record(
             read_entry(store, run),
-            from_json(Survey, survey),
+            from_json(Survey, survey) if survey else NO_SURVEY,
             from_json(Final, final) if final else None,
             json.loads(workspace)["project"]["root"] if workspace else None,
             store.costs(run),

@@ -119,7 +119,7 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
 def _mcp_server(run: Run, arm: str) -> tuple[str, ...]:
     if arm not in HELPED_BY_TOOLS or run.header.agent not in TAKING_MCP or not has_mcp():
         return ()
-    return *program(), "mcp", "--attach", str(scate_home()), run.id
+    return *program(), "mcp", "--attach", str(scate_home()), run.seat
 
 
 def _wait_after(run: Run, reply: Reply, waits: int) -> float | None:

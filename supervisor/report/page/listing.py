@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 from operator import eq
@@ -90,12 +91,19 @@ def _alike(first: list[str], second: list[str]) -> int:
 
 def bug_sources(account: Account) -> dict[str, str]:
     """Each suspected bug's test, by its id as shown."""
-    work, found = account.final.work, {}
-    redact = Redactor(os.environ).in_code
-    for path, tests in groupby(sorted(work.bugs), file_of):
-        if source := parse(redact(decode(work.files.get(path)))):
-            outline = Outline(source.tree)
-            for test in tests:
-                for node in outline.definitions(test.partition("::")[2])[-1:]:
-                    found[account.shown(test)] = dedent(source.block(source.rows(node))).rstrip()
+    redact, found = Redactor(os.environ).in_code, {}
+    # Until a campaign ends, two of its targets may each have their own version of one file.
+    unmerged = [each.job.own for each in account.targets if each.job]
+    for work in [account.final.work] if account.state.has_ended else unmerged:
+        for path, tests in groupby(sorted(work.bugs), file_of):
+            text = redact(decode(work.files.get(path)))
+            found |= {account.shown(test): code for test, code in _definitions(text, tests)}
     return found
+
+
+def _definitions(text: str, tests: Iterable[str]) -> Iterator[tuple[str, str]]:
+    if source := parse(text):
+        outline = Outline(source.tree)
+        for test in tests:
+            for node in outline.definitions(test.partition("::")[2])[-1:]:
+                yield test, dedent(source.block(source.rows(node))).rstrip()

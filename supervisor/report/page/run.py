@@ -41,7 +41,6 @@ def run_page(account: Account) -> str:
         last_turn=entry.last_turn and _time(entry.last_turn),
         duration=entry.ended and _duration(entry.ended - entry.started),
         stops=Counter(each.summary.stop_reason for each in account.targets).most_common(),
-        measures=[name for name in words.MEASURES if getattr(account.after, name)[1]],
         chart=_chart(account),
         anchors={each.label: f"target-{n}" for n, each in enumerate(account.targets, 1)},
         kept=kept_tests(account),

@@ -1,0 +1,188 @@
+"""How long the report of a large campaign takes to write, and to open in Chromium.
+
+    python benchmarks/report_size.py [--targets 500]
+
+The campaign is made up. Each target has 300 lines, 200 mutants, 10 requirements, 4 turns and
+40 new tests, of which 20 are delivered.
+"""
+
+import argparse
+import os
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from scate.adapters.base import Outcome, Reply
+from scate.policies.base import Choice, Option, Situation
+from scate.policies.base import Result as Earned
+from scate.supervisor.cost import Cost
+from scate.supervisor.delivery.final import Final
+from scate.supervisor.gates.verdict import Rejection, Work
+from scate.supervisor.job import Job, Stop, Turn
+from scate.supervisor.observe.baseline import Baseline
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.figures import figures_of
+from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant, Site
+from scate.supervisor.observe.observer import Survey
+from scate.supervisor.observe.requirements.model import Requirement, Standing
+from scate.supervisor.observe.results import Result, Status
+from scate.supervisor.report.assemble import target_report
+from scate.supervisor.report.curve import FEATURES
+from scate.supervisor.report.summary import RunReport
+from scate.supervisor.reward import Gain
+from scate.supervisor.store.records import Header, to_json
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.targets import Wanted
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.browser import chromium
+
+RUN = "20260101-000000-0000"
+LINES, MUTANTS, REQUIREMENTS, TURNS, TESTS = 300, 200, 10, 4, 40
+STATEMENT = '    total = total + rate(order, "express", weight={})'
+INSTRUCTION = "Reach the branch at line 12, where `order.weight > limit` must be true.\n" * 40
+OPEN_ONE = """
+const done = arguments[0], began = performance.now();
+addEventListener("hashchange", () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - began))));
+location.hash = "target-2";
+"""  # noqa: E501
+LONGEST_TASK = """
+window.longest = 0;
+new PerformanceObserver((tasks) => {
+  longest = Math.max(longest, ...tasks.getEntries().map((each) => each.duration));
+}).observe({ type: "longtask", buffered: true });
+"""
+
+
+def made_up_job(number: int, rng: random.Random) -> tuple[FileCoverage, Job]:
+    path, file = f"src/shop/part_{number}.py", f"tests/test_part_{number}.py"
+    tests = [f"{file}::test_case_{n}" for n in range(TESTS)]
+    lines = tuple(range(1, LINES + 1))
+    branches = tuple((line, line + step) for line in lines[:-2:6] for step in (1, 2))
+
+    def reach(names: list[str]) -> dict[str, int]:
+        size = len(lines) + len(branches)
+        return {name: sum(1 << bit for bit in rng.sample(range(size), 25)) for name in names}
+
+    def judged(line: int) -> Judgement:
+        text = STATEMENT.format(line)
+        site = Site((line, 12, line, len(text)), False, line, "None")
+        mutant = Mutant(
+            f"m{line:010}", line, "price", "return", text, "    total = None", site=site
+        )
+        if rng.random() < 0.15:
+            return Judgement(mutant, Fate.SURVIVED)
+        return Judgement(mutant, Fate.KILLED, rng.choice(tests[::2]))
+
+    before = FileCoverage(lines, branches, reach([f"tests/test_old.py::t{n}" for n in range(10)]))
+    mutants = tuple(map(judged, lines[:MUTANTS]))
+    content = "".join(f"def test_{n}():\n    assert price({n}) == {n}\n" * 4 for n in range(TESTS))
+    promise = "Raises ValueError if the weight is not positive."
+    return before, Job(
+        *(
+            Wanted(path),
+            file,
+            figures_of(before, [replace(m, fate=Fate.SURVIVED) for m in mutants]),
+        ),
+        *(before.plus(FileCoverage(lines, branches, reach(tests))), mutants),
+        own=Work({file: content.encode()}, {test: Result(test, Status.PASSED) for test in tests}),
+        stop=Stop.POLICY,
+        requirements=tuple(
+            Standing(Requirement(f"r{n}", promise, path, n)) for n in range(REQUIREMENTS)
+        ),
+    )
+
+
+def take_turns(store: Store, job: Job) -> Job:
+    store.begin_job(RUN, job, "".join(f"{STATEMENT.format(n + 1)}\n" for n in range(LINES)))
+    weights = {"continue": 0.8, "target_branch": 0.1, "add_mutants": 0.1}
+    rejected = (Rejection(f"{job.test_file}::test_wrong", "it fails: assert 10 == 9"),)
+    for step in range(TURNS):
+        features = dict.fromkeys(FEATURES.values(), 0.4 + step / 10)
+        situation = Situation(features, tuple(Option(arm, 1) for arm in weights), (), 0.05)
+        number = store.begin_turn(RUN, job, "made up", situation, weights, Choice("continue", 0.8))
+        store.add_reply(RUN, number, INSTRUCTION, Reply(Outcome.DONE), Cost(0.1, "reported"), "")
+        kept = tuple(job.own.tests)[step::TURNS]
+        turn = Turn(Earned("continue", 9, 0.1), 0.8, 0.35, "done", kept, rejected)
+        job = replace(job, turns=(*job.turns, turn))
+        store.end_turn(RUN, number, job, Gain())
+    return job
+
+
+def record_campaign(store: Store, targets: int) -> None:
+    rng = random.Random(0)
+    made = [made_up_job(number, rng) for number in range(targets)]
+    before = {job.wanted.path: coverage for coverage, job in made}
+    baseline = Baseline({}, frozenset(), {}, before, {}, frozenset(), frozenset(), 1.0)
+    survey = Survey(baseline, tuple(job.wanted for _, job in made), {})
+    header = Header("0", "made up", "0", "made up", None, "", {"policy": "bandit"})
+    store.db.execute(
+        "INSERT INTO runs (id, started, repo, header, survey) VALUES (?, ?, '/shop', ?, ?)",
+        (RUN, time.time(), to_json(header), to_json(survey)),
+    )
+    jobs = [take_turns(store, job) for _, job in made]
+    tests = dict(each for job in jobs for each in list(job.own.tests.items())[::2])
+    final = Final(
+        Work({path: data for job in jobs for path, data in job.own.files.items()}, tests),
+        {job.wanted.path: job.coverage.without(list(job.own.tests)[1::2]) for job in jobs},
+        {job.wanted.label: job.mutants for job in jobs},
+    )
+    summaries = tuple(
+        target_report(
+            *(job.wanted, job, final, None), shown=str, span=range(LINES + 1), baseline=coverage
+        )
+        for job, coverage in zip(jobs, before.values(), strict=True)
+    )
+    report = RunReport(RUN, None, None, 0.1 * TURNS * targets, summaries, tests=tuple(tests))
+    store.end_run(replace(report, dropped=len(tests)), final)
+    store.db.commit()
+
+
+def write(home: Path, option: str) -> Path:
+    file = home / f"report.{option}"
+    command = [sys.executable, "-P", "-m", "scate.supervisor", "report", f"--{option}", str(file)]
+    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+    subprocess.run(command, env=os.environ | {"SCATE_HOME": str(home)}, check=True)
+    after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic() - began
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    print(f"--{option}: {cpu:.1f} CPU s, {wall:.1f} s, {file.stat().st_size / 1e6:.2f} MB")
+    return file
+
+
+def browse(page: Path) -> None:
+    if not (browser := chromium()):
+        sys.exit("Install chromium and chromedriver to time the page.")
+    with browser:
+        browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": LONGEST_TASK})
+        browser.get(page.as_uri())
+        opened = browser.execute_async_script(OPEN_ONE)
+        painted, loaded, longest = browser.execute_script(
+            "const first = (type) => performance.getEntriesByType(type)[0];"
+            "return [first('paint').startTime, first('navigation').loadEventEnd, longest]"
+        )
+    print(f"Painted after {painted:.0f} ms, loaded after {loaded:.0f} ms.")
+    print(f"A target opened in {opened:.0f} ms. The longest task took {longest:.0f} ms.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--targets", type=int, default=500)
+    targets = parser.parse_args().targets
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        with closing(Store(home)) as store:
+            record_campaign(store, targets)
+        page = write(home, "html")
+        write(home, "markdown")
+        browse(page)
+    print(f"Load average: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
+
+
+if __name__ == "__main__":
+    main()

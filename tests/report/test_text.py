@@ -1,0 +1,126 @@
+"""Text from a project or an agent stays text, and a pull request's body stays within its limit."""
+
+import io
+import json
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from scate.supervisor.observe.requirements.model import Status
+from scate.supervisor.report import words
+from scate.supervisor.report.formats import FORMATS
+from scate.supervisor.report.markdown import LIMIT, markdown
+from scate.supervisor.report.overview import show_account
+from scate.supervisor.report.page.chart import ticks
+from support.reported import FINISHED, HOSTILE, account_in, restore_format_1, with_text
+
+
+@pytest.fixture
+def account(home):
+    restore_format_1(home)
+    return account_in(home, FINISHED)
+
+
+def outside_code(text):
+    """What a Markdown reader makes of everything but the code spans."""
+    blocks = MarkdownIt("commonmark").enable("table").parse(text)
+    tokens = (token for block in blocks for token in block.children or [block])
+    return [(each.type, each.content * (each.type != "code_inline")) for each in tokens]
+
+
+def elements(page):
+    found, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, *dict(attributes)))
+    parser.feed(page)
+    return found
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.just(HOSTILE) | st.text("`|\\\n\r <>[]()!@#*a\x85", min_size=1))
+def test_no_text_changes_the_markdown_outside_its_code_spans(account, text):
+    plain = outside_code(markdown(with_text(account, "plain")))
+    assert outside_code(markdown(with_text(account, text))) == plain
+
+
+def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(account):
+    text = markdown(with_text(account, "💥" * 5000, copies=300))
+    assert 0.9 * LIMIT < len(text.encode()) <= LIMIT
+    assert f"{300 - text.count('  - Today: ')} more did not fit" in text
+    assert text.count("<details>") == text.count("</details>") == 1
+
+
+def test_no_text_adds_an_element_or_an_attribute_to_the_page(account):
+    page = FORMATS["html"](with_text(account, HOSTILE))
+    assert elements(page) == elements(FORMATS["html"](with_text(account, re.sub("[^/\n]", "x", HOSTILE))))
+    assert ("ins",) in elements(page)
+    assert not set("\x1b\x00\u202e") & set(page)
+
+
+def test_no_path_breaks_the_formats_of_other_tools(account):
+    hostile = with_text(account, HOSTILE)
+    (file,) = ElementTree.fromstring(FORMATS["cobertura"](hostile)).iter("class")
+    assert file.get("filename").startswith("</noscript></script><img")
+    assert FORMATS["lcov"](hostile).count("\n") == FORMATS["lcov"](account).count("\n")
+    assert list(json.loads(FORMATS["mutation_json"](hostile))["files"]) == [f"{HOSTILE}/0.py"]
+
+
+def test_the_terminal_gets_no_escape_code_and_no_markup(account):
+    out = io.StringIO()
+    show_account(Console(file=out, width=400), with_text(account, HOSTILE))
+    assert not set("\x1b\x00\u202e") & set(out.getvalue())
+    assert "\\x1b[2J\\x00\\u202e [red]" in out.getvalue()
+
+
+def test_the_page_shows_requirements_with_their_tests_and_plans_with_their_gains(account):
+    page = FORMATS["html"](with_text(account, "Members save five."))
+    assert "Checks a requirement: <q>Members save five.</q>" in page
+    assert "test_member" in page.partition("<h2>Requirements</h2>")[2].partition("</details>")[0]
+    assert '4.5</td><td class="number"><strong>7</strong>' in page.replace("\n", "")
+
+
+def test_requirements_that_nobody_judged_have_no_score(account):
+    judged = with_text(account, "It adds.")
+    (target,) = judged.targets
+    after = replace(target.summary.after, requirements=(0, 1))
+    for status, has_score in ((Status.UNJUDGED, False), (Status.UNCOVERED, True)):
+        standing = replace(target.summary.requirements[0], status=status)
+        summary = replace(target.summary, after=after, requirements=(standing,))
+        text = markdown(replace(judged, targets=(replace(target, summary=summary),)))
+        assert ("**0% (0 of 1)**" in text) == has_score
+
+
+def test_the_cases_of_one_test_are_one_suspected_bug(account):
+    (target,) = account.targets
+    (bug,) = target.summary.suspected_bugs
+    cases = tuple(replace(bug, test=f"{bug.test}[{n}]") for n in range(3))
+    target = replace(target, summary=replace(target.summary, suspected_bugs=cases))
+    text = markdown(replace(account, targets=(target,)))
+    assert ("and 1 suspected bug\n" in text, "and 2 more cases" in text) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("amount", "text"),
+    [
+        (0, "$0.00"),
+        (-1e-9, "$0.00"),
+        (0.00012, "$0.00012"),
+        (-0.05, "-$0.05"),
+        (1234.5, "$1,234.50"),
+    ],
+)
+def test_a_small_cost_is_not_shown_as_nothing(amount, text):
+    assert words.dollars(amount) == text
+
+
+@settings(derandomize=True)
+@given(st.floats(1e-9, 1e9))
+def test_an_axis_has_a_few_ticks_that_span_its_values(high):
+    marks = ticks(0, high)
+    assert (marks[0], marks[-1] >= high * (1 - 1e-6), 2 <= len(marks) <= 7) == (0, True, True)

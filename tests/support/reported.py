@@ -1,0 +1,64 @@
+"""Stored runs for the tests of reports: a real one, and the two of format 1."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.observe.requirements.model import Requirement, Standing, Status
+from scate.supervisor.report.account import account_of
+from scate.supervisor.report.summary import PlanReport, Rejected, Skipped, SuspectedBug
+from scate.supervisor.store.store import Store
+
+FINISHED, UNDER_WAY = "20261225-133448-b1ac", "20261225-133509-ad14"
+HOSTILE = (
+    "</noscript></script><img src=x onerror=document.title='ran'> ``` `` | @octocat #1 "
+    "[link](https://example.com) ![](https://example.com/a.png) www.example.com ]]>&amp;"
+    "\n\n# heading <!-- \x1b[2J\x00\u202e [red]{{ 7 * 7 }}"
+)
+
+
+def restore_format_1(home):
+    with closing(sqlite3.connect(home / "scate.db")) as database:
+        database.executescript((Path(__file__).parents[1] / "data/store-format-1.sql").read_text())
+
+
+def account_in(home, run):
+    with closing(Store(home)) as store:
+        return account_of(store, run)
+
+
+def with_text(account, text, copies=1):
+    """As if the project and the agent had said `text` wherever they can say anything."""
+    (target,) = account.targets
+    summary, promise = target.summary, Requirement("r1", text, text, 1, text)
+    (turn,) = summary.turns
+    summary = replace(
+        summary,
+        turns=(replace(turn, arm=text, rejected=(Rejected(text, text),)),),
+        suspected_bugs=(SuspectedBug(text, text, text, (promise,)),),
+        requirements=(
+            Standing(promise, Status.COVERED, ("tests/test_new.py::test_member",), text),
+        ),
+        plans=(
+            PlanReport((text,), 1, "finished", "bayesian", "branches", 3, 2, 4.5, 7, 0.01, text),
+        ),
+    )
+    mutants = [replace(each, mutant=replace(each.mutant, function=text)) for each in target.mutants]
+    target = replace(
+        target,
+        source=target.source + f"# {text}",
+        mutants=tuple(mutants),
+        turns=[replace(each, arm=text, instruction=text) for each in target.turns],
+    )
+    targets = [
+        replace(target, summary=replace(summary, path=f"{text}/{n}.py")) for n in range(copies)
+    ]
+    report = replace(
+        account.report,
+        targets=tuple(each.summary for each in targets),
+        agent=text,
+        notes=(text,),
+        skipped=(Skipped(text, text),),
+    )
+    return replace(account, report=report, targets=tuple(targets))
