@@ -1,5 +1,7 @@
 """The `covqvalue` arm: the next step of a plan. Plans are drawn up only once it is chosen."""
 
+from dataclasses import replace
+
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.observe.gaps import split
 from scate.supervisor.observe.quoting import block
@@ -21,14 +23,14 @@ class CovQValue:
 
 
 def next_step(memory: CoverageMap, attempt: Attempt) -> Offer:
-    return _offer(memory, attempt.plan, len(attempt.progress))
+    return _offer(memory, replace(attempt.plan, aim=attempt.goals), len(attempt.progress))
 
 
 def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
     frontiers = memory.among(plan.aim)
     steps = [s if plan.is_static else block(s, size=STEP_SIZE, width=STEP_SIZE) for s in plan.steps]
     # The steps of a static plan list their paths themselves.
-    goals = [] if plan.is_static else [goal_in(memory, each) for each in frontiers]
+    goals = [] if plan.is_static else [goal_in(memory, each) for each in frontiers[:FUNCTIONS]]
     values = {
         "number": taken + 1,
         "total": len(steps),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, groupby, islice
+from statistics import median
 from typing import TypeVar
 
 from scate.supervisor.observe.gaps import Gap
@@ -27,16 +28,22 @@ Aim = tuple[Goal, ...]
 def aims(memory: CoverageMap, count: int) -> list[Aim]:
     """Neighbours in the source stay together, since they tend to share their set-up.
 
-    Functions that were never entered come first. Where they are too few, missed branches are
-    shared out too, and where even those are, plans share an aim and differ in their theme.
+    Where functions are too few, their missed branches are shared out, and where even those are,
+    plans share an aim and differ in their theme.
     """
-    frontiers = memory.worth_aiming_at()
-    never_run = [each for each in frontiers if not each.shortfall.entered]
-    chosen = (never_run if len(never_run) >= count else frontiers)[: count * FUNCTIONS]
+    chosen = _candidates(memory.worth_aiming_at(), count)[: count * FUNCTIONS]
     goals = [goal_in(memory, each) for each in sorted(chosen, key=lambda f: f.function.span[0])]
     if len(goals) < count:
         goals = [Goal(goal.frontier, (path,)) for goal in goals for path in goal.paths]
     return list(islice(cycle(map(joined, shared_out(goals, count))), count))
+
+
+def _candidates(frontiers: Sequence[Frontier], count: int) -> Sequence[Frontier]:
+    """Those that were never entered, and any other that has missed more than they typically do."""
+    sizes = [each.size for each in frontiers if not each.shortfall.entered]
+    if len(sizes) < count:
+        return frontiers
+    return [each for each in frontiers if not each.shortfall.entered or each.size > median(sizes)]
 
 
 def goal_in(memory: CoverageMap, frontier: Frontier) -> Goal:

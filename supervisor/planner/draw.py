@@ -2,13 +2,11 @@
 
 import random
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from scate.supervisor.observe.setup import Setups
 from scate.supervisor.planner.aims import Aim, aims, names_in
 from scate.supervisor.planner.answers import claim_in, steps_in
-from scate.supervisor.planner.memory import CoverageMap
 from scate.supervisor.planner.model import Attempt, Plan, Score
 from scate.supervisor.planner.prompts import Prompts
 from scate.supervisor.planner.scoring import Scorer, selected
@@ -20,11 +18,9 @@ T = TypeVar("T")
 
 
 class Planner:
-    def __init__(
-        self, memory: CoverageMap, root: Path, settings: PlannerSettings, templates: Path | None
-    ) -> None:
-        self._memory, self._root, self._settings = memory, root, settings
-        self._prompts, self._scorer = Prompts(memory, templates), Scorer(memory, settings)
+    def __init__(self, prompts: Prompts, settings: PlannerSettings) -> None:
+        self._memory, self._prompts, self._settings = prompts.memory, prompts, settings
+        self._scorer = Scorer(self._memory, settings)
 
     def draw(self, turn: int, ask: Ask | None, rng: random.Random) -> Attempt:
         groups = aims(self._memory, self._settings.plans)
@@ -67,5 +63,5 @@ class Planner:
 
     def _static(self, groups: Sequence[Aim]) -> list[Plan]:
         gaps = self._memory.gaps
-        setups = Setups(self._memory.observation.target, self._root, gaps)
+        setups = Setups(self._memory.observation.target, self._prompts.project, gaps)
         return [static_plan(aim, gaps, setups, self._settings.steps) for aim in groups]

@@ -68,6 +68,11 @@ class Attempt:
     ending: Ending | None = None
 
     @property
+    def goals(self) -> tuple[str, ...]:
+        """A plan often goes further than the functions that it was drawn up for."""
+        return tuple(dict.fromkeys((*self.plan.aim, *self.score.runs)))
+
+    @property
     def is_under_way(self) -> bool:
         return bool(self.progress) and not self.ending
 

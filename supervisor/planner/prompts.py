@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scate.supervisor.arms.instruction import question
+from scate.supervisor.observe.definitions import is_text, last_line
+from scate.supervisor.observe.fixtures import fixtures, say_fixture
 from scate.supervisor.observe.gaps import standing
 from scate.supervisor.observe.quoting import block, code, count, some
-from scate.supervisor.planner.aims import Aim
+from scate.supervisor.planner.aims import Aim, names_in
 from scate.supervisor.planner.answers import STEP_SIZE
 from scate.supervisor.planner.memory import CoverageMap, Frontier
 from scate.supervisor.planner.model import Attempt, Plan
@@ -25,6 +27,8 @@ _SOURCE = 6_000
 @dataclass(frozen=True)
 class Prompts:
     memory: CoverageMap
+    project: Path
+    test_folders: tuple[str, ...]
     templates: Path | None
 
     def for_plan(self, aim: Aim, number: int, steps: int) -> str:
@@ -37,8 +41,14 @@ class Prompts:
             }
             for goal in aim
         ]
-        theme = THEMES[number % len(THEMES)]
-        return self._question("ask_plan.j2", goals=goals, theme=theme, steps=steps)
+        names = {part for name in names_in(aim) for part in name.split(".")}
+        return self._question(
+            "ask_plan.j2",
+            goals=goals,
+            theme=THEMES[number % len(THEMES)],
+            steps=steps,
+            fixtures=list(map(say_fixture, fixtures(self.project, self.test_folders, names))),
+        )
 
     def for_score(self, plan: Plan, scorer: str) -> str:
         steps = [block(step, size=STEP_SIZE, width=STEP_SIZE) for step in plan.steps]
@@ -62,18 +72,22 @@ class Prompts:
         return question(template, shared | values, self.templates)
 
     def _source(self, frontier: Frontier, size: int) -> str:
-        span, lines = frontier.function.span, self.memory.gaps.outline.lines
-        return block("\n".join(lines[span.start - 1 : span.stop - 1]), "python", size)
+        """Without its docstring, which would crowd out the code."""
+        first, lines = frontier.function.node.body[0], self.memory.gaps.outline.lines
+        is_apart = is_text(first) and first.lineno > frontier.function.node.lineno
+        docstring = range(first.lineno, last_line(first) + 1) if is_apart else ()
+        kept = (lines[number - 1] for number in frontier.function.span if number not in docstring)
+        return block("\n".join(kept), "python", size)
 
 
 def _say_frontier(frontier: Frontier) -> str:
     state = "partly reached" if frontier.shortfall.entered else "never run"
     missed = count(frontier.branches, "branch")
-    belief = "" if frontier.belief == 0.5 else f", {frontier.belief:.0%} likely to yield"
+    belief = "" if frontier.belief == 0.5 else f", {frontier.belief:.0%} likely"
     return f"{code(frontier.name, 80)}: {state}, {missed} missed{belief}"
 
 
 def _say_attempt(attempt: Attempt) -> str:
     aim = some([code(name, 80) for name in attempt.plan.aim], 4)
-    began = code(attempt.plan.steps[0], 160)
-    return f"aimed at {aim}, began {began}, and gained {attempt.realised} {attempt.score.unit}"
+    last = code(attempt.plan.steps[len(attempt.progress) - 1], 240)
+    return f"aimed at {aim}, ended with {last}, and gained {attempt.realised} {attempt.score.unit}"

@@ -9,6 +9,7 @@ from scate.supervisor.observe.gaps import start_of
 from scate.supervisor.planner.draw import Planner
 from scate.supervisor.planner.memory import CoverageMap
 from scate.supervisor.planner.model import Attempt, Ending, Progress
+from scate.supervisor.planner.prompts import Prompts
 from scate.supervisor.questions import Ask
 from scate.supervisor.run import Run
 from scate.supervisor.turn.choose import Decision
@@ -18,8 +19,9 @@ def plan_ahead(run: Run, job: Job, decision: Decision, ask: Ask | None) -> tuple
     run.log.debug("working", doing=f"Drawing up plans for {job.wanted.label}")
     settings, memory = run.settings, CoverageMap(run.observe(job), job.plans)
     steps = min(settings.planner.steps, settings.max_turns - len(job.turns))
-    fitted = settings.planner.model_copy(update={"steps": steps})
-    planner = Planner(memory, run.workspace.copy.root, fitted, settings.templates)
+    folders = run.workspace.project.test_folders
+    prompts = Prompts(memory, run.workspace.copy.root, folders, settings.templates)
+    planner = Planner(prompts, settings.planner.model_copy(update={"steps": steps}))
     rng = random.Random(f"{settings.seed} {job.wanted.label} {len(job.turns)}")
     attempt = planner.draw(decision.number, ask, rng)
     attempt = replace(attempt, planning_usd=run.store.turn_cost(decision.number))
@@ -59,7 +61,7 @@ def after_step(run: Run, before: Job, after: Job) -> tuple[Attempt, ...]:
 
 def _ending(attempt: Attempt, memory: CoverageMap, failures: int) -> Ending | None:
     latest = attempt.progress[-failures:]
-    if not memory.among(attempt.plan.aim):
+    if not memory.among(attempt.goals):
         return Ending.REACHED
     if len(latest) == failures and all(step.failed for step in latest):
         return Ending.ABANDONED

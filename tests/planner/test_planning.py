@@ -12,6 +12,7 @@ from scate.supervisor.planner.answers import Claim
 from scate.supervisor.planner.draw import Planner
 from scate.supervisor.planner.memory import CoverageMap
 from scate.supervisor.planner.model import Attempt, Ending, Plan, Progress, Score
+from scate.supervisor.planner.prompts import Prompts
 from scate.supervisor.planner.scoring import Scorer
 from scate.supervisor.settings.planner import PlannerSettings
 from support.corridor import DEEP, EXAMPLE, QUICK_WIN, SET_UP, UPDATER, answer
@@ -43,7 +44,7 @@ def draw(walked, root):
             return list(map(reply, questions))
 
         memory = CoverageMap(walked, attempts)
-        planner = Planner(memory, root, PlannerSettings(**settings), None)
+        planner = Planner(Prompts(memory, root, (), None), PlannerSettings(**settings))
         return planner.draw(1, ask if reply else None, random.Random(seed))
 
     drawn.rounds = []
@@ -87,6 +88,13 @@ def test_where_every_function_has_been_entered_plans_aim_at_missed_branches(tmp_
     source = "def sign(n):\n    if n < 0:\n        return -1\n    if n > 0:\n        return 1\n"
     first, second = aims(CoverageMap(observed(tmp_path, source, "sign(0)"), ()), 2)
     assert [[path.line for path in aim[0].paths] for aim in (first, second)] == [[3], [5]]
+
+
+def test_small_unreached_functions_do_not_crowd_out_a_large_gap(tmp_path):
+    source = "def sign(n):\n    if n < 0:\n        return -1\n"
+    source += "".join(f"def one{n}():\n    return 1\n" for n in range(2 * 6))
+    first, _ = aims(CoverageMap(observed(tmp_path, source, "sign(0)"), ()), 2)
+    assert "sign" in names_in(first)
 
 
 def test_the_bayesian_q_is_the_authors_formula(walked):
@@ -160,8 +168,8 @@ def test_without_a_plan_from_the_agent_static_analysis_gives_one(draw, walked, r
 def test_the_map_tells_of_earlier_plans(draw):
     draw(attempts=[attempt_at("Updater.write")])
     question = draw.rounds[0][0]
-    assert "`Updater.write`: never run, 8 branches missed, 33% likely to yield" in question
-    assert "aimed at `Updater.write`, began `Try.`, and gained 0 branches" in question
+    assert "`Updater.write`: never run, 8 branches missed, 33% likely" in question
+    assert "aimed at `Updater.write`, ended with `Try.`, and gained 0 branches" in question
     assert "The last plan gained nothing" in question
 
 
