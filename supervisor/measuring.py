@@ -25,8 +25,12 @@ from scate.supervisor.prepare import Site
 from scate.supervisor.questions import Ask, ask_all
 from scate.supervisor.report.summary import Measured, MeasureReport, Skipped
 from scate.supervisor.turn.choose import features
+from scate.supervisor.turn.instruct import WORTH_WAITING
 from scate.supervisor.workspace.targets import Wanted
 from scate.supervisor.workspace.workspace import Workspace
+
+_BATCH = 24
+"""Verdicts are kept after each batch, so Ctrl-C loses little that was paid for."""
 
 
 @dataclass
@@ -37,11 +41,14 @@ class _Questions:
     agent: Agent
     costs: list[Cost] = field(default_factory=list)
     failure: str = ""
+    is_refused: bool = False
 
     def spent(self) -> tuple[int, float]:
         return len(self.costs), sum(each.usd for each in self.costs)
 
     def ask(self, texts: Sequence[str]) -> list[str]:
+        if self.is_refused:
+            return []
         settings, transcript = self.workspace.settings, self.workspace.folder / "transcript"
         left = settings.budget - self.spent()[1]
         like = Request("", transcript, settings.turn_timeout, settings.idle_timeout, left)
@@ -53,6 +60,7 @@ class _Questions:
         self.costs.append(cost_of(reply, self.workspace.settings.reward))
         if reply.outcome is not Outcome.DONE:
             self.failure = reply.detail or reply.outcome
+            self.is_refused |= reply.outcome in (Outcome.BAD_KEY, *WORTH_WAITING)
 
 
 def measure_site(site: Site, *, is_judging: bool) -> MeasureReport:
@@ -103,9 +111,12 @@ def _judged(
     standings: Sequence[Standing], hearing: Hearing, judge: Judge, ask: Ask | None
 ) -> tuple[Standing, ...]:
     unjudged = [each for each in standings if each.status is Status.UNJUDGED]
-    doing = f"Judging {count(len(unjudged), 'requirement')} of {hearing.target.label}"
-    hearing.observer.log.debug("working", doing=doing)
-    judged = {each.requirement: each for each in judge.judge(unjudged, hearing, ask)}
+    judged = {}
+    for done in range(0, len(unjudged), _BATCH):
+        doing = f"Judging the requirements of {hearing.target.label}: {done} of {len(unjudged)}"
+        hearing.observer.log.debug("working", doing=doing)
+        batch = judge.judge(unjudged[done : done + _BATCH], hearing, ask)
+        judged |= {each.requirement: each for each in batch}
     return tuple(judged.get(each.requirement, each) for each in standings)
 
 

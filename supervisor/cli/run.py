@@ -14,6 +14,7 @@ def spec_option(function: options.F) -> options.F:
         "requirements",
         multiple=True,
         metavar="FILE",
+        shell_complete=options.FILE,
         callback=lambda _context, _option, files: {"spec": files} if files else None,
         help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
     )(function)

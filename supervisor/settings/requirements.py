@@ -8,6 +8,8 @@ from scate.supervisor.settings.kinds import Fraction, Positive, Section, Words
 class RequirementSettings(Section):
     spec: Words = ()
     """Prompts, tickets or Markdown pages that say what the code must do."""
+    shared_with: Words = ()
+    """Other targets that the specs speak of, from the project's root. They take their sentences."""
     docstrings: bool = True
     """Take requirements from the docstrings too."""
     judge: Literal["violation", "spotlight", "none"] = "violation"

@@ -82,7 +82,7 @@ def _is_worse(before: Job, after: Job) -> bool:
     def findings(job: Job) -> set[object]:
         counted = (each for each in job.mutants if each.mutant.share is not Share.EVALUATION)
         kills = (each.mutant.id for each in counted if each.caught)
-        met = (each.requirement for each in job.requirements if not each.is_open)
+        met = (each.requirement for each in job.requirements if each.is_covered or each.is_claimed)
         return {*job.coverage.covered_lines, *job.coverage.covered_branches, *kills, *met}
 
     was_edited = any(after.own.files.get(path) != data for path, data in before.own.files.items())

@@ -1,7 +1,6 @@
 from datetime import date
 
 import pytest
-
 from lending.loans import Item, Loan, Refused, late_fee, lend, lost_fee, renew
 
 NOVEL = Item("Middlemarch", price=1200)

@@ -33,8 +33,10 @@ _FIELD = re.compile(r"[:@](?P<title>[a-zA-Z]+)(?P<name> [^:`]*(:\w+:`[^`]*`)?)?:
 _TITLE = re.compile(r"\**(?P<title>[A-Z][A-Za-z ]{1,20}?)(\**:{1,2}\**|:\*\*)(\s+|$)")
 _UNDERLINE = re.compile(r"([-=~])\1{2,}")
 _NAME = r"[\\*`]{0,4}[\w.]+`{0,2}"
-_ENTRY = re.compile(rf"([-*] )?(?P<name>{_NAME}(, {_NAME})*)\s*(\(.*?\))?\s*(:|--| - )(\s+|$)")
-_TYPE = re.compile(r"[\w.]+(\[.*?\])?( (\||or) [\w.]+(\[.*?\])?)*:(\s+|$)")
+_ENTRY = re.compile(
+    rf"([-*] )?(?P<name>{_NAME}(, {_NAME})*)\s*(\(.{{0,200}}?\))?\s*(:|--| - )(\s+|$)"
+)
+_TYPE = re.compile(r"[\w.]+(\[[^:]*\])?( \| [^:]+| or [\w.]+(\[[^:]*\])?)?:(\s+|$)")
 
 
 def statements(docstring: str) -> list[Statement]:

@@ -46,17 +46,20 @@ class _Vocabulary:
 def _from_specs(
     observer: Observer, wanted: Wanted, targets: Sequence[Wanted]
 ) -> Iterator[Requirement]:
-    vocabularies = {each: _vocabulary(observer, each) for each in (*targets, wanted)}
+    settings = observer.workspace.settings.requirements
+    labels = (each.partition("::") for each in settings.shared_with)
+    others = [Wanted(path, name or None) for path, _, name in labels]
+    vocabularies = {e.label: _vocabulary(observer, e) for e in (*others, *targets, wanted)}
     target, project = observer.target(wanted), observer.workspace.project
     outline = Outline(target.tree, target.text)
     known = frozenset().union(*(each.defined for each in vocabularies.values()))
-    for file in map(Path, observer.workspace.settings.requirements.spec):
+    for file in map(Path, settings.spec):
         is_inside = file.resolve().is_relative_to(project.checkout.top)
         path = os.path.relpath(file.resolve(), project.root) if is_inside else str(file.absolute())
         for each, clues in _with_clues(read_spec(file), known):
             words = _words(f"{each.heading} {each.text}")
             fits = {other: own.fit(clues, words) for other, own in vocabularies.items()}
-            if max(fits, key=fits.__getitem__) == wanted:
+            if max(fits, key=fits.__getitem__) == wanted.label:
                 yield replace(each, path=path, function=_subject(clues, outline, target))
 
 
@@ -89,7 +92,8 @@ def _subject(clues: Sequence[Sequence[str]], outline: Outline, target: Target) -
 
 def _vocabulary(observer: Observer, wanted: Wanted) -> _Vocabulary:
     """Without parsing, since each target asks for that of every other."""
-    text, span = decode(observer.workspace.copy.read(wanted.path)), observer.span(wanted)
+    text = decode(observer.workspace.copy.read(wanted.path))
+    span = observer.span(wanted) if text else range(0)
     text = "\n".join(text.split("\n")[max(span.start - 1, 0) : span.stop - 1])
     return _Vocabulary(frozenset([*_DEFINED.findall(text), Path(wanted.path).stem]), _words(text))
 

@@ -1,12 +1,12 @@
 """The judge that the settings name, and the limit on what it may spend."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 
 from scate.supervisor.observe.requirements.cache import Verdicts
 from scate.supervisor.observe.requirements.judge import Judge
 from scate.supervisor.observe.requirements.spec import read_spec
+from scate.supervisor.observe.requirements.spotlight import make_judge
 from scate.supervisor.observe.requirements.violation import Violation
 from scate.supervisor.questions import AT_ONCE, Ask
 from scate.supervisor.settings.model import Settings
@@ -18,9 +18,7 @@ Spent = Callable[[], tuple[int, float]]
 def judge_for(settings: Settings, cache: Path) -> Judge | None:
     verdicts = Verdicts(cache)
     if settings.requirements.judge == "spotlight":
-        spotlight = import_module("scate.supervisor.observe.requirements.spotlight")
-        judge: Judge = spotlight.make_judge(settings, verdicts)
-        return judge
+        return make_judge(settings, verdicts)
     return Violation(verdicts) if settings.requirements.judge == "violation" else None
 
 
@@ -45,8 +43,8 @@ def rationed(ask: Ask, spent: Spent, allowance: float) -> Ask:
     def ask_some(texts: Sequence[str]) -> list[str]:
         answers: list[str] = []
         while batch := texts[len(answers) : len(answers) + affordable(spent, allowance)]:
-            answers += ask(batch)
-            if len(answers) > 1 and not any(answers[-AT_ONCE:]):
+            answers += (new := ask(batch))
+            if not new or (len(answers) > 1 and not any(new)):
                 break
         return answers
 

@@ -55,8 +55,7 @@ def numbered(text: str) -> list[Line]:
 
 def under(lines: Sequence[Line], index: int) -> list[Line]:
     """The lines that follow this one and are indented further."""
-    indent, rest = lines[index].indent, (lines[n] for n in range(index + 1, len(lines)))
-    return list(takewhile(lambda line: not line.text or line.indent > indent, rest))
+    return _deeper(lines, index + 1, lines[index].indent)
 
 
 def statements_in(lines: Sequence[Line], depth: int = 0) -> list[Statement]:
@@ -104,7 +103,7 @@ def _code_at(lines: Sequence[Line], index: int, introduction: str, indent: int) 
     if _RULE.fullmatch(line.text) and not _COLUMNS.fullmatch(line.text):
         return 1
     if line.indent > indent and not _BULLET.match(line.text) and index:
-        block = [line, *under([Line(0, " " * indent), *lines[index + 1 :]], 0)]
+        block = _deeper(lines, index, indent)
         if introduction.endswith("::") or _is_python(block):
             return len(block)
     return 0
@@ -125,6 +124,11 @@ def _without_its_example(introduction: Statement) -> list[Statement]:
     if pointer := _INTRODUCES_EXAMPLE.search(text):
         text = text[: pointer.start()].rpartition(",")[0]
     return [replace(introduction, text=text.rstrip(": "))] if text else []
+
+
+def _deeper(lines: Sequence[Line], start: int, indent: int) -> list[Line]:
+    rest = (lines[n] for n in range(start, len(lines)))
+    return list(takewhile(lambda line: not line.text or line.indent > indent, rest))
 
 
 def _filled(lines: Sequence[Line], index: int) -> list[Line]:

@@ -42,5 +42,6 @@ def _ends_sentence(text: str, end: re.Match[str]) -> bool:
     if _NEVER_LAST.search(before) or before[-1:].isspace():
         return False
     if _INITIAL.search(before):
-        return not after[:1].isupper() or bool(re.match(_OPENING, after))
+        # A variable ends a sentence more often than an initial stands before a name in -s.
+        return not after[:1].isupper() or bool(re.match(rf"{_OPENING}|\w+s\s", after))
     return after[:1].isupper() if mark != "." or _SOMETIMES_LAST.search(before) else True

@@ -1,0 +1,213 @@
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scate.supervisor.observe.requirements.docstring import statements
+from scate.supervisor.observe.requirements.sentences import sentences
+from scate.supervisor.observe.requirements.spec import of_spec
+from scate.supervisor.observe.requirements.split import of_docstrings
+from support.observed import target_of
+
+seeded = settings(derandomize=True, deadline=None)
+
+
+def said(docstring):
+    return [each.text for each in statements(textwrap.dedent(docstring))]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Strips units, e.g. Kelvin, i.e. K.| Keeps the sign.",
+        "Takes lists, tuples, etc. as input.| Takes sets, dicts, etc.| Never sorts.",
+        "Rounds 2.5 to 2, as os.path.join does not.| n must be positive.",
+        "Follows J. Smith and Dr. Lee, see no. 5.| Returns X.| If empty, returns N.",
+        "Splits on `'. '` and on \"a. B\" alike.| Stops (at once. Really) there.",
+        "Gives 1, 2, ... 10 in turn.| (Zero is left out.)| Accepts [0, 1).| Ends here!",
+        "Returns the sum|\nRaises if it is empty",
+        "Is wrapped before\nPython sees it.",
+    ],
+)
+def test_sentences_end_where_a_reader_would_stop(text):
+    found = [sentence for _, sentence in sentences(text.replace("|", ""))]
+    assert found == [" ".join(each.split()) for each in text.split("|")]
+
+
+STYLES = {
+    "google": """Cut a text to a width.
+
+        Args:
+            text (str): The text.
+            width (int, optional): The width. Must be
+                positive.
+
+        Returns:
+            str: The first part.
+
+        Raises:
+            ValueError: If the width is 0.
+
+        Example:
+            Cutting is simple.
+        """,
+    "numpy": """Cut a text to a width.
+
+        Parameters
+        ----------
+        text : str
+            The text.
+        width : int, optional
+            The width. Must be
+            positive.
+
+        Returns
+        -------
+        str
+            The first part.
+
+        Raises
+        ------
+        ValueError
+            If the width is 0.
+
+        Examples
+        --------
+        Cutting is simple.
+        """,
+    "rest": """Cut a text to a width.
+
+        :param text: The text.
+        :param int width: The width. Must be
+            positive.
+        :type width: int or other things
+        :returns: The first part.
+        :rtype: str
+        :raises ValueError: If the width is 0.
+
+        .. versionadded:: 2.0
+            Cutting is simple.
+        """,
+}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_every_style_gives_the_same_requirements(style):
+    assert said(STYLES[style]) == [
+        "Cut a text to a width.",
+        "Parameter width: Must be positive.",
+        "Returns: The first part.",
+        "Raises ValueError: If the width is 0.",
+    ]
+
+
+def test_examples_and_pointers_are_not_requirements():
+    docstring = """
+        Sorts by key, for example:
+
+        >>> order(["b", "a"])
+        ['a', 'b'] is what comes out.
+
+        Use it like this::
+
+            Anything at all. Even prose.
+
+        Ties keep their order.
+
+            order(items, key=len)
+
+        ```python
+        Returns: not a section
+        ```
+        See the guide for more. TODO: make it faster. Is it stable?
+        """
+    assert said(docstring) == ["Sorts by key", "Ties keep their order."]
+
+
+def test_each_item_of_a_list_carries_its_lead():
+    docstring = """
+        A name is refused if:
+
+        - it is empty
+        - it has more than 30 characters, counted
+          after trimming
+        - it starts with:
+            1. a digit
+            2. a dash
+
+        The limit is
+        30. It cannot be raised.
+        """
+    assert said(docstring) == [
+        "A name is refused if: it is empty",
+        "A name is refused if: it has more than 30 characters, counted after trimming",
+        "A name is refused if: it starts with: a digit",
+        "A name is refused if: it starts with: a dash",
+        "The limit is 30.",
+        "It cannot be raised.",
+    ]
+
+
+MODULE = '''
+    """Tools for doors."""
+
+    class Door:
+        """A door. It is locked at first."""
+
+        def open(self):
+            """\\
+            Open it.
+
+            Raises :class:`~doors.Stuck` if it
+            is locked.
+            """
+
+        def _oil(self):
+            """Oil the hinges."""
+    '''
+
+
+def test_requirements_have_their_place_and_are_of_what_a_test_can_call():
+    assert [(e.function, e.line, e.text) for e in of_docstrings(target_of(MODULE))] == [
+        ("Door", 4, "It is locked at first."),
+        ("Door.open", 8, "Open it."),
+        ("Door.open", 10, "Raises `doors.Stuck` if it is locked."),
+    ]
+    assert [e.text for e in of_docstrings(target_of(MODULE, "Door._oil"))] == ["Oil the hinges."]
+
+
+def test_an_id_survives_moving_and_rewrapping_but_not_rewording():
+    def ids(source):
+        return [each.id for each in of_docstrings(target_of(source))]
+
+    moved = MODULE.replace("class Door", "X = 1\n    class Door").replace(
+        "it\n            is", "it is"
+    )
+    assert ids(moved) == ids(MODULE)
+    reworded = ids(MODULE.replace("Open it.", "Open it wide."))
+    assert [a == b for a, b in zip(reworded, ids(MODULE), strict=True)] == [True, False, True]
+
+
+PIECES = st.sampled_from(
+    [
+        *("Args:", "Returns", "Raises:", "-----", "=== ===", ":param x:", ":raises", "x : int"),
+        *("- ", "1. ", ">>> ", "```", "::", ".. note::", "| a | b |", "# ", "**", "<!--", "(", "`"),
+        *("It must hold.", "e.g.", "if so:", "\n", "\n", "\n\n", "\n    ", " ", "\t", "\x0c", "é"),
+    ]
+)
+
+
+@seeded
+@given(st.lists(PIECES, max_size=40).map("".join))
+def test_any_text_splits_into_single_lines_that_lie_within_it(text):
+    for each in [*statements(text), *of_spec(text, "spec.md")]:
+        assert each.text.strip()
+        assert "\n" not in each.text
+        assert 1 <= each.line <= text.count("\n") + 1
+
+
+@seeded
+@given(st.text("aB. \n!?()`\"'", max_size=60))
+def test_sentences_lose_no_word(text):
+    assert " ".join(sentence for _, sentence in sentences(text)).split() == text.split()

@@ -1,0 +1,96 @@
+"""Whole runs on examples/lending, whose late fee lacks the cap that its docstring promises."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from scate.supervisor import api
+from scate.supervisor.observe.requirements.words import verdict
+from support.agents import scate
+from support.judging import LENDING_ANSWERS, LENDING_TESTS, answering, lending_in
+from support.projects import write
+
+MARK = '@pytest.mark.xfail(strict=True, reason="the fee has no cap")'
+FILE = "tests/test_rules.py"
+
+
+def run(folder, agent, **more):
+    settings = {"python": sys.executable, "mutation": {"limit": 0}, **agent.settings, **more}
+    return api.run(
+        "src/lending/loans.py", repo=lending_in(folder), arms=["cover_requirement"], **settings
+    )
+
+
+def standing_of(target, words):
+    return next(each for each in target.requirements if words in each.requirement.text)
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_verdicts(home):
+    (home / "cache/requirements.db").unlink(missing_ok=True)
+
+
+def test_a_run_closes_the_gap_and_reports_the_bug_beside_its_sentence(tmp_path):
+    turn = {FILE: LENDING_TESTS.format(mark=MARK)}
+    agent = answering(tmp_path / "agent", LENDING_ANSWERS, turn)
+    report = run(tmp_path, agent, max_turns=1)
+    [target], [prompt] = report.targets, agent.prompts
+
+    assert target.before.branches == (8, 8)
+    assert len(agent.questions) == 10 < len(target.requirements)
+    assert "on a Sunday" not in prompt  # it turned out to be covered
+    assert "assert 4530 == 100" in prompt
+    assert (target.before.requirements, target.after.requirements) == ((2, 11), (3, 11))
+    assert standing_of(target, "counted from").tests == (f"{FILE}::test_early_renewal",)
+    assert verdict(standing_of(target, "handling fee of")) == "claimed"
+    [bug] = target.suspected_bugs
+    assert [(each.line, each.text) for each in bug.contradicts] == [
+        (57, "The fee is never more than the item's price.")
+    ]
+    # None of them adds a line, a branch or a mutant.
+    kept = ("test_early_renewal", "test_lost", "test_cap")
+    assert report.tests == tuple(f"{FILE}::{name}" for name in kept)
+    assert "witness" not in Path(report.patch).read_text()
+
+
+@pytest.mark.slow
+def test_without_a_judge_a_failing_test_goes_back_once_and_the_run_ends(tmp_path):
+    cap = LENDING_TESTS[LENDING_TESTS.index("    {mark}") :].format(mark=MARK)
+    start = LENDING_TESTS[: LENDING_TESTS.index("    def test_early")]
+    turns = {FILE: LENDING_TESTS.format(mark="")}, {"tests/test_cap.py": start + cap}
+    agent = answering(tmp_path / "agent", LENDING_ANSWERS, *turns)
+    [target] = run(tmp_path, agent, agents={}, policy="fixed:cover_requirement").targets
+
+    assert not agent.questions
+    assert "test_cap` failed with" in agent.prompts[1]
+    assert verdict(standing_of(target, "never more than")) == "contradicted"
+    assert target.after.requirements == (0, 11)
+    assert target.stop_reason == "nothing_left"
+
+
+@pytest.mark.slow
+def test_judging_stops_at_its_share_of_the_budget(tmp_path):
+    agent = answering(tmp_path / "agent", LENDING_ANSWERS)
+    run(tmp_path, agent, requirements={"judge_share": 1e-9}, policy="fixed:cover_requirement")
+    assert len(agent.questions) == 1
+    assert agent.prompts[0].count("\n- r") == 10
+
+
+@pytest.mark.slow
+def test_nothing_is_asked_for_when_all_turns_out_to_be_covered(tmp_path):
+    agent = answering(tmp_path / "agent", LENDING_ANSWERS)
+    spec = write(tmp_path, {"spec.md": "Nothing is due on a Sunday."}) / "spec.md"
+    [target] = run(
+        tmp_path, agent, requirements={"spec": spec.as_posix(), "docstrings": False}
+    ).targets
+    assert (len(agent.questions), agent.prompts) == (1, [])
+    assert (target.before.requirements, target.stop_reason) == ((1, 1), "nothing_left")
+
+
+def test_measure_lists_requirements_and_spends_nothing_unasked(tmp_path):
+    repo = write(lending_in(tmp_path), {"config.yaml": "scate: 1\nmutation: {limit: 0}\n"})
+    said = scate("measure", "--requirements", "--python", sys.executable, cwd=repo).stdout
+    assert "57  unjudged      The fee is never more than the item's price." in said
+    assert "11 requirements went unjudged. Name an agent" in said
+    assert "Add --requirements" in scate("measure", "--agent-cmd", "true", status=2).stderr
