@@ -6,14 +6,14 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
 from scate.adapters.base import Agent
-from scate.policies.base import STOP, Choice
+from scate.policies.base import STOP, Choice, Experience, Situation
 from scate.supervisor import loop
 from scate.supervisor.agent import AgentChoice, started
 from scate.supervisor.campaign.disk import is_disk_full, require_space
@@ -186,15 +186,22 @@ def _ranked(run: Run, entry: Entry, job: Job) -> Entry:
     """A stop is free, so it is taken at once, and not when the target next comes up."""
     entry, outlook = replace(entry, begun=True), job.stop or prospect(run, job)
     if not isinstance(outlook, Stop):
-        history = run.store.history(run.header.learner)
-        weights = {} if job.mid_plan else run.policy.weigh(outlook, history)
-        if weights.keys() != {STOP}:
+        if job.mid_plan or not _policy_stops(run, outlook):
             return replace(entry, situation=outlook, mid_plan=job.mid_plan)
-        run.store.begin_turn(run.id, job, run.header.learner, outlook, weights, Choice(STOP, 1.0))
+        run.store.begin_turn(run.id, job, run.header.learner, outlook, {STOP: 1}, Choice(STOP, 1))
         outlook = Stop.POLICY
     if not job.stop:
         loop.stop(run, job, outlook)
     return replace(entry, stop=outlook, failure=job.stop_detail, mid_plan=False)
+
+
+def _policy_stops(run: Run, situation: Situation) -> bool:
+    """The log is costly to learn from, so only a stop that is likely anyway is looked into."""
+
+    def stops(history: Sequence[Experience]) -> bool:
+        return run.policy.weigh(situation, history).keys() == {STOP}
+
+    return stops(()) and stops(run.store.history(run.header.learner))
 
 
 def main(descriptor: int) -> None:

@@ -27,7 +27,7 @@ QUICK = {"policy": "fixed:continue", "mutation": {"limit": 0}, "sandbox": {"mode
 
 
 class Paid:
-    """`ONE_MORE` at a price. It first takes its replies from the file `replies`, while that lasts."""
+    """`ONE_MORE` at a price. It first gives the failures that the file `replies` lists."""
 
     can_ask = False
 

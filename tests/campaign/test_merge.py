@@ -1,0 +1,150 @@
+"""Targets that wrote to the same files, with the result run by plain pytest."""
+
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from scate.supervisor.campaign.merge import Start, merged
+from scate.supervisor.gates.verdict import Work
+from scate.supervisor.job import Job
+from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.figures import figures_of
+from scate.supervisor.observe.results import Result, Status
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.targets import Wanted
+from support.projects import repository, write
+
+OLD = """\
+import math
+
+
+class TestOld:
+    def test_old(self):
+        assert math.pi > 3
+"""
+
+
+def job(files, *tests):
+    coverage, content = (
+        FileCoverage((), ()),
+        {p: textwrap.dedent(t).encode() for p, t in files.items()},
+    )
+    work = Work(content, {test: Result(test, Status.PASSED) for test in tests})
+    return Job(Wanted("any.py"), "", figures_of(coverage), coverage, (), own=work)
+
+
+@pytest.fixture
+def merge(tmp_path, home):
+    """Also checks that pytest passes exactly the tests that the merged jobs claim."""
+
+    def run(*jobs):
+        root = repository(tmp_path, {"tests/test_old.py": OLD, "any.py": ""})
+        project = find_project(root, [], Settings(python=sys.executable), home)
+        work = merged(Start(project, {"tests/test_old.py": OLD.encode()}.get), jobs)[-1].work
+        write(root, work.files)
+        command = [sys.executable, "-m", "pytest", "-qrp", "--disable-plugin-autoload"]
+        said = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
+        passed = {line[7:] for line in said.splitlines() if line.startswith("PASSED ")}
+        assert passed == {"tests/test_old.py::TestOld::test_old", *work.tests}, said
+        assert len(work.tests) == sum(len(each.own.tests) for each in jobs)
+        return {path: content.decode() for path, content in work.files.items()}
+
+    return run
+
+
+def with_fixtures(name, value):
+    conftest = f"""\
+        import pytest
+
+        LIMIT = {value}
+
+        @pytest.fixture
+        def empty():
+            return []
+
+        @pytest.fixture
+        def client():
+            return LIMIT
+
+        @pytest.fixture(name="wrapped")
+        def make_wrapped(client):
+            return [client]
+        """
+    test = f"""\
+        import pytest
+
+        def double(client):
+            return 2 * client
+
+        @pytest.mark.usefixtures("client")
+        def test_it(request, client, wrapped, empty):
+            assert (double(client=client), wrapped, empty) == ({2 * value}, [{value}], [])
+            assert request.getfixturevalue("client") == {value}
+
+        @pytest.mark.parametrize("client", [0])
+        def test_own(client):
+            assert client == 0
+        """
+    file = f"tests/test_{name}.py"
+    return job(
+        {"tests/conftest.py": conftest, file: test}, f"{file}::test_it", f"{file}::test_own[0]"
+    )
+
+
+def test_fixtures_of_one_name_are_shared_if_they_are_the_same_and_else_renamed(merge):
+    files = merge(with_fixtures("a", 1), with_fixtures("b", 2), with_fixtures("c", 3))
+    assert files["tests/conftest.py"].count("def empty") == 1
+    assert files["tests/conftest.py"].count("def client") == 3
+
+
+def test_additions_to_an_existing_test_file_keep_their_own_names_and_imports(merge):
+    def adding(module, value):
+        added = f"""
+    def value(self):
+        return {value}
+
+    def test_new(self):
+        assert self.value() == {value}
+
+
+from {module} import sqrt
+
+
+class TestMore:
+    def setup_method(self):
+        self.root = sqrt(4)
+
+    def test_{module}(self):
+        assert type(self.root) is {value}
+
+
+def test_same():
+    assert sqrt.__module__ == "{module}"
+"""
+        names = ("TestOld::test_new", f"TestMore::test_{module}", "test_same")
+        return job({"tests/test_old.py": OLD + added}, *(f"tests/test_old.py::{n}" for n in names))
+
+    assert merge(adding("math", "float"), adding("cmath", "complex")).keys() == {
+        "tests/test_old.py"
+    }
+
+
+def test_new_test_modules_helpers_and_data_of_one_name_stay_apart(merge):
+    def writing(word, folder):
+        test = f"""\
+            import pathlib
+            import helpers
+            from helpers import word
+
+            def test_it():
+                text = pathlib.Path("tests/data.txt").read_text()
+                assert text == word() == helpers.word() == "{word}"
+            """
+        files = {"tests/data.txt": word, "tests/helpers.py": f"def word():\n    return '{word}'\n"}
+        return job({**files, f"{folder}/test_util.py": test}, f"{folder}/test_util.py::test_it")
+
+    files = merge(writing("a", "tests"), writing("b", "tests"), writing("c", "tests/unit"))
+    assert {"tests/test_util_2.py", "tests/unit/test_util_3.py", "tests/data_3.txt"} <= files.keys()

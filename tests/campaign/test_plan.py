@@ -1,0 +1,56 @@
+"""The survey, as `--dry-run` shows it."""
+
+import pytest
+
+from scate.supervisor.campaign.charter import draw_up
+from scate.supervisor.campaign.preview import preview
+from scate.supervisor.errors import UsageError
+from support.campaign import module, project, rows
+from support.projects import git, write
+
+CLASSES = "".join(
+    f"class {name}:\n    def size(self, n):\n        return {size} if n else 0\n\n\n"
+    for name, size in (("Box", 1), ("Crate", 2))
+)
+
+
+def planned(root, budget=5, **own):
+    flags = {"agent_cmd": "touch asked", "budget": budget, "campaign": own}
+    return preview(*draw_up([], str(root), None, False, flags), None)
+
+
+def labels(plan):
+    return [
+        f"{each.path[9:]}::{each.name}" if each.name else each.path[9:] for each in plan.targets
+    ]
+
+
+def test_the_plan_ranks_by_what_is_left_and_by_churn_and_records_nothing(tmp_path, home):
+    root = project(tmp_path, small=1, quiet=5, busy=5, large=20, vendored=30)
+    write(root, {"src/shop/busy.py": module(5) + "# changed\n"})
+    git(root, "commit", "-qam", "Change")
+    plan = planned(root, budget=0.5, exclude=["vendored.py"])
+    assert labels(plan) == ["large.py", "busy.py", "quiet.py", "small.py"]
+    assert [each.within_budget for each in plan.targets[::3]] == [True, False]
+    assert (plan.estimated_cost_usd, plan.targets[1].commits) == (0.5, 1)
+    assert rows(home, "SELECT id FROM runs UNION SELECT id FROM campaigns") == []
+    assert not list(home.glob("runs/*"))
+
+
+def test_since_keeps_the_changed_files_and_classes(tmp_path):
+    root = project(tmp_path, {"src/shop/long.py": CLASSES}, same=1, edited=1)
+    write(root, {"src/shop/long.py": CLASSES.replace("2 if", "3 if")})
+    git(root, "commit", "-qam", "Change")
+    write(root, {"src/shop/edited.py": module(2), "src/shop/new.py": CLASSES})
+    assert sorted(labels(planned(root, since="HEAD~", split_lines=8))) == [
+        *("edited.py", "long.py::Crate", "new.py::Box", "new.py::Crate")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [({"since": "--nowhere"}, "has no commit --nowhere"), ({"include": "lib/*"}, "such as src/")],
+)
+def test_a_scope_that_names_nothing_is_refused(tmp_path, own, message):
+    with pytest.raises(UsageError, match=message):
+        planned(project(tmp_path, a=1), **own)

@@ -1,0 +1,210 @@
+"""The arithmetic of a campaign: its clock, its purse, its agenda and its roster."""
+
+import math
+import time
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scate.adapters.base import Outcome
+from scate.policies.outlook import FIRST_GUESS_USD, Outlook
+from scate.policies.tuning import Tuning
+from scate.supervisor.campaign.agenda import Agenda
+from scate.supervisor.campaign.clock import Clock, deadline_of
+from scate.supervisor.campaign.commands import may_hold_a_key
+from scate.supervisor.campaign.model import Entry, Result
+from scate.supervisor.campaign.purse import allowance
+from scate.supervisor.campaign.roster import Roster, listed_agents
+from scate.supervisor.campaign.scope import matches
+from scate.supervisor.errors import UsageError
+from scate.supervisor.job import Stop
+from scate.supervisor.settings.load import load_settings
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.targets import Wanted
+from support.toy_agents import gained, idle, log, situation
+
+QUICKLY = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+BLANK = Outlook([], Tuning())
+
+
+def until(tmp_path, written, name="scate.yaml"):
+    text = f"campaign:\n  until: {written}\n"
+    (tmp_path / name).write_text(f"[campaign]\nuntil = {written}" if "toml" in name else text)
+    return load_settings(tmp_path, tmp_path / name, {}).campaign.until
+
+
+@pytest.mark.parametrize(
+    ("written", "clean"),
+    [
+        *[(each, "07:00:00") for each in ("07:00", "7:00", "7am", "'07:00'", "7.00 a.m.")],
+        *[("23:30", "23:30:00"), ("11:30pm", "23:30:00"), ("12am", "00:00:00")],
+        *[("24:00", "00:00:00"), ("8h", "28800.000s"), ("1h30m", "5400.000s")],
+    ],
+)
+def test_until_is_read_as_people_write_it(tmp_path, written, clean):
+    assert until(tmp_path, written) == clean
+    assert until(tmp_path, clean) == clean
+
+
+def test_until_may_be_a_time_of_toml(tmp_path):
+    assert until(tmp_path, "23:30:00", "scate.toml") == "23:30:00"
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [("1410", "unquoted 23:30"), ("25:00", "no such time"), ("13pm", "no such"), ("soon", "07:00")],
+)
+def test_a_bad_until_is_refused_with_its_cause(tmp_path, written, cause):
+    with pytest.raises(UsageError, match=f"line 2.*{cause}"):
+        until(tmp_path, written)
+
+
+@pytest.fixture
+def berlin(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("now", "hours"),
+    [((6, 1, 6), 1), ((6, 1, 23), 8), ((6, 1, 7), 24), ((3, 28, 23), 7), ((10, 24, 23), 9)],
+)
+def test_a_time_that_is_past_means_tomorrow_even_if_the_clocks_change(berlin, now, hours):
+    start = datetime(2026, *now).timestamp()
+    assert deadline_of("07:00:00", start) - start == hours * 3600
+
+
+def test_turns_end_early_enough_to_deliver_but_get_half_the_time():
+    clock = Clock(0, 3600, suite_seconds=60)
+    early = clock.cutoff
+    clock.measuring_seconds = 100
+    assert clock.cutoff < early < 3600 - 120
+    clock.note_turn(200)
+    assert clock.has_time_for_a_turn(clock.cutoff - 201)
+    assert not clock.has_time_for_a_turn(clock.cutoff - 199)
+    assert Clock(0, 100, suite_seconds=600).cutoff == 50
+
+
+@QUICKLY
+@given(st.integers(1, 8), st.floats(0.1, 20), st.randoms(use_true_random=True), st.booleans())
+def test_the_cap_holds_to_within_one_turn_and_exactly_for_agents_that_take_one(
+    workers, budget, rng, takes_a_cap
+):
+    dearest, spent, turns, busy = 0.5, 0.0, 0, []
+    while True:
+        mean = spent / max(turns, 1)
+        while len(busy) < workers and (
+            share := allowance(budget - spent, busy, workers - len(busy), mean, dearest)
+        ):
+            busy.append(share)
+        if not busy:
+            break
+        share, cost = busy.pop(rng.randrange(len(busy))), rng.uniform(0.01, dearest)
+        spent, turns = spent + (min(cost, share) if takes_a_cap else cost), turns + 1
+    assert budget - dearest <= spent <= budget + (1e-9 if takes_a_cap else dearest)
+
+
+def entry(name, left, earlier=(), **more):
+    return Entry(Wanted(name), "", situation(left, earlier, arms=["continue"]), **more)
+
+
+def order(*entries):
+    agenda = Agenda(entries, BLANK)
+    return [agenda.take(BLANK).wanted.path for _ in entries]
+
+
+def test_targets_come_by_gain_for_cost_and_churn():
+    busy, dear = entry("busy", 80, commits=20), entry("dear", 900, [gained(300, cost=9)])
+    assert order(entry("small", 10), dear, entry("big", 100), busy) == [
+        *("busy", "big", "small", "dear")
+    ]
+
+
+def test_a_target_is_left_for_a_better_one_and_returned_to():
+    agenda = Agenda([entry("fresh", 200), entry("small", 5)], BLANK)
+    assert agenda.take(BLANK, entry("rich", 900, [gained(600)])).wanted.path == "rich"
+    assert agenda.take(BLANK, entry("thin", 50, [gained(30)])).wanted.path == "fresh"
+    assert [agenda.take(BLANK).wanted.path for _ in range(2)] == ["thin", "small"]
+
+
+def test_a_plan_is_not_left_half_done():
+    planning = entry("planning", 1, [idle()], mid_plan=True)
+    assert Agenda([entry("rich", 900)], BLANK).take(BLANK, planning) == planning
+
+
+def test_the_outlook_follows_the_agents_record():
+    opening = situation(400, arms=["continue"])
+    strong, lazy = (Outlook(log([gained(n, cost=0.6)], 20), Tuning()) for n in (380, 40))
+    assert BLANK.next_turn(opening).cost_usd == FIRST_GUESS_USD
+    assert strong.next_turn(opening).cost_usd == pytest.approx(0.6)
+    assert strong.next_turn(opening).gain > 5 * lazy.next_turn(opening).gain
+    assert strong.to_the_end(opening, 8).turns < lazy.to_the_end(opening, 8).turns
+    assert lazy.to_the_end(opening, 2).cost_usd == pytest.approx(1.2)
+
+
+def roster_of(*fallbacks):
+    chosen = Settings.model_validate({"agent": "claude", "campaign": {"fallbacks": fallbacks}})
+    return Roster(agents := listed_agents(chosen), chosen), *agents
+
+
+def ended(outcome, **more):
+    return replace(Result(entry("any", 1), outcome=outcome, idle=True), **more)
+
+
+def test_a_fallback_works_until_the_first_agents_limit_resets():
+    roster, first, second = roster_of("codex/gpt/mini")
+    roster.note(first, ended(Outcome.USAGE_LIMIT, retry_at=1000), now=0)
+    assert (roster.on_duty(999), roster.on_duty(1001)) == (second, first)
+    assert second.learner == "codex/gpt/mini"
+    roster.note(second, ended(Outcome.BAD_KEY), now=1)
+    assert (roster.on_duty(999), roster.first_back.stop) == (None, Stop.USAGE_LIMIT)
+
+
+def test_only_failures_in_a_row_put_an_agent_out():
+    roster, agent = roster_of()
+    for outcome in [*[Outcome.CRASHED] * 5, Outcome.DONE, *[Outcome.TIMED_OUT] * 5]:
+        assert not roster.note(agent, ended(outcome), now=0)
+    why = roster.note(agent, ended(Outcome.CRASHED, detail="No node."), now=0)
+    assert (why, roster.first_back.back_at) == (
+        "The agent claude failed 6 times running. No node.",
+        math.inf,
+    )
+
+
+def test_an_outage_that_hits_every_worker_counts_once():
+    roster, agent = roster_of()
+    for _ in range(8):
+        roster.note(agent, ended(Outcome.OUTAGE), now=0)
+    assert (roster.on_duty(1), roster.on_duty(1800)) == (None, agent)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        *[(each, True) for each in ("src/shop", "./src/", "shop", "*.py", "cart.py", "**/shop/*")],
+        *[("src/**/shop/*.py", True), ("hop", False), ("shop/cart.py", False), ("lib/*", False)],
+    ],
+)
+def test_patterns_name_files_and_folders(pattern, expected):
+    assert matches("src/shop/cart.py", pattern) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("API_KEY=0123456789 agent", True),
+        ("agent --token 0123456789", True),
+        ("agent sk-ant-0123", True),
+        ("curl https://example.invalid/hooks/T0123/B0123/0123456789", True),
+        ('agent --token "$TOKEN"', False),
+        ("python /tmp/test_keys_stay_out0/task-agent.py", False),
+    ],
+)
+def test_a_command_that_may_hold_a_key_is_recognised(command, expected):
+    assert may_hold_a_key(command, Settings()) == expected
