@@ -51,6 +51,10 @@ def start(charter: Charter, settings: Settings, listener: Listener | None = None
         books.open(top, charter)
         try:
             run = _surveyed(books, charter, settings, listener)
+        except KeyboardInterrupt:
+            if books.wish is Wish.STOP and not books.store.open_run(name):
+                return _called_off(books)
+            raise
         except Exception as error:
             if not is_disk_full(error, scate_home()):  # bad input leaves nothing behind
                 remove_copies(_folder(name))

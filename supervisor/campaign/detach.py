@@ -32,7 +32,7 @@ def detach(work: Work, listener: Listener) -> str:
             start_new_session=True,
         )
         theirs.close()
-        # Closing the terminal leaves the campaign be, and Ctrl-C calls it off.
+        # Closing the terminal leaves the campaign be, and Ctrl-C interrupts it.
         hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)
         try:
             ours.send(sys.path)

@@ -17,6 +17,7 @@ from scate.supervisor.delivery.deliver import Ending, polish, present, uninterru
 from scate.supervisor.delivery.final import Final
 from scate.supervisor.job import Job, Stop
 from scate.supervisor.keys import redactor_for
+from scate.supervisor.observe.results import file_of
 from scate.supervisor.report.summary import RunReport
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
@@ -141,9 +142,14 @@ def _close(
     with run.store.atomically():
         for job, entry in begun:
             run.store.save_job(run.id, job)  # with the names that its tests were delivered under
-            # An agent that wrote nothing may have been broken, so it has finished nothing.
-            was_tried = any(not turn.result.idle for turn in job.turns)
-            if job.stop and not job.stop.ends_run and (was_tried or job.stop is Stop.NOTHING_LEFT):
+            if _is_finished(job, final):
                 limit = run.settings.max_turns if job.stop is Stop.MAX_TURNS else None
                 books.finish(run.workspace.project.root, entry, limit)
         run.store.end_run(report, final)
+
+
+def _is_finished(job: Job, final: Final) -> bool:
+    """Not if the agent wrote nothing, since it may have been broken, nor if its tests were lost."""
+    was_tried = job.stop is Stop.NOTHING_LEFT or any(not turn.result.idle for turn in job.turns)
+    was_lost = any(file_of(each.what) in job.own.files for each in final.rejected)
+    return bool(job.stop and not job.stop.ends_run and was_tried and not was_lost)

@@ -30,17 +30,18 @@ class Start:
 
 
 def merged(start: Start, jobs: Sequence[Job]) -> list[Job]:
-    """Each job on top of the ones before it, as those of a run are."""
+    """Each job on top of the ones before it, as those of a run are.
+
+    What cannot be merged is left out, and the final gates then drop the tests that needed it.
+    """
     chained, work = [], Work()
     for job in jobs:
-        job = _with_own_files(start, job, work.files)
-        for path in sorted(_contested(job, work.files)):
-            job = _with_own_names(start, job, path, decode(work.files[path]))
-        joined = {
-            path: _joined(work.files[path], job.own.files[path])
-            for path in _contested(job, work.files)
-        }
-        job = replace(job, earlier=work, own=replace(job.own, files={**job.own.files, **joined}))
+        try:
+            job = _fitted(start, job, work.files)
+        except Exception:  # a fault here would lose the whole night, at every `resume`
+            files = {path: data for path, data in job.own.files.items() if path not in work.files}
+            job = replace(job, own=replace(job.own, files=files))
+        job = replace(job, earlier=work)
         chained.append(job)
         work = job.work
     return chained
@@ -52,6 +53,16 @@ def variant(project: Project, path: str, word: str) -> str:
     names = (f"{file.stem}_{word}{file.suffix}", f"{word}_{file.name}")
     alike = (n for n in names if project.is_test_module(n) == project.is_test_module(path))
     return str(file.with_name(next(alike, names[0])))
+
+
+def _fitted(start: Start, job: Job, earlier: Files) -> Job:
+    job = _with_own_files(start, job, earlier)
+    for path in sorted(_contested(job, earlier)):
+        job = _with_own_names(start, job, path, decode(earlier[path]))
+    joined = {
+        path: _joined(earlier[path], job.own.files[path]) for path in _contested(job, earlier)
+    }
+    return replace(job, own=replace(job.own, files={**job.own.files, **joined}))
 
 
 def _contested(job: Job, earlier: Files) -> set[str]:

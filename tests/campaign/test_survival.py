@@ -6,11 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 
+from scate.supervisor.inside.bench import Attached
 from support.agents import scate, scate_command
 from support.campaign import (
     ONE_MORE,
@@ -57,8 +59,12 @@ def test_after_sigkill_the_agent_ends_and_resume_loses_nothing(tmp_path, home):
     write(root, {"src/shop/a.py": "the user is in the middle of an edit"})
     report = campaign(tmp_path, "resume", "--foreground")
     assert (turns_of(report), len(report["tests"])) == ([2], 2)
-    assert rows(home, "SELECT cost_source FROM replies") == [("time",), ("estimated",), ("time",)]
-    assert rows(home, "SELECT learnable FROM turns") == [(1,), (0,), (1,)]
+    assert rows(home, "SELECT cost_source FROM replies ORDER BY id") == [
+        ("time",),
+        ("estimated",),
+        ("time",),
+    ]
+    assert rows(home, "SELECT learnable FROM turns ORDER BY id") == [(1,), (0,), (1,)]
     assert report["cost_usd"] == pytest.approx(rows(home, "SELECT spent FROM campaigns")[0][0])
 
 
@@ -81,11 +87,15 @@ def test_resume_ends_an_agent_that_outlived_its_watchdogs_and_asks_for_a_key_aga
 
 
 @pytest.mark.slow
-def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_path):
+def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_path, home):
     (agent, hung), own = hanging_once(tmp_path), paid(0.25)
     own["agents"][own["agent"]]["command"] = agent
     with in_background(project(tmp_path, settings=own, a=3), "start", "--max-turns", 2) as daemon:
         orphan = pid_in(hung)
+        ((run,),) = rows(home, "SELECT id FROM runs")
+        with closing(Attached(home, f"{run}/1")) as tools:  # as the agent's MCP server would
+            bench = tools.bench("")
+            assert (len(bench.work.tests), bench.unjudged()) == (1, [])
         psutil.Process(orphan).parent().kill()
         report = json.loads(daemon.communicate()[0])
     assert not is_running(orphan)
