@@ -128,4 +128,6 @@ def _on_choices(choices: Mapping[str, float], situations: int) -> str:
         for arm, share in choices.items()
         if share >= 0.005
     )
-    return f"Given the latest {situations} again, the policy now picks: {', '.join(shares)}."
+    return (
+        f"In its latest situations ({situations}), the policy would now pick: {', '.join(shares)}."
+    )

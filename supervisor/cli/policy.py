@@ -64,6 +64,7 @@ def show(agent: str | None, config: Path | None, as_json: bool) -> None:
     "names",
     metavar="NAME",
     multiple=True,
+    shell_complete=options.one_of(*options.POLICIES),
     default=("bandit", "linucb", "rule", "random"),
     help="May repeat. Default: bandit, linucb, rule and random.",
 )

@@ -39,7 +39,9 @@ def chosen_learners(store: Store, agent: str | None) -> list[str]:
     """`agent` is an agent's name, a name with its model, or None for all."""
     known = history.learners(store.db)
     chosen = [
-        each for each in known if agent in (None, each, each.partition("/")[0], each.split()[0])
+        each
+        for each in known
+        if agent in (None, each, each.partition("/")[0], each.partition(" ")[0])
     ]
     if agent is not None and not chosen:
         fix = f"Name one of: {', '.join(known)}." if known else "Run it first, or import a file."

@@ -25,7 +25,7 @@ Amount = Annotated[float, Field(ge=0, le=1e7)]
 Signed = Annotated[float, Field(ge=-1e7, le=1e7)]
 Count = Annotated[int, Field(ge=0, le=10**7)]
 Name = Annotated[str, Field(pattern=r"^\PC+$", max_length=200)]
-Key = Annotated[str, Field(pattern=r"^[a-z_]{1,40}$")]
+Key = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,40}$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")]
 
 

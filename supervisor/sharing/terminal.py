@@ -94,7 +94,7 @@ def show_counts(out: Console, verb: str, counts: Mapping[str, int]) -> None:
 def _verdict(found: Evaluation) -> str:
     words = VERDICTS[found.verdict]
     if found.verdict in (Verdict.BETTER, Verdict.WORSE, Verdict.UNCLEAR):
-        words += f", by {_estimate(found.difference)}"
+        words += f". The difference is {_estimate(found.difference)}"
     reasons = {
         "it would have stopped": found.would_stop,
         "the log gives no support": found.unsupported,

@@ -63,7 +63,7 @@ def test_evaluate_finds_the_better_policy_and_says_what_it_does_not_judge(store)
     text = scate_policy("evaluate", *policies)
     (agent,) = scate_policy("evaluate", *policies, "--last", "160", "--json")["agents"]
 
-    assert "fixed:add_mutants: better than the logged choices, by $" in text
+    assert "fixed:add_mutants: better than the logged choices. The difference is $" in text
     assert "random: it chooses as the logged policy did" in text
     assert "does not judge whole runs or when to stop" in text
     found = agent["policies"]["fixed:add_mutants"]
