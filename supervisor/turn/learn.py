@@ -105,4 +105,7 @@ def _recorded(
         **{name: getattr(turn.result, name) for name in ("arm", "kept", "rejected", "cost_usd")},
         **figures,
     )
+    if turn.result.arm == PLANNER and (plan := job.plans[-1]).ending:
+        facts = {"q": plan.score.q, "realised": plan.realised, "ending": plan.ending}
+        run.log.info("plan ended", target=job.wanted.label, **facts)
     return job

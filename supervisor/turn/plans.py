@@ -52,11 +52,7 @@ def after_step(run: Run, before: Job, after: Job) -> tuple[Attempt, ...]:
         failed=after.own.files == before.own.files,  # set-up that gains nothing has not failed
     )
     attempt = replace(attempt, progress=(*attempt.progress, step))
-    attempt = replace(attempt, ending=_ending(attempt, now, run.settings.planner.failures))
-    if attempt.ending:
-        facts = {"q": attempt.score.q, "realised": attempt.realised, "ending": attempt.ending}
-        run.log.info("plan ended", target=after.wanted.label, **facts)
-    return *earlier, attempt
+    return *earlier, replace(attempt, ending=_ending(attempt, now, run.settings.planner.failures))
 
 
 def _ending(attempt: Attempt, memory: CoverageMap, failures: int) -> Ending | None:
