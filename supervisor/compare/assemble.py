@@ -11,8 +11,7 @@ from scate.supervisor.compare.measures import MEASURES, evaluated, mean
 from scate.supervisor.compare.plan import Cell, Plan
 from scate.supervisor.compare.summary import AttemptReport, CellReport, ComparisonReport, Standing
 from scate.supervisor.observe.quoting import count
-from scate.supervisor.report.terminal import COST_SOURCES
-from scate.supervisor.report.words import dollars
+from scate.supervisor.report.words import cost_sources, dollars
 from scate.supervisor.store.comparisons import Attempt, State
 
 PENDING = "pending"
@@ -87,6 +86,11 @@ def _standing(cells: Sequence[CellReport], agent: str, policy: str) -> Standing:
 
 
 def _notes(cells: Sequence[CellReport]) -> Iterator[str]:
+    if any(c.score.judged < c.score.after.requirements[1] for c in cells if c.score):
+        yield (
+            "A requirement is judged only when a policy chooses the arm cover_requirement. "
+            "One that was not judged counts as uncovered. A cell that judged none has no figure."
+        )
     states = Counter(each.state for each in cells)
     if states[State.FAILED]:
         yield (
@@ -97,14 +101,14 @@ def _notes(cells: Sequence[CellReport]) -> Iterator[str]:
     if states[PENDING]:
         yield (
             f"{count(states[PENDING], 'cell')} of {len(cells)} did not finish. "
-            "Run the same command to carry on."
+            "Run the same command, without --fresh, to carry on."
         )
 
 
 def _spending(cells: Sequence[CellReport]) -> str:
     sources = {source for each in cells if each.score for source in each.score.cost_sources}
     said = f"Spent {dollars(sum(each.spent_usd for each in cells))} in all"
-    said += f" ({'; '.join(COST_SOURCES[each] for each in sorted(sources))})." if sources else "."
+    said += f" ({cost_sources(sorted(sources))})." if sources else "."
     if training := sum(each.score.cost_usd for each in cells if each.training and each.score):
         said += f" Training took {dollars(training)}, which the means leave out."
     if vain := [a for each in cells for a in each.attempts if a.state != State.DONE]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from scate.supervisor.compare.plan import Cell, Plan
 from scate.supervisor.compare.prepare import Prepared
@@ -19,6 +20,7 @@ from scate.supervisor.report.terminal import score as percent
 from scate.supervisor.report.words import dollars
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.comparisons import Ledger, State
+from scate.supervisor.workspace.checkout import rebase
 
 MOST_ATTEMPTS = 2
 """At a cell whose worker dies, each time that the command is run."""
@@ -85,6 +87,8 @@ class Cells:
             self._finish(self.running.pop(news.errand), news)
             return
         self.ledger.book(news)
+        if news.event["level"] == "warning":  # such as a long wait for a rate limit
+            self.listener(news.event)
         cell = self.running[news.errand]
         doing = news.event.get("doing") or news.event["event"]
         count = f"{len(self.done)}/{len(self.all)} done, {len(self.running)} running"
@@ -93,12 +97,19 @@ class Cells:
     def _start(self, cell: Cell) -> None:
         teacher = self.ledger.plan.teacher(cell)
         history = self.ledger.receipt(self.done[teacher]).history if teacher else ()
-        own = {"policy": cell.policy, "seed": cell.seed}
-        settings = self.agents[cell.agent].model_copy(update=own)
-        name = str(self.ledger.begin_attempt(cell))
+        settings, name = self._settings(cell), str(self.ledger.begin_attempt(cell))
         self.pool.submit(errand_for(name, self.snapshot, [cell.target], settings, history))
         self.waiting.remove(cell)
         self.running[name] = cell
+
+    def _settings(self, cell: Cell) -> Settings:
+        """A spec's sentences are shared out among all targets, as they would be in one run."""
+        plan, snapshot, settings = self.ledger.plan, self.snapshot, self.agents[cell.agent]
+        repo, root = Path(snapshot.top, snapshot.repo), Path(snapshot.top, snapshot.root)
+        labels = tuple(rebase(each, repo, root) for each in (*plan.targets, *plan.training))
+        shared = settings.requirements.model_copy(update={"shared_with": labels})
+        own = {"policy": cell.policy, "seed": cell.seed, "requirements": shared}
+        return settings.model_copy(update=own)
 
     def _finish(self, cell: Cell, receipt: Receipt) -> None:
         score, failure = score_of(receipt), failure_of(receipt)

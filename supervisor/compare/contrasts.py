@@ -58,7 +58,7 @@ def findings(plan: Plan, differences: Sequence[Contrast]) -> tuple[str, ...]:
         said.append(
             f"Too little data to tell {which} from chance: "
             f"{count(max(each.targets for each in scant), 'target')} had paired results, and "
-            f"{count(len(differences), 'test')} would need at least "
+            f"testing {count(len(differences), 'difference')} takes at least "
             f"{units_needed(len(differences))}. Add targets: more seeds cannot stand in for them."
         )
     return tuple(said) or ("No difference is significant. That does not show them to be equal.",)

@@ -23,12 +23,13 @@ class Measure:
         return self.name == "cost_usd"
 
     def of(self, score: Score) -> float | None:
-        return score.cost_usd if self.is_cost else self.share(score.after)
+        return score.cost_usd if self.is_cost else self.share(score, score.after)
 
-    def share(self, figures: Figures) -> float | None:
-        """None, not 100%, for a target that has none of these."""
+    def share(self, score: Score, figures: Figures) -> float | None:
+        """None for a target that has none of these, and for requirements that nobody judged."""
         reached, total = getattr(figures, self.name)
-        return reached / total if total else None
+        is_known = total and (score.judged or self.name != "requirements")
+        return reached / total if is_known else None
 
     def signed(self, difference: float) -> str:
         text = dollars(difference) if self.is_cost else f"{round(100 * difference, 1) + 0:.1f}"

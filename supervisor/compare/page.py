@@ -35,7 +35,7 @@ def curve(cells: Sequence[CellReport], measure: Measure) -> list[tuple[float, fl
             return score.curve[min(turns, len(score.curve) - 1)]
 
         cost = mean(cells, lambda score: point(score).cost_usd)
-        return cost, mean(cells, lambda score: measure.share(point(score).figures))
+        return cost, mean(cells, lambda score: measure.share(score, point(score).figures))
 
     longest = max((len(each.score.curve) for each in cells if each.score), default=0)
     return [(x, y) for x, y in map(after, range(longest)) if x is not None and y is not None]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product, zip_longest
 from pathlib import Path
+from typing import Any
 
 from scate.adapters.shell_words import programs_and_scripts
 from scate.supervisor.agent import choose_agent
@@ -18,7 +19,7 @@ from scate.supervisor.settings.model import Settings
 
 EVALUATION_SHARE = 0.25
 """In place of a `mutation.evaluation_share` of 0, which would leave nothing to judge by."""
-NO_PART_IN_THE_RESULT = {
+IMMATERIAL: dict[str, Any] = {
     "policy": True,
     "campaign": True,
     "mutation": {"workers"},
@@ -43,8 +44,9 @@ class Request:
 
     @property
     def digest(self) -> str:
+        """Without the defaults, so that a release with a new setting can carry on."""
         agents = {
-            label: each.model_dump(mode="json", exclude=NO_PART_IN_THE_RESULT)  # type: ignore[arg-type]
+            label: each.model_dump(mode="json", exclude=IMMATERIAL, exclude_defaults=True)
             for label, each in self.agents.items()
         }
         asked = [str(self.repo), self.targets, self.training, agents, self.policies, self.seeds]
@@ -70,7 +72,7 @@ def read_request(
         raise UsageError("Each --name labels one --agent-cmd, in order. Remove the extra one.")
     labelled = []
     for label, own in _contenders(agent, agent_cmd, name, model):
-        settings = load_settings(Path(repo), Path(config) if config else None, flags | own)
+        settings = load_settings(Path(repo), Path(config) if config else None, {**flags, **own})
         labelled.append((_label(label, settings), _with_evaluation_mutants(settings)))
     policies = tuple(policy) or (settings.policy,)
     for each in policies:
@@ -84,8 +86,8 @@ def read_request(
 
 def _contenders(
     agents: Sequence[str], commands: Sequence[str], names: Sequence[str], models: Sequence[str]
-) -> Iterator[tuple[str | None, dict[str, object]]]:
-    any_models = [*models] or [None]
+) -> Iterator[tuple[str | None, Mapping[str, str | None]]]:
+    any_models: Sequence[str | None] = models or [None]
     for each in agents:
         agent, _, own = each.partition("@")
         for model in [own] if own else any_models:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 from scate.supervisor.job import Stop
 from scate.supervisor.observe.figures import Figures
+from scate.supervisor.observe.requirements.model import Status
 from scate.supervisor.observe.results import function_of
 from scate.supervisor.remote.errand import Receipt
 
@@ -24,6 +25,8 @@ class Score:
     before: Figures
     after: Figures
     """With the delivered tests."""
+    judged: int
+    """How many of the requirements got a verdict."""
     tests: int
     suspected_bugs: int
     turns: int
@@ -58,6 +61,7 @@ def score_of(receipt: Receipt) -> Score | None:
     return Score(
         target.before,
         target.after,
+        sum(each.status is not Status.UNJUDGED for each in target.requirements),
         len(report.tests),
         len({function_of(each.test) for each in target.suspected_bugs}),
         len(target.turns),

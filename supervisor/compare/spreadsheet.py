@@ -13,7 +13,15 @@ COUNTS = ("tests", "suspected_bugs", "turns", "cost_usd", "gain", "stop_reason")
 COLUMNS = (
     *IDENTITY,
     *(f"{name}_{part}" for name in PAIRS for part in ("before", "after", "total")),
-    *(*COUNTS, "gain_per_dollar", "attempts", "spent_usd", "failure", "patch"),
+    *(
+        *COUNTS,
+        "gain_per_dollar",
+        "requirements_judged",
+        "attempts",
+        "spent_usd",
+        "failure",
+        "patch",
+    ),
 )
 FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -34,6 +42,7 @@ def _row(cell: CellReport) -> dict[str, object]:
     if score := cell.score:
         row |= {name: getattr(score, name) for name in COUNTS}
         row["gain_per_dollar"] = score.gain / score.cost_usd if score.cost_usd else None
+        row["requirements_judged"] = score.judged
         for name in PAIRS:
             row[f"{name}_before"] = getattr(score.before, name)[0]
             row[f"{name}_after"], row[f"{name}_total"] = getattr(score.after, name)

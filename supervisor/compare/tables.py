@@ -20,8 +20,8 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "gain_per_dollar": ("Gain/$", "{:,.0f}".format),
 }
 STANDINGS_HINT = (
-    "Means for one target. Evaluation mutants play no part in instructions, reward or compaction. "
-    "Gain is in the reward's points."
+    "Figures are means per target. Evaluation mutants play no part in instructions, reward or "
+    "compaction. Gain is in the reward's points."
 )
 DIFFERENCES_HINT = (
     "The first less the second, in percentage points or dollars, paired by target and seed. "

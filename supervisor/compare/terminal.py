@@ -1,6 +1,10 @@
 """A comparison on a terminal: what it may cost, how it goes, and what it found."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
 
 from rich.console import Console
 from rich.text import Text
@@ -13,6 +17,9 @@ from scate.supervisor.compare.summary import ComparisonReport
 from scate.supervisor.observe.quoting import count, printable, some
 from scate.supervisor.report.terminal import say, table
 from scate.supervisor.report.words import dollars
+
+USUAL_MEASURES = 3
+"""Branches, evaluation mutants and cost."""
 
 
 def show_plan(out: Console, plan: Plan, done: int) -> None:
@@ -41,21 +48,19 @@ def show_plan(out: Console, plan: Plan, done: int) -> None:
         "A cell's last turn can overrun its budget. A cell whose worker dies starts afresh, "
         f"{MOST_ATTEMPTS} attempts in all, and each attempt is paid for.",
     )
-    if len(plan.targets) < units_needed(1):
-        say(
-            out,
-            f"With under {units_needed(1)} targets, no difference can be significant.",
-            "yellow",
-        )
+    agents, policies = len(plan.agents), len(plan.policies)
+    rivalries = agents * math.comb(policies, 2) + policies * math.comb(agents, 2)
+    if rivalries and len(plan.targets) < (needed := units_needed(USUAL_MEASURES * rivalries)):
+        warning = f"A difference will need about {needed} targets to be significant"
+        say(out, f"{warning}, and this has {len(plan.targets)}.", "yellow")
 
 
 def show_comparison(out: Console, report: ComparisonReport) -> None:
-    rows = table("Agent, policy", *tables.figure_titles())
-    for each in report.standings:
-        texts = (entry.text for entry in tables.figures(each))
-        rows.add_row(_text(f"{each.agent}, {each.policy}"), *texts)
-    out.print(rows)
-    say(out, tables.STANDINGS_HINT, "dim")
+    titles = ["Policy", *(each.replace(" ", "\n") for each in tables.figure_titles())]
+    for agent, standings in groupby(report.standings, attrgetter("agent")):
+        rows = [[each.policy, *(e.text for e in tables.figures(each))] for each in standings]
+        _show_table(out, agent, titles, rows)
+    say(out, f"\n{tables.STANDINGS_HINT}", "dim")
     if report.differences:
         _show_differences(out, report)
     out.print()
@@ -72,15 +77,20 @@ def show_comparison(out: Console, report: ComparisonReport) -> None:
 
 
 def _show_differences(out: Console, report: ComparisonReport) -> None:
-    for title, contrasts in tables.rivalries(report).items():
-        rows = table(*tables.difference(contrasts[0]))
-        for each in contrasts:
-            rows.add_row(*map(_text, tables.difference(each).values()))
-        say(out, f"\n{title}", "bold")
-        rows.show_edge = False
-        out.print(rows)
+    for heading, contrasts in tables.rivalries(report).items():
+        rows = [tables.difference(each) for each in contrasts]
+        _show_table(out, heading, rows[0].keys(), (row.values() for row in rows))
     say(out, f"\n{tables.DIFFERENCES_HINT}", "dim")
 
 
-def _text(text: str) -> Text:
-    return Text(printable(text))
+def _show_table(
+    out: Console, heading: str, titles: Iterable[str], rows: Iterable[Iterable[str]]
+) -> None:
+    """Tightly set, to fit 80 columns."""
+    made = table(*titles)
+    made.show_edge, made.padding = False, (0, 0, 0, 1)
+    made.columns[-1].overflow = "fold"
+    for row in rows:
+        made.add_row(*(Text(printable(each)) for each in row))
+    say(out, f"\n{heading}", "bold")
+    out.print(made)

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -41,10 +42,11 @@ def _run(errand: Errand, home: Path) -> None:
     # The errand's settings are whole, so the project's own file must add nothing.
     (config := home / "nothing.yaml").touch()
     repo = top / errand.snapshot.repo
-    api.run(*errand.targets, repo=repo, config=config, listener=_tell, **_settings(errand, home))
+    settings = _settings(errand, top, home)
+    api.run(*errand.targets, repo=repo, config=config, listener=_tell, **settings)
 
 
-def _settings(errand: Errand, home: Path) -> dict[str, Any]:
+def _settings(errand: Errand, top: Path, home: Path) -> dict[str, Any]:
     snapshot, settings = errand.snapshot, errand.settings.model_dump(mode="json")
     settings["project"] |= {
         "source_roots": snapshot.source_roots,
@@ -52,12 +54,23 @@ def _settings(errand: Errand, home: Path) -> dict[str, Any]:
         # The files were chosen when the snapshot was taken, with git's help.
         "also_copy": [os.path.relpath("*", snapshot.root)],
     }
+    settings["requirements"]["spec"] = list(_specs(errand, top, home))
     if errand.settings.templates:
         settings["templates"] = str(folder := home / "templates")
         folder.mkdir()
         for name, content in errand.templates.items():
             (folder / name).write_bytes(content)
     return settings
+
+
+def _specs(errand: Errand, top: Path, home: Path) -> Iterator[str]:
+    """One that the snapshot holds keeps its place, by which reports name it."""
+    given = zip(map(Path, errand.settings.requirements.spec), errand.specs, strict=True)
+    for number, (original, content) in enumerate(given):
+        file = top / os.path.relpath(original, errand.snapshot.top)
+        if not original.is_relative_to(errand.snapshot.top) or not file.is_file():
+            (file := home / f"{number}-{original.name}").write_bytes(content)
+        yield str(file)
 
 
 def _tell(event: Event) -> None:

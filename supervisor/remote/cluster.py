@@ -7,7 +7,10 @@ import secrets
 import threading
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from distributed import Client, Event, Future, KilledWorker, Worker, get_worker
@@ -21,7 +24,8 @@ from scate.supervisor.store.records import from_json, to_json
 ANSWER_SECONDS = 10
 WORKER_SECONDS = 60
 POLL_SECONDS = 0.5
-WORKER_DIED = "Its worker died."
+NO_WORKERS = "The cluster has no workers left. Waiting for one."
+SCHEDULER_GONE = "The Dask scheduler has gone. Start it, and run this command again."
 
 
 class DaskPool:
@@ -31,20 +35,27 @@ class DaskPool:
         self._news: queue.SimpleQueue[Progress] = queue.SimpleQueue()
         self._running: dict[str, Future[str]] = {}
         self._last: dict[str, Progress] = {}
+        self._had_workers, self._is_recalled = True, False
         self._client = _connect(address)
         self._client.subscribe_topic(self._topic, self._hear)
 
     @property
     def size(self) -> int:
-        threads = max(1, sum(self._connected().nthreads().values()))
-        return min(threads, self._most or threads)
+        with self._connected() as client:
+            threads = sum(client.nthreads().values())
+        if self._had_workers and not threads and self._running:
+            event = {"event": "said", "level": "warning", "text": NO_WORKERS}
+            self._news.put(replace(self._last[next(iter(self._running))], event=event))
+        self._had_workers = bool(threads)
+        return max(1, min(threads, self._most or threads))
 
     def submit(self, errand: Errand) -> None:
         text = to_json(for_the_network(errand, self._send_env))
-        with warnings.catch_warnings():
+        self._last[errand.id] = Progress(errand.id, 0.0, False, {})
+        with self._connected() as client, warnings.catch_warnings():
             # Dask would have it scattered, but scattered data dies with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._running[errand.id] = self._connected().submit(
+            self._running[errand.id] = client.submit(
                 run_once, self._topic, text, key=f"{self._topic}-{errand.id}"
             )
 
@@ -58,22 +69,36 @@ class DaskPool:
             with suppress(queue.Empty):
                 if (progress := self._news.get(timeout=min(left, 0.1))).errand in self._running:
                     return progress
-            self._connected()
+            self._check_connection()
             if not left:
                 return None
 
     def recall(self) -> None:
-        Event(self._topic, self._connected()).set()
+        self._is_recalled = True
+        with self._connected() as client:
+            Event(self._topic, client).set()
+            has_workers = bool(client.nthreads())
+            for future in self._running.values():
+                # One that waits for a worker would send no receipt until it had one.
+                if not future.done() and not (has_workers and Event(future.key, client).is_set()):
+                    future.cancel()
 
     def close(self) -> None:
         """The scheduler cancels what a client leaves behind, and the workers watch for that."""
         with suppress(OSError):
             self._client.close(timeout=ANSWER_SECONDS)
 
-    def _connected(self) -> Client:
+    @contextmanager
+    def _connected(self) -> Iterator[Client]:
+        self._check_connection()
+        try:
+            yield self._client
+        except OSError:
+            raise ScateError(SCHEDULER_GONE) from None
+
+    def _check_connection(self) -> None:
         if self._client.status != "running":
-            raise ScateError("The Dask scheduler has gone. Start it, and run this command again.")
-        return self._client
+            raise ScateError(SCHEDULER_GONE)
 
     def _hear(self, event: tuple[float, str]) -> None:
         progress = from_json(Progress, event[1])
@@ -81,21 +106,22 @@ class DaskPool:
         self._news.put(progress)
 
     def _receipt(self, name: str) -> Receipt:
-        future, failure, lost = self._running.pop(name), WORKER_DIED, True
+        future, last = self._running.pop(name), self._last.pop(name)
+        unanswered = partial(Receipt, name, last.spent_usd, last.mid_turn)
+        if future.cancelled() and self._is_recalled:
+            return unanswered()
         try:
-            if text := future.result(ANSWER_SECONDS * 6):
-                return from_json(Receipt, text)
+            text = future.result(WORKER_SECONDS)
         except (KilledWorker, TimeoutError):
-            pass
+            text = ""
         except ImportError as error:
-            failure, lost = f"Install scate on the scheduler and each worker ({error}).", False
+            return unanswered(f"Install scate on the scheduler and on each worker ({error}).")
         except Exception as error:  # whatever a worker or the network can raise
-            self._connected()
-            failure, lost = str(error) or repr(error), False
+            self._check_connection()
+            return unanswered(str(error) or repr(error))
         finally:
             future.release()
-        last = self._last.get(name, Progress(name, 0.0, False, {}))
-        return Receipt(name, last.spent_usd, last.mid_turn, failure, lost)
+        return from_json(Receipt, text) if text else unanswered("Its worker died.", lost=True)
 
 
 def run_once(topic: str, text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from scate.policies.base import Experience
@@ -28,6 +29,8 @@ class Errand:
     history: tuple[Experience, ...] = field(repr=False)
     """All that the policy knows at the start."""
     templates: Mapping[str, bytes] = field(repr=False)
+    specs: tuple[bytes, ...] = field(repr=False)
+    """The contents of `requirements.spec`."""
     version: str
     withheld: tuple[str, ...] = ()
     """Variables of the agent's whose values were not sent, so that the worker must have them."""
@@ -73,6 +76,7 @@ def errand_for(
     """`targets` are as the user names them. No two errands of a pool may share a name."""
     files = settings.templates.iterdir() if settings.templates else ()
     templates = {file.name: file.read_bytes() for file in files if file.is_file()}
+    specs = tuple(Path(each).read_bytes() for each in settings.requirements.spec)
     return Errand(
-        name, snapshot, tuple(targets), settings, tuple(history), templates, version("scate")
+        name, snapshot, tuple(targets), settings, tuple(history), templates, specs, version("scate")
     )

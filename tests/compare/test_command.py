@@ -38,9 +38,11 @@ def reported(*args, **options):
 
 
 @contextmanager
-def in_the_background(*args):
+def in_the_background(*args, **options):
     line = scate_command(*args, "--json")
-    with subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, **options
+    ) as process:
         try:
             yield process
         finally:
@@ -182,3 +184,18 @@ def test_no_agent_on_a_cluster_outlives_the_command_or_the_scheduler(tmp_path, a
             eventually(lambda hanging=hanging: has_ended(hanging), 60)
     assert "No Dask scheduler answers" in scate(*args, status=1).stderr
     assert agent.calls == 3
+
+
+@pytest.mark.slow
+def test_with_no_worker_left_scate_says_so_and_still_answers_ctrl_c(tmp_path, agent):
+    agent.hang_at(1)
+    with dask_cluster(tmp_path / "cluster") as cluster, (tmp_path / "said").open("w") as said:
+        cluster.add_worker("one")
+        args = command(shop(tmp_path, UNMUTATED), agent, CART, "--policy", "once")
+        with in_the_background(*args, "--scheduler", cluster.address, stderr=said) as process:
+            eventually(agent.hanging)
+            cluster.processes["one"].kill()
+            eventually(lambda: "no workers left" in (tmp_path / "said").read_text())
+            process.send_signal(signal.SIGINT)
+            report = json.loads(process.communicate(timeout=120)[0])
+    assert (process.returncode, states(report)) == (130, [["interrupted"]])

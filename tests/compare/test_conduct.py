@@ -22,7 +22,7 @@ class AnsweringPool:
         self.answer, self.unread = answer, []
 
     def submit(self, errand):
-        self.unread += [Progress(errand.id, 0.25, True, {"event": "turn"}), errand]
+        self.unread += [Progress(errand.id, 0.25, True, {"event": "turn", "level": "info"}), errand]
 
     def news(self, timeout):
         first = self.unread.pop(0)
@@ -64,6 +64,20 @@ def test_spending_is_on_record_though_no_receipt_comes(ledger):
     assert [(a.state, a.spent_usd, a.mid_turn) for a in ledger.attempts()] == [
         ("interrupted", 0.25, True)
     ]
+
+
+def test_each_cell_has_its_own_seed_and_knows_who_shares_the_spec(ledger):
+    sent = []
+
+    def note(errand):
+        sent.append(
+            (errand.targets, errand.settings.seed, errand.settings.requirements.shared_with)
+        )
+        return Receipt(errand.id, failure="Noted.")
+
+    run(Ledger(ledger.store, plan_of(targets=2, seeds=2, policies=("once",))), note)
+    both = ("t0.py", "t1.py")
+    assert sent == [((target,), seed, both) for seed in (0, 1) for target in both]
 
 
 def test_one_comparison_does_not_run_twice_at_once(ledger):

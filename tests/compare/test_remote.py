@@ -69,14 +69,18 @@ def test_an_errand_runs_apart_and_its_records_can_be_adopted(tmp_path, home):
     needs = {"secret.json": "{}", "tests/conftest.py": "open('secret.json').close()\n"}
     files = {f"libs/shop/{path}": text for path, text in (FILES | needs).items()}
     root, target = repository(tmp_path / "mono", files), f"libs/shop/{CART}"
-    settings = settings_of(agent_cmd=stepwise(tmp_path / "agent").command)
+    (spec := tmp_path / "ticket.md").write_text("`price` must refuse a negative count.\n")
+    command = stepwise(tmp_path / "agent").command
+    settings = settings_of(agent_cmd=command, requirements={"spec": [str(spec)]})
     history = log([gained(7.0), gained(2.0)], 1)
     errand = errand_for("e", taken(root, targets=[target]), [target], settings, history)
+    spec.unlink()  # a worker shares no disk
 
     *progress, receipt = news_of(errand)
 
     assert receipt.failure is None
     assert receipt.report.tests == ("libs/shop/tests/test_new.py::test_member",)
+    assert receipt.report.targets[0].after.requirements == (0, 1)
     assert b"+++ b/libs/shop/tests/test_new.py" in receipt.patch
     assert [each.result for each in receipt.history] == [
         *(each.result for each in history),

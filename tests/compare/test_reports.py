@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from dataclasses import replace
 
 import pytest
 from rich.console import Console
@@ -26,8 +27,8 @@ def better_but_dearer(cell):
     return score(70 + bonus, 2.0) if cell.policy == "bandit" else score(50, 0.5)
 
 
-def on_a_terminal(report):
-    out = Console(file=io.StringIO(), width=200, markup=False)
+def on_a_terminal(report, width=200):
+    out = Console(file=io.StringIO(), width=width, markup=False)
     show_comparison(out, report)
     return out.file.getvalue()
 
@@ -48,7 +49,10 @@ def test_many_seeds_on_few_targets_are_too_little_data():
     assert {(each.verdict, each.interval) for each in report.differences} == {
         ("too_little_data", None)
     }
-    assert "3 targets had paired results, and 3 tests would need at least 7" in report.findings[0]
+    assert (
+        "3 targets had paired results, and testing 3 differences takes at least 7"
+        in report.findings[0]
+    )
 
 
 def test_a_draw_is_not_called_equality():
@@ -83,6 +87,13 @@ def test_a_lost_attempt_counts_in_the_total_but_not_in_the_cells_cost():
     report = assemble(plan, [lost, *attempts_at(plan, lambda cell: score(60))])
     assert (report.cost_usd, report.standings[0].cost_usd) == (1.25, 1.0)
     assert "1 attempt gave no score and took $0.25. 1 of them ended during" in report.notes[-1]
+
+
+def test_requirements_that_nobody_judged_are_not_scored_as_zero():
+    judged = replace(score(60), judged=2, after=replace(score(60).after, requirements=(1, 5)))
+    report = report_of(plan_of(), lambda cell: judged if cell.policy == "bandit" else score(60))
+    assert [each.requirements for each in report.standings] == [0.2, None]
+    assert "requirements" not in {each.measure for each in report.differences}
 
 
 def test_only_learners_are_trained_and_training_is_not_scored():
@@ -121,9 +132,18 @@ def test_hostile_text_stays_text_in_every_form():
     assert "<script>alert" not in as_page(report)
 
 
+def test_no_figure_is_cut_on_a_narrow_terminal():
+    plan = plan_of(
+        targets=9, agents=("claude@claude-haiku-4-5",), policies=("bandit", "fixed:add_mutants")
+    )
+    text = on_a_terminal(report_of(plan, better_but_dearer), width=80)
+    assert "…" not in text
+    assert re.search(r"bandit +9/9 +74.0% +74.0% +- +3.0 +1.0 +1.0 +\$2.00 +37", text)
+
+
 def test_the_page_has_curves_and_arms_and_needs_no_network():
     page = as_page(report_of(plan_of(targets=8), better_but_dearer))
-    assert page.count('class="chart"') == 2  # the made-up cells have no requirements
+    assert page.count('class="chart"') == 2  # no requirement was judged
     assert page.count("continue 100%") == 2
     assert "bandit is better" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)

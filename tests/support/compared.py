@@ -78,7 +78,7 @@ def plan_of(targets=1, seeds=1, **changes):
 
 
 def figures(reached):
-    return Figures(*[(reached, 100)] * 6)
+    return Figures(*[(reached, 100)] * 6, requirements=(0, 5))
 
 
 def score(reached, cost=1.0, curve=()):
@@ -88,7 +88,7 @@ def score(reached, cost=1.0, curve=()):
     arms = {"continue": turns}
     after = figures(reached)
     return Score(
-        figures(0), after, 3, 1, turns, cost, {"time": cost}, reached, "policy", arms, line
+        figures(0), after, 0, 3, 1, turns, cost, {"time": cost}, reached, "policy", arms, line
     )
 
 
