@@ -13,7 +13,8 @@ _KEY_SHAPE = re.compile(
     r"\b(?:sk-(?=[\w-]*\d)[\w-]{32,}|AIza[\w-]{35}|ya29\.[\w-]{40,}"
     r"|gh[oprsu]_\w{36,}|github_pat_\w{60,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b)"
 )
-_WORD = re.compile(r"[\w+/-]{8,}")
+_PIECE = 8
+_WORD = re.compile(rf"[\w+/-]{{{_PIECE},}}")
 _ELLIPSES = ("...", "…")
 _UNLIKE_A_NAME = re.compile(r"(?=.*\d).{12,}|[^\s./]{16,}")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
@@ -53,8 +54,8 @@ class Redactor:
                     return f"[{name}]"
             return word[0]
 
-        is_shortened = self._keys and any(each in text for each in _ELLIPSES)
-        return _WORD.sub(hidden, text) if is_shortened else text
+        ends = (end for key, _ in self._keys for end in (key[:_PIECE], key[-_PIECE:]))
+        return _WORD.sub(hidden, text) if any(end in text for end in ends) else text
 
 
 class Transcript:

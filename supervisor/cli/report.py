@@ -1,5 +1,6 @@
 """`scate report` and `scate runs`."""
 
+import gc
 import json
 from collections.abc import Mapping
 from contextlib import closing
@@ -58,6 +59,9 @@ def report(
     files = {name: file for name, file in formats.items() if file is not None}
     _refuse_clashes([*files.values(), *[STANDARD_OUTPUT] * as_json])
     thresholds = read_thresholds(fail_under)
+    # A campaign is millions of objects, and searching them for cycles would double the time.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     with closing(Store(scate_home())) as store:
         account = account_of(store, find_run(store, run))
     _export(account, files)

@@ -58,7 +58,7 @@ class TargetAccount:
         """Requirements of which nobody knows whether a test checks them."""
         return sum(each.status in NO_VERDICT for each in self.summary.requirements)
 
-    @property
+    @cached_property
     def measures(self) -> list[str]:
         """Those that have a figure. Requirements that no judge has seen are not 0% covered."""
         after = self.summary.after
@@ -89,11 +89,11 @@ class Account:
 
         return [each for each in self.targets if labels.isdisjoint(outer(each.summary))]
 
-    @property
+    @cached_property
     def before(self) -> Figures:
         return _total([each.summary.before for each in self.distinct])
 
-    @property
+    @cached_property
     def after(self) -> Figures:
         return _total([each.summary.after for each in self.distinct])
 
@@ -116,8 +116,12 @@ class Account:
         """By each test's id in `final`."""
         evidence = [
             Evidence(
-                *(each.summary.path, each.before.within(each.span), each.after.within(each.span)),
-                *(each.mutants, each.job and each.job.caught_before, each.summary.requirements),
+                each.summary.path,
+                each.before.within(each.span),
+                each.after.within(each.span),
+                each.mutants,
+                each.job.caught_before if each.job else None,
+                each.summary.requirements,
             )
             for each in self.distinct
         ]
@@ -163,7 +167,7 @@ def _shown(record: Record) -> Shown:
         file, separator, name = path.partition("::")
         return os.path.normpath(os.path.join(folder, file)) + separator + name
 
-    return shown
+    return str if folder == "." else shown
 
 
 def _as_recorded(record: Record, shown: Shown) -> Final:

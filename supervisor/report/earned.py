@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from scate.supervisor.gates.verdict import Work
-from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.observe.coverage import Branch, FileCoverage
 from scate.supervisor.observe.mutation.model import Judgement
 from scate.supervisor.observe.quoting import count, some
 from scate.supervisor.observe.requirements.model import Standing
@@ -63,18 +63,17 @@ def _new_reach(target: Evidence) -> Mapping[str, int]:
 
 
 def _alone_in_reaching(target: Evidence) -> Iterator[tuple[str, Reason]]:
+    places: list[int | Branch] = [*target.after.lines, *target.after.branches]
     reach, seen, shared = _new_reach(target), 0, 0
     for mask in reach.values():
         shared |= seen & mask
         seen |= mask
     for test, mask in reach.items():
-        if not mask & ~shared:
-            continue
-        own = FileCoverage(target.after.lines, target.after.branches, {test: mask & ~shared})
-        if lines := own.covered_lines:
+        own = [places[bit] for bit in _bits(mask & ~shared)]
+        if lines := {each for each in own if isinstance(each, int)}:
             yield test, Reason("lines", f"The only test that runs {_lines(lines)}", target.path)
         # A branch into or out of such a line goes without saying.
-        if starts := [each[0] for each in own.covered_branches if lines.isdisjoint(each)]:
+        if starts := [b[0] for b in own if isinstance(b, tuple) and lines.isdisjoint(b)]:
             text = f"The only test that takes {count(len(starts), 'branch')} at {_lines(starts)}"
             yield test, Reason("branches", text, target.path)
 

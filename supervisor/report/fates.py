@@ -49,8 +49,9 @@ def dropped_tests(account: Account) -> dict[str, list[Dropped]]:
         written = Counter(
             function_of(test)
             for test in (each.job.own.tests if each.job else ())
-            if unsound.isdisjoint((test, function_of(test), file_of(test)))
+            if not unsound or unsound.isdisjoint((test, function_of(test), file_of(test)))
         )
-        for function, cases in (written - delivered).items():
-            dropped[each.label].append(Dropped(account.shown(function), cases, written[function]))
+        for function, cases in written.items():
+            if (gone := cases - delivered[function]) > 0:
+                dropped[each.label].append(Dropped(account.shown(function), gone, cases))
     return dropped

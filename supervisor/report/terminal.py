@@ -15,7 +15,6 @@ from scate.supervisor.observe.quoting import count, printable
 from scate.supervisor.observe.requirements.words import verdict
 from scate.supervisor.report import words
 from scate.supervisor.report.summary import MeasureReport, RunReport, Skipped
-from scate.supervisor.report.words import COST_SOURCES as COST_SOURCES
 
 ADVICE = {
     "max_turns": "Raise --max-turns to go further.",

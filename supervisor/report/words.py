@@ -16,7 +16,7 @@ MEASURES = {
     "lines": Term("Lines run", "Statements that some test runs."),
     "branches": Term("Branches taken", "Ways through an if or a loop that some test takes."),
     "mutants": Term("Mutants caught", "Small faults, put in on purpose, that make a test fail."),
-    "requirements": Term("Requirements", "Documented promises that a judge found a test for."),
+    "requirements": Term("Requirements", "Documented promises that a model found a test for."),
 }
 ARMS = {
     "continue": Term("Carry on", "Asks for more tests, and says in a line what is left."),

@@ -70,7 +70,7 @@ class Record:
     """Where pytest runs, until the run ends."""
     costs: Mapping[str, float]
     jobs: Mapping[str, Job]
-    """By label, like the next two. Their `earlier` is empty."""
+    """By label, like the next two. Their `earlier` is empty, and beside `final` their mutants."""
     sources: Mapping[str, str]
     turns: Mapping[str, list[TurnRow]]
 
@@ -118,7 +118,9 @@ def read_record(store: Store, run: str) -> Record:
     try:
         query = f"SELECT survey, final, workspace FROM {RUNS} WHERE id = :run"
         ((survey, final, workspace),) = _rows(store, query, run)
-        query = "SELECT label, source, job FROM targets WHERE run = :run ORDER BY rowid"
+        # Mutants are most of a job, and `final` has them as they were last judged.
+        job = "json_set(job, '$.mutants', json('[]'))" if final else "job"
+        query = f"SELECT label, source, {job} FROM targets WHERE run = :run ORDER BY rowid"
         targets = list(_rows(store, query, run))
         return Record(
             read_entry(store, run),

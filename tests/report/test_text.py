@@ -58,7 +58,9 @@ def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(account):
 
 def test_no_text_adds_an_element_or_an_attribute_to_the_page(account):
     page = FORMATS["html"](with_text(account, HOSTILE))
-    assert elements(page) == elements(FORMATS["html"](with_text(account, re.sub("[^/\n]", "x", HOSTILE))))
+    assert elements(page) == elements(
+        FORMATS["html"](with_text(account, re.sub("[^/\n]", "x", HOSTILE)))
+    )
     assert ("ins",) in elements(page)
     assert not set("\x1b\x00\u202e") & set(page)
 

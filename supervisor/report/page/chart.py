@@ -29,14 +29,15 @@ def line_chart(
     x_text: Callable[[float], str] = "{:g}".format,
 ) -> Markup:
     """`title` is for those who cannot see it."""
-    x_ticks = ticks(0, max((x for each in series for x, _ in each.points), default=0) or 1)
+    width = max((x for each in series for x, _ in each.points), default=0) or 1
+    x_ticks = [x for x in ticks(0, width) if x <= width * 1.001]
     shares = [y for each in series for _, y in each.points]
     shares += [low for each in series for _, low, _ in each.band]
     y_ticks = ticks(min(0.8, *shares) if shares else 0, 1)
 
     def place(x: float, y: float) -> tuple[float, float]:
         down = (y_ticks[-1] - min(y, 1)) / (y_ticks[-1] - y_ticks[0])
-        return round(100 * x / x_ticks[-1], 2), round(100 * down, 2)
+        return round(100 * x / width, 2), round(100 * down, 2)
 
     def drawn(number: int, each: Series) -> dict[str, object]:
         outline = [(x, low) for x, low, _ in each.band]

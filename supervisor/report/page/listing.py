@@ -10,6 +10,8 @@ from operator import eq
 from textwrap import dedent
 from typing import NamedTuple
 
+from markupsafe import Markup, escape
+
 from scate.adapters.transcript import Redactor
 from scate.supervisor.edit.outline import Outline
 from scate.supervisor.edit.source import parse
@@ -18,6 +20,7 @@ from scate.supervisor.observe.mutation.model import Mutant
 from scate.supervisor.observe.quoting import count
 from scate.supervisor.observe.results import file_of
 from scate.supervisor.report.account import Account, TargetAccount
+from scate.supervisor.report.page.render import visible
 
 CONTEXT = 3
 SHORTEST_FOLD = 8
@@ -30,12 +33,25 @@ class Line(NamedTuple):
     mark: str
     """`new`, `missed`, `partial`, `old`, or nothing for a line that is no statement."""
     note: str
+    """In scate's own words."""
 
 
 @dataclass(frozen=True)
 class Stretch:
     lines: list[Line]
     is_folded: bool
+
+    @property
+    def html(self) -> Markup:
+        """Not in a template, which takes several times as long over a campaign's many lines."""
+        texts = str(escape(visible("\n".join(line.text for line in self.lines)))).split("\n")
+        return Markup(
+            "".join(
+                f'<div class="{mark}"><b>{number}</b><code>{text}</code>'
+                f"{f'<small>{note}</small>' if note else ''}</div>\n"
+                for (number, _, mark, note), text in zip(self.lines, texts, strict=True)
+            )
+        )
 
 
 def stretches(target: TargetAccount) -> list[Stretch]:
@@ -91,7 +107,7 @@ def _alike(first: list[str], second: list[str]) -> int:
 
 def bug_sources(account: Account) -> dict[str, str]:
     """Each suspected bug's test, by its id as shown."""
-    redact, found = Redactor(os.environ).in_code, {}
+    redact, found = Redactor(os.environ).in_code, dict[str, str]()
     # Until a campaign ends, two of its targets may each have their own version of one file.
     unmerged = [each.job.own for each in account.targets if each.job]
     for work in [account.final.work] if account.state.has_ended else unmerged:

@@ -26,6 +26,11 @@ def render(template: str, **values: object) -> Markup:
     return Markup(_environment().get_template(template).render(values))
 
 
+def visible(text: str) -> str:
+    """Escaping leaves control characters, marks of direction and half surrogate pairs."""
+    return text if text.replace("\n", "").isprintable() else printable(text)
+
+
 def _asset(name: str) -> str:
     return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
 
@@ -39,13 +44,11 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        finalize=_visible,
+        finalize=_shown,
     )
     environment.filters |= {"score": score, "dollars": dollars, "counted": count, "share": share}
     return environment
 
 
-def _visible(value: object) -> object:
-    """Autoescaping leaves control characters, marks of direction and half surrogate pairs."""
-    is_text = isinstance(value, str) and not isinstance(value, Markup)
-    return printable(str(value)) if is_text and not str(value).isprintable() else value
+def _shown(value: object) -> object:
+    return value if type(value) is Markup or not isinstance(value, str) else visible(value)

@@ -49,7 +49,6 @@ function followAddress(overview, detail) {
   const show = () => {
     const stored = document.getElementById(location.hash.slice(1));
     const isTarget = stored?.localName === "noscript";
-    if (isTarget && !overview.hidden) left = { link: document.activeElement, top: scrollY };
     overview.hidden = isTarget;
     // scate escaped this markup as it did the rest of the page.
     detail.innerHTML = isTarget ? stored.textContent : "";
@@ -62,6 +61,9 @@ function followAddress(overview, detail) {
       scrollTo(0, left.top);
     }
   };
+  overview.addEventListener("click", ({ target }) => {
+    if (target.closest("a")) left = { link: target.closest("a"), top: scrollY };
+  });
   history.scrollRestoration = "manual";
   addEventListener("hashchange", show);
   addEventListener("DOMContentLoaded", show);
