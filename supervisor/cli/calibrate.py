@@ -16,8 +16,8 @@ FEW_GROUPS = 10
 @click.command()
 @click.argument("examples", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--model", metavar="NAME|DIR", help="The open model. Default: spotlight.model.")
-@click.option("--repo", default=".", metavar="DIR", help="The project. Default: here.")
-@click.option("--config", metavar="FILE", help="Settings, in place of the project's own.")
+@options.repo_option
+@options.file_option("--config", "Settings, in place of the project's own.")
 @options.json_option
 def calibrate(
     examples: Path, model: str | None, repo: str, config: str | None, as_json: bool

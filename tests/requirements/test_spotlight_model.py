@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
+from scate.supervisor import api
 from scate.supervisor.cli.app import app
 from scate.supervisor.errors import ScateError
 from scate.supervisor.observe.requirements import spotlight_cache, steering, steering_load
@@ -18,6 +20,7 @@ from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
 from scate.supervisor.observe.requirements.spotlight_scorer import ModelScorer
 from scate.supervisor.settings.spotlight import SpotlightSettings
 from support.open_models import CHAT, END, SMALL, saved, tiny_model
+from support.projects import repository
 
 REQUIREMENTS = ["Return the sum.", "Return None.", "Café ☕ is free.", "Return the sum."]
 TESTS = ["assert total([1, 2]) == 3", "assert total([]) is None"]
@@ -175,3 +178,36 @@ def test_a_model_from_the_hub_is_asked_in_its_own_template():
         scorer.tokenizer.decode(tokens[s.start : s.stop]).strip() for s in spans
     ] == REQUIREMENTS
     assert all(1e-5 < abs(each) < 2 for each in scorer.changes(REQUIREMENTS, [1], TESTS).values())
+
+
+@pytest.mark.slow
+def test_measure_shows_the_tests_that_a_trained_model_takes_to_cover(tmp_path):
+    project = {
+        "sums.py": '''
+            def total(numbers):
+                """Return the sum of the numbers. Return None if there are none."""
+                return sum(numbers) if numbers else None
+
+            def unused():
+                """Return the number of the day."""
+            ''',
+        "tests/test_sums.py": """
+            from sums import total
+
+            def test_empty():
+                assert total([]) is None
+            """,
+        "pytest.ini": "[pytest]\npythonpath = .",
+    }
+    repository(tmp_path, project)
+
+    chosen = {"requirements": {"judge": "spotlight"}, "spotlight": {"model": SMALL, "tau": 0}}
+    report = api.measure("sums.py", repo=tmp_path, python=sys.executable, judge=True, **chosen)
+    *run, unrun = report.targets[0].requirements
+    sentences = [each.requirement.text for each in run]
+    test = "def test_empty():\n    assert total([]) is None"
+    changes = ModelScorer(settings_for(SMALL)).changes(sentences, [0, 1], [test])
+    for at, each in enumerate(run):
+        assert f"{changes[at, 0]:+.3f}" in each.why
+        assert each.tests == (("tests/test_sums.py::test_empty",) if changes[at, 0] < 0 else ())
+    assert (unrun.status, unrun.why) == ("uncovered", "No passing test runs its code.")

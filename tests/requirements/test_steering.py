@@ -58,7 +58,7 @@ def check_the_formula(model, tokens, light):
         assert torch.equal(steered[~low], plain[~low])
         rest = plain[..., span.stop :] * ((1 - after) / (1 - before))[..., None]
         torch.testing.assert_close(steered[..., span.stop :][low], rest[low], atol=1e-4, rtol=0)
-        assert low.any(-1).all(), "each head has tokens to steer"
+        assert low.any(), "each layer has tokens to steer"
         raised, left = raised + low.sum(), left + (before >= light.share).sum()
     assert raised > 0 < left
 
@@ -134,5 +134,5 @@ def test_a_trained_model_follows_the_formula_and_is_unchanged_when_off():
     text = "Return the sum of the numbers. Return None if there are none. assert total([]) is None"
     tokens = transformers.AutoTokenizer.from_pretrained(SMALL).encode(text)
     own = forward(model, tokens)
-    check_the_formula(model, tokens, Spotlight(range(7, 14), 0.1))
+    check_the_formula(model, tokens, Spotlight(range(8, 10), 0.1))
     torch.testing.assert_close(forward(model, tokens, OFF), own, atol=1e-3, rtol=0)

@@ -21,7 +21,10 @@ _ID = re.compile(r"_?(?<![^\W_])r[0-9a-f]{7}(?![^\W_])", re.IGNORECASE)
 
 
 def make_judge(settings: Settings, verdicts: Verdicts) -> Judge:
-    return SpotlightJudge(CachedScorer(settings.spotlight, verdicts), settings.spotlight)
+    scorer = CachedScorer(settings.spotlight, verdicts)
+    # A model that has never worked here fails now, before a turn is paid for.
+    scorer.changes(["Return 1."], [0], ["assert one() == 1"])
+    return SpotlightJudge(scorer, settings.spotlight)
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,8 @@ class SpotlightJudge:
         elif not covering and len(read) < len(changes):
             status = Status.UNKNOWN
             why = (
-                f"{len(changes) - len(read)} of its {len(changes)} tests were not read: they have "
-                "no source, or are past spotlight.max_tests, spotlight.max_tokens or the model's "
-                "context."
+                f"{len(read)} of its {len(changes)} tests were read, and none covers it. The rest "
+                "have no source, or are past spotlight.max_tests, max_tokens or the context."
             )
         else:
             why = f"The lowest change in surprisal is {min(read.values()):+.3f}, and τ is {tau:g}."
@@ -110,8 +112,8 @@ def _context(requirement: Requirement, hearing: Hearing) -> tuple[Requirement, .
 
 
 def _likeliest(code: dict[str, str], group: Sequence[Standing], hearing: Hearing) -> list[str]:
-    """Distinct sources: first those written for the group, then those that name its function."""
-    named = {test for each in group for test in each.named_by}
+    """Distinct sources: first those that cover or claim one, then those that name the function."""
+    named = {test for each in group for test in each.tests + each.named_by}
     function = (group[0].requirement.function or "").rpartition(".")[2]
 
     def distance(test: str) -> tuple[bool, bool, bool]:

@@ -49,11 +49,12 @@ def load_model(settings: SpotlightSettings) -> tuple[Any, Any]:
 
 def _device(name: str | None) -> torch.device:
     try:
-        device = torch.device(name or torch.accelerator.current_accelerator(True) or "cpu")
+        gpu = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
+        device = torch.device(name or gpu or "cpu")
         torch.zeros(1, device=device).item()
     except Exception as error:  # the kind depends on the device and on torch's build
         raise ScateError(
-            f"torch cannot use the device {name}: {_first_line(error)}. "
+            f"torch cannot use the device {name or 'that it found'}: {_first_line(error)}. "
             "Set spotlight.device to cpu, or leave it out."
         ) from None
     return device
