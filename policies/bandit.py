@@ -13,7 +13,7 @@ from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
 FLAGS = (
-    *("--squarecb", "--gamma_scale", "200", "--gamma_exponent", "0"),
+    *("--squarecb", "--gamma_scale", "1000", "--gamma_exponent", "0"),
     *("--quadratic", "at"),  # Each arm crossed with the target's testability.
     # A rate that never decays keeps up with an agent that changes. A fresh turn weighs 100 in VW.
     *("--invariant", "--power_t", "0", "--learning_rate", "0.0004"),

@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 
 from scate.policies.base import CONTINUE, Option, Result, Situation
 from scate.policies.evidence import Lesson
 
+REQUIREMENTS = "cover_requirement"
 # An arm's yield is its gain as a share of what it aimed at. docs/policies.md explains these.
 OPENING_YIELD = 0.45
 PRIOR_YIELDS = {
@@ -14,7 +16,7 @@ PRIOR_YIELDS = {
     "target_branch": 0.6,
     "deepen_setup": 0.5,
     "add_mutants": 0.7,
-    "cover_requirement": 0.4,
+    REQUIREMENTS: 0.4,
     "covqvalue": 0.6,
 }
 UNKNOWN_YIELD = 0.5
@@ -28,6 +30,10 @@ RECORD_TURNS = 3.0
 """However long an arm's record is, it is worth at most so many turns on the target at hand."""
 FADE_ON_TARGET = 0.6
 """What an arm's turn on this target still counts after its next one."""
+AFTER_DRY = 0.4
+"""What is left of every arm's yield after a dry turn, until the agent's record says otherwise."""
+AFTER_DRY_TURNS = 2.0
+"""How many logged turns that prior is worth."""
 
 
 @dataclass(frozen=True)
@@ -60,38 +66,54 @@ class _Mean:
 
 
 class Record:
-    """An agent's usual yield and cost for each arm. Opening turns gain more, so stand apart."""
+    """An agent's usual yield and cost for each arm.
+
+    Opening turns gain more, so stand apart. So do turns after a dry one: of one agent a dry turn
+    says that the rest is beyond it, and of another only that it was unlucky.
+    """
 
     def __init__(self) -> None:
         self._yields: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
         self._costs: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
         self._any_cost = _Mean()
+        self._after_dry = _Mean()
 
     def add(self, lesson: Lesson) -> None:
         result = lesson.result
         key = (result.arm, not lesson.situation.earlier)
         if (aimed_at := lesson.aimed_at) > 0:
-            self._yields[key].add(min(max(result.gain, 0) / aimed_at, MOST_YIELD), lesson.weight)
+            won = min(max(result.gain, 0) / aimed_at, MOST_YIELD)
+            if dry_turns(lesson.situation.earlier):
+                self._after_dry.add(min(won / self._usual_yield(key), MOST_YIELD), lesson.weight)
+            else:
+                self._yields[key].add(won, lesson.weight)
         self._costs[key].add(result.cost_usd, lesson.weight)
         self._any_cost.add(result.cost_usd / turns_of(result.arm), lesson.weight)
 
     def forecast(self, situation: Situation) -> list[Forecast]:
         """One forecast for each option, in order."""
         any_cost = self._cost_of_any_turn(situation.earlier)
-        return [self._forecast(option, situation, any_cost) for option in situation.options]
+        after_dry = min(self._after_dry.given(AFTER_DRY, AFTER_DRY_TURNS), 1.0)
+        hope = after_dry ** dry_turns(situation.earlier)
+        return [self._forecast(option, situation, any_cost, hope) for option in situation.options]
 
-    def _forecast(self, option: Option, situation: Situation, any_cost: float) -> Forecast:
+    def _usual_yield(self, key: tuple[str, bool]) -> float:
+        return self._yields[key].given(_prior_yield(*key), PRIOR_TURNS)
+
+    def _forecast(
+        self, option: Option, situation: Situation, any_cost: float, hope: float
+    ) -> Forecast:
         key = (option.arm, not situation.earlier)
         yields = self._yields[key]
-        usual_gain = yields.given(_prior_yield(*key), PRIOR_TURNS) * option.headroom
+        usual_gain = self._usual_yield(key) * option.headroom
         usual_cost = self._costs[key].given(any_cost * turns_of(option.arm), PRIOR_TURNS)
         trust = min(PRIOR_TURNS + yields.weight / 4, RECORD_TURNS)
         gains, costs = _on_this_target(option.arm, situation)
         return Forecast(
             option,
-            gain=min(gains.given(usual_gain, trust), ceiling(option, situation)),
+            gain=min(hope * gains.given(usual_gain, trust), ceiling(option, situation)),
             cost_usd=costs.given(usual_cost, PRIOR_TURNS),
-            doubt=1 / math.sqrt(1 + yields.weight) / (1 + gains.weight),
+            doubt=hope / math.sqrt(1 + yields.weight) / (1 + gains.weight),
         )
 
     def _cost_of_any_turn(self, earlier: tuple[Result, ...]) -> float:
@@ -113,6 +135,11 @@ def awaits_repair(earlier: tuple[Result, ...]) -> bool:
     """The last turn's tests were all rejected, and the agent has had no chance to fix them."""
     spoiled = [result.fruitless and not result.idle for result in earlier[-2:]]
     return spoiled in ([True], [False, True])
+
+
+def dry_turns(earlier: tuple[Result, ...]) -> int:
+    """How many of the latest turns gained nothing, though no test of theirs was rejected."""
+    return len(list(takewhile(lambda turn: turn.gain <= 0 and not turn.rejected, earlier[::-1])))
 
 
 def _prior_yield(arm: str, opening: bool) -> float:

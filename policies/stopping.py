@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scate.policies.base import Situation
-from scate.policies.forecast import Forecast, awaits_repair, ceiling
+from scate.policies.forecast import REQUIREMENTS, Forecast, awaits_repair, ceiling, dry_turns
 
 PATIENCE = 3
 """Fruitless turns in a row. A nearly free agent would never be stopped by its cost."""
@@ -11,6 +11,8 @@ LUCK = 0.25
 """How far one turn may beat a forecast that rests on plenty of evidence."""
 UNTRIED_YIELD = 0.3
 """What an arm that was never tried may yield above its prior."""
+WELL_TESTED = 0.6
+"""Of the branches and of the mutants. Above it, what one turn cannot add to is seldom in reach."""
 
 
 def worth_a_turn(
@@ -21,6 +23,9 @@ def worth_a_turn(
         return list(forecasts) if situation.headroom > 0 else []
     if exhausted(situation):
         return []
+    if _was_finished(situation):
+        # Neither coverage nor mutants can see a requirement that the code forgot.
+        forecasts = [each for each in forecasts if each.option.arm == REQUIREMENTS]
     return [each for each in forecasts if _hope_usd(each, situation, optimism) > 0]
 
 
@@ -28,6 +33,17 @@ def exhausted(situation: Situation) -> bool:
     latest = situation.earlier[-PATIENCE:]
     stalled = len(latest) == PATIENCE and all(result.fruitless for result in latest)
     return stalled and not awaits_repair(situation.earlier)
+
+
+def _was_finished(situation: Situation) -> bool:
+    """It came well tested, and the agent has been asked for more and has added nothing."""
+    earlier, features = situation.earlier, situation.features
+    return (
+        dry_turns(earlier) == len(earlier)
+        and any(result.arm != REQUIREMENTS for result in earlier)
+        and features.get("branch_coverage", 0) >= WELL_TESTED
+        and features.get("mutation_score", 0) >= WELL_TESTED
+    )
 
 
 def _hope_usd(forecast: Forecast, situation: Situation, optimism: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 @dataclass(frozen=True)
 class Tuning:
-    exploration: float = 0.05
+    exploration: float = 0.02
     """The share of the bandit's probability that is spread evenly over the arms on offer."""
     optimism: float = 1.0
     """How much benefit of the doubt an arm gets before stopping. Higher stops later."""

@@ -181,7 +181,8 @@ def test_any_log_gives_the_same_true_distribution_each_time(name, now, history):
 
 
 def test_exploration_keeps_a_floor_under_every_arm_and_never_picks_stop():
-    history = log([gained(100), *(gained(0, arm, cost=5) for arm in ARMS[1:])], 30)
+    logs = (log([gained(100), gained(0, arm, cost=5)], 15, name=arm) for arm in ARMS[1:])
+    history = [turn for turns in logs for turn in turns]
     weights = make_policy("bandit", Tuning(exploration=0.2)).weigh(midway(), history)
     assert weights == pytest.approx({"continue": 0.85, **dict.fromkeys(ARMS[1:], 0.05)})
 

@@ -71,6 +71,44 @@ def test_the_stopping_test_is_optimistic(name):
     assert not stops(name, 200, earlier)
 
 
+@bandit_and_rule
+@pytest.mark.parametrize(
+    ("branches", "mutants", "first", "ends"),
+    [
+        (0.9, 0.8, gained(0), True),
+        (0.9, 0.8, idle(), True),
+        (0.9, 0.8, gained(5), False),
+        (0.9, 0.8, rejected(), False),
+        (0.9, 0.8, idle("cover_requirement"), False),
+        (1.0, 0.3, gained(0), False),
+        (0.3, 0.8, gained(0), False),
+    ],
+)
+def test_a_module_that_came_well_tested_gets_one_dry_turn(name, branches, mutants, first, ends):
+    now = situation(100, [first], branch_coverage=branches, mutation_score=mutants)
+    assert (STOP in make_policy(name).weigh(now, [])) == ends
+
+
+@bandit_and_rule
+def test_such_a_module_is_still_asked_about_its_requirements(name):
+    arms = ["continue", "cover_requirement"]
+    now = situation(100, [idle()], arms, branch_coverage=0.9, mutation_score=0.8)
+    assert make_policy(name).weigh(now, [])["cover_requirement"] > 0.9
+
+
+@bandit_and_rule
+def test_a_dry_turn_lowers_the_hope_for_arms_that_were_not_tried(name):
+    assert not stops(name, 100, [gained(100, cost=1), gained(1, cost=1)])
+    assert stops(name, 100, [gained(100, cost=1), gained(0, cost=1)])
+
+
+@pytest.mark.parametrize(("next_gain", "ends"), [(0, True), (40, False)])
+def test_the_bandit_learns_whether_an_agent_recovers_from_a_dry_turn(next_gain, ends):
+    earlier = [gained(100, cost=0.5), idle(cost=0.5)]
+    record = log([*earlier, gained(next_gain, "target_branch", cost=0.5)], 15)
+    assert stops("bandit", 100, earlier, record) == ends
+
+
 def poor_record(age_days=0.0):
     arms = [option.arm for option in situation().options]
     return log([gained(200, cost=1), *(gained(1, arm, cost=1) for arm in arms)], 20, age_days)
