@@ -17,7 +17,7 @@ from scate.supervisor.observe.quoting import count
 from scate.supervisor.observe.requirements.gather import requirements_of
 from scate.supervisor.observe.requirements.judge import Hearing, Judge
 from scate.supervisor.observe.requirements.judges import judge_for, rationed
-from scate.supervisor.observe.requirements.model import Standing, Status
+from scate.supervisor.observe.requirements.model import Requirement, Standing, Status
 from scate.supervisor.observe.requirements.standing import up_to_date
 from scate.supervisor.observe.requirements.words import as_shown
 from scate.supervisor.observe.testability import classes
@@ -111,7 +111,7 @@ def _judged(
     standings: Sequence[Standing], hearing: Hearing, judge: Judge, ask: Ask | None
 ) -> tuple[Standing, ...]:
     unjudged = [each for each in standings if each.status is Status.UNJUDGED]
-    judged = {}
+    judged: dict[Requirement, Standing] = {}
     for done in range(0, len(unjudged), _BATCH):
         doing = f"Judging the requirements of {hearing.target.label}: {done} of {len(unjudged)}"
         hearing.observer.log.debug("working", doing=doing)

@@ -44,6 +44,8 @@ def test_a_run_closes_the_gap_and_reports_the_bug_beside_its_sentence(tmp_path):
     assert (target.before.requirements, target.after.requirements) == ((2, 11), (3, 11))
     assert standing_of(target, "counted from").tests == (f"{FILE}::test_early_renewal",)
     assert verdict(standing_of(target, "handling fee of")) == "claimed"
+    assert not standing_of(target, "is overdue").named_by  # a test's second id
+    assert not standing_of(target, "half the rate").named_by
     [bug] = target.suspected_bugs
     assert [(each.line, each.text) for each in bug.contradicts] == [
         (57, "The fee is never more than the item's price.")

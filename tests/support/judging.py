@@ -120,7 +120,7 @@ LENDING_TESTS = '''
 
 
     def test_early_renewal():
-        """<counted from>: renewing early loses no days."""
+        """<counted from>: renewing early loses no days. Not <is overdue>: though."""
         assert renew(LOAN, date(2025, 1, 2)).due == date(2025, 1, 31)
 
 
@@ -130,6 +130,7 @@ LENDING_TESTS = '''
 
 
     def test_lost_again():
+        """<half the rate>: but it never runs that code."""
         assert lost_fee(LOAN) > 0
 
 

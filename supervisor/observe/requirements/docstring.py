@@ -27,16 +27,20 @@ _TITLES = {
     _SKIPPED: "example examples usage example_usage see see_also references todo methods type "
     "rtype ytype vartype meta author authors copyright license since version",
 }
-_KINDS = {title.replace("_", " "): kind for kind, all in _TITLES.items() for title in all.split()}
+_KINDS = {
+    title.replace("_", " "): kind for kind, titles in _TITLES.items() for title in titles.split()
+}
 
 _FIELD = re.compile(r"[:@](?P<title>[a-zA-Z]+)(?P<name> [^:`]*(:\w+:`[^`]*`)?)?:(?!`)\s*")
 _TITLE = re.compile(r"\**(?P<title>[A-Z][A-Za-z ]{1,20}?)(\**:{1,2}\**|:\*\*)(\s+|$)")
 _UNDERLINE = re.compile(r"([-=~])\1{2,}")
 _NAME = r"[\\*`]{0,4}[\w.]+`{0,2}"
-_ENTRY = re.compile(
-    rf"([-*] )?(?P<name>{_NAME}(, {_NAME})*)\s*(\(.{{0,200}}?\))?\s*(:|--| - )(\s+|$)"
-)
+_NAMES = rf"(?P<name>{_NAME}(, {_NAME})*)"
+_ENTRY = re.compile(rf"([-*] )?{_NAMES}\s*(\(.{{0,200}}?\))?\s*(:|--| - )(\s+|$)")
 _TYPE = re.compile(r"[\w.]+(\[[^:]*\])?( \| [^:]+| or [\w.]+(\[[^:]*\])?)?:(\s+|$)")
+
+Section = tuple[int, list[Statement]] | None
+"""How many lines it takes, and what it says."""
 
 
 def statements(docstring: str) -> list[Statement]:
@@ -58,10 +62,6 @@ def _of_sections(lines: Sequence[Line]) -> Iterator[Statement]:
             start = index + size
         index += size or fenced_at(lines, index) or 1
     yield from statements_in(lines[start:])
-
-
-Section = tuple[int, list[Statement]] | None
-"""How many lines it takes, and what it says."""
 
 
 def _field(lines: Sequence[Line], index: int) -> Section:
