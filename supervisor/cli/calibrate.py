@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from scate.supervisor.observe.requirements.calibration import Calibration
 
 FEW_GROUPS = 10
+USEFUL_AUC = 0.7
 
 
 @click.command()
@@ -83,10 +84,10 @@ def _show(result: "Calibration", model: str) -> None:
     )
     if result.groups < FEW_GROUPS:
         say(out, f"With under {FEW_GROUPS} groups the interval is too narrow. Add more.", "yellow")
-    if low <= 0.5:
+    if low < USEFUL_AUC:
         say(
             out,
-            "These examples do not show that the model does better than chance. "
+            f"The AUC may be under {USEFUL_AUC}, so expect many wrong verdicts. "
             "Try a larger model, or set requirements.judge to violation.",
             "yellow",
         )

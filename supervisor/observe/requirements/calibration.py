@@ -99,7 +99,7 @@ def _grouped(pairs: Sequence[Scored]) -> list[list[Scored]]:
     groups: dict[str, list[Scored]] = {}
     for each in pairs:
         groups.setdefault(each.group, []).append(each)
-    return list(groups.values())
+    return [groups[name] for name in sorted(groups)]  # so that the file's order changes nothing
 
 
 def interval(

@@ -9,6 +9,7 @@ from scate.adapters.code_blocks import parse
 from scate.supervisor.observe.requirements.cache import Verdicts
 from scate.supervisor.observe.requirements.judge import Hearing, Judge
 from scate.supervisor.observe.requirements.model import Requirement, Standing, Status
+from scate.supervisor.observe.requirements.naming import ids_in
 from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
 from scate.supervisor.observe.requirements.spotlight_question import Scorer
 from scate.supervisor.questions import Ask
@@ -17,7 +18,6 @@ from scate.supervisor.settings.spotlight import SpotlightSettings
 
 MOST_SENTENCES = 12
 MOST_SHOWN = 5
-_ID = re.compile(r"_?(?<![^\W_])r[0-9a-f]{7}(?![^\W_])", re.IGNORECASE)
 
 
 def make_judge(settings: Settings, verdicts: Verdicts) -> Judge:
@@ -99,9 +99,12 @@ def bare(source: str) -> str:
             return ""
         if ast.get_docstring(test) is not None:
             test.body = test.body[1:] or [ast.Pass()]
-        return _ID.sub("", ast.unparse(test))
+        code = ast.unparse(test)
     except (SyntaxError, ValueError, RecursionError):
         return ""
+    for each in ids_in(code):
+        code = re.sub(f"(?i)_?{each}", "", code)
+    return code
 
 
 def _context(requirement: Requirement, hearing: Hearing) -> tuple[Requirement, ...]:

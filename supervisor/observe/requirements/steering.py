@@ -116,7 +116,7 @@ def surprisals(
     prefix serves one spotlight only.
     """
     shared = _shared_length(prompts)
-    found = {}
+    found: dict[int, float] = {}
     with torch.inference_mode():
         prefix = _read_prefix(model, prompts[0][:shared], spotlight)
         for batch in _batches(prompts):

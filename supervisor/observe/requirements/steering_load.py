@@ -14,7 +14,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.observe.requirements.steering import OFF, Beam, make_steerable, surprisals
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
-PROBES = ([5, 9, 2, 7, 4, 8], [5, 9, 2, 6])
+PROBE = "The function returns the sum of the"
 TOLERANCE = {torch.float32: 0.01, torch.bfloat16: 1.0}  # nats
 CANNOT_LOAD = (
     "cannot be loaded: {}. Set spotlight.model to a causal language model's name on the Hugging "
@@ -43,7 +43,7 @@ def load_model(settings: SpotlightSettings) -> tuple[Any, Any]:
             raise ValueError("its tokenizer gives no offsets")
         model = _weights(name, dtype).to(device)
     with _failing_as(name, CANNOT_STEER):
-        _prove_steerable(model)
+        _prove_steerable(model, tokenizer.encode(PROBE))
     return model, tokenizer
 
 
@@ -89,19 +89,22 @@ def _weights(name: str, dtype: torch.dtype) -> Any:
     return model
 
 
-def _prove_steerable(model: Any) -> None:
-    """Our attention must reach every layer, and with no spotlight give the model's own answers."""
+def _prove_steerable(model: Any, probe: list[int]) -> None:
+    """Our attention must reach every layer, and with no spotlight give the model's own answer.
+
+    It is the likeliest token after ordinary text: in bfloat16, rounding sways others by whole nats.
+    """
     with torch.inference_mode():
-        inputs = [torch.tensor([each], device=model.device) for each in PROBES]
-        own = [-model(each).logits[0, -1].float().log_softmax(-1)[1].item() for each in inputs]
+        tokens = torch.tensor([probe], device=model.device)
+        own, answer = model(tokens).logits[0, -1].float().log_softmax(-1).max(-1)
         make_steerable(model)
-        beam = Beam.of(OFF, len(PROBES[0]), model.device)
-        model(inputs[0], beam=beam)
+        beam = Beam.of(OFF, len(probe), model.device)
+        model(tokens, beam=beam)
     layers = model.config.get_text_config().num_hidden_layers
     if len(beam.layers) < layers:
         raise ValueError(f"the spotlight reaches {len(beam.layers)} of its {layers} layers")
-    ours = surprisals(model, PROBES, 1, OFF)
-    if not all(abs(a - b) < TOLERANCE[model.dtype] for a, b in zip(own, ours, strict=True)):
+    ours, _ = surprisals(model, [probe, probe + probe], answer.item(), OFF)
+    if not abs(ours + own.item()) < TOLERANCE[model.dtype]:
         raise ValueError("its attention does more than a softmax")
 
 
