@@ -33,6 +33,8 @@ class ClusterCrew:
     def __init__(self, run: Run, books: Books) -> None:
         self._run, self._books, self._away = run, books, dict[str, _Away]()
         self._snapshot, self._stack = _snapshot(run.workspace), ExitStack()
+        labels = tuple(each.label for each in run.survey.targets)
+        self._requirements = run.settings.requirements.model_copy(update={"shared_with": labels})
         own = run.settings.campaign
         self._pool = self._stack.enter_context(open_pool(own.scheduler, own.workers, own.send_env))
 
@@ -46,7 +48,8 @@ class ClusterCrew:
         chosen = {"agent": None if command else agent.name, "agent_cmd": command}
         # All sound tests come back, since they are compacted together at the end.
         chosen |= {"model": agent.options.model, "keep": "all"}
-        settings = run.settings.model_copy(update={**chosen, "budget": order.allowance})
+        own = {"budget": order.allowance, "requirements": self._requirements}
+        settings = run.settings.model_copy(update={**chosen, **own})
         name, target = f"{run.id}-{secrets.token_hex(4)}", run.workspace.project.shown(label)
         history = run.store.history(agent.learner)
         self._books.seat(number, "")

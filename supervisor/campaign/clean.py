@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scate.supervisor.campaign.lock import holder
-from scate.supervisor.campaign.model import WORKERS
+from scate.supervisor.campaign.model import DRAFTS, WORKERS
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.campaigns import campaigns, drop_transcripts, endings
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
 
 DAY = 86400
-COPIES = ("copy", "history", "scratch", "probe", "agent", WORKERS)
+COPIES = ("copy", "history", "scratch", "probe", "agent", DRAFTS, WORKERS)
 
 
 @dataclass(frozen=True)

@@ -171,18 +171,18 @@ def _with_ids(job: Job, old: str, new: str) -> Job:
         is_it = test == old or test.startswith((f"{old}::", f"{old}["))
         return new + test.removeprefix(old) if is_it and test in job.own.tests else test
 
+    def all_now(tests: Sequence[str]) -> tuple[str, ...]:
+        return tuple(map(now, tests))
+
     tests = {now(test): replace(result, id=now(test)) for test, result in job.own.tests.items()}
     return replace(
         job,
         own=replace(job.own, tests=tests),
-        turns=tuple(replace(turn, kept=tuple(map(now, turn.kept))) for turn in job.turns),
+        turns=tuple(replace(turn, kept=all_now(turn.kept)) for turn in job.turns),
         coverage=replace(job.coverage, reach={now(t): m for t, m in job.coverage.reach.items()}),
         mutants=tuple(replace(m, killer=m.killer and now(m.killer)) for m in job.mutants),
         requirements=tuple(
-            replace(
-                each,
-                **{n: tuple(map(now, getattr(each, n))) for n in ("tests", "named_by", "bugs")},
-            )
-            for each in job.requirements
+            replace(s, tests=all_now(s.tests), named_by=all_now(s.named_by), bugs=all_now(s.bugs))
+            for s in job.requirements
         ),
     )

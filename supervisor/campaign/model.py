@@ -15,6 +15,7 @@ from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.targets import Wanted
 
 WORKERS = "workers"
+DRAFTS = "drafts"
 FINISHED_BEFORE = "finished, and unchanged since the campaign"
 RECALL = signal.SIGUSR1
 """Ends a worker's turn unless the agent has answered: what has been paid for is still checked."""

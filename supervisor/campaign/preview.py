@@ -62,9 +62,14 @@ def preview(charter: Charter, settings: Settings, listener: Listener | None) -> 
             figures = figures_of(baseline.coverage[wanted.path].within(observer.span(wanted)))
             targets.append(
                 Planned(
-                    *(site.workspace.project.shown(wanted.path), wanted.name),
-                    *(figures.lines, figures.branches, entry.commits),
-                    *(estimate.gain, estimate.turns, estimate.cost_usd),
+                    site.workspace.project.shown(wanted.path),
+                    wanted.name,
+                    figures.lines,
+                    figures.branches,
+                    entry.commits,
+                    estimate.gain,
+                    estimate.turns,
+                    estimate.cost_usd,
                     within_budget=total < settings.budget,
                 )
             )

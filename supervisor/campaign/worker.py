@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -16,24 +16,25 @@ from scate.adapters.base import Agent
 from scate.policies.base import STOP, Choice, Experience, Situation
 from scate.supervisor import loop
 from scate.supervisor.agent import AgentChoice, started
-from scate.supervisor.campaign.disk import is_disk_full, require_space
+from scate.supervisor.campaign.disk import is_disk_full
+from scate.supervisor.campaign.drafts import Drafts
 from scate.supervisor.campaign.merge import variant
 from scate.supervisor.campaign.meter import Meter
 from scate.supervisor.campaign.model import (
+    DRAFTS,
     RECALL,
-    UNAVAILABLE,
     Entry,
     Hiring,
     Order,
     Result,
     worker_folder,
 )
+from scate.supervisor.campaign.seat import SeatedRun, SeatedStore
 from scate.supervisor.delivery.deliver import failure
 from scate.supervisor.job import Job, Stop
 from scate.supervisor.log import open_log
 from scate.supervisor.observe.observer import Observer
 from scate.supervisor.prepare import load_strategy
-from scate.supervisor.reward import Gain
 from scate.supervisor.run import Run
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.campaigns import Books
@@ -45,45 +46,11 @@ from scate.supervisor.workspace.targets import Wanted
 from scate.supervisor.workspace.workspace import twin
 
 
-@dataclass(frozen=True)
-class SeatedRun(Run):
-    """A run as one worker sees it: the daemon has decided what it may spend."""
-
-    number: int = 0
-    allowance: float = 0.0
-
-    @property
-    def seat(self) -> str:
-        return f"{self.id}/{self.number}"
-
-    @property
-    def spent(self) -> float:
-        return Books(self.store, self.id).spent
-
-    @property
-    def left(self) -> float:
-        return self.allowance - Books(self.store, self.id).booked(self.number)
-
-    @property
-    def can_afford_a_turn(self) -> bool:
-        return True
-
-
-class WorkersStore(Store):
-    def end_turn(self, run: str, number: int, job: Job, gain: Gain) -> None:
-        """An agent that was unavailable neither ends the target nor uses up one of its turns."""
-        require_space(scate_home())
-        turn = job.turns[-1]
-        if turn.outcome not in UNAVAILABLE:
-            super().end_turn(run, number, job, gain)
-        elif not turn.result.idle:
-            super().end_turn(run, number, replace(job, stop=None, stop_detail=""), gain)
-
-
 class Worker:
     def __init__(self, pipe: Connection, hiring: Hiring, stack: ExitStack) -> None:
         self.pipe, self.hiring, self.stack = pipe, hiring, stack
-        self.books = Books(stack.enter_context(closing(WorkersStore(scate_home()))), hiring.run)
+        self.books = Books(stack.enter_context(closing(Store(scate_home()))), hiring.run)
+        self.drafts = Drafts(scate_home() / "runs" / hiring.run / DRAFTS)
         self.agents: dict[str, Agent] = {}
         self.run: SeatedRun | None = None
         self.meter: Meter | None = None
@@ -122,14 +89,15 @@ class Worker:
         before = job = self._job(run, order.entry.wanted, agent)
         if order.entry.session_of != speaker:
             job = replace(job, session=None)
+        recovered = self.drafts.judge(run, job)
         measuring = time.monotonic() - began
         self.meter = meter = Meter(agent, run.settings.reward, order.usual_usd, self._owe)
-        if not job.stop:
+        if not job.stop and not recovered:
             loop.take_turn(run, job, meter)
         job = self._saved(job.wanted.label) or job
         if meter.answered_at:
             measuring += time.monotonic() - meter.answered_at
-        turns, reply = job.turns[len(before.turns) :], meter.last
+        turns, reply = job.turns[len(before.turns) :], recovered or meter.last
         entry = replace(
             _ranked(run, order.entry, job),
             session_of=speaker if turns else order.entry.session_of,
@@ -141,14 +109,14 @@ class Worker:
         return Result(entry, len(turns), reply.outcome, idle, reply.detail, reply.retry_at)
 
     def _open_run(self) -> SeatedRun:
-        hiring, store = self.hiring, self.books.store
-        found = store.open_run(hiring.run)
+        hiring, found = self.hiring, self.books.store.open_run(self.hiring.run)
         assert found
         workspace, header, survey = found
         log = open_log(None, self.tell)
         log.debug("working", doing="Making a copy of the project")
         folder = worker_folder(workspace.folder, hiring.number)
         own = twin(replace(workspace, settings=hiring.settings), folder)
+        store = self.stack.enter_context(closing(SeatedStore(self.drafts, own.copy)))
         observer, strategy = Observer(own, survey.baseline, log), load_strategy(hiring.settings)
         return SeatedRun(
             *(hiring.run, header, survey, observer, store, strategy.policy, strategy.arms),

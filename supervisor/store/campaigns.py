@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scate.adapters.base import Outcome, Reply
+from scate.policies.base import Choice
 from scate.supervisor.campaign.model import Charter, Entry, Progress, Wish
 from scate.supervisor.cost import Cost
 from scate.supervisor.job import Job
@@ -133,6 +134,15 @@ class Books:
         """Each on the project as it stood, unlike those of `Store.jobs`."""
         query = "SELECT job FROM targets WHERE run = ? ORDER BY rowid"
         return [from_json(Job, text) for (text,) in self.store.db.execute(query, [self.id])]
+
+    def open_turn(self, label: str) -> tuple[int, Choice] | None:
+        """The target's last turn, unless it has been judged."""
+        row = self.store.db.execute(
+            "SELECT id, arm, probability FROM turns WHERE gain IS NULL"
+            " AND id = (SELECT max(id) FROM turns WHERE run = ? AND target = ?)",
+            [self.id, label],
+        ).fetchone()
+        return (row[0], Choice(*row[1:])) if row else None
 
     def finish(self, root: Path, entry: Entry, turn_limit: int | None) -> None:
         statement = "REPLACE INTO finished VALUES (?2, ?3, ?4, ?1, ?5)"

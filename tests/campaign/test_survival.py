@@ -104,6 +104,21 @@ def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_
 
 
 @pytest.mark.slow
+def test_a_turn_that_was_answered_before_the_kill_is_judged_and_not_paid_for_again(tmp_path, home):
+    # The project's own test holds up the gates, once the agent has written its file.
+    (gate := tmp_path / "gate").touch()
+    wait = f"while os.path.exists('tests/test_a.py') and os.path.exists({str(gate)!r}): sleep(0.1)"
+    held = f"import os\nfrom time import sleep\ndef test_held():\n    {wait}\n"
+    root = project(tmp_path, {"tests/test_held.py": held}, paid(0.25), a=1)
+    with in_background(root, "start", "--max-turns", 1):
+        wait_for(lambda: [file for file in home.glob("runs/*/drafts/*") if file.stat().st_size])
+    gate.unlink()
+    report = campaign(root, "resume", "--foreground")
+    assert (report["tests"], report["cost_usd"]) == (["tests/test_a.py::test_0"], 0.25)
+    assert rows(home, "SELECT learnable FROM turns") == [(1,)]
+
+
+@pytest.mark.slow
 def test_sigterm_hands_over_at_once_and_stop_then_delivers_properly(tmp_path):
     root, (agent, hung) = project(tmp_path, a=3), hanging_once(tmp_path)
     with in_background(root, "start", "--agent-cmd", agent) as daemon:
