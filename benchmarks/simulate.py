@@ -2,6 +2,7 @@
 
     python benchmarks/simulate.py tuning|held-out [--seeds N]
     python benchmarks/simulate.py agreement
+    python benchmarks/simulate.py reality SCATE_HOME
 
 The first run downloads seven packages and measures their tests. docs/simulation.md has the method.
 """
@@ -11,9 +12,11 @@ import os
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
-from simulation import agreement, characters, subjects, targets
+from simulation import agreement, characters, reality, subjects, targets
 from simulation.measure import pool_of
 from simulation.memo import remembering
 from simulation.replay import Replay
@@ -49,24 +52,37 @@ def play(
     return Outcomes(bare, finished)
 
 
+def benchmark(held_out: bool, seeds: int) -> Iterator[str]:
+    scored = subjects.HELD_OUT if held_out else subjects.TUNING
+    cast = (*characters.TUNING, *characters.HELD_OUT) if held_out else characters.TUNING
+    with remembering():
+        yield from targets.report(play(scored, cast, range(seeds)))
+
+
+def beside_reality(home: Path) -> Iterator[str]:
+    if not (home / "scate.db").exists():
+        sys.exit(f"There is no scate.db in {home}. Name the SCATE_HOME of some real runs.")
+    with remembering():
+        yield from reality.report(home)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("part", choices=("tuning", "held-out", "agreement"))
-    parser.add_argument("--seeds", type=int, default=5, choices=range(1, 101), metavar="N")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["SCATE_HOME"] = home
-        if args.part == "agreement":
-            for line in agreement.report():
-                print(line, flush=True)
-            return
-        scored, cast = subjects.TUNING, characters.TUNING
-        if args.part == "held-out":
-            scored, cast = subjects.HELD_OUT, (*cast, *characters.HELD_OUT)
-        for subject in (*subjects.TUNING, *scored):
-            pool_of(subject)
-        with remembering():
-            print(*targets.report(play(scored, cast, range(args.seeds))), sep="\n")
+    parts = parser.add_subparsers(required=True)
+    for name, held_out in (("tuning", False), ("held-out", True)):
+        part = parts.add_parser(name, help=f"replay every policy on the {name} modules")
+        part.add_argument("--seeds", type=int, default=5, choices=range(1, 101), metavar="N")
+        part.set_defaults(lines=partial(benchmark, held_out))
+    part = parts.add_parser("agreement", help="compare replays with real runs")
+    part.set_defaults(lines=agreement.report)
+    part = parts.add_parser("reality", help="compare a store with the priors and with `strong`")
+    part.add_argument("home", type=Path)
+    part.set_defaults(lines=beside_reality)
+    arguments = vars(parser.parse_args())
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SCATE_HOME"] = scratch
+        for line in arguments.pop("lines")(**arguments):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class Simulated:
     def send(self, request: Request) -> Reply:
         """Of the request's focus it takes only the seed."""
         path = read(request.text).path
-        if not (pool := self.pool_for(path)):
+        if not (pool := pool_for(path)):
             known = ", ".join(subject.path for subject in SUBJECTS.values())
             detail = f"The simulated agents have no tests for {path}. Name one of {known}."
             return Reply(Outcome.CRASHED, cost_usd=0.0, detail=detail)
@@ -52,14 +52,15 @@ class Simulated:
         session = json.dumps(memory | {pool.path: (turn + 1, written)})
         return Reply(Outcome.DONE, "Done.", session, draft.cost_usd)
 
-    def pool_for(self, path: str | None) -> Pool | None:
-        return next((pool_of(each) for each in SUBJECTS.values() if each.path == path), None)
-
     def ask(self, request: Request) -> Reply:
         return Reply(Outcome.EMPTY, cost_usd=0.0)
 
     def close(self) -> None:
         """It starts no process."""
+
+
+def pool_for(path: str | None) -> Pool | None:
+    return next((pool_of(each) for each in SUBJECTS.values() if each.path == path), None)
 
 
 def _files(pool: Pool, written: list[str], draft: Draft) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """scate reads a module afresh at each turn, which is nothing beside pytest but is most of a replay.
 
-Only functions of the source text are remembered, so the answers are the same.
+Each key holds all that its answer depends on. A test compares replays with and without them.
 """
 
 from collections.abc import Callable, Hashable, Iterator

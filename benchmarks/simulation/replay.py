@@ -28,7 +28,7 @@ from scate.supervisor.observe.target import Target
 from scate.supervisor.run import Run
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.turn.brief import brief_for
-from scate.supervisor.turn.choose import Decision, choose
+from scate.supervisor.turn.choose import choose
 from scate.supervisor.turn.instruct import Answer
 from scate.supervisor.turn.learn import learn
 from scate.supervisor.turn.verify import Verified
@@ -46,6 +46,7 @@ class Position:
     """Where an episode stands between two turns."""
 
     job: Job
+    """Without its measurements, which follow from `tests` and would fill the memory."""
     tests: tuple[str, ...]
     figures: Figures
     situation: Situation | None
@@ -69,7 +70,7 @@ class Replay:
         self, pool: Pool, root: Path, *, finished: bool = False, **settings: object
     ) -> None:
         self.pool = pool
-        self.starts: dict[tuple[str, int], Position] = {}
+        self._starts: dict[tuple[str, int], Position] = {}
         self._root, self._existing = root, pool.sufficient() if finished else ()
         self._settings = Settings.model_validate({**SETTINGS, **settings})
         self._arms = tuple(map(_Remembering, load_arms(self._settings.arms)))
@@ -77,9 +78,8 @@ class Replay:
     def play(
         self, policy: Policy, character: Character, seed: int, history: Sequence[Experience] = ()
     ) -> Episode:
-        if (character.name, seed) not in self.starts:
-            self.starts[character.name, seed] = self._start
-        position = self.starts[character.name, seed]
+        fresh = replace(self._first_position, following={})
+        position = self._starts.setdefault((character.name, seed), fresh)
         name, figures, own = f"{self.pool.path} {seed} {len(history)}", [position.figures], []
         while situation := position.situation:
             rng = random.Random(f"{seed} {self.pool.path} {len(own)} {len(history) + len(own)}")
@@ -93,10 +93,6 @@ class Replay:
             own.append(Experience(name, situation, choice.probability, result))
             figures.append(position.figures)
         return Episode(tuple(each.result for each in own), tuple(figures), tuple(own))
-
-    @property
-    def _start(self) -> Position:
-        return replace(self._first_position, following={})
 
     @cached_property
     def _first_position(self) -> Position:
@@ -115,15 +111,12 @@ class Replay:
         run, job = self._run(_Steering(arm)), self._measured(position.job, position.tests)
         decision = choose(run, job, run.observe(job))
         assert not isinstance(decision, Stop)
-        text = self._instruction(run, job, decision)
+        text = render(decision.offer, brief_for(run, job, job.session))
         draft = write(character, self.pool, position.tests, text, seed, len(job.turns))
         tests = (*position.tests, *draft.sound)
         answer = Answer(Reply(Outcome.DONE), draft.cost_usd, SESSION)
         verified = Verified(self._measured(job, tests), self._rejections(draft))
         return self._position(learn(run, job, decision, answer, verified), tests)
-
-    def _instruction(self, run: Run, job: Job, decision: Decision) -> str:
-        return render(decision.offer, brief_for(run, job, job.session))
 
     def _measured(self, job: Job, tests: Sequence[str]) -> Job:
         pool, cases = self.pool, self.pool.cases_of(set(tests))
