@@ -16,7 +16,8 @@ _KEY_SHAPE = re.compile(
 _PIECE = 8
 _WORD = re.compile(rf"[\w+/-]{{{_PIECE},}}")
 _ELLIPSES = ("...", "…")
-_UNLIKE_A_NAME = re.compile(r"(?=.*\d).{12,}|[^\s./]{16,}")
+# SONAR_PROJECT_KEY, for one, may well be the name of the package under test.
+_UNLIKE_A_NAME = re.compile(r"(?![a-z_]+\d?$)(?:(?=.*\d).{12,}|[^\s./]{16,})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _QUOTED_CHARACTERS = 600
 _SHORTEST_SECRET = 8  # A shorter value is a switch or a word that ordinary text holds too.

@@ -48,15 +48,9 @@ LINES, MUTANTS, REQUIREMENTS, TURNS, TESTS = 300, 200, 10, 4, 40
 STATEMENT = '    total = total + rate(order, "express", weight={})'
 INSTRUCTION = "Reach the branch at line 12, where `order.weight > limit` must be true.\n" * 40
 OPEN_ONE = """
-const done = arguments[0], began = performance.now();
-addEventListener("hashchange", () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - began))));
+const done = arguments[0];
+addEventListener("hashchange", () => requestAnimationFrame(() => setTimeout(done)));
 location.hash = "target-2";
-"""  # noqa: E501
-LONGEST_TASK = """
-window.longest = 0;
-new PerformanceObserver((tasks) => {
-  longest = Math.max(longest, ...tasks.getEntries().map((each) => each.duration));
-}).observe({ type: "longtask", buffered: true });
 """
 
 
@@ -158,16 +152,23 @@ def write(home: Path, option: str) -> Path:
 def browse(page: Path) -> None:
     if not (browser := chromium()):
         sys.exit("Install chromium and chromedriver to time the page.")
+
+    def busy() -> float:
+        """The CPU time of the page's main thread, which the machine's load affects least."""
+        metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+        return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
     with browser:
-        browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": LONGEST_TASK})
+        browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         browser.get(page.as_uri())
-        opened = browser.execute_async_script(OPEN_ONE)
-        painted, loaded, longest = browser.execute_script(
+        loaded = busy()
+        browser.execute_async_script(OPEN_ONE)
+        print(f"Loading: {loaded:.0f} CPU ms. Opening a target: {busy() - loaded:.0f} CPU ms.")
+        painted, ended = browser.execute_script(
             "const first = (type) => performance.getEntriesByType(type)[0];"
-            "return [first('paint').startTime, first('navigation').loadEventEnd, longest]"
+            "return [first('paint').startTime, first('navigation').loadEventEnd]"
         )
-    print(f"Painted after {painted:.0f} ms, loaded after {loaded:.0f} ms.")
-    print(f"A target opened in {opened:.0f} ms. The longest task took {longest:.0f} ms.")
+    print(f"By the clock, it was first painted at {painted:.0f} ms and loaded at {ended:.0f} ms.")
 
 
 def main() -> None:

@@ -10,9 +10,10 @@ from scate.supervisor.observe.coverage import Branch, FileCoverage
 from scate.supervisor.observe.mutation.model import Judgement
 from scate.supervisor.observe.quoting import count, some
 from scate.supervisor.observe.requirements.model import Standing
+from scate.supervisor.observe.results import function_of
 
 MOST_RANGES = 5
-KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "shared", "none")
+KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "shared", "case", "none")
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,16 @@ def reasons(work: Work, targets: Sequence[Evidence], compacted: bool) -> dict[st
                 found[test].append(reason)
     others = {test for test, own in found.items() if not own}
     shared = _sharing(targets, others, compacted)
-    nothing = Reason("none", "Passed every check, with no gain of its own on record")
-    return {test: own or [shared.get(test, nothing)] for test, own in found.items()}
+    needed = {function_of(test) for test in found.keys() - others}
+
+    def lesser(test: str) -> Reason:
+        if test in shared:
+            return shared[test]
+        if function_of(test) in needed:
+            return Reason("case", "Comes with other cases of the same test, which earn its place")
+        return Reason("none", "Passed every check, with no gain of its own on record")
+
+    return {test: own or [lesser(test)] for test, own in found.items()}
 
 
 def _new_reach(target: Evidence) -> Mapping[str, int]:

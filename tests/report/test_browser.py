@@ -120,3 +120,12 @@ def test_the_page_follows_the_system_into_the_dark_and_can_be_switched(browser, 
     assert is_dark()
     find(browser, "#theme").click()
     assert not is_dark()
+
+
+def test_without_scripts_the_targets_follow_the_overview(browser, visit, account):
+    browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    try:
+        visit(account)
+    finally:
+        browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert texts(browser, "h1") == ["2 new tests and 1 suspected bug", "src/shop/cart.py"]

@@ -45,6 +45,11 @@ def test_a_test_is_no_second_witness_unless_compaction_chose_it():
     }
 
 
+def test_a_case_that_adds_nothing_comes_with_its_siblings():
+    found = earned(**{"a.py::t[1]": [2], "a.py::t[2]": [1]})
+    assert found["a.py::t[2]"] == ["Comes with other cases of the same test, which earn its place"]
+
+
 def test_a_mutant_that_the_projects_tests_catch_earns_nothing():
     mutants = [killed("m1", 1, "a"), killed("m2", 6, "a")]
     assert earned(a=[1], mutants=mutants, caught_before=frozenset({"m1"})) == {

@@ -41,6 +41,11 @@ def test_ordinary_words_and_made_up_keys_stay_in_code_but_not_in_prose():
     assert redact(text) == "[DB_PASSWORD] [AUTH_USER_MODEL] [KEY]"
 
 
+def test_a_package_that_shares_its_name_with_a_key_can_still_be_imported():
+    code = "import scientific_toolkit2"
+    assert Redactor({"SONAR_PROJECT_KEY": "scientific_toolkit2"}).in_code(code) == code
+
+
 def test_a_plugin_that_repeats_a_key_is_redacted():
     reply = Reply(Outcome.BAD_KEY, f"I have {KEY}", detail=f"{KEY} was refused")
     plugin = SimpleNamespace(send=lambda _: reply, ask=lambda _: reply)
