@@ -94,6 +94,8 @@ planner:
 requirements:
   # Prompts, tickets or Markdown pages that say what the code must do.
   spec: []
+  # Other targets that the specs speak of, from the project's root. They take their sentences.
+  shared_with: []
   # Take requirements from the docstrings too.
   docstrings: true
   # violation asks the agent for code that breaks each; spotlight runs an open model; or none.
@@ -144,6 +146,8 @@ campaign:
   on_finish: null
   # The address of a Dask scheduler, on whose workers the targets run.
   scheduler: null
+  # Send the values of the agents' `env` to that cluster, and not only the names.
+  send_env: false
 
 reward:
   # What one point is worth: about one newly covered branch. Higher goes on for longer.
@@ -168,7 +172,7 @@ retry:
 
 learning:
   # The share of the bandit's probability that is spread evenly over the arms on offer.
-  exploration: 0.05
+  exploration: 0.02
   # How much benefit of the doubt an arm gets before stopping. Higher stops later.
   optimism: 1
   # A logged turn counts half after this many later turns.

@@ -71,15 +71,14 @@ def learn(run: Run, job: Job, decision: Decision, answer: Answer, verified: Veri
 
 
 def _asked_in_vain(offer: Offer, after: Observation) -> tuple[str, ...]:
-    """An agent that is working through a list has not failed at the rest of it."""
+    """An agent that is working through a list has not failed at the rest of it.
+
+    Requirements count whatever else was done, since the agent is told to skip some.
+    """
     has_progressed = (
         offer.lines & after.coverage.covered_lines
         or offer.branches & after.coverage.covered_branches
         or any(each.caught and each.mutant.id in offer.mutants for each in after.mutants)
-        or any(
-            not each.is_open and each.requirement.id in offer.requirements
-            for each in after.requirements
-        )
     )
     return () if has_progressed else offer.items
 
