@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from scate.adapters import registry
 from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Workplace
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.keys import Discreet, redactor_for
 from scate.supervisor.settings.model import AgentSettings, Settings
 from scate.supervisor.workspace.workspace import TEST_COMMAND, Workspace
 
@@ -57,7 +58,7 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
     try:
         with _explained():
             version = agent.check()
-        yield agent, version
+        yield Discreet(agent, redactor_for(workspace.settings)), version
     finally:
         agent.close()
 

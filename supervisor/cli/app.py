@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scate.supervisor.cli import calibrate, compare, completion, doctor, inside, policy, report, run
+from scate.supervisor.cli import calibrate, campaign, compare, completion, doctor, inside, policy, report, run
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -59,6 +59,8 @@ for command in (
     inside.step,
     inside.hook,
     inside.mcp,
+    campaign.campaign,
+    campaign.clean,
     completion.completion,
     compare.compare,
     report.report,

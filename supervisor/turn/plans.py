@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from scate.supervisor.arms.covqvalue import next_step
 from scate.supervisor.job import Job
-from scate.supervisor.observe.gaps import start_of
 from scate.supervisor.planner.draw import Planner
 from scate.supervisor.planner.memory import CoverageMap
 from scate.supervisor.planner.model import Attempt, Ending, Progress
@@ -44,7 +43,8 @@ def after_step(run: Run, before: Job, after: Job) -> tuple[Attempt, ...]:
     was, now = run.observe(before).coverage, CoverageMap(run.observe(after), ())
     lines = now.observation.coverage.covered_lines - was.covered_lines
     branches = now.observation.coverage.covered_branches - was.covered_branches
-    functions = (now.gaps.outline.function_at(start_of(item)) for item in (*lines, *branches))
+    places = {*lines, *(start for start, _ in branches)}
+    functions = map(now.gaps.outline.function_at, places)
     step = Progress(
         len(lines),
         len(branches),

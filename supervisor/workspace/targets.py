@@ -56,7 +56,7 @@ def read_target(project: Project, copy: PrivateCopy, wanted: Wanted) -> Target:
     text, tree = _parse(project, copy.original(wanted.path) or b"")
     span = range(1, text.count("\n") + 2)
     if wanted.name:
-        span = span_of(tree, wanted.name, project.shown(wanted.path))
+        span = _span(tree, wanted.name, project.shown(wanted.path))
     return Target(wanted.path, module_name(project, wanted.path), text, tree, span, wanted.name)
 
 
@@ -162,7 +162,7 @@ def definition_spans(tree: ast.Module) -> dict[str, range]:
     return dict(_definitions(tree, ""))
 
 
-def span_of(tree: ast.Module, name: str, shown: str) -> range:
+def _span(tree: ast.Module, name: str, shown: str) -> range:
     spans = definition_spans(tree)
     if name not in spans:
         raise UsageError(f"{shown} defines no {name}.{_hint(name, list(spans))}")

@@ -1,0 +1,29 @@
+"""An agent, loaded by dotted path, that tests all of the shop in each turn for a cent."""
+
+from scate.adapters.base import Outcome, Reply
+from support.projects import write
+from support.shop import AVERAGE, IMPORTS, MEMBER, NEGATIVE, NEW
+
+
+class Writer:
+    can_ask = True
+
+    def __init__(self, options, workplace):
+        self.root = workplace.root
+
+    def check(self):
+        return "1"
+
+    def send(self, request):
+        write(self.root, {NEW: IMPORTS + MEMBER + NEGATIVE + AVERAGE})
+        return Reply(Outcome.DONE, cost_usd=0.01)
+
+    def ask(self, request):
+        return Reply(Outcome.DONE, "I don't know.", cost_usd=0.001)
+
+    def close(self):
+        pass
+
+
+class OtherWriter(Writer):
+    pass
