@@ -10,6 +10,10 @@ from scate.supervisor.settings.model import Settings
 
 NAMED_VALUE = re.compile(r"""(?=(?<![\w-])(?:-+([\w-]+)[= ]+|(\w+)=)["']?([^\s"'$]+))""")
 """`--name value`, `--name=value` or `NAME=value`. One may begin inside another."""
+KEY_SHAPES = re.compile(
+    r"(?i)\bbearer\s|\b(sk|gh[a-z]|xox[a-z])[-_]\w|\bAIza|https?://[^/\s]+/\S{20}"
+)
+"""A long address counts, since that of a webhook is its key."""
 
 
 def redactor_for(settings: Settings) -> Redactor:
@@ -24,6 +28,11 @@ def redactor_for(settings: Settings) -> Redactor:
     for flag, variable, value in NAMED_VALUE.findall("\n".join(commands)):
         named.append((flag or variable, value))
     return Redactor(named)
+
+
+def may_hold_a_key(command: str, settings: Settings) -> bool:
+    redact = redactor_for(settings.model_copy(update={"agent_cmd": command}))
+    return redact(command) != command or bool(KEY_SHAPES.search(command))
 
 
 class Discreet:

@@ -1,4 +1,4 @@
-"""The loop: observe, choose, instruct, verify, learn."""
+"""The loop: observe, choose, consult, instruct, verify, learn."""
 
 from dataclasses import replace
 
@@ -16,15 +16,9 @@ from scate.supervisor.turn.verify import verify
 def supervise(run: Run, agent: Agent) -> Stop | None:
     """Work through the targets in one session. Returns what ended the run early, if anything."""
     job = None
-    for wanted in run.survey.targets:
-        if not run.can_afford_a_turn:
-            return Stop.BUDGET
-        job = begin(run, wanted, after=job, can_ask=agent.can_ask)
-        while not job.stop:
-            job = take_turn(run, job, agent)
-        if job.stop.ends_run:
-            return job.stop
-    return None
+    while isinstance(found := next_job(run, job, can_ask=agent.can_ask), Job):
+        job = take_turn(run, found, agent)
+    return found
 
 
 def take_turn(run: Run, job: Job, agent: Agent) -> Job:
@@ -39,6 +33,16 @@ def take_turn(run: Run, job: Job, agent: Agent) -> Job:
     answer = instruct(run, job, ready, agent)
     outcome = verify(run, job, answer)
     return learn(run, job, ready, answer, outcome)
+
+
+def next_job(run: Run, last: Job | None, *, can_ask: bool) -> Job | Stop | None:
+    """The job whose turn it is, or what ends the run early, or None after its last target."""
+    if last and (not last.stop or last.stop.ends_run):
+        return last.stop or last
+    targets = run.survey.targets
+    if not (waiting := targets[targets.index(last.wanted) + 1 :] if last else targets):
+        return None
+    return begin(run, waiting[0], last, can_ask=can_ask) if run.can_afford_a_turn else Stop.BUDGET
 
 
 def stop(run: Run, job: Job, reason: Stop) -> Job:

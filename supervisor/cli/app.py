@@ -6,7 +6,17 @@ from typing import Any
 
 import click
 
-from scate.supervisor.cli import calibrate, campaign, compare, completion, doctor, inside, policy, report, run
+from scate.supervisor.cli import (
+    calibrate,
+    campaign,
+    compare,
+    completion,
+    doctor,
+    inside,
+    policy,
+    report,
+    run,
+)
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130

@@ -10,10 +10,9 @@ from scate.supervisor.arms.instruction import render
 from scate.supervisor.cost import cost_of
 from scate.supervisor.inside import written
 from scate.supervisor.job import Job, Stop, Turn
-from scate.supervisor.loop import stop
+from scate.supervisor.loop import next_job, stop
 from scate.supervisor.run import Run
 from scate.supervisor.store.records import Pending, Session
-from scate.supervisor.turn.begin import begin
 from scate.supervisor.turn.brief import brief_for
 from scate.supervisor.turn.choose import Decision, choose
 from scate.supervisor.turn.consult import consult
@@ -24,25 +23,16 @@ from scate.supervisor.turn.verify import verify_changes
 
 def give(run: Run) -> Pending | Stop | None:
     """The next instruction, or what ends the run early, or None after its last target."""
-    jobs = run.store.jobs(run.id)
-    job, waiting = jobs[-1] if jobs else None, list(run.survey.targets[len(jobs) :])
-    while True:
-        if job and not job.stop:
-            decision = choose(run, job, run.observe(job))
-            if isinstance(decision, Stop):
-                job = stop(run, job, decision)
-                continue
-            job, ready = consult(run, job, decision, agent=None)
-            if ready:
-                return _pending(run, job, ready)
-        elif job and job.stop and job.stop.ends_run:
-            return job.stop
-        elif not waiting:
-            return None
-        elif not run.can_afford_a_turn:
-            return Stop.BUDGET
-        else:
-            job = begin(run, waiting.pop(0), after=job)
+    job = next(reversed(run.store.jobs(run.id)), None)
+    while isinstance(found := next_job(run, job, can_ask=False), Job):
+        decision = choose(run, found, run.observe(found))
+        if isinstance(decision, Stop):
+            job = stop(run, found, decision)
+            continue
+        job, ready = consult(run, found, decision, agent=None)
+        if ready:
+            return _pending(run, job, ready)
+    return found
 
 
 def judge(
