@@ -6,16 +6,15 @@ from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 
+from scate.policies.base import Experience, Result
+from scate.policies.forecast import MOST_YIELD, Record, dry_turns
+from scate.policies.registry import make_policy
+from scate.supervisor.store.store import Store
 from simulation.characters import STRONG
 from simulation.measure import pool_of
 from simulation.replay import Replay
 from simulation.subjects import TUNING
 from simulation.trials import played
-
-from scate.policies.base import Experience, Result
-from scate.policies.forecast import MOST_YIELD, Record, dry_turns
-from scate.policies.registry import make_policy
-from scate.supervisor.store.store import Store
 
 Kind = tuple[str, str]
 """When in an episode, and which arm."""
