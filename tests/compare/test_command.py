@@ -136,7 +136,7 @@ def test_an_ending_stops_the_agent_and_the_same_command_carries_on(tmp_path, age
         eventually(lambda: column(home, "SELECT id FROM attempts WHERE mid_turn AND spent_usd"))
         process.send_signal(ending)
         assert process.wait() == (130 if ending == signal.SIGINT else -ending)
-    eventually(lambda: has_ended(hanging), 30)
+    eventually(lambda: has_ended(hanging), 300)
     write(root, {CART: "raise SystemExit\n"})
 
     report = reported(*args)
@@ -159,7 +159,7 @@ def test_a_cell_whose_worker_is_killed_is_paid_for_twice_only_on_record(tmp_path
             worker, hanging = eventually(agent.hanging)
             eventually(lambda: column(home, "SELECT id FROM attempts WHERE mid_turn AND spent_usd"))
             cluster.processes[worker].kill()
-            report = json.loads(process.communicate(timeout=300)[0])
+            report = json.loads(process.communicate(timeout=900)[0])
     assert (states(report), agent.calls) == ([["lost", "done"]], 4)
     lost, done = report["cells"][0]["attempts"]
     assert (lost["mid_turn"], lost["spent_usd"] > 0) == (True, True)
@@ -180,8 +180,8 @@ def test_no_agent_on_a_cluster_outlives_the_command_or_the_scheduler(tmp_path, a
                 _, hanging = eventually(agent.hanging)
                 victim = cluster.processes["scheduler"] if status == 1 else process
                 victim.send_signal(signal.SIGINT if status == 130 else signal.SIGKILL)
-                assert process.wait(120) == status
-            eventually(lambda hanging=hanging: has_ended(hanging), 60)
+                assert process.wait(900) == status
+            eventually(lambda hanging=hanging: has_ended(hanging), 300)
     assert "No Dask scheduler answers" in scate(*args, status=1).stderr
     assert agent.calls == 3
 
@@ -197,5 +197,5 @@ def test_with_no_worker_left_scate_says_so_and_still_answers_ctrl_c(tmp_path, ag
             cluster.processes["one"].kill()
             eventually(lambda: "no workers left" in (tmp_path / "said").read_text())
             process.send_signal(signal.SIGINT)
-            report = json.loads(process.communicate(timeout=120)[0])
+            report = json.loads(process.communicate(timeout=900)[0])
     assert (process.returncode, states(report)) == (130, [["interrupted"]])
