@@ -50,7 +50,7 @@ class AcpAgent:
         if find_spec("acp") is None:
             raise AgentUnavailable(
                 "The acp agent needs the package agent-client-protocol. "
-                "Install scate with its extra, as scate[acp]."
+                'In a clone of scate, run: pip install ".[acp]"'
             )
         self._words = (*split_command("acp", options.command, workplace.root), *options.args)
         self._model, self._workplace = options.model, workplace

@@ -133,7 +133,9 @@ def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, st
     from scate.supervisor.inside.program import has_mcp
 
     if not has_mcp():
-        raise ScateError("This needs the package mcp, 2.0 or later. Install scate[mcp].")
+        raise ScateError(
+            'This needs mcp 2.0 or later. In a clone of scate, run: pip install ".[mcp]"'
+        )
     from scate.supervisor.inside.mcp_server import serve
 
     def open_benches() -> "Benches":

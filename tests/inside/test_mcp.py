@@ -84,4 +84,4 @@ def test_attached_it_counts_unjudged_tests_and_leaves_the_agents_files_alone(tmp
 
 def test_an_old_mcp_package_gets_advice(monkeypatch):
     monkeypatch.setattr(program, "version", lambda _: "1.30.0")
-    assert "Install scate[mcp]" in str(CliRunner().invoke(inside.mcp).exception)
+    assert 'pip install ".[mcp]"' in str(CliRunner().invoke(inside.mcp).exception)
