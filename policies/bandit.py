@@ -8,7 +8,7 @@ from scate.policies import vw
 from scate.policies.base import STOP, Experience, Situation, reward_usd
 from scate.policies.evidence import Lesson, credited, faded
 from scate.policies.features import describe, scaled, stake_usd
-from scate.policies.forecast import Record, turns_of
+from scate.policies.forecast import Record
 from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
@@ -73,7 +73,7 @@ def _examples(lesson: Lesson, record: Record) -> Iterator[vw.Example]:
     situation = lesson.situation
     forecasts = record.forecast(situation)
     stake = stake_usd(situation, forecasts)
-    usd = reward_usd(lesson.result, situation.worth_usd) / turns_of(lesson.result.arm)
+    usd = reward_usd(lesson.result, situation.worth_usd) / lesson.result.turns
     reward = scaled(usd, stake)
     for forecast in forecasts:
         if forecast.option.arm == lesson.result.arm:

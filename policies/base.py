@@ -34,6 +34,8 @@ class Result:
     """Newly covered branches, as a share of the target's."""
     kept: int = 0
     rejected: int = 0
+    turns: int = 1
+    """More for a plan, whose steps are summed."""
 
     @property
     def fruitless(self) -> bool:

@@ -68,13 +68,15 @@ def dollars(amount: float) -> str:
 
 def _record(arm: str, opening: bool, lessons: Sequence[Lesson]) -> ArmRecord:
     weights = [each.weight for each in lessons]
-    rewards = [reward_usd(each.result, each.situation.worth_usd) for each in lessons]
+    rewards = [
+        reward_usd(each.result, each.situation.worth_usd) / each.result.turns for each in lessons
+    ]
     return ArmRecord(
         arm,
         opening,
         len(lessons),
-        fmean([each.result.gain for each in lessons], weights),
-        fmean([each.result.cost_usd for each in lessons], weights),
+        fmean([each.result.gain / each.result.turns for each in lessons], weights),
+        fmean([each.result.cost_usd / each.result.turns for each in lessons], weights),
         mean_of(rewards, [each.episode for each in lessons], weights),
     )
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from scate.policies.base import Situation
-from scate.policies.forecast import Forecast, turns_of
+from scate.policies.forecast import Forecast
 from scate.policies.vw import Features
 
 TYPICAL = {
@@ -29,7 +29,7 @@ def stake_usd(situation: Situation, forecasts: Sequence[Forecast]) -> float:
     """The size of a decision, the same for all its arms, so that targets of any size compare."""
     stake = max(
         ((each.gain + 0.1 * each.option.headroom) * situation.worth_usd + each.cost_usd)
-        / turns_of(each.option.arm)
+        / each.turns
         for each in forecasts
     )
     return max(stake, 1e-6)

@@ -21,7 +21,7 @@ PRIOR_YIELDS = {
 }
 UNKNOWN_YIELD = 0.5
 TURNS = {"covqvalue": 3}
-"""How many turns an arm takes, where that is more than one."""
+"""How many turns an arm is first expected to take, where that is more than one."""
 MOST_YIELD = 3.0
 """Tests for a listed branch also cover lines and kill mutants that were not listed."""
 PRIOR_TURNS = 1.0
@@ -43,13 +43,14 @@ class Forecast:
     cost_usd: float
     doubt: float
     """1 for an arm never tried, falling towards 0 with evidence."""
+    turns: float = 1.0
 
     def reward_usd(self, worth_usd: float) -> float:
         return self.gain * worth_usd - self.cost_usd
 
     def reward_a_turn(self, worth_usd: float) -> float:
         """Turns are limited, so arms are ranked by this."""
-        return self.reward_usd(worth_usd) / turns_of(self.option.arm)
+        return self.reward_usd(worth_usd) / self.turns
 
 
 @dataclass
@@ -75,6 +76,7 @@ class Record:
     def __init__(self) -> None:
         self._yields: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
         self._costs: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
+        self._turns: defaultdict[str, _Mean] = defaultdict(_Mean)
         self._any_cost = _Mean()
         self._after_dry = _Mean()
 
@@ -88,7 +90,8 @@ class Record:
             else:
                 self._yields[key].add(won, lesson.weight)
         self._costs[key].add(result.cost_usd, lesson.weight)
-        self._any_cost.add(result.cost_usd / turns_of(result.arm), lesson.weight)
+        self._turns[result.arm].add(result.turns, lesson.weight)
+        self._any_cost.add(result.cost_usd / result.turns, lesson.weight)
 
     def forecast(self, situation: Situation) -> list[Forecast]:
         """One forecast for each option, in order."""
@@ -106,7 +109,8 @@ class Record:
         key = (option.arm, not situation.earlier)
         yields = self._yields[key]
         usual_gain = self._usual_yield(key) * option.headroom
-        usual_cost = self._costs[key].given(any_cost * turns_of(option.arm), PRIOR_TURNS)
+        turns = self._turns[option.arm].given(TURNS.get(option.arm, 1), PRIOR_TURNS)
+        usual_cost = self._costs[key].given(any_cost * turns, PRIOR_TURNS)
         trust = min(PRIOR_TURNS + yields.weight / 4, RECORD_TURNS)
         gains, costs = _on_this_target(option.arm, situation)
         return Forecast(
@@ -114,16 +118,13 @@ class Record:
             gain=min(hope * gains.given(usual_gain, trust), ceiling(option, situation)),
             cost_usd=costs.given(usual_cost, PRIOR_TURNS),
             doubt=hope / math.sqrt(1 + yields.weight) / (1 + gains.weight),
+            turns=turns,
         )
 
     def _cost_of_any_turn(self, earlier: tuple[Result, ...]) -> float:
         if earlier:
-            return sum(each.cost_usd for each in earlier) / sum(turns_of(e.arm) for e in earlier)
+            return sum(each.cost_usd for each in earlier) / sum(each.turns for each in earlier)
         return self._any_cost.total / self._any_cost.weight if self._any_cost.weight else 0.0
-
-
-def turns_of(arm: str) -> int:
-    return TURNS.get(arm, 1)
 
 
 def ceiling(option: Option, situation: Situation) -> float:

@@ -51,7 +51,8 @@ class Replayed:
 
     @property
     def reward(self) -> float:
-        return reward_usd(self.turn.result, self.turn.situation.worth_usd)
+        """For a plan, that of its mean step."""
+        return reward_usd(self.turn.result, self.turn.situation.worth_usd) / self.turn.result.turns
 
     @property
     def ratio(self) -> float:
@@ -102,7 +103,7 @@ def replay(policy: Policy, log: Sequence[Decision], start: int, memory: int) -> 
                 turn,
                 going_on(decision.weights, situation),
                 going_on(policy.weigh(situation, past), situation),
-                {each.option.arm: each.reward_usd(situation.worth_usd) for each in forecasts},
+                {each.option.arm: each.reward_a_turn(situation.worth_usd) for each in forecasts},
             )
         record.add(Lesson(turn.episode, situation, turn.result, 1.0))
 

@@ -52,7 +52,9 @@ class Discreet:
         return self._without_keys(self._agent.send(request))
 
     def ask(self, request: Request) -> Reply:
-        return self._without_keys(self._agent.ask(request))
+        """An answer may hold code that has to run."""
+        reply = self._agent.ask(request)
+        return replace(self._without_keys(reply), text=self._redact.in_code(reply.text))
 
     def close(self) -> None:
         self._agent.close()

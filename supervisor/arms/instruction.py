@@ -24,6 +24,8 @@ LIMIT = 16_000
 
 _BUILT_IN = Path(__file__).with_name("templates")
 _FRAME = "instruction.j2"
+_MAP = "coverage_map.j2"
+_QUESTIONS = ("ask_plan.j2", "ask_score.j2", "ask_again.j2", _MAP)
 
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
@@ -64,6 +66,8 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
             environment.get_template(file.name)
         if file.name in provided:
             _check_names(environment, file, provided[file.name] | set(variables(briefs[0])))
+        elif file.name in _QUESTIONS:
+            _check_names(environment, file, _variables_of(_MAP) | _variables_of(file.name))
     for offer, brief in product(offers, briefs):
         _render(environment, offer, brief)
     mark = "the arm's request"
@@ -92,6 +96,10 @@ def _fill(
     with _blaming(environment, name):
         text = environment.get_template(name).render(values)
     return printable(text).strip()
+
+
+def _variables_of(built_in: str) -> set[str]:
+    return find_undeclared_variables(_environment(None).parse((_BUILT_IN / built_in).read_text()))
 
 
 def _check_names(environment: ImmutableSandboxedEnvironment, file: Path, known: set[str]) -> None:

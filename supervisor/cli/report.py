@@ -71,7 +71,7 @@ def report(
         show_account(console(), account)
     if thresholds and not account.state.has_ended:
         raise ScateError("The run is unfinished, so it cannot pass --fail-under.")
-    if missed := list(shortfalls(account.after, thresholds)):
+    if missed := list(shortfalls(account.after, thresholds, account.not_begun)):
         raise ScateError(f"--fail-under is not met: {'; '.join(missed)}.")
 
 

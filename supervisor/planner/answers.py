@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from scate.supervisor.observe.quoting import clip
+from scate.supervisor.observe.quoting import clip, printable
 from scate.supervisor.replies import LONGEST, json_objects
 
 STEP_SIZE = 900
@@ -32,7 +32,7 @@ def steps_in(reply: str, most: int) -> tuple[str, ...] | None:
     steps = [step.strip() for step in _json_steps(reply) or _listed_steps(reply) if step.strip()]
     if len(steps) > most:
         steps[most - 1 :] = ["\n".join(steps[most - 1 :])]
-    return tuple(clip(step, STEP_SIZE) for step in steps) or None
+    return tuple(clip(printable(step), STEP_SIZE) for step in steps) or None
 
 
 def claim_in(reply: str) -> Claim:
@@ -87,7 +87,9 @@ def _names(value: object) -> tuple[str, ...] | None:
         return None
     names = (each.get("name") if isinstance(each, dict) else each for each in value[:MOST_NAMES])
     return tuple(
-        clip(name.strip(), 200) for name in names if isinstance(name, str) and name.strip()
+        clip(printable(name.strip()), 200)
+        for name in names
+        if isinstance(name, str) and name.strip()
     )
 
 

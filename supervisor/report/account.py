@@ -102,6 +102,11 @@ class Account:
         return sum(each.unjudged for each in self.distinct)
 
     @property
+    def not_begun(self) -> int:
+        """Targets in which no mutant was tried, and no requirement read."""
+        return sum(each.job is None for each in self.distinct)
+
+    @property
     def measures(self) -> list[str]:
         known = {name for each in self.distinct for name in each.measures}
         return [name for name in MEASURES if name in known]

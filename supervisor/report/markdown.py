@@ -62,6 +62,8 @@ def _head(account: Account) -> Iterator[str]:
     rows = [_measure(account, name) for name in account.measures]
     if rows:
         yield "\n".join(["| | Before | After | |", "| --- | --: | --: | --- |", *rows])
+    if account.not_begun and account.after.mutants[1]:
+        yield f"The mutants leave out {count(account.not_begun, 'target')} that got no turn."
     stops = Counter(each.stop_reason for each in report.targets).most_common()
     listed = (f"{words.stop(reason).name} ({count(n, 'target')})" for reason, n in stops)
     if stops:

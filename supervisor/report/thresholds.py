@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.observe.figures import Figures, Pair
+from scate.supervisor.observe.quoting import count
 from scate.supervisor.report.words import MEASURES
 
 COVERAGE = "coverage"
@@ -27,11 +28,16 @@ def read_thresholds(given: Sequence[str]) -> dict[str, Decimal]:
     return thresholds
 
 
-def shortfalls(figures: Figures, thresholds: Mapping[str, Decimal]) -> Iterator[str]:
+def shortfalls(
+    figures: Figures, thresholds: Mapping[str, Decimal], not_begun: int = 0
+) -> Iterator[str]:
     """Nothing is rounded up. Code may have no branches, but what was not measured cannot pass."""
     for name, least in thresholds.items():
         reached, total = _pair(figures, name)
-        if not total and least and name in ("mutants", "requirements"):
+        needs_a_turn = least and name in ("mutants", "requirements")
+        if needs_a_turn and not_begun:
+            yield f"{name} were not measured in {count(not_begun, 'target')} that got no turn"
+        elif needs_a_turn and not total:
             yield f"no {name} were measured, so they cannot reach {least}%"
         elif reached * 100 < least * total:
             percent = reached * 10_000 // total / 100

@@ -46,6 +46,7 @@ class Result(Part):
     branches: Signed
     kept: Count
     rejected: Count
+    turns: Annotated[Count, Field(ge=1)]
 
 
 class Situation(Part):

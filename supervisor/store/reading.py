@@ -140,7 +140,9 @@ def _turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
     turns = defaultdict(list)
     for number, target, arm, weights, situation, is_judged, is_later, cost, instruction in _rows(
         store,
-        "SELECT id, target, arm, weights, situation, gain IS NOT NULL, part_of IS NOT NULL,"
+        "SELECT id, target, arm, weights, situation,"
+        " gain IS NOT NULL AND (SELECT min(side) FROM replies WHERE turn = turns.id) IS NOT 1,"
+        " part_of IS NOT NULL,"
         " (SELECT total(cost_usd) FROM replies WHERE turn = turns.id),"
         " (SELECT instruction FROM replies WHERE turn = turns.id AND NOT side ORDER BY id DESC)"
         " FROM turns WHERE run = :run ORDER BY id",

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scate.adapters.base import Reply
-from scate.policies.base import Choice, Experience, Situation
+from scate.policies.base import Choice, Experience, Result, Situation
 from scate.supervisor.cost import Cost
 from scate.supervisor.job import Job
 from scate.supervisor.observe.observer import Survey
@@ -142,6 +142,11 @@ class Store:
             rows = [(number, *verdict) for verdict in verdicts]
             self.db.executemany("INSERT INTO verdicts VALUES (?, ?, ?, ?)", rows)
             self.save_job(run, job)
+
+    def end_unspoken(self, number: int, result: Result) -> None:
+        """The arm's questions left it nothing to say. That is no turn, but its cost is learned."""
+        update = "UPDATE turns SET gain = ?, result = ?, learnable = 1 WHERE id = ?"
+        self._write(update, to_json(Gain()), to_json(result), number)
 
     def jobs(self, run: str) -> list[Job]:
         """In the order in which they began, each on top of the one before."""

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from scate.adapters.base import Agent, Focus, Outcome, Reply, Request
+from scate.policies.base import Result
 from scate.supervisor.agent import choose_agent, started
 from scate.supervisor.job import Job
+from scate.supervisor.keys import redactor_for
 from scate.supervisor.planner.model import ARM as PLANNER
 from scate.supervisor.questions import Ask, ask_all
 from scate.supervisor.run import Run
@@ -26,6 +28,8 @@ def consult(
     job, ready = _consulted(run, job, decision, agent)
     if ready is not decision:
         run.store.save_job(run.id, job)  # what was paid for outlives a crash
+    if ready is None and (cost := run.store.turn_cost(decision.number)):
+        run.store.end_unspoken(decision.number, Result(decision.choice.arm, 0.0, cost))
     return job, ready
 
 
@@ -57,7 +61,8 @@ def _asking(run: Run, job: Job, decision: Decision, agent: Agent | None) -> Ask 
         return None
 
     def record(request: Request, reply: Reply) -> None:
-        book(run, decision.number, request, reply, is_side=True)
+        stored = replace(reply, text=redactor_for(run.settings)(reply.text))
+        book(run, decision.number, request, stored, is_side=True)
         if reply.outcome is not Outcome.DONE:
             run.log.warning("a question got no answer", cause=reply.outcome, detail=reply.detail)
 

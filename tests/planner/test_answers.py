@@ -33,6 +33,10 @@ def test_a_reply_without_steps_is_no_plan(reply):
     assert steps_in(reply, 3) is None
 
 
+def test_half_a_surrogate_pair_stays_an_escape():
+    assert steps_in('{"steps": ["Encode \\ud800."]}', 1) == ("Encode \\ud800.",)
+
+
 def test_steps_past_the_limit_join_the_last():
     assert steps_in('{"steps": ["a", "b", "c"]}', 2) == ("a", "b\nc")
 

@@ -65,6 +65,7 @@ def test_set_up_is_kept_for_later_steps_and_the_plan_is_learned_as_one_choice(tm
     ]
     assert plan.realised == sum(gained) > 0
     assert [turn.cost_usd for turn in target.turns] == pytest.approx([0.16, 0.1, 0.1])
+    assert lesson.result.turns == 3
     assert (lesson.result.cost_usd, report.cost_usd) == pytest.approx((0.36, 0.36))
     assert lesson.result.gain * 0.05 - 0.36 == pytest.approx(sum(t.reward for t in target.turns))
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scate.policies import vw
 from scate.policies.bandit import FLAGS
 from scate.policies.base import STOP, Experience, Option, Result, Situation, reward_usd
+from scate.policies.evidence import Lesson
 from scate.policies.features import TYPICAL, scaled
 from scate.policies.forecast import Record
 from scate.policies.registry import make_policy
@@ -75,6 +76,13 @@ def test_a_little_known_arm_is_not_preferred_at_equal_headroom(policy, new, know
 def test_a_plan_is_expected_to_cost_three_turns():
     now = situation(300, [gained(100, cost=0.5)], ["target_branch", "covqvalue"])
     assert [each.cost_usd for each in Record().forecast(now)] == [0.5, 1.5]
+
+
+def test_the_length_of_an_agents_plans_is_learned():
+    now, record = situation(300, [], ["covqvalue"]), Record()
+    for _ in range(9):
+        record.add(Lesson("one", now, Result("covqvalue", 50, 0.1, turns=1), weight=1))
+    assert record.forecast(now)[0].turns == pytest.approx(1.2)
 
 
 @pytest.mark.parametrize("arm", ARMS[1:])

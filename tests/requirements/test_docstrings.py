@@ -211,3 +211,8 @@ def test_any_text_splits_into_single_lines_that_lie_within_it(text):
 @given(st.text("aB. \n!?()`\"'", max_size=60))
 def test_sentences_lose_no_word(text):
     assert " ".join(sentence for _, sentence in sentences(text)).split() == text.split()
+
+
+def test_half_a_surrogate_pair_in_a_docstring_stays_an_escape():
+    (found,) = of_docstrings(target_of('def f():\n    """Bad bytes become \\udc80 and up."""'))
+    assert found.text == "Bad bytes become \\udc80 and up."

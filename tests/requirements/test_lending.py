@@ -1,12 +1,15 @@
 """Whole runs on examples/lending, whose late fee lacks the cap that its docstring promises."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from scate.supervisor import api
 from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.store.history import learners
+from scate.supervisor.store.store import Store
 from support.agents import scate
 from support.judging import LENDING_ANSWERS, LENDING_TESTS, answering, lending_in
 from support.projects import write
@@ -80,7 +83,7 @@ def test_judging_stops_at_its_share_of_the_budget(tmp_path):
 
 
 @pytest.mark.slow
-def test_nothing_is_asked_for_when_all_turns_out_to_be_covered(tmp_path):
+def test_nothing_is_asked_for_when_all_turns_out_to_be_covered(tmp_path, home):
     agent = answering(tmp_path / "agent", LENDING_ANSWERS)
     spec = write(tmp_path, {"spec.md": "Nothing is due on a Sunday."}) / "spec.md"
     [target] = run(
@@ -88,6 +91,9 @@ def test_nothing_is_asked_for_when_all_turns_out_to_be_covered(tmp_path):
     ).targets
     assert (len(agent.questions), agent.prompts) == (1, [])
     assert (target.before.requirements, target.stop_reason) == ((1, 1), "nothing_left")
+    with closing(Store(home)) as store:  # but the policy learns that it paid for no gain
+        (lesson,) = store.history(*learners(store.db))
+    assert (lesson.result.gain, lesson.result.cost_usd > 0, target.turns) == (0, True, ())
 
 
 def test_measure_lists_requirements_and_spends_nothing_unasked(tmp_path):

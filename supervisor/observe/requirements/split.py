@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from scate.supervisor.observe.definitions import Definition, Outline, Scope, is_private, last_name
 from scate.supervisor.observe.mutation.fingerprint import digest
-from scate.supervisor.observe.quoting import clip
+from scate.supervisor.observe.quoting import clip, printable
 from scate.supervisor.observe.requirements.docstring import statements
 from scate.supervisor.observe.requirements.model import Requirement
 from scate.supervisor.observe.requirements.prose import Statement
@@ -38,7 +38,8 @@ def requirement(
     statement: Statement, path: str, scope: object, function: str | None = None, heading: str = ""
 ) -> Requirement:
     """`scope` tells it from the same words elsewhere."""
-    text = clip(_ROLE.sub(r"`\1`", statement.text).replace("``", "`"), LONGEST_REQUIREMENT)
+    words = printable(statement.text)  # an escape in a docstring can make half a surrogate pair
+    text = clip(_ROLE.sub(r"`\1`", words).replace("``", "`"), LONGEST_REQUIREMENT)
     return Requirement(f"r{digest(scope, text)[:7]}", text, path, statement.line, function, heading)
 
 
