@@ -2,12 +2,18 @@
 
 from collections.abc import Collection
 
-DEAREST_GUESS_USD = 0.5
-"""Stands in for the dearest turn of an agent that has no record."""
+from scate.supervisor.settings.model import Settings
+
+LEAST_GUESS_USD = 1.0
+
+
+def dearest_guess(settings: Settings) -> float:
+    """For an agent with no record. One that is charged by its time can cost no more."""
+    return max(settings.turn_timeout / 3600 * settings.reward.usd_per_hour, LEAST_GUESS_USD)
 
 
 def allowance(
-    left: float, reserved: Collection[float], takers: int, mean: float, dearest: float | None
+    left: float, reserved: Collection[float], takers: int, mean: float, dearest: float
 ) -> float:
     """The dollars to reserve for the next turn, or 0 if it must not start.
 
@@ -15,7 +21,6 @@ def allowance(
     now. No dollar is reserved twice, so the cap holds while each turn keeps to its own share.
     """
     free = left - sum(reserved)
-    need = DEAREST_GUESS_USD if dearest is None else dearest
-    if free <= 0 or free < (need if reserved else mean):
+    if free <= 0 or free < (dearest if reserved else mean):
         return 0.0
-    return free / (takers if need * takers <= free else max(1, int(free / need)))
+    return free / (takers if dearest * takers <= free else max(1, int(free / dearest)))

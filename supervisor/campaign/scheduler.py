@@ -14,7 +14,7 @@ from scate.supervisor.campaign.clock import Clock, shown
 from scate.supervisor.campaign.crew import Crew
 from scate.supervisor.campaign.disk import DiskFull, require_space
 from scate.supervisor.campaign.model import Activity, Entry, Order, Progress, Result, State, Wish
-from scate.supervisor.campaign.purse import allowance
+from scate.supervisor.campaign.purse import allowance, dearest_guess
 from scate.supervisor.campaign.roster import Roster
 from scate.supervisor.delivery.deliver import Ending
 from scate.supervisor.job import Stop
@@ -110,7 +110,9 @@ class Scheduler:
         booked = [self.books.booked(number) for number in self.busy]
         unspent = [max(share - used, 0.0) for share, used in zip(reserved, booked, strict=True)]
         left, mean = self.run.settings.budget - spent, spent / max(self.turns, 1)
-        return allowance(left, unspent, takers, mean, self._outlook(agent).dearest_usd)
+        if (dearest := self._outlook(agent).dearest_usd) is None:
+            dearest = dearest_guess(self.run.settings)
+        return allowance(left, unspent, takers, mean, dearest)
 
     def _shelve(self) -> None:
         while self.at_hand:

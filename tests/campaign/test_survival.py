@@ -27,6 +27,8 @@ from support.campaign import (
 from support.projects import git, write
 from support.turns import is_running
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -68,7 +70,6 @@ def test_after_sigkill_the_agent_ends_and_resume_loses_nothing(tmp_path, home):
     assert report["cost_usd"] == pytest.approx(rows(home, "SELECT spent FROM campaigns")[0][0])
 
 
-@pytest.mark.slow
 def test_resume_ends_an_agent_that_outlived_its_watchdogs_and_asks_for_a_key_again(tmp_path, home):
     root, (agent, hung) = project(tmp_path, a=3), hanging_once(tmp_path)
     agent = f"API_KEY=hunter2hunter2; {agent}"
@@ -86,7 +87,6 @@ def test_resume_ends_an_agent_that_outlived_its_watchdogs_and_asks_for_a_key_aga
     assert turns_of(campaign(root, "resume", "--foreground", "--agent-cmd", agent)) == [2]
 
 
-@pytest.mark.slow
 def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_path, home):
     (agent, hung), own = hanging_once(tmp_path), paid(0.25)
     own["agents"][own["agent"]]["command"] = agent
@@ -103,7 +103,6 @@ def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_
     assert report["cost_sources"]["estimated"] >= 0.25
 
 
-@pytest.mark.slow
 def test_a_turn_that_was_answered_before_the_kill_is_judged_and_not_paid_for_again(tmp_path, home):
     # The project's own test holds up the gates, once the agent has written its file.
     (gate := tmp_path / "gate").touch()
@@ -118,7 +117,6 @@ def test_a_turn_that_was_answered_before_the_kill_is_judged_and_not_paid_for_aga
     assert rows(home, "SELECT learnable FROM turns") == [(1,)]
 
 
-@pytest.mark.slow
 def test_sigterm_hands_over_at_once_and_stop_then_delivers_properly(tmp_path):
     root, (agent, hung) = project(tmp_path, a=3), hanging_once(tmp_path)
     with in_background(root, "start", "--agent-cmd", agent) as daemon:
@@ -132,7 +130,6 @@ def test_sigterm_hands_over_at_once_and_stop_then_delivers_properly(tmp_path):
     assert git(root, "rev-list", "--count", f"HEAD..{status['branch']}") == "1"
 
 
-@pytest.mark.slow
 def test_a_detached_campaign_is_paused_resumed_and_stopped_from_another_shell(tmp_path, home):
     second = (
         f"[ ! -e {tmp_path}/later ] || {{ echo $$ > {tmp_path}/third; sleep 900; }}; {ONE_MORE}"
@@ -159,7 +156,6 @@ def test_a_detached_campaign_is_paused_resumed_and_stopped_from_another_shell(tm
     assert "Now paused" in scate("campaign", "logs", cwd=root).stdout
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap, for a small disk")
 def test_a_full_disk_ends_it_cleanly_and_resume_goes_on(tmp_path):
     disk, root = tmp_path / "disk", project(tmp_path, a=3)
@@ -184,13 +180,11 @@ def test_a_full_disk_ends_it_cleanly_and_resume_goes_on(tmp_path):
     assert report["cost_sources"].keys() <= {"time", "estimated"}
 
 
-@pytest.mark.slow
 def test_a_few_kills_at_random_moments_lose_nothing():
     command = [sys.executable, ROOT / "benchmarks/campaign_kills.py", "--kills", "3"]
     assert "3 kills lost nothing" in subprocess.check_output(command, text=True)
 
 
-@pytest.mark.slow
 def test_the_example_workflow_passes_actionlint():
     assert shutil.which("actionlint"), "Install it: micromamba install -c conda-forge actionlint"
     subprocess.run(["actionlint", ROOT / "examples/campaign/scate-night.yml"], check=True)
