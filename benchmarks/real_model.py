@@ -1,7 +1,7 @@
 """One plain prompt for a package, against scate's supervision through `scate step`.
 
     python benchmarks/real_model.py prepare FOLDER   # prints what to tell each fresh session
-    python benchmarks/real_model.py score FOLDER
+    python benchmarks/real_model.py score FOLDER [--side plain|scate]
 
 Each package is copied twice without its tests. Both sides are scored by `scate measure`, on the
 mutants that are kept for evaluation: the plain side as it was left, the other as delivered.
@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from releases import fetch
@@ -24,13 +25,14 @@ SUBJECTS = {
     ("tomlkit", "0.13.3"): ("tomlkit/container.py", "tomlkit/parser.py"),
 }
 SETTINGS = {"scate": 1, "max_turns": 4, "mutation": {"limit": 150, "evaluation_share": 0.4}}
+SIDES = ("plain", "scate")
 SCATE = (sys.executable, "-P", "-m", "scate.supervisor")
 
 
 def prepare(folder: Path) -> None:
     for (name, version), targets in SUBJECTS.items():
         release = fetch(name, version)
-        for side in ("plain", "scate"):
+        for side in SIDES:
             root = release.copy_to(folder / side / name)
             shutil.rmtree(root / "tests")
             run(root, "git", "init", "-q")
@@ -55,9 +57,9 @@ def install(root: Path, venv: Path) -> Path:
     return python
 
 
-def score(folder: Path) -> None:
+def score(folder: Path, sides: Sequence[str]) -> None:
     for (name, _), targets in SUBJECTS.items():
-        for side in ("plain", "scate"):
+        for side in sides:
             with tempfile.TemporaryDirectory() as scratch:
                 root = folder / side / name
                 if side == "scate":
@@ -94,5 +96,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["prepare", "score"])
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--side", choices=SIDES, action="append")
     arguments = parser.parse_args()
-    {"prepare": prepare, "score": score}[arguments.task](arguments.folder.absolute())
+    if arguments.task == "prepare":
+        prepare(arguments.folder.absolute())
+    else:
+        score(arguments.folder.absolute(), arguments.side or SIDES)

@@ -137,6 +137,7 @@ def _measured(observer: Observer, wanted: Wanted, standings: tuple[Standing, ...
         {fate.value: fates[fate] for fate in Fate},
         sample.total,
         as_shown(standings, shown),
+        figures.evaluation_mutants,
     )
 
 

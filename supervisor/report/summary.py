@@ -132,6 +132,8 @@ class Measured:
     possible_mutants: int
     """More than were tried, if those are a sample."""
     requirements: tuple[Standing, ...] = ()
+    evaluation_mutants: Pair = (0, 0)
+    """Those of `mutants` that a run keeps out of instructions, reward and compaction."""
 
 
 @dataclass(frozen=True)
