@@ -1,22 +1,19 @@
 """What an errand leaves behind when it crosses the network, and what a worker puts in its place."""
 
 import os
-import re
 from dataclasses import replace
 
-from scate.adapters.transcript import Redactor
 from scate.supervisor.agent import choose_agent
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.keys import may_hold_a_key
 from scate.supervisor.remote.errand import Errand
 from scate.supervisor.settings.model import AgentSettings, Settings
-
-NAMED_VALUE = re.compile(r"""([\w-]+)(?:=|(?<=key)\s+|(?<=token)\s+)["']?([^\s"'$]+)""")
 
 
 def check_sendable(settings: Settings) -> None:
     options = choose_agent(settings).options
     line = " ".join([options.command or "", *options.args])
-    if Redactor({**os.environ, **options.env, **dict(NAMED_VALUE.findall(line))})(line) != line:
+    if may_hold_a_key(line, settings):
         raise UsageError(
             "The agent's command seems to hold a key, which would be sent to the cluster. "
             "Set it as a variable on each worker, or give --send-env."

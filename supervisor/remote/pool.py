@@ -44,7 +44,7 @@ def open_pool(scheduler: str | None, workers: int | None, send_env: bool = False
 
         pool = DaskPool(scheduler, workers, send_env)
     else:
-        raise ScateError("--scheduler needs Dask. Install it with: pip install 'scate[dask]'")
+        raise ScateError('--scheduler needs Dask. In a clone of scate, run: pip install ".[dask]"')
     with closing(pool):
         yield pool
 

@@ -205,7 +205,7 @@ def test_a_command_that_is_no_server_is_explained(workplace, command, named):
 
 def test_a_missing_extra_is_explained(workplace, monkeypatch):
     monkeypatch.setitem(sys.modules, "acp", None)
-    with pytest.raises(AgentUnavailable, match=r"scate\[acp\]"):
+    with pytest.raises(AgentUnavailable, match=r"\.\[acp\]"):
         AcpAgent(AgentOptions(command="sh"), workplace)
 
 

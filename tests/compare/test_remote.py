@@ -151,5 +151,5 @@ def test_a_worker_without_the_interpreter_must_name_its_own(errand_with, monkeyp
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ScateError, match=r"scate\[dask\]"), pool.open_pool("127.0.0.1:1", 1):
+    with pytest.raises(ScateError, match=r"\.\[dask\]"), pool.open_pool("127.0.0.1:1", 1):
         pass

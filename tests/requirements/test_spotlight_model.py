@@ -22,6 +22,8 @@ from scate.supervisor.settings.spotlight import SpotlightSettings
 from support.open_models import CHAT, END, SMALL, saved, tiny_model
 from support.projects import repository
 
+pytestmark = pytest.mark.slow
+
 REQUIREMENTS = ["Return the sum.", "Return None.", "Café ☕ is free.", "Return the sum."]
 TESTS = ["assert total([1, 2]) == 3", "assert total([]) is None"]
 
@@ -169,7 +171,6 @@ def test_calibrate_prints_settings_that_scate_accepts(folder, tmp_path):
     assert (refused.exit_code, "past the model's context" in refused.stderr) == (2, True)
 
 
-@pytest.mark.slow
 def test_a_model_from_the_hub_is_asked_in_its_own_template():
     scorer = ModelScorer(settings_for(SMALL))
     tokens, spans = scorer.encode(REQUIREMENTS, TESTS[0])
@@ -180,7 +181,6 @@ def test_a_model_from_the_hub_is_asked_in_its_own_template():
     assert all(1e-5 < abs(each) < 2 for each in scorer.changes(REQUIREMENTS, [1], TESTS).values())
 
 
-@pytest.mark.slow
 def test_measure_shows_the_tests_that_a_trained_model_takes_to_cover(tmp_path):
     project = {
         "sums.py": '''

@@ -13,6 +13,8 @@ from scate.supervisor.observe.requirements.steering import (  # noqa: E402
 )
 from support.open_models import SMALL, tiny_model  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 TOKENS = list(range(20, 50))
 LIGHT = Spotlight(range(4, 7), 0.1)
 ANSWER = 3
@@ -126,7 +128,6 @@ def test_logits_of_a_half_size_model_are_not_rounded():
     assert (ours - own).abs().mean() < 0.1
 
 
-@pytest.mark.slow
 def test_a_trained_model_follows_the_formula_and_is_unchanged_when_off():
     model = transformers.AutoModelForCausalLM.from_pretrained(
         SMALL, dtype=torch.float32, attn_implementation="eager"

@@ -10,7 +10,7 @@ from scate.supervisor.observe.requirements.cache import Verdicts
 from scate.supervisor.observe.requirements.spotlight_question import Changes, Scorer, question
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
-INSTALL = "Install scate with its extra, as scate[spotlight]."
+INSTALL = 'In a clone of scate, run: pip install ".[spotlight]"'
 
 
 class CachedScorer:
