@@ -80,7 +80,7 @@ class Night:
         agents = [each for each, line in everyone if line.startswith("sleep")]
         workers = workers_of(self.daemon)
         # A hanging agent would hold up the campaign if its own worker were spared.
-        doomed = [each for each in workers if set(each.children(recursive=True)) & set(agents)]
+        doomed = [each for each in workers if dict(family(each)).keys() & set(agents)]
         victim = VICTIMS[0] if victim == VICTIMS[1] and not workers else victim
         watchdogs = [each for each, line in everyone if "scate-watchdog" in line]
         chosen = [[self.daemon], doomed or workers[:1], [*watchdogs, self.daemon, *workers]]

@@ -1,5 +1,5 @@
 # Copy to .github/workflows/. It needs the secret ANTHROPIC_API_KEY, the variable SCATE_SOURCE
-# (what pip should install scate from), and the setting that lets Actions create pull requests.
+# (the git URL of scate, as git+https://...), and the setting that lets Actions open pull requests.
 name: A night of scate
 
 on:
@@ -38,8 +38,8 @@ jobs:
           pipx install "$SCATE_SOURCE"
           npm install -g @anthropic-ai/claude-code
 
-      - name: Keep what was learned and finished
-        uses: actions/cache@v4
+      - name: Bring back what was learned and finished
+        uses: actions/cache/restore@v4
         with:
           path: ${{ env.SCATE_HOME }}/scate.db*
           key: scate-${{ github.run_id }}
@@ -50,14 +50,23 @@ jobs:
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
+          status=0 # a night that fails may still have delivered tests
           scate campaign start --foreground --agent claude --budget 30 --until 5h --workers 2 \
-            --json > "$RUNNER_TEMP/report.json"
+            --json > "$RUNNER_TEMP/report.json" || status=$?
           echo "branch=$(jq -r '.branch // ""' "$RUNNER_TEMP/report.json")" >> "$GITHUB_OUTPUT"
           scate report --markdown "$RUNNER_TEMP/summary.md"
           scate clean --days 0
+          exit "$status"
+
+      - name: Keep what was learned and finished
+        if: ${{ !cancelled() }}
+        uses: actions/cache/save@v4
+        with:
+          path: ${{ env.SCATE_HOME }}/scate.db*
+          key: scate-${{ github.run_id }}
 
       - name: Open a pull request
-        if: steps.scate.outputs.branch != ''
+        if: ${{ !cancelled() && steps.scate.outputs.branch != '' }}
         env:
           BRANCH: ${{ steps.scate.outputs.branch }}
           GH_TOKEN: ${{ github.token }}

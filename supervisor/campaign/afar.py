@@ -2,12 +2,13 @@
 
 import secrets
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from scate.adapters.base import Reply
 from scate.supervisor.campaign.meter import unanswered_usd
 from scate.supervisor.campaign.model import UNAVAILABLE, News, Order, Result
+from scate.supervisor.errors import ScateError
 from scate.supervisor.job import Stop
 from scate.supervisor.remote.errand import Progress, Receipt, errand_for
 from scate.supervisor.remote.perform import GRACE_SECONDS
@@ -78,10 +79,11 @@ class ClusterCrew:
 
     def close(self) -> None:
         with self._stack:
-            self.recall()
             give_up = time.monotonic() + 2 * GRACE_SECONDS
-            while self._away and time.monotonic() < give_up:
-                self.news(1.0)
+            with suppress(ScateError):  # without its scheduler, the night is still delivered
+                self.recall()
+                while self._away and time.monotonic() < give_up:
+                    self.news(1.0)
             for away in self._away.values():
                 self._books.unseat(away.number)
 

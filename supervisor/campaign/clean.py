@@ -9,6 +9,8 @@ from pathlib import Path
 
 from scate.supervisor.campaign.lock import holder
 from scate.supervisor.campaign.model import DRAFTS, WORKERS
+from scate.supervisor.compare.prepare import SNAPSHOT
+from scate.supervisor.remote.perform import abandoned_errands
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.campaigns import campaigns, drop_transcripts, endings
 from scate.supervisor.store.store import Store
@@ -44,6 +46,9 @@ def clean(days: float, *, dry_run: bool = False) -> Cleaned:
             # A run that has not ended may be under way, or a session of `scate step` at rest.
             elif is_over or _touched(folder) < now - max(days, 1) * DAY:
                 doomed.append(_copies(folder))
+        doomed += ([folder] for folder in abandoned_errands())
+        snapshots = home.glob(f"comparisons/*/{SNAPSHOT}")
+        doomed += ([f] for f in snapshots if _touched(f.parent) < now - max(days, 1) * DAY)
         paths = [path for each in doomed for path in each]
         size = sum(map(_size, paths))
         for path in () if dry_run else paths:

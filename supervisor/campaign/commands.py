@@ -6,18 +6,13 @@ as if they hold a key.
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from scate.supervisor.keys import redactor_for
+from scate.supervisor.keys import may_hold_a_key
 from scate.supervisor.settings.model import Settings
 
 FILE = "commands.json"
-KEY_SHAPES = re.compile(
-    r"(?i)\bbearer\s|\b(sk|gh[a-z]|xox[a-z])[-_]\w|\bAIza|https?://[^/\s]+/\S{20}"
-)
-"""A long address counts, since that of a webhook is its key."""
 
 
 def keep(folder: Path, settings: Settings) -> list[str]:
@@ -37,8 +32,3 @@ def keep(folder: Path, settings: Settings) -> list[str]:
 def kept(folder: Path) -> Mapping[str, str]:
     file = folder / FILE
     return json.loads(file.read_text()) if file.exists() else {}
-
-
-def may_hold_a_key(command: str, settings: Settings) -> bool:
-    redact = redactor_for(settings.model_copy(update={"agent_cmd": command}))
-    return redact(command) != command or bool(KEY_SHAPES.search(command))

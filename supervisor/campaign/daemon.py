@@ -15,8 +15,9 @@ from scate.supervisor.campaign.charter import renew
 from scate.supervisor.campaign.clean import remove_copies
 from scate.supervisor.campaign.crew import Crew, LocalCrew, clear_up_after
 from scate.supervisor.campaign.disk import DiskFull, is_disk_full, require_space
+from scate.supervisor.campaign.drafts import Drafts
 from scate.supervisor.campaign.lock import locked
-from scate.supervisor.campaign.model import WORKERS, Charter, Progress, State, Wish
+from scate.supervisor.campaign.model import DRAFTS, WORKERS, Charter, Progress, State, Wish
 from scate.supervisor.campaign.plan import make_plan
 from scate.supervisor.campaign.roster import listed_agents
 from scate.supervisor.campaign.scheduler import STOPPED, Scheduler
@@ -159,6 +160,8 @@ def _carry_on(run: Run, books: Books, agents: Sequence[AgentChoice]) -> RunRepor
     ending = _worked(run, books, agents)
     remove_copies(run.workspace.folder / WORKERS)
     books.publish(replace(books.campaign.progress, state=State.DELIVERING, workers=()))
+    if ending.stop is not Stop.INTERRUPTED:
+        ending = _after_drafts(run, books, ending)
     report = finish.deliver(run, books, ending, apply=books.campaign.charter.apply)
     return report if report.interrupted else _wound_up(books, report, run.settings, run.log)
 
@@ -183,6 +186,22 @@ def _worked(run: Run, books: Books, agents: Sequence[AgentChoice]) -> Ending:
     finally:
         with uninterrupted():
             crew.close()
+
+
+def _after_drafts(run: Run, books: Books, ending: Ending) -> Ending:
+    """A turn that was answered before a kill has been paid for, even if no other may follow."""
+    drafts = Drafts(run.workspace.folder / DRAFTS)
+    try:
+        for job in books.jobs() if any(drafts.folder.glob("*")) else ():
+            drafts.judge(run, job)
+    except KeyboardInterrupt:
+        return Ending(Stop.INTERRUPTED)
+    except Exception as error:
+        if is_disk_full(error, scate_home()):
+            raise
+        note = f"A turn that was answered before a kill is left out: {failure(run, error).error}"
+        return replace(ending, notes=(*ending.notes, note))
+    return ending
 
 
 def _called_off(books: Books) -> RunReport:

@@ -1,7 +1,7 @@
 """The morning: one tree, checked by the whole suite, on one branch."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from scate.supervisor.campaign.disk import require_space
 from scate.supervisor.campaign.merge import Start, merged
 from scate.supervisor.campaign.model import Entry
 from scate.supervisor.delivery.commits import signature
-from scate.supervisor.delivery.deliver import Ending, polish, present, uninterrupted
+from scate.supervisor.delivery.deliver import Ending, failure, polish, present, uninterrupted
 from scate.supervisor.delivery.final import Final
 from scate.supervisor.job import Job, Stop
 from scate.supervisor.keys import redactor_for
+from scate.supervisor.observe.quoting import some
 from scate.supervisor.observe.results import file_of
 from scate.supervisor.report.summary import RunReport
 from scate.supervisor.run import Run
@@ -26,13 +27,16 @@ from scate.supervisor.store.campaigns import Books
 
 HOOK_SECONDS = 600
 MOST_FAILURES_NAMED = 20
+TIP = "delivered"
+"""A file in the run's folder, with the commit that was last handed over."""
 
 
 def deliver(run: Run, books: Books, ending: Ending, *, apply: bool) -> RunReport:
     """An interrupted campaign hands over what it has at once, and stays open for `resume`."""
     entries = {each.wanted.label: each for each in books.agenda()}
     start = Start(run.workspace.project, run.workspace.copy.original)
-    jobs = merged(start, [_with_stop(job, entries[job.wanted.label]) for job in books.jobs()])
+    jobs, losses = merged(start, [_with_stop(j, entries[j.wanted.label]) for j in books.jobs()])
+    ending = replace(ending, notes=(*ending.notes, *_losses(run, losses)))
     ending, final = _explained(run, ending, list(entries.values()), jobs), None
     if ending.stop is not Stop.INTERRUPTED:
         final, ending = _polished(run, jobs, ending)
@@ -43,12 +47,17 @@ def deliver(run: Run, books: Books, ending: Ending, *, apply: bool) -> RunReport
         require_space(scate_home())
         _forget_earlier_delivery(run)
         report, delivered = present(run, jobs, final, ending, apply=apply and is_over)
+        if report.branch:
+            (run.workspace.folder / TIP).write_text(_tip(run) or "")
         report = _with_failures(run, report, entries)
         require_space(scate_home())
         if is_over:
-            _close(
-                run, books, [(job, entries[job.wanted.label]) for job in jobs], report, delivered
-            )
+            finished = [
+                (job, entries[job.wanted.label])
+                for job in jobs
+                if _is_finished(job, delivered) and job.wanted.label not in losses
+            ]
+            _close(run, books, jobs, finished, report, delivered)
     run.log.info("delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd)
     return report
 
@@ -99,6 +108,12 @@ def _explained(run: Run, ending: Ending, entries: Sequence[Entry], jobs: Sequenc
     return Ending(ending.stop, error, tuple(notes))
 
 
+def _losses(run: Run, losses: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for label, lost in losses.items():
+        target = run.workspace.project.shown(label)
+        yield f"Left out for {target}, as it clashed with another target's tests: {some(lost, 5)}."
+
+
 def _failures(run: Run, failed: Sequence[Entry]) -> Iterator[str]:
     for each in failed[:MOST_FAILURES_NAMED]:
         yield f"{run.workspace.project.shown(each.wanted.label)} was given up: {each.failure}"
@@ -113,10 +128,14 @@ def _polished(run: Run, jobs: Sequence[Job], ending: Ending) -> tuple[Final | No
     if final is None:
         return None, replace(ending, stop=trouble.stop, error=trouble.error)
     others = {each.path for each in run.survey.targets} - {job.wanted.path for job in jobs}
-    if others:
-        coverage = run.observer.coverage(sorted(others), final.work)
-        final = replace(final, coverage={**final.coverage, **coverage})
-    return final, ending
+    try:
+        coverage = run.observer.coverage(sorted(others), final.work) if others else {}
+    except KeyboardInterrupt:
+        return None, replace(ending, stop=Stop.INTERRUPTED)
+    except Exception as error:  # the tests are sound, whatever became of these figures
+        note = f"Targets that got no turn were not measured again: {failure(run, error).error}"
+        return final, replace(ending, notes=(*ending.notes, note))
+    return replace(final, coverage={**final.coverage, **coverage}), ending
 
 
 def _with_failures(run: Run, report: RunReport, entries: dict[str, Entry]) -> RunReport:
@@ -132,19 +151,33 @@ def _forget_earlier_delivery(run: Run) -> None:
     """Unless the user has built on the branch, or has it checked out, which git refuses."""
     git, branch = run.workspace.project.checkout.git, f"scate/{run.id}"
     message = git.attempt("log", "-1", "--format=%B", f"refs/heads/{branch}", "--")
-    if message and signature(run) in message:
+    noted = run.workspace.folder / TIP  # a kill may have come before it was written
+    is_amended = noted.exists() and noted.read_text() != _tip(run)
+    if message and signature(run) in message and not is_amended:
         git.attempt("branch", "-D", branch)
+    if not _tip(run):
+        noted.unlink(missing_ok=True)
+
+
+def _tip(run: Run) -> str | None:
+    git = run.workspace.project.checkout.git
+    return git.attempt("rev-parse", "--verify", f"refs/heads/scate/{run.id}")
 
 
 def _close(
-    run: Run, books: Books, begun: Sequence[tuple[Job, Entry]], report: RunReport, final: Final
+    run: Run,
+    books: Books,
+    jobs: Sequence[Job],
+    finished: Sequence[tuple[Job, Entry]],
+    report: RunReport,
+    final: Final,
 ) -> None:
     with run.store.atomically():
-        for job, entry in begun:
+        for job in jobs:
             run.store.save_job(run.id, job)  # with the names that its tests were delivered under
-            if _is_finished(job, final):
-                limit = run.settings.max_turns if job.stop is Stop.MAX_TURNS else None
-                books.finish(run.workspace.project.root, entry, limit)
+        for job, entry in finished:
+            limit = run.settings.max_turns if job.stop is Stop.MAX_TURNS else None
+            books.finish(run.workspace.project.root, entry, limit)
         run.store.end_run(report, final)
 
 

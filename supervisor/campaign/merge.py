@@ -29,22 +29,24 @@ class Start:
     original: Callable[[str], bytes | None]
 
 
-def merged(start: Start, jobs: Sequence[Job]) -> list[Job]:
-    """Each job on top of the ones before it, as those of a run are.
+def merged(start: Start, jobs: Sequence[Job]) -> tuple[list[Job], dict[str, list[str]]]:
+    """Each job on top of the ones before it, as those of a run are, and what each has lost.
 
     What cannot be merged is left out, and the final gates then drop the tests that needed it.
     """
-    chained, work = [], Work()
+    chained, work, losses = [], Work(), {}
     for job in jobs:
         try:
-            job = _fitted(start, job, work.files)
+            job, lost = _fitted(start, job, work.files)
         except Exception:  # a fault here would lose the whole night, at every `resume`
+            lost = sorted(_contested(job, work.files))
             files = {path: data for path, data in job.own.files.items() if path not in work.files}
             job = replace(job, own=replace(job.own, files=files))
-        job = replace(job, earlier=work)
-        chained.append(job)
-        work = job.work
-    return chained
+        if lost:
+            losses[job.wanted.label] = lost
+        chained.append(replace(job, earlier=work))
+        work = chained[-1].work
+    return chained, losses
 
 
 def variant(project: Project, path: str, word: str) -> str:
@@ -55,14 +57,26 @@ def variant(project: Project, path: str, word: str) -> str:
     return str(file.with_name(next(alike, names[0])))
 
 
-def _fitted(start: Start, job: Job, earlier: Files) -> Job:
+def _fitted(start: Start, job: Job, earlier: Files) -> tuple[Job, list[str]]:
     job = _with_own_files(start, job, earlier)
     for path in sorted(_contested(job, earlier)):
         job = _with_own_names(start, job, path, decode(earlier[path]))
     joined = {
         path: _joined(earlier[path], job.own.files[path]) for path in _contested(job, earlier)
     }
-    return replace(job, own=replace(job.own, files={**job.own.files, **joined}))
+    lost = [
+        f"{path}::{name}"
+        for path, data in sorted(joined.items())
+        for name in _left_out(decode(job.own.files[path]), decode(data))
+    ]
+    return replace(job, own=replace(job.own, files={**job.own.files, **joined})), lost
+
+
+def _left_out(own: str, joined: str) -> list[str]:
+    """Of a class that has been merged, only the members count."""
+    kept, mine = _named(joined), _named(own)
+    classes = {name.rpartition("::")[0] for name in mine}
+    return [n for n, code in mine.items() if code and kept.get(n) != code and n not in classes]
 
 
 def _contested(job: Job, earlier: Files) -> set[str]:

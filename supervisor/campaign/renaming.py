@@ -91,8 +91,11 @@ def _has_its_own(outline: Outline, function: Function, name: str) -> bool:
 
 def _in_import(source: Source, statement: Import, old: str, new: str) -> Iterator[Edit]:
     for alias in statement.names:
-        if alias_name(alias) == old and (alias.asname or "." not in alias.name):
-            yield Edit(source.start(alias), source.end(alias), f"{alias.name} as {new}")
+        if alias_name(alias) == old:
+            text = f"{alias.name} as {new}"
+            if "." in alias.name and not alias.asname:  # it binds the package, and loads the rest
+                text = f"{alias.name} as _{alias.name.replace('.', '_')}, {old} as {new}"
+            yield Edit(source.start(alias), source.end(alias), text)
 
 
 def _in_member(source: Source, member: ast.stmt, old: str, new: str) -> Iterator[Edit]:

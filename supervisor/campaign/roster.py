@@ -17,7 +17,7 @@ LIMITS = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT)
 def listed_agents(settings: Settings) -> tuple[AgentChoice, ...]:
     choices = [choose_agent(settings)]
     for each in settings.campaign.fallbacks:
-        name, _, model = each.partition("/")
+        name, _, model = each.partition("@")
         update = {"agent": name, "model": model or None, "agent_cmd": None}
         choices.append(choose_agent(settings.model_copy(update=update)))
     return tuple(choices)

@@ -54,7 +54,7 @@ def campaign() -> None:
     "--fallback",
     "fallbacks",
     multiple=True,
-    metavar="NAME[/MODEL]",
+    metavar="NAME[@MODEL]",
     help="An agent for when those before it fail or reach a limit. May repeat.",
 )
 @options.policy_option

@@ -55,7 +55,7 @@ class CampaignSettings(Section):
     split_lines: Count = 1000
     """A longer module is split by class. 0 splits none."""
     fallbacks: Words = ()
-    """More agents, as NAME or NAME/MODEL, for when those before them fail or reach a limit."""
+    """More agents, as NAME or NAME@MODEL, for when those before them fail or reach a limit."""
     failures: Positive = 6
     """Failed turns in a row, after which an agent is given up."""
     longest_sleep: Seconds = 12 * 3600

@@ -40,10 +40,12 @@ def job(files, *tests):
 def merge(tmp_path, home):
     """Also checks that pytest passes exactly the tests that the merged jobs claim."""
 
-    def run(*jobs):
+    def run(*jobs, lost=()):
         root = repository(tmp_path, {"tests/test_old.py": OLD, "any.py": ""})
         project = find_project(root, [], Settings(python=sys.executable), home)
-        work = merged(Start(project, {"tests/test_old.py": OLD.encode()}.get), jobs)[-1].work
+        chained, losses = merged(Start(project, {"tests/test_old.py": OLD.encode()}.get), jobs)
+        assert losses.get("any.py", []) == list(lost)
+        work = chained[-1].work
         write(root, work.files)
         command = [sys.executable, "-m", "pytest", "-qrp", "--disable-plugin-autoload"]
         said = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
@@ -148,3 +150,20 @@ def test_new_test_modules_helpers_and_data_of_one_name_stay_apart(merge):
 
     files = merge(writing("a", "tests"), writing("b", "tests"), writing("c", "tests/unit"))
     assert {"tests/test_util_2.py", "tests/unit/test_util_3.py", "tests/data_3.txt"} <= files.keys()
+
+
+def test_a_fixture_that_would_reach_another_targets_tests_is_named_as_lost(merge):
+    plain = "import pytest\n\n@pytest.fixture\ndef one():\n    return 1\n"
+    sweeping = "import pytest\n\n@pytest.fixture(autouse=True)\ndef tidy():\n    yield\n"
+    jobs = [job({"tests/conftest.py": text}) for text in (plain, sweeping)]
+    assert "tidy" not in merge(*jobs, lost=["tests/conftest.py::tidy"])["tests/conftest.py"]
+
+
+def test_a_dotted_import_survives_the_renaming_of_its_package(merge):
+    first = "from os import path as xml\n\ndef test_a():\n    assert xml.sep\n"
+    second = "import xml.dom\n\ndef test_b():\n    assert xml.dom.Node\n"
+    file = "tests/test_old.py"
+    jobs = [
+        job({file: f"{OLD}\n{t}"}, f"{file}::test_{n}") for n, t in (("a", first), ("b", second))
+    ]
+    assert "xml_2.dom.Node" in merge(*jobs)[file]

@@ -1,13 +1,17 @@
 """The survey, as `--dry-run` shows it."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from scate.supervisor.campaign.charter import draw_up
 from scate.supervisor.campaign.preview import preview
 from scate.supervisor.errors import UsageError
+from scate.supervisor.observe.coverage import FileCoverage
 from support.campaign import module, project, rows
 from support.projects import git, write
 
+LINES = st.integers(1, 20)
 CLASSES = "".join(
     f"class {name}:\n    def size(self, n):\n        return {size} if n else 0\n\n\n"
     for name, size in (("Box", 1), ("Crate", 2))
@@ -54,3 +58,13 @@ def test_since_keeps_the_changed_files_and_classes(tmp_path):
 def test_a_scope_that_names_nothing_is_refused(tmp_path, own, message):
     with pytest.raises(UsageError, match=message):
         planned(project(tmp_path, a=1), **own)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.sets(LINES), st.sets(st.tuples(LINES, st.integers(-9, 20))), st.data(), LINES, LINES)
+def test_a_part_of_a_module_has_the_coverage_of_its_own_lines(lines, branches, data, start, stop):
+    mask = data.draw(st.integers(0, 2 ** (len(lines) + len(branches)) - 1))
+    whole = FileCoverage(tuple(sorted(lines)), tuple(sorted(branches)), {"test": mask})
+    part = whole.within(span := range(start, stop))
+    assert part.covered_lines == {line for line in whole.covered_lines if line in span}
+    assert part.covered_branches == {each for each in whole.covered_branches if each[0] in span}

@@ -14,13 +14,13 @@ from scate.policies.outlook import FIRST_GUESS_USD, Outlook
 from scate.policies.tuning import Tuning
 from scate.supervisor.campaign.agenda import Agenda
 from scate.supervisor.campaign.clock import Clock, deadline_of
-from scate.supervisor.campaign.commands import may_hold_a_key
 from scate.supervisor.campaign.model import Entry, Result
 from scate.supervisor.campaign.purse import allowance
 from scate.supervisor.campaign.roster import Roster, listed_agents
 from scate.supervisor.campaign.scope import matches
 from scate.supervisor.errors import UsageError
 from scate.supervisor.job import Stop
+from scate.supervisor.keys import may_hold_a_key
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.targets import Wanted
@@ -158,7 +158,7 @@ def ended(outcome, **more):
 
 
 def test_a_fallback_works_until_the_first_agents_limit_resets():
-    roster, first, second = roster_of("codex/gpt/mini")
+    roster, first, second = roster_of("codex@gpt/mini")
     roster.note(first, ended(Outcome.USAGE_LIMIT, retry_at=1000), now=0)
     assert (roster.on_duty(999), roster.on_duty(1001)) == (second, first)
     assert second.learner == "codex/gpt/mini"

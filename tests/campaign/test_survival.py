@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from scate.adapters.process_tree import end_orphans
 from scate.supervisor.inside.bench import Attached
 from support.agents import scate, scate_command
 from support.campaign import (
@@ -103,7 +104,8 @@ def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_
     assert report["cost_sources"]["estimated"] >= 0.25
 
 
-def test_a_turn_that_was_answered_before_the_kill_is_judged_and_not_paid_for_again(tmp_path, home):
+@pytest.mark.parametrize("then", [("resume", "--foreground"), ("stop",)], ids=["resume", "stop"])
+def test_a_turn_that_was_answered_before_the_kill_is_judged_and_paid_for_once(tmp_path, home, then):
     # The project's own test holds up the gates, once the agent has written its file.
     (gate := tmp_path / "gate").touch()
     wait = f"while os.path.exists('tests/test_a.py') and os.path.exists({str(gate)!r}): sleep(0.1)"
@@ -112,7 +114,8 @@ def test_a_turn_that_was_answered_before_the_kill_is_judged_and_not_paid_for_aga
     with in_background(root, "start", "--max-turns", 1):
         wait_for(lambda: [file for file in home.glob("runs/*/drafts/*") if file.stat().st_size])
     gate.unlink()
-    report = campaign(root, "resume", "--foreground")
+    campaign(root, *then)
+    report = json.loads(scate("report", "--json").stdout)
     assert (report["tests"], report["cost_usd"]) == (["tests/test_a.py::test_0"], 0.25)
     assert rows(home, "SELECT learnable FROM turns") == [(1,)]
 
@@ -188,3 +191,14 @@ def test_a_few_kills_at_random_moments_lose_nothing():
 def test_the_example_workflow_passes_actionlint():
     assert shutil.which("actionlint"), "Install it: micromamba install -c conda-forge actionlint"
     subprocess.run(["actionlint", ROOT / "examples/campaign/scate-night.yml"], check=True)
+
+
+def test_a_stored_id_that_now_names_a_strangers_session_is_left_alone():
+    command = ["sh", "-c", "sleep 60 >/dev/null & echo $!"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as leader:
+        stranger = psutil.Process(int(leader.stdout.readline()))
+    try:
+        end_orphans(f"SCATE_TREE_UNUSED {leader.pid}:1.0")
+        assert is_running(stranger.pid)
+    finally:
+        stranger.kill()
