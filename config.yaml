@@ -136,7 +136,7 @@ campaign:
   again: false
   # A longer module is split by class. 0 splits none.
   split_lines: 1000
-  # More agents, as NAME or NAME/MODEL, for when those before them fail or reach a limit.
+  # More agents, as NAME or NAME@MODEL, for when those before them fail or reach a limit.
   fallbacks: []
   # Failed turns in a row, after which an agent is given up.
   failures: 6

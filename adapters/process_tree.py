@@ -159,13 +159,18 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def end_orphans(identity: str) -> None:
-    """End what is left of a tree whose owner has died."""
-    mark, *seen = identity.split()
+def end_orphans(identity: str, *, is_recent: bool = False) -> None:
+    """End what is left of a tree whose owner has died.
+
+    Unless that `is_recent`, a dead member's id may since have become a stranger's session.
+    """
+    mark, *entries = identity.split()
+    seen = {int(pid): float(at) for pid, _, at in (entry.partition(":") for entry in entries)}
     tree = Tree(mark)
-    tree._seen = {int(pid): float(at) for pid, _, at in (entry.partition(":") for entry in seen)}
+    alive = {process.pid: at for process, at in _examine(set(seen))}
+    tree._seen = seen if is_recent else dict(seen.items() & alive.items())
     tree.end()
 
 
 if __name__ == "__main__":
-    end_orphans(" ".join(sys.argv[1:]))
+    end_orphans(" ".join(sys.argv[1:]), is_recent=True)

@@ -8,7 +8,6 @@ mutants that are kept for evaluation: the plain side as it was left, the other a
 """
 
 import argparse
-import ast
 import json
 import shutil
 import subprocess
@@ -66,26 +65,28 @@ def score(folder: Path, sides: Sequence[str]) -> None:
                     branch = run(root, "git", "branch", "--list", "scate/*").split()[-1]
                     run(root, "git", "clone", "-q", "--branch", branch, ".", f"{scratch}/{name}")
                     root = Path(scratch, name)
-                found = measured(root, targets, folder / side / f"{name}.yaml")
+                config = folder / side / f"{name}.yaml"
+                found = measured(root, targets, config) | counted(root, config)
             print(json.dumps({"package": name, "side": side} | found), flush=True)
 
 
 def measured(root: Path, targets: tuple[str, ...], config: Path) -> dict[str, object]:
     report = json.loads(run(root, *SCATE, "measure", *targets, "--config", str(config), "--json"))
-    functions = [
-        node
-        for file in root.glob("tests/**/test_*.py")
-        for node in ast.walk(ast.parse(file.read_text()))
-        if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
-    ]
-    marks = [" ".join(map(ast.unparse, function.decorator_list)) for function in functions]
     keys = ("path", "branches", "evaluation_mutants")
-    return {
-        "modules": [{key: target[key] for key in keys} for target in report["targets"]],
-        "test_functions": len(functions),
-        "with_suspected_bugs": sum("xfail" in mark for mark in marks),
-        "lines_of_tests": sum(len(f.read_text().splitlines()) for f in root.glob("tests/**/*.py")),
-    }
+    return {"modules": [{key: target[key] for key in keys} for target in report["targets"]]}
+
+
+def counted(root: Path, config: Path) -> dict[str, object]:
+    """Each pair is test functions, and their cases."""
+
+    def collected(*options: str) -> tuple[int, int]:
+        python = json.loads(config.read_text())["python"]
+        said = run(root, python, "-m", "pytest", "--collect-only", "-q", *options)
+        cases = [line for line in said.splitlines() if "::" in line]
+        return len({case.partition("[")[0] for case in cases}), len(cases)
+
+    lines = sum(len(file.read_text().splitlines()) for file in root.glob("tests/**/*.py"))
+    return {"tests": collected(), "suspected_bugs": collected("-m", "xfail"), "lines": lines}
 
 
 def run(folder: Path, *command: str) -> str:

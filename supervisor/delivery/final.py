@@ -41,8 +41,9 @@ def as_accepted(run: Run, jobs: Sequence[Job]) -> Final:
     work = jobs[-1].work if jobs else Work()
     if not work.tests:
         work = Work()
-    measured = {job.wanted.path: job.coverage for job in jobs if work.tests}
-    coverage = {**run.observer.baseline.coverage, **measured}
+    coverage = dict(run.observer.baseline.coverage)
+    for job in jobs if work.tests else ():  # several may lie in one file
+        coverage[job.wanted.path] = coverage[job.wanted.path].plus(job.coverage)
     mutants = {job.wanted.label: job.mutants for job in jobs}
     return Final(work, coverage, mutants, (), {job.wanted.label: job.requirements for job in jobs})
 

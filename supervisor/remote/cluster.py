@@ -60,6 +60,8 @@ class DaskPool:
             )
 
     def news(self, timeout: float) -> Progress | Receipt | None:
+        if self._is_recalled:
+            self.recall()  # the last worker may have died since
         deadline = time.monotonic() + timeout
         while True:
             finished = next((name for name, each in self._running.items() if each.done()), None)

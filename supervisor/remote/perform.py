@@ -100,16 +100,23 @@ def _receipt(errand: Errand, store: Store, events: list[Event]) -> Receipt:
     )
 
 
+def abandoned_errands() -> Iterator[Path]:
+    """The folders of those whose process was killed."""
+    for file in scate_home().glob("errands/*/home/lock"):
+        with suppress(OSError), file.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield file.parents[1]
+
+
 @contextmanager
 def _scratch_home() -> Iterator[Path]:
     """It shares only this machine's cache, which holds nothing that was learned."""
     errands, cache = scate_home() / "errands", scate_home() / "cache"
     for each in (scate_home(), errands, cache):
         each.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for abandoned in errands.glob("*/home/lock"):
-        with suppress(OSError), abandoned.open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            remove(abandoned.parents[1])
+    for folder in abandoned_errands():
+        with suppress(OSError):  # another may be removing it
+            remove(folder)
     home = Path(tempfile.mkdtemp(dir=errands), "home")
     home.mkdir()
     with (home / "unlocked").open("w") as lock:

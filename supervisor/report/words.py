@@ -19,7 +19,7 @@ MEASURES = {
     "requirements": Term("Requirements", "Documented promises that a model found a test for."),
 }
 ARMS = {
-    "continue": Term("Carry on", "Asks for more tests, and says in a line what is left."),
+    "continue": Term("Write more tests", "Asks for tests, and says in a line what is left."),
     "target_branch": Term("Reach missed branches", "Lists them, with the way to each."),
     "deepen_setup": Term("Build the missing set-up", "Names the state that missed code needs."),
     "add_mutants": Term("Catch surviving mutants", "Shows small faults that the tests let pass."),

@@ -119,4 +119,4 @@ def test_without_the_extra_scate_starts_and_says_what_to_install(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
-    assert "needs torch and transformers. Install scate with its extra" in done.stderr
+    assert "needs torch and transformers. In a clone of scate, run: pip install" in done.stderr

@@ -9,6 +9,7 @@ from scate.supervisor.observe.requirements.spec import read_spec
 from scate.supervisor.observe.requirements.spotlight import make_judge
 from scate.supervisor.observe.requirements.violation import Violation
 from scate.supervisor.questions import AT_ONCE, Ask
+from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 
 Spent = Callable[[], tuple[int, float]]
@@ -16,10 +17,10 @@ Spent = Callable[[], tuple[int, float]]
 
 
 def judge_for(settings: Settings, cache: Path) -> Judge | None:
-    verdicts = Verdicts(cache)
     if settings.requirements.judge == "spotlight":
-        return make_judge(settings, verdicts)
-    return Violation(verdicts) if settings.requirements.judge == "violation" else None
+        return make_judge(settings, Verdicts(cache))
+    # What an agent was paid for is not in the cache, which the cells of a comparison share.
+    return Violation(Verdicts(scate_home())) if settings.requirements.judge == "violation" else None
 
 
 def check_requirements(settings: Settings, cache: Path) -> None:
