@@ -7,7 +7,11 @@ import pytest
 from scate.supervisor import reward
 from scate.supervisor.errors import ScateError
 from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.report.account import account_of
+from scate.supervisor.store.campaigns import Books, campaigns
+from scate.supervisor.store.comparisons import Ledger, latest_plan
 from scate.supervisor.store.database import MIGRATIONS
+from scate.supervisor.store.reading import run_ids
 from scate.supervisor.store.records import from_json, to_json
 from scate.supervisor.store.store import Store
 from support.shop import NEW
@@ -22,13 +26,13 @@ def store_from(home, script):
 
 
 def learner_of(store):
-    return store.db.execute("SELECT learner FROM turns WHERE learnable").fetchone()[0]
+    return store.db.execute("SELECT learner FROM turns WHERE learnable ORDER BY id").fetchone()[0]
 
 
 @pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
 def test_a_store_of_each_format_opens_whole(home, version):
     with store_from(home, (DATA / f"store-format-{version}.sql").read_text()) as store:
-        (finished,), (under_way,) = store.db.execute("SELECT id FROM runs ORDER BY started")
+        (finished,), (under_way,), *_ = store.db.execute("SELECT id FROM runs ORDER BY started")
         (job,) = store.jobs(finished)
         (turn,) = store.history(learner_of(store))
         report, session = store.report(finished), store.session(Path("/shop"))
@@ -40,6 +44,21 @@ def test_a_store_of_each_format_opens_whole(home, version):
     assert report.targets[0].suspected_bugs[0].test == f"{NEW}::test_empty"
     assert (session.run, session.pending.choice.arm in workspace.settings.arms) == (under_way, True)
     assert (header.agent, survey.targets[0]) == ("someone", job.wanted)
+
+
+def test_what_format_2_added_opens_whole(home):
+    with store_from(home, (DATA / "store-format-2.sql").read_text()) as store:
+        planned, (night,) = account_of(store, run_ids(store)[-1]), campaigns(store)
+        ((request,),) = store.db.execute("SELECT request FROM comparisons")
+        ledger = Ledger(store, latest_plan(store, request)[0])
+        (attempt,) = ledger.done().values()
+
+        assert planned.report.targets[0].plans[0].fallback
+        assert planned.targets[0].job.requirements[0].requirement.function == "average"
+        assert Books(store, night.id).agenda()[0].begun
+        assert account_of(store, night.id).final.work.tests
+        assert (len(ledger.attempts()), ledger.receipt(attempt).report.cost_usd) == (1, 0.01)
+        assert len(store.history("colleague/default")) == 1
 
 
 def test_the_log_is_scored_afresh_when_the_reward_changes(home, monkeypatch):
