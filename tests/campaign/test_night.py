@@ -47,7 +47,7 @@ def test_two_workers_that_write_one_conftest_give_one_sound_commit_each(tmp_path
     assert snapshot(root) == before
     assert "src/shop/a.py" in (tmp_path / "told-2").read_text()
     assert sorted(file.name for file in home.glob("runs/*/*")) == [
-        *("log.jsonl", "report.json", "summary.md", "tests.patch")
+        *("delivered", "log.jsonl", "report.json", "summary.md", "tests.patch")
     ]
     status = campaign(tmp_path, "status")
     assert (status["state"], status["branch"], status["turns"]) == ("finished", report["branch"], 2)
@@ -145,4 +145,4 @@ def test_clean_drops_transcripts_and_old_copies_and_keeps_what_was_learned(tmp_p
     assert rows(home, transcripts) == [("",)]
     assert rows(home, "SELECT sum(learnable) FROM turns") == [(1,)]
     left = {file.name for file in home.glob("runs/**/*") if file.is_file()}
-    assert left == {"kept.py", "log.jsonl", "tests.patch"}
+    assert left == {"kept.py", "delivered", "log.jsonl", "tests.patch"}
