@@ -46,7 +46,11 @@ class LinUCB:
 def context(situation: Situation) -> list[float]:
     counts = [_measure(situation, name) for name in ("loc", "wmc", "rfc", "missed_complexity")]
     shares = [_measure(situation, name) for name in ("line_coverage", "branch_coverage")]
-    return [1.0, *shares, *(math.log1p(count) / LOG_SCALE for count in counts)]
+    return [
+        1.0,
+        *(min(share, 1.0) for share in shares),
+        *(math.log1p(count) / LOG_SCALE for count in counts),
+    ]
 
 
 def paper_reward(situation: Situation, result: Result, omega: float) -> float:

@@ -98,8 +98,8 @@ def test_such_a_module_is_still_asked_about_its_requirements(name):
 
 @bandit_and_rule
 def test_a_dry_turn_lowers_the_hope_for_arms_that_were_not_tried(name):
-    assert not stops(name, 100, [gained(100, cost=1), gained(1, cost=1)])
-    assert stops(name, 100, [gained(100, cost=1), gained(0, cost=1)])
+    assert not stops(name, 100, [gained(100, cost=1.5), gained(1, cost=1.5)])
+    assert stops(name, 100, [gained(100, cost=1.5), gained(0, cost=1.5)])
 
 
 @pytest.mark.parametrize(("next_gain", "ends"), [(0, True), (40, False)])
