@@ -1,5 +1,4 @@
 import json
-import time
 from contextlib import closing
 from dataclasses import fields, replace
 from functools import reduce
@@ -149,7 +148,7 @@ def test_the_format_holds_all_that_a_policy_sees(name):
         ((*FIRST, "source"), "code", "Extra inputs"),
         ((*FIRST, "probability"), 0, "0.probability"),
         ((*FIRST, "probability"), 0.001, "does not follow from its weights"),
-        ((*FIRST, "started"), time.time() + 1e6, "in the future"),
+        ((*FIRST, "started"), 1e11, "in the future"),
         ((*FIRST, "steps"), [], "at least 1"),
         ((*FIRST, "steps", 0, "result", "arm"), "other", "not on offer"),
         ((*FIRST, "steps", 0, "result", "cost_usd"), -1, "cost_usd"),
