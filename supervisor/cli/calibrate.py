@@ -18,7 +18,7 @@ USEFUL_AUC = 0.7
 @click.argument("examples", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--model", metavar="NAME|DIR", help="The open model. Default: spotlight.model.")
 @options.repo_option
-@options.file_option("--config", "Settings, in place of the project's own.")
+@options.config_option
 @options.json_option
 def calibrate(
     examples: Path, model: str | None, repo: str, config: str | None, as_json: bool

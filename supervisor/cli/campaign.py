@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scate.supervisor.cli import options
-from scate.supervisor.cli.run import spec_option
 from scate.supervisor.errors import UsageError
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def campaign() -> None:
 
 @campaign.command()
 @options.project_options
-@spec_option
+@options.spec_option
 @options.agent_options
 @click.option(
     "--fallback",

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from scate.supervisor.cli import options
-from scate.supervisor.cli.run import spec_option
 
 FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 SOME = click.IntRange(min=1)
@@ -25,7 +24,7 @@ def _repeated(flag: str, metavar: str, text: str) -> Callable[[options.F], optio
 @_repeated("--model", "NAME", "A model for each agent without @MODEL. Repeat it for more.")
 @_repeated("--policy", "NAME", "A policy, as for run. Repeat it for more.")
 @_repeated("--train", "TARGET", "Learn on this first, and do not score it. Repeat it for more.")
-@spec_option
+@options.spec_option
 @click.option("--seeds", type=SOME, default=1, metavar="N", help="Runs of each. Default: 1.")
 @click.option("--seed", metavar="N", help="The first of the seeds.")
 @click.option("--budget", metavar="USD", help="Dollars for each cell, not for the comparison.")

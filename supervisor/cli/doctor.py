@@ -44,7 +44,7 @@ def doctor(
 
 @click.command()
 @options.repo_option
-@options.file_option("--python", "The interpreter that runs its tests.", "EXE")
+@options.python_option
 @options.agent_options
 def init(repo: str, **flags: Any) -> None:
     """Write a short settings file from what is found.

@@ -120,8 +120,8 @@ def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> N
 
 @click.command()
 @options.repo_option
-@options.file_option("--python", "The interpreter that runs its tests.", "EXE")
-@options.file_option("--config", "Settings, in place of the project's own.")
+@options.python_option
+@options.config_option
 @click.option("--attach", nargs=2, metavar="HOME RUN", hidden=True)
 def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, str] | None) -> None:
     """Serve the tools `analyze` and `check_test` over MCP, on standard input and output.

@@ -33,8 +33,8 @@ def project_options(function: F) -> F:
     return together(
         click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=FILE),
         repo_option,
-        file_option("--python", "The interpreter that runs its tests.", "EXE"),
-        file_option("--config", "Settings, in place of the project's own."),
+        python_option,
+        config_option,
     )(function)
 
 
@@ -42,6 +42,27 @@ def repo_option(function: F) -> F:
     words = "The project. Default: here."
     option = click.option("--repo", default=".", metavar="DIR", help=words, shell_complete=FOLDER)
     return option(function)
+
+
+def python_option(function: F) -> F:
+    return file_option("--python", "The interpreter that runs its tests.", "EXE")(function)
+
+
+def config_option(function: F) -> F:
+    return file_option("--config", "Settings, in place of the project's own.")(function)
+
+
+def spec_option(function: F) -> F:
+    """It reaches the command as the setting `requirements`."""
+    return click.option(
+        "--spec",
+        "requirements",
+        multiple=True,
+        metavar="FILE",
+        shell_complete=FILE,
+        callback=lambda _context, _option, files: {"spec": files} if files else None,
+        help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
+    )(function)
 
 
 def file_option(flag: str, words: str, metavar: str = "FILE") -> Callable[[F], F]:

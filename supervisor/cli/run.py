@@ -7,22 +7,9 @@ import click
 from scate.supervisor.cli import options
 
 
-def spec_option(function: options.F) -> options.F:
-    """It reaches the command as the setting `requirements`."""
-    return click.option(
-        "--spec",
-        "requirements",
-        multiple=True,
-        metavar="FILE",
-        shell_complete=options.FILE,
-        callback=lambda _context, _option, files: {"spec": files} if files else None,
-        help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
-    )(function)
-
-
 @click.command()
 @options.project_options
-@spec_option
+@options.spec_option
 @options.agent_options
 @options.policy_option
 @options.limit_options
@@ -50,7 +37,7 @@ def run(targets: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 @click.command()
 @options.project_options
 @click.option("--requirements", "judge", is_flag=True, help="Judge and list the requirements.")
-@spec_option
+@options.spec_option
 @options.agent_options
 @click.option("--budget", metavar="USD", help="Dollars for judging.")
 @options.json_option
