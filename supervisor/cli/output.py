@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 
-def print_json(report: "DataclassInstance") -> None:
-    click.echo(json.dumps(asdict(report), indent=2))
+def print_json(report: "DataclassInstance | dict[str, Any]") -> None:
+    click.echo(json.dumps(report if isinstance(report, dict) else asdict(report), indent=2))
 
 
 def finish_run(report: RunReport, as_json: bool) -> None:

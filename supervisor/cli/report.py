@@ -1,7 +1,6 @@
 """`scate report` and `scate runs`."""
 
 import gc
-import json
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -48,6 +47,7 @@ def report(
       scate report --markdown - | gh pr create --title "Add tests" --body-file -
       scate report b1ac --cobertura coverage.xml --fail-under branches=80
     """
+    from scate.supervisor.cli.output import print_json
     from scate.supervisor.report.account import account_of
     from scate.supervisor.report.overview import account_json, show_account
     from scate.supervisor.report.terminal import console
@@ -66,7 +66,7 @@ def report(
         account = account_of(store, find_run(store, run))
     _export(account, files)
     if as_json:
-        click.echo(json.dumps(account_json(account), indent=2))
+        print_json(account_json(account))
     elif not files:
         show_account(console(), account)
     if thresholds and not account.state.has_ended:
@@ -85,6 +85,7 @@ def runs(limit: int, as_json: bool) -> None:
     Example:
       scate runs --limit 5
     """
+    from scate.supervisor.cli.output import print_json
     from scate.supervisor.report.overview import entry_json, show_runs
     from scate.supervisor.report.state import state_of
     from scate.supervisor.settings.home import scate_home
@@ -96,7 +97,7 @@ def runs(limit: int, as_json: bool) -> None:
         entries = (read_entry(store, run) for run in ids[:limit])
         listed = [entry_json(each, state_of(store, each)) for each in entries]
     if as_json:
-        click.echo(json.dumps({"runs": listed}, indent=2))
+        print_json({"runs": listed})
     else:
         show_runs(listed, older=len(ids) - len(listed))
 
