@@ -1,6 +1,5 @@
 """scate as a library. The command line is a thin layer over these two functions."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 
@@ -13,12 +12,10 @@ from scate.supervisor.measuring import measure_site
 from scate.supervisor.prepare import begin_run, load_strategy, private_site
 from scate.supervisor.report.summary import MeasureReport, RunReport
 from scate.supervisor.settings.home import scate_home
-from scate.supervisor.settings.load import load_settings
+from scate.supervisor.settings.load import AnyPath, load_settings
 from scate.supervisor.store.store import Store
 
 __all__ = ["measure", "run"]
-
-AnyPath = str | os.PathLike[str]
 
 
 def run(
@@ -33,7 +30,7 @@ def run(
 
     Raises `ScateError` if it cannot start. Once it has, it returns a report whatever happens.
     """
-    chosen = load_settings(Path(repo), Path(config) if config else None, settings)
+    chosen = load_settings(repo, config, settings)
     strategy, choice = load_strategy(chosen), choose_agent(chosen)
     with (
         closing(Store(scate_home())) as store,
@@ -64,6 +61,6 @@ def measure(
 
     It costs nothing either, unless `judge` has requirements judged by an agent that is named.
     """
-    chosen = load_settings(Path(repo), Path(config) if config else None, settings)
+    chosen = load_settings(repo, config, settings)
     with private_site(Path(repo), targets, chosen, listener) as site:
         return measure_site(site, is_judging=judge)

@@ -19,7 +19,7 @@ from scate.supervisor.settings.model import Settings
 def draw_up(
     targets: Sequence[str], repo: str, config: str | None, apply: bool, flags: Mapping[str, Any]
 ) -> tuple[Charter, Settings]:
-    settings = load_settings(Path(repo), Path(config) if config else None, flags)
+    settings = load_settings(repo, config, flags)
     choice = choose_agent(settings)
     # The agent is pinned, so that no other is found on PATH after a reboot.
     pinned = {"agent": None if settings.agent_cmd else choice.name, "model": settings.model}
@@ -48,8 +48,7 @@ def renew(
     flags = {**charter.flags, "campaign": section | {"until": chosen.get("until")}}
     if "agent_cmd" in chosen:
         flags |= {"agent": None, "agent_cmd": chosen["agent_cmd"]}
-    config = Path(charter.config) if charter.config else None
-    settings = load_settings(Path(charter.repo), config, flags)
+    settings = load_settings(charter.repo, charter.config, flags)
     if given.get("until"):
         charter = replace(charter, deadline=deadline_of(settings.campaign.until, time.time()))
     if not needs_agent:

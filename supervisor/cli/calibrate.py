@@ -50,7 +50,7 @@ def calibrate(
     from scate.supervisor.settings.load import load_settings
 
     flags = {"spotlight": {"model": model}}
-    settings = load_settings(Path(repo), Path(config) if config else None, flags).spotlight
+    settings = load_settings(repo, config, flags).spotlight
     groups = read_examples(examples)
     scorer = CachedScorer(settings, Verdicts(scate_home() / "cache"))
     pairs: list[calibration.Scored] = []

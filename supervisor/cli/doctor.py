@@ -34,7 +34,7 @@ def doctor(
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.load import load_settings
 
-    settings = load_settings(Path(repo), Path(config) if config else None, flags)
+    settings = load_settings(repo, config, flags)
     with live_progress() as listener:
         diagnosis = diagnose(Path(repo), targets, settings, listener)
     (print_json if as_json else _show)(diagnosis)

@@ -72,7 +72,7 @@ def read_request(
         raise UsageError("Each --name labels one --agent-cmd, in order. Remove the extra one.")
     labelled = []
     for label, own in _contenders(agent, agent_cmd, name, model):
-        settings = load_settings(Path(repo), Path(config) if config else None, {**flags, **own})
+        settings = load_settings(repo, config, {**flags, **own})
         labelled.append((_label(label, settings), _with_evaluation_mutants(settings)))
     policies = tuple(policy) or (settings.policy,)
     for each in policies:

@@ -89,7 +89,7 @@ def chosen_settings(call: Call) -> Settings:
     if spec := call.options.get("spec"):
         flags["requirements"] = {"spec": spec}
     config = call.options.get("config")
-    settings = load_settings(call.repo, Path(config) if config else None, flags)
+    settings = load_settings(call.repo, config, flags)
     # A model in a settings file is that of the agent that `scate run` would start.
     return settings.model_copy(update={"model": call.options.get("model")})
 

@@ -15,12 +15,14 @@ from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import AgentSettings, Price, Settings
 from scate.supervisor.settings.sources import Key, Source
 
+AnyPath = str | os.PathLike[str]
 
-def load_settings(repo: Path, config: Path | None, flags: Mapping[str, object]) -> Settings:
+
+def load_settings(repo: AnyPath, config: AnyPath | None, flags: Mapping[str, object]) -> Settings:
     """Later wins: defaults, the user's file, the project's or `config`, the environment, flags."""
     personal = scate_home() / "config.yaml"
     layers = [sources.from_file(personal)] if personal.is_file() else []
-    layers += [sources.from_file(config)] if config else sources.in_project(repo)
+    layers += [sources.from_file(Path(config))] if config else sources.in_project(Path(repo))
     layers += [sources.from_environment(os.environ), sources.from_flags(flags)]
     values = Settings().model_dump()
     for layer in layers:
