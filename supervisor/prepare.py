@@ -23,7 +23,7 @@ from scate.supervisor.log import Listener, open_log
 from scate.supervisor.observe.observer import Observer, Survey, survey
 from scate.supervisor.observe.requirements.judges import check_requirements
 from scate.supervisor.run import Run
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import cache_folder, run_folder, scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.records import MAY_HOLD_KEYS, Header
 from scate.supervisor.store.store import Store
@@ -89,14 +89,13 @@ def make_site(
     listener: Listener | None,
     run: str | None = None,
 ) -> Site:
-    home = scate_home()
-    check_requirements(settings, home / "cache")
-    folder = home / "runs" / (run or new_run_id())
+    check_requirements(settings, cache_folder())
+    folder = run_folder(run or new_run_id())
     log = open_log(folder / "log.jsonl", listener)
     log.debug("working", doing="Making a private copy of the project")
-    project = find_project(repo, targets, settings, home)
+    project = find_project(repo, targets, settings, scate_home())
     wanted = expand(project, targets)
-    workspace = locate_workspace(project, wanted, settings, folder, home / "cache")
+    workspace = locate_workspace(project, wanted, settings, folder, cache_folder())
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=run is not None)
         create(workspace)

@@ -11,7 +11,7 @@ from scate.supervisor.campaign.lock import holder
 from scate.supervisor.campaign.model import DRAFTS, WORKERS
 from scate.supervisor.compare.prepare import SNAPSHOT
 from scate.supervisor.remote.perform import abandoned_errands
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.store.campaigns import campaigns, drop_transcripts, endings
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
@@ -68,7 +68,7 @@ def remove_copies(folder: Path) -> None:
 
 def _copies(folder: Path) -> list[Path]:
     own = [folder] if folder.name == WORKERS else [folder / name for name in COPIES]
-    bytecode = scate_home() / "cache" / "bytecode" / folder.relative_to(folder.anchor)
+    bytecode = cache_folder() / "bytecode" / folder.relative_to(folder.anchor)
     return [path for path in (*own, *folder.glob("transcript*"), bytecode) if path.exists()]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from scate.supervisor.campaign.lock import holder
 from scate.supervisor.campaign.model import Activity, State, Wish
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Books, Campaign, campaigns
 from scate.supervisor.store.store import Store
 
@@ -127,7 +127,7 @@ def stop(campaign: Campaign) -> bool:
 
 def events_of(campaign: Campaign, *, follow: bool) -> Iterator[Mapping[str, Any]]:
     """Its log so far and, to `follow`, for as long as it has a daemon."""
-    file, offset = scate_home() / "runs" / campaign.id / "log.jsonl", 0
+    file, offset = run_folder(campaign.id) / "log.jsonl", 0
     while True:
         is_last = not follow or not daemon_of(campaign)
         if file.exists():

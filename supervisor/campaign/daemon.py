@@ -31,7 +31,7 @@ from scate.supervisor.report.account import account_of
 from scate.supervisor.report.markdown import markdown
 from scate.supervisor.report.summary import RunReport
 from scate.supervisor.run import Run
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import Books, campaigns
 from scate.supervisor.store.store import Store
@@ -47,8 +47,8 @@ def start(charter: Charter, settings: Settings, listener: Listener | None = None
     top, name = find_checkout(Path(charter.repo)).top, new_run_id()
     with _in_charge(top, name) as books:
         require_space(scate_home())
-        _folder(name).mkdir(mode=0o700, parents=True)
-        withheld = commands.keep(_folder(name), settings)
+        run_folder(name).mkdir(mode=0o700, parents=True)
+        withheld = commands.keep(run_folder(name), settings)
         books.open(top, charter)
         try:
             run = _surveyed(books, charter, settings, listener)
@@ -58,8 +58,8 @@ def start(charter: Charter, settings: Settings, listener: Listener | None = None
             raise
         except Exception as error:
             if not is_disk_full(error, scate_home()):  # bad input leaves nothing behind
-                remove_copies(_folder(name))
-                remove(_folder(name))
+                remove_copies(run_folder(name))
+                remove(run_folder(name))
                 books.forget()
             raise
         for flag in withheld:
@@ -73,7 +73,7 @@ def resume(
     """`given` may hold a new `agent_cmd`, `on_finish` or `until`. To `stop` is only to deliver."""
     with closing(Store(scate_home())) as store:
         campaign = Books(store, name).campaign
-    folder, here = _folder(name), Path(campaign.charter.cwd)
+    folder, here = run_folder(name), Path(campaign.charter.cwd)
     with _in_charge(campaign.top, name) as books, chdir(here if here.is_dir() else campaign.top):
         books.ask(Wish.STOP if stop else Wish.RUN)
         report = books.store.report(name)
@@ -108,7 +108,7 @@ def _in_charge(top: Path, name: str) -> Iterator[Books]:
             yield Books(store, name)
     except Exception as error:
         # A daemon has no terminal to say it on.
-        open_log(_folder(name) / "log.jsonl", None).error("cut short", why=str(error))
+        open_log(run_folder(name) / "log.jsonl", None).error("cut short", why=str(error))
         if not is_disk_full(error, home):
             raise
         raise DiskFull(
@@ -119,7 +119,7 @@ def _in_charge(top: Path, name: str) -> Iterator[Books]:
 
 def _surveyed(books: Books, charter: Charter, settings: Settings, listener: Listener | None) -> Run:
     strategy, agents = load_strategy(settings), listed_agents(settings)
-    remove_copies(_folder(books.id))
+    remove_copies(run_folder(books.id))
     site = make_site(Path(charter.repo), charter.targets, settings, listener, books.id)
     version = _versions(agents, site.workspace)[0]
     plan = make_plan(site, books.store)
@@ -206,8 +206,8 @@ def _after_drafts(run: Run, books: Books, ending: Ending) -> Ending:
 
 def _called_off(books: Books) -> RunReport:
     """It was stopped before its survey was over."""
-    remove_copies(_folder(books.id))
-    remove(_folder(books.id))
+    remove_copies(run_folder(books.id))
+    remove(run_folder(books.id))
     books.publish(Progress(State.FINISHED))
     return RunReport(books.id, None, None, 0.0, (), books.campaign.charter.repo)
 
@@ -216,7 +216,7 @@ def _wound_up(
     books: Books, report: RunReport, settings: Settings, log: FilteringBoundLogger
 ) -> RunReport:
     """If this is cut short it is done again, so the hook may run twice but is never missed."""
-    folder = _folder(books.id)
+    folder = run_folder(books.id)
     remove_copies(folder)
     if settings.campaign.on_finish:
         finish.run_hook(settings, report, _reports(books, report), log)
@@ -226,11 +226,7 @@ def _wound_up(
 
 
 def _reports(books: Books, report: RunReport) -> dict[str, Path]:
-    json_file, summary = _folder(books.id) / "report.json", _folder(books.id) / "summary.md"
+    json_file, summary = run_folder(books.id) / "report.json", run_folder(books.id) / "summary.md"
     json_file.write_text(json.dumps(asdict(report), indent=2))
     summary.write_text(markdown(account_of(books.store, books.id)), encoding="utf-8")
     return {"REPORT": json_file, "SUMMARY": summary}
-
-
-def _folder(name: str) -> Path:
-    return scate_home() / "runs" / name

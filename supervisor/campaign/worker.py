@@ -36,7 +36,7 @@ from scate.supervisor.log import open_log
 from scate.supervisor.observe.observer import Observer
 from scate.supervisor.prepare import load_strategy
 from scate.supervisor.run import Run
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Books
 from scate.supervisor.store.store import Store
 from scate.supervisor.turn.begin import begin
@@ -50,7 +50,7 @@ class Worker:
     def __init__(self, pipe: Connection, hiring: Hiring, stack: ExitStack) -> None:
         self.pipe, self.hiring, self.stack = pipe, hiring, stack
         self.books = Books(stack.enter_context(closing(Store(scate_home()))), hiring.run)
-        self.drafts = Drafts(scate_home() / "runs" / hiring.run / DRAFTS)
+        self.drafts = Drafts(run_folder(hiring.run) / DRAFTS)
         self.agents: dict[str, Agent] = {}
         self.run: SeatedRun | None = None
         self.meter: Meter | None = None

@@ -46,13 +46,13 @@ def calibrate(
     )
     from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
     from scate.supervisor.report.progress import live_progress
-    from scate.supervisor.settings.home import scate_home
+    from scate.supervisor.settings.home import cache_folder
     from scate.supervisor.settings.load import load_settings
 
     flags = {"spotlight": {"model": model}}
     settings = load_settings(repo, config, flags).spotlight
     groups = read_examples(examples)
-    scorer = CachedScorer(settings, Verdicts(scate_home() / "cache"))
+    scorer = CachedScorer(settings, Verdicts(cache_folder()))
     pairs: list[calibration.Scored] = []
     with live_progress() as listener:
         log = open_log(None, listener)

@@ -17,7 +17,7 @@ from scate.adapters.transcript import Redactor
 from scate.supervisor.agent import choose_agent
 from scate.supervisor.delivery.final import Final
 from scate.supervisor.remote.errand import Errand, Event, Progress, Receipt
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.settings.sources import FROM_ENVIRONMENT
 from scate.supervisor.store.records import from_json, to_json
 from scate.supervisor.store.store import Store
@@ -111,7 +111,7 @@ def abandoned_errands() -> Iterator[Path]:
 @contextmanager
 def _scratch_home() -> Iterator[Path]:
     """It shares only this machine's cache, which holds nothing that was learned."""
-    errands, cache = scate_home() / "errands", scate_home() / "cache"
+    errands, cache = scate_home() / "errands", cache_folder()
     for each in (scate_home(), errands, cache):
         each.mkdir(mode=0o700, parents=True, exist_ok=True)
     for folder in abandoned_errands():
