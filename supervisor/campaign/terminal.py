@@ -21,6 +21,7 @@ from scate.supervisor.campaign.model import FINISHED_BEFORE, State
 from scate.supervisor.campaign.preview import Preview
 from scate.supervisor.log import Listener
 from scate.supervisor.observe.quoting import clip, count, printable
+from scate.supervisor.observe.target import label_of
 from scate.supervisor.report.progress import describe, live_progress
 from scate.supervisor.report.summary import RunReport, Skipped
 from scate.supervisor.report.terminal import say, score, table
@@ -119,7 +120,7 @@ def show_preview(out: Console, preview: Preview) -> None:
     rows = table("Target", "Lines", "Branches", "Commits", "Gain", "Turns", "Cost")
     for number, each in enumerate(preview.targets[: covered + ROWS_PAST_THE_BUDGET], 1):
         rows.add_row(
-            Text(printable(f"{each.path}::{each.name}" if each.name else each.path)),
+            Text(printable(label_of(each.path, each.name))),
             *(score(each.lines), score(each.branches), str(each.commits)),
             *(f"{each.gain:.0f}", str(each.turns)),
             dollars(each.cost_usd) if each.within_budget else "over budget",

@@ -20,4 +20,8 @@ class Target:
 
     @property
     def label(self) -> str:
-        return f"{self.path}::{self.name}" if self.name else self.path
+        return label_of(self.path, self.name)
+
+
+def label_of(path: str, name: str | None) -> str:
+    return f"{path}::{name}" if name else path

@@ -13,6 +13,7 @@ from rich.text import Text
 from scate.supervisor.observe.figures import Pair
 from scate.supervisor.observe.quoting import count, printable
 from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.observe.target import label_of
 from scate.supervisor.report import words
 from scate.supervisor.report.summary import MeasureReport, RunReport, Skipped
 
@@ -103,7 +104,7 @@ def table(first: str, *others: str) -> Table:
 
 
 def _label(path: str, name: str | None) -> Text:
-    return Text(printable(f"{path}::{name}" if name else path))
+    return Text(printable(label_of(path, name)))
 
 
 def _show_mutants(out: Console, report: RunReport) -> None:

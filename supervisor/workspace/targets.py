@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.observe.target import Target
+from scate.supervisor.observe.target import Target, label_of
 from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
 
@@ -39,7 +39,7 @@ class Wanted:
 
     @property
     def label(self) -> str:
-        return f"{self.path}::{self.name}" if self.name else self.path
+        return label_of(self.path, self.name)
 
 
 def expand(project: Project, specs: Sequence[str]) -> list[Wanted]:
