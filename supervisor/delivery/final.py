@@ -127,9 +127,7 @@ def _measured(run: Run, files: Mapping[str, bytes]) -> Verdict:
         skip=run.observer.baseline.collected,
         cover=list(_spans(run)),
         new_files=list(files),
-        test_timeout=10 * limits.timeout,
-        timeout=limits.suite_timeout,
-    )
+    ).patient(limits)
     ran = run_tests(workspace.launcher, plan)
     sound = (Status.PASSED, Status.XFAILED)
     tests = {test: result for test, result in ran.results.items() if result.status in sound}

@@ -47,9 +47,7 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
         launcher.test_paths,
         cover=paths,
         imports=[(path, module_name(project, path), str(project.root / path)) for path in paths],
-        test_timeout=10 * limits.timeout,
-        timeout=limits.suite_timeout,
-    )
+    ).patient(limits)
     run = run_tests(launcher, plan)
     if run.fatal:
         raise ScateError(

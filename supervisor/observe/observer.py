@@ -75,9 +75,7 @@ class Observer:
             sorted(set(map(file_of, work.tests))),
             only=[test for test in work.tests if test not in work.bugs],
             cover=paths,
-            test_timeout=10 * limits.timeout,
-            timeout=limits.suite_timeout,
-        )
+        ).patient(limits)
         run = run_tests(self.workspace.launcher, plan)
         return found | {path: found[path].plus(new) for path, new in run.coverage.items()}
 

@@ -12,6 +12,7 @@ from scate.adapters import process
 from scate.adapters.transcript import Redactor
 from scate.supervisor.observe.coverage import IMPORT, FileCoverage
 from scate.supervisor.observe.results import Failure, Result, Status, SuiteRun
+from scate.supervisor.settings.model import TestSettings
 from scate.supervisor.workspace.launcher import Launcher
 
 MOST_CRASHES = 12
@@ -37,6 +38,10 @@ class Plan:
     """A path, its module and the user's own file, for each import to be proved."""
     test_timeout: float = 300.0
     timeout: float = 1800.0
+
+    def patient(self, limits: TestSettings) -> "Plan":
+        """For tests that are only measured. The limit on one test is meant for judging new ones."""
+        return replace(self, test_timeout=10 * limits.timeout, timeout=limits.suite_timeout)
 
 
 def run_tests(launcher: Launcher, plan: Plan) -> SuiteRun:
