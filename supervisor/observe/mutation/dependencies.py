@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 
+from scate.supervisor.observe.definitions import Function, first_line
 from scate.supervisor.observe.mutation.fingerprint import digest
-from scate.supervisor.observe.mutation.source import Function, first_line
 from scate.supervisor.observe.results import function_of
 
 WORD = re.compile(r"\w+")

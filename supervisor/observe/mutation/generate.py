@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from hashlib import sha256
 from types import CodeType
 
+from scate.supervisor.observe.definitions import Function
 from scate.supervisor.observe.mutation.model import Mutant, Site
 from scate.supervisor.observe.mutation.operators import Edit, edits_of
-from scate.supervisor.observe.mutation.source import Function, Source, Unit, span_of
+from scate.supervisor.observe.mutation.source import Source, Unit, span_of
 from scate.supervisor.observe.target import Target
 
 LOGGING = re.compile(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from scate.supervisor.observe.coverage import IMPORT
+from scate.supervisor.observe.definitions import Function, first_line
 from scate.supervisor.observe.mutation.model import Mutant, Site
-from scate.supervisor.observe.mutation.source import Function, Source, first_line
+from scate.supervisor.observe.mutation.source import Source
 from scate.supervisor.observe.mutation.worker import Step
 from scate.supervisor.observe.results import Result, file_of
 

@@ -5,18 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+from scate.supervisor.observe.definitions import Function, first_line
 from scate.supervisor.observe.mutation.model import Mutant, Span
 
 Node = ast.expr | ast.stmt
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def span_of(node: Node) -> Span:
     return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
-
-
-def first_line(node: ast.stmt) -> int:
-    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
 @dataclass(frozen=True)
