@@ -24,8 +24,8 @@ from scate.supervisor.observe.quoting import clip, count, printable
 from scate.supervisor.observe.target import label_of
 from scate.supervisor.report.progress import describe, live_progress
 from scate.supervisor.report.summary import RunReport, Skipped
-from scate.supervisor.report.terminal import say, score, table
-from scate.supervisor.report.words import dollars
+from scate.supervisor.report.terminal import say, table
+from scate.supervisor.report.words import dollars, score
 from scate.supervisor.store.campaigns import Campaign
 
 ROWS_PAST_THE_BUDGET = 5

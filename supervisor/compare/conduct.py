@@ -16,8 +16,8 @@ from scate.supervisor.log import Listener
 from scate.supervisor.remote.errand import Receipt, errand_for
 from scate.supervisor.remote.pool import Pool
 from scate.supervisor.remote.snapshot import Snapshot
-from scate.supervisor.report.terminal import score as percent
 from scate.supervisor.report.words import dollars
+from scate.supervisor.report.words import score as percent
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.comparisons import Ledger, State
 from scate.supervisor.workspace.checkout import rebase

@@ -16,7 +16,7 @@ from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.earned import Reason
 from scate.supervisor.report.fates import dropped_tests
 from scate.supervisor.report.summary import SuspectedBug
-from scate.supervisor.report.terminal import score
+from scate.supervisor.report.words import score
 
 LIMIT = 65_536
 """GitHub's, in characters. Bytes are counted here, which are never fewer."""

@@ -9,7 +9,7 @@ from rich.text import Text
 from scate.supervisor.log import Listener
 from scate.supervisor.observe.quoting import count, printable
 from scate.supervisor.report import words
-from scate.supervisor.report.terminal import console, say, score
+from scate.supervisor.report.terminal import console, say
 
 BOOKKEEPING = ("event", "level", "timestamp")
 
@@ -79,4 +79,6 @@ def _turn(event: Mapping[str, Any]) -> str:
 
 
 def _figures(event: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} {score(event[name])}" for name in ("lines", "branches", "mutants"))
+    return ", ".join(
+        f"{name} {words.score(event[name])}" for name in ("lines", "branches", "mutants")
+    )

@@ -10,12 +10,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scate.supervisor.observe.figures import Pair
 from scate.supervisor.observe.quoting import count, printable
 from scate.supervisor.observe.requirements.words import verdict
 from scate.supervisor.observe.target import label_of
 from scate.supervisor.report import words
 from scate.supervisor.report.summary import MeasureReport, RunReport, Skipped
+from scate.supervisor.report.words import score
 
 ADVICE = {
     "max_turns": "Raise --max-turns to go further.",
@@ -32,11 +32,6 @@ def console(*, stderr: bool = False) -> Console:
 
 def say(out: Console, text: str, style: str = "") -> None:
     out.print(Text(printable(text), style), soft_wrap=True)
-
-
-def score(pair: Pair) -> str:
-    """Rounded down, so that 100% means all."""
-    return f"{pair[0] * 100 // pair[1]}%" if pair[1] else "-"
 
 
 def show_run(out: Console, report: RunReport) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from scate.supervisor.observe.figures import Pair
 from scate.supervisor.observe.quoting import count
 
 
@@ -115,6 +116,11 @@ def cost_sources(sources: Iterable[str]) -> str:
 def policy(name: str) -> str:
     meaning = POLICIES.get(name.partition(":")[0])
     return f"{name}, which {meaning}" if meaning else name
+
+
+def score(pair: Pair) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{pair[0] * 100 // pair[1]}%" if pair[1] else "-"
 
 
 def dollars(amount: float) -> str:

@@ -10,8 +10,7 @@ from markupsafe import Markup
 
 from scate.supervisor.observe.figures import share
 from scate.supervisor.observe.quoting import count, printable
-from scate.supervisor.report.terminal import score
-from scate.supervisor.report.words import dollars
+from scate.supervisor.report.words import dollars, score
 
 
 def render_page(template: str, *, script: str = "", **values: object) -> str:
