@@ -20,7 +20,7 @@ def without_installed(
         Rejection(name, "install nothing: the environment is the user's") for name in installed
     ]
     names = "|".join(re.escape(name.removesuffix(".py")) for name in installed)
-    imports = re.compile(rf"(?m)^\s*(?:from|import(?: [\w. ]+,)*) *({names})\b")
+    imports = re.compile(rf"(?m)^\s*(?:from|import(?: [\w. ]+,)*) *\b({names})\b")
     for path, content in draft.items():
         earlier = ground.accepted.files.get(path)
         if content != earlier and (found := imports.search(decode(content))):

@@ -1,0 +1,119 @@
+"""The gates that judge a draft by its files alone, before anything runs."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from scate.supervisor.gates.additions import only_additions
+from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.installs import without_installed
+from scate.supervisor.gates.paths import MOST_FILES, read_draft
+from scate.supervisor.gates.texts import decode, encode
+from scate.supervisor.gates.verdict import Work
+from support.projects import workspace_of, write
+from support.shop import CART, NEW, shop
+
+KEY = "sk-ant-" + "made-up-for-this-test" * 2
+
+
+def ground_for(root, **settings):
+    return Ground(workspace_of(root, **settings), None, {CART: (range(99),)})
+
+
+def drafted(ground, files):
+    root = ground.workspace.copy.root
+    write(root, {path: text for path, text in files.items() if text is not None})
+    draft, rejected = read_draft(ground, root, files)
+    return draft, {each.what: each.reason for each in rejected}
+
+
+@pytest.fixture
+def ground(tmp_path):
+    return ground_for(shop(tmp_path, {"tests/prices.txt": "10"}))
+
+
+def test_a_file_that_cannot_be_kept_is_refused_with_its_reason(ground):
+    os.mkfifo(ground.workspace.copy.root / "tests/pipe")
+    reasons = {
+        "tests/prices.txt": "existing test data may not change",
+        "tests/test_a[1].py": "pytest cannot address a file of this name",
+        "tests/a::b.txt": "pytest cannot address a file of this name",
+        "tests/.env": "settings may not change",
+        "tests/json/__init__.py": "it would be imported in place of the real json: rename it",
+    }
+    assert drafted(ground, dict.fromkeys(reasons, "") | {"tests/pipe": None}) == (
+        {},
+        reasons | {"tests/pipe": "only plain, readable files are kept"},
+    )
+
+
+def test_a_package_may_hold_a_helper_with_a_taken_name(ground):
+    files = {"tests/helpers/__init__.py": "", "tests/helpers/json.py": ""}
+    assert drafted(ground, files) == (dict.fromkeys(files, b""), {})
+
+
+def test_an_agent_may_delete_its_own_file(ground):
+    assert drafted(replace(ground, accepted=Work({NEW: b"x = 1"})), {NEW: None}) == ({}, {})
+
+
+def test_files_past_the_limit_are_refused(ground):
+    draft, rejected = drafted(ground, {f"tests/{n}.txt": "" for n in range(MOST_FILES + 1)})
+    assert (len(draft), list(rejected)) == (MOST_FILES, [f"tests/{MOST_FILES}.txt"])
+
+
+def test_a_key_is_kept_neither_in_a_name_nor_in_a_new_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    own = f"OLD = '{KEY}'\n"
+    ground = ground_for(shop(tmp_path, {"tests/keys.py": own}))
+    files = {"tests/keys.py": f"{own}NEW = '{KEY}'\n", f"tests/{KEY}.txt": ""}
+    draft, rejected = drafted(ground, files)
+
+    old, new = draft.pop("tests/keys.py").decode().splitlines(keepends=True)
+    assert (draft, old, new[:5]) == ({}, own, "NEW =")
+    assert list(rejected.values()) == ["its name holds a key"]
+    assert KEY not in new + str(rejected)
+
+
+def test_a_file_of_nothing_but_tampering_goes_and_an_empty_one_stays(ground):
+    files = {"tests/conftest.py": b"collect_ignore = []\n", "tests/__init__.py": b""}
+    kept, rejected = only_additions(ground, files)
+    assert kept == {"tests/__init__.py": b""}
+    assert [each.what.partition("::")[0] for each in rejected] == ["tests/conftest.py"]
+
+
+@pytest.mark.parametrize(
+    ("line", "stays"),
+    [
+        ("import six", False),
+        ("import os as system, six", False),
+        ("def helper():\n    from six.moves import range", False),
+        ("import sixty", True),
+        ("from shop import six", True),
+        ("# import six", True),
+        ("importlib.reload(cart)", True),
+    ],
+)
+def test_a_file_that_imports_what_the_agent_installed_goes(line, stays):
+    draft = {NEW: line.encode()}
+    files, rejected = without_installed(Ground(None, None, {}), draft, ["six.py", "lib"])
+    assert files == (draft if stays else {})
+    assert [each.what for each in rejected] == ["six.py", "lib", *([] if stays else [NEW])]
+
+
+def test_such_a_file_falls_back_to_its_accepted_version():
+    accepted = {NEW: b"import os", "tests/test_b.py": b"import six"}
+    ground, draft = Ground(None, None, {}, accepted=Work(accepted)), accepted | {NEW: b"import six"}
+    assert without_installed(ground, draft, ["six"])[0] == accepted
+    assert without_installed(ground, draft, []) == (draft, [])
+
+
+@pytest.mark.parametrize(
+    "content", [b"# coding: latin-1\r\nx = '\xe9'\r\n", b"\xef\xbb\xbfx = 1\n", b"x = '\xff'\n"]
+)
+def test_a_file_comes_back_byte_for_byte_in_any_encoding(content):
+    assert encode(decode(content), like=content) == content
+
+
+def test_new_text_is_escaped_where_the_files_encoding_lacks_a_character():
+    assert encode("'é€'", like=b"# coding: latin-1\n") == b"'\xe9\\u20ac'"
