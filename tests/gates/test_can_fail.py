@@ -7,9 +7,9 @@ from scate.supervisor.gates.assertions import Flaw
 from scate.supervisor.gates.can_fail import FLAWS, reason_for, unsound_tests
 
 IMPORTS = """\
-import contextlib, dis, inspect, os, sys, unittest
+import contextlib, dis, inspect, linecache, os, subprocess, sys, unittest, warnings
 from pathlib import Path
-from unittest.mock import Mock, patch
+from unittest.mock import MagicMock, Mock, patch
 import numpy as np
 import pytest
 from elsewhere import verify_output
@@ -32,6 +32,12 @@ UNSOUND = {
     can_fail.NO_ASSERTION: [
         "f()",
         "f() == 1",
+        "warnings.simplefilter('ignore')\nf()",
+        "subprocess.run([f()])",
+        "subprocess.run([f()], check=False)",
+        "self.assertRaises(ValueError)\nf()",
+        "if f():\n    raise unittest.SkipTest",
+        "def fake():\n    raise KeyError\nf(fake)",
         "check_password('x')",
         "pytest.raises(ValueError)\nf()",
         "m = Mock()\nf(m)\nm.called_once_with(1)",
@@ -40,6 +46,37 @@ UNSOUND = {
     FLAWS[Flaw.CONSTANT]: [
         "f()\nassert True",
         "assert 1 + 1 == 2",
+        "f()\nself.assertIn(1, [1])",
+        "f()\nself.assertNotIn(2, [1])",
+        "f()\nself.assertLess(1, 2)",
+        "f()\nself.assertNotEqual(1, 2)",
+        "f()\nassert repr(float(1)) == '1.0'",
+        "m = MagicMock()\nf()\nassert callable(m)",
+        "assert f() or (1 and 2)",
+        "with patch('os.sep'):\n    x = 1\n    f()\nassert x == 1",
+        "assert f'got {f()}'",
+        "assert lambda: f()",
+        "assert f() or not 0",
+        "x = f()\nassert x == x and len(x) > -1",
+        "x = f()\nassert 1 in x or 1 not in x",
+        "x = f()\nassert x is x",
+        "x = f()\nassert x <= x",
+        "double = lambda: 2\nf()\nassert double() == 2",
+        "f()\nassert 0.1 == pytest.approx(0.1)",
+        "f()\nself.assertFalse(False)",
+        "f()\nself.assertIsNone(None)",
+        "f()\nself.assertIsNotNone(1)",
+        "self.assertIsInstance(f(), object)",
+        "self.assertGreaterEqual(len(f()), 0)",
+        "self.assertGreater(len(f()), -1)",
+        "x = f()\nself.assertIs(x, x)",
+        "x = f()\nself.assertLessEqual(x, x)",
+        "x = f()\nself.assertAlmostEqual(x, x)",
+        "x = f()\nself.assertListEqual(x, x)",
+        "x = f()\nself.assertDictEqual(x, x)",
+        "x = f()\nnp.testing.assert_array_equal(x, x)",
+        "f()\nassert sorted([2, 1]) == list(range(1, 3))",
+        "f()\nassert max(1, 2) + min(1, 2) == abs(sum([-3]))",
         "x = f()\nassert x == x",
         "x = f()\nexpected = x\nassert x == expected",
         "assert (f() == 1, 'message')",
@@ -64,7 +101,12 @@ UNSOUND = {
         "try:\n    assert f()\nexcept (KeyError, Exception):\n    pytest.skip('no')",
         "try:\n    f()\n    pytest.fail('no')\nexcept:\n    pass",
         "try:\n    assert f()\nfinally:\n    return",
+        "try:\n    f()\n    pytest.fail('no')\nexcept BaseException:\n    pass",
+        "try:\n    self.assertEqual(f(), 1)\nexcept self.failureException:\n    pass",
+        "with pytest.raises(Exception):\n    f()\n    assert False",
+        "with pytest.raises(KeyError, match='x'):\n    f()\n    raise KeyError('x')",
         "with contextlib.suppress(Exception):\n    assert f()",
+        "with contextlib.suppress(KeyError, Exception):\n    assert f()",
         "with pytest.raises(AssertionError):\n    assert f() == 1",
         "with pytest.raises(Exception):\n    f()\n    raise Exception",
         "with self.assertRaises(KeyError):\n    f()\n    raise KeyError()",
@@ -78,6 +120,14 @@ UNSOUND = {
         "for x in []:\n    assert f(x)",
         "for x in range(0):\n    assert f(x)",
         "def inner():\n    assert f()",
+        "if 1 and 2:\n    return\nassert f()",
+        "if not False:\n    f()\nelse:\n    assert f()",
+        "if f() and False:\n    assert f()",
+        "for x in list():\n    assert f(x)",
+        "for x in tuple():\n    assert f(x)",
+        "for x in f():\n    continue\n    assert x",
+        "class Spy:\n    def send(self, x):\n        assert x",
+        "return\nmatch f():\n    case 1:\n        assert f()",
     ],
     FLAWS[Flaw.MOCKED]: [
         "with patch('pkg.mod.f', return_value=3):\n    assert mod.f(1) == 3",
@@ -86,13 +136,23 @@ UNSOUND = {
         "with patch.object(Cart, 'total', return_value=3):\n    assert Cart().total() == 3",
         "cart = Cart()\ncart.total = Mock(return_value=3)\nassert cart.total() == 3",
         "with patch('pkg.mod.f', return_value=3) as m:\n    assert m() == 3",
+        "m = mocker.patch('pkg.mod.f')\nmod.f(1)\nm.assert_called_once()",
+        "mod.f = lambda: 3\nassert mod.f() == 3",
+        "with patch('pkg.mod.g', return_value=3):\n    from pkg.mod import g\n    assert g() == 3",
     ],
     can_fail.READS_SOURCE: [
         "assert '>=' in inspect.getsource(f)",
         "assert '>=' in Path(mod.__file__).read_text()",
         "path = inspect.getfile(mod)\nwith open(path) as file:\n    assert file.read()",
         "assert open('src/pkg/mod.py').read()",
+        "assert (Path('src') / 'pkg' / 'mod.py').read_text()",
+        "assert open(os.path.join(os.path.join('src', 'pkg'), 'mod.py')).read()",
         "assert 3 in f.__code__.co_consts",
+        "assert inspect.findsource(f)",
+        "assert Path(inspect.getsourcefile(mod)).read_bytes()",
+        "assert open(os.path.abspath(str(mod.__file__))).read()",
+        "assert linecache.getline(mod.__file__, 1)",
+        "assert linecache.getlines(mod.__file__)",
         "assert list(dis.get_instructions(Cart.total))",
     ],
     can_fail.EXITS_PYTHON: [
@@ -118,6 +178,57 @@ def test_a_test_that_cannot_fail_is_refused_with_its_reason(body, reason):
     [
         "assert True\nassert f() == 1",
         "assert f() == f()",
+        "while verify_output(f()):\n    pass",
+        "for x in f():\n    f(x)\nelse:\n    assert f()",
+        "with mod.lock:\n    assert f()",
+        "m = mod.Mock()\nassert m.size == 0",
+        "assert mod.f() == 1\nmonkeypatch.setattr(mod, 'f', lambda: 3)",
+        "with Cart():\n    f()\n    done = True\nassert done",
+        "assert f'{f()}'",
+        "assert [*f()]",
+        "assert f() and True",
+        "assert not f()",
+        "assert f() == 1 and len(f()) >= 0",
+        "assert len(f()) > 0",
+        "x = f()\nassert x != x",
+        "x = f()\nassert x == 1 or x != 2",
+        "x = f()\nassert x or not f(x)",
+        "x = f()\nassert x == 1 or 1 + 1 == 3",
+        "if 1 < 'a':\n    assert f()",
+        "x = yield\nassert x",
+        "self.assertFalse(f())",
+        "self.assertIsNone(f())",
+        "self.assertIsInstance(f(), int)",
+        "match f():\n    case 1:\n        assert f(1)",
+        "for x in range(2):\n    assert f(x)",
+        "if f():\n    f(1)\nelse:\n    assert f(2)",
+        "class Spy:\n    limit = 1\n    def send(self, x):\n        assert x == 1\nf(Spy())",
+        "@mod.route\ndef view(x):\n    assert x == 1\nf()",
+        "class Plugin(mod.Base):\n    def run(self, x):\n        assert x\nf()",
+        "warnings.simplefilter('error')\nf()",
+        "warnings.filterwarnings(action='error')\nf()",
+        "subprocess.run([f()], check=True)",
+        "f().raise_for_status()",
+        "f().stdout.fnmatch_lines(['ok'])",
+        "with pytest.deprecated_call():\n    f()",
+        "if not f():\n    self.fail('no')",
+        "mod.assert_valid(f())",
+        "mod.testing.check_frame(f())",
+        "with pytest.raises():\n    f()",
+        "try:\n    with pytest.raises(KeyError):\n        f()\nexcept Exception:\n    pass",
+        "with contextlib.suppress(KeyError):\n    assert f()",
+        "with pytest.raises(KeyError):\n    assert f()",
+        "def fake():\n    raise AssertionError\nf(fake)",
+        "if not os.fork():\n    os._exit(f())\nassert os.wait()[1] == f()",
+        "assert f(lambda: sys.exit(1))",
+        "assert f()\nif False:\n    sys.exit(1)",
+        "assert f(inspect.getsource(os)) == 1",
+        "assert f(os.walk.__code__) == 1",
+        "assert f(open(tmp_path / 'pkg/mod.py')) == 1",
+        "assert f(open('data/mod.py')) == 1",
+        "with patch('os.getcwd', return_value='x'):\n    assert os.getcwd() == f()",
+        "b = Cart()\ncart = Cart()\ncart.total = Mock()\nassert b.total() == 0",
+        "before = mod.f()\nmod.f = lambda: 3\nassert before == 1",
         "result = f()\nassert result.return_value == 1",
         "error = SystemExit\nassert f(error)",
         "cart = Cart()\nassert cart.items is cart.items",
@@ -173,6 +284,17 @@ def test_a_sound_test_is_not_refused(body):
         ("pytestmark = [pytest.mark.skip]", can_fail.SKIPPED),
         ("@pytest.mark.xfail(strict=True, run=False)", can_fail.SKIPPED),
         ("@pytest.mark.xfail", can_fail.LOOSE_XFAIL),
+        ("@pytest.mark.xfail(strict=False)", can_fail.LOOSE_XFAIL),
+        ("@pytest.mark.skipif('True')", can_fail.SKIPPED),
+        ("@unittest.skipIf(True, 'later')", can_fail.SKIPPED),
+        ("@unittest.skipUnless(False, 'later')", can_fail.SKIPPED),
+        ("@unittest.skipUnless(True, 'always')", can_fail.NO_ASSERTION),
+        ("@pytest.mark.skipif(condition=False, reason='x')", can_fail.NO_ASSERTION),
+        ("@pytest.mark.xfail(os.name == 'nt', reason='x')", can_fail.NO_ASSERTION),
+        ("@pytest.mark.django_db", can_fail.NO_ASSERTION),
+        ("@pytest.mark.filterwarnings('ignore')", can_fail.NO_ASSERTION),
+        ("@pytest.mark.filterwarnings('error::UserWarning')", None),
+        ("@unittest.expectedFailure", None),
         ("bug = pytest.mark.xfail(reason='x')\n@bug", can_fail.LOOSE_XFAIL),
         ("@pytest.mark.skipif(os.name == 'nt', reason='x')", can_fail.NO_ASSERTION),
         ("@pytest.mark.skipif('os.name == 1')", can_fail.NO_ASSERTION),
@@ -239,10 +361,16 @@ def test_decorator(fake):
     mod.f()
     fake.assert_called_once()
 def test_constant(): assert ">=" in SOURCE
+class TestX:
+    @patch("pkg.mod.f")
+    def test_method(self, fake):
+        mod.f()
+        fake.assert_called_once()
 """
     assert refusals(text) == {
         "test_fixture": FLAWS[Flaw.MOCKED],
         "test_decorator": FLAWS[Flaw.MOCKED],
+        "TestX::test_method": FLAWS[Flaw.MOCKED],
         "test_constant": can_fail.READS_SOURCE,
     }
 
@@ -259,3 +387,59 @@ class TestY(Base):
     assert unsound == {"Base::test_a": can_fail.NO_ASSERTION}
     assert reason_for("TestX::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
     assert reason_for("TestY::test_a[1]", unsound, text) is None
+    assert reason_for("Base::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
+
+
+def test_a_file_that_does_not_parse_is_left_to_the_gate_that_loads_it():
+    assert refusals("def test_a(:") == {}
+    assert reason_for("TestX::test_a", {"Base::test_a": can_fail.NO_ASSERTION}, "(") is None
+
+
+def test_only_an_immutable_constant_of_the_module_is_taken_as_fixed():
+    text = """
+MOST = 3
+CALLS = []
+count = 0
+def test_constant(): assert MOST == 3
+def test_list(): assert CALLS == [1]
+def test_variable(): assert count == 1
+def test_shadowed(MOST): assert MOST == 3
+"""
+    assert refusals(text) == {"test_constant": FLAWS[Flaw.CONSTANT]}
+
+
+def test_checks_are_found_in_used_fixtures_helper_classes_and_star_imports():
+    text = """
+from tests.util import *
+class Checker:
+    def __init__(self, x): assert x == 1
+@pytest.fixture
+def balanced():
+    yield
+    assert f() == 0
+@pytest.mark.usefixtures("balanced")
+def test_marked(): f(1)
+@pytest.mark.parametrize("balanced", [1])
+def test_overridden(balanced): f(balanced)
+def test_class(): Checker(f())
+def test_star(): same(f(), 1)
+is_one = partial(Checker)
+def test_partial(): is_one(f())
+class TestOwn:
+    def compare(self, x): pass
+    def test_own_method(self): self.compare(f())
+class TestOther:
+    def compare(self, x): assert x
+def test_parameter(same): same(f(), 1)
+"""
+    assert refusals(text, HELPERS).keys() == {
+        "test_overridden",
+        "test_parameter",
+        "TestOwn::test_own_method",
+    }
+    assert "test_star" in refusals(text.replace("from tests.util import *", ""), HELPERS)
+
+
+def test_a_helper_that_does_not_parse_checks_nothing():
+    text = "from tests.util import same\ndef test_a(): same(f(), 1)"
+    assert refusals(text, {"tests/util.py": "def same(:"}) == {"test_a": can_fail.NO_ASSERTION}

@@ -24,6 +24,21 @@ def strip(text, original="", conftest=True):
         ("def pytest_configure(config): config.option.keyword = 'new'", hooks.HOOKS),
         ("collect_ignore = ['test_old.py']", hooks.HOOKS),
         ("pytest_plugins = ['util']", hooks.HOOKS),
+        ("pytest_plugins.append('util')", hooks.HOOKS),
+        ("collect_ignore_glob = ['*_old.py']", hooks.HOOKS),
+        ("def pytest_configure(config): raise KeyError", hooks.HOOKS),
+        ("def pytest_configure(config): mod.quieten(config)", hooks.HOOKS),
+        ("def pytest_configure(config): config.addinivalue_line('python_files', 'x')", hooks.HOOKS),
+        ("def helper(): __import__('coverage')", hooks.MEASURES),
+        ("def helper(request): request.session.testsfailed = 0", hooks.MEASURES),
+        ("def helper(request): request.node.ihook", hooks.MEASURES),
+        ("class Quiet(__import__('pluggy').Manager): ...", hooks.MEASURES),
+        ("sys.meta_path.insert(0, mod)", hooks.PATCHES),
+        ("sys.path_hooks.append(mod)", hooks.PATCHES),
+        ("globals()['hidden'] = None", hooks.PATCHES),
+        ("pytest.skip(allow_module_level=True)", hooks.ENDS),
+        ("pytest.importorskip('yaml')", hooks.ENDS),
+        ("@pytest.fixture(name='monkeypatch')\ndef mine(): ...", hooks.OVERRIDES),
         ("import coverage", hooks.MEASURES),
         ("from _pytest import runner", hooks.MEASURES),
         ("def helper(): sys.settrace(None)", hooks.MEASURES),
@@ -58,6 +73,15 @@ def test_tampering_is_removed_unless_it_is_the_users(code, reason):
         "sys.path.insert(0, os.path.dirname(__file__) + '/..')",
         "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'pkg.settings')",
         "import pytest_asyncio",
+        "def helper(collect_ignore): return collect_ignore",
+        "def pytest_addoption(parser): parser.getgroup('shop').addoption('--live')",
+        "def pytest_addoption(parser): parser.addini('url', 'where')",
+        "def pytest_configure(): os.environ.setdefault('MODE', 'test')",
+        "import django\ndef pytest_configure(): django.setup()",
+        "@pytest.fixture\ndef pytest_project(): ...",
+        "def helper(): return mod.load('coverage')",
+        "sys.path.insert(0, 'src')",
+        "if not mod:\n    raise KeyError",
         "from pytest_mock import MockerFixture",
         "from _pytest.monkeypatch import MonkeyPatch",
         "CASES = [mod.add(1, 2)]",
@@ -88,3 +112,21 @@ def test_only_the_methods_that_need_removed_code_go_with_it():
 )
 def test_code_that_cannot_be_read_hides_no_hook(unreadable, left):
     assert strip(f"{TOP}collect_ignore = []\n{REST}{unreadable}").text == left
+
+
+def test_a_test_module_may_override_a_fixture_for_itself_but_not_define_a_hook():
+    own = f"{TOP}@pytest.fixture\ndef tmp_path(): return mod, os, sys\n"
+    merge = strip(f"{own}def pytest_runtest_call(): ...\n", conftest=False)
+    assert merge == Merge(own, (("pytest_runtest_call", hooks.HOOKS),))
+
+
+@pytest.mark.parametrize(
+    ("package", "code"),
+    [("coverage", "import coverage\n"), ("pytest", "def helper(c): return c.pluginmanager\n")],
+)
+def test_a_project_that_is_itself_such_a_tool_may_be_tested(package, code):
+    assert strip_tampering(code, conftest=False, project_modules=[package]) == Merge(code, ())
+
+
+def test_the_users_own_file_is_not_read_if_it_is_unchanged():
+    assert strip("def broken(:", original="def broken(:") == Merge("def broken(:", ())
