@@ -2,9 +2,12 @@
 
 import subprocess
 import textwrap
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from scate.supervisor.gates.blame import guilty_tests
 from scate.supervisor.gates.ground import Ground
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.gates.verify import verify
@@ -365,3 +368,56 @@ def test_a_suspected_bug_must_be_strict_explained_steady_and_about_the_target(gr
     }
     failure = work.bugs[f"{NEW}::test_empty"].failure
     assert (failure.kind, failure.place) == ("ZeroDivisionError", f"{CART}:14")
+
+
+def test_a_test_or_file_that_never_runs_here_is_rejected(tmp_path):
+    ground = ground_for(shop(tmp_path), tests={"pytest_args": ["-k", "not member"]})
+    skipped = IMPORTS + "pytest.importorskip('absent_module')" + MEMBER
+    work, rejected = judge(ground, {"tests/test_a.py": skipped} | beside_a_sound_test(""))
+    assert not work.files
+    assert "the whole file is skipped" in rejected["tests/test_a.py"]
+    assert "deselect" in rejected[SOUND]
+
+
+def test_a_draft_that_is_still_unsound_after_the_last_round_is_dropped(ground, monkeypatch):
+    monkeypatch.setattr("scate.supervisor.gates.verify.MOST_ROUNDS", 1)
+    here = f"HERE = '{ground.workspace.copy.root}'\n"
+    work, rejected = judge(ground, {"tests/place.py": here} | beside_a_sound_test(""))
+    assert not work.files
+    assert "still unsound" in rejected[NEW]
+    assert ground.workspace.copy.changed() == []
+
+
+@pytest.mark.slow
+def test_a_file_that_is_spoiled_in_a_later_turn_goes_back_to_what_was_accepted(ground):
+    accepted, _ = judge(ground, beside_a_sound_test(""))
+    later = replace(ground, accepted=accepted, related=("tests/test_old.py",))
+    work, rejected = judge(later, beside_a_sound_test("\npytest.importorskip('absent_module')"))
+    assert (work, set(work.tests), set(rejected)) == (accepted, {SOUND}, {NEW})
+
+
+@pytest.mark.slow
+def test_a_test_that_once_varied_stays_out_until_it_is_rewritten(ground):
+    varying = """
+        import os
+        def test_varies(): assert price(os.environ["PYTHONHASHSEED"] in "{}") == 10
+    """
+    first = verify(ground, {NEW: beside_a_sound_test(varying.format("0"))[NEW].encode()})
+    (rejection,) = first.rejected
+    later = replace(ground, flaky=frozenset({rejection.flaky}))
+
+    _, rejected = judge(later, beside_a_sound_test(varying.format("0")))
+    assert "in an earlier turn" in rejected[f"{NEW}::test_varies"]
+    work, _ = judge(later, beside_a_sound_test(varying.format("01234")))
+    assert names(work.tests) == {"test_member", "test_varies"}
+
+
+@pytest.mark.parametrize(
+    ("causes", "guilty"), [(["c"], "c"), (["a", "f"], "af"), (["af"], "f"), (["ab", "e"], "be")]
+)
+def test_bisection_removes_one_test_of_each_set_that_causes_a_fault(causes, guilty):
+    def fault(ran):
+        return any(set(cause) <= set(ran) for cause in causes)
+
+    trial = SimpleNamespace(run_only=lambda plan, tests: tests)
+    assert guilty_tests(trial, SimpleNamespace(plan=None), fault, "abcdef") == list(guilty)

@@ -3,8 +3,9 @@ import random
 import pytest
 
 from scate.policies.bandit import Bandit
-from scate.policies.baselines import Uniform
-from scate.policies.explain import explain
+from scate.policies.base import STOP
+from scate.policies.baselines import Once, Uniform
+from scate.policies.explain import RECENT, explain
 from scate.policies.tuning import Tuning
 from support.toy_agents import ToyAgent, episode, gained, good_at, idle, log, play_target, rejected
 
@@ -53,3 +54,31 @@ def test_old_turns_count_for_less_and_at_last_for_nothing():
     (arm,) = explained([*log([gained(90)], 1, 14, "old"), *log([gained(30)], 1)]).arms
     assert arm.gain == pytest.approx(50, abs=0.1)
     assert explained(log([gained(90)], 5, age_days=365)).arms == ()
+
+
+def test_a_faded_log_is_said_to_start_afresh():
+    learned = explained(log([gained(90)], 5, age_days=365))
+    assert learned.words == ("Its turns have all faded, so it starts afresh.",)
+
+
+def test_arms_are_listed_openings_first_and_then_by_what_they_earned():
+    turns = [gained(20), gained(4, "target_branch"), gained(40, "add_mutants")]
+    learned = explained(log(turns, 6))
+    listed = [(each.arm, each.opening, each.turns) for each in learned.arms]
+    assert listed == [("continue", True, 6), ("add_mutants", False, 6), ("target_branch", False, 6)]
+    assert learned.words[1:3] == (
+        "On a target's first turn, continue has earned $0.900 a turn after its cost.",
+        "On later turns, add_mutants has earned most, $1.900 a turn after its cost, "
+        "with a clear lead.",
+    )
+
+
+def test_of_an_agent_that_wrote_nothing_no_share_is_said_to_be_rejected():
+    words = " ".join(explained(log([idle()], 6)).words)
+    assert "has earned -$0.100 a turn" in words
+    assert "rejected" not in words
+
+
+def test_the_policy_is_asked_about_the_latest_situations_only():
+    history = [*log([gained(9)], 5, name="old"), *log([gained(9), gained(9)], RECENT // 2)]
+    assert explained(history, Once()).choices == {"continue": 0.5, STOP: 0.5}

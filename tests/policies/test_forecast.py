@@ -110,3 +110,7 @@ def test_the_bandit_sees_how_the_arm_last_fared_and_which_came_before(last, gain
 )
 def test_a_measure_is_seen_against_its_typical_value_or_not_at_all(times, seen):
     assert described(situation(loc=times * TYPICAL["loc"]))["target"].get("loc") == seen
+
+
+def test_a_target_with_nothing_left_after_a_dry_turn_is_forecast_no_gain():
+    assert [each.gain for each in Record().forecast(situation(0, [idle()], ["continue"]))] == [0]

@@ -50,3 +50,8 @@ def test_stopping_does_not_lock_in(age_days, choice):
     now = situation(earlier=[gained(5)], arms=["continue"])
     history = log([gained(0)], 30, age_days)
     assert LinUCB(Tuning()).weigh(now, history) == {choice: 1.0}
+
+
+@pytest.mark.parametrize(("count", "seen"), [(1000, 1), (-1, 0), (math.inf, 0)])
+def test_missed_complexity_is_in_the_context_unless_it_is_senseless(count, seen):
+    assert context(situation(missed_complexity=count))[-1] == seen

@@ -6,7 +6,7 @@ import pytest
 
 from scate.policies.base import STOP, Experience, Result, choose
 from scate.policies.baselines import Fixed, Once, Uniform
-from scate.policies.estimate import mean_of
+from scate.policies.estimate import Estimate, mean_of
 from scate.policies.offpolicy import BadAnswer, Decision, Verdict, evaluate, replay
 from support.toy_agents import WORTH, situation
 
@@ -153,3 +153,21 @@ def test_an_answer_that_is_no_set_of_probabilities_is_refused(answer):
 def test_single_turns_get_the_textbook_interval_and_few_episodes_get_none():
     assert mean_of([1, 2, 3, 4, 5], "abcde").interval == pytest.approx((1.037, 4.963), abs=0.01)
     assert mean_of([1, 2, 3, 4, 5], "abcdd").interval is None
+
+
+def test_a_mean_counts_every_turn_of_an_episode_by_its_weight():
+    assert mean_of([1, 4, 10], "aab", [2, 1, 1]).value == 4
+
+
+@pytest.mark.parametrize(
+    ("interval", "sign"), [((1, 2), 1), ((-2, -1), -1), ((-1, 1), 0), ((0, 0), 0), (None, 0)]
+)
+def test_an_estimate_has_a_sign_only_if_its_interval_excludes_zero(interval, sign):
+    assert Estimate(1.5, interval).sign == sign
+
+
+def test_a_turn_logged_out_of_order_is_seen_as_fresh():
+    first, second, *_ = logged(0, 1)
+    policy, older = Answers(EVEN), replace(second, turn=replace(second.turn, age_days=3))
+    list(replay(policy, [first, older], start=1, memory=1))
+    assert [turn.age_days for turn in policy.seen[0]] == [0]

@@ -3,7 +3,9 @@ import random
 import pytest
 
 from scate.policies.base import STOP
+from scate.policies.forecast import Forecast
 from scate.policies.registry import make_policy
+from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 from support.toy_agents import (
     ToyAgent,
@@ -159,3 +161,12 @@ def test_there_is_one_such_try_and_only_if_what_is_left_could_pay_for_it(name):
 @bandit_and_rule
 def test_an_agent_whose_tests_are_always_rejected_is_given_up_on(name):
     assert stops(name, 400, [rejected(cost=0.001)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("left", "cost"), [pytest.param(100, 1.0, id="its gain"), pytest.param(10, 0.55, id="its cost")]
+)
+def test_only_a_little_known_arm_gets_the_benefit_of_the_doubt(left, cost):
+    now = situation(left, [gained(100)], ["continue"])
+    known, untried = (Forecast(now.options[0], 10, cost, doubt) for doubt in (0, 1))
+    assert worth_a_turn(now, [known, untried], optimism=1) == [untried]
