@@ -12,7 +12,7 @@ from .common import limit_memory
 from .redirect import Redirect
 
 
-def start(own_folder: str) -> None:
+def start() -> None:
     # Last on the path, so that the project's own versions of pytest's dependencies win.
     sys.path.extend(filter(None, [os.environ.get("SCATE_OVERLAY")]))
     if "SCATE_COPY" in os.environ:
@@ -23,11 +23,12 @@ def start(own_folder: str) -> None:
         importlib.import_module(".tracing", __package__).trace_child()
     if "SCATE_MUTANT" in os.environ:
         importlib.import_module(".mutation_import", __package__).install_from_environment()
-    _run_shadowed_sitecustomize(own_folder)
+    _run_shadowed_sitecustomize()
 
 
-def _run_shadowed_sitecustomize(own_folder: str) -> None:
-    others = [entry for entry in sys.path if entry != own_folder]
+def _run_shadowed_sitecustomize() -> None:
+    # A project's tests may run scate, and two probes would then run each other for ever.
+    others = [entry for entry in sys.path if not os.path.isdir(os.path.join(entry, "scate_probe"))]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
     if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))

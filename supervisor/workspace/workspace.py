@@ -27,9 +27,8 @@ from scate.supervisor.workspace.targets import Wanted, source_root
 
 TEST_COMMAND = "./.scate/test"
 SITECUSTOMIZE = """\
-import os
 from scate_probe.startup import start
-start(os.path.dirname(__file__))
+start()
 """
 
 
