@@ -46,7 +46,7 @@ class Result(Part):
     branches: Signed
     kept: Count
     rejected: Count
-    turns: Annotated[Count, Field(ge=1)]
+    turns: Annotated[Count, Field(ge=1)] = 1
 
 
 class Situation(Part):

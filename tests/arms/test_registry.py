@@ -2,11 +2,12 @@ import pytest
 
 from scate.supervisor.arms.registry import BUILT_IN, load_arms
 from scate.supervisor.errors import UsageError
+from scate.supervisor.settings.model import Settings
 from support.projects import write
 
 
 def test_the_built_in_arms_load_in_the_order_given():
-    assert BUILT_IN == ("continue", "target_branch", "deepen_setup", "add_mutants")
+    assert Settings().arms == BUILT_IN
     assert [arm.name for arm in load_arms(BUILT_IN[::-1])] == list(BUILT_IN[::-1])
 
 
