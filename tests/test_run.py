@@ -129,6 +129,7 @@ def test_a_failing_test_goes_back_once_and_may_return_as_a_suspected_bug(tmp_pat
     assert [bug.test for bug in report.targets[0].suspected_bugs] == [f"{NEW}::test_empty"]
 
 
+@pytest.mark.slow
 def test_a_flaky_test_gets_no_second_throw(tmp_path):
     flaky = """
 import pathlib
@@ -142,6 +143,7 @@ def test_lucky():
     assert "earlier turn" in report.targets[0].turns[1].rejected[0].reason
 
 
+@pytest.mark.slow
 def test_earlier_tests_may_be_improved_but_not_lost(tmp_path):
     better = MEMBER + "    assert price(3, member=True) == 25\n"
     root = shop(tmp_path)
@@ -184,6 +186,7 @@ def test_each_target_gets_a_commit_and_a_class_counts_only_its_own_lines(tmp_pat
     assert subjects.splitlines() == [f"Add tests for {target}" for target in targets]
 
 
+@pytest.mark.slow
 def test_a_slow_suite_is_run_whole_before_delivery_and_the_culprit_is_found(tmp_path):
     unrelated = "import os\ndef test_clean():\n    assert 'MODE' not in os.environ\n"
     polluter = "import os\ndef test_mode(): os.environ['MODE'] = 'x'; assert average([1]) == 1\n"

@@ -93,6 +93,7 @@ def test_a_pool_knows_every_killer_of_a_mutant(pool):
     assert {("test_zero",), ("test_zero", "test_positive")} <= killers
 
 
+@pytest.mark.slow
 def test_a_replay_goes_as_a_real_run_does(pool, project, monkeypatch):
     monkeypatch.setattr(live, "pool_for", lambda path: pool)
     options = {"python": sys.executable, "policy": "rule", "max_turns": 2, **SETTINGS}

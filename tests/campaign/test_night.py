@@ -38,6 +38,7 @@ def outcome(report):
     }
 
 
+@pytest.mark.slow
 def test_two_workers_that_write_one_conftest_give_one_sound_commit_each(tmp_path, home):
     root, hook = project(tmp_path, a=1, b=2), 'cat "$SCATE_SUMMARY" > "../told-$SCATE_TESTS"'
     before = snapshot(root)

@@ -58,6 +58,7 @@ def column(home, query):
         return [row[0] for row in store.db.execute(query)]
 
 
+@pytest.mark.slow
 def test_cells_start_alike_are_judged_alike_and_leave_no_trace(tmp_path, agent, home):
     root, table = shop(tmp_path), tmp_path / "cells.csv"
     before = snapshot(root), git(root, "for-each-ref")

@@ -75,6 +75,7 @@ def test_a_driver_that_does_what_is_printed_gets_through(root, home):
         assert [each.result.kept for each in store.history("me/default")] == [4]
 
 
+@pytest.mark.slow
 def test_what_would_be_rejected_is_told_once_and_again_when_edited(root):
     start(root)
     edits = {CART: SOURCE + "# mine\n", "tests/test_old.py": EXISTING.replace("== 10", "> 0")}
@@ -95,6 +96,7 @@ def test_what_would_be_rejected_is_told_once_and_again_when_edited(root):
     assert git(root, "diff", "--name-only", "HEAD", last.report.branch) == NEW
 
 
+@pytest.mark.slow
 def test_the_next_target_hears_of_the_last_turn_and_shares_its_file(root):
     start(root, f"{CART}::average", f"{CART}::price", max_turns="1")
     second = after_writing(root, {NEW: IMPORTS + WRONG + AVERAGE})
@@ -128,6 +130,7 @@ def test_other_targets_or_options_are_refused_while_a_session_is_under_way(root)
     assert start(root, f"./{CART}").run == first.run
 
 
+@pytest.mark.slow
 def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeypatch):
     run = start(root).run
     write(root, {NEW: IMPORTS + MEMBER + WRONG})

@@ -23,9 +23,10 @@ if prompt.startswith(script["opening"]):
 else:
     number = len(list(folder.glob("prompt-*")))
     (folder / f"prompt-{number:03}").write_text(prompt)
+    told = "".join(file.read_text() for file in folder.glob("prompt-*"))
     for turn in script["turns"][number : number + 1]:
         for name, text in turn.items():
-            listed = lambda words: re.search(rf"- (r\\w+): .*{words[1]}", prompt)[1]
+            listed = lambda words: re.search(rf"- (r\\w+): .*{words[1]}", told)[1]
             pathlib.Path(name).write_text(re.sub("<(.*?)>(?=:)", listed, text))
 """
 
