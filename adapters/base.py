@@ -27,6 +27,12 @@ class Outcome(StrEnum):
     OUTAGE = "outage"
     CONTEXT_OVERFLOW = "context_overflow"
     LOST_SESSION = "lost_session"
+    REFUSED = "refused"  # by scate, until the user has mended what `Reply.detail` names
+
+    @property
+    def needs_the_user(self) -> bool:
+        """Whether it is not the agent's doing, and no later attempt could end otherwise."""
+        return self in (Outcome.BAD_KEY, Outcome.REFUSED)
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,10 @@ class Reply:
     """For a failure: its cause and its fix, in words for the user."""
     retry_at: float | None = None
     """When a limit resets, in seconds since the epoch."""
+    denied: tuple[str, ...] = ()
+    """The commands that the agent was not allowed to run."""
+    allowance: float | None = None
+    """On a subscription, the share of its allowance that is used up, from 0 to 1."""
 
 
 @dataclass(frozen=True)

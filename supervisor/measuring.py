@@ -60,7 +60,7 @@ class _Questions:
         self.costs.append(cost_of(reply, self.workspace.settings.reward))
         if reply.outcome is not Outcome.DONE:
             self.failure = reply.detail or reply.outcome
-            self.is_refused |= reply.outcome in (Outcome.BAD_KEY, *WORTH_WAITING)
+            self.is_refused |= reply.outcome.needs_the_user or reply.outcome in WORTH_WAITING
 
 
 def measure_site(site: Site, *, is_judging: bool) -> MeasureReport:

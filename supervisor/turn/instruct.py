@@ -19,7 +19,7 @@ from scate.supervisor.turn.choose import Decision
 
 WORTH_WAITING = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT, Outcome.OUTAGE)
 NEEDS_FRESH_SESSION = (Outcome.CONTEXT_OVERFLOW, Outcome.LOST_SESSION)
-NOT_THE_AGENTS_DOING = (*WORTH_WAITING, *NEEDS_FRESH_SESSION, Outcome.BAD_KEY)
+NOT_THE_AGENTS_DOING = (*WORTH_WAITING, *NEEDS_FRESH_SESSION, Outcome.BAD_KEY, Outcome.REFUSED)
 TAKING_MCP = ("claude", "gemini", "codex", "opencode", "acp")
 HELPED_BY_TOOLS = ("target_branch", "deepen_setup")
 """The tools speak of coverage, which is what these arms ask for."""
