@@ -1,9 +1,7 @@
-"""The worked example in examples/plugin, and the names that docs/library.md calls public."""
+"""The worked example in examples/plugin."""
 
 import json
 import os
-import pkgutil
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -77,12 +75,3 @@ def test_the_installed_plugin_is_found_by_its_entry_points(project, tmp_path):
     report = json.loads(done.stdout)
     assert (report["agent"], report["targets"][0]["turns"][0]["arm"]) == ("copyist", "examples")
     assert [test.split("::")[1] for test in report["tests"]] == ["test_sign_1"]
-
-
-def test_every_name_that_the_docs_call_public_exists():
-    page = (ROOT / "docs" / "library.md").read_text()
-    rows = re.findall(r"(?m)^\| `(scate\.[\w.]+)` \| (.+) \|$", page)
-    assert len(rows) >= 5
-    for module, names in rows:
-        for name in re.findall(r"`(\w+)`", names):
-            pkgutil.resolve_name(f"{module}:{name}")

@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+from dataclasses import asdict
 from statistics import fmean
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +13,7 @@ from scate.supervisor.errors import UsageError
 from scate.supervisor.observe.requirements import calibration_examples
 from scate.supervisor.observe.requirements.calibration import Scored, auc, best_tau, calibrate
 from scate.supervisor.observe.requirements.calibration_examples import read_examples
+from support.outside import RELEASE
 
 CHANGES = st.lists(st.integers(-8, 4).map(lambda n: n / 4), min_size=1, max_size=8)
 LINE = {"requirements": ["A.", "B."], "test": "assert f()", "covers": [0], "misses": [1]}
@@ -52,6 +55,12 @@ def test_tau_lies_midway_between_labels_that_are_apart():
     result = calibrate([each for group in "abc" for each in scored([-3, -2], [-1, 1], group)])
     assert (result.tau, result.auc, result.auc_interval) == (-1.5, 1, (1, 1))
     assert (result.found, result.mistaken) == (1, 0)
+
+
+def test_the_result_has_the_json_keys_of_the_last_release():
+    pinned = yaml.safe_load((RELEASE / "documented.yaml").read_text())["calibrate"]
+    result = calibrate(scored([-9], [-7], "a") + scored([-3], [-1], "b"))
+    assert set(pinned) <= asdict(result).keys()
 
 
 def test_each_group_is_checked_with_a_tau_that_has_not_seen_it():
