@@ -29,7 +29,7 @@ from scate.supervisor.store.records import MAY_HOLD_KEYS, Header
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import Wanted, expand
-from scate.supervisor.workspace.workspace import Workspace, create, locate_workspace
+from scate.supervisor.workspace.workspace import Workspace, create, install_probe, locate_workspace
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,7 @@ def resume_run(store: Store, run: str, listener: Listener | None) -> Run | None:
     if not (found := store.open_run(run)):
         return None
     workspace, header, surveyed = found
+    install_probe(workspace)
     strategy = load_strategy(workspace.settings)
     log = open_log(workspace.folder / "log.jsonl", listener)
     observer = Observer(workspace, surveyed.baseline, log)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import resource
 from typing import TYPE_CHECKING
@@ -12,12 +13,25 @@ if TYPE_CHECKING:
 
 MEGABYTE = 1 << 20
 LARGEST_FILE_MB = 512
+ALIASES = json.loads(os.environ.get("SCATE_ALIASES", "{}"))  # now, since a test may clear it
 
 
 def node_id(item: pytest.Item, root: str | os.PathLike[str]) -> str:
     """pytest's id, with its path taken from `root` wherever pytest's own rootdir lies."""
     _, separator, name = item.nodeid.partition("::")
-    return os.path.relpath(item.path, root) + separator + name
+    return os.path.relpath(item.path, root) + separator + with_aliases(name)
+
+
+def with_aliases(text: str) -> str:
+    """Replace this copy's own paths, so that the text is the same in every copy of the project."""
+    for path, alias in ALIASES.items():
+        text = text.replace(path, alias).replace(_escape(path), _escape(alias))
+    return text
+
+
+def _escape(path: str) -> str:
+    """Spell a path as pytest does in the id of a case."""
+    return path.encode("unicode_escape").decode("ascii")
 
 
 def limit_memory(megabytes: int) -> None:

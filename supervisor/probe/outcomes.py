@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from .common import node_id
+from .common import node_id, with_aliases
 
 Emit = Callable[..., None]
 LONGEST_MESSAGE = 1500
@@ -84,11 +84,13 @@ class Outcomes:
 
     def _fixtures(self, item: pytest.Item) -> str:
         definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-        codes = {
-            name: getattr(each[-1].func, "__code__", None) for name, each in definitions.items()
-        }
-        used = sorted((name, code.co_filename if code else "") for name, code in codes.items())
+        used = sorted((name, _file_of(each[-1].func)) for name, each in definitions.items())
         return hashlib.sha256(repr(used).encode()).hexdigest()[:12]
+
+
+def _file_of(function: object) -> str:
+    code = getattr(function, "__code__", None)
+    return with_aliases(code.co_filename) if code else ""
 
 
 def _status(report: pytest.TestReport, raised: bool) -> str:

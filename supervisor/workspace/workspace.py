@@ -1,5 +1,6 @@
 """A private copy of a project, and the means to run its tests there."""
 
+import json
 import os
 import re
 import shlex
@@ -40,6 +41,11 @@ class Workspace:
     cache: Path
     sandbox: Sandbox
     source_roots: tuple[str, ...]
+    aliases: tuple[str, ...] = ()
+    """What results call each of `private_folders`, so that they hold in every copy of the project.
+
+    Without aliases, as in a workspace of store format 2 or earlier, they go by their own paths.
+    """
 
     @property
     def copy(self) -> PrivateCopy:
@@ -48,6 +54,11 @@ class Workspace:
         top = self.folder / "copy" / re.sub(r"[][:]", "_", checkout.top.name or "root")
         root = top / self.project.root.relative_to(checkout.top)
         return PrivateCopy(top, root, self.folder / "history", self.cache / "bytecode")
+
+    @property
+    def private_folders(self) -> tuple[str, ...]:
+        """The paths that a test can see, and that differ from copy to copy."""
+        return str(self.copy.top), str(self.folder / "scratch")
 
     @property
     def installed_from(self) -> Path:
@@ -125,7 +136,9 @@ class Workspace:
             env["SCATE_OVERLAY"] = str(overlay(python, ["pytest>=8,<10"], self.cache))
         checkout = self.project.checkout.top
         top = os.path.normpath(root / os.path.relpath(checkout, self.project.root))
+        aliases = dict(zip(self.private_folders, self.aliases, strict=False))
         return env | {
+            "SCATE_ALIASES": json.dumps(aliases, ensure_ascii=False),
             "SCATE_CHECKOUT": str(self.installed_from),
             "SCATE_COPY": top,
             "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
@@ -168,7 +181,8 @@ def locate_workspace(
     roots = [*project.source_roots, *(source_root(project, path) for path in one_a_folder)]
     sandbox = find_sandbox(settings.sandbox)
     found = Workspace(project, settings, folder.resolve(), cache.resolve(), sandbox, ())
-    return replace(found, source_roots=tuple(dict.fromkeys(roots)))
+    aliases = (str(found.installed_from), "<scratch>")
+    return replace(found, source_roots=tuple(dict.fromkeys(roots)), aliases=aliases)
 
 
 def create(workspace: Workspace, source: Path | None = None) -> None:
@@ -177,15 +191,23 @@ def create(workspace: Workspace, source: Path | None = None) -> None:
     for each in (folder / "scratch/home", folder / "scratch/tmp", folder / "agent", copy.bytecode):
         each.mkdir(parents=True, exist_ok=True)
     copy.fill(source or project.checkout.top, map(copy.to_top, project.files))
-    probe = str(files("scate.supervisor.probe"))
-    shutil.copytree(probe, folder / "probe/scate_probe", ignore=shutil.ignore_patterns("*.pyc"))
-    (folder / "probe/sitecustomize.py").write_text(SITECUSTOMIZE)
+    install_probe(workspace)
     workspace.restore_test_command()
+
+
+def install_probe(workspace: Workspace) -> None:
+    """Put this version's probe beside the copy, which an earlier version may have made."""
+    probe, folder = str(files("scate.supervisor.probe")), workspace.folder / "probe"
+    ignore = shutil.ignore_patterns("*.pyc")
+    shutil.copytree(probe, folder / "scate_probe", ignore=ignore, dirs_exist_ok=True)
+    (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
 
 
 def twin(workspace: Workspace, folder: Path) -> Workspace:
     """A second copy of the project as it stood, whatever has happened to the checkout since."""
-    other = replace(workspace, folder=folder)
+    other = replace(
+        workspace, folder=folder, aliases=workspace.aliases or workspace.private_folders
+    )
     other.discard()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as start:

@@ -1,0 +1,108 @@
+"""A run, a step session and a campaign measure the same work alike, whatever the project."""
+
+import json
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+
+from scate.supervisor.observe.baseline import measure_baseline
+from scate.supervisor.workspace.workspace import twin
+from support.agents import scate, scripted
+from support.kinds import SIGN, negative, package
+from support.projects import repository, whole_suite, workspace_of, write
+from support.shop import FILES
+
+NEW = {"tests/test_more.py": negative("shop.sign")}
+TIED_TO_ITS_PLACE = {
+    "tests/conftest.py": "import pytest\n@pytest.fixture(autouse=True)\ndef quiet(): yield",
+    "tests/test_sign.py": """
+        import os, pytest
+        from shop.sign import sign
+        @pytest.mark.parametrize("path", [__file__, os.path.expanduser("~/x")])
+        def test_paths_in_ids(path): assert sign(0 * len(path)) == 1
+    """,
+}
+UNITTEST = """
+    import unittest
+    from shop.sign import sign
+    class Sign(unittest.TestCase):
+        def setUp(self): self.zero = 0
+        def test_zero(self): self.assertEqual(sign(self.zero), 1)
+"""
+CHILD = """
+    import subprocess, sys
+    def test_child():
+        code = "from shop.sign import sign; print(sign(0))"
+        assert subprocess.check_output([sys.executable, "-c", code]) == b"1\\n"
+"""
+PLUGIN = {
+    "conftest.py": "pytest_plugins = ['tests.fixtures']",
+    "tests/__init__.py": "",
+    "tests/fixtures.py": "import pytest\n@pytest.fixture(scope='session')\ndef zero(): return 0",
+    "tests/test_sign.py": "from shop.sign import sign\ndef test_it(zero): assert sign(zero) == 1",
+}
+STRICT = "[pytest]\naddopts = -n 2 -x -W error --import-mode=importlib --doctest-modules"
+LARGER = {
+    "src layout": ("", "src/shop", package("src/shop")),
+    "namespace": ("", "src/shop", {"src/shop/sign.py": SIGN, **TIED_TO_ITS_PLACE}),
+    "no tests": ("", "shop", {"shop/__init__.py": "", "shop/sign.py": SIGN}),
+    "monorepo": ("libs/a shop", "src/shop", package("src/shop") | TIED_TO_ITS_PLACE),
+    "unittest": ("", "shop", package() | {"tests/test_sign.py": UNITTEST}),
+    "child process": ("", "shop", package() | {"tests/test_sign.py": CHILD}),
+    "fixture plugin": ("", "shop", package() | PLUGIN),
+    "strict settings": ("", "shop", package() | {"pytest.ini": STRICT}),
+    "failing test": ("", "shop", package() | {"tests/test_bad.py": "def test_it(): assert 0"}),
+}
+
+
+def figures(done):
+    report = json.loads(done.stdout)
+    (target,) = report["targets"]
+    return target["before"], target["after"], report["tests"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "source", "files"),
+    [
+        pytest.param("", "shop", package() | TIED_TO_ITS_PLACE, id="tied to its place"),
+        *(pytest.param(*each, id=name, marks=pytest.mark.slow) for name, each in LARGER.items()),
+    ],
+)
+def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder, source, files):
+    root = write(tmp_path / "top" / folder, files | {"pyproject.toml": FILES["pyproject.toml"]})
+    repository(tmp_path / "top", {})
+    target = (f"{source}/sign.py", "--python", sys.executable, "--policy", "once", "--json")
+
+    def drive(name, *command):
+        own = tmp_path / name
+        if not own.exists():  # no driver may find what another has measured
+            write(own, {"config.yaml": "{mutation: {workers: 1}, keep: all}"})
+            (own / "cache").symlink_to(home / "cache")
+            shutil.rmtree(own / "cache/mutants", ignore_errors=True)
+        monkeypatch.setenv("SCATE_HOME", str(own))
+        return scate(*command, *target, cwd=root)
+
+    def agent(name):
+        return "--agent-cmd", scripted(tmp_path / f"{name}-agent", NEW).command
+
+    run = figures(drive("run", "run", *agent("run")))
+    campaign = figures(drive("night", "campaign", "start", "--foreground", *agent("night")))
+    drive("step", "step")
+    write(root, NEW)
+    assert figures(drive("step", "step")) == campaign == run
+    before, after, _ = run
+    assert before["mutants"][0] < after["mutants"][0]
+
+
+@pytest.mark.parametrize("stored", [{}, {"aliases": ()}], ids=["today", "store format 2"])
+def test_a_baseline_holds_in_another_copy(tmp_path, stored):
+    root = write(tmp_path / "caf\N{LATIN SMALL LETTER E WITH ACUTE}", package() | TIED_TO_ITS_PLACE)
+    workspace = replace(workspace_of(root), **stored)
+    here = measure_baseline(workspace, []).results
+    there = whole_suite(twin(workspace, tmp_path / "twin")).results
+    assert len(here) == 2
+    assert {test: each.fixtures for test, each in there.items()} == {
+        test: each.fixtures for test, each in here.items()
+    }
