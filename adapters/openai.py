@@ -60,8 +60,14 @@ class _Extras(BaseModel):
     base_url: str = ""
     api_key_env: str = ""
     max_tokens: int = Field(default=2048, ge=1)
-    context_tokens: int = Field(default=8192, ge=1)
+    context_tokens: int | None = Field(default=None, ge=1)
     temperature: float | None = Field(default=None, ge=0, le=2)
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The room for a prompt. Ollama's context is 4096, and it cuts a longer prompt silently."""
+        may_be_ollama = not self.api_key_env and self.max_tokens <= 4096 - _SMALLEST_PROMPT_TOKENS
+        return (self.context_tokens or (4096 if may_be_ollama else 8192)) - self.max_tokens
 
 
 class OpenAIAgent:
@@ -74,13 +80,13 @@ class OpenAIAgent:
         self._endpoint = _endpoint(self._extras, agent_environment(options, workplace))
         self._server = httpx.URL(self._extras.base_url).netloc.decode()
         self._secrets = {"API_KEY": self._endpoint.key or "", "URL": self._extras.base_url}
-        prompt_tokens = self._extras.context_tokens - self._extras.max_tokens
-        if prompt_tokens < _SMALLEST_PROMPT_TOKENS:
+        self._limit_field = "max_tokens"
+        if self._extras.prompt_tokens < _SMALLEST_PROMPT_TOKENS:
             raise AgentUnavailable(
                 f"The openai agent's context_tokens must exceed max_tokens by at least "
                 f"{_SMALLEST_PROMPT_TOKENS}, to leave room for the prompt."
             )
-        self._room = prompt_tokens * _CHARACTERS_A_TOKEN
+        self._room = self._extras.prompt_tokens * _CHARACTERS_A_TOKEN
 
     def check(self) -> str:
         models = self._endpoint.models()
@@ -122,13 +128,11 @@ class OpenAIAgent:
     def _call(self, messages: list[Message], request: Request) -> tuple[Reply, bool]:
         """Return the reply, and whether it was cut off."""
         started = time.monotonic()
-        body = {
-            "model": self._model,
-            "messages": messages,
-            "max_tokens": self._extras.max_tokens,
-            "temperature": self._extras.temperature,
-        }
-        done = self._endpoint.complete({k: v for k, v in body.items() if v is not None}, request)
+        done = self._complete(messages, request, self._limit_field)
+        if self._limit_field == "max_tokens" and _refuses_max_tokens(done):
+            done = self._complete(messages, request, "max_completion_tokens")
+            if done.outcome is Outcome.DONE:
+                self._limit_field = "max_completion_tokens"
         with closing(Transcript(request.transcript, self._secrets)) as transcript:
             for message in [*messages, _message("assistant", done.text)]:
                 transcript.write(f"--- {message['role']} ---\n{message['content']}\n")
@@ -147,6 +151,15 @@ class OpenAIAgent:
             retry_at=done.retry_at,
         )
         return reply, done.outcome is not Outcome.DONE or done.finish_reason == "length"
+
+    def _complete(self, messages: list[Message], request: Request, limit_field: str) -> Completion:
+        body = {
+            "model": self._model,
+            "messages": messages,
+            limit_field: self._extras.max_tokens,
+            "temperature": self._extras.temperature,
+        }
+        return self._endpoint.complete({k: v for k, v in body.items() if v is not None}, request)
 
     def _hand_in(self, reply: Reply, focus: Focus, source: str, *, cut_off: bool) -> Reply:
         subject = Subject.of(focus.module, source, is_package=Path(focus.path).stem == "__init__")
@@ -198,6 +211,12 @@ def _endpoint(extras: _Extras, env: dict[str, str]) -> Endpoint:
             "option if the server needs no key."
         )
     return Endpoint(url, key or None)
+
+
+def _refuses_max_tokens(done: Completion) -> bool:
+    """The old name goes first, since a server that lacks the new one ignores it and never stops."""
+    is_refusal = done.outcome in (Outcome.CRASHED, Outcome.CONTEXT_OVERFLOW) and not done.text
+    return is_refusal and re.search(r"max_(completion_)?tokens", done.detail) is not None
 
 
 def _explain_silence(done: Completion) -> None:

@@ -166,6 +166,28 @@ def test_the_prompt_stays_within_the_context(server, workplace):
         assert sum(len(each["content"]) for each in server.requests[-1].body["messages"]) <= 3000
 
 
+@pytest.mark.parametrize(("extra", "context"), [({}, 4096), ({"api_key_env": "MY_KEY"}, 8192)])
+def test_a_server_without_a_key_is_taken_to_have_ollamas_context(server, workplace, extra, context):
+    agent_for(server.url, workplace, **extra).send(turn(workplace, "Go on\n" * 5000))
+    room = 3 * (context - 2048)
+    assert room / 2 < sum(len(m["content"]) for m in server.requests[-1].body["messages"]) <= room
+
+
+@pytest.mark.parametrize(
+    ("refusals", "sent"),
+    [(0, ["max_tokens"] * 2), (1, ["max_tokens", *["max_completion_tokens"] * 2])],
+)
+def test_the_reply_is_limited_under_the_name_that_the_server_knows(
+    server, workplace, refusals, sent
+):
+    said = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    server.script = lambda _: [Fail(400, said) if len(server.requests) <= refusals else Say("Hi")]
+    agent = agent_for(server.url, workplace)
+    assert [agent.ask(turn(workplace, text)).text for text in ("One", "Two")] == ["Hi", "Hi"]
+    limits = [{k: v for k, v in each.body.items() if "tokens" in k} for each in server.requests]
+    assert limits == [{name: 2048} for name in sent]
+
+
 @pytest.mark.parametrize(
     ("step", "outcome"),
     [
