@@ -29,14 +29,23 @@ jobs:
         with:
           python-version: "3.12"
 
+      - name: Install the sandbox for tests
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y bubblewrap
+          # Ubuntu 24.04 and later deny bubblewrap its namespaces.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+
       - name: Install the project, scate and the agent
         env:
           SCATE_SOURCE: ${{ vars.SCATE_SOURCE }}
         run: |
           python -m venv .venv
           .venv/bin/pip install -e . pytest
-          pipx install "$SCATE_SOURCE"
+          pipx install "scate[mcp] @ $SCATE_SOURCE"
           npm install -g @anthropic-ai/claude-code
+          # From version 12, npm no longer runs the script that puts the program in place.
+          node "$(npm root -g)/@anthropic-ai/claude-code/install.cjs"
 
       - name: Bring back what was learned and finished
         uses: actions/cache/restore@v4

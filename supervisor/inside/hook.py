@@ -16,13 +16,15 @@ from scate.supervisor.inside.program import program
 from scate.supervisor.inside.session import Call, chosen_settings, make_way, step
 from scate.supervisor.observe.quoting import printable
 from scate.supervisor.prepare import load_strategy
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import expand
 
 MOST_IDLE_STOPS = 6
 """Claude Code overrides the ninth block in a row that no tool call came between."""
 TIME_TO_ANSWER = 60
+MOST_BYTES_FOR_CODEX = 7500
+"""Codex cuts the middle out of a hook's text of more than 2,500 tokens."""
 ENDING = "When you have done that, end your turn. scate will check the tests and answer."
 OUT_OF_TIME = "it was stopped or ran out of time. Nothing is lost: `scate step` carries on."
 
@@ -62,7 +64,12 @@ def _answer(call: Call, event: dict[str, object]) -> dict[str, str]:
         )
     )
     if not taken.report:
-        return {"decision": "block", "reason": f"{instruction(taken)}\n\n{ENDING}"}
+        text = instruction(taken)
+        if call.options.get("agent") == "codex" and len(text.encode()) > MOST_BYTES_FOR_CODEX:
+            file = run_folder(taken.run) / "instruction.md"
+            file.write_text(text, encoding="utf-8")
+            text = f"Your next instruction is in {file}. Read all of that file, and do as it says."
+        return {"decision": "block", "reason": f"{text}\n\n{ENDING}"}
     return {} if taken.repeated else {"systemMessage": taken.text}
 
 

@@ -119,6 +119,15 @@ def test_an_agent_that_does_nothing_is_let_go_before_claude_overrides_the_hook(r
     assert blocks == [True] * 6 + [False] * 2
 
 
+def test_an_instruction_that_codex_would_cut_comes_whole_in_a_file(root, home, monkeypatch):
+    monkeypatch.setattr(hook, "MOST_BYTES_FOR_CODEX", 400)
+    reason = stop(root, agent="codex")["reason"]
+    (file,) = home.glob("runs/*/instruction.md")
+    assert str(file) in reason
+    assert CART not in reason
+    assert file.read_text() == step(Call(root)).text
+
+
 def test_sessions_in_other_projects_are_left_alone(root, tmp_path, home):
     nested = repository(root / "vendored", {"a.py": ""})
     for folder in (tmp_path, nested):
