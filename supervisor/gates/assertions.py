@@ -11,7 +11,9 @@ from scate.supervisor.edit.names import Namespace, argument, last_name, literal,
 from scate.supervisor.edit.source import Definition, Function
 from scate.supervisor.gates.tautologies import Constants, as_condition, truth
 
-_EXPECTATIONS = frozenset({"raises", "warns", "deprecated_call", "RaisesGroup"})
+_RAISES = frozenset({"raises", "RaisesExc", "RaisesGroup"})
+_EXPECTATIONS = _RAISES | {"warns", "deprecated_call"}
+_PYTEST_FAILURES = frozenset(f"pytest.{name}" for name in (*_RAISES, "fail"))
 _OTHER_CHECKS = frozenset(
     {"fnmatch_lines", "re_match_lines", "no_fnmatch_line", "raise_for_status", "eq_", "ok_"}
 )
@@ -119,14 +121,14 @@ class Walk:
         """What `pytest.fail` and `pytest.raises` raise is not an `Exception`."""
         for index, use in enumerate(self.uses[start:], start):
             own = isinstance(use.node, ast.Call) and self.names.callee(use.node)
-            if use.flaw is Flaw.SWALLOWED and own in ("pytest.fail", "pytest.raises"):
+            if use.flaw is Flaw.SWALLOWED and own in _PYTEST_FAILURES:
                 self.uses[index] = Use(use.node, flaw, use.nested)
 
     def _with(self, node: ast.With | ast.AsyncWith, flaw: Flaw | None) -> None:
         for item in node.items:
             call = item.context_expr
             name = last_name(call.func) if isinstance(call, ast.Call) else ""
-            expects = name == "raises" or name.startswith("assertRaises")
+            expects = name in ("raises", "RaisesExc") or name.startswith("assertRaises")
             rigged = expects and item is node.items[-1] and _is_rigged(call, node.body)
             self._expression(call, flaw or Flaw.SWALLOWED if rigged else flaw)
             caught = getattr(call, "args", [])[: 1 if expects else None]
@@ -208,11 +210,12 @@ def is_vacuous(node: ast.AST, constants: Constants) -> bool:
 
 def never_entered(statements: Iterable[ast.AST]) -> set[ast.AST]:
     """Calls such as `pytest.raises(ValueError)` that lack their `with`, and so check nothing."""
-    return {
-        statement.value
-        for statement in statements
-        if isinstance(statement, ast.Expr)
-        and isinstance(statement.value, ast.Call)
-        and last_name(statement.value.func) in ("raises", "warns", "assertRaises", "assertWarns")
-        and len(statement.value.args) == 1
-    }
+    idle: set[ast.AST] = set()
+    for statement in statements:
+        match statement:
+            case ast.Expr(value=ast.Call(func=function, args=args) as call):
+                name = last_name(function)
+                takes_callable = name in ("raises", "warns", "assertRaises", "assertWarns")
+                if len(args) == 1 if takes_callable else name in _RAISES:
+                    idle.update(ast.walk(call))
+    return idle

@@ -234,10 +234,7 @@ def _mentions_raise(helpers: Collection[Code]) -> bool:
 def _mark_refusal(mark: ast.expr, outline: Outline) -> str:
     kind = outline.names.callee(mark).removeprefix("pytest.mark.").removeprefix("unittest.")
     call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
-    condition = argument(call, "condition", 0)
-    # pytest evaluates a condition that is given as a string.
-    is_code = isinstance(literal(condition), str) and literal(condition) != "True"
-    holds = True if condition is None else None if is_code else truth(condition)
+    holds = _holds(call)
     if kind == "skip" or (kind, holds) in (
         ("skipif", True),
         ("skipIf", True),
@@ -251,6 +248,14 @@ def _mark_refusal(mark: ast.expr, outline: Outline) -> str:
     return ""
 
 
+def _holds(mark: ast.Call) -> bool | None:
+    """Whether a mark's condition holds, if its text tells."""
+    condition = argument(mark, "condition", 0)
+    # pytest evaluates a condition that is given as a string.
+    is_code = isinstance(literal(condition), str) and literal(condition) != "True"
+    return True if condition is None else None if is_code else truth(condition)
+
+
 def _expects_something(mark: ast.expr, outline: Outline) -> bool:
     """Whether the mark itself makes the test fail when the code behaves otherwise."""
     callee = outline.names.callee(mark)
@@ -258,5 +263,9 @@ def _expects_something(mark: ast.expr, outline: Outline) -> bool:
         return callee == "unittest.expectedFailure"
     if callee == "pytest.mark.filterwarnings":
         return str(literal(argument(mark, "", 0))).startswith("error")
-    strict = argument(mark, "strict")
-    return callee == "pytest.mark.xfail" and strict is not None and truth(strict) is not False
+    if callee != "pytest.mark.xfail":
+        return False
+    if (strict := argument(mark, "strict")) is not None:
+        return truth(strict) is not False
+    # The project's settings may make it strict, which pytest says once the test has run.
+    return _holds(mark) is True

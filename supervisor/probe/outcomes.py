@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
+from _pytest.skipping import xfailed_key
 
 from .common import node_id, with_aliases
 
@@ -105,5 +106,6 @@ def _status(report: pytest.TestReport, raised: bool) -> str:
 def _is_strict(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
     if call.excinfo is None or call.excinfo.errisinstance(pytest.xfail.Exception):
         return False  # `pytest.xfail()` and `run=False` never find out whether the bug is fixed
-    by_default = bool(item.config.getini("xfail_strict"))
-    return any(mark.kwargs.get("strict", by_default) for mark in item.iter_markers("xfail"))
+    # pytest's own reading of the marks and the settings, whose names vary with its version.
+    xfail = item.stash.get(xfailed_key, None)
+    return bool(xfail and xfail.strict)

@@ -13,7 +13,7 @@ from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.observe.baseline import measure_baseline
 from support.projects import workspace_of, write
-from support.shop import BUG, CART, EXISTING, IMPORTS, MEMBER, NEW, SOURCE, shop
+from support.shop import BUG, CART, EXISTING, FILES, IMPORTS, MEMBER, NEW, SOURCE, shop
 
 SOUND = f"{NEW}::test_member"
 
@@ -368,6 +368,20 @@ def test_a_suspected_bug_must_be_strict_explained_steady_and_about_the_target(gr
     }
     failure = work.bugs[f"{NEW}::test_empty"].failure
     assert (failure.kind, failure.place) == ("ZeroDivisionError", f"{CART}:14")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "strict",
+        *(pytest.param(f, marks=pytest.mark.slow) for f in ("strict_xfail", "xfail_strict")),
+    ],
+)
+def test_the_projects_settings_may_make_an_xfail_strict(tmp_path, setting):
+    settings = {"pyproject.toml": f"{FILES['pyproject.toml']}{setting} = true"}
+    files = {NEW: IMPORTS + BUG.replace("strict=True, ", "")}
+    work, rejected = judge(ground_for(shop(tmp_path, settings)), files)
+    assert (names(work.bugs), rejected) == ({"test_empty"}, {})
 
 
 def test_a_test_or_file_that_never_runs_here_is_rejected(tmp_path):
