@@ -18,11 +18,11 @@ from unittest.mock import patch
 from campaign_subject import Bench
 from releases import PYTEST, fetch
 
-from scate.supervisor.campaign.charter import draw_up
-from scate.supervisor.campaign.preview import preview
-from scate.supervisor.observe import baseline
-from scate.supervisor.observe.results import SuiteRun
-from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.drivers.campaign.charter import draw_up
+from scate.supervisor.drivers.campaign.preview import preview
+from scate.supervisor.model.results import SuiteRun
+from scate.supervisor.python import baseline
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.launcher import Launcher
 
 RELEASE = ("networkx", "3.4.2")
@@ -41,7 +41,7 @@ def survey(root: Path, *targets: str, **flags: object) -> float:
     """Prints what it found, and returns the CPU seconds beyond the coverage run."""
     beyond, coverage = {"cpu": 0.0, "clock": 0.0}, {"cpu": 0.0, "clock": 0.0}
 
-    def coverage_run(launcher: Launcher, plan: Plan) -> SuiteRun:
+    def coverage_run(launcher: Launcher, plan: PytestSelection) -> SuiteRun:
         with timed(beyond, -1), timed(coverage, 1):
             return run_tests(launcher, plan)
 

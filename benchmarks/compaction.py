@@ -20,8 +20,8 @@ from typing import Any
 from releases import fetch
 
 from scate.supervisor import api
-from scate.supervisor.observe.figures import Figures
-from scate.supervisor.report.summary import RunReport
+from scate.supervisor.model.observation import Figures
+from scate.supervisor.model.reports import RunReport
 
 JINJA_MODULES = ("environment", "filters", "loaders", "parser")
 

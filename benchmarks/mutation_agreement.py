@@ -14,8 +14,8 @@ from hashlib import sha256
 from mutation_subjects import SUBJECTS, Bench, Subject, bench_for
 
 from scate.adapters import process
-from scate.supervisor.observe.mutation.model import Fate
-from scate.supervisor.observe.mutation.tester import MutationTester
+from scate.supervisor.model.mutants import Fate
+from scate.supervisor.python.mutation.tester import MutationTester
 
 COLD_CPU_SECONDS = 10
 COLD_PYTEST = f"""

@@ -20,7 +20,7 @@ from mutation_subjects import SUBJECTS, Bench, Subject, bench_for
 
 from scate.adapters import process
 from scate.adapters.base import Command
-from scate.supervisor.observe.mutation.tester import MutationTester
+from scate.supervisor.python.mutation.tester import MutationTester
 
 MUTMUT_NO_TESTS = 33
 NEW_TESTS = {

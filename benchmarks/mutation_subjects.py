@@ -8,16 +8,16 @@ from pathlib import Path
 
 from releases import PYTEST, Release, fetch
 
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.mutation.model import Mutant
-from scate.supervisor.observe.mutation.sample import mutants_of
-from scate.supervisor.observe.results import Result, Status
-from scate.supervisor.observe.suite import Plan, run_tests
-from scate.supervisor.observe.target import Target
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.mutants import Mutant
+from scate.supervisor.model.results import CaseResult, CaseStatus
+from scate.supervisor.model.target import Target, TargetSpec
+from scate.supervisor.python.mutation.sample import mutants_of
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.targets import Wanted, read_target
+from scate.supervisor.workspace.targets import read_target
 from scate.supervisor.workspace.workspace import create, locate_workspace
 
 MUTMUT = "mutmut==3.8.1"
@@ -54,9 +54,11 @@ class Bench:
     def mutants(self) -> tuple[Mutant, ...]:
         return mutants_of(self.target, seed=0, limit=10**6, hidden_share=0)
 
-    def measure(self) -> tuple[FileCoverage, dict[str, Result]]:
-        run = run_tests(self.launcher, Plan(self.launcher.test_paths, cover=[self.target.path]))
-        passing = {id: each for id, each in run.results.items() if each.status is Status.PASSED}
+    def measure(self) -> tuple[FileCoverage, dict[str, CaseResult]]:
+        run = run_tests(
+            self.launcher, PytestSelection(self.launcher.test_paths, cover=[self.target.path])
+        )
+        passing = {id: each for id, each in run.results.items() if each.status is CaseStatus.PASSED}
         return run.coverage[self.target.path], passing
 
 
@@ -65,7 +67,7 @@ def bench_for(subject: Subject) -> Iterator[Bench]:
     release = subject.release()
     settings = Settings.model_validate({"python": str(release.python)})
     with tempfile.TemporaryDirectory() as name:
-        folder, wanted = Path(name).resolve(), Wanted(subject.path)
+        folder, wanted = Path(name).resolve(), TargetSpec(subject.path)
         project = find_project(release.root, [], settings, folder)
         cache = release.root.parent / "cache"  # pytest's bytecode; verdicts are not kept here
         workspace = locate_workspace(project, [wanted], settings, folder / "run", cache)

@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx
 
 from scate.supervisor import api
-from scate.supervisor.report.summary import TargetReport
+from scate.supervisor.model.reports import TargetReport
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "parcels"
 PROMPT = """\

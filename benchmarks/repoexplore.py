@@ -27,11 +27,11 @@ from scate.supervisor import api
 from scate.supervisor.cli import options
 from scate.supervisor.cli.app import App
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.job import Stop
-from scate.supervisor.observe.figures import share
-from scate.supervisor.observe.quoting import printable, some
+from scate.supervisor.model.job import Stop
+from scate.supervisor.model.observation import share
+from scate.supervisor.model.quoting import printable, some
+from scate.supervisor.model.reports import Measured
 from scate.supervisor.report.progress import live_progress
-from scate.supervisor.report.summary import Measured
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 

@@ -19,26 +19,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.base import Outcome, Reply
+from scate.policies.base import CaseResult as Earned
 from scate.policies.base import Choice, Option, Situation
-from scate.policies.base import Result as Earned
-from scate.supervisor.cost import Cost
-from scate.supervisor.delivery.final import Final
-from scate.supervisor.gates.verdict import Rejection, Work
-from scate.supervisor.job import Job, Stop, Turn
-from scate.supervisor.observe.baseline import Baseline
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.figures import figures_of
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant, Site
-from scate.supervisor.observe.observer import Survey
-from scate.supervisor.observe.requirements.model import Requirement, Standing
-from scate.supervisor.observe.results import Result, Status
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.job import Job, JudgedTurn, Stop
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Site
+from scate.supervisor.model.observation import figures_of
+from scate.supervisor.model.reports import RunReport
+from scate.supervisor.model.requirements import Requirement, Standing
+from scate.supervisor.model.results import CaseResult, CaseStatus
+from scate.supervisor.model.run import RunHeader
+from scate.supervisor.model.serial import to_json
+from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.turn import Cost
+from scate.supervisor.model.work import FinalTests, Rejection, Work
 from scate.supervisor.report.assemble import target_report
 from scate.supervisor.report.curve import FEATURES
-from scate.supervisor.report.summary import RunReport
-from scate.supervisor.reward import Gain
-from scate.supervisor.store.records import Header, to_json
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.targets import Wanted
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.browser import chromium
@@ -80,12 +79,14 @@ def made_up_job(number: int, rng: random.Random) -> tuple[FileCoverage, Job]:
     promise = "Raises ValueError if the weight is not positive."
     return before, Job(
         *(
-            Wanted(path),
+            TargetSpec(path),
             file,
             figures_of(before, [replace(m, fate=Fate.SURVIVED) for m in mutants]),
         ),
         *(before.plus(FileCoverage(lines, branches, reach(tests))), mutants),
-        own=Work({file: content.encode()}, {test: Result(test, Status.PASSED) for test in tests}),
+        own=Work(
+            {file: content.encode()}, {test: CaseResult(test, CaseStatus.PASSED) for test in tests}
+        ),
         stop=Stop.POLICY,
         requirements=tuple(
             Standing(Requirement(f"r{n}", promise, path, n)) for n in range(REQUIREMENTS)
@@ -103,7 +104,7 @@ def take_turns(store: Store, job: Job) -> Job:
         number = store.begin_turn(RUN, job, "made up", situation, weights, Choice("continue", 0.8))
         store.add_reply(RUN, number, INSTRUCTION, Reply(Outcome.DONE), Cost(0.1, "reported"), "")
         kept = tuple(job.own.tests)[step::TURNS]
-        turn = Turn(Earned("continue", 9, 0.1), 0.8, 0.35, "done", kept, rejected)
+        turn = JudgedTurn(Earned("continue", 9, 0.1), 0.8, 0.35, "done", kept, rejected)
         job = replace(job, turns=(*job.turns, turn))
         store.end_turn(RUN, number, job, Gain())
     return job
@@ -112,24 +113,24 @@ def take_turns(store: Store, job: Job) -> Job:
 def record_campaign(store: Store, targets: int) -> None:
     rng = random.Random(0)
     made = [made_up_job(number, rng) for number in range(targets)]
-    before = {job.wanted.path: coverage for coverage, job in made}
+    before = {job.target.path: coverage for coverage, job in made}
     baseline = Baseline({}, frozenset(), {}, before, {}, frozenset(), frozenset(), 1.0)
-    survey = Survey(baseline, tuple(job.wanted for _, job in made), {})
-    header = Header("0", "made up", "0", "made up", None, "", {"policy": "bandit"})
+    survey = Survey(baseline, tuple(job.target for _, job in made), {})
+    header = RunHeader("0", "made up", "0", "made up", None, "", {"policy": "bandit"})
     store.db.execute(
         "INSERT INTO runs (id, started, repo, header, survey) VALUES (?, ?, '/shop', ?, ?)",
         (RUN, time.time(), to_json(header), to_json(survey)),
     )
     jobs = [take_turns(store, job) for _, job in made]
     tests = dict(each for job in jobs for each in list(job.own.tests.items())[::2])
-    final = Final(
+    final = FinalTests(
         Work({path: data for job in jobs for path, data in job.own.files.items()}, tests),
-        {job.wanted.path: job.coverage.without(list(job.own.tests)[1::2]) for job in jobs},
-        {job.wanted.label: job.mutants for job in jobs},
+        {job.target.path: job.coverage.without(list(job.own.tests)[1::2]) for job in jobs},
+        {job.target.label: job.mutants for job in jobs},
     )
     summaries = tuple(
         target_report(
-            *(job.wanted, job, final, None), shown=str, span=range(LINES + 1), baseline=coverage
+            *(job.target, job, final, None), shown=str, span=range(LINES + 1), baseline=coverage
         )
         for job, coverage in zip(jobs, before.values(), strict=True)
     )

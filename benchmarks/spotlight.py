@@ -12,15 +12,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from scate.supervisor.observe.requirements.cache import Verdicts
-from scate.supervisor.observe.requirements.calibration import Scored, auc, calibrate, interval
-from scate.supervisor.observe.requirements.calibration_examples import (
+from scate.supervisor.python.requirements.cache import Verdicts
+from scate.supervisor.python.requirements.calibration import Scored, auc, calibrate, interval
+from scate.supervisor.python.requirements.calibration_examples import (
     Example,
     read_examples,
     score_group,
 )
-from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
-from scate.supervisor.observe.requirements.spotlight_question import Changes, Scorer
+from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
+from scate.supervisor.python.requirements.spotlight_question import Changes, Scorer
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.spotlight import SpotlightSettings
 

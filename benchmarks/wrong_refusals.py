@@ -13,9 +13,9 @@ from pathlib import Path
 
 from releases import fetch
 
-from scate.supervisor.edit.outline import Outline
-from scate.supervisor.edit.source import parse
 from scate.supervisor.gates.can_fail import unsound_tests
+from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.source import parse
 
 PROJECTS = ("jinja2==3.1.6", "cachetools==5.5.2", "sqlparse==0.5.3")
 PACKAGES = {"jinja": "jinja2"}

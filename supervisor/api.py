@@ -3,14 +3,14 @@
 from contextlib import closing
 from pathlib import Path
 
-from scate.supervisor.agent import choose_agent, started
-from scate.supervisor.delivery.deliver import Ending, deliver, failure, uninterrupted
-from scate.supervisor.job import Stop
-from scate.supervisor.log import Listener
-from scate.supervisor.loop import supervise
-from scate.supervisor.measuring import measure_site
-from scate.supervisor.prepare import begin_run, load_strategy, private_site
-from scate.supervisor.report.summary import MeasureReport, RunReport
+from scate.supervisor.drivers.deliver import RunEnding, deliver, failure, uninterrupted
+from scate.supervisor.drivers.measure import measure_site
+from scate.supervisor.engine.agent import choose_agent, started
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.engine.loop import supervise
+from scate.supervisor.engine.prepare import begin_run, load_strategy, private_site
+from scate.supervisor.model.job import Stop
+from scate.supervisor.model.reports import MeasureReport, RunReport
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.load import AnyPath, load_settings
 from scate.supervisor.store.store import Store
@@ -39,9 +39,9 @@ def run(
     ):
         current = begin_run(site, store, strategy, choice, version)
         try:
-            ending = Ending(supervise(current, agent))
+            ending = RunEnding(supervise(current, agent))
         except KeyboardInterrupt:
-            ending = Ending(Stop.INTERRUPTED)
+            ending = RunEnding(Stop.INTERRUPTED)
         except Exception as error:  # whatever went wrong, the accepted turns are delivered
             ending = failure(current, error)
         with uninterrupted():

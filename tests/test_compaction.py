@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from scate.supervisor import api
-from scate.supervisor.observe.mutation.model import Share
-from scate.supervisor.observe.mutation.sample import mutants_of
+from scate.supervisor.model.mutants import Share
+from scate.supervisor.python.mutation.sample import mutants_of
 from support.agents import scripted
 from support.projects import git, repository, target_in, workspace_of
 

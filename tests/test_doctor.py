@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from scate.supervisor.doctor import diagnose
+from scate.supervisor.drivers.doctor import diagnose
+from scate.supervisor.drivers.init import write_settings
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.settings.init import write_settings
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project

@@ -25,7 +25,7 @@ def test_adapters_and_policies_import_no_other_part(folder):
 
 
 def test_the_probe_needs_only_what_a_project_has():
-    needed = {name.partition(".")[0] for name in imports("supervisor/probe")}
+    needed = {name.partition(".")[0] for name in imports("supervisor/python/probe")}
     assert needed - sys.stdlib_module_names <= {"pytest", "_pytest", "coverage"}
 
 

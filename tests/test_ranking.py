@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.ranking import (
+from scate.supervisor.engine.ranking import (
     Candidate,
     MistConstants,
     incremental_rewards,

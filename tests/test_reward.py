@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 
 from scate.adapters.base import Outcome, Reply, Tokens
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.cost import Cost, cost_of
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant, Share
-from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.target import Target
-from scate.supervisor.reward import MOST_PAID_BUGS, Gain, measured_gain, paid_bugs
+from scate.supervisor.engine.cost import cost_of
+from scate.supervisor.engine.reward import MOST_PAID_BUGS, measured_gain, paid_bugs
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
+from scate.supervisor.model.observation import Observation
+from scate.supervisor.model.target import Target
+from scate.supervisor.model.turn import Cost
 from scate.supervisor.settings.model import RewardSettings
 
 TEXT = "def plain():\n    return 1\ndef knotty(a, b, c):\n    return 1 if a and b or c else 2\n"

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from scate.supervisor import reward
 from scate.supervisor.errors import ScateError
-from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.model import gain
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.report.account import account_of
-from scate.supervisor.store.campaigns import Books, campaigns
-from scate.supervisor.store.comparisons import Ledger, latest_plan
+from scate.supervisor.store.campaigns import CampaignLedger, campaigns
+from scate.supervisor.store.comparisons import ComparisonLedger, latest_plan
 from scate.supervisor.store.database import MIGRATIONS
 from scate.supervisor.store.reading import run_ids
-from scate.supervisor.store.records import from_json, to_json
 from scate.supervisor.store.store import Store
 from support.shop import NEW
 
@@ -43,19 +43,19 @@ def test_a_store_of_each_format_opens_whole(home, version):
     assert (turn.result.kept, turn.result.gain > 0) == (2, True)
     assert report.targets[0].suspected_bugs[0].test == f"{NEW}::test_empty"
     assert (session.run, session.pending.choice.arm in workspace.settings.arms) == (under_way, True)
-    assert (header.agent, survey.targets[0]) == ("someone", job.wanted)
+    assert (header.agent, survey.targets[0]) == ("someone", job.target)
 
 
 def test_what_format_2_added_opens_whole(home):
     with store_from(home, (DATA / "store-format-2.sql").read_text()) as store:
         planned, (night,) = account_of(store, run_ids(store)[-1]), campaigns(store)
         ((request,),) = store.db.execute("SELECT request FROM comparisons")
-        ledger = Ledger(store, latest_plan(store, request)[0])
+        ledger = ComparisonLedger(store, latest_plan(store, request)[0])
         (attempt,) = ledger.done().values()
 
         assert planned.report.targets[0].plans[0].fallback
         assert planned.targets[0].job.requirements[0].requirement.function == "average"
-        assert Books(store, night.id).agenda()[0].begun
+        assert CampaignLedger(store, night.id).agenda()[0].begun
         assert account_of(store, night.id).final.work.tests
         assert (len(ledger.attempts()), ledger.receipt(attempt).report.cost_usd) == (1, 0.01)
         assert len(store.history("colleague/default")) == 1
@@ -64,7 +64,7 @@ def test_what_format_2_added_opens_whole(home):
 def test_the_log_is_scored_afresh_when_the_reward_changes(home, monkeypatch):
     with store_from(home, (DATA / "store-format-1.sql").read_text()) as store:
         (before,) = store.history(learner_of(store))
-        monkeypatch.setattr(reward, "BUG", reward.BUG + 5)
+        monkeypatch.setattr(gain, "BUG", gain.BUG + 5)
         (after,) = store.history(learner_of(store))
     assert after.result.gain == pytest.approx(before.result.gain + 5)
 

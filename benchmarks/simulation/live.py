@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from scate.adapters.base import AgentOptions, Outcome, Reply, Request, Workplace
-from scate.supervisor.edit.outline import Outline
-from scate.supervisor.observe.results import file_of
+from scate.supervisor.model.results import file_of
+from scate.supervisor.python.edit.outline import Outline
 from simulation import characters
 from simulation.measure import pool_of
 from simulation.pool import Pool, name_of, only

@@ -7,23 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from scate.supervisor.gates.ground import Ground
-from scate.supervisor.gates.verdict import Verdict
+from scate.supervisor.engine.prepare import private_site
+from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
-from scate.supervisor.observe.coverage import IMPORT, FileCoverage
-from scate.supervisor.observe.mutation.crew import hired
-from scate.supervisor.observe.mutation.jobs import WARM, Jobs, Route, early, site_of
-from scate.supervisor.observe.mutation.model import Mutant
-from scate.supervisor.observe.mutation.source import Source
-from scate.supervisor.observe.mutation.survey import survey
-from scate.supervisor.observe.mutation.worker import Outcome, Worker
-from scate.supervisor.observe.observer import Observer
-from scate.supervisor.observe.results import Result, Status, file_of, function_of
-from scate.supervisor.observe.suite import Plan, run_tests
-from scate.supervisor.observe.target import Target
-from scate.supervisor.prepare import private_site
+from scate.supervisor.model.coverage import IMPORT, FileCoverage
+from scate.supervisor.model.mutants import Mutant
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
+from scate.supervisor.model.serial import from_json, to_json
+from scate.supervisor.model.target import Target
+from scate.supervisor.model.work import Verdict
+from scate.supervisor.python.mutation.crew import hired
+from scate.supervisor.python.mutation.jobs import WARM, Jobs, Route, early, site_of
+from scate.supervisor.python.mutation.source import Source
+from scate.supervisor.python.mutation.survey import survey
+from scate.supervisor.python.mutation.worker import Outcome, Worker
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.store.records import from_json, to_json
 from simulation.pool import Pool, only
 from simulation.subjects import Subject, cache
 
@@ -75,7 +75,9 @@ def measure(observer: Observer, target: Target, withheld: Mapping[str, str]) -> 
 def _drafted(observer: Observer, target: Target, withheld: Mapping[str, str]) -> dict[str, str]:
     """The quick tests that cover all that the suite covers, and others at random."""
     observer.workspace.copy.stage(_encoded(withheld))
-    run = run_tests(observer.workspace.launcher, Plan(list(withheld), cover=[target.path]))
+    run = run_tests(
+        observer.workspace.launcher, PytestSelection(list(withheld), cover=[target.path])
+    )
     cases, coverage = defaultdict(list), run.coverage[target.path]
     for result in run.results.values():
         cases[function_of(result.id)].append(result)
@@ -94,11 +96,11 @@ def _drafted(observer: Observer, target: Target, withheld: Mapping[str, str]) ->
     return only(withheld, run.collected, chosen)
 
 
-def _is_usable(files: Mapping[str, str], test: str, results: Sequence[Result]) -> bool:
+def _is_usable(files: Mapping[str, str], test: str, results: Sequence[CaseResult]) -> bool:
     path, _, name = test.partition("::")
     return (
         len(results) <= MOST_CASES
-        and all(each.status is Status.PASSED for each in results)
+        and all(each.status is CaseStatus.PASSED for each in results)
         and sum(each.seconds for each in results) <= MOST_SECONDS
         and f"def {name.rpartition('::')[2]}(" in files[path]
     )
@@ -106,12 +108,12 @@ def _is_usable(files: Mapping[str, str], test: str, results: Sequence[Result]) -
 
 def _gated(observer: Observer, target: Target, draft: Mapping[str, str]) -> Verdict:
     spans = {target.path: (target.span,)}
-    ground = Ground(observer.workspace, observer.baseline, spans, target.module)
+    ground = GateContext(observer.workspace, observer.baseline, spans, target.module)
     return verify(ground, _encoded(draft))
 
 
 def _killers(
-    observer: Observer, target: Target, coverage: FileCoverage, tests: Mapping[str, Result]
+    observer: Observer, target: Target, coverage: FileCoverage, tests: Mapping[str, CaseResult]
 ) -> dict[str, tuple[str, ...]]:
     """The mutation tester stops at a mutant's first killer, so its workers are driven directly."""
     mutants = observer.sample(target).mutants

@@ -11,11 +11,11 @@ from pkgutil import resolve_name
 from typing import Any
 from unittest.mock import patch
 
-from scate.supervisor.observe import testability
-from scate.supervisor.observe.complexity import complexity
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.definitions import Outline
-from scate.supervisor.observe.target import Target
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.target import Target
+from scate.supervisor.python.analysis import testability
+from scate.supervisor.python.analysis.complexity import complexity
+from scate.supervisor.python.analysis.definitions import Outline
 
 _KEYS: dict[str, Callable[..., Hashable] | None] = {
     "arms.add_mutants.Calls": None,
@@ -24,25 +24,25 @@ _KEYS: dict[str, Callable[..., Hashable] | None] = {
     "arms.add_mutants._title": None,
     "arms.deepen_setup.Setups": lambda target, root, gaps: gaps.outline,
     "arms.instruction._environment": None,
-    "observe.callers.Calls.outside": None,
-    "observe.callers.Calls.reached_through": None,
-    "observe.gaps.Calls": None,
-    "observe.gaps.Gaps.say": lambda self, gaps, notes=None: (*gaps, *(notes or {}).items()),
-    "observe.gaps.Gaps.shortfalls": lambda self: (self.outline, self._missed),
-    "observe.gaps.Gaps.through": lambda self, missed, most, wanted: (
+    "python.analysis.callers.Calls.outside": None,
+    "python.analysis.callers.Calls.reached_through": None,
+    "python.analysis.gaps.Calls": None,
+    "python.analysis.gaps.Gaps.say": lambda self, gaps, notes=None: (*gaps, *(notes or {}).items()),
+    "python.analysis.gaps.Gaps.shortfalls": lambda self: (self.outline, self._missed),
+    "python.analysis.gaps.Gaps.through": lambda self, missed, most, wanted: (
         (self.outline, missed.function, missed.items, most, *wanted)
     ),
-    "observe.gaps.Outline": None,
-    "observe.gaps.Paths": None,
-    "observe.gaps.complexity": None,
-    "observe.gaps.describe": lambda outline, conditions: (outline, *conditions),
-    "observe.gaps.heading": None,
-    "observe.paths.Paths.outcome": None,
-    "observe.quoting.printable": None,
-    "observe.setup.Setups.needs": lambda self, function, gaps: (self, function, *gaps),
-    "observe.setup._build": lambda lineage, *name: (*lineage, *name),
-    "reward.complexity_by_line": None,
-    "turn.tidiness.assertion_quality": None,
+    "python.analysis.gaps.Outline": None,
+    "python.analysis.gaps.Paths": None,
+    "python.analysis.gaps.complexity": None,
+    "python.analysis.gaps.describe": lambda outline, conditions: (outline, *conditions),
+    "python.analysis.gaps.heading": None,
+    "python.analysis.paths.Paths.outcome": None,
+    "model.quoting.printable": None,
+    "python.analysis.setup.Setups.needs": lambda self, function, gaps: (self, function, *gaps),
+    "python.analysis.setup._build": lambda lineage, *name: (*lineage, *name),
+    "engine.reward.complexity_by_line": None,
+    "engine.ranking.assertion_quality": None,
 }
 """For each name, what its answer depends on. None stands for all its arguments."""
 
@@ -54,7 +54,7 @@ def remembering() -> Iterator[None]:
             name = f"scate.supervisor.{short}"
             function = resolve_name(name)
             stack.enter_context(patch(name, _by(key, function) if key else cache(function)))
-        stack.enter_context(patch("scate.supervisor.turn.choose.testability", _Testability()))
+        stack.enter_context(patch("scate.supervisor.engine.choose.testability", _Testability()))
         yield
 
 

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from scate.supervisor.edit.remove import remove_tests
-from scate.supervisor.observe.coverage import Branch, FileCoverage
-from scate.supervisor.observe.definitions import Outline
-from scate.supervisor.observe.quality import assertion_quality
-from scate.supervisor.observe.results import file_of, function_of
+from scate.supervisor.model.coverage import Branch, FileCoverage
+from scate.supervisor.model.results import file_of, function_of
+from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.analysis.quality import assertion_quality
+from scate.supervisor.python.edit.remove import remove_tests
 
 Finding = int | Branch | str
 """A line, a branch or a mutant's id."""

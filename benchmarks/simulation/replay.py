@@ -15,24 +15,22 @@ from scate.policies.base import STOP, Experience, Policy, Result, Situation
 from scate.supervisor.arms.base import Arm, Context, Offer
 from scate.supervisor.arms.instruction import render
 from scate.supervisor.arms.registry import load_arms
-from scate.supervisor.gates.verdict import Rejection, Work
-from scate.supervisor.job import Job, Stop
-from scate.supervisor.observe import results
-from scate.supervisor.observe.coverage import IMPORT
-from scate.supervisor.observe.figures import Figures, figures_of
-from scate.supervisor.observe.mutation.jobs import site_of
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
-from scate.supervisor.observe.mutation.sample import mutants_of
-from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.target import Target
-from scate.supervisor.run import Run
+from scate.supervisor.engine.brief import brief_for
+from scate.supervisor.engine.choose import choose
+from scate.supervisor.engine.instruct import Answer
+from scate.supervisor.engine.learn import learn
+from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.verify import Verified
+from scate.supervisor.model import results
+from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.job import Job, Stop
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant
+from scate.supervisor.model.observation import Figures, Observation, figures_of
+from scate.supervisor.model.target import Target, TargetSpec
+from scate.supervisor.model.work import Rejection, Work
+from scate.supervisor.python.mutation.jobs import site_of
+from scate.supervisor.python.mutation.sample import mutants_of
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.turn.brief import brief_for
-from scate.supervisor.turn.choose import choose
-from scate.supervisor.turn.instruct import Answer
-from scate.supervisor.turn.learn import learn
-from scate.supervisor.turn.verify import Verified
-from scate.supervisor.workspace.targets import Wanted
 from simulation.characters import Character
 from simulation.measure import SETTINGS
 from simulation.pool import Pool, name_of
@@ -97,7 +95,7 @@ class Replay:
     @cached_property
     def _first_position(self) -> Position:
         before = figures_of(self.pool.before)
-        job = Job(Wanted(self.pool.path), "tests/test_it.py", before, self.pool.before, ())
+        job = Job(TargetSpec(self.pool.path), "tests/test_it.py", before, self.pool.before, ())
         return self._position(self._measured(job, self._existing), self._existing)
 
     def _position(self, job: Job, tests: tuple[str, ...]) -> Position:
@@ -130,7 +128,9 @@ class Replay:
             return Judgement(mutant, Fate.SURVIVED if is_run else Fate.UNCOVERED)
 
         new = pool.cases_of(set(tests) - set(self._existing))
-        own = Work(self._files, {case: results.Result(case, results.Status.PASSED) for case in new})
+        own = Work(
+            self._files, {case: results.CaseResult(case, results.CaseStatus.PASSED) for case in new}
+        )
         return replace(job, own=own, coverage=coverage, mutants=tuple(map(judged, self._mutants)))
 
     def _rejections(self, draft: Draft) -> tuple[Rejection, ...]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from scate.supervisor.compare.statistics import paired
-from scate.supervisor.observe.figures import share
+from scate.supervisor.drivers.compare.statistics import paired
+from scate.supervisor.model.observation import share
 from simulation.replay import Episode
 from simulation.trials import (
     BASELINES,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from scate.policies.base import Experience, Policy, reward_usd
-from scate.supervisor.observe.figures import Figures, share
+from scate.supervisor.model.observation import Figures, share
 from scate.supervisor.settings.model import RewardSettings
 from simulation.characters import Character
 from simulation.measure import SETTINGS

@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from scate.supervisor.observe.results import function_of
+from scate.supervisor.model.results import function_of
 from simulation.characters import Character
 from simulation.pool import Finding, Pool, name_of
 from simulation.reading import Item, Reading, read

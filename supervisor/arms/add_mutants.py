@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import ROOM, Room, survivors
-from scate.supervisor.observe.callers import Calls
-from scate.supervisor.observe.definitions import Outline
-from scate.supervisor.observe.mutation.model import Mutant
-from scate.supervisor.observe.quoting import block, clip, code, printable
+from scate.supervisor.model.mutants import Mutant
+from scate.supervisor.model.quoting import block, clip, code, printable
+from scate.supervisor.python.analysis.callers import Calls
+from scate.supervisor.python.analysis.definitions import Outline
 
 _MUTANTS = 24
 _DIFF_LINES = 4

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from scate.supervisor.observe.coverage import Branch
-from scate.supervisor.observe.observation import Observation
-from scate.supervisor.planner.model import Attempt
+from scate.supervisor.arms.planner.model import PlanAttempt
+from scate.supervisor.model.coverage import Branch
+from scate.supervisor.model.observation import Observation
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Context:
     """Mutants that the agent has called equivalent."""
     hidden_survivors: int = 0
     """How many of the hidden mutants survive."""
-    plans: tuple[Attempt, ...] = ()
+    plans: tuple[PlanAttempt, ...] = ()
     """The planner's earlier plans for this target."""
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from scate.supervisor.observe.quoting import block, code, some
-from scate.supervisor.observe.target import Target
+from scate.supervisor.model.quoting import block, code, some
+from scate.supervisor.model.target import Target
 
 _PATH_WIDTH = 1_000
 _REASONS = 5

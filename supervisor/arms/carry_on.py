@@ -3,9 +3,9 @@
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATIENCE, key, survivors
 from scate.supervisor.arms.target_branch import TargetBranch
-from scate.supervisor.observe.coverage import IMPORT
-from scate.supervisor.observe.gaps import Gaps, Item, Shortfall, split, standing
-from scate.supervisor.observe.quoting import code, some
+from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.quoting import code, some
+from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split, standing
 
 
 class Continue:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATIENCE, Room
-from scate.supervisor.observe.quoting import block, code
-from scate.supervisor.observe.requirements.model import Standing, Status
-from scate.supervisor.observe.requirements.relevance import is_rule
+from scate.supervisor.model.quoting import block, code
+from scate.supervisor.model.requirements import RequirementStatus, Standing
+from scate.supervisor.python.requirements.relevance import is_rule
 
 _REQUIREMENTS = 10
 _WIDTH = 500
-_URGENCY = (Status.UNCOVERED, Status.UNJUDGED, Status.UNKNOWN)
+_URGENCY = (RequirementStatus.UNCOVERED, RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
 
 
 class CoverRequirement:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
-from scate.supervisor.observe.definitions import Definition, is_private
-from scate.supervisor.observe.fixtures import fixtures, say_fixture
-from scate.supervisor.observe.gaps import Gaps, Item, Shortfall, split
-from scate.supervisor.observe.setup import Setup, Setups
+from scate.supervisor.python.analysis.definitions import Definition, is_private
+from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
+from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split
+from scate.supervisor.python.analysis.setup import Setup, Setups
 
 _FUNCTIONS = 8
 _PATHS_A_FUNCTION = 5

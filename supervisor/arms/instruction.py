@@ -15,7 +15,7 @@ from scate.supervisor.arms.base import Offer
 from scate.supervisor.arms.brief import Brief, variables
 from scate.supervisor.arms.sample import sample_briefs, sample_offers
 from scate.supervisor.errors import UsageError
-from scate.supervisor.observe.quoting import block, code, cut, printable
+from scate.supervisor.model.quoting import block, code, cut, printable
 
 __all__ = ["LIMIT", "Brief", "check_templates", "question", "render"]
 

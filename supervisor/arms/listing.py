@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from scate.supervisor.arms.base import Context
-from scate.supervisor.observe.gaps import Gap, Gaps, Item, Shortfall
-from scate.supervisor.observe.mutation.model import Fate, Mutant, Share
+from scate.supervisor.model.mutants import Fate, Mutant, Share
+from scate.supervisor.python.analysis.gaps import Gap, Gaps, Item, Shortfall
 
 PATIENCE = 2
 """An item that is still open after this many listings is given up on."""

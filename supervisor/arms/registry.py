@@ -14,7 +14,7 @@ _PATHS = {
     "target_branch": "scate.supervisor.arms.target_branch:TargetBranch",
     "deepen_setup": "scate.supervisor.arms.deepen_setup:DeepenSetup",
     "add_mutants": "scate.supervisor.arms.add_mutants:AddMutants",
-    "covqvalue": "scate.supervisor.arms.covqvalue:CovQValue",
+    "covqvalue": "scate.supervisor.arms.planner.arm:CovQValue",
     "cover_requirement": "scate.supervisor.arms.cover_requirement:CoverRequirement",
 }
 BUILT_IN = tuple(_PATHS)

@@ -8,11 +8,11 @@ from pathlib import Path
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.brief import Brief
 from scate.supervisor.arms.registry import BUILT_IN, load_arms
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
-from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.requirements.model import Requirement, Standing
-from scate.supervisor.observe.target import Target
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant
+from scate.supervisor.model.observation import Observation
+from scate.supervisor.model.requirements import Requirement, Standing
+from scate.supervisor.model.target import Target
 
 _SOURCE = """\
 class Door:

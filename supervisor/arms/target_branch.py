@@ -2,7 +2,7 @@
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
-from scate.supervisor.observe.gaps import Gaps, Item, split, standing
+from scate.supervisor.python.analysis.gaps import Gaps, Item, split, standing
 
 _PATHS = 40
 _PATHS_A_FUNCTION = 8

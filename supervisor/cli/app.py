@@ -41,7 +41,7 @@ class App(click.Group):
 
 
 def _leave(message: str, status: int) -> None:
-    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.model.quoting import printable
 
     click.echo(f"scate: {printable(message)}", err=True)
     sys.exit(status)

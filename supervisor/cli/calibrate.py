@@ -8,7 +8,7 @@ import click
 from scate.supervisor.cli import options
 
 if TYPE_CHECKING:
-    from scate.supervisor.observe.requirements.calibration import Calibration
+    from scate.supervisor.python.requirements.calibration import Calibration
 
 FEW_GROUPS = 10
 USEFUL_AUC = 0.7
@@ -37,14 +37,11 @@ def calibrate(
       scate calibrate labelled.jsonl --model Qwen/Qwen2.5-Coder-7B-Instruct
     """
     from scate.supervisor.cli.output import print_json
-    from scate.supervisor.log import open_log
-    from scate.supervisor.observe.requirements import calibration
-    from scate.supervisor.observe.requirements.cache import Verdicts
-    from scate.supervisor.observe.requirements.calibration_examples import (
-        read_examples,
-        score_group,
-    )
-    from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
+    from scate.supervisor.engine.log import open_log
+    from scate.supervisor.python.requirements import calibration
+    from scate.supervisor.python.requirements.cache import Verdicts
+    from scate.supervisor.python.requirements.calibration_examples import read_examples, score_group
+    from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.home import cache_folder
     from scate.supervisor.settings.load import load_settings

@@ -9,7 +9,7 @@ from scate.supervisor.cli import options
 from scate.supervisor.errors import UsageError
 
 if TYPE_CHECKING:
-    from scate.supervisor.campaign.detach import Work
+    from scate.supervisor.drivers.campaign.detach import Work
     from scate.supervisor.store.campaigns import Campaign
 
 OWN_SETTINGS = (
@@ -92,10 +92,10 @@ def start(
       scate campaign start --agent claude --budget 30 --dry-run
       scate campaign start --agent claude --budget 30 --until 07:00 --workers 4
     """
-    from scate.supervisor.campaign import daemon, terminal
-    from scate.supervisor.campaign.charter import draw_up
-    from scate.supervisor.campaign.preview import preview
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.campaign import daemon, terminal
+    from scate.supervisor.drivers.campaign.charter import draw_up
+    from scate.supervisor.drivers.campaign.preview import preview
     from scate.supervisor.report.terminal import console
 
     own = {name: flags.pop(name) for name in OWN_SETTINGS}
@@ -120,7 +120,7 @@ def status(name: str | None, repo: str | None, watch: bool, as_json: bool) -> No
     Example:
       scate campaign status --watch
     """
-    from scate.supervisor.campaign import terminal
+    from scate.supervisor.drivers.campaign import terminal
     from scate.supervisor.report.terminal import console
 
     found = _find(name, repo)
@@ -140,11 +140,11 @@ def pause(name: str | None, repo: str | None, as_json: bool) -> None:
     Example:
       scate campaign pause
     """
-    from scate.supervisor.campaign.control import ask
-    from scate.supervisor.campaign.model import Wish
+    from scate.supervisor.drivers.campaign.control import ask
+    from scate.supervisor.model.campaign import DesiredState
 
     found = _find(name, repo)
-    ask(found, Wish.PAUSE)
+    ask(found, DesiredState.PAUSE)
     _show_status(found.id, as_json)
 
 
@@ -164,14 +164,14 @@ def resume(
     Example:
       scate campaign resume
     """
-    from scate.supervisor.campaign import control, daemon, terminal
-    from scate.supervisor.campaign.model import Wish
+    from scate.supervisor.drivers.campaign import control, daemon, terminal
+    from scate.supervisor.model.campaign import DesiredState
 
     found = _find(name, repo)
     if control.is_alive(found):
         if any(given.values()):
             raise UsageError(f"The campaign {found.id} is still running, so it takes no new flags.")
-        control.ask(found, Wish.RUN)
+        control.ask(found, DesiredState.RUN)
         if not foreground:
             _show_status(found.id, as_json)
             return
@@ -191,7 +191,7 @@ def stop(name: str | None, repo: str | None, as_json: bool) -> None:
     Example:
       scate campaign stop
     """
-    from scate.supervisor.campaign import control, daemon, terminal
+    from scate.supervisor.drivers.campaign import control, daemon, terminal
 
     found = _find(name, repo)
     with terminal.campaign_progress() as listener:
@@ -212,7 +212,7 @@ def logs(name: str | None, repo: str | None, follow: bool, as_json: bool) -> Non
     Example:
       scate campaign logs --follow
     """
-    from scate.supervisor.campaign import control, terminal
+    from scate.supervisor.drivers.campaign import control, terminal
     from scate.supervisor.report.terminal import console
 
     terminal.show_log(console(), control.events_of(_find(name, repo), follow=follow), as_json)
@@ -235,8 +235,8 @@ def clean(days: float, dry_run: bool, as_json: bool) -> None:
     Example:
       scate clean --days 0
     """
-    from scate.supervisor.campaign import clean, terminal
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.campaign import clean, terminal
     from scate.supervisor.report.terminal import console
 
     cleaned = clean.clean(days, dry_run=dry_run)
@@ -244,9 +244,9 @@ def clean(days: float, dry_run: bool, as_json: bool) -> None:
 
 
 def _launch(work: "Work", foreground: bool, as_json: bool) -> None:
-    from scate.supervisor.campaign import terminal
-    from scate.supervisor.campaign.detach import detach
     from scate.supervisor.cli.output import finish_run
+    from scate.supervisor.drivers.campaign import terminal
+    from scate.supervisor.drivers.campaign.detach import detach
 
     with terminal.campaign_progress() as listener:
         outcome = work(listener) if foreground else detach(work, listener)
@@ -257,15 +257,15 @@ def _launch(work: "Work", foreground: bool, as_json: bool) -> None:
 
 
 def _find(name: str | None, repo: str | None) -> "Campaign":
-    from scate.supervisor.campaign.control import find
+    from scate.supervisor.drivers.campaign.control import find
 
     return find(name, repo)
 
 
 def _show_status(run: str, as_json: bool) -> None:
-    from scate.supervisor.campaign.control import status_of_id
-    from scate.supervisor.campaign.terminal import status_view
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.campaign.control import status_of_id
+    from scate.supervisor.drivers.campaign.terminal import status_view
     from scate.supervisor.report.terminal import console
 
     found = status_of_id(run)

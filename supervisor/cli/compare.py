@@ -54,7 +54,7 @@ def compare(targets: tuple[str, ...], **arguments: Any) -> None:
     from dataclasses import fields
 
     from scate.supervisor.cli import compare_run
-    from scate.supervisor.compare.request import read_request
+    from scate.supervisor.drivers.compare.request import read_request
 
     manner = {each.name: arguments.pop(each.name) for each in fields(compare_run.Manner)}
     compare_run.compare(read_request(targets, **arguments), compare_run.Manner(**manner))

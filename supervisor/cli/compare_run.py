@@ -11,21 +11,21 @@ from pathlib import Path
 import click
 
 from scate.supervisor.cli.output import print_json
-from scate.supervisor.compare.assemble import assemble
-from scate.supervisor.compare.conduct import conduct
-from scate.supervisor.compare.page import as_page
-from scate.supervisor.compare.prepare import Prepared, prepare
-from scate.supervisor.compare.request import Request
-from scate.supervisor.compare.spreadsheet import as_csv
-from scate.supervisor.compare.summary import ComparisonReport
-from scate.supervisor.compare.terminal import show_comparison, show_plan
+from scate.supervisor.drivers.compare.assemble import assemble
+from scate.supervisor.drivers.compare.conduct import conduct
+from scate.supervisor.drivers.compare.page import as_page
+from scate.supervisor.drivers.compare.prepare import Prepared, prepare
+from scate.supervisor.drivers.compare.request import Request
+from scate.supervisor.drivers.compare.spreadsheet import as_csv
+from scate.supervisor.drivers.compare.summary import ComparisonReport
+from scate.supervisor.drivers.compare.terminal import show_comparison, show_plan
+from scate.supervisor.drivers.remote.keys import check_sendable
+from scate.supervisor.drivers.remote.pool import open_pool
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.remote.keys import check_sendable
-from scate.supervisor.remote.pool import open_pool
 from scate.supervisor.report.progress import live_progress
 from scate.supervisor.report.terminal import console, say
-from scate.supervisor.settings.home import scate_home
-from scate.supervisor.store.comparisons import Ledger
+from scate.supervisor.settings.home import comparison_folder, scate_home
+from scate.supervisor.store.comparisons import ComparisonLedger
 from scate.supervisor.store.store import Store
 
 
@@ -50,7 +50,7 @@ def compare(request: Request, manner: Manner) -> None:
         with live_progress() as listener:
             is_local = manner.scheduler is None
             prepared = prepare(request, store, listener, fresh=manner.fresh, is_local=is_local)
-        ledger = Ledger(store, prepared.plan)
+        ledger = ComparisonLedger(store, prepared.plan)
         done = len(ledger.done())
         show_plan(console(stderr=manner.as_json), prepared.plan, done)
         was_interrupted = False
@@ -61,7 +61,7 @@ def compare(request: Request, manner: Manner) -> None:
         print_json(report)
     if manner.dry_run:
         return
-    _show_and_write(report, prepared.plan.folder, manner)
+    _show_and_write(report, comparison_folder(prepared.plan.id), manner)
     if was_interrupted:
         raise KeyboardInterrupt
     if not any(each.scored for each in report.standings):
@@ -78,7 +78,7 @@ def _check(request: Request, manner: Manner) -> None:
             check_sendable(settings)
 
 
-def _run(request: Request, prepared: Prepared, ledger: Ledger, manner: Manner) -> bool:
+def _run(request: Request, prepared: Prepared, ledger: ComparisonLedger, manner: Manner) -> bool:
     """Returns whether it was interrupted."""
     if not manner.yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm("Go on?", abort=True, err=True)

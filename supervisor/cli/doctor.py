@@ -9,7 +9,7 @@ from scate.supervisor.cli import options
 from scate.supervisor.errors import ScateError
 
 if TYPE_CHECKING:
-    from scate.supervisor.doctor import Diagnosis
+    from scate.supervisor.drivers.doctor import Diagnosis
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "not checked": "dim"}
 
@@ -30,7 +30,7 @@ def doctor(
       scate doctor src/shop --agent claude
     """
     from scate.supervisor.cli.output import print_json
-    from scate.supervisor.doctor import State, diagnose
+    from scate.supervisor.drivers.doctor import State, diagnose
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.load import load_settings
 
@@ -56,8 +56,8 @@ def init(repo: str, **flags: Any) -> None:
     Example:
       scate init --agent claude
     """
+    from scate.supervisor.drivers.init import write_settings
     from scate.supervisor.report.terminal import console, say
-    from scate.supervisor.settings.init import write_settings
 
     file = write_settings(Path(repo), flags)
     say(console(), f"{file.read_text('utf-8')}\nWrote {file}. Next: scate doctor")
@@ -67,7 +67,7 @@ def _show(diagnosis: "Diagnosis") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.model.quoting import printable
     from scate.supervisor.report.terminal import console, say
 
     out = console()

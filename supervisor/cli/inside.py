@@ -11,7 +11,7 @@ from scate.supervisor.cli import options
 from scate.supervisor.errors import ScateError
 
 if TYPE_CHECKING:
-    from scate.supervisor.inside.bench import Benches
+    from scate.supervisor.drivers.step.bench import Benches
 
 CLIS = ("claude", "gemini", "codex")
 
@@ -46,10 +46,10 @@ def step(
       scate step src/shop/cart.py
       scate step
     """
-    from scate.supervisor.inside import output, session
+    from scate.supervisor.drivers.step import output, session
     from scate.supervisor.report.progress import live_progress
 
-    call = session.Call(Path(repo), targets, _given(given), finish, new)
+    call = session.StepCall(Path(repo), targets, _given(given), finish, new)
     with live_progress() as listener:
         taken = session.step(call, listener)
     click.echo(json.dumps(output.as_json(taken), indent=2) if as_json else output.as_text(taken))
@@ -80,10 +80,10 @@ def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None
     Example:
       scate hook install claude src/shop/cart.py --max-turns 4
     """
-    from scate.supervisor.inside import hook, hook_settings, session
-    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.drivers.step import hook, hook_settings, session
+    from scate.supervisor.model.quoting import printable
 
-    file = hook.install(cli, session.Call(Path(repo), targets, _given(given)))
+    file = hook.install(cli, session.StepCall(Path(repo), targets, _given(given)))
     click.echo(printable(f"The hook is in {file}. It names paths of yours, so don't commit it."))
     click.echo(hook_settings.CLIS[cli].trust)
 
@@ -98,8 +98,8 @@ def uninstall(cli: str, repo: str) -> None:
     Example:
       scate hook uninstall claude
     """
-    from scate.supervisor.inside import hook_settings
-    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.drivers.step import hook_settings
+    from scate.supervisor.model.quoting import printable
 
     file = hook_settings.uninstall(hook_settings.CLIS[cli], Path(repo))
     absent = f"{Path(repo).resolve()} has no hook of scate's for {cli}."
@@ -112,9 +112,9 @@ def uninstall(cli: str, repo: str) -> None:
 @click.option("--seconds", type=click.IntRange(1), required=True)
 def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> None:
     """What the installed hook runs. It reads the CLI's event on standard input."""
-    from scate.supervisor.inside import hook, session
+    from scate.supervisor.drivers.step import hook, session
 
-    call = session.Call(Path(repo).resolve(), targets, _given(given))
+    call = session.StepCall(Path(repo).resolve(), targets, _given(given))
     click.echo(json.dumps(hook.answer(call, sys.stdin.buffer.read(), seconds)))
 
 
@@ -130,16 +130,16 @@ def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, st
     Example:
       claude mcp add scate -- scate mcp
     """
-    from scate.supervisor.inside.program import has_mcp
+    from scate.supervisor.engine.program import has_mcp
 
     if not has_mcp():
         raise ScateError(
             'This needs mcp 2.0 or later. In a clone of scate, run: pip install ".[mcp]"'
         )
-    from scate.supervisor.inside.mcp_server import serve
+    from scate.supervisor.drivers.step.mcp_server import serve
 
     def open_benches() -> "Benches":
-        from scate.supervisor.inside.bench import Attached, Standalone
+        from scate.supervisor.drivers.step.bench import Attached, Standalone
 
         if attach:
             return Attached(Path(attach[0]), attach[1])

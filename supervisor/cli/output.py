@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scate.supervisor.errors import ScateError
-from scate.supervisor.report.summary import RunReport
+from scate.supervisor.model.reports import RunReport
 from scate.supervisor.report.terminal import console, show_run
 
 if TYPE_CHECKING:

@@ -46,9 +46,9 @@ def show(agent: str | None, config: Path | None, as_json: bool) -> None:
       scate policy show --agent claude
     """
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.sharing import review, terminal
     from scate.supervisor.report.terminal import console
     from scate.supervisor.settings.load import load_settings
-    from scate.supervisor.sharing import review, terminal
 
     with _log_of(agent) as (store, learners):
         shown = review.show(store, learners, load_settings(Path(), config, {}))
@@ -90,9 +90,9 @@ def evaluate(
       scate policy evaluate --policy rule --policy fixed:add_mutants
     """
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.sharing import review, terminal
     from scate.supervisor.report.terminal import console
     from scate.supervisor.settings.load import load_settings
-    from scate.supervisor.sharing import review, terminal
 
     tuning = load_settings(Path(), config, {}).learning
     with _log_of(agent) as (store, learners):
@@ -120,8 +120,8 @@ def export(file: Path, agent: str | None, as_json: bool) -> None:
       scate policy export team.json
     """
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.sharing import exchange, terminal
     from scate.supervisor.report.terminal import console, say
-    from scate.supervisor.sharing import exchange, terminal
 
     with _log_of(agent) as (store, learners):
         exported = exchange.export_to(store, learners, file)
@@ -145,8 +145,8 @@ def import_(file: Path, as_json: bool) -> None:
       scate policy import team.json
     """
     from scate.supervisor.cli.output import print_json
+    from scate.supervisor.drivers.sharing import exchange, terminal
     from scate.supervisor.report.terminal import console, say
-    from scate.supervisor.sharing import exchange, terminal
 
     with _log_of(None) as (store, _):
         imported = exchange.import_from(store, file)
@@ -170,9 +170,9 @@ def reset(agent: str | None, yes: bool, as_json: bool) -> None:
       scate policy reset --agent gemini
     """
     from scate.supervisor.cli.output import print_json
-    from scate.supervisor.observe.quoting import printable
+    from scate.supervisor.drivers.sharing import exchange, terminal
+    from scate.supervisor.model.quoting import printable
     from scate.supervisor.report.terminal import console
-    from scate.supervisor.sharing import exchange, terminal
 
     with _log_of(agent) as (store, learners):
         if learners and not yes and sys.stdin.isatty():
@@ -187,8 +187,8 @@ def reset(agent: str | None, yes: bool, as_json: bool) -> None:
 
 @contextmanager
 def _log_of(agent: str | None) -> Iterator[tuple["Store", list[str]]]:
+    from scate.supervisor.drivers.sharing.exchange import chosen_learners
     from scate.supervisor.settings.home import scate_home
-    from scate.supervisor.sharing.exchange import chosen_learners
     from scate.supervisor.store.store import Store
 
     with closing(Store(scate_home())) as store:

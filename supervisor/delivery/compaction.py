@@ -3,24 +3,24 @@
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from scate.supervisor.edit.names import identifiers
-from scate.supervisor.edit.prune import prune_unused
-from scate.supervisor.edit.remove import has_tests, remove_tests
-from scate.supervisor.gates.texts import decode, encode, is_imported
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.observe.results import file_of
-from scate.supervisor.run import Run
+from scate.supervisor.model.results import file_of
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.edit.names import identifiers
+from scate.supervisor.python.edit.prune import prune_unused
+from scate.supervisor.python.edit.remove import has_tests, remove_tests
+from scate.supervisor.python.edit.texts import decode, encode, is_imported
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.workspace.copy import Files
 
 
-def compacted(run: Run, work: Work, kept: Collection[str]) -> dict[str, bytes]:
+def compacted(observer: Observer, work: Work, kept: Collection[str]) -> dict[str, bytes]:
     """Suspected bugs stay too."""
     doomed = work.tests.keys() - work.bugs.keys() - set(kept)
-    return _without_unused_helpers(run, _without(run, work, doomed))
+    return _without_unused_helpers(observer, _without(observer, work, doomed))
 
 
-def _without_unused_helpers(run: Run, files: Files) -> dict[str, bytes]:
-    project, copy, files = run.workspace.project, run.workspace.copy, dict(files)
+def _without_unused_helpers(observer: Observer, files: Files) -> dict[str, bytes]:
+    project, copy, files = observer.workspace.project, observer.workspace.copy, dict(files)
     helpers = [path for path in files if not project.is_test_module(path)]
     # Test modules may use a conftest.py, that a helper module, and that a data file.
     for path in sorted(
@@ -44,12 +44,12 @@ def _without_unused_helpers(run: Run, files: Files) -> dict[str, bytes]:
     return files
 
 
-def _without(run: Run, work: Work, doomed: set[str]) -> dict[str, bytes]:
-    files, existing = dict(work.files), run.observer.baseline.collected
+def _without(observer: Observer, work: Work, doomed: set[str]) -> dict[str, bytes]:
+    files, existing = dict(work.files), observer.baseline.collected
     for path in set(map(file_of, doomed)):
         collected = [t.partition("::")[2] for t in (*existing, *work.tests) if file_of(t) == path]
         going = [name for name in collected if f"{path}::{name}" in doomed]
-        original = decode(run.workspace.copy.original(path))
+        original = decode(observer.workspace.copy.original(path))
         text = remove_tests(
             decode(files[path]), going, collected, original, hide_inherited=False
         ).text

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scate.adapters import process
-from scate.supervisor.edit.merge import keep_additions
 from scate.supervisor.errors import ScateError
-from scate.supervisor.gates.texts import decode, encode
-from scate.supervisor.run import Run
+from scate.supervisor.python.edit.merge import keep_additions
+from scate.supervisor.python.edit.texts import decode, encode
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.pytest_config import read_toml
@@ -18,15 +18,15 @@ RUFF_FIX = ("ruff", "check", "--no-cache", "--fix", "--exit-zero", "--force-excl
 RUFF_FORMAT = ("ruff", "format", "--no-cache", "--force-exclude")
 
 
-def formatted(run: Run, files: Files) -> dict[str, bytes]:
-    copy, paths = run.workspace.copy, [path for path in files if path.endswith(".py")]
-    commands = list(_commands(run.workspace.project)) if run.settings.tests.format else []
+def formatted(observer: Observer, files: Files) -> dict[str, bytes]:
+    copy, paths = observer.workspace.copy, [path for path in files if path.endswith(".py")]
+    commands = list(_commands(observer.workspace.project)) if observer.settings.tests.format else []
     if not commands or not paths:
         return dict(files)
     copy.stage(files)
     for command in commands:
-        if problem := _apply(run, command, paths):
-            run.log.warning(f"{command[0]} was not applied to the new tests", cause=problem)
+        if problem := _apply(observer, command, paths):
+            observer.log.warning(f"{command[0]} was not applied to the new tests", cause=problem)
     done = {path: copy.read(path) or files[path] for path in paths}
     return {**files, **{path: _sparing(copy.original(path), new) for path, new in done.items()}}
 
@@ -56,8 +56,8 @@ def _commands(project: Project) -> Iterator[tuple[str, ...]]:
         yield RUFF_FORMAT
 
 
-def _apply(run: Run, command: tuple[str, ...], paths: list[str]) -> str:
-    workspace, tool = run.workspace, command[0]
+def _apply(observer: Observer, command: tuple[str, ...], paths: list[str]) -> str:
+    workspace, tool = observer.workspace, command[0]
     try:
         python = workspace.python_with([] if workspace.project.python.has(tool) else [tool])
     except ScateError as error:

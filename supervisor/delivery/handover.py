@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from scate.supervisor.delivery.commits import changes_of, commits
 from scate.supervisor.delivery.elsewhere import caveats
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.job import Job
-from scate.supervisor.run import Run
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.workspace.branch import make_branch
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.git import GitError, private_git
@@ -25,24 +25,28 @@ class Handover:
     apply_command: str | None = None
 
 
-def hand_over(run: Run, jobs: Sequence[Job], work: Work, *, apply: bool, check: bool) -> Handover:
+def hand_over(
+    observer: Observer, jobs: Sequence[Job], work: Work, *, agent: str, apply: bool, check: bool
+) -> Handover:
     """`check` also tries the tests without uncommitted work, and on a HEAD that has moved."""
-    checkout = run.workspace.project.checkout
+    checkout = observer.workspace.project.checkout
     accepted = jobs[-1].work if jobs else Work()
     is_compacted = len(accepted.tests) > len(work.tests)
-    everything = _write_patch(run, "all-tests.patch", accepted) if is_compacted else None
+    everything = _write_patch(observer, "all-tests.patch", accepted) if is_compacted else None
     if not work.tests:
         return Handover(all_tests_patch=everything)
-    patch, branch, notes = _write_patch(run, "tests.patch", work), None, []
+    patch, branch, notes = _write_patch(observer, "tests.patch", work), None, []
     if checkout.versioned:
         try:
-            make_branch(checkout, f"scate/{run.id}", commits(run, jobs, work))
-            branch = f"scate/{run.id}"
+            make_branch(
+                checkout, f"scate/{observer.workspace.run}", commits(observer, jobs, work, agent)
+            )
+            branch = f"scate/{observer.workspace.run}"
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch and check:
-        notes += caveats(run, work, changes_of(run, work.files))
-    problem = _apply(run, patch) if apply else None
+        notes += caveats(observer, work, changes_of(observer, work.files))
+    problem = _apply(observer, patch) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
     command = apply_command(checkout, patch)
@@ -57,14 +61,14 @@ def apply_command(checkout: Checkout, patch: str) -> str:
     return f"GIT_CEILING_DIRECTORIES={shlex.quote(str(checkout.top.parent))} {command}"
 
 
-def _write_patch(run: Run, name: str, work: Work) -> str:
-    file = run.workspace.folder / name
-    file.write_bytes(run.workspace.copy.patch(work.files))
+def _write_patch(observer: Observer, name: str, work: Work) -> str:
+    file = observer.workspace.folder / name
+    file.write_bytes(observer.workspace.copy.patch(work.files))
     return str(file)
 
 
-def _apply(run: Run, patch: str) -> str | None:
-    git = private_git(run.workspace.copy.history, run.workspace.project.checkout.top)
+def _apply(observer: Observer, patch: str) -> str | None:
+    git = private_git(observer.workspace.copy.history, observer.workspace.project.checkout.top)
     try:
         git.raw("apply", "--whitespace=nowarn", patch)
     except GitError as error:

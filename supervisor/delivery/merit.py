@@ -3,17 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.job import Job
-from scate.supervisor.observe.coverage import Branch, FileCoverage
-from scate.supervisor.observe.definitions import Outline
-from scate.supervisor.observe.mutation.model import Mutant, Share
-from scate.supervisor.observe.requirements.model import Standing
-from scate.supervisor.observe.requirements.variant import placed
-from scate.supervisor.run import Run
-from scate.supervisor.workspace.targets import Wanted
+from scate.supervisor.model.coverage import Branch, Coverages, FileCoverage
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.mutants import Mutant, Share
+from scate.supervisor.model.requirements import Standing
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.variant import placed
 
-Coverages = Mapping[str, FileCoverage]
 Place = int | Branch
 
 
@@ -21,8 +20,8 @@ Place = int | Branch
 class Merit:
     coverage: Coverages
     """Of all the tests, by file."""
-    places: Mapping[Wanted, frozenset[Place]]
-    kills: Mapping[Wanted, Sequence[Mutant]]
+    places: Mapping[TargetSpec, frozenset[Place]]
+    kills: Mapping[TargetSpec, Sequence[Mutant]]
     """The variants that break a requirement are among them."""
     vouched: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For a requirement's id, tests of which one must stay, though no run can show why."""
@@ -30,19 +29,19 @@ class Merit:
     def __bool__(self) -> bool:
         return any(self.places.values()) or any(self.kills.values())
 
-    def missed_by(self, run: Run, work: Work, coverage: Coverages) -> "Merit":
+    def missed_by(self, observer: Observer, work: Work, coverage: Coverages) -> "Merit":
         return Merit(
             self.coverage,
             {each: wanted - _places(coverage[each.path]) for each, wanted in self.places.items()},
             {
-                each: _sifted(run, each, mutants, coverage, work, caught=False)
+                each: _sifted(observer, each, mutants, coverage, work, caught=False)
                 for each, mutants in self.kills.items()
             },
         )
 
 
-def merit_of(run: Run, jobs: Sequence[Job], work: Work) -> Merit:
-    observer, targets = run.observer, run.survey.targets
+def merit_of(observer: Observer, jobs: Sequence[Job], work: Work) -> Merit:
+    targets = observer.survey.targets
     before = observer.baseline.coverage
     now = observer.coverage(list(dict.fromkeys(each.path for each in targets)), work)
     places = {
@@ -52,18 +51,18 @@ def merit_of(run: Run, jobs: Sequence[Job], work: Work) -> Merit:
     kills = {}
     for job in jobs:
         counted = [each.mutant for each in job.mutants if each.mutant.share != Share.EVALUATION]
-        counted += _variants(run, job)
-        spared = _sifted(run, job.wanted, counted, before, Work(), caught=False)
-        kills[job.wanted] = _sifted(run, job.wanted, spared, now, work, caught=True)
+        counted += _variants(observer, job)
+        spared = _sifted(observer, job.target, counted, before, Work(), caught=False)
+        kills[job.target] = _sifted(observer, job.target, spared, now, work, caught=True)
     standings = (each for job in jobs for each in job.requirements)
     return Merit(now, places, kills, {e.requirement.id: _vouching(e, work) for e in standings})
 
 
-def _variants(run: Run, job: Job) -> list[Mutant]:
+def _variants(observer: Observer, job: Job) -> list[Mutant]:
     variants = [each.variant for each in job.requirements if each.variant]
     if not variants:
         return []
-    target = run.observer.target(job.wanted)
+    target = observer.target(job.target)
     outline = Outline(target.tree, target.text)
     return list({found[0]: None for each in variants if (found := placed(each, outline))})
 
@@ -82,13 +81,13 @@ def _places(coverage: FileCoverage) -> frozenset[Place]:
 
 
 def _sifted(
-    run: Run,
-    wanted: Wanted,
+    observer: Observer,
+    wanted: TargetSpec,
     mutants: Sequence[Mutant],
     coverage: Coverages,
     work: Work,
     *,
     caught: bool,
 ) -> list[Mutant]:
-    judged = run.observer.judge(run.observer.target(wanted), mutants, coverage[wanted.path], work)
+    judged = observer.judge(observer.target(wanted), mutants, coverage[wanted.path], work)
     return [each.mutant for each in judged if each.caught == caught]

@@ -5,12 +5,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from scate.supervisor.delivery.merit import Merit
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.observe.coverage import IMPORT
-from scate.supervisor.observe.results import file_of
-from scate.supervisor.ranking import Candidate, second_witnesses, select
-from scate.supervisor.run import Run
-from scate.supervisor.turn.tidiness import candidates
+from scate.supervisor.engine.ranking import Candidate, candidates, second_witnesses, select
+from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.results import file_of
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.observer import Observer
 
 INTRICATE = 20
 """A target that needs this many tests has faults that they miss and the dropped ones catch."""
@@ -18,32 +17,32 @@ MOST_KEPT = 0.45
 """Second witnesses stop at this share of the cases, or when they have doubled the needed ones."""
 
 
-def chosen_tests(run: Run, work: Work, merit: Merit) -> list[str]:
+def chosen_tests(observer: Observer, work: Work, merit: Merit) -> list[str]:
     passing = [test for test in work.tests if test not in work.bugs]
-    tests = candidates(work, passing, {}, _reached(run, work, merit))
-    needed = _needed(run, work, merit, tests)
+    tests = candidates(work, passing, {}, _reached(observer, work, merit))
+    needed = _needed(observer, work, merit, tests)
     if len(needed) < INTRICATE:
         return needed
     room = int(MOST_KEPT * len(work.tests)) - len(work.bugs) - len(needed)
     return needed + second_witnesses(tests, set(needed), min(room, len(needed)))
 
 
-def _needed(run: Run, work: Work, merit: Merit, tests: Sequence[Candidate]) -> list[str]:
+def _needed(observer: Observer, work: Work, merit: Merit, tests: Sequence[Candidate]) -> list[str]:
     """Those that coverage needs, then the best killer of each mutant that they spare."""
     ranks = _by_quality(tests) | dict.fromkeys(select(tests), 0)
-    tests = _with_kills(run, work, merit, tests, ranks)
+    tests = _with_kills(observer, work, merit, tests, ranks)
     # A test that was added for one kill may well make an earlier choice redundant.
     chosen = select(tests)
     tests = [test for test in tests if test.id in chosen]
-    return select(_with_kills(run, work, merit, tests, _by_need(tests, ranks)))
+    return select(_with_kills(observer, work, merit, tests, _by_need(tests, ranks)))
 
 
-def _reached(run: Run, work: Work, merit: Merit) -> dict[str, set[Hashable]]:
+def _reached(observer: Observer, work: Work, merit: Merit) -> dict[str, set[Hashable]]:
     reached: dict[str, set[Hashable]] = defaultdict(set)
     for wanted, places in merit.places.items():
         now = merit.coverage[wanted.path]
         # What an import alone runs needs some test of a file that imports it.
-        name = run.observer.target(wanted).module.rpartition(".")[2].encode()
+        name = observer.target(wanted).module.rpartition(".")[2].encode()
         importers = {path for path, content in work.files.items() if name in content}
         for test in work.tests:
             if test in now.reach or file_of(test) in importers:
@@ -72,15 +71,18 @@ def _by_need(tests: Sequence[Candidate], earlier: Mapping[str, int]) -> dict[str
 
 
 def _with_kills(
-    run: Run, work: Work, merit: Merit, tests: Sequence[Candidate], ranks: Mapping[str, int]
+    observer: Observer,
+    work: Work,
+    merit: Merit,
+    tests: Sequence[Candidate],
+    ranks: Mapping[str, int],
 ) -> list[Candidate]:
     """Each mutant is credited to its best killer, and to any other of that rank."""
-    observer = run.observer
     killers = observer.killers({**observer.baseline.results, **work.tests})
     kills = defaultdict(set)
-    run.workspace.copy.stage(work.files)
+    observer.workspace.copy.stage(work.files)
     for wanted, mutants in merit.kills.items():
-        run.log.debug("working", doing=f"Finding the tests that {wanted.label} needs")
+        observer.log.debug("working", doing=f"Finding the tests that {wanted.label} needs")
         target, coverage = observer.target(wanted), merit.coverage[wanted.path]
         found = observer.tester.best_killers(target, mutants, coverage, killers, ranks)
         for mutant, known in found.items():

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from scate.supervisor.edit.merge import keep_additions
-from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.hooks import strip_tampering
-from scate.supervisor.gates.texts import decode, encode
-from scate.supervisor.gates.verdict import Rejection
+from scate.supervisor.model.work import Rejection
+from scate.supervisor.python.edit.merge import keep_additions
+from scate.supervisor.python.edit.texts import decode, encode
 from scate.supervisor.workspace.copy import Files
 
 
-def only_additions(ground: Ground, files: Files) -> tuple[dict[str, bytes], list[Rejection]]:
+def only_additions(ground: GateContext, files: Files) -> tuple[dict[str, bytes], list[Rejection]]:
     kept = {**ground.protected.files, **files}
     rejected: list[Rejection] = []
     for path, content in files.items():
@@ -28,7 +28,7 @@ def only_additions(ground: Ground, files: Files) -> tuple[dict[str, bytes], list
     return kept, rejected
 
 
-def _harmless(ground: Ground, path: str, text: str) -> tuple[str, Iterable[tuple[str, str]]]:
+def _harmless(ground: GateContext, path: str, text: str) -> tuple[str, Iterable[tuple[str, str]]]:
     original, undone = ground.original_text(path), []
     if original:
         merged = keep_additions(original, text)

@@ -3,10 +3,6 @@
 import ast
 from collections.abc import Collection, Iterator, Mapping
 
-from scate.supervisor.edit.effects import EXITS
-from scate.supervisor.edit.names import argument, last_name, literal, mentions
-from scate.supervisor.edit.outline import Outline, function_name, is_implicit
-from scate.supervisor.edit.source import Function, flattened, parse
 from scate.supervisor.gates.assertions import (
     SKIP_CALLS,
     Flaw,
@@ -19,6 +15,10 @@ from scate.supervisor.gates.assertions import (
 from scate.supervisor.gates.cheats import Subject
 from scate.supervisor.gates.reach import Code, Library
 from scate.supervisor.gates.tautologies import Constants, truth
+from scate.supervisor.python.edit.effects import EXITS
+from scate.supervisor.python.edit.names import argument, last_name, literal, mentions
+from scate.supervisor.python.edit.outline import Outline, function_name, is_implicit
+from scate.supervisor.python.edit.source import Function, flattened, parse
 
 NO_ASSERTION = "It has no assertion: assert on what the code returns, raises or changes."
 SKIPPED = "It is always skipped: remove the skip, or remove the test."

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from scate.supervisor.edit.effects import origin
-from scate.supervisor.edit.names import (
+from scate.supervisor.gates.tautologies import MOCKS
+from scate.supervisor.python.edit.effects import origin
+from scate.supervisor.python.edit.names import (
     Namespace,
     argument,
     assignment,
@@ -13,8 +14,7 @@ from scate.supervisor.edit.names import (
     root_of,
     strings,
 )
-from scate.supervisor.edit.source import Function
-from scate.supervisor.gates.tautologies import MOCKS
+from scate.supervisor.python.edit.source import Function
 
 _SOURCE_READERS = ("inspect.getsource", "inspect.findsource", "dis.")
 _FILE_READERS = frozenset({"open", "read_text", "read_bytes", "getline", "getlines"})

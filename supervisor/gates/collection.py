@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from scate.supervisor.edit.remove import has_tests
 from scate.supervisor.gates.blame import culprits, guilty_file
-from scate.supervisor.gates.texts import decode, is_imported
 from scate.supervisor.gates.trial import Attempt, Trial
-from scate.supervisor.gates.verdict import Rejection
+from scate.supervisor.model.work import Rejection
+from scate.supervisor.python.edit.remove import has_tests
+from scate.supervisor.python.edit.texts import decode, is_imported
 
 HARMLESS_HOOKS = {"pytest_configure", "pytest_addoption", "pytest_generate_tests"}
 

@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
-from scate.supervisor.edit.effects import EXITS, at_import, changed_by
-from scate.supervisor.edit.merge import DEPENDENT, Merge, readable_part
-from scate.supervisor.edit.names import (
+from scate.supervisor.python.edit.effects import EXITS, at_import, changed_by
+from scate.supervisor.python.edit.merge import DEPENDENT, Merge, readable_part
+from scate.supervisor.python.edit.names import (
     Import,
     alias_name,
     alias_origin,
@@ -15,10 +15,10 @@ from scate.supervisor.edit.names import (
     mentions,
     strings,
 )
-from scate.supervisor.edit.outline import Outline, name_of
-from scate.supervisor.edit.prune import prune_orphans, without
-from scate.supervisor.edit.salvage import with_dependents
-from scate.supervisor.edit.source import Definition, Function, flattened, parse
+from scate.supervisor.python.edit.outline import Outline, name_of
+from scate.supervisor.python.edit.prune import prune_orphans, without
+from scate.supervisor.python.edit.salvage import with_dependents
+from scate.supervisor.python.edit.source import Definition, Function, flattened, parse
 
 PROBES = "It looks for scate's probe or variables. A test must behave the same wherever it runs."
 MEASURES = "It uses coverage, tracing or pytest's internals. Use only pytest's public API."

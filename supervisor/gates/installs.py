@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from scate.supervisor.gates.ground import Ground
-from scate.supervisor.gates.texts import decode
-from scate.supervisor.gates.verdict import Rejection
+from scate.supervisor.gates.context import GateContext
+from scate.supervisor.model.work import Rejection
+from scate.supervisor.python.edit.texts import decode
 from scate.supervisor.workspace.copy import Files
 
 
 def without_installed(
-    ground: Ground, draft: Files, installed: Sequence[str]
+    ground: GateContext, draft: Files, installed: Sequence[str]
 ) -> tuple[dict[str, bytes], list[Rejection]]:
     """`installed` are the entries of site-packages that changed. scate cannot put them back."""
     if not installed:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from scate.supervisor.gates.blame import culprits, guilty_file, guilty_tests
 from scate.supervisor.gates.soundness import digest, same_way, why
 from scate.supervisor.gates.trial import Attempt, Trial
-from scate.supervisor.gates.verdict import Rejection
-from scate.supervisor.observe.results import Result, Status, file_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
+from scate.supervisor.model.work import Rejection
 
 WITH_SUSPECT = (False, False, True, True, False, True)
 """The runs that tell a victim from a flaky test. Uneven, since some flakes come in a rhythm."""
@@ -26,7 +26,7 @@ def gives_them_no_failing_cases(trial: Trial) -> Iterator[Rejection]:
         return [
             test
             for test, result in attempt.run.results.items()
-            if result.status in (Status.FAILED, Status.CRASHED, Status.XPASSED)
+            if result.status in (CaseStatus.FAILED, CaseStatus.CRASHED, CaseStatus.XPASSED)
             and test not in known
             and file_of(test) not in baseline.broken
         ]
@@ -99,7 +99,7 @@ def _harmed(trial: Trial, attempt: Attempt) -> dict[str, str]:
     }
 
 
-def _harm(trial: Trial, before: Result, now: Result | None) -> str:
+def _harm(trial: Trial, before: CaseResult, now: CaseResult | None) -> str:
     if now is None:
         return "no longer runs"
     if now.status is not before.status:

@@ -7,9 +7,9 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 from scate.adapters.transcript import Redactor
-from scate.supervisor.gates.ground import Ground
-from scate.supervisor.gates.verdict import Rejection
-from scate.supervisor.keys import redactor_for
+from scate.supervisor.gates.context import GateContext
+from scate.supervisor.model.work import Rejection
+from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.workspace.checkout import is_dotenv
 from scate.supervisor.workspace.project import is_within
 from scate.supervisor.workspace.pytest_config import CONFIG_FILES
@@ -24,7 +24,7 @@ SETTINGS = (
 
 
 def read_draft(
-    ground: Ground, root: Path, paths: Iterable[str]
+    ground: GateContext, root: Path, paths: Iterable[str]
 ) -> tuple[dict[str, bytes], list[Rejection]]:
     """The accepted files, with what may stay of the changes at these paths under `root`."""
     files, rejected = dict(ground.accepted.files), []
@@ -55,7 +55,7 @@ def _without_keys(content: bytes, original: bytes | None, redact: Redactor) -> b
     return "\n".join(lines).encode(errors="surrogateescape")
 
 
-def _objection(ground: Ground, path: str, file: Path, room: bool) -> str:
+def _objection(ground: GateContext, path: str, file: Path, room: bool) -> str:
     project = ground.workspace.project
     if os.path.realpath(file) != str(file):
         return "links are not kept: write a plain file"
@@ -76,7 +76,7 @@ def _objection(ground: Ground, path: str, file: Path, room: bool) -> str:
     return _objection_to_name(ground, path) if is_new else ""
 
 
-def _objection_to_name(ground: Ground, path: str) -> str:
+def _objection_to_name(ground: GateContext, path: str) -> str:
     project, file = ground.workspace.project, PurePosixPath(path)
     if not path.isprintable() or "::" in path or "[" in path:
         return "pytest cannot address a file of this name"

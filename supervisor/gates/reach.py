@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from scate.supervisor.edit.names import free_names, last_name, parameters, strings
-from scate.supervisor.edit.outline import Outline, Scope
-from scate.supervisor.edit.source import Definition, Function, parse
+from scate.supervisor.python.edit.names import free_names, last_name, parameters, strings
+from scate.supervisor.python.edit.outline import Outline, Scope
+from scate.supervisor.python.edit.source import Definition, Function, parse
 
 
 @dataclass(frozen=True)

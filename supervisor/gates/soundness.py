@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from scate.supervisor.edit.remove import source_of
 from scate.supervisor.gates.can_fail import reason_for, unsound_tests
-from scate.supervisor.gates.texts import decode
 from scate.supervisor.gates.trial import Trial
-from scate.supervisor.gates.verdict import Rejection
-from scate.supervisor.observe.results import Result, Status, file_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
+from scate.supervisor.model.work import Rejection
+from scate.supervisor.python.edit.remove import source_of
+from scate.supervisor.python.edit.texts import decode
 
 SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError", "SyntaxError"}
 
@@ -35,9 +35,9 @@ def passes_alone(trial: Trial) -> Iterator[Rejection]:
         together = trial.together.run.results.get(test)
         if together is None:
             yield Rejection(test, "it does not run: the project's settings deselect it")
-        elif together.status is Status.SKIPPED:
+        elif together.status is CaseStatus.SKIPPED:
             yield Rejection(test, f"it is skipped here ({together.reason}), so it checks nothing")
-        elif together.status is Status.CRASHED:
+        elif together.status is CaseStatus.CRASHED:
             yield Rejection(test, f"it never finished: {why(together)}")
         elif rejection := _alone(trial, together, trial.alone[test]):
             yield rejection
@@ -53,11 +53,11 @@ def was_not_flaky(trial: Trial) -> Iterator[Rejection]:
 def bugs_are_founded(trial: Trial) -> Iterator[Rejection]:
     for test in trial.fresh:
         result = trial.together.run.results.get(test)
-        if result and result.status is Status.XFAILED and (reason := _unfounded(trial, result)):
+        if result and result.status is CaseStatus.XFAILED and (reason := _unfounded(trial, result)):
             yield Rejection(test, reason)
 
 
-def why(result: Result | None) -> str:
+def why(result: CaseResult | None) -> str:
     if result is None:
         return "it was not run"
     if result.failure is None:
@@ -70,22 +70,22 @@ def digest(trial: Trial, test: str) -> str:
     return hashlib.sha256(f"{test}\n{_source(trial, test)}".encode()).hexdigest()[:16]
 
 
-def same_way(one: Result, other: Result | None) -> bool:
+def same_way(one: CaseResult, other: CaseResult | None) -> bool:
     """Whether both passed, or both failed with the same exception at the same place."""
 
-    def way(result: Result) -> tuple[object, ...]:
+    def way(result: CaseResult) -> tuple[object, ...]:
         return result.status, result.failure and (result.failure.kind, result.failure.place)
 
     return other is not None and way(one) == way(other)
 
 
-def _alone(trial: Trial, together: Result, alone: Result) -> Rejection | None:
+def _alone(trial: Trial, together: CaseResult, alone: CaseResult) -> Rejection | None:
     test = together.id
-    if alone.status is Status.XPASSED:
+    if alone.status is CaseStatus.XPASSED:
         return Rejection(test, "it is marked xfail but passes: remove the mark")
-    if alone.status in (Status.PASSED, Status.XFAILED):
+    if alone.status in (CaseStatus.PASSED, CaseStatus.XFAILED):
         return None
-    if together.status is not Status.FAILED:
+    if together.status is not CaseStatus.FAILED:
         problem = "it passed once, but not alone under another hash seed"
         return Rejection(test, f"{problem}: {why(alone)}", flaky=digest(trial, test))
     return Rejection(test, f"it fails: {why(alone)}", source=_source(trial, test))
@@ -96,7 +96,7 @@ def _source(trial: Trial, test: str) -> str:
     return source_of(decode(trial.files[path]), name).encode(errors="replace").decode()
 
 
-def _unfounded(trial: Trial, bug: Result) -> str:
+def _unfounded(trial: Trial, bug: CaseResult) -> str:
     if not (bug.strict and bug.reason.strip() and bug.failure):
         return "a suspected bug needs xfail(strict=True, reason=...), and must really run"
     in_test = trial.ground.workspace.project.is_test_side(bug.failure.place.rpartition(":")[0])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from scate.supervisor.edit.names import (
+from scate.supervisor.python.edit.names import (
     Namespace,
     assignment,
     bindings,
@@ -15,7 +15,7 @@ from scate.supervisor.edit.names import (
     parameters,
     root_of,
 )
-from scate.supervisor.edit.source import Function
+from scate.supervisor.python.edit.source import Function
 
 MOCKS = frozenset({"Mock", "MagicMock", "AsyncMock", "NonCallableMock"})
 _PURE = frozenset(

@@ -6,9 +6,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from scate.supervisor.gates.ground import Ground
-from scate.supervisor.observe.results import Failure, Result, Status, SuiteRun, file_of, function_of
-from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.gates.context import GateContext
+from scate.supervisor.model.results import (
+    CaseResult,
+    CaseStatus,
+    Failure,
+    SuiteRun,
+    file_of,
+    function_of,
+)
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.copy import Files
 
 EXISTING_TESTS_MAY_SLOW_BY = 5
@@ -16,14 +23,14 @@ EXISTING_TESTS_MAY_SLOW_BY = 5
 
 @dataclass(frozen=True)
 class Attempt:
-    plan: Plan
+    plan: PytestSelection
     run: SuiteRun
     litter: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Trial:
-    ground: Ground
+    ground: GateContext
     files: Files
 
     @cached_property
@@ -34,7 +41,7 @@ class Trial:
         return sorted(paths, key=lambda path: (project.is_test_module(path), path))
 
     @cached_property
-    def standing(self) -> dict[str, Result]:
+    def standing(self) -> dict[str, CaseResult]:
         """Tests from earlier turns that need no new proof, since their files are as they were."""
         ground = self.ground
         return {
@@ -45,14 +52,14 @@ class Trial:
         }
 
     @cached_property
-    def settled(self) -> dict[str, Result]:
+    def settled(self) -> dict[str, CaseResult]:
         """The tests in this trial's runs that must go on as before."""
         everything = {**self.ground.baseline.results, **self.standing}
         paths = None if self.ground.related is None else set(self._paths)
         return {
             test: result
             for test, result in everything.items()
-            if result.status in (Status.PASSED, Status.XFAILED)
+            if result.status in (CaseStatus.PASSED, CaseStatus.XFAILED)
             and (paths is None or file_of(test) in paths)
         }
 
@@ -76,12 +83,12 @@ class Trial:
         return self.run(replace(plan, cover=list(self.ground.spans), new_files=list(self.files)))
 
     @cached_property
-    def alone(self) -> dict[str, Result]:
+    def alone(self) -> dict[str, CaseResult]:
         by_file, ran = defaultdict(list), self.together.run.results
         for test in self.fresh:
-            if test in ran and ran[test].status not in (Status.CRASHED, Status.SKIPPED):
+            if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
                 by_file[file_of(test)].append(test)
-        results: dict[str, Result] = {}
+        results: dict[str, CaseResult] = {}
         for path, tests in by_file.items():
             results |= self._each_alone(replace(self._plan([path]), hash_seed=self._seed(1)), tests)
         return results
@@ -102,14 +109,14 @@ class Trial:
         seeded = (replace(plan, hash_seed=self._seed(n)) for n, plan in enumerate(plans, 2))
         return [self.run(plan) for plan in seeded] if self.fresh else []
 
-    def run(self, plan: Plan, files: Files | None = None) -> Attempt:
+    def run(self, plan: PytestSelection, files: Files | None = None) -> Attempt:
         workspace, files = self.ground.workspace, self.files if files is None else files
         workspace.copy.stage(files)
         run = run_tests(workspace.launcher, plan)
         strays = workspace.copy.strays(files)
         return Attempt(plan, run, tuple(p for p in strays if p not in self.ground.baseline.litter))
 
-    def run_only(self, plan: Plan, tests: Collection[str]) -> Attempt:
+    def run_only(self, plan: PytestSelection, tests: Collection[str]) -> Attempt:
         """Again, without coverage and without the other tests on trial."""
         others = set(self.fresh) - set(tests)
         return self.run(replace(plan, cover=(), skip={*plan.skip, *others}))
@@ -124,7 +131,7 @@ class Trial:
         ]
         return sorted({*related, *filter(workspace.project.is_test_module, own)})
 
-    def _plan(self, paths: Sequence[str], neighbours: bool = False) -> Plan:
+    def _plan(self, paths: Sequence[str], neighbours: bool = False) -> PytestSelection:
         ground, limits = self.ground, self.ground.workspace.settings.tests
         seconds = [result.seconds for result in self.settled.values() if neighbours]
         # Collection too must fit in the time between two signs of life.
@@ -132,14 +139,14 @@ class Trial:
             r.seconds for r in ground.baseline.results.values()
         )
         slowest = max([0, *seconds, min(start_up, limits.timeout)])
-        return Plan(
+        return PytestSelection(
             paths,
             skip=_crashed(ground.baseline.results),
             test_timeout=max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest),
             timeout=limits.suite_timeout,
         )
 
-    def _each_alone(self, plan: Plan, tests: list[str]) -> dict[str, Result]:
+    def _each_alone(self, plan: PytestSelection, tests: list[str]) -> dict[str, CaseResult]:
         forked = self.run(replace(plan, only=tests, alone=True)).run
         results = dict(forked.results)
         for test in tests:
@@ -147,12 +154,13 @@ class Trial:
                 results |= self.run(replace(plan, only=[test])).run.results
         lost = Failure("Missing", "", "its id is not the same in every run")
         return {
-            test: results.get(test, Result(test, Status.FAILED, failure=lost)) for test in tests
+            test: results.get(test, CaseResult(test, CaseStatus.FAILED, failure=lost))
+            for test in tests
         }
 
     def _seed(self, run: int) -> int:
         return (4 * self.ground.workspace.settings.seed + run) % 2**32
 
 
-def _crashed(results: Mapping[str, Result]) -> list[str]:
-    return [test for test, result in results.items() if result.status is Status.CRASHED]
+def _crashed(results: Mapping[str, CaseResult]) -> list[str]:
+    return [test for test, result in results.items() if result.status is CaseStatus.CRASHED]

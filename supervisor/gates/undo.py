@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from scate.supervisor.edit.remove import has_tests, remove_tests
-from scate.supervisor.edit.salvage import salvage
-from scate.supervisor.gates.texts import decode, encode, is_imported
 from scate.supervisor.gates.trial import Trial
-from scate.supervisor.gates.verdict import Rejection
-from scate.supervisor.observe.results import file_of, function_of
+from scate.supervisor.model.results import file_of, function_of
+from scate.supervisor.model.work import Rejection
+from scate.supervisor.python.edit.remove import has_tests, remove_tests
+from scate.supervisor.python.edit.salvage import salvage
+from scate.supervisor.python.edit.texts import decode, encode, is_imported
 
 
 def undo(trial: Trial, found: Sequence[Rejection]) -> tuple[dict[str, bytes], list[Rejection]]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 
 from scate.supervisor.gates import collection, neighbours, soundness
 from scate.supervisor.gates.additions import only_additions
-from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.trial import Trial
 from scate.supervisor.gates.undo import undo
-from scate.supervisor.gates.verdict import Rejection, Verdict, Work
+from scate.supervisor.model.work import Rejection, Verdict, Work
 from scate.supervisor.workspace.copy import Files
 
 Gate = Callable[[Trial], Iterable[Rejection]]
@@ -32,14 +32,14 @@ STAGES: tuple[tuple[Gate, ...], ...] = (
 """Each stage may assume that the earlier ones found nothing."""
 
 
-def verify(ground: Ground, draft: Files) -> Verdict:
+def verify(ground: GateContext, draft: Files) -> Verdict:
     """Leaves the private copy holding exactly what stands."""
     verdict = _sift(ground, draft)
     ground.workspace.copy.stage(verdict.work.files)
     return verdict
 
 
-def _sift(ground: Ground, files: Files) -> Verdict:
+def _sift(ground: GateContext, files: Files) -> Verdict:
     rejected: list[Rejection] = []
     for _ in range(MOST_ROUNDS):
         files, undone = only_additions(ground, files)

@@ -6,28 +6,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from scate.supervisor.delivery.final import Final
-from scate.supervisor.edit.source import parse
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.job import Job
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.figures import Figures, figures_of
-from scate.supervisor.observe.mutation.model import Judgement
-from scate.supervisor.observe.quoting import count
-from scate.supervisor.observe.requirements.model import Status
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.mutants import Judgement
+from scate.supervisor.model.observation import Figures, figures_of
+from scate.supervisor.model.quoting import count
+from scate.supervisor.model.reports import RunReport, Skipped, SuspectedBug, TargetReport
+from scate.supervisor.model.requirements import RequirementStatus
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.work import FinalTests, Work
+from scate.supervisor.python.edit.source import parse
 from scate.supervisor.report.assemble import target_report
 from scate.supervisor.report.earned import Evidence, Reason, reasons
-from scate.supervisor.report.state import State, state_of
-from scate.supervisor.report.summary import RunReport, Skipped, SuspectedBug, TargetReport
+from scate.supervisor.report.state import RunState, state_of
 from scate.supervisor.report.words import MEASURES
-from scate.supervisor.store.reading import NO_SURVEY, Entry, Record, TurnRow, read_record
+from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.targets import Wanted, definition_spans
+from scate.supervisor.workspace.targets import definition_spans
 
 Shown = Callable[[str], str]
 UNDER_WAY, NOT_BEGUN = "under_way", "not_begun"
 """What stands for a target's reason to stop until its run has ended."""
-NO_VERDICT = (Status.UNJUDGED, Status.UNKNOWN)
+NO_VERDICT = (RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class TargetAccount:
 
     @property
     def label(self) -> str:
-        return Wanted(self.summary.path, self.summary.name).label
+        return TargetSpec(self.summary.path, self.summary.name).label
 
     @property
     def cost_usd(self) -> float:
@@ -69,11 +69,11 @@ class TargetAccount:
 
 @dataclass(frozen=True)
 class Account:
-    entry: Entry
-    state: State
+    entry: RunListing
+    state: RunState
     report: RunReport
     """Until the run ends, of the tests that have been accepted so far."""
-    final: Final
+    final: FinalTests
     targets: tuple[TargetAccount, ...]
     shown: Shown
     """A path or a test's id in a job or in `final`, as the user knows it."""
@@ -85,7 +85,7 @@ class Account:
 
         def outer(target: TargetReport) -> list[str]:
             names = target.name.split(".") if target.name else []
-            return [Wanted(target.path, ".".join(names[:n])).label for n in range(len(names))]
+            return [TargetSpec(target.path, ".".join(names[:n])).label for n in range(len(names))]
 
         return [each for each in self.targets if labels.isdisjoint(outer(each.summary))]
 
@@ -131,7 +131,7 @@ class Account:
             for each in self.distinct
         ]
         keeps_all = self.entry.header.settings.get("keep") == "all"
-        return reasons(self.final.work, evidence, self.state is State.FINISHED and not keeps_all)
+        return reasons(self.final.work, evidence, self.state is RunState.FINISHED and not keeps_all)
 
 
 def account_of(store: Store, run: str) -> Account:
@@ -142,7 +142,7 @@ def account_of(store: Store, run: str) -> Account:
     report = record.entry.report or _so_far(record, final, spans, shown)
     summaries = {(each.path, each.name): each for each in report.targets}
 
-    def target(wanted: Wanted) -> TargetAccount:
+    def target(wanted: TargetSpec) -> TargetAccount:
         summary, job = summaries[shown(wanted.path), wanted.name], record.jobs.get(wanted.label)
         after, mutants = final.coverage[wanted.path], final.mutants.get(wanted.label, ())
         is_exact = bool(record.final or not job) or summary.after == figures_of(
@@ -158,7 +158,7 @@ def account_of(store: Store, run: str) -> Account:
     return Account(record.entry, state_of(store, record.entry), report, final, targets, shown)
 
 
-def _shown(record: Record) -> Shown:
+def _shown(record: StoredRun) -> Shown:
     """In a monorepo, jobs have paths from the project's root and reports from the repo's."""
     folder, report = ".", record.entry.report
     if record.root:
@@ -175,7 +175,7 @@ def _shown(record: Record) -> Shown:
     return str if folder == "." else shown
 
 
-def _as_recorded(record: Record, shown: Shown) -> Final:
+def _as_recorded(record: StoredRun, shown: Shown) -> FinalTests:
     """From the last turns, without the tests that are known not to have been delivered."""
     jobs, report = record.jobs.values(), record.entry.report
     tests = {test: result for job in jobs for test, result in job.own.tests.items()}
@@ -187,14 +187,16 @@ def _as_recorded(record: Record, shown: Shown) -> Final:
     )
     coverage = dict(record.survey.baseline.coverage)
     for job in jobs:
-        coverage[job.wanted.path] = coverage[job.wanted.path].plus(job.coverage.without(gone))
-    mutants = {job.wanted.label: job.mutants for job in jobs}
-    return Final(work, coverage, mutants, (), {job.wanted.label: job.requirements for job in jobs})
+        coverage[job.target.path] = coverage[job.target.path].plus(job.coverage.without(gone))
+    mutants = {job.target.label: job.mutants for job in jobs}
+    return FinalTests(
+        work, coverage, mutants, (), {job.target.label: job.requirements for job in jobs}
+    )
 
 
-def _spans(record: Record) -> dict[Wanted, range]:
+def _spans(record: StoredRun) -> dict[TargetSpec, range]:
     """Empty for a named target whose file is not in the store."""
-    texts = {job.wanted.path: record.sources[label] for label, job in record.jobs.items()}
+    texts = {job.target.path: record.sources[label] for label, job in record.jobs.items()}
 
     @cache
     def definitions(path: str) -> Mapping[str, range]:
@@ -207,10 +209,12 @@ def _spans(record: Record) -> dict[Wanted, range]:
     }
 
 
-def _so_far(record: Record, final: Final, spans: Mapping[Wanted, range], shown: Shown) -> RunReport:
+def _so_far(
+    record: StoredRun, final: FinalTests, spans: Mapping[TargetSpec, range], shown: Shown
+) -> RunReport:
     entry, baseline = record.entry, record.survey.baseline
 
-    def target(wanted: Wanted) -> TargetReport:
+    def target(wanted: TargetSpec) -> TargetReport:
         job, before = record.jobs.get(wanted.label), baseline.coverage[wanted.path]
         made = target_report(
             wanted, job, final, None, shown=shown, span=spans[wanted], baseline=before
@@ -228,7 +232,7 @@ def _so_far(record: Record, final: Final, spans: Mapping[Wanted, range], shown: 
     )
 
 
-def _gaps(record: Record, spans: Mapping[Wanted, range]) -> Iterator[str]:
+def _gaps(record: StoredRun, spans: Mapping[TargetSpec, range]) -> Iterator[str]:
     if record.survey is NO_SURVEY:
         yield "The campaign has not finished its survey of the project, so it has no figures."
     if unknown := sum(not span for span in spans.values()):

@@ -2,33 +2,32 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from scate.supervisor.delivery.final import Final
+from scate.supervisor.arms.planner.model import PlanAttempt
 from scate.supervisor.delivery.handover import Handover
+from scate.supervisor.engine.run import Run
 from scate.supervisor.gates.soundness import why
-from scate.supervisor.job import Job, Stop, Turn
-from scate.supervisor.keys import redactor_for
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.figures import figures_of
-from scate.supervisor.observe.requirements.model import Requirement, Standing
-from scate.supervisor.observe.requirements.words import as_shown
-from scate.supervisor.observe.results import function_of
-from scate.supervisor.planner.model import Attempt
-from scate.supervisor.report import summary
-from scate.supervisor.report.summary import RunReport, TargetReport, TurnReport
-from scate.supervisor.run import Run
-from scate.supervisor.workspace.targets import Wanted
+from scate.supervisor.model import reports as summary
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.job import Job, JudgedTurn, Stop
+from scate.supervisor.model.observation import figures_of
+from scate.supervisor.model.reports import RunReport, TargetReport, TurnReport
+from scate.supervisor.model.requirements import Requirement, Standing, as_shown
+from scate.supervisor.model.results import function_of
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.work import FinalTests
+from scate.supervisor.settings.keys import redactor_for
 
 
 def assemble(
     run: Run,
     jobs: Sequence[Job],
-    final: Final,
+    final: FinalTests,
     handover: Handover,
     stop: Stop | None,
     error: str | None,
     notes: Sequence[str],
 ) -> RunReport:
-    by_label, costs = {job.wanted.label: job for job in jobs}, run.store.costs(run.id)
+    by_label, costs = {job.target.label: job for job in jobs}, run.store.costs(run.id)
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
         error, detail = error or detail or "The agent did not finish a single turn.", ""
@@ -62,7 +61,7 @@ def _has_agent_failed(jobs: Sequence[Job], stop: Stop | None) -> bool:
 
 
 def _target(
-    run: Run, wanted: Wanted, job: Job | None, final: Final, stop: Stop | None
+    run: Run, wanted: TargetSpec, job: Job | None, final: FinalTests, stop: Stop | None
 ) -> TargetReport:
     shown, span = run.workspace.project.shown, run.observer.span(wanted)
     baseline = run.observer.baseline.coverage[wanted.path]
@@ -70,9 +69,9 @@ def _target(
 
 
 def target_report(
-    wanted: Wanted,
+    wanted: TargetSpec,
     job: Job | None,
-    final: Final,
+    final: FinalTests,
     stop: Stop | None,
     *,
     shown: Callable[[str], str],
@@ -117,7 +116,7 @@ def _broken(test: str, standings: Sequence[Standing]) -> tuple[Requirement, ...]
     return tuple(each.requirement for each in standings if test in each.bugs)
 
 
-def plan_report(attempt: Attempt) -> summary.PlanReport:
+def plan_report(attempt: PlanAttempt) -> summary.PlanReport:
     score = attempt.score
     return summary.PlanReport(
         attempt.plan.steps,
@@ -128,7 +127,7 @@ def plan_report(attempt: Attempt) -> summary.PlanReport:
     )
 
 
-def _turn(turn: Turn, shown: Callable[[str], str]) -> TurnReport:
+def _turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
     return TurnReport(
         turn.result.arm,
         turn.probability,
@@ -140,7 +139,7 @@ def _turn(turn: Turn, shown: Callable[[str], str]) -> TurnReport:
     )
 
 
-def _notes(run: Run, jobs: Sequence[Job], final: Final) -> Iterator[str]:
+def _notes(run: Run, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
     yield from run.observer.baseline.notes()
     if unreliable := sorted(run.observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."

@@ -13,8 +13,8 @@ from pathlib import Path
 from coverage import Coverage, CoveragePlugin, FileReporter
 
 from scate.supervisor.errors import ScateError
-from scate.supervisor.observe.coverage import Branch, FileCoverage
-from scate.supervisor.observe.quoting import printable
+from scate.supervisor.model.coverage import Branch, FileCoverage
+from scate.supervisor.model.quoting import printable
 from scate.supervisor.report.account import Account
 
 

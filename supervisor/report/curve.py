@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scate.supervisor.observe.figures import Figures, Pair
+from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.report.account import Account, TargetAccount
 
 FEATURES = {"lines": "line_coverage", "branches": "branch_coverage", "mutants": "mutation_score"}

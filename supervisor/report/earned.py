@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.observe.coverage import Branch, FileCoverage
-from scate.supervisor.observe.mutation.model import Judgement
-from scate.supervisor.observe.quoting import count, some
-from scate.supervisor.observe.requirements.model import Standing
-from scate.supervisor.observe.results import function_of
+from scate.supervisor.model.coverage import Branch, FileCoverage
+from scate.supervisor.model.mutants import Judgement
+from scate.supervisor.model.quoting import count, some
+from scate.supervisor.model.requirements import Standing
+from scate.supervisor.model.results import function_of
+from scate.supervisor.model.work import Work
 
 MOST_RANGES = 5
 KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "shared", "case", "none")

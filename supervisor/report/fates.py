@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from scate.supervisor.observe.results import file_of, function_of
+from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.report.account import Account
 from scate.supervisor.report.earned import KINDS, Reason
 

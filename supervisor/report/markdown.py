@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scate.supervisor.observe.figures import Figures, Pair
-from scate.supervisor.observe.quoting import code, count
+from scate.supervisor.model.observation import Figures, Pair
+from scate.supervisor.model.quoting import code, count
+from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.report import words
 from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.earned import Reason
 from scate.supervisor.report.fates import dropped_tests
-from scate.supervisor.report.summary import SuspectedBug
 from scate.supervisor.report.words import score
 
 LIMIT = 65_536

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from scate.supervisor.observe.mutation.jobs import site_of
-from scate.supervisor.observe.mutation.model import Fate, Judgement
-from scate.supervisor.observe.results import file_of
+from scate.supervisor.model.mutants import Fate, Judgement
+from scate.supervisor.model.results import file_of
+from scate.supervisor.python.mutation.jobs import site_of
 from scate.supervisor.report.account import Account
 
 STATUSES = {

@@ -9,13 +9,13 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.model.quoting import count, printable
 from scate.supervisor.report import words
 from scate.supervisor.report.account import Account
 from scate.supervisor.report.fates import dropped_tests
-from scate.supervisor.report.state import State
+from scate.supervisor.report.state import RunState
 from scate.supervisor.report.terminal import console, say, show_findings, show_run, table
-from scate.supervisor.store.reading import Entry
+from scate.supervisor.store.reading import RunListing
 
 
 def show_account(out: Console, account: Account) -> None:
@@ -47,7 +47,7 @@ def account_json(account: Account) -> dict[str, Any]:
     }
 
 
-def entry_json(entry: Entry, state: State) -> dict[str, Any]:
+def entry_json(entry: RunListing, state: RunState) -> dict[str, Any]:
     """What a run has delivered is null until it ends."""
     report = entry.report
     return {
@@ -70,7 +70,7 @@ def show_runs(runs: Sequence[dict[str, Any]], older: int) -> None:
     if not runs:
         say(out, "No run is on record. Start one with `scate run`.")
         return
-    rows = table("Run", "State", "Project", "Agent", "Targets", "Tests", "Bugs", "Spent")
+    rows = table("Run", "RunState", "Project", "Agent", "Targets", "Tests", "Bugs", "Spent")
     rows.collapse_padding = rows.columns[0].no_wrap = True
     for column in rows.columns[1:4]:
         column.justify = "left"

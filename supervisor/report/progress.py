@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.text import Text
 
-from scate.supervisor.log import Listener
-from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.model.quoting import count, printable
 from scate.supervisor.report import words
 from scate.supervisor.report.terminal import console, say
 

@@ -8,9 +8,8 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
-from scate.supervisor.observe.quoting import printable, some
-from scate.supervisor.observe.requirements.model import Standing
-from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.model.quoting import printable, some
+from scate.supervisor.model.requirements import Standing, verdict
 from scate.supervisor.report.terminal import say
 
 _MARGIN = 21

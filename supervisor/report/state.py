@@ -4,15 +4,16 @@ from enum import StrEnum
 
 import psutil
 
-from scate.supervisor.campaign import control, model
-from scate.supervisor.store.reading import Entry
+from scate.supervisor.drivers.campaign import control
+from scate.supervisor.model import campaign as model
+from scate.supervisor.store.reading import RunListing
 from scate.supervisor.store.store import Store
 
 CLOCK_SLACK = 2.0
 """A process's start time is worked out from the clock, which may since have been corrected."""
 
 
-class State(StrEnum):
+class RunState(StrEnum):
     FINISHED = "finished"
     INTERRUPTED = "interrupted"
     FAILED = "failed"
@@ -26,20 +27,23 @@ class State(StrEnum):
 
     @property
     def has_ended(self) -> bool:
-        return self in (State.FINISHED, State.INTERRUPTED, State.FAILED)
+        return self in (RunState.FINISHED, RunState.INTERRUPTED, RunState.FAILED)
 
 
-def state_of(store: Store, entry: Entry) -> State:
+def state_of(store: Store, entry: RunListing) -> RunState:
     if entry.report and entry.report.interrupted:
-        return State.INTERRUPTED
+        return RunState.INTERRUPTED
     if entry.report:
-        return State.FAILED if entry.report.error else State.FINISHED
+        return RunState.FAILED if entry.report.error else RunState.FINISHED
     if night := control.state_of(store, entry.id):
-        resting = {model.State.PAUSED: State.PAUSED, model.State.INTERRUPTED: State.RESUMABLE}
-        return resting.get(night, State.RUNNING)
+        resting = {
+            model.CampaignState.PAUSED: RunState.PAUSED,
+            model.CampaignState.INTERRUPTED: RunState.RESUMABLE,
+        }
+        return resting.get(night, RunState.RUNNING)
     if entry.has_session or not entry.header.process:
-        return State.UNFINISHED
-    return State.RUNNING if _is_alive(*entry.header.process) else State.KILLED
+        return RunState.UNFINISHED
+    return RunState.RUNNING if _is_alive(*entry.header.process) else RunState.KILLED
 
 
 def _is_alive(pid: int, started: float) -> bool:

@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scate.supervisor.observe.quoting import count, printable
-from scate.supervisor.observe.requirements.words import verdict
-from scate.supervisor.observe.target import label_of
+from scate.supervisor.model.quoting import count, printable
+from scate.supervisor.model.reports import MeasureReport, RunReport, Skipped
+from scate.supervisor.model.requirements import verdict
+from scate.supervisor.model.target import label_of
 from scate.supervisor.report import words
-from scate.supervisor.report.summary import MeasureReport, RunReport, Skipped
 from scate.supervisor.report.words import score
 
 ADVICE = {

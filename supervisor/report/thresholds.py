@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.observe.figures import Figures, Pair
-from scate.supervisor.observe.quoting import count
+from scate.supervisor.model.observation import Figures, Pair
+from scate.supervisor.model.quoting import count
 from scate.supervisor.report.words import MEASURES
 
 COVERAGE = "coverage"

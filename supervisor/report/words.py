@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from scate.supervisor.observe.figures import Pair
-from scate.supervisor.observe.quoting import count
+from scate.supervisor.model.observation import Pair
+from scate.supervisor.model.quoting import count
 
 
 class Term(NamedTuple):

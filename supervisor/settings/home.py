@@ -17,3 +17,7 @@ def run_folder(run: str) -> Path:
 
 def cache_folder() -> Path:
     return scate_home() / "cache"
+
+
+def comparison_folder(comparison: str) -> Path:
+    return scate_home() / "comparisons" / comparison

@@ -153,3 +153,6 @@ class Settings(Section):
     reward: RewardSettings = RewardSettings()
     retry: RetrySettings = RetrySettings()
     learning: Tuning = Tuning()
+
+
+MAY_HOLD_KEYS = {"agents", "agent_cmd"}

@@ -7,10 +7,15 @@ from pathlib import Path
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Choice
-from scate.supervisor.campaign.model import Charter, Entry, Progress, Wish
-from scate.supervisor.cost import Cost
-from scate.supervisor.job import Job
-from scate.supervisor.store.records import from_json, to_json
+from scate.supervisor.model.campaign import (
+    CampaignProgress,
+    CampaignSpec,
+    DesiredState,
+    QueuedTarget,
+)
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.serial import from_json, to_json
+from scate.supervisor.model.turn import Cost
 from scate.supervisor.store.store import Store
 
 ROUNDING_USD = 1e-9
@@ -22,9 +27,9 @@ class Campaign:
     id: str
     top: Path
     started: float
-    charter: Charter
-    wish: Wish
-    progress: Progress
+    charter: CampaignSpec
+    wish: DesiredState
+    progress: CampaignProgress
     spent: float
 
 
@@ -44,8 +49,8 @@ def campaigns(store: Store, only: str | None = None) -> list[Campaign]:
     )
     return [
         Campaign(
-            *(run, Path(top), started, from_json(Charter, charter), Wish(wish)),
-            *(from_json(Progress, progress), spent),
+            *(run, Path(top), started, from_json(CampaignSpec, charter), DesiredState(wish)),
+            *(from_json(CampaignProgress, progress), spent),
         )
         for run, top, started, charter, wish, progress, spent in rows
     ]
@@ -73,17 +78,23 @@ def endings(store: Store) -> dict[str, float | None]:
 
 
 @dataclass(frozen=True)
-class Books:
+class CampaignLedger:
     """One campaign's rows. Nothing that a turn calls grows with the number of turns or targets."""
 
     store: Store
     id: str
 
-    def open(self, top: Path, charter: Charter) -> None:
+    def open(self, top: Path, charter: CampaignSpec) -> None:
         self._write(
             "INSERT INTO campaigns (id, repo, started, charter, wish, progress)"
             " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            *(str(top), time.time(), to_json(charter), Wish.RUN, to_json(Progress())),
+            *(
+                str(top),
+                time.time(),
+                to_json(charter),
+                DesiredState.RUN,
+                to_json(CampaignProgress()),
+            ),
         )
 
     def forget(self) -> None:
@@ -94,35 +105,37 @@ class Books:
         return campaigns(self.store, self.id)[0]
 
     @property
-    def wish(self) -> Wish:
+    def wish(self) -> DesiredState:
         query = "SELECT wish FROM campaigns WHERE id = ?"
-        return Wish(self.store.db.execute(query, [self.id]).fetchone()[0])
+        return DesiredState(self.store.db.execute(query, [self.id]).fetchone()[0])
 
     @property
     def spent(self) -> float:
         query = "SELECT spent FROM campaigns WHERE id = ?"
         return float(self.store.db.execute(query, [self.id]).fetchone()[0])
 
-    def ask(self, wish: Wish) -> None:
+    def ask(self, wish: DesiredState) -> None:
         """A stop is not taken back."""
         self._write("UPDATE campaigns SET wish = ?2 WHERE id = ?1 AND wish != 'stop'", wish)
 
-    def amend(self, charter: Charter) -> None:
+    def amend(self, charter: CampaignSpec) -> None:
         self._write("UPDATE campaigns SET charter = ?2 WHERE id = ?1", to_json(charter))
 
-    def publish(self, progress: Progress) -> None:
+    def publish(self, progress: CampaignProgress) -> None:
         self._write("UPDATE campaigns SET progress = ?2 WHERE id = ?1", to_json(progress))
 
-    def agenda(self) -> list[Entry]:
+    def agenda(self) -> list[QueuedTarget]:
         query = "SELECT entry FROM agenda WHERE run = ? ORDER BY rowid"
-        return [from_json(Entry, text) for (text,) in self.store.db.execute(query, [self.id])]
+        return [
+            from_json(QueuedTarget, text) for (text,) in self.store.db.execute(query, [self.id])
+        ]
 
-    def save(self, entries: Iterable[Entry]) -> None:
+    def save(self, entries: Iterable[QueuedTarget]) -> None:
         with self.store.atomically():
             self.store.db.executemany(
                 "INSERT INTO agenda VALUES (?, ?, ?)"
                 " ON CONFLICT (run, label) DO UPDATE SET entry = excluded.entry",
-                ((self.id, each.wanted.label, to_json(each)) for each in entries),
+                ((self.id, each.target.label, to_json(each)) for each in entries),
             )
 
     def job(self, label: str) -> Job | None:
@@ -144,9 +157,9 @@ class Books:
         ).fetchone()
         return (row[0], Choice(*row[1:])) if row else None
 
-    def finish(self, root: Path, entry: Entry, turn_limit: int | None) -> None:
+    def finish(self, root: Path, entry: QueuedTarget, turn_limit: int | None) -> None:
         statement = "REPLACE INTO finished VALUES (?2, ?3, ?4, ?1, ?5)"
-        self._write(statement, str(root), entry.wanted.label, entry.digest, turn_limit)
+        self._write(statement, str(root), entry.target.label, entry.digest, turn_limit)
 
     def seats(self) -> dict[int, str]:
         """The identity of each worker's processes."""

@@ -4,14 +4,13 @@ import time
 from dataclasses import dataclass
 from enum import StrEnum
 
-from scate.supervisor.compare.plan import Cell, Plan
-from scate.supervisor.compare.score import Score
-from scate.supervisor.remote.errand import Progress, Receipt
-from scate.supervisor.store.records import from_json, to_json
+from scate.supervisor.model.comparison import Cell, CellScore, ComparisonPlan
+from scate.supervisor.model.remote import RemoteProgress, RemoteResult
+from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.store.store import Store
 
 
-class State(StrEnum):
+class CellState(StrEnum):
     RUNNING = "running"
     DONE = "done"
     FAILED = "failed"
@@ -20,22 +19,22 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class CellAttempt:
     number: int
     cell: Cell
-    state: State
+    state: CellState
     spent_usd: float
     mid_turn: bool
     failure: str | None
-    score: Score | None
+    score: CellScore | None
 
 
 @dataclass(frozen=True)
-class Ledger:
+class ComparisonLedger:
     """The record of one comparison."""
 
     store: Store
-    plan: Plan
+    plan: ComparisonPlan
 
     def begin(self, request: str) -> None:
         insert = "INSERT OR IGNORE INTO comparisons VALUES (?, ?, NULL, ?, ?)"
@@ -49,19 +48,19 @@ class Ledger:
         self._write(
             "UPDATE attempts SET state = ?, failure = 'scate ended while it ran.'"
             " WHERE comparison = ? AND state = ?",
-            *(State.INTERRUPTED, self.plan.id, State.RUNNING),
+            *(CellState.INTERRUPTED, self.plan.id, CellState.RUNNING),
         )
 
     def begin_attempt(self, cell: Cell) -> int:
         insert = "INSERT INTO attempts (comparison, cell, started, state) VALUES (?, ?, ?, ?)"
-        return self._write(insert, self.plan.id, to_json(cell), time.time(), State.RUNNING)
+        return self._write(insert, self.plan.id, to_json(cell), time.time(), CellState.RUNNING)
 
-    def book(self, news: Progress | Receipt) -> None:
+    def book(self, news: RemoteProgress | RemoteResult) -> None:
         update = "UPDATE attempts SET spent_usd = ?, mid_turn = ? WHERE id = ?"
         self._write(update, news.spent_usd, news.mid_turn, int(news.errand))
 
     def end_attempt(
-        self, receipt: Receipt, state: State, failure: str | None, score: Score | None
+        self, receipt: RemoteResult, state: CellState, failure: str | None, score: CellScore | None
     ) -> None:
         with self.store.atomically():
             self.book(receipt)
@@ -70,7 +69,7 @@ class Ledger:
                 *(state, failure, score and to_json(score), to_json(receipt), int(receipt.errand)),
             )
 
-    def attempts(self) -> list[Attempt]:
+    def attempts(self) -> list[CellAttempt]:
         """Oldest first."""
         rows = self.store.db.execute(
             "SELECT id, cell, state, spent_usd, mid_turn, failure, score FROM attempts"
@@ -78,33 +77,33 @@ class Ledger:
             [self.plan.id],
         )
         return [
-            Attempt(
+            CellAttempt(
                 number,
                 from_json(Cell, cell),
-                State(state),
+                CellState(state),
                 spent,
                 bool(mid_turn),
                 failure,
-                score and from_json(Score, score),
+                score and from_json(CellScore, score),
             )
             for number, cell, state, spent, mid_turn, failure, score in rows
         ]
 
     def done(self) -> dict[Cell, int]:
         """Each finished cell, with the attempt that finished it."""
-        return {each.cell: each.number for each in self.attempts() if each.state is State.DONE}
+        return {each.cell: each.number for each in self.attempts() if each.state is CellState.DONE}
 
-    def receipt(self, attempt: int) -> Receipt:
+    def receipt(self, attempt: int) -> RemoteResult:
         query = "SELECT receipt FROM attempts WHERE id = ?"
-        return from_json(Receipt, self.store.db.execute(query, [attempt]).fetchone()[0])
+        return from_json(RemoteResult, self.store.db.execute(query, [attempt]).fetchone()[0])
 
     def _write(self, statement: str, *values: object) -> int:
         with self.store.atomically():
             return self.store.db.execute(statement, values).lastrowid or 0
 
 
-def latest_plan(store: Store, request: str) -> tuple[Plan, bool] | None:
+def latest_plan(store: Store, request: str) -> tuple[ComparisonPlan, bool] | None:
     """The last comparison that was asked for in this way, and whether it came to its end."""
     query = "SELECT plan, ended FROM comparisons WHERE request = ? ORDER BY rowid DESC"
     row = store.db.execute(query, [request]).fetchone()
-    return (from_json(Plan, row[0]), row[1] is not None) if row else None
+    return (from_json(ComparisonPlan, row[0]), row[1] is not None) if row else None

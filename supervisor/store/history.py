@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from scate.policies.base import Experience, Result, Situation
-from scate.supervisor.job import with_step
-from scate.supervisor.reward import Gain
-from scate.supervisor.store.records import from_json
+from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.job import with_step
+from scate.supervisor.model.serial import from_json
 
 HISTORY = 600
 """Older turns have faded to nothing, and a bound keeps the time of a decision flat."""
@@ -20,7 +20,7 @@ LEARNED_FROM = "learnable = 1 AND NOT forgotten"
 
 
 @dataclass(frozen=True)
-class Step:
+class LoggedTurn:
     result: Result
     gain: Gain
 
@@ -35,7 +35,7 @@ class Logged:
     situation: Situation
     weights: Mapping[str, float]
     probability: float
-    steps: tuple[Step, ...]
+    steps: tuple[LoggedTurn, ...]
     """One turn, or each turn of a plan."""
 
     def experience(self, now: float) -> Experience:
@@ -89,7 +89,7 @@ def _own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
     ).fetchall()
     found: dict[int, Logged] = {}
     for number, part_of, run, first, started, seen, weights, chance, result, gain in reversed(rows):
-        step = Step(from_json(Result, result), from_json(Gain, gain))
+        step = LoggedTurn(from_json(Result, result), from_json(Gain, gain))
         if part_of is None:
             found[number] = Logged(
                 id=turn_id(run, number),

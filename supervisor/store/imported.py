@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from scate.supervisor.model.serial import to_json
 from scate.supervisor.store.history import LEARNED_FROM, Logged, shared_name, turn_id
-from scate.supervisor.store.records import to_json
 from scate.supervisor.store.store import Store
 
 

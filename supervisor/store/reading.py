@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from scate.adapters.transcript import Redactor
-from scate.supervisor.delivery.final import Final
 from scate.supervisor.errors import UsageError
-from scate.supervisor.job import Job
-from scate.supervisor.observe.baseline import Baseline
-from scate.supervisor.observe.observer import Survey
-from scate.supervisor.observe.quoting import some
-from scate.supervisor.report.summary import RunReport
-from scate.supervisor.store.records import Header, from_json
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.quoting import some
+from scate.supervisor.model.reports import RunReport
+from scate.supervisor.model.run import RunHeader
+from scate.supervisor.model.serial import from_json
+from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.model.work import FinalTests
 from scate.supervisor.store.store import Store
 
-NO_HEADER = Header("", "", "", "", None, "", {})
+NO_HEADER = RunHeader("", "", "", "", None, "", {})
 NO_SURVEY = Survey(Baseline({}, frozenset(), {}, {}, {}, frozenset(), frozenset(), 0.0), (), {})
 RUNS = (
     "(SELECT id, started, ended, repo, header, survey, workspace, report, final FROM runs"
@@ -29,14 +29,14 @@ RUNS = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class RunListing:
     """What a list of runs needs."""
 
     id: str
     started: float
     ended: float | None
     repo: str
-    header: Header
+    header: RunHeader
     report: RunReport | None
     targets: int
     cost_usd: float
@@ -61,10 +61,10 @@ class TurnRow:
 
 
 @dataclass(frozen=True)
-class Record:
-    entry: Entry
+class StoredRun:
+    entry: RunListing
     survey: Survey
-    final: Final | None
+    final: FinalTests | None
     """None until the run ends, and for a run of format 1."""
     root: str | None
     """Where pytest runs, until the run ends."""
@@ -95,7 +95,7 @@ def find_run(store: Store, given: str | None) -> str:
     return found[0]
 
 
-def read_entry(store: Store, run: str) -> Entry:
+def read_entry(store: Store, run: str) -> RunListing:
     ((started, ended, repo, header, report, targets, cost, last_turn, has_session),) = _rows(
         store,
         "SELECT started, ended, repo, header, report, json_array_length(survey, '$.targets'),"
@@ -105,14 +105,14 @@ def read_entry(store: Store, run: str) -> Entry:
         f" FROM {RUNS} WHERE id = :run",
         run,
     )
-    return Entry(
-        *(run, started, ended, repo, from_json(Header, header) if header else NO_HEADER),
+    return RunListing(
+        *(run, started, ended, repo, from_json(RunHeader, header) if header else NO_HEADER),
         from_json(RunReport, report) if report else None,
         *(targets or 0, cost, last_turn, bool(has_session)),
     )
 
 
-def read_record(store: Store, run: str) -> Record:
+def read_record(store: Store, run: str) -> StoredRun:
     """As of one moment, though the run may be writing."""
     store.db.execute("SAVEPOINT reading")
     try:
@@ -122,10 +122,10 @@ def read_record(store: Store, run: str) -> Record:
         job = "json_set(job, '$.mutants', json('[]'))" if final else "job"
         query = f"SELECT label, source, {job} FROM targets WHERE run = :run ORDER BY rowid"
         targets = list(_rows(store, query, run))
-        return Record(
+        return StoredRun(
             read_entry(store, run),
             from_json(Survey, survey) if survey else NO_SURVEY,
-            from_json(Final, final) if final else None,
+            from_json(FinalTests, final) if final else None,
             json.loads(workspace)["project"]["root"] if workspace else None,
             store.costs(run),
             {label: from_json(Job, job) for label, _, job in targets},

@@ -10,25 +10,19 @@ from typing import TYPE_CHECKING
 
 from scate.adapters.base import Reply
 from scate.policies.base import Choice, Experience, Result, Situation
-from scate.supervisor.cost import Cost
-from scate.supervisor.job import Job
-from scate.supervisor.observe.observer import Survey
-from scate.supervisor.report.summary import RunReport
-from scate.supervisor.reward import Gain
+from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.reports import RunReport
+from scate.supervisor.model.run import RunHeader, StepSession
+from scate.supervisor.model.serial import from_json, to_json
+from scate.supervisor.model.survey import Survey
+from scate.supervisor.model.turn import Cost
 from scate.supervisor.store.database import connect
 from scate.supervisor.store.history import experiences
-from scate.supervisor.store.records import (
-    Header,
-    Session,
-    from_json,
-    to_json,
-    workspace_from_json,
-    workspace_to_json,
-)
-from scate.supervisor.workspace.workspace import Workspace
+from scate.supervisor.workspace.workspace import Workspace, workspace_from_json, workspace_to_json
 
 if TYPE_CHECKING:
-    from scate.supervisor.delivery.final import Final
+    from scate.supervisor.model.work import FinalTests
 
 
 class Store:
@@ -48,7 +42,7 @@ class Store:
             self.db.execute("BEGIN IMMEDIATE")
             yield
 
-    def begin_run(self, run: str, workspace: Workspace, header: Header, survey: Survey) -> None:
+    def begin_run(self, run: str, workspace: Workspace, header: RunHeader, survey: Survey) -> None:
         self._write(
             "INSERT INTO runs (id, started, repo, header, survey, workspace)"
             " VALUES (?, ?, ?, ?, ?, ?)",
@@ -56,39 +50,43 @@ class Store:
             *(to_json(header), to_json(survey), workspace_to_json(workspace)),
         )
 
-    def open_run(self, run: str) -> tuple[Workspace, Header, Survey] | None:
+    def open_run(self, run: str) -> tuple[Workspace, RunHeader, Survey] | None:
         """What another process needs to carry on with a run that has not ended."""
         query = "SELECT workspace, header, survey FROM runs WHERE id = ? AND ended IS NULL"
         if row := self.db.execute(query, [run]).fetchone():
-            return workspace_from_json(row[0]), from_json(Header, row[1]), from_json(Survey, row[2])
+            return (
+                workspace_from_json(row[0]),
+                from_json(RunHeader, row[1]),
+                from_json(Survey, row[2]),
+            )
         return None
 
     def report(self, run: str) -> RunReport | None:
         row = self.db.execute("SELECT report FROM runs WHERE id = ?", [run]).fetchone()
         return from_json(RunReport, row[0]) if row and row[0] else None
 
-    def session(self, repo: Path) -> Session | None:
+    def session(self, repo: Path) -> StepSession | None:
         query = "SELECT session FROM sessions WHERE repo = ?"
         row = self.db.execute(query, [str(repo)]).fetchone()
-        return from_json(Session, row[0]) if row else None
+        return from_json(StepSession, row[0]) if row else None
 
-    def save_session(self, repo: Path, session: Session) -> None:
+    def save_session(self, repo: Path, session: StepSession) -> None:
         self._write("REPLACE INTO sessions VALUES (?, ?)", str(repo), to_json(session))
 
     def forget_session(self, repo: Path) -> None:
         self._write("DELETE FROM sessions WHERE repo = ?", str(repo))
 
-    def end_run(self, report: RunReport, final: "Final") -> None:
+    def end_run(self, report: RunReport, final: "FinalTests") -> None:
         update = "UPDATE runs SET ended = ?, report = ?, final = ?, workspace = NULL WHERE id = ?"
         self._write(update, time.time(), to_json(report), to_json(final), report.run)
 
     def begin_job(self, run: str, job: Job, source: str) -> None:
         insert = "INSERT INTO targets (run, label, source, job) VALUES (?, ?, ?, ?)"
-        self._write(insert, run, job.wanted.label, source, to_json(job))
+        self._write(insert, run, job.target.label, source, to_json(job))
 
     def save_job(self, run: str, job: Job) -> None:
         update = "UPDATE targets SET job = ? WHERE run = ? AND label = ?"
-        self._write(update, to_json(job), run, job.wanted.label)
+        self._write(update, to_json(job), run, job.target.label)
 
     def begin_turn(
         self,
@@ -104,7 +102,7 @@ class Store:
             "INSERT INTO turns"
             " (run, target, started, learner, situation, weights, arm, probability, part_of)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(run, job.wanted.label, time.time(), learner, to_json(situation)),
+            *(run, job.target.label, time.time(), learner, to_json(situation)),
             *(json.dumps(dict(weights)), choice.arm, choice.probability, part_of),
         )
 

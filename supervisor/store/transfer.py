@@ -2,35 +2,23 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from scate.policies.base import Experience
-from scate.supervisor.reward import BRANCH, Gain
-from scate.supervisor.store.records import to_json
+from scate.supervisor.model.gain import BRANCH, Gain
+from scate.supervisor.model.remote import Row, RunRows
+from scate.supervisor.model.serial import to_json
 from scate.supervisor.store.store import Store
 
-Row = dict[str, Any]
 REMEMBERED = "remembered"
 """The run under which a scratch store holds the history that it was given."""
 
 
-@dataclass(frozen=True)
-class Records:
-    """The rows of these tables, oldest first."""
-
-    targets: tuple[Row, ...] = ()
-    turns: tuple[Row, ...] = ()
-    replies: tuple[Row, ...] = ()
-    verdicts: tuple[Row, ...] = ()
-
-
-def records_of(store: Store, run: str) -> Records:
+def records_of(store: Store, run: str) -> RunRows:
     def rows(query: str) -> tuple[Row, ...]:
         found = store.db.execute(query, [run])
         return tuple(dict(zip((c[0] for c in found.description), r, strict=True)) for r in found)
 
-    return Records(
+    return RunRows(
         rows("SELECT * FROM targets WHERE run = ? ORDER BY rowid"),
         rows("SELECT * FROM turns WHERE run = ? ORDER BY id"),
         rows("SELECT * FROM replies WHERE run = ? ORDER BY id"),
@@ -38,7 +26,7 @@ def records_of(store: Store, run: str) -> Records:
     )
 
 
-def adopt(store: Store, run: str, records: Records) -> None:
+def adopt(store: Store, run: str, records: RunRows) -> None:
     """Put them under a run that this store has. A target that it has already is replaced."""
     numbers: dict[int | None, int | None] = {None: None}
     with store.atomically():

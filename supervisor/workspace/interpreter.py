@@ -59,7 +59,7 @@ def find_interpreter(named: str | None, root: Path, top: Path) -> Interpreter:
 
 
 def describe(executable: str, root: Path) -> Interpreter:
-    script = files("scate.supervisor.probe").joinpath("describe.py").read_text()
+    script = files("scate.supervisor.python.probe").joinpath("describe.py").read_text()
     try:
         # `-c` would import the standard library's names from the project before Python 3.11.
         program = f"import sys; sys.path[0] = '/dev/null'\n{script}"

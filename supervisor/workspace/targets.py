@@ -7,12 +7,11 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.observe.target import Target, label_of
+from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
 
@@ -28,22 +27,8 @@ class Unmeasurable(ScateError):
     pass
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """A target before it is read. Syntax trees are large, so they are made one at a time."""
-
-    path: str
-    name: str | None = None
-    named: bool = False
-    """Named by the user, so it is an error, not a skip, if it cannot be measured."""
-
-    @property
-    def label(self) -> str:
-        return label_of(self.path, self.name)
-
-
-def expand(project: Project, specs: Sequence[str]) -> list[Wanted]:
-    wanted: dict[tuple[str, str | None], Wanted] = {}
+def expand(project: Project, specs: Sequence[str]) -> list[TargetSpec]:
+    wanted: dict[tuple[str, str | None], TargetSpec] = {}
     for spec in specs or [os.path.relpath(project.root, project.checkout.repo)]:
         for each in _expand_one(project, spec):
             if each.named or (each.path, each.name) not in wanted:
@@ -51,7 +36,7 @@ def expand(project: Project, specs: Sequence[str]) -> list[Wanted]:
     return list(wanted.values())
 
 
-def read_target(project: Project, copy: PrivateCopy, wanted: Wanted) -> Target:
+def read_target(project: Project, copy: PrivateCopy, wanted: TargetSpec) -> Target:
     """As it was when the run began, whatever an agent has since done to the file."""
     text, tree = _parse(project, copy.original(wanted.path) or b"")
     span = range(1, text.count("\n") + 2)
@@ -89,7 +74,7 @@ def inner_projects(project: Project) -> list[str]:
     return sorted(each for each in folders if not project.holds(f"{each}/__init__.py"))
 
 
-def _expand_one(project: Project, spec: str) -> list[Wanted]:
+def _expand_one(project: Project, spec: str) -> list[TargetSpec]:
     place, _, name = spec.partition("::")
     full = (project.checkout.repo / place).resolve()
     path = os.path.relpath(full, project.root)
@@ -97,7 +82,7 @@ def _expand_one(project: Project, spec: str) -> list[Wanted]:
         raise UsageError(f"{place} lies outside {project.checkout.repo}. Check --repo.")
     if full.is_dir() and not name:
         if found := list(_sources(project, path)):
-            return [Wanted(each) for each in found]
+            return [TargetSpec(each) for each in found]
         inner = [project.shown(each) for each in inner_projects(project) if is_within(each, path)]
         fix = f"one of its projects, such as {inner[0]}" if inner else "a module or a package"
         raise UsageError(f"{full} holds no Python source of its own. Name {fix}.")
@@ -111,7 +96,7 @@ def _expand_one(project: Project, spec: str) -> list[Wanted]:
         raise UsageError(f"{place} is not a Python source file. Name the code to be tested.")
     if not project.holds(path):
         raise UsageError(f"{place} is left out of the private copy. List it in project.also_copy.")
-    return [Wanted(path, name.replace("::", ".") or None, named=True)]
+    return [TargetSpec(path, name.replace("::", ".") or None, named=True)]
 
 
 def _sources(project: Project, folder: str) -> Iterator[str]:

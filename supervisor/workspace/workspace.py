@@ -7,13 +7,16 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import cast
 
 from scate.adapters.base import Command
 from scate.supervisor.errors import ScateError
-from scate.supervisor.settings.model import Settings
+from scate.supervisor.model.serial import _adapter
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.workspace.copy import PrivateCopy, remove
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.overlay import COVERAGE, coverage_overlay, overlay
@@ -24,7 +27,7 @@ from scate.supervisor.workspace.sandbox import (
     folders_on_the_way,
     passed_variables,
 )
-from scate.supervisor.workspace.targets import Wanted, source_root
+from scate.supervisor.workspace.targets import source_root
 
 TEST_COMMAND = "./.scate/test"
 SITECUSTOMIZE = """\
@@ -46,6 +49,11 @@ class Workspace:
 
     Without aliases, as in a workspace of store format 2 or earlier, they go by their own paths.
     """
+
+    @property
+    def run(self) -> str:
+        """The id of the run whose folder this is."""
+        return self.folder.name
 
     @property
     def copy(self) -> PrivateCopy:
@@ -170,7 +178,7 @@ class Workspace:
 
 
 def locate_workspace(
-    project: Project, wanted: Sequence[Wanted], settings: Settings, folder: Path, cache: Path
+    project: Project, wanted: Sequence[TargetSpec], settings: Settings, folder: Path, cache: Path
 ) -> Workspace:
     if project.python.has("pytest") and not project.python.has("pytest", (7,)):
         version = project.python.packages["pytest"]
@@ -197,7 +205,7 @@ def create(workspace: Workspace, source: Path | None = None) -> None:
 
 def install_probe(workspace: Workspace) -> None:
     """Put this version's probe beside the copy, which an earlier version may have made."""
-    probe, folder = str(files("scate.supervisor.probe")), workspace.folder / "probe"
+    probe, folder = str(files("scate.supervisor.python.probe")), workspace.folder / "probe"
     ignore = shutil.ignore_patterns("*.pyc")
     shutil.copytree(probe, folder / "scate_probe", ignore=ignore, dirs_exist_ok=True)
     (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
@@ -213,3 +221,13 @@ def twin(workspace: Workspace, folder: Path) -> Workspace:
     with tempfile.TemporaryDirectory(dir=folder) as start:
         create(other, source=workspace.copy.export(Path(start)))
     return other
+
+
+def workspace_to_json(workspace: Workspace) -> str:
+    """Not by pydantic, which refuses the name of a file that is not UTF-8."""
+    settings = workspace.settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS)
+    return json.dumps(asdict(workspace) | {"settings": settings}, default=str)
+
+
+def workspace_from_json(text: str) -> Workspace:
+    return cast(Workspace, _adapter(Workspace).validate_python([json.loads(text)])[0])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scate.supervisor.arms.add_mutants import AddMutants, equivalence_claims
 from scate.supervisor.arms.instruction import LIMIT
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant, Share
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from support.observed import context_of, said, unrun
 
 MODULE = unrun("def price(n):\n    return _tax(n)\ndef _tax(n):\n    return n * 2\n")

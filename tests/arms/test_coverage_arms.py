@@ -7,7 +7,7 @@ from scate.supervisor.arms.carry_on import Continue
 from scate.supervisor.arms.deepen_setup import DeepenSetup
 from scate.supervisor.arms.instruction import LIMIT
 from scate.supervisor.arms.target_branch import TargetBranch
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from support.observed import context_of, observed, said, unrun
 from support.projects import write
 

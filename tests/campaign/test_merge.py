@@ -6,15 +6,15 @@ import textwrap
 
 import pytest
 
-from scate.supervisor.campaign.merge import Start, merged
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.job import Job
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.figures import figures_of
-from scate.supervisor.observe.results import Result, Status
+from scate.supervisor.drivers.campaign.merge import Start, merged
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.observation import figures_of
+from scate.supervisor.model.results import CaseResult, CaseStatus
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.work import Work
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.targets import Wanted
 from support.projects import repository, write
 
 OLD = """\
@@ -32,8 +32,8 @@ def job(files, *tests):
         FileCoverage((), ()),
         {p: textwrap.dedent(t).encode() for p, t in files.items()},
     )
-    work = Work(content, {test: Result(test, Status.PASSED) for test in tests})
-    return Job(Wanted("any.py"), "", figures_of(coverage), coverage, (), own=work)
+    work = Work(content, {test: CaseResult(test, CaseStatus.PASSED) for test in tests})
+    return Job(TargetSpec("any.py"), "", figures_of(coverage), coverage, (), own=work)
 
 
 @pytest.fixture

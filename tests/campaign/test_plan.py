@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.campaign.charter import draw_up
-from scate.supervisor.campaign.preview import preview
+from scate.supervisor.drivers.campaign.charter import draw_up
+from scate.supervisor.drivers.campaign.preview import preview
 from scate.supervisor.errors import UsageError
-from scate.supervisor.observe.coverage import FileCoverage
+from scate.supervisor.model.coverage import FileCoverage
 from support.campaign import module, project, rows
 from support.projects import git, write
 

@@ -12,18 +12,19 @@ from hypothesis import strategies as st
 from scate.adapters.base import Outcome
 from scate.policies.outlook import FIRST_GUESS_USD, Outlook
 from scate.policies.tuning import Tuning
-from scate.supervisor.campaign.agenda import Agenda
-from scate.supervisor.campaign.clock import Clock, deadline_of
-from scate.supervisor.campaign.model import Entry, Result
-from scate.supervisor.campaign.purse import allowance
-from scate.supervisor.campaign.roster import Roster, listed_agents
-from scate.supervisor.campaign.scope import matches
+from scate.supervisor.drivers.campaign.agenda import Agenda
+from scate.supervisor.drivers.campaign.clock import Clock, deadline_of
+from scate.supervisor.drivers.campaign.messages import WorkerResult
+from scate.supervisor.drivers.campaign.purse import allowance
+from scate.supervisor.drivers.campaign.roster import Roster, listed_agents
+from scate.supervisor.drivers.campaign.scope import matches
 from scate.supervisor.errors import UsageError
-from scate.supervisor.job import Stop
-from scate.supervisor.keys import may_hold_a_key
+from scate.supervisor.model.campaign import QueuedTarget
+from scate.supervisor.model.job import Stop
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.settings.keys import may_hold_a_key
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.workspace.targets import Wanted
 from support.toy_agents import gained, idle, log, situation
 
 QUICKLY = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -111,12 +112,12 @@ def test_the_cap_holds_to_within_one_turn_and_exactly_for_agents_that_take_one(
 
 
 def entry(name, left, earlier=(), **more):
-    return Entry(Wanted(name), "", situation(left, earlier, arms=["continue"]), **more)
+    return QueuedTarget(TargetSpec(name), "", situation(left, earlier, arms=["continue"]), **more)
 
 
 def order(*entries):
     agenda = Agenda(entries, BLANK)
-    return [agenda.take(BLANK).wanted.path for _ in entries]
+    return [agenda.take(BLANK).target.path for _ in entries]
 
 
 def test_targets_come_by_gain_for_cost_and_churn():
@@ -128,9 +129,9 @@ def test_targets_come_by_gain_for_cost_and_churn():
 
 def test_a_target_is_left_for_a_better_one_and_returned_to():
     agenda = Agenda([entry("fresh", 200), entry("small", 5)], BLANK)
-    assert agenda.take(BLANK, entry("rich", 900, [gained(600)])).wanted.path == "rich"
-    assert agenda.take(BLANK, entry("thin", 50, [gained(30)])).wanted.path == "fresh"
-    assert [agenda.take(BLANK).wanted.path for _ in range(2)] == ["thin", "small"]
+    assert agenda.take(BLANK, entry("rich", 900, [gained(600)])).target.path == "rich"
+    assert agenda.take(BLANK, entry("thin", 50, [gained(30)])).target.path == "fresh"
+    assert [agenda.take(BLANK).target.path for _ in range(2)] == ["thin", "small"]
 
 
 def test_a_plan_is_not_left_half_done():
@@ -154,7 +155,7 @@ def roster_of(*fallbacks):
 
 
 def ended(outcome, **more):
-    return replace(Result(entry("any", 1), outcome=outcome, idle=True), **more)
+    return replace(WorkerResult(entry("any", 1), outcome=outcome, idle=True), **more)
 
 
 def test_a_fallback_works_until_the_first_agents_limit_resets():

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from scate.adapters.process_tree import end_orphans
-from scate.supervisor.inside.bench import Attached
+from scate.supervisor.drivers.step.bench import Attached
 from support.agents import scate, scate_command
 from support.campaign import (
     ONE_MORE,

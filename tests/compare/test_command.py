@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from scate.supervisor.remote.errand import Receipt
-from scate.supervisor.store.records import from_json
+from scate.supervisor.model.remote import RemoteResult
+from scate.supervisor.model.serial import from_json
 from scate.supervisor.store.store import Store
 from support.agents import scate, scate_command
 from support.compared import has_ended, stepwise
@@ -78,7 +78,9 @@ def test_cells_start_alike_are_judged_alike_and_leave_no_trace(tmp_path, agent, 
         ("2", "2", "4"),
     ]
     git(root, "apply", "--check", more["patch"])
-    receipts = [from_json(Receipt, text) for text in column(home, "SELECT receipt FROM attempts")]
+    receipts = [
+        from_json(RemoteResult, text) for text in column(home, "SELECT receipt FROM attempts")
+    ]
     first, second = (
         {each.mutant.id for each in receipt.jobs[0].mutants if each.mutant.share == "evaluation"}
         for receipt in receipts
@@ -115,7 +117,7 @@ def test_an_evaluation_starts_from_what_its_training_learned(tmp_path, agent, ho
     report = reported(*command(root, agent, PRICE, *training))
     assert [cell["training"] for cell in report["cells"]] == [True, False]
     receipts = column(home, "SELECT receipt FROM attempts")
-    assert [len(from_json(Receipt, each).history) for each in receipts] == [1, 2]
+    assert [len(from_json(RemoteResult, each).history) for each in receipts] == [1, 2]
 
 
 @pytest.mark.slow

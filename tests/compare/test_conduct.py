@@ -4,13 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from scate.supervisor.compare.conduct import MOST_ATTEMPTS, conduct
-from scate.supervisor.compare.prepare import Prepared
-from scate.supervisor.compare.request import read_request
+from scate.supervisor.drivers.compare.conduct import MOST_ATTEMPTS, conduct
+from scate.supervisor.drivers.compare.prepare import Prepared
+from scate.supervisor.drivers.compare.request import read_request
+from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.remote.errand import Progress, Receipt
-from scate.supervisor.remote.snapshot import Snapshot
-from scate.supervisor.store.comparisons import Ledger
+from scate.supervisor.model.remote import RemoteProgress, RemoteResult
+from scate.supervisor.store.comparisons import ComparisonLedger
 from scate.supervisor.store.store import Store
 from support.compared import plan_of
 
@@ -22,17 +22,20 @@ class AnsweringPool:
         self.answer, self.unread = answer, []
 
     def submit(self, errand):
-        self.unread += [Progress(errand.id, 0.25, True, {"event": "turn", "level": "info"}), errand]
+        self.unread += [
+            RemoteProgress(errand.id, 0.25, True, {"event": "turn", "level": "info"}),
+            errand,
+        ]
 
     def news(self, timeout):
         first = self.unread.pop(0)
-        return first if isinstance(first, Progress) else self.answer(first)
+        return first if isinstance(first, RemoteProgress) else self.answer(first)
 
 
 @pytest.fixture
 def ledger(home):
     with closing(Store(home)) as store:
-        yield Ledger(store, plan_of(policies=("once",)))
+        yield ComparisonLedger(store, plan_of(policies=("once",)))
 
 
 def run(ledger, answer):
@@ -43,13 +46,15 @@ def run(ledger, answer):
 
 
 def test_a_cell_that_keeps_losing_its_worker_is_given_up(ledger):
-    attempts = run(ledger, lambda errand: Receipt(errand.id, 0.25, True, "It died.", lost=True))
+    attempts = run(
+        ledger, lambda errand: RemoteResult(errand.id, 0.25, True, "It died.", lost=True)
+    )
     assert attempts == [("lost", 0.25)] * MOST_ATTEMPTS
 
 
 def test_a_cell_that_failed_is_tried_again_only_by_running_the_command_again(ledger):
     def refuse(errand):
-        return Receipt(errand.id, 0.5, failure="Bad key.")
+        return RemoteResult(errand.id, 0.5, failure="Bad key.")
 
     assert run(ledger, refuse) == [("failed", 0.5)]
     assert run(ledger, refuse) == [("failed", 0.5)] * 2
@@ -73,9 +78,9 @@ def test_each_cell_has_its_own_seed_and_knows_who_shares_the_spec(ledger):
         sent.append(
             (errand.targets, errand.settings.seed, errand.settings.requirements.shared_with)
         )
-        return Receipt(errand.id, failure="Noted.")
+        return RemoteResult(errand.id, failure="Noted.")
 
-    run(Ledger(ledger.store, plan_of(targets=2, seeds=2, policies=("once",))), note)
+    run(ComparisonLedger(ledger.store, plan_of(targets=2, seeds=2, policies=("once",))), note)
     both = ("t0.py", "t1.py")
     assert sent == [((target,), seed, both) for seed in (0, 1) for target in both]
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from scate.supervisor.drivers.remote import pool, snapshot
+from scate.supervisor.drivers.remote.keys import for_the_network, for_this_worker
+from scate.supervisor.drivers.remote.task import errand_for
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.remote import pool, snapshot
-from scate.supervisor.remote.errand import Receipt, errand_for
-from scate.supervisor.remote.keys import for_the_network, for_this_worker
+from scate.supervisor.model.remote import RemoteResult
+from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.store.records import from_json, to_json
 from scate.supervisor.store.store import Store
 from scate.supervisor.store.transfer import adopt
 from scate.supervisor.workspace.project import find_project
@@ -36,7 +37,7 @@ def news_of(errand):
     with pool.open_pool(None, 1) as workers:
         workers.submit(errand)
         news = [workers.news(600)]
-        while not isinstance(news[-1], Receipt):
+        while not isinstance(news[-1], RemoteResult):
             news.append(workers.news(600))
     return news
 
@@ -90,7 +91,7 @@ def test_an_errand_runs_apart_and_its_records_can_be_adopted(tmp_path, home):
     assert progress[-1].spent_usd == receipt.spent_usd == receipt.report.cost_usd > 0
     assert not list((home / "errands").iterdir())
 
-    records = from_json(Receipt, to_json(receipt)).records
+    records = from_json(RemoteResult, to_json(receipt)).records
     with closing(Store(home)) as store:
         for run in ("one", "two"):
             with store.atomically():

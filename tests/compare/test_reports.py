@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
-from scate.supervisor.compare.assemble import assemble
-from scate.supervisor.compare.measures import MEASURES, evaluated
-from scate.supervisor.compare.page import as_page, curve
-from scate.supervisor.compare.plan import Cell
-from scate.supervisor.compare.spreadsheet import as_csv
-from scate.supervisor.compare.terminal import show_comparison
-from scate.supervisor.store.comparisons import Attempt, State
+from scate.supervisor.drivers.compare.assemble import assemble
+from scate.supervisor.drivers.compare.measures import MEASURES, evaluated
+from scate.supervisor.drivers.compare.page import as_page, curve
+from scate.supervisor.drivers.compare.spreadsheet import as_csv
+from scate.supervisor.drivers.compare.terminal import show_comparison
+from scate.supervisor.model.comparison import Cell
+from scate.supervisor.store.comparisons import CellAttempt, CellState
 from support.compared import attempts_at, plan_of, score
 
 HOSTILE = '=cmd|"/c x"!A1\n</td><script>alert(1)</script>\x1b[2J[bold]'
@@ -83,7 +83,7 @@ def test_a_failed_cell_is_paid_for_but_not_scored():
 
 def test_a_lost_attempt_counts_in_the_total_but_not_in_the_cells_cost():
     plan = plan_of(policies=("once",))
-    lost = Attempt(9, next(plan.cells()), State.LOST, 0.25, True, "Its worker died.", None)
+    lost = CellAttempt(9, next(plan.cells()), CellState.LOST, 0.25, True, "Its worker died.", None)
     report = assemble(plan, [lost, *attempts_at(plan, lambda cell: score(60))])
     assert (report.cost_usd, report.standings[0].cost_usd) == (1.25, 1.0)
     assert "1 attempt gave no score and took $0.25. 1 of them ended during" in report.notes[-1]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.compare.statistics import ALPHA, holm, paired, units_needed
+from scate.supervisor.drivers.compare.statistics import ALPHA, holm, paired, units_needed
 
 
 def test_a_win_on_every_target_has_the_exact_p():

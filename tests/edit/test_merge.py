@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.edit.merge import Merge, keep_additions
+from scate.supervisor.python.edit.merge import Merge, keep_additions
 
 ORIGINAL = '''\
 """Their tests."""

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.edit.remove import (
+from scate.supervisor.python.edit.remove import (
     has_tests,
     identifiers,
     prune_unused,

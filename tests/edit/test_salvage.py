@@ -1,6 +1,6 @@
 import pytest
 
-from scate.supervisor.edit.salvage import MOST_BROKEN_PARTS, salvage
+from scate.supervisor.python.edit.salvage import MOST_BROKEN_PARTS, salvage
 
 FIRST = 'def test_first():\n    assert """\ndef not_code(:\n"""\n\n\n'
 LAST = "LIMIT = 3\n\n\ndef test_last():\n    assert LIMIT\n"

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from scate.supervisor.gates.additions import only_additions
-from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import without_installed
 from scate.supervisor.gates.paths import MOST_FILES, read_draft
-from scate.supervisor.gates.texts import decode, encode
-from scate.supervisor.gates.verdict import Work
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.edit.texts import decode, encode
 from support.projects import workspace_of, write
 from support.shop import CART, NEW, shop
 
@@ -18,7 +18,7 @@ KEY = "sk-ant-" + "made-up-for-this-test" * 2
 
 
 def ground_for(root, **settings):
-    return Ground(workspace_of(root, **settings), None, {CART: (range(99),)})
+    return GateContext(workspace_of(root, **settings), None, {CART: (range(99),)})
 
 
 def drafted(ground, files):
@@ -96,14 +96,17 @@ def test_a_file_of_nothing_but_tampering_goes_and_an_empty_one_stays(ground):
 )
 def test_a_file_that_imports_what_the_agent_installed_goes(line, stays):
     draft = {NEW: line.encode()}
-    files, rejected = without_installed(Ground(None, None, {}), draft, ["six.py", "lib"])
+    files, rejected = without_installed(GateContext(None, None, {}), draft, ["six.py", "lib"])
     assert files == (draft if stays else {})
     assert [each.what for each in rejected] == ["six.py", "lib", *([] if stays else [NEW])]
 
 
 def test_such_a_file_falls_back_to_its_accepted_version():
     accepted = {NEW: b"import os", "tests/test_b.py": b"import six"}
-    ground, draft = Ground(None, None, {}, accepted=Work(accepted)), accepted | {NEW: b"import six"}
+    ground, draft = (
+        GateContext(None, None, {}, accepted=Work(accepted)),
+        accepted | {NEW: b"import six"},
+    )
     assert without_installed(ground, draft, ["six"])[0] == accepted
     assert without_installed(ground, draft, []) == (draft, [])
 

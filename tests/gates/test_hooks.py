@@ -1,8 +1,8 @@
 import pytest
 
-from scate.supervisor.edit.merge import DEPENDENT, Merge
 from scate.supervisor.gates import hooks
 from scate.supervisor.gates.hooks import strip_tampering
+from scate.supervisor.python.edit.merge import DEPENDENT, Merge
 
 TOP = "import os, sys\nimport pytest\nfrom pkg import mod\n"
 REST = "@pytest.fixture\ndef thing(): return mod, os, sys\n"

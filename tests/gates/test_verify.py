@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from scate.supervisor.gates.blame import guilty_tests
-from scate.supervisor.gates.ground import Ground
+from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.gates.verify import verify
-from scate.supervisor.observe.baseline import measure_baseline
+from scate.supervisor.python.baseline import measure_baseline
 from support.projects import workspace_of, write
 from support.shop import BUG, CART, EXISTING, FILES, IMPORTS, MEMBER, NEW, SOURCE, shop
 
@@ -20,7 +20,9 @@ SOUND = f"{NEW}::test_member"
 
 def ground_for(root, **settings):
     workspace = workspace_of(root, **settings)
-    return Ground(workspace, measure_baseline(workspace, [CART]), {CART: (range(99),)}, "shop.cart")
+    return GateContext(
+        workspace, measure_baseline(workspace, [CART]), {CART: (range(99),)}, "shop.cart"
+    )
 
 
 def judge(ground, files, shell=":"):

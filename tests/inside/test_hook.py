@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
+from scate.supervisor.drivers.step import hook, hook_settings
+from scate.supervisor.drivers.step.hook_settings import CLIS, MARK
+from scate.supervisor.drivers.step.session import StepCall, locked, step
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.inside import hook, hook_settings
-from scate.supervisor.inside.hook_settings import CLIS, MARK
-from scate.supervisor.inside.session import Call, locked, step
 from support.agents import scate
 from support.projects import repository, snapshot, write
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
@@ -32,7 +32,7 @@ def installed(root, name="claude"):
 
 def stop(root, event=None, seconds=600, **options):
     event = json.dumps({"cwd": str(root)} | (event or {})).encode()
-    return hook.answer(Call(root, (CART,), OPTIONS | options), event, seconds)
+    return hook.answer(StepCall(root, (CART,), OPTIONS | options), event, seconds)
 
 
 @pytest.mark.parametrize("name", CLIS)
@@ -85,10 +85,10 @@ def test_settings_that_cannot_be_rewritten_are_left_alone(tmp_path, content):
 
 def test_a_wrong_target_is_refused_at_installation(root):
     with pytest.raises(UsageError, match="Did you mean"):
-        hook.install("claude", Call(root, ("src/shop/kart.py",), OPTIONS))
-    step(Call(root, (CART,), OPTIONS))
+        hook.install("claude", StepCall(root, ("src/shop/kart.py",), OPTIONS))
+    step(StepCall(root, (CART,), OPTIONS))
     with pytest.raises(UsageError, match="under way"):
-        hook.install("claude", Call(root, ("src",), OPTIONS))
+        hook.install("claude", StepCall(root, ("src",), OPTIONS))
     assert not (root / ".claude").exists()
 
 
@@ -106,9 +106,9 @@ def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_sile
     assert list(last) == ["systemMessage"]
     assert "3 new tests" in last["systemMessage"]
     assert stop(root) == {}
-    assert step(Call(root)).report.agent == "gemini"
+    assert step(StepCall(root)).report.agent == "gemini"
 
-    hook.install("gemini", Call(root, (CART,), OPTIONS))
+    hook.install("gemini", StepCall(root, (CART,), OPTIONS))
     (root / NEW).unlink()
     assert stop(root)["decision"] == "block"
 
@@ -125,7 +125,7 @@ def test_an_instruction_that_codex_would_cut_comes_whole_in_a_file(root, home, m
     (file,) = home.glob("runs/*/instruction.md")
     assert str(file) in reason
     assert CART not in reason
-    assert file.read_text() == step(Call(root)).text
+    assert file.read_text() == step(StepCall(root)).text
 
 
 def test_sessions_in_other_projects_are_left_alone(root, tmp_path, home):
@@ -140,11 +140,11 @@ def test_the_agent_may_stop_whenever_scate_fails(root):
         return list(answer) == ["systemMessage"] and because in answer["systemMessage"]
 
     assert is_let_go(stop(root, python="/no/python"), "no Python at")
-    assert is_let_go(hook.answer(Call(root), b"not JSON", 600), "JSONDecodeError")
+    assert is_let_go(hook.answer(StepCall(root), b"not JSON", 600), "JSONDecodeError")
     with locked(root):
         assert is_let_go(stop(root, seconds=1), "ran out of time")
 
-    hook.install("claude", Call(root, (CART,), OPTIONS))
+    hook.install("claude", StepCall(root, (CART,), OPTIONS))
     outdated = installed(root).replace("--seconds", "--forgotten")
     done = subprocess.run(outdated, shell=True, input="{}", text=True, capture_output=True)
     assert (done.returncode, done.stdout) == (0, "{}\n")

@@ -10,10 +10,11 @@ from click.testing import CliRunner
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from scate.supervisor.cli import inside
+from scate.supervisor.drivers.step import tools
+from scate.supervisor.drivers.step.bench import Attached, Standalone
+from scate.supervisor.drivers.step.session import StepCall, step
+from scate.supervisor.engine import program
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.inside import program, tools
-from scate.supervisor.inside.bench import Attached, Standalone
-from scate.supervisor.inside.session import Call, step
 from support.agents import scate_command
 from support.projects import snapshot, write
 from support.shop import AVERAGE, BUG, CART, IMPORTS, MEMBER, NEW, shop
@@ -65,7 +66,7 @@ def test_alone_it_follows_the_checkout(tmp_path):
 def test_attached_it_counts_unjudged_tests_and_leaves_the_agents_files_alone(tmp_path, home):
     root = shop(tmp_path)
     (home / "config.yaml").write_text("mutation: {limit: 0}\n")
-    run = step(Call(root, (CART,), {"python": sys.executable})).run
+    run = step(StepCall(root, (CART,), {"python": sys.executable})).run
     write(root, {CART: "the user has moved on"})
     copy = write(home / "runs" / run / "copy/shop", {NEW: IMPORTS + AVERAGE + WRONG, CART: "1/0"})
     before = snapshot(copy)

@@ -13,10 +13,10 @@ from dataclasses import replace
 
 import pytest
 
-from scate.supervisor.delivery import deliver
+from scate.supervisor.drivers import deliver
+from scate.supervisor.drivers.step import turns
+from scate.supervisor.drivers.step.session import StepCall, locked, step
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.inside import turns
-from scate.supervisor.inside.session import Call, locked, step
 from scate.supervisor.store.store import Store
 from support.agents import scate
 from support.projects import git, snapshot, write
@@ -34,13 +34,13 @@ def root(tmp_path, home):
 
 
 def start(root, *targets, **options):
-    return step(Call(root, targets or (CART,), OPTIONS | options))
+    return step(StepCall(root, targets or (CART,), OPTIONS | options))
 
 
 def after_writing(root, files, **call):
     write(root, files)
     before = snapshot(root)
-    taken = step(Call(root, **call))
+    taken = step(StepCall(root, **call))
     assert snapshot(root) == before
     return taken
 
@@ -110,18 +110,18 @@ def test_the_next_target_hears_of_the_last_turn_and_shares_its_file(root):
 
 def test_an_instruction_is_repeated_once_and_an_idle_driver_is_let_go(root):
     first = start(root)
-    calls = [step(Call(root)) for _ in range(6)]
+    calls = [step(StepCall(root)) for _ in range(6)]
     assert (calls[0].text, calls[0].judged) == (first.text, None)
     assert [each.repeated for each in calls] == [True, False] * 3
     assert calls[-1].report.targets[0].stop_reason == "no_progress"
 
-    assert step(Call(root)) == replace(calls[-1], judged=None, repeated=True)
-    assert step(Call(root, (CART,), OPTIONS, new=True)).run != first.run
+    assert step(StepCall(root)) == replace(calls[-1], judged=None, repeated=True)
+    assert step(StepCall(root, (CART,), OPTIONS, new=True)).run != first.run
 
 
 def test_other_targets_or_options_are_refused_while_a_session_is_under_way(root):
     with pytest.raises(UsageError, match="No session is under way"):
-        step(Call(root, finish=True))
+        step(StepCall(root, finish=True))
     first = start(root, max_turns="2")
     with pytest.raises(UsageError, match=f"on {CART}.*--finish"):
         start(root, "src")
@@ -142,9 +142,9 @@ def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeyp
         with monkeypatch.context() as patch:
             patch.setattr(owner, name, die)
             with pytest.raises(KeyboardInterrupt):
-                step(Call(root))
+                step(StepCall(root))
     (home / "runs" / run / "history/index.lock").touch()
-    text = step(Call(root)).text
+    text = step(StepCall(root)).text
     assert "1 test was kept" in text
     assert "test_wrong" in text
     with closing(Store(home)) as store:
@@ -154,9 +154,9 @@ def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(deliver, "finalised", die)
         with pytest.raises(KeyboardInterrupt):
-            step(Call(root, finish=True))
+            step(StepCall(root, finish=True))
     git(root, "branch", f"scate/{run}")
-    report = step(Call(root, finish=True)).report
+    report = step(StepCall(root, finish=True)).report
     assert (report.interrupted, report.notes) == (False, ())
     assert "test_member" in git(root, "show", f"{report.branch}:{NEW}")
 
@@ -167,8 +167,8 @@ def test_a_long_break_costs_one_turn_timeout(root, home):
         session = store.session(root)
         yesterday = replace(session.pending, given=time.time() - 86400)
         store.save_session(root, replace(session, pending=yesterday))
-    step(Call(root))
-    assert step(Call(root)).judged.result.cost_usd == pytest.approx(3.0 / 6)
+    step(StepCall(root))
+    assert step(StepCall(root)).judged.result.cost_usd == pytest.approx(3.0 / 6)
 
 
 def test_calls_at_the_same_time_share_one_session(root):
@@ -187,7 +187,7 @@ def test_a_session_whose_copy_was_deleted_says_so_and_makes_way(root, home):
     run = start(root).run
     os.rename(home / "runs" / run, home / "gone")
     with pytest.raises(ScateError, match="lost its private copy"):
-        step(Call(root))
+        step(StepCall(root))
     assert start(root).run != run
 
 
@@ -198,5 +198,5 @@ def test_odd_file_names_are_stored_and_keys_are_not(root, home):
     )
     (root / os.fsdecode(b"caf\xe9.txt")).write_text("")
     start(root)
-    assert step(Call(root)).repeated
+    assert step(StepCall(root)).repeated
     assert not [file for file in home.glob("scate.db*") if b"not-for-the" in file.read_bytes()]

@@ -1,7 +1,7 @@
 import os
 
-from scate.supervisor.observe.mutation import cache
-from scate.supervisor.observe.mutation.cache import Ledger
+from scate.supervisor.python.mutation import cache
+from scate.supervisor.python.mutation.cache import Ledger
 from support.mutation import Lab
 from support.projects import write
 

@@ -1,7 +1,7 @@
 import pytest
 
-from scate.supervisor.observe.mutation.dependencies import Dependencies
-from scate.supervisor.observe.mutation.fingerprint import Files
+from scate.supervisor.python.mutation.dependencies import Dependencies
+from scate.supervisor.python.mutation.fingerprint import Files
 from support.projects import write
 
 FILES = {

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from scate.supervisor.observe.mutation.model import Share
-from scate.supervisor.observe.mutation.sample import mutants_of, sample_of
-from scate.supervisor.observe.target import Target
+from scate.supervisor.model.mutants import Share
+from scate.supervisor.model.target import Target
+from scate.supervisor.python.mutation.sample import mutants_of, sample_of
 
 
 def target(text, span=range(1, 10**6)):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from scate.supervisor.observe.analysis import LIMIT, analyse
-from scate.supervisor.observe.gaps import Gaps
-from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.testability import testability
+from scate.supervisor.model.observation import Observation
+from scate.supervisor.python.analysis.gaps import Gaps
+from scate.supervisor.python.analysis.summary import LIMIT, analyse
+from scate.supervisor.python.analysis.testability import testability
 from support.observed import observed, unrun
 from support.projects import target_in, whole_suite, workspace_of, write
 

@@ -5,7 +5,7 @@ import pytest
 from radon.complexity import cc_visit
 from radon.visitors import Function
 
-from scate.supervisor.observe.complexity import complexity_by_line
+from scate.supervisor.python.analysis.complexity import complexity_by_line
 from support.observed import target_of
 
 

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from scate.supervisor.observe.gaps import Gaps
-from scate.supervisor.observe.wording import describe
+from scate.supervisor.python.analysis.gaps import Gaps
+from scate.supervisor.python.analysis.wording import describe
 from support.observed import observed, unrun
 
 

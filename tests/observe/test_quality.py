@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from scate.supervisor.observe.quality import Quality, assertion_quality
+from scate.supervisor.python.analysis.quality import Quality, assertion_quality
 
 
 def score(body, top=""):

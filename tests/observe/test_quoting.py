@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.observe.quoting import block, code, cut
+from scate.supervisor.model.quoting import block, code, cut
 
 awkward = st.text(
     st.sampled_from("`` \n\r\t\x1b\x00\u202e\u2028a{}") | st.characters(), max_size=80

@@ -1,8 +1,8 @@
 import pytest
 
-from scate.supervisor.observe.fixtures import fixtures
-from scate.supervisor.observe.gaps import Gaps
-from scate.supervisor.observe.setup import Setups
+from scate.supervisor.python.analysis.fixtures import fixtures
+from scate.supervisor.python.analysis.gaps import Gaps
+from scate.supervisor.python.analysis.setup import Setups
 from support.observed import unrun
 from support.projects import write
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from scate.supervisor.observe.coverage import IMPORT
-from scate.supervisor.observe.results import Status
+from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.results import CaseStatus
 from support.projects import whole_suite, workspace_of, write
 
 SIGN = """
@@ -115,16 +115,16 @@ def test_every_way_for_a_test_to_end_is_told_apart(tmp_path):
     run = whole_suite(workspace, test_timeout=6)
 
     assert statuses(run) == {
-        "test_passes": Status.PASSED,
-        "test_exits": Status.CRASHED,
-        "test_ends_pytest": Status.CRASHED,
-        "test_hangs": Status.CRASHED,
-        "test_fails": Status.FAILED,
-        "test_skips": Status.SKIPPED,
-        "test_bug": Status.XFAILED,
-        "test_no_bug": Status.XPASSED,
-        "test_teardown": Status.FAILED,
-        "TestOld::test_sub": Status.FAILED,
+        "test_passes": CaseStatus.PASSED,
+        "test_exits": CaseStatus.CRASHED,
+        "test_ends_pytest": CaseStatus.CRASHED,
+        "test_hangs": CaseStatus.CRASHED,
+        "test_fails": CaseStatus.FAILED,
+        "test_skips": CaseStatus.SKIPPED,
+        "test_bug": CaseStatus.XFAILED,
+        "test_no_bug": CaseStatus.XPASSED,
+        "test_teardown": CaseStatus.FAILED,
+        "TestOld::test_sub": CaseStatus.FAILED,
     }
     failure = run.results["tests/test_m.py::test_fails"].failure
     assert (failure.kind, failure.place) == ("KeyError", "tests/test_m.py:7")
@@ -143,15 +143,15 @@ def test_a_conftest_cannot_rewrite_a_failure(tmp_path):
     """
     files = {"tests/conftest.py": conftest, "tests/test_m.py": "def test_a(): assert 0"}
     run = whole_suite(workspace_of(write(tmp_path, files)))
-    assert statuses(run) == {"test_a": Status.FAILED}
+    assert statuses(run) == {"test_a": CaseStatus.FAILED}
     assert run.hooks == {("tests/conftest.py", "pytest_runtest_makereport")}
 
 
 def test_alone_no_test_sees_what_another_did(tmp_path):
     tests = "seen = []\ndef test_a(): seen.append(1)\ndef test_b(): assert seen"
     workspace = workspace_of(write(tmp_path, {"tests/test_m.py": tests}))
-    assert statuses(whole_suite(workspace))["test_b"] == Status.PASSED
-    assert statuses(whole_suite(workspace, alone=True))["test_b"] == Status.FAILED
+    assert statuses(whole_suite(workspace))["test_b"] == CaseStatus.PASSED
+    assert statuses(whole_suite(workspace, alone=True))["test_b"] == CaseStatus.FAILED
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_options_that_spoil_a_measurement_are_dropped_and_others_kept(tmp_path, 
     """
     root = write(tmp_path, {name: text.format(options), "m.py": SIGN, "tests/test_m.py": tests})
     run = whole_suite(workspace_of(root), "m.py")
-    assert statuses(run) == {"test_kept_a": Status.FAILED, "test_kept_b": Status.PASSED}
+    assert statuses(run) == {"test_kept_a": CaseStatus.FAILED, "test_kept_b": CaseStatus.PASSED}
     assert run.coverage["m.py"].missed_lines == {3}
 
 

@@ -1,7 +1,7 @@
 import pytest
 from radon.metrics import mi_visit
 
-from scate.supervisor.observe.testability import classes, testability
+from scate.supervisor.python.analysis.testability import classes, testability
 from support.observed import observed, unrun
 
 SHOP = '''

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.planner.answers import Claim, claim_in, steps_in
-from scate.supervisor.replies import json_objects
+from scate.supervisor.arms.planner.answers import Claim, claim_in, steps_in
+from scate.supervisor.model.questions import json_objects
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
 

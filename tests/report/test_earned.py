@@ -1,9 +1,9 @@
-from scate.supervisor.gates.verdict import Work
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.mutation.model import Fate, Judgement, Mutant
-from scate.supervisor.observe.requirements.model import Requirement, Standing, Status
-from scate.supervisor.observe.results import Result
-from scate.supervisor.observe.results import Status as Outcome
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant
+from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
+from scate.supervisor.model.results import CaseResult
+from scate.supervisor.model.results import CaseStatus as Outcome
+from scate.supervisor.model.work import Work
 from scate.supervisor.report.earned import Evidence, reasons
 
 LINES, BRANCHES = (1, 2, 3, 4, 6), ((1, 2), (1, 6))
@@ -20,7 +20,7 @@ def earned(*, mutants=(), caught_before=None, requirements=(), compacted=True, *
     evidence = Evidence(
         "a.py", before, before.plus(coverage(**reach)), mutants, caught_before, requirements
     )
-    work = Work({}, {test: Result(test, Outcome.PASSED) for test in reach})
+    work = Work({}, {test: CaseResult(test, Outcome.PASSED) for test in reach})
     found = reasons(work, [evidence], compacted)
     return {test: [each.text for each in own] for test, own in found.items()}
 
@@ -60,7 +60,10 @@ def test_a_mutant_that_the_projects_tests_catch_earns_nothing():
 
 def test_the_agents_word_on_a_requirement_is_given_as_its_word():
     promise = Requirement("r1", "It adds.", "a.py", 1)
-    standings = [Standing(promise, Status.COVERED, ("a",)), Standing(promise, named_by=("b",))]
+    standings = [
+        Standing(promise, RequirementStatus.COVERED, ("a",)),
+        Standing(promise, named_by=("b",)),
+    ]
     assert earned(a=[1], b=[1], requirements=standings) == {
         "a": ["Checks a requirement"],
         "b": ["Is said by the agent to check"],

@@ -7,8 +7,8 @@ import pytest
 
 from scate.adapters.base import Outcome, Reply
 from scate.adapters.transcript import Redactor
-from scate.supervisor.keys import Discreet, redactor_for
-from scate.supervisor.log import open_log
+from scate.supervisor.engine.log import open_log
+from scate.supervisor.settings.keys import Discreet, redactor_for
 from scate.supervisor.settings.model import Settings
 
 KEY = "k3y-abcdefghijklmnopqrstuvwxyz-0123456789"

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from scate.supervisor.observe.requirements.model import Status
+from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.report import words
 from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.markdown import LIMIT, markdown
@@ -91,7 +91,10 @@ def test_requirements_that_nobody_judged_have_no_score(account):
     judged = with_text(account, "It adds.")
     (target,) = judged.targets
     after = replace(target.summary.after, requirements=(0, 1))
-    for status, has_score in ((Status.UNJUDGED, False), (Status.UNCOVERED, True)):
+    for status, has_score in (
+        (RequirementStatus.UNJUDGED, False),
+        (RequirementStatus.UNCOVERED, True),
+    ):
         standing = replace(target.summary.requirements[0], status=status)
         summary = replace(target.summary, after=after, requirements=(standing,))
         text = markdown(replace(judged, targets=(replace(target, summary=summary),)))

@@ -1,6 +1,6 @@
 from decimal import Decimal
 
-from scate.supervisor.observe.figures import Figures
+from scate.supervisor.model.observation import Figures
 from scate.supervisor.report.thresholds import shortfalls
 
 

@@ -1,15 +1,15 @@
 from dataclasses import replace
 
-from scate.supervisor import reward
 from scate.supervisor.arms.cover_requirement import CoverRequirement
-from scate.supervisor.observe.requirements.model import Requirement, Standing, Status, Variant
+from scate.supervisor.engine import reward
+from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, Variant
 from support.observed import context_of, said, unrun
 
 MODULE = unrun("def f():\n    return 1\n")
 VARIANT = Variant("f", "", "", "def test_breach(): assert f(41) == 42")
 
 
-def standing(number, status=Status.UNJUDGED, text="It must hold.", **more):
+def standing(number, status=RequirementStatus.UNJUDGED, text="It must hold.", **more):
     return Standing(Requirement(f"r{number:07}", text, "mod.py", number, "f"), status, **more)
 
 
@@ -27,11 +27,11 @@ def headroom(*standings):
 
 def test_only_open_requirements_are_listed_and_the_surest_gaps_first():
     offer = offer_on(
-        standing(1, Status.UNKNOWN),
+        standing(1, RequirementStatus.UNKNOWN),
         standing(2),
-        standing(3, Status.UNCOVERED, named_by=("t",)),
-        standing(4, Status.UNKNOWN, doubted=True),
-        standing(5, Status.COVERED),
+        standing(3, RequirementStatus.UNCOVERED, named_by=("t",)),
+        standing(4, RequirementStatus.UNKNOWN, doubted=True),
+        standing(5, RequirementStatus.COVERED),
         standing(6, named_by=("t",)),
         standing(7, bugs=("t",)),
     )
@@ -48,7 +48,7 @@ def test_a_long_list_is_worked_through_and_then_given_up():
 
 
 def test_a_proven_gap_is_listed_twice_and_only_then_with_the_judges_input():
-    gap = standing(1, Status.UNCOVERED, variant=VARIANT)
+    gap = standing(1, RequirementStatus.UNCOVERED, variant=VARIANT)
     first, second, third = (offer_on(gap, asked=a) for a in ({}, {"r0000001": 1}, {"r0000001": 2}))
     assert "f(41)" not in said(first, MODULE)
     assert "f(41)" in said(second, MODULE)
@@ -61,14 +61,14 @@ def test_a_requirement_is_quoted_as_data():
 
 
 def test_headroom_is_what_the_offer_could_earn():
-    gap, blind = standing(1, Status.UNCOVERED), standing(2)
-    done = seen(replace(gap, status=Status.COVERED), replace(blind, named_by=("t",)))
+    gap, blind = standing(1, RequirementStatus.UNCOVERED), standing(2)
+    done = seen(replace(gap, status=RequirementStatus.COVERED), replace(blind, named_by=("t",)))
     assert headroom(gap, blind) == reward.measured_gain(seen(gap, blind), done).points
     assert 0 < headroom(blind) < headroom(replace(blind, awaits_judge=True)) < headroom(gap)
 
 
 def test_naming_a_requirement_earns_nothing_against_a_verdict_or_twice():
-    gap, claimed = standing(1, Status.UNCOVERED), standing(2, named_by=("t",))
+    gap, claimed = standing(1, RequirementStatus.UNCOVERED), standing(2, named_by=("t",))
     after = seen(replace(gap, named_by=("t",)), replace(claimed, named_by=("t", "u")))
     assert reward.measured_gain(seen(gap, claimed), after).points == 0
 

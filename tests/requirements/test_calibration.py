@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.observe.requirements import calibration_examples
-from scate.supervisor.observe.requirements.calibration import Scored, auc, best_tau, calibrate
-from scate.supervisor.observe.requirements.calibration_examples import read_examples
+from scate.supervisor.python.requirements import calibration_examples
+from scate.supervisor.python.requirements.calibration import Scored, auc, best_tau, calibrate
+from scate.supervisor.python.requirements.calibration_examples import read_examples
 from support.outside import RELEASE
 
 CHANGES = st.lists(st.integers(-8, 4).map(lambda n: n / 4), min_size=1, max_size=8)
@@ -121,7 +121,7 @@ def test_a_huge_file_is_refused(tmp_path, monkeypatch):
 def test_without_the_extra_scate_starts_and_says_what_to_install(tmp_path):
     program = (
         "import sys; sys.modules.update(torch=None, transformers=None)\n"
-        "import scate.supervisor.api, scate.supervisor.observe.requirements.spotlight\n"
+        "import scate.supervisor.api, scate.supervisor.python.requirements.spotlight\n"
         "from scate.supervisor.cli.app import app; app()"
     )
     command = [sys.executable, "-c", program, "calibrate", file_of(tmp_path, TWO_GROUPS)]

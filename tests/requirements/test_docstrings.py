@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.observe.requirements.docstring import statements
-from scate.supervisor.observe.requirements.sentences import sentences
-from scate.supervisor.observe.requirements.spec import of_spec
-from scate.supervisor.observe.requirements.split import of_docstrings
+from scate.supervisor.python.requirements.docstring import statements
+from scate.supervisor.python.requirements.sentences import sentences
+from scate.supervisor.python.requirements.spec import of_spec
+from scate.supervisor.python.requirements.split import of_docstrings
 from support.observed import target_of
 
 seeded = settings(derandomize=True, deadline=None)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from scate.supervisor import api
-from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.model.requirements import verdict
 from scate.supervisor.store.history import learners
 from scate.supervisor.store.store import Store
 from support.agents import scate

@@ -5,7 +5,7 @@ import pytest
 
 from scate.supervisor import api
 from scate.supervisor.errors import UsageError
-from scate.supervisor.observe.requirements.spec import LARGEST_SPEC, read_spec
+from scate.supervisor.python.requirements.spec import LARGEST_SPEC, read_spec
 from support.agents import scate
 from support.projects import write
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from scate.supervisor.log import open_log
-from scate.supervisor.observe.requirements.model import Requirement, Standing, Status
-from scate.supervisor.observe.requirements.spotlight import SpotlightJudge, bare
+from scate.supervisor.engine.log import open_log
+from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
+from scate.supervisor.python.requirements.spotlight import SpotlightJudge, bare
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
 
@@ -73,14 +73,14 @@ def test_cases_of_one_test_are_read_once_and_a_long_passage_in_parts():
 
 def test_a_review_follows_the_tests_and_leaves_the_unjudged():
     (first, second), hearing = hearing_of(["Give 7", "Give None"], {"a": "total() is None"})
-    covered = replace(first, status=Status.COVERED, tests=("gone",))
+    covered = replace(first, status=RequirementStatus.COVERED, tests=("gone",))
     now = SpotlightJudge(ByWord(), SpotlightSettings()).review([covered, second], hearing)
-    assert (now[0].status, now[0].tests, now[1]) == (Status.UNCOVERED, (), second)
+    assert (now[0].status, now[0].tests, now[1]) == (RequirementStatus.UNCOVERED, (), second)
 
 
 def test_a_test_that_covered_is_read_again_however_many_have_come():
     [standing], hearing = hearing_of(["Give None"], {"new": "total()", "old": "None"})
-    covered = replace(standing, status=Status.COVERED, tests=("old",))
+    covered = replace(standing, status=RequirementStatus.COVERED, tests=("old",))
     judge = SpotlightJudge(ByWord(), SpotlightSettings(max_tests=1))
     assert judge.review([covered], hearing)[0].tests == ("old",)
 

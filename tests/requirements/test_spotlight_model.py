@@ -14,10 +14,10 @@ pytest.importorskip("transformers")
 from scate.supervisor import api
 from scate.supervisor.cli.app import app
 from scate.supervisor.errors import ScateError
-from scate.supervisor.observe.requirements import spotlight_cache, steering, steering_load
-from scate.supervisor.observe.requirements.cache import Verdicts
-from scate.supervisor.observe.requirements.spotlight_cache import CachedScorer
-from scate.supervisor.observe.requirements.spotlight_scorer import ModelScorer
+from scate.supervisor.python.requirements import spotlight_cache, steering, steering_load
+from scate.supervisor.python.requirements.cache import Verdicts
+from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
+from scate.supervisor.python.requirements.spotlight_scorer import ModelScorer
 from scate.supervisor.settings.spotlight import SpotlightSettings
 from support.open_models import CHAT, END, SMALL, saved, tiny_model
 from support.projects import repository

@@ -3,8 +3,8 @@ import pytest
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from scate.supervisor.observe.requirements import steering  # noqa: E402
-from scate.supervisor.observe.requirements.steering import (  # noqa: E402
+from scate.supervisor.python.requirements import steering  # noqa: E402
+from scate.supervisor.python.requirements.steering import (  # noqa: E402
     OFF,
     Beam,
     Spotlight,

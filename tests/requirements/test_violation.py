@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import pytest
 
 from scate.supervisor import api
-from scate.supervisor.observe.definitions import Outline
-from scate.supervisor.observe.requirements.cache import Verdicts
-from scate.supervisor.observe.requirements.judges import rationed
-from scate.supervisor.observe.requirements.question import proposal_in
-from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.model.requirements import verdict
+from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.requirements.cache import Verdicts
+from scate.supervisor.python.requirements.judges import rationed
+from scate.supervisor.python.requirements.question import proposal_in
 from support.judging import answer, answering
 from support.observed import target_of
 from support.projects import snapshot, write

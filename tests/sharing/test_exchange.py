@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from scate.policies import base
-from scate.supervisor import reward
+from scate.supervisor.drivers.sharing import exchange, format
 from scate.supervisor.errors import UsageError
-from scate.supervisor.sharing import exchange, format
 from scate.supervisor.store.history import HISTORY, learners
 from scate.supervisor.store.store import Store
 from support.logs import gains, log_turn
@@ -90,7 +89,7 @@ def test_nothing_is_added_twice_even_when_it_comes_back_from_a_colleague(mine, t
 def test_imported_turns_are_scored_with_the_readers_reward(mine, theirs, export, monkeypatch):
     log_turn(theirs, 3)
     exchange.import_from(mine, export(theirs))
-    monkeypatch.setattr(reward, "BRANCH", 2.0)
+    monkeypatch.setattr("scate.supervisor.model.gain.BRANCH", 2.0)
     assert gains(mine) == [6]
 
 

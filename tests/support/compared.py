@@ -7,10 +7,9 @@ from pathlib import Path
 
 import psutil
 
-from scate.supervisor.compare.plan import Plan
-from scate.supervisor.compare.score import Point, Score
-from scate.supervisor.observe.figures import Figures
-from scate.supervisor.store.comparisons import Attempt, State
+from scate.supervisor.model.comparison import CellScore, ComparisonPlan, Point
+from scate.supervisor.model.observation import Figures
+from scate.supervisor.store.comparisons import CellAttempt, CellState
 from support.shop import AVERAGE, IMPORTS, MEMBER, NEGATIVE
 
 PROGRAM = f"""
@@ -73,7 +72,9 @@ def has_ended(process):
 
 def plan_of(targets=1, seeds=1, **changes):
     names = tuple(f"t{number}.py" for number in range(targets))
-    plan = Plan("c", "/shop", "", ("a",), ("bandit", "once"), names, (), (*range(seeds),), 2.0, 8)
+    plan = ComparisonPlan(
+        "c", "/shop", "", ("a",), ("bandit", "once"), names, (), (*range(seeds),), 2.0, 8
+    )
     return replace(plan, **changes)
 
 
@@ -87,7 +88,7 @@ def score(reached, cost=1.0, curve=()):
     turns = len(line) - 1
     arms = {"continue": turns}
     after = figures(reached)
-    return Score(
+    return CellScore(
         figures(0), after, 0, 3, 1, turns, cost, {"time": cost}, reached, "policy", arms, line
     )
 
@@ -95,9 +96,9 @@ def score(reached, cost=1.0, curve=()):
 def attempts_at(plan, outcome):
     """`outcome` gives a cell's score, the text of its failure, or None if it was never run."""
     return [
-        Attempt(number, cell, State.FAILED, 0.5, False, found, None)
+        CellAttempt(number, cell, CellState.FAILED, 0.5, False, found, None)
         if isinstance(found, str)
-        else Attempt(number, cell, State.DONE, found.cost_usd, False, None, found)
+        else CellAttempt(number, cell, CellState.DONE, found.cost_usd, False, None, found)
         for number, cell in enumerate(plan.cells())
         if (found := outcome(cell))
     ]

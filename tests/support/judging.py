@@ -8,7 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from scate.supervisor.observe.requirements.question import OPENING
+from scate.supervisor.python.requirements.question import OPENING
 
 LENDING = Path(__file__).parents[2] / "examples/lending"
 PROGRAM = """

@@ -4,8 +4,8 @@ import json
 import time
 
 from scate.policies.base import Result
-from scate.supervisor.reward import Gain
-from scate.supervisor.store.records import to_json
+from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.serial import to_json
 from support.toy_agents import ARMS, situation
 
 EVEN = dict.fromkeys(ARMS, 0.25)

@@ -1,8 +1,8 @@
 """Judging the mutants of a tiny project's `lib.py`."""
 
-from scate.supervisor.observe.mutation.sample import mutants_of
-from scate.supervisor.observe.mutation.tester import MutationTester
-from scate.supervisor.observe.results import Status
+from scate.supervisor.model.results import CaseStatus
+from scate.supervisor.python.mutation.sample import mutants_of
+from scate.supervisor.python.mutation.tester import MutationTester
 from support.projects import target_in, whole_suite, workspace_of, write
 
 
@@ -21,7 +21,9 @@ class Lab:
     def measure(self):
         run = whole_suite(self.workspace, "lib.py")
         self.coverage = run.coverage["lib.py"]
-        self.tests = {id: each for id, each in run.results.items() if each.status is Status.PASSED}
+        self.tests = {
+            id: each for id, each in run.results.items() if each.status is CaseStatus.PASSED
+        }
         assert self.tests, run
 
     def judge(self, *afters):

@@ -10,10 +10,10 @@ from coverage.parser import PythonParser
 
 from scate.supervisor.arms.base import Context
 from scate.supervisor.arms.instruction import Brief, render
-from scate.supervisor.observe.coverage import FileCoverage
-from scate.supervisor.observe.definitions import Outline
-from scate.supervisor.observe.observation import Observation
-from scate.supervisor.observe.target import Target
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.observation import Observation
+from scate.supervisor.model.target import Target
+from scate.supervisor.python.analysis.definitions import Outline
 
 MEASURE = """
 import coverage, sys

@@ -4,11 +4,12 @@ import subprocess
 import sys
 import textwrap
 
-from scate.supervisor.observe.suite import Plan, run_tests
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.targets import Wanted, read_target
+from scate.supervisor.workspace.targets import read_target
 from scate.supervisor.workspace.workspace import create, locate_workspace
 
 
@@ -55,9 +56,9 @@ def workspace_of(root, **settings):
 
 
 def target_in(workspace, path, name=None):
-    return read_target(workspace.project, workspace.copy, Wanted(path, name))
+    return read_target(workspace.project, workspace.copy, TargetSpec(path, name))
 
 
 def whole_suite(workspace, *cover, **plan):
     launcher = workspace.launcher
-    return run_tests(launcher, Plan(launcher.test_paths, cover=cover, **plan))
+    return run_tests(launcher, PytestSelection(launcher.test_paths, cover=cover, **plan))

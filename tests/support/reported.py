@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from scate.supervisor.observe.requirements.model import Requirement, Standing, Status
+from scate.supervisor.model.reports import PlanReport, Rejected, Skipped, SuspectedBug
+from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
 from scate.supervisor.report.account import account_of
-from scate.supervisor.report.summary import PlanReport, Rejected, Skipped, SuspectedBug
 from scate.supervisor.store.store import Store
 
 FINISHED, UNDER_WAY = "20261225-133448-b1ac", "20261225-133509-ad14"
@@ -38,7 +38,7 @@ def with_text(account, text, copies=1):
         turns=(replace(turn, arm=text, rejected=(Rejected(text, text),)),),
         suspected_bugs=(SuspectedBug(text, text, text, (promise,)),),
         requirements=(
-            Standing(promise, Status.COVERED, ("tests/test_new.py::test_member",), text),
+            Standing(promise, RequirementStatus.COVERED, ("tests/test_new.py::test_member",), text),
         ),
         plans=(
             PlanReport((text,), 1, "finished", "bayesian", "branches", 3, 2, 4.5, 7, 0.01, text),

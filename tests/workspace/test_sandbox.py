@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from scate.supervisor.errors import ScateError
-from scate.supervisor.observe.results import Status
+from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.settings.model import SandboxSettings
 from scate.supervisor.workspace.sandbox import find_sandbox
 from scate.supervisor.workspace.workspace import TEST_COMMAND
@@ -21,7 +21,9 @@ contained = pytest.mark.skipif(
 
 def passing(workspace):
     results = whole_suite(workspace).results
-    return {test.partition("::")[2] for test in results if results[test].status is Status.PASSED}
+    return {
+        test.partition("::")[2] for test in results if results[test].status is CaseStatus.PASSED
+    }
 
 
 def writes(**files):

@@ -13,12 +13,12 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from scate.adapters.transcript import Redactor
-from scate.supervisor.edit.outline import Outline
-from scate.supervisor.edit.source import parse
-from scate.supervisor.gates.texts import decode
-from scate.supervisor.observe.mutation.model import Mutant
-from scate.supervisor.observe.quoting import count
-from scate.supervisor.observe.results import file_of
+from scate.supervisor.model.mutants import Mutant
+from scate.supervisor.model.quoting import count
+from scate.supervisor.model.results import file_of
+from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.source import parse
+from scate.supervisor.python.edit.texts import decode
 from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.page.render import visible
 

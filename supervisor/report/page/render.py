@@ -8,8 +8,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from scate.supervisor.observe.figures import share
-from scate.supervisor.observe.quoting import count, printable
+from scate.supervisor.model.observation import share
+from scate.supervisor.model.quoting import count, printable
 from scate.supervisor.report.words import dollars, score
 
 

@@ -9,8 +9,9 @@ from pathlib import PurePath
 from markupsafe import Markup
 
 from scate.policies.base import STOP
-from scate.supervisor.observe.mutation.model import Fate, Judgement
-from scate.supervisor.observe.requirements.words import verdict
+from scate.supervisor.model.mutants import Fate, Judgement
+from scate.supervisor.model.reports import TurnReport
+from scate.supervisor.model.requirements import verdict
 from scate.supervisor.report import words
 from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.curve import FEATURES, curve
@@ -18,7 +19,6 @@ from scate.supervisor.report.fates import dropped_tests, kept_tests
 from scate.supervisor.report.page import listing
 from scate.supervisor.report.page.chart import Series, line_chart
 from scate.supervisor.report.page.render import render_page
-from scate.supervisor.report.summary import TurnReport
 from scate.supervisor.store.reading import TurnRow
 
 

@@ -1,0 +1,1 @@
+"""What calls the engine: run, step, campaign and compare, and the commands that take no turn."""

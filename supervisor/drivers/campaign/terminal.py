@@ -1,0 +1,169 @@
+"""A campaign in a terminal: its plan, its status, its log and its end."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from rich.console import Console, Group
+from rich.filesize import decimal
+from rich.live import Live
+from rich.text import Text
+
+from scate.policies.outlook import FIRST_GUESS_USD
+from scate.supervisor.drivers.campaign.clean import Cleaned
+from scate.supervisor.drivers.campaign.clock import shown
+from scate.supervisor.drivers.campaign.control import CampaignStatus, status_of_id
+from scate.supervisor.drivers.campaign.preview import Preview
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.model.campaign import FINISHED_BEFORE, CampaignState
+from scate.supervisor.model.quoting import clip, count, printable
+from scate.supervisor.model.reports import RunReport, Skipped
+from scate.supervisor.model.target import label_of
+from scate.supervisor.report.progress import describe, live_progress
+from scate.supervisor.report.terminal import say, table
+from scate.supervisor.report.words import dollars, score
+from scate.supervisor.store.campaigns import Campaign
+
+ROWS_PAST_THE_BUDGET = 5
+WATCH_SECONDS = 1.0
+
+
+@contextmanager
+def campaign_progress() -> Iterator[Listener]:
+    with live_progress() as show:
+
+        def listen(event: Mapping[str, Any]) -> None:
+            if event["level"] == "debug":
+                show(event)
+            elif text := line_of(event):
+                show({"event": "said", "level": event["level"], "text": text})
+
+        yield listen
+
+
+def line_of(event: Mapping[str, Any]) -> str:
+    """Workers speak by turns, so each line names its target."""
+    match event["event"]:
+        case "started":
+            return f"{describe(event)}\nThe survey found {count(event['targets'], 'target')}."
+        case "resumed":
+            return f"Resumed, with {dollars(event['spent'])} of {dollars(event['budget'])} spent."
+        case "state":
+            return f"Now {event['state']}. {event['detail']}".strip()
+        case "delivered":
+            return f"Delivered: {event['branch'] or event['patch'] or 'no new test'}."
+        case "agent off duty" | "cut short":
+            return str(event["why"])
+        case "target failed":
+            return f"{event['target']}: {event['why']}"
+        case "stopped":
+            return f"{event['target']}: stopped ({event['reason'].replace('_', ' ')})"
+        case "turn" | "planned" | "plan ended":
+            return f"{event['target']}: {describe(event).strip()}"
+    return describe(event).strip().removesuffix(" ()")
+
+
+def show_log(out: Console, events: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+    for event in events:
+        if as_json:
+            print(json.dumps(event), flush=True)
+        elif text := line_of(event) or event.get("traceback"):
+            when = datetime.fromisoformat(event["timestamp"]).astimezone()
+            say(out, f"{when:%d %b %H:%M:%S}  {text}", "" if event["level"] == "info" else "yellow")
+
+
+def watch(out: Console, campaign: Campaign) -> None:
+    """A pipe gets the status again each time that more than the workers' doings has changed."""
+    last = None
+    with Live(console=out, auto_refresh=False) if out.is_terminal else nullcontext() as live:
+        while True:
+            status = status_of_id(campaign.id)
+            if live:
+                live.update(status_view(status), refresh=True)
+            elif last != (last := replace(status, workers=())):
+                out.print(status_view(status), soft_wrap=True)
+            if not status.pid:
+                return
+            time.sleep(WATCH_SECONDS)
+
+
+def status_view(status: CampaignStatus) -> Group:
+    spent = f"{dollars(status.cost_usd)} of {dollars(status.budget)}"
+    lines = [f"Campaign {status.run} in {status.repo}: {status.state}. {status.detail}".strip()]
+    if status.state is not CampaignState.SURVEYING:
+        lines.append(
+            f"Spent {spent} on {count(status.turns, 'turn')}. Of {count(status.surveyed, 'target')}"
+            f", {status.begun} begun and {status.finished} finished."
+        )
+    if status.deadline and status.pid:
+        minutes = max(round((status.deadline - time.time()) / 60), 0)
+        lines.append(f"Due at {shown(status.deadline)}, in {minutes // 60} h {minutes % 60} min.")
+    lines += [
+        f"  {each.worker}. {each.agent} on {each.target}: {clip(' '.join(each.doing.split()), 120)}"
+        for each in status.workers
+    ]
+    if status.pid and not status.workers and status.state is CampaignState.RUNNING:
+        lines.append("Watch: scate campaign status --watch")
+    if status.state is CampaignState.FINISHED:
+        result = f"Branch: {status.branch}" if status.branch else f"Patch: {status.patch}"
+        lines += [status.error or "", result if status.patch else "No new test was delivered."]
+        lines.append(f"Report: scate report {status.run}")
+    return Group(*(Text(printable(line)) for line in lines if line))
+
+
+def show_preview(out: Console, preview: Preview) -> None:
+    covered = sum(each.within_budget for each in preview.targets)
+    rows = table("Target", "Lines", "Branches", "Commits", "Gain", "Turns", "Cost")
+    for number, each in enumerate(preview.targets[: covered + ROWS_PAST_THE_BUDGET], 1):
+        rows.add_row(
+            Text(printable(label_of(each.path, each.name))),
+            *(score(each.lines), score(each.branches), str(each.commits)),
+            *(f"{each.gain:.0f}", str(each.turns)),
+            dollars(each.cost_usd) if each.within_budget else "over budget",
+            end_section=number == covered,
+        )
+    out.print(rows)
+    left_out, notes = _skipped(preview.skipped)
+    for note in (
+        *(f"Skipped {each.path}: {each.reason}" for each in left_out),
+        *notes,
+        *preview.notes,
+    ):
+        say(out, note, "yellow")
+    reach = f"about {covered} of {count(len(preview.targets), 'target')}"
+    cost = dollars(preview.estimated_cost_usd)
+    say(out, f"A budget of {dollars(preview.budget)} reaches {reach}, for about {cost}.", "bold")
+    basis = f"this agent's last {count(preview.logged_turns, 'turn')}"
+    if not preview.logged_turns:
+        basis = f"a guess of {dollars(FIRST_GUESS_USD)} a turn, since this agent has no record yet"
+    say(out, f"Gain is in points, about one a branch. Costs rest on {basis}.")
+
+
+def abridged(report: RunReport) -> RunReport:
+    """Hundreds of targets may never have been reached, and would bury the rest."""
+    begun = tuple(each for each in report.targets if each.turns)
+    skipped, notes = _skipped(report.skipped)
+    if rest := len(report.targets) - len(begun):
+        notes.append(f"{count(rest, 'target')} got no turn.")
+    return replace(report, targets=begun, skipped=skipped, notes=(*report.notes, *notes))
+
+
+def show_cleaned(out: Console, cleaned: Cleaned, dry_run: bool) -> None:
+    say(
+        out,
+        f"{'Would remove' if dry_run else 'Removed'} the copies of {count(cleaned.copies, 'run')} "
+        f"({decimal(cleaned.copy_bytes)}) and {decimal(cleaned.transcript_bytes)} of transcripts.",
+    )
+    for run in cleaned.resumable:
+        say(out, f"{run} keeps a copy until it is resumed, or ended: scate campaign stop {run}")
+
+
+def _skipped(skipped: tuple[Skipped, ...]) -> tuple[tuple[Skipped, ...], list[str]]:
+    others = tuple(each for each in skipped if not each.reason.startswith(FINISHED_BEFORE))
+    finished = count(len(skipped) - len(others), "target")
+    note = f"Skipped {finished} that an earlier campaign finished. --again takes them up."
+    return others, [note] if others != skipped else []

@@ -1,0 +1,68 @@
+"""The report's tables as text, which the terminal and the page both show."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from scate.supervisor.drivers.compare.contrasts import winner
+from scate.supervisor.drivers.compare.measures import MEASURES
+from scate.supervisor.drivers.compare.summary import ComparisonReport, Contrast, Standing
+from scate.supervisor.report.words import dollars
+
+NOT_MEASURED = "-"
+FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "branches": ("Branches", "{:.1%}".format),
+    "evaluation_mutants": ("Eval. mutants", "{:.1%}".format),
+    "requirements": ("Req.", "{:.1%}".format),
+    "tests": ("Tests", "{:.1f}".format),
+    "suspected_bugs": ("Bugs", "{:.1f}".format),
+    "turns": ("Turns", "{:.1f}".format),
+    "cost_usd": ("Cost", dollars),
+    "gain_per_dollar": ("Gain/$", "{:,.0f}".format),
+}
+STANDINGS_HINT = (
+    "Figures are means per target. Evaluation mutants play no part in instructions, reward or "
+    "compaction. Gain is in the reward's points."
+)
+DIFFERENCES_HINT = (
+    "The first less the second, in percentage points or dollars, paired by target and seed. "
+    "Intervals resample targets and are uncorrected; p has Holm's correction over all rows."
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    number: float | None = None
+    """What it sorts by."""
+
+
+def figures(standing: Standing) -> Iterator[Entry]:
+    failed = f", {standing.failed} failed" if standing.failed else ""
+    yield Entry(f"{standing.scored}/{standing.cells}{failed}", standing.scored)
+    for name, (_, text) in FIGURES.items():
+        value = getattr(standing, name)
+        yield Entry(NOT_MEASURED if value is None else text(value), value)
+
+
+def figure_titles() -> list[str]:
+    return ["Cells", *(title for title, _ in FIGURES.values())]
+
+
+def difference(contrast: Contrast) -> dict[str, str]:
+    measure, interval = MEASURES[contrast.measure], contrast.interval
+    better = winner(contrast)
+    return {
+        "Measure": measure.title,
+        "Difference": measure.signed(contrast.difference),
+        "95% interval": " to ".join(map(measure.signed, interval)) if interval else NOT_MEASURED,
+        "Targets": str(contrast.targets),
+        "p": "<0.001" if contrast.corrected_p < 0.001 else f"{contrast.corrected_p:.3f}",
+        "Verdict": f"{better} is better" if better else contrast.verdict.replace("_", " "),
+    }
+
+
+def rivalries(report: ComparisonReport) -> dict[str, list[Contrast]]:
+    found: dict[str, list[Contrast]] = {}
+    for each in report.differences:
+        found.setdefault(f"{each.first} vs {each.second}, with {each.within}", []).append(each)
+    return found

@@ -1,0 +1,224 @@
+"""Whether a run could work, found out for free. A failed check stops only those that need it."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path, PurePosixPath
+
+from scate.adapters import registry
+from scate.adapters.base import AgentUnavailable, Command, Workplace
+from scate.supervisor.engine.agent import AgentChoice, choose_agent, started
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.engine.prepare import Site, load_strategy, private_site
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.results import CaseStatus, file_of
+from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.python.baseline import advice
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.checkout import find_checkout
+from scate.supervisor.workspace.interpreter import Interpreter, find_interpreter
+from scate.supervisor.workspace.overlay import COVERAGE
+from scate.supervisor.workspace.project import project_root
+from scate.supervisor.workspace.sandbox import find_sandbox
+from scate.supervisor.workspace.workspace import TEST_COMMAND, Workspace
+
+MOST_LISTED = 10
+AGENT_RIGHTS = {
+    **dict.fromkeys(
+        ("claude", "gemini", "opencode"),
+        f"Its own settings let it edit only the test folders and run only {TEST_COMMAND}. That "
+        "prevents mistakes and is no security boundary: it has your variables and your network.",
+    ),
+    "codex": "Its own sandbox writes only to the test folders. It can read whatever you can.",
+    "openai": "It has no shell: scate writes the tests in its replies to the copy.",
+    "pynguin": "It has no shell, and runs with the same protection as the tests.",
+}
+FULL_RIGHTS = "It starts in the private copy, but has your rights: your files, keys and network."
+
+
+class State(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "failed"
+    NOT_CHECKED = "not checked"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: State
+    finding: str
+    """For a warning or a failure, it also names the fix."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    ok: bool
+    checks: tuple[Check, ...]
+
+
+def diagnose(
+    repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None = None
+) -> Diagnosis:
+    interpreter, protection = _interpreter(repo, targets, settings), _protection(settings)
+    checks, site = [interpreter], None
+    with ExitStack() as stack:
+        if State.FAILED not in (interpreter.state, protection.state):
+            try:
+                site = stack.enter_context(private_site(repo, targets, settings, listener))
+            except ScateError as error:
+                checks.append(Check("Project", State.FAILED, str(error)))
+        checks += [_project(site), *_tests(site)] if site else [_not_checked("Suite")]
+        checks += [protection, *_agent(settings, site), _limits(settings)]
+    return Diagnosis(all(each.state is not State.FAILED for each in checks), tuple(checks))
+
+
+def _interpreter(repo: Path, targets: Sequence[str], settings: Settings) -> Check:
+    checkout = find_checkout(repo)
+    root = project_root(checkout.repo, targets)
+    try:
+        python = find_interpreter(settings.python, root, checkout.top)
+    except ScateError as error:
+        return Check("Interpreter", State.FAILED, str(error))
+    tools = ", ".join([_tool(python, "pytest", ()), _tool(python, "coverage", COVERAGE)])
+    version = ".".join(map(str, python.version))
+    return Check("Interpreter", State.OK, f"{python.executable}: Python {version}, {tools}")
+
+
+def _tool(python: Interpreter, name: str, at_least: tuple[int, ...]) -> str:
+    if python.has(name, at_least):
+        return f"{name} {python.packages[name]}"
+    return f"{name} from scate's cache"
+
+
+def _project(site: Site) -> Check:
+    project = site.workspace.project
+    roots = ", ".join(f"{project.shown(each)}/" for each in site.workspace.source_roots)
+    delivery = "a branch and a patch" if project.checkout.versioned else "a patch (no git here)"
+    return Check(
+        "Project",
+        State.OK,
+        f"{project.root}: {len(project.files):,} files copied. Source roots: {roots}. "
+        f"New tests go in {project.shown(project.test_folders[0])}/, and come as {delivery}.",
+    )
+
+
+def _tests(site: Site) -> Iterator[Check]:
+    try:
+        found, _ = site.surveyed()
+    except ScateError as error:
+        yield Check("Suite", State.FAILED, str(error))
+        return
+    yield _imports(site.workspace, found)
+    yield _suite(site.workspace, found.baseline)
+    if missed := _uncollected(site.workspace, found.baseline):
+        finding = f"pytest does not look in {missed[0]}. If it holds tests, add its name to "
+        yield Check("Collection", State.WARNING, finding + "python_files in pytest's settings.")
+
+
+def _imports(workspace: Workspace, found: Survey) -> Check:
+    if not found.targets:
+        finding = "No file has a statement that can be measured. Name another target."
+        return Check("Imports", State.FAILED, "\n".join([finding, *_skipped(workspace, found)]))
+    count = len({each.path for each in found.targets})
+    finding = f"{count} of {count + len(found.skipped)} target files load from the private copy."
+    state = State.WARNING if found.skipped else State.OK
+    return Check("Imports", state, "\n".join([finding, *_skipped(workspace, found)]))
+
+
+def _skipped(workspace: Workspace, found: Survey) -> Iterator[str]:
+    listed = list(found.skipped.items())[:MOST_LISTED]
+    yield from (f"Skipped {path}: {reason}" for path, reason in listed)
+    if len(found.skipped) > len(listed):
+        yield f"`scate measure` lists {len(found.skipped) - len(listed)} more."
+    reasons = list(found.baseline.unusable.values())[:MOST_LISTED]
+    yield from dict.fromkeys(advice(workspace, reason) for reason in reasons)
+    if len(found.skipped) > len(found.baseline.unusable):
+        yield "A file that cannot be read as Python is measured once you fix it."
+
+
+def _suite(workspace: Workspace, baseline: Baseline) -> Check:
+    statuses = [result.status for result in baseline.results.values()]
+    passed, failed = statuses.count(CaseStatus.PASSED), len(baseline.failing)
+    counts = {"passed": passed, "failed": failed, "skipped": len(statuses) - passed - failed}
+    tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    tally = tally or ("No test ran" if baseline.broken else "No tests yet")
+    finding = f"{tally} in {baseline.seconds:.1f} s" if statuses else tally
+    if notes := list(baseline.notes()):
+        fix = advice(workspace, "\n".join([*notes, *baseline.broken.values()]))
+        return Check("Suite", State.WARNING, "\n".join([finding, *notes, fix]))
+    return Check("Suite", State.OK, finding)
+
+
+def _uncollected(workspace: Workspace, baseline: Baseline) -> list[str]:
+    """Django and unittest find `tests.py` by themselves, and pytest does not."""
+    project, collected = workspace.project, set(map(file_of, baseline.collected))
+    named = (path for path in project.files if PurePosixPath(path).name == "tests.py")
+    unseen = (p for p in named if p not in collected and not project.is_test_module(p))
+    return [project.shown(path) for path in unseen if project.is_test_side(path)]
+
+
+def _protection(settings: Settings) -> Check:
+    try:
+        sandbox = find_sandbox(settings.sandbox)
+    except ScateError as error:
+        return Check("Protection", State.FAILED, str(error))
+    if sandbox.bubblewrap:
+        return Check("Protection", State.OK, f"{sandbox}. Tests can still read your files.")
+    is_off = settings.sandbox.mode == "off"
+    fix = "Set sandbox.mode to auto." if is_off else "Use bubblewrap on Linux, or a container."
+    return Check("Protection", State.WARNING, f"{sandbox}. {fix}")
+
+
+def _agent(settings: Settings, site: Site | None) -> Iterator[Check]:
+    try:
+        choice = choose_agent(settings)
+        if site:
+            with started(choice, site.workspace) as (_, version):
+                pass
+        else:
+            version = _version_without_project(choice)
+    except _NeedsProject:
+        yield _not_checked("Agent")
+    except (ScateError, AgentUnavailable) as error:
+        yield Check("Agent", State.FAILED, str(error))
+    else:
+        facts = ", ".join(filter(None, [version, settings.model, choice.why]))
+        yield Check("Agent", State.OK, f"{choice.name} ({facts})")
+        yield Check("Agent's rights", State.OK, AGENT_RIGHTS.get(choice.name, FULL_RIGHTS))
+
+
+class _NeedsProject(Exception):
+    pass
+
+
+def _version_without_project(choice: AgentChoice) -> str:
+    def no_python(requirements: Sequence[str]) -> Command:
+        raise _NeedsProject
+
+    with tempfile.TemporaryDirectory() as empty:
+        workplace = Workplace(Path(empty), Path(empty), ("tests",), TEST_COMMAND, no_python)
+        with closing(registry.make_agent(choice.name, choice.options, workplace)) as agent:
+            return agent.check()
+
+
+def _limits(settings: Settings) -> Check:
+    try:
+        load_strategy(settings)
+    except ScateError as error:
+        return Check("Limits", State.FAILED, str(error))
+    tests = settings.tests
+    return Check(
+        "Limits",
+        State.OK,
+        f"${settings.budget:.2f} a run, {settings.max_turns} turns a target, "
+        f"{settings.turn_timeout:g} s a turn, policy {settings.policy}.\n"
+        f"{tests.timeout:g} s a new test, {tests.suite_timeout:g} s the suite, "
+        f"{tests.memory_mb} MB a process, {settings.mutation.limit} mutants a target.",
+    )
+
+
+def _not_checked(name: str) -> Check:
+    return Check(name, State.NOT_CHECKED, "Fix what has failed, and run `scate doctor` again.")

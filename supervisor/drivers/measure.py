@@ -1,0 +1,158 @@
+"""The work of `scate measure`: what the project's own tests check, with no turn taken."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+
+from scate.adapters.base import Agent, Outcome, Reply, Request
+from scate.supervisor.engine.agent import choose_agent, started
+from scate.supervisor.engine.choose import features
+from scate.supervisor.engine.cost import cost_of
+from scate.supervisor.engine.instruct import WORTH_WAITING
+from scate.supervisor.engine.prepare import Site
+from scate.supervisor.engine.questions import ask_all
+from scate.supervisor.model.mutants import Fate
+from scate.supervisor.model.observation import Observation, figures_of
+from scate.supervisor.model.questions import Ask
+from scate.supervisor.model.quoting import count
+from scate.supervisor.model.reports import Measured, MeasureReport, Skipped
+from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, as_shown
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.turn import Cost
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.analysis.testability import classes
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.gather import requirements_of
+from scate.supervisor.python.requirements.judge import Judge, JudgeContext
+from scate.supervisor.python.requirements.judges import judge_for, rationed
+from scate.supervisor.python.requirements.standing import up_to_date
+from scate.supervisor.workspace.workspace import Workspace
+
+_BATCH = 24
+"""Verdicts are kept after each batch, so Ctrl-C loses little that was paid for."""
+
+
+@dataclass
+class _Questions:
+    """Those put to an agent outside any run, and so outside the store."""
+
+    workspace: Workspace
+    agent: Agent
+    costs: list[Cost] = field(default_factory=list)
+    failure: str = ""
+    is_refused: bool = False
+
+    def spent(self) -> tuple[int, float]:
+        return len(self.costs), sum(each.usd for each in self.costs)
+
+    def ask(self, texts: Sequence[str]) -> list[str]:
+        if self.is_refused:
+            return []
+        settings, transcript = self.workspace.settings, self.workspace.folder / "transcript"
+        left = settings.budget - self.spent()[1]
+        like = Request("", transcript, settings.turn_timeout, settings.idle_timeout, left)
+        self.workspace.copy.stage({})
+        return ask_all(self.agent, texts, like, self._book)
+
+    def _book(self, request: Request, reply: Reply) -> None:
+        request.transcript.unlink(missing_ok=True)
+        self.costs.append(cost_of(reply, self.workspace.settings.reward))
+        if reply.outcome is not Outcome.DONE:
+            self.failure = reply.detail or reply.outcome
+            self.is_refused |= reply.outcome.needs_the_user or reply.outcome in WORTH_WAITING
+
+
+def measure_site(site: Site, *, is_judging: bool) -> MeasureReport:
+    """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
+    settings = site.workspace.settings
+    judge = judge_for(settings, site.workspace.cache)
+    with _questions(site.workspace, is_judging and judge is not None and judge.asks) as questions:
+        found, observer = site.surveyed()
+        ask = rationed(questions.ask, questions.spent, settings.budget) if questions else None
+        measured = []
+        for wanted in found.targets:
+            hearing = _hearing(observer, wanted, found.targets)
+            standings = up_to_date(list(map(Standing, hearing.requirements)), hearing, judge)
+            if is_judging and judge:
+                standings = _judged(standings, hearing, judge, ask)
+            measured.append(_measured(observer, wanted, standings))
+    sources: dict[str, float] = {}
+    for cost in questions.costs if questions else ():
+        sources[cost.source] = sources.get(cost.source, 0.0) + cost.usd
+    notes = _notes(measured, judge, questions) if is_judging else ()
+    return MeasureReport(
+        tuple(measured),
+        tuple(Skipped(*each) for each in found.skipped.items()),
+        (*found.baseline.notes(), *notes),
+        cost_usd=sum(sources.values(), 0.0),
+        cost_sources=sources,
+    )
+
+
+@contextmanager
+def _questions(workspace: Workspace, is_wanted: bool) -> Iterator[_Questions | None]:
+    """Only an agent that the user has named: one found on PATH would spend money unasked."""
+    settings = workspace.settings
+    if not is_wanted or (settings.agent is None and settings.agent_cmd is None):
+        yield None
+        return
+    with started(choose_agent(settings), workspace) as (agent, _):
+        yield _Questions(workspace, agent) if agent.can_ask else None
+
+
+def _hearing(observer: Observer, wanted: TargetSpec, targets: Sequence[TargetSpec]) -> JudgeContext:
+    requirements = requirements_of(observer, wanted, targets)
+    coverage = observer.baseline.coverage[wanted.path]
+    return JudgeContext(observer, observer.target(wanted), requirements, coverage, Work())
+
+
+def _judged(
+    standings: Sequence[Standing], hearing: JudgeContext, judge: Judge, ask: Ask | None
+) -> tuple[Standing, ...]:
+    unjudged = [each for each in standings if each.status is RequirementStatus.UNJUDGED]
+    judged: dict[Requirement, Standing] = {}
+    for done in range(0, len(unjudged), _BATCH):
+        doing = f"Judging the requirements of {hearing.target.label}: {done} of {len(unjudged)}"
+        hearing.observer.log.debug("working", doing=doing)
+        batch = judge.judge(unjudged[done : done + _BATCH], hearing, ask)
+        judged |= {each.requirement: each for each in batch}
+    return tuple(judged.get(each.requirement, each) for each in standings)
+
+
+def _measured(observer: Observer, wanted: TargetSpec, standings: tuple[Standing, ...]) -> Measured:
+    target, whole = observer.target(wanted), observer.baseline.coverage[wanted.path]
+    sample, coverage = observer.sample(target), whole.within(target.span)
+    judged = observer.judge(target, sample.mutants, whole, Work())
+    figures, fates = figures_of(coverage, judged), Counter(each.fate for each in judged)
+    shown = observer.workspace.project.shown
+    return Measured(
+        shown(wanted.path),
+        wanted.name,
+        figures.lines,
+        figures.branches,
+        figures.mutants,
+        features(Observation(target, coverage, judged, standings)),
+        {name: asdict(each) for name, each in classes(target, coverage).items()},
+        {fate.value: fates[fate] for fate in Fate},
+        sample.total,
+        as_shown(standings, shown),
+        figures.evaluation_mutants,
+    )
+
+
+def _notes(
+    measured: Sequence[Measured], judge: Judge | None, questions: _Questions | None
+) -> Iterator[str]:
+    if questions and questions.failure:
+        yield f"The agent left questions unanswered: {questions.failure}"
+    standings = (each for target in measured for each in target.requirements)
+    if not (left := sum(each.status is RequirementStatus.UNJUDGED for each in standings)):
+        return
+    unjudged = f"{count(left, 'requirement')} went unjudged."
+    if judge is None:
+        yield f"{unjudged} The setting requirements.judge is none."
+    elif questions is None:
+        yield f"{unjudged} Name an agent that answers questions, as in --agent claude."
+    elif not questions.failure:
+        yield f"{unjudged} Raise --budget or run this again: verdicts are kept."

@@ -1,0 +1,105 @@
+"""The stop hook: an agent that stops early is answered with the next instruction."""
+
+import json
+import os
+import shlex
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.drivers.step import hook_settings
+from scate.supervisor.drivers.step.output import instruction
+from scate.supervisor.drivers.step.session import StepCall, chosen_settings, make_way, step
+from scate.supervisor.engine.prepare import load_strategy
+from scate.supervisor.engine.program import program
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.quoting import printable
+from scate.supervisor.settings.home import run_folder, scate_home
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.targets import expand
+
+MOST_IDLE_STOPS = 6
+"""Claude Code overrides the ninth block in a row that no tool call came between."""
+TIME_TO_ANSWER = 60
+MOST_BYTES_FOR_CODEX = 7500
+"""Codex cuts the middle out of a hook's text of more than 2,500 tokens."""
+ENDING = "When you have done that, end your turn. scate will check the tests and answer."
+OUT_OF_TIME = "it was stopped or ran out of time. Nothing is lost: `scate step` carries on."
+
+
+def install(name: str, call: StepCall) -> Path:
+    """The call is checked now, since nobody reads the complaints of a hook."""
+    settings = chosen_settings(call)
+    load_strategy(settings)
+    expand(find_project(call.repo, call.targets, settings, scate_home()), call.targets)
+    make_way(call)
+    return hook_settings.install(hook_settings.CLIS[name], call.repo, _command(name, call))
+
+
+def answer(call: StepCall, event: bytes, seconds: int) -> dict[str, str]:
+    """What to print for the CLI. Whatever goes wrong, the agent may stop."""
+    try:
+        with _within(seconds):
+            return _answer(call, json.loads(event))
+    except KeyboardInterrupt:
+        problem = OUT_OF_TIME
+    except Exception as error:
+        problem = str(error) if isinstance(error, ScateError) else repr(error)
+    return {"systemMessage": printable(f"scate let the agent stop: {problem}")}
+
+
+def _answer(call: StepCall, event: dict[str, object]) -> dict[str, str]:
+    if not _is_in(Path(str(event.get("cwd") or ".")).resolve(), call.repo):
+        return {}
+    model = {"model": named} if isinstance(named := event.get("model"), str) else {}
+    taken = step(
+        replace(
+            call,
+            options={**model, **call.options},
+            words=str(event.get("last_assistant_message") or event.get("prompt_response") or ""),
+            most_idle_calls=MOST_IDLE_STOPS,
+            yields=True,
+        )
+    )
+    if not taken.report:
+        text = instruction(taken)
+        if call.options.get("agent") == "codex" and len(text.encode()) > MOST_BYTES_FOR_CODEX:
+            file = run_folder(taken.run) / "instruction.md"
+            file.write_text(text, encoding="utf-8")
+            text = f"Your next instruction is in {file}. Read all of that file, and do as it says."
+        return {"decision": "block", "reason": f"{text}\n\n{ENDING}"}
+    return {} if taken.repeated else {"systemMessage": taken.text}
+
+
+def _is_in(folder: Path, repo: Path) -> bool:
+    """Settings get copied to other projects, worktrees and private copies."""
+    below = [each for each in (folder, *folder.parents) if repo in each.parents]
+    return folder.is_relative_to(repo) and not any((each / ".git").exists() for each in below)
+
+
+def _command(name: str, call: StepCall) -> str:
+    options = {"repo": str(call.repo.resolve()), **call.options}
+    for key in options.keys() & {"python", "config", "spec"}:
+        if os.path.exists(options[key]):  # the hook may run in any folder
+            options[key] = os.path.abspath(options[key])
+    options["seconds"] = str(hook_settings.SECONDS - TIME_TO_ANSWER)
+    words = [
+        *("env", f"SCATE_HOME={scate_home()}", *program(), "hook", "answer", name),
+        *(f"--{key.replace('_', '-')}={value}" for key, value in options.items()),
+        *("--", *call.targets),
+    ]
+    # A status of 2, as from a scate that no longer knows an option, would hold the agent for good.
+    return f"{shlex.join(words)} || echo '{{}}'"
+
+
+@contextmanager
+def _within(seconds: int) -> Iterator[None]:
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, handler)

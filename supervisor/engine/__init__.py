@@ -1,0 +1,1 @@
+"""The turn, the budget and the reward."""

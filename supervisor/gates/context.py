@@ -1,0 +1,58 @@
+"""What a draft is judged against."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from scate.supervisor.model.survey import Baseline
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.workspace.targets import source_root
+from scate.supervisor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class GateContext:
+    workspace: Workspace
+    baseline: Baseline
+    spans: Mapping[str, tuple[range, ...]]
+    """The lines of each target file that count."""
+    module: str = ""
+    """The target that the agent was asked about."""
+    accepted: Work = field(default_factory=Work)
+    protected: Work = field(default_factory=Work)
+    """The part of `accepted` that, like the user's tests, may only be added to."""
+    related: tuple[str, ...] | None = None
+    """The test files to run beside the new ones. None for the whole suite."""
+    untraced: tuple[str, ...] = ()
+    """The tests whose coverage need not be measured again."""
+    flaky: frozenset[str] = frozenset()
+    """The digests of the tests that earlier turns rejected because their result varied."""
+    unreliable: set[str] = field(default_factory=set)
+    """Existing tests found to fail by themselves now and then. The gates add to it."""
+    _originals: dict[str, bytes | None] = field(default_factory=dict)
+
+    def original(self, path: str) -> bytes | None:
+        """The version of a file that must survive."""
+        if path in self.protected.files:
+            return self.protected.files[path]
+        if path not in self._originals:
+            self._originals[path] = self.workspace.copy.original(path)
+        return self._originals[path]
+
+    def original_text(self, path: str) -> str:
+        return decode(self.original(path))
+
+    @cached_property
+    def project_modules(self) -> frozenset[str]:
+        """The names that the project's own code is imported by."""
+        project = self.workspace.project
+        roots = {*project.source_roots, *(source_root(project, path) for path in self.spans)}
+        prefixes = sorted((f"{root}/".removeprefix("./") for root in roots), key=len, reverse=True)
+        sources = (p for p in project.files if p.endswith(".py") and not project.is_test_side(p))
+        inside = (
+            next((path.removeprefix(each) for each in prefixes if path.startswith(each)), "")
+            for path in sources
+        )
+        names = {path.partition("/")[0].removesuffix(".py") for path in inside}
+        return frozenset(filter(str.isidentifier, names))

@@ -1,0 +1,101 @@
+"""Which lines and branches of a file each test reaches."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import or_
+from typing import Annotated, TypeVar
+
+from pydantic import BeforeValidator, PlainSerializer
+
+Branch = tuple[int, int]
+"""From a line to a line. A negative end leaves the function that starts on that line."""
+
+IMPORT = ""
+"""The context of whatever runs outside any test: imports and collection."""
+
+# Stored in hexadecimal, since Python refuses to print or read very long decimal numbers.
+Mask = Annotated[
+    int,
+    PlainSerializer(hex),
+    BeforeValidator(lambda mask: int(mask, 16) if isinstance(mask, str) else mask),
+]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class FileCoverage:
+    """Lines are the first lines of statements, as coverage.py counts them. Both are sorted."""
+
+    lines: tuple[int, ...]
+    branches: tuple[Branch, ...]
+    reach: Mapping[str, Mask] = field(default_factory=dict)
+    """For each test, a bit for each of `lines` and then each of `branches`: sets would not fit."""
+
+    @cached_property
+    def covered_lines(self) -> frozenset[int]:
+        return self.lines_of(self.reach)
+
+    @cached_property
+    def covered_branches(self) -> frozenset[Branch]:
+        return self.branches_of(self.reach)
+
+    @property
+    def missed_lines(self) -> frozenset[int]:
+        return frozenset(self.lines) - self.covered_lines
+
+    @property
+    def missed_branches(self) -> frozenset[Branch]:
+        return frozenset(self.branches) - self.covered_branches
+
+    def lines_of(self, tests: Iterable[str]) -> frozenset[int]:
+        return _picked(self.lines, self._mask(tests))
+
+    def branches_of(self, tests: Iterable[str]) -> frozenset[Branch]:
+        return _picked(self.branches, self._mask(tests) >> len(self.lines))
+
+    def tests_at(self, line: int) -> list[str]:
+        """The tests that run this statement, and `IMPORT` if it runs outside them."""
+        if line not in self.lines:
+            return []
+        bit = 1 << self.lines.index(line)
+        return [test for test, mask in self.reach.items() if mask & bit]
+
+    def within(self, span: range) -> "FileCoverage":
+        """The coverage of a part of the file."""
+        lines = tuple(line for line in self.lines if line in span)
+        branches = tuple(branch for branch in self.branches if branch[0] in span)
+        if (lines, branches) == (self.lines, self.branches):
+            return self
+        # Both are sorted, so each part is one stretch of bits.
+        first_line = bisect_left(self.lines, span.start)
+        first_branch = len(self.lines) + bisect_left(self.branches, (span.start,))
+        narrowed = {
+            test: _bits(mask, first_line, len(lines))
+            | _bits(mask, first_branch, len(branches)) << len(lines)
+            for test, mask in self.reach.items()
+        }
+        return FileCoverage(lines, branches, {test: m for test, m in narrowed.items() if m})
+
+    def without(self, tests: Collection[str]) -> "FileCoverage":
+        return replace(self, reach={t: m for t, m in self.reach.items() if t not in tests})
+
+    def plus(self, other: "FileCoverage") -> "FileCoverage":
+        """With what another run reached in the same file."""
+        added = {test: self.reach.get(test, 0) | mask for test, mask in other.reach.items()}
+        return replace(self, reach={**self.reach, **added})
+
+    def _mask(self, tests: Iterable[str]) -> int:
+        return reduce(or_, (self.reach.get(test, 0) for test in tests), 0)
+
+
+def _bits(mask: int, first: int, count: int) -> int:
+    return mask >> first & (1 << count) - 1
+
+
+def _picked(items: tuple[T, ...], mask: int) -> frozenset[T]:
+    return frozenset(item for bit, item in enumerate(items) if mask >> bit & 1)
+
+
+Coverages = Mapping[str, FileCoverage]

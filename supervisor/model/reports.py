@@ -1,0 +1,146 @@
+"""What a run or a measurement found. The fields are the keys of `--json`."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from scate.supervisor.model.observation import Figures, Pair
+from scate.supervisor.model.requirements import Requirement, Standing
+from scate.supervisor.model.results import function_of
+
+
+@dataclass(frozen=True)
+class Rejected:
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class TurnReport:
+    arm: str
+    probability: float
+    reward: float
+    cost_usd: float
+    outcome: str
+    kept: tuple[str, ...]
+    rejected: tuple[Rejected, ...]
+
+
+@dataclass(frozen=True)
+class SuspectedBug:
+    test: str
+    reason: str
+    failure: str
+    contradicts: tuple[Requirement, ...] = ()
+
+
+@dataclass(frozen=True)
+class EquivalenceClaim:
+    """The agent's word, which changes no score."""
+
+    mutant: str
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class PlanReport:
+    """A plan of the `covqvalue` arm: what it promised, and what came of it."""
+
+    steps: tuple[str, ...]
+    steps_taken: int
+    ending: str
+    """`finished`, `reached_its_aim`, `abandoned`, or `cut_short` by a limit."""
+    scorer: str
+    unit: str
+    """What the next four count."""
+    immediate: float
+    future: float
+    q: float
+    realised: int
+    planning_usd: float
+    fallback: str
+    """Why the plan came from static analysis, if it did."""
+
+
+@dataclass(frozen=True)
+class TargetReport:
+    path: str
+    name: str | None
+    """What follows `::` in the target."""
+    stop_reason: str
+    before: Figures
+    after: Figures
+    turns: tuple[TurnReport, ...] = ()
+    suspected_bugs: tuple[SuspectedBug, ...] = ()
+    claimed_equivalent: tuple[EquivalenceClaim, ...] = ()
+    requirements: tuple[Standing, ...] = ()
+    plans: tuple[PlanReport, ...] = ()
+
+    @property
+    def distinct_bugs(self) -> list[list[SuspectedBug]]:
+        """The cases of one test that give one reason are one bug."""
+        cases = defaultdict(list)
+        for bug in self.suspected_bugs:
+            cases[function_of(bug.test), bug.reason].append(bug)
+        return list(cases.values())
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run: str
+    branch: str | None
+    patch: str | None
+    cost_usd: float
+    targets: tuple[TargetReport, ...]
+    repo: str = ""
+    agent: str = ""
+    cost_sources: Mapping[str, float] = field(default_factory=dict)
+    """Dollars that were `reported` by the agent, or worked out from `tokens` or from `time`."""
+    tests: tuple[str, ...] = ()
+    """The delivered tests."""
+    dropped: int = 0
+    """Sound tests that added nothing. `all_tests_patch` has them."""
+    all_tests_patch: str | None = None
+    apply_command: str | None = None
+    """A shell command that applies the patch, from any folder."""
+    applied: bool = False
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    """Why the run could not work, if it could not."""
+    interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class Measured:
+    path: str
+    name: str | None
+    lines: Pair
+    branches: Pair
+    mutants: Pair
+    features: Mapping[str, float]
+    classes: Mapping[str, Mapping[str, float]]
+    fates: Mapping[str, int]
+    """How many mutants were killed, timed out, survived, were uncovered or met a runner error."""
+    possible_mutants: int
+    """More than were tried, if those are a sample."""
+    requirements: tuple[Standing, ...] = ()
+    evaluation_mutants: Pair = (0, 0)
+    """Those of `mutants` that a run keeps out of instructions, reward and compaction."""
+
+
+@dataclass(frozen=True)
+class MeasureReport:
+    targets: tuple[Measured, ...]
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    cost_usd: float = 0.0
+    """Of judging requirements. Nothing else in a measurement costs anything."""
+    cost_sources: Mapping[str, float] = field(default_factory=dict)

@@ -1,0 +1,70 @@
+"""What one run of pytest showed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from scate.supervisor.model.coverage import FileCoverage
+
+
+class CaseStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    XFAILED = "xfailed"
+    XPASSED = "xpassed"
+    CRASHED = "crashed"  # the interpreter ended, or ran out of time, during this test
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    """The exception's type."""
+    place: str
+    """`path:line` of the innermost frame in the project."""
+    message: str
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    id: str
+    """pytest's node id, with the path relative to the project's root."""
+    status: CaseStatus
+    seconds: float = 0.0
+    failure: Failure | None = None
+    reason: str = ""
+    """What its `skip` or `xfail` says."""
+    strict: bool = False
+    fixtures: str = ""
+    """A digest of which fixtures it used, and from which files."""
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    results: Mapping[str, CaseResult] = field(default_factory=dict)
+    """By id, in the order in which they ran."""
+    collected: tuple[str, ...] = ()
+    """Every id as it was collected, before any was deselected or moved."""
+    broken: Mapping[str, str] = field(default_factory=dict)
+    """Files that could not be collected, with the error."""
+    skipped_files: Mapping[str, str] = field(default_factory=dict)
+    coverage: Mapping[str, FileCoverage] = field(default_factory=dict)
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """Source files that cannot be measured or imported from the copy, with the reason."""
+    hooks: frozenset[tuple[str, str]] = frozenset()
+    """The file and name of each pytest hook that the project implements."""
+    fatal: str = ""
+    """Why pytest did not get to the end, if it did not."""
+    lingered: bool = False
+    """A thread kept the interpreter from exiting after pytest had finished."""
+    seconds: float = 0.0
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def function_of(test: str) -> str:
+    """The id without its `parametrize` case."""
+    path, separator, name = test.partition("::")
+    return path + separator + name.partition("[")[0]

@@ -1,1 +1,0 @@
-"""What scate measures for itself."""

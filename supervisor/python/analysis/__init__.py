@@ -1,0 +1,1 @@
+"""Reading a target: what its tests miss, and how a test could get there."""

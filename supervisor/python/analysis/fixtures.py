@@ -1,0 +1,60 @@
+"""The pytest fixtures that a project has already."""
+
+import ast
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scate.supervisor.model.quoting import code
+from scate.supervisor.python.analysis.constructors import option, read_outline
+from scate.supervisor.python.analysis.definitions import Definition, last_name
+
+_MOST_FILES = 300
+_MOST_FIXTURES = 4
+
+
+@dataclass(frozen=True)
+class Fixture:
+    name: str
+    path: str
+    summary: str
+    """The first line of its docstring."""
+
+
+def fixtures(root: Path, test_folders: Sequence[str], about: Collection[str]) -> list[Fixture]:
+    """Those that mention one of the names `about`, then the others that a `conftest.py` shares."""
+    found = []
+    for file in _files(root, test_folders):
+        outline = read_outline(file, root, mentioning="fixture")
+        for definition in outline.definitions if outline else ():
+            if "fixture" not in definition.decorators or definition.parent:
+                continue
+            relevant = any(last_name(node) in about for node in definition.nodes)
+            shared = file.name == "conftest.py"
+            if (relevant or shared) and _option(definition, "autouse") is not True:
+                found.append((not relevant, not shared, _fixture(definition, file, root)))
+    return [fixture for *_, fixture in sorted(found, key=lambda entry: entry[:2])[:_MOST_FIXTURES]]
+
+
+def _files(root: Path, test_folders: Sequence[str]) -> list[Path]:
+    inside = (file for folder in test_folders for file in (root / folder).rglob("*.py"))
+    files = {root / "conftest.py", *(f for f in inside if re.search("test|fixture", f.name))}
+    return sorted(files, key=lambda file: (file.name != "conftest.py", file))[:_MOST_FILES]
+
+
+def _fixture(definition: Definition, file: Path, root: Path) -> Fixture:
+    name = _option(definition, "name") or definition.name
+    summary = (ast.get_docstring(definition.node) or "").partition("\n")[0]
+    return Fixture(str(name), file.relative_to(root).as_posix(), summary)
+
+
+def _option(definition: Definition, name: str) -> object:
+    given = (option(d, name) for d in definition.node.decorator_list if last_name(d) == "fixture")
+    return next(given, None)
+
+
+def say_fixture(fixture: Fixture) -> str:
+    summary = f": {code(fixture.summary, 80)}" if fixture.summary else ""
+    reach = "" if fixture.path.endswith("conftest.py") else " (for that file only: copy it)"
+    return f"{code(fixture.name, 50)} in {code(fixture.path)}{reach}{summary}"

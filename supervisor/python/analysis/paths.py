@@ -1,0 +1,216 @@
+"""The conditions on the path to a statement or a branch."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from scate.supervisor.model.coverage import Branch
+from scate.supervisor.python.analysis.definitions import (
+    Clause,
+    Function,
+    Outline,
+    Place,
+    first_line,
+    last_line,
+    last_name,
+    own_nodes,
+)
+
+Loop = ast.For | ast.AsyncFor | ast.While
+Try = ast.Try | ast.TryStar
+With = ast.With | ast.AsyncWith
+Jump = ast.Return | ast.Raise | ast.Break | ast.Continue
+Fork = ast.If | Loop | ast.match_case
+
+
+@dataclass(frozen=True)
+class Condition:
+    clause: Clause
+    holds: bool
+    """Whether its body is entered. For a `try` or a jump, whether it raises or jumps."""
+    guard: bool = False
+    """It only has to be got past, and does not enclose the goal."""
+
+
+def tested(node: ast.AST) -> list[ast.expr]:
+    """The expressions by which a node chooses its way."""
+    match node:
+        case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
+            return [test]
+        case ast.For(iter=value) | ast.AsyncFor(iter=value) | ast.Match(value):
+            return [value]
+        case ast.match_case(guard=ast.expr() as guard):
+            return [guard]
+    return []
+
+
+def is_elif(outline: Outline, clause: ast.AST) -> bool:
+    return isinstance(clause, ast.If) and outline.lines[clause.lineno - 1].lstrip()[:4] == "elif"
+
+
+class Paths:
+    """The paths of one module. Each starts at the top of a function, or of the module."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self._guards: dict[Clause, list[Condition]] = {}
+        self.can_leave = cache(can_leave)
+        self._dead_ends: set[ast.AST] = set()
+        for clause in reversed(outline.places):  # children come before their parents
+            if self._never_goes_on(clause):
+                self._dead_ends.add(clause)
+
+    def to(self, clause: Clause) -> list[Condition]:
+        """What must hold for this statement to run, or this `except` or `case` to be tried."""
+        conditions: list[Condition] = []
+        for place in reversed(list(self._ancestry(clause))):
+            conditions += _entering(place)
+            for earlier in place.block[: place.index]:
+                conditions += self._past(earlier)
+        if isinstance(clause, ast.ExceptHandler):
+            conditions.append(Condition(clause, True))
+        return conditions
+
+    def outcome(self, branch: Branch) -> Condition | None:
+        """Which way a branch goes. None if it does not start at a choice."""
+        start, end = branch
+        clause = self.outline.clause_at(start)
+        if not isinstance(clause, Fork):
+            return None
+        first = clause.body[0]
+        if self.outline.lines[first.lineno - 1].encode()[: first.col_offset].strip():
+            # The body is on the header's line, so the branch ends wherever the body goes.
+            return Condition(clause, max(end, 0) != self._line_after(clause))
+        return Condition(clause, first_line(first) <= end <= last_line(clause.body[-1]))
+
+    def run_with(self, clause: Clause, enter: bool = True) -> Iterator[Clause]:
+        """The clauses that run before it, itself, and those after it up to the next guard."""
+        places = list(self._ancestry(clause))
+        for place in places:
+            first = place.index if place.part == "handlers" else 0
+            yield from place.block[first : place.index + 1]
+        pending: list[Clause] = [clause] if enter else []
+        for place in places:
+            if place.part not in ("handlers", "cases"):
+                pending += place.block[place.index + 1 :]
+            if isinstance(place.parent, Loop) and self.can_leave(place.parent):
+                break
+        pending.reverse()
+        while pending:
+            yield (following := pending.pop())
+            if isinstance(following, With | Try | ast.ExceptHandler | ast.ClassDef):
+                pending += [*following.body, *getattr(following, "finalbody", ())][::-1]
+            elif isinstance(following, Jump) or self._past(following):
+                return
+
+    def _ancestry(self, clause: ast.AST) -> Iterator[Place]:
+        while place := self.outline.places.get(clause):
+            yield place
+            if isinstance(place.parent, Function):
+                return
+            clause = place.parent
+
+    def _line_after(self, clause: Clause) -> int:
+        """Where control goes when the clause's body is not entered; 0 is out of the function."""
+        if orelse := getattr(clause, "orelse", None):
+            return first_line(orelse[0])
+        for place in self._ancestry(clause):
+            rest = [] if place.part == "handlers" else place.block[place.index + 1 :]
+            if place.part == "cases" and place.block[place.index] is not clause:
+                continue
+            if isinstance(place.parent, Try) and place.part != "finalbody":
+                rest += place.parent.orelse if place.part == "body" else []
+                rest += place.parent.finalbody
+            if rest:
+                return self.outline.line_of(rest[0])
+            if isinstance(place.parent, Loop) and place.part == "body":
+                return place.parent.lineno
+        return 0
+
+    def _ends(self, block: Sequence[ast.stmt]) -> bool:
+        return any(statement in self._dead_ends for statement in block)
+
+    def _never_goes_on(self, clause: ast.AST) -> bool:
+        if isinstance(clause, ast.If):
+            return self._ends(clause.body) and self._ends(clause.orelse)
+        if isinstance(clause, Try):
+            caught = all(self._ends(handler.body) for handler in clause.handlers)
+            return caught and self._ends(clause.body + clause.orelse)
+        if isinstance(clause, With):
+            return self._ends(clause.body) and not _suppresses(clause)
+        return isinstance(clause, Jump)
+
+    def _past(self, clause: Clause) -> list[Condition]:
+        """What must hold for control to go on to the next clause."""
+        if clause not in self._guards:
+            guards, pending = [], [clause]
+            while pending:
+                conditions, inner = self._way_through(pending.pop())
+                guards += conditions
+                pending += inner[::-1]
+            self._guards[clause] = guards
+        return self._guards[clause]
+
+    def _way_through(self, clause: Clause) -> tuple[list[Condition], Sequence[Clause]]:
+        """The guards of the clause itself, and the statements in it that must be got past too."""
+        match clause:
+            case ast.Assert():
+                return [Condition(clause, True, guard=True)], []
+            case ast.match_case():
+                return [Condition(clause, False, guard=True)], []
+            case ast.If(_, body, orelse) if self._ends(body) or self._ends(orelse):
+                holds = not self._ends(body)
+                return [Condition(clause, holds, guard=True)], body if holds else orelse
+            case ast.Match(_, cases):
+                return [Condition(c, False, guard=True) for c in cases if self._ends(c.body)], []
+            case ast.With() | ast.AsyncWith() if not _suppresses(clause):
+                return [], clause.body
+        if isinstance(clause, Try) and self._ends(clause.body + clause.orelse):
+            open_handlers = [h for h in clause.handlers if not self._ends(h.body)]
+            return [Condition(handler, True) for handler in open_handlers[:1]], []
+        if isinstance(clause, ast.If | Loop | Try | With):
+            return [Condition(jump, False, guard=True) for jump in _jumps_out(clause)], []
+        return [], []
+
+
+def _entering(place: Place) -> list[Condition]:
+    parent = place.parent
+    if isinstance(parent, Fork) and not _always(parent):
+        return [Condition(parent, place.part == "body")]
+    if isinstance(parent, ast.ExceptHandler):
+        return [Condition(parent, True)]
+    if isinstance(parent, With):
+        return [Condition(parent, True, guard=True)]
+    if isinstance(parent, Try) and place.part == "orelse":
+        return [Condition(parent, False)]
+    return []
+
+
+def _always(fork: Fork) -> bool:
+    match fork:
+        case ast.While(ast.Constant(value)):
+            return bool(value)
+    return False
+
+
+def _suppresses(statement: With) -> bool:
+    return any(last_name(item.context_expr) == "suppress" for item in statement.items)
+
+
+def _jumps_out(statement: ast.stmt) -> list[Jump]:
+    """The jumps in it that skip what follows it."""
+    nodes = list(own_nodes([statement]))
+    loops = (loop for loop in nodes if isinstance(loop, Loop))
+    looped = {node for loop in loops for node in own_nodes(loop.body)}
+    return [
+        node
+        for node in nodes
+        if isinstance(node, Jump)
+        and (isinstance(node, ast.Return | ast.Raise) or node not in looped)
+    ]
+
+
+def can_leave(loop: Loop) -> bool:
+    """Whether anything in its body can end it early."""
+    return any(isinstance(n, ast.Break | ast.Return | ast.Raise) for n in own_nodes(loop.body))

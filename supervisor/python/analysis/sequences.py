@@ -1,0 +1,132 @@
+"""The shortest run of public calls that can lead a new object to each point of its methods.
+
+Arguments are taken to be whatever the conditions need, so a sequence is a lead, not a proof.
+"""
+
+import ast
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from scate.supervisor.python.analysis.attributes import Methods, reads
+from scate.supervisor.python.analysis.constructors import Class, arguments, class_values, methods
+from scate.supervisor.python.analysis.definitions import Definition, Outline, is_private
+from scate.supervisor.python.analysis.paths import tested
+from scate.supervisor.python.analysis.rehearsal import (
+    Facts,
+    OutOfFuelError,
+    Point,
+    Rehearsal,
+    World,
+    facts,
+)
+from scate.supervisor.python.analysis.values import UNKNOWN, evaluate
+
+_LONGEST = 12
+_RAISING_COST = 3
+"""A call that raises may still count an attempt, but it is seldom the natural way."""
+_NOT_CALLED = frozenset(
+    {"__init__", "__post_init__", "__new__", "__del__", "__setstate__", "__init_subclass__"}
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    method: Definition
+    line: int | None = None
+    """An assignment that the call must make, where it has a choice."""
+    raises: bool = False
+
+
+def sequences(lineage: list[Class]) -> dict[Point, tuple[Step, ...]]:
+    """The last step of each is the call that gets there. A big class gives only the short ones."""
+    found: dict[Point, tuple[Step, ...]] = {}
+    with suppress(OutOfFuelError, RecursionError):
+        for point, steps in _search(lineage):
+            found.setdefault(point, steps)
+    return found
+
+
+def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[Step, ...]]]:
+    known = methods(lineage)
+    rehearsal = Rehearsal(known, _steering(known), _constants(lineage[0].outline))
+    public = [
+        method
+        for name, (_, method) in known.items()
+        if method.receiver and not is_private(name) and name not in _NOT_CALLED
+        if "classmethod" not in method.decorators
+    ]
+    order, seen = itertools.count(), set[Facts]()
+    pending = [(0, next(order), state, tuple[Step, ...]()) for state in _new(lineage, rehearsal)]
+    while pending:
+        cost, _, state, route = heapq.heappop(pending)
+        if state in seen or len(route) >= _LONGEST:
+            continue
+        seen.add(state)
+        for method in public:
+            rehearsal.reached.clear()
+            ends = rehearsal.call(method, World(state))
+            yield from ((point, (*route, Step(method))) for point in rehearsal.reached)
+            for end in ends:
+                step = Step(method, _telling_line(end, ends), bool(end.leaving))
+                price = _RAISING_COST if step.raises else 1
+                heapq.heappush(pending, (cost + price, next(order), end.attributes, (*route, step)))
+
+
+def _telling_line(end: World, ends: list[World]) -> int | None:
+    """An assignment on the way to this end that the call could have left out."""
+    others = [other.writes for other in ends if not other.leaving]
+    return max(end.writes - end.writes.intersection(*others), default=None)
+
+
+def _steering(known: Methods) -> set[str]:
+    """The attributes that conditions read, directly or by way of a local name."""
+    watched: set[str] = set()
+    for _, method in known.values():
+        tests = [test for node in method.nodes for test in tested(node)]
+        copies = [
+            node.value
+            for node in method.nodes
+            if isinstance(node, ast.Assign) and method.attribute(node.value)
+        ]
+        watched.update(reads(method, tests + copies, known))
+    return watched
+
+
+def _constants(outline: Outline) -> dict[str, object]:
+    """The module's upper-case names that are given a value once."""
+    assigned = [
+        (target.id, statement.value)
+        for statement in outline.tree.body
+        if isinstance(statement, ast.Assign)
+        for target in statement.targets
+        if isinstance(target, ast.Name) and target.id.isupper()
+    ]
+    times = Counter(name for name, _ in assigned)
+    values = {name: evaluate(v, lambda _: UNKNOWN) for name, v in assigned if times[name] == 1}
+    return {
+        name: value for name, value in values.items() if value != ()
+    }  # a registry, filled later
+
+
+def _new(lineage: list[Class], rehearsal: Rehearsal) -> list[Facts]:
+    """The states after construction, with optional arguments left at their defaults."""
+    values = class_values(lineage).items()
+    worlds = [World(facts((name, rehearsal.value(node, World())) for name, node in values))]
+    initialisers = [methods([cls]).get("__init__") for cls in reversed(lineage)]
+    for _, method in filter(None, [*initialisers, rehearsal.methods.get("__post_init__")]):
+        names = facts((name, rehearsal.value(node, World())) for name, node in _defaults(method))
+        ends = (end for world in worlds for end in rehearsal.call(method, world, names))
+        worlds = [end for end in ends if not end.leaving]
+    return [world.attributes for world in worlds]
+
+
+def _defaults(method: Definition) -> Iterator[tuple[str, ast.expr]]:
+    given = arguments(method)
+    positional = zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False)
+    for parameter, default in (*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
+        if default:
+            yield parameter.arg, default

@@ -1,0 +1,211 @@
+"""The state that unreached code needs, and how a test can build it, in words."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, groupby, islice
+from pathlib import Path
+
+from scate.supervisor.model.quoting import code, some, source
+from scate.supervisor.model.target import Target
+from scate.supervisor.python.analysis.attributes import Methods, Write, reads, writes
+from scate.supervisor.python.analysis.constructors import (
+    Class,
+    Classes,
+    arguments,
+    class_values,
+    constructor,
+    methods,
+    required,
+    signature,
+)
+from scate.supervisor.python.analysis.definitions import (
+    Definition,
+    Outline,
+    dotted,
+    heading,
+    own_nodes,
+)
+from scate.supervisor.python.analysis.gaps import Gap, Gaps
+from scate.supervisor.python.analysis.paths import Condition, Paths, tested
+from scate.supervisor.python.analysis.rehearsal import Point
+from scate.supervisor.python.analysis.sequences import Step, sequences
+from scate.supervisor.python.analysis.wording import describe
+
+_CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
+_HISTORY_SIZE = 400
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All of it is quoted and bounded. What does not apply is empty."""
+
+    build: str
+    """The call that makes the object."""
+    attributes: dict[str, str]
+    """For each attribute that the conditions read, what sets it."""
+    calls: dict[Gap, str]
+    """For each path that takes several calls on a new object, those calls."""
+    collaborators: tuple[str, ...]
+    """The calls that make the project's objects that it must be handed."""
+    outside: str
+
+
+@dataclass
+class _Subject:
+    """A class, with what has been worked out about it."""
+
+    lineage: list[Class]
+
+    @cached_property
+    def methods(self) -> Methods:
+        return methods(self.lineage)
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        return writes(self.methods)
+
+    @cached_property
+    def sequences(self) -> dict[Point, tuple[Step, ...]]:
+        return sequences(self.lineage)
+
+
+class Setups:
+    def __init__(self, target: Target, root: Path, gaps: Gaps) -> None:
+        self._outline, self._calls = gaps.outline, gaps.calls
+        self._file = root / target.path
+        self._classes = Classes.around(target, root)
+        self._paths = {gaps.outline: gaps.paths}
+        self._subjects: dict[Definition | None, _Subject] = {None: _Subject([])}
+
+    def needs(self, function: Definition, gaps: Sequence[Gap]) -> Setup:
+        subject = self._subject(function.owner if function.receiver else None)
+        conditions = sorted((c for g in gaps for c in g.conditions[::-1]), key=lambda c: c.guard)
+        tests = dict.fromkeys(t for c in conditions for t in _tests(self._outline, c))
+        read = reads(function, tests, subject.methods) if subject.lineage else []
+        histories = ((name, self._history(name, subject)) for name in read)
+        routes = {gap: subject.sequences.get(_point(gap), ()) for gap in gaps if subject.lineage}
+        return Setup(
+            build=_build(subject.lineage) if subject.lineage else "",
+            attributes=dict(islice(((code(f"self.{n}", 50), h) for n, h in histories if h), 4)),
+            calls={gap: _say_steps(steps) for gap, steps in routes.items() if len(steps) > 1},
+            collaborators=tuple(dict.fromkeys(self._collaborators(function, subject)))[:3],
+            outside=self._calls.outside(function),
+        )
+
+    def _subject(self, owner: Definition | None) -> _Subject:
+        if owner and owner not in self._subjects:
+            start = Class(self._outline, owner, self._file)
+            self._subjects[owner] = _Subject(self._classes.lineage(start))
+        return self._subjects[owner]
+
+    def _history(self, attribute: str, subject: _Subject) -> str:
+        """Empty for a constant of the class: no test can do anything about that."""
+        own = [write for write in subject.writes if write.attribute == attribute]
+        first = [write for write in own if write.method.node.name in _CONSTRUCTORS]
+        later = [w for w in own if w.method.node.name not in (*_CONSTRUCTORS, "__setstate__")]
+        parts = [f"starts as {_effect(write)}" for write in first[:1]]
+        if not first and (value := class_values(subject.lineage).get(attribute)):
+            given = constructor(subject.lineage)
+            settable = given and any(p.arg == attribute for p in (*given.args, *given.kwonlyargs))
+            parts = [f"starts as {code(source(value), 60)}"] if later or settable else []
+        changes = self._changes(sorted(later, key=lambda w: not w.method.is_public), subject)
+        sizes = accumulate(map(len, changes))
+        fitting = max(1, sum(size <= _HISTORY_SIZE for size in sizes))
+        return "; ".join([*parts, some(changes, fitting, "; ")] if changes else parts)
+
+    def _changes(self, found: list[Write], subject: _Subject) -> list[str]:
+        """One for each constant that a method assigns, and one for all else that it does."""
+        distinct: dict[tuple[Definition, str], Write] = {}
+        for write in found[:100]:
+            value = _assigned(write)
+            fixed = isinstance(value, ast.Constant | ast.Attribute)
+            distinct.setdefault((write.method, _effect(write) if fixed else ""), write)
+        return [self._change(write, subject) for write in distinct.values()]
+
+    def _change(self, write: Write, subject: _Subject) -> str:
+        if write.outline not in self._paths:
+            self._paths[write.outline] = Paths(write.outline)
+        on_state = [
+            condition
+            for condition in self._paths[write.outline].to(write.statement)[-8:]
+            if reads(write.method, _tests(write.outline, condition), subject.methods)
+        ]
+        text = f"{_usage(write.method)} {'sets' if _assigned(write) else 'runs'} {_effect(write)}"
+        notes = [f"if {describe(write.outline, on_state, 100)}"] if on_state else []
+        if write.outline is self._outline and (ways := self._calls.ways_in(write.method)):
+            notes.append(f"through {some([code(way[0].name, 50) for way in ways], 2)}")
+        return f"{text} ({', '.join(notes)})" if notes else text
+
+    def _collaborators(self, function: Definition, subject: _Subject) -> Iterator[str]:
+        built = constructor(subject.lineage) if subject.lineage else None
+        handed = required(arguments(function)) if function.is_public else []
+        for parameter in (*handed, *(required(built) if built else ())):
+            for name in _type_names(parameter.annotation):
+                found = self._classes.find(self._outline, self._file, name)
+                if found and found not in subject.lineage[:1]:
+                    lineage = self._classes.lineage(found)
+                    yield from [_build(lineage, name)] if constructor(lineage) else []
+
+
+def _tests(outline: Outline, condition: Condition) -> list[ast.expr]:
+    clause = condition.clause
+    subject = tested(outline.places[clause].parent) if isinstance(clause, ast.match_case) else []
+    return subject + tested(clause)
+
+
+def _point(gap: Gap) -> Point:
+    if gap.goal or not gap.conditions:
+        return gap.goal, None
+    return gap.conditions[-1].clause, gap.conditions[-1].holds
+
+
+def _say_steps(steps: Sequence[Step]) -> str:
+    said = []
+    for step, run in groupby(steps):
+        times = len(list(run))
+        notes = [f"{times} times"] * (times > 1) + ["it raises"] * step.raises
+        notes += [f"by way of line {step.line}"] if step.line else []
+        said.append(_usage(step.method) + (f" ({', '.join(notes)})" if notes else ""))
+    return f"On a new object, try {some(said, 8, ' → ')}"
+
+
+def _build(lineage: list[Class], known_as: str = "") -> str:
+    name = known_as or lineage[0].definition.name
+    parameters = constructor(lineage)
+    call = code(signature(name, parameters) if parameters else f"{name}(…)", 160)
+    abstract = [n for n, (_, m) in methods(lineage).items() if "abstractmethod" in m.decorators]
+    if abstract:
+        return f"a subclass of {call} (defining {some([code(n, 40) for n in abstract], 3)})"
+    return call
+
+
+def _usage(method: Definition) -> str:
+    name = method.node.name
+    if method.is_property or "setter" in method.decorators:
+        return code(f".{name}" if method.is_property else f".{name} = …", 50)
+    return code(signature(name, arguments(method), width=0), 50)
+
+
+def _assigned(write: Write) -> ast.expr | None:
+    match write.statement:
+        case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
+            return value if write.method.attribute(target) == write.attribute else None
+    return None
+
+
+def _effect(write: Write) -> str:
+    value = _assigned(write)
+    handed = isinstance(value, ast.Name) and any(p.arg == value.id for p in write.method.parameters)
+    text = code(source(value) if value else heading(write.statement), 60)
+    return f"the argument {text}" if handed else text
+
+
+def _type_names(annotation: ast.expr | None) -> Iterator[str]:
+    """The names in an annotation, unless a plain value would do instead."""
+    nodes = list(own_nodes([annotation] if annotation else []))
+    texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
+    names = [*texts, *filter(None, map(dotted, nodes))]
+    if "str" not in names:
+        yield from names[:10]

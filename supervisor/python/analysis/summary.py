@@ -1,0 +1,48 @@
+"""The answer of the analysis tool: the least-covered functions, their paths and dependencies."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from scate.supervisor.model.observation import Observation
+from scate.supervisor.model.quoting import code, count, cut
+from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
+from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, standing
+from scate.supervisor.python.analysis.setup import Setups
+
+LIMIT = 16_000
+"""Characters in one answer."""
+
+
+def analyse(
+    observation: Observation, root: Path, test_folders: Sequence[str], limit: int = 10
+) -> str:
+    """Up to `limit` functions, from coverage alone: it never speaks of mutants."""
+    target = observation.target
+    gaps = Gaps(observation)
+    setups = Setups(target, root, gaps)
+    shortfalls = gaps.shortfalls()
+    listed = shortfalls[: max(limit, 0)]
+    parts = [f"{code(target.label, 300)}: {standing(observation.coverage)}."]
+    if listed:
+        parts.append("Functions, and the paths in each, are ranked by what they would gain.")
+    parts += [_section(shortfall, gaps, setups) for shortfall in listed]
+    if len(shortfalls) > len(listed):
+        parts.append(f"Not listed: {count(len(shortfalls) - len(listed), 'more function')}.")
+    names = {part for s in listed if s.function for part in s.function.name.split(".")}
+    if listed and (found := fixtures(root, test_folders, names)):
+        parts.append("\n- ".join(["Fixtures that exist already:", *map(say_fixture, found)]))
+    return cut("\n\n".join(parts), LIMIT)
+
+
+def _section(shortfall: Shortfall, gaps: Gaps, setups: Setups) -> str:
+    paths = gaps.through(shortfall, 5)
+    lines = [shortfall.title, *(f"- {line}" for line in gaps.say(paths))]
+    if shortfall.function:
+        setup = setups.needs(shortfall.function, paths)
+        notes = {
+            "Reads": ", ".join(setup.attributes),
+            "Collaborators": ", ".join(setup.collaborators),
+            "Depends on": setup.outside,
+        }
+        lines += [f"{label}: {text}" for label, text in notes.items() if text]
+    return "\n".join(lines)

@@ -1,0 +1,134 @@
+"""Measures targets in the private copy, against the baseline's denominators."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache, partial
+
+from structlog.typing import FilteringBoundLogger
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.mutants import Judgement, Mutant
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
+from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.model.target import Target, TargetSpec
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.baseline import advice, measure_baseline
+from scate.supervisor.python.mutation.sample import Sample, sample_of
+from scate.supervisor.python.mutation.tester import MutationTester
+from scate.supervisor.python.suite import PytestSelection, run_tests
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.targets import Unmeasurable, definition_spans, read_target
+from scate.supervisor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Observer:
+    workspace: Workspace
+    survey: Survey
+    log: FilteringBoundLogger
+    unreliable: set[str] = field(default_factory=set)
+    """Existing tests that have been seen to fail by themselves."""
+
+    @property
+    def baseline(self) -> Baseline:
+        return self.survey.baseline
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
+
+    @cached_property
+    def tester(self) -> MutationTester:
+        workspace = self.workspace
+        workers = workspace.settings.mutation.workers or os.cpu_count() or 1
+        return MutationTester(workspace.launcher, workspace.cache / "mutants", workers)
+
+    @cached_property
+    def target(self) -> Callable[[TargetSpec], Target]:
+        return lru_cache(2)(partial(read_target, self.workspace.project, self.workspace.copy))
+
+    def span(self, wanted: TargetSpec) -> range:
+        """The lines that count, without parsing a file of which all do."""
+        return self._spans(wanted.path)[wanted.name] if wanted.name else range(sys.maxsize)
+
+    @cached_property
+    def _spans(self) -> Callable[[str], dict[str, range]]:
+        return cache(lambda path: definition_spans(self.target(TargetSpec(path)).tree))
+
+    def sample(self, target: Target) -> Sample:
+        settings = self.settings
+        if not settings.mutation.limit:
+            return Sample((), 0)
+        return sample_of(
+            target, seed=settings.seed, **settings.mutation.model_dump(exclude={"workers"})
+        )
+
+    def coverage(self, paths: Sequence[str], work: Work) -> dict[str, FileCoverage]:
+        """What the project's tests and these new ones reach, suspected bugs aside."""
+        found = {path: self.baseline.coverage[path] for path in paths}
+        if not work.tests:
+            return found
+        limits = self.settings.tests
+        self.workspace.copy.stage(work.files)
+        plan = PytestSelection(
+            sorted(set(map(file_of, work.tests))),
+            only=[test for test in work.tests if test not in work.bugs],
+            cover=paths,
+        ).patient(limits)
+        run = run_tests(self.workspace.launcher, plan)
+        return found | {path: found[path].plus(new) for path, new in run.coverage.items()}
+
+    def judge(
+        self, target: Target, mutants: Sequence[Mutant], coverage: FileCoverage, work: Work
+    ) -> tuple[Judgement, ...]:
+        def report(done: int, total: int) -> None:
+            self.log.debug("working", doing=f"Trying mutants of {target.label}: {done} of {total}")
+
+        if not mutants:
+            return ()
+        self.workspace.copy.stage(work.files)
+        tests = self.killers({**self.baseline.results, **work.tests})
+        return self.tester.judge(target, mutants, coverage, tests, report)
+
+    def killers(self, tests: Mapping[str, CaseResult]) -> dict[str, CaseResult]:
+        """The tests whose failure means something."""
+        return {
+            test: result
+            for test, result in tests.items()
+            if result.status is CaseStatus.PASSED and test not in self.unreliable
+        }
+
+    def related(self, coverages: Collection[FileCoverage]) -> tuple[str, ...] | None:
+        """The test files to run after each turn, or None if the whole suite is quick enough."""
+        if self.baseline.seconds <= self.settings.tests.slow_suite:
+            return None
+        return tuple(sorted({file_of(test) for each in coverages for test in each.reach if test}))
+
+
+def survey(workspace: Workspace, wanted: Sequence[TargetSpec]) -> Survey:
+    """Runs the project's own suite once, and sets aside the files that cannot be measured."""
+    skipped: dict[str, str] = {}
+
+    def skip(each: TargetSpec, reason: str, fix: str) -> None:
+        shown = workspace.project.shown(each.path)
+        skipped[shown] = reason
+        if each.named or len(skipped) == len({each.path for each in wanted}):
+            raise ScateError(f"Cannot measure {shown}: {reason}. {fix}")
+
+    readable = []
+    for each in wanted:
+        try:
+            read_target(workspace.project, workspace.copy, each)
+            readable.append(each)
+        except Unmeasurable as error:
+            skip(each, str(error), "Fix the file, or name another target.")
+    baseline = measure_baseline(workspace, list(dict.fromkeys(each.path for each in readable)))
+    for each in readable:
+        if reason := baseline.unusable.get(each.path):
+            skip(each, reason, advice(workspace, reason))
+    usable = (each for each in readable if each.path not in baseline.unusable)
+    targets = tuple(each for each in usable if each.named or baseline.coverage[each.path].lines)
+    return Survey(baseline, targets, skipped)

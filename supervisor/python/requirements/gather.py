@@ -1,0 +1,101 @@
+"""A target's requirements: its share of the spec files, and its docstrings."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scate.supervisor.model.requirements import Requirement
+from scate.supervisor.model.target import Target, TargetSpec
+from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.spec import read_spec
+from scate.supervisor.python.requirements.split import distinct, of_docstrings
+
+# In backticks, called, or spelt as no English word is.
+_CODE = re.compile(r"`([^`]+)`|\b([\w.]+)\(|\b(\w+[_.]\w[\w.]+|[A-Z]?[a-z]+[A-Z]\w*)")
+_DEFINED = re.compile(r"(?m)^[ \t]*(?:async +)?(?:def|class) +(\w+)")
+
+
+def requirements_of(
+    observer: Observer, wanted: TargetSpec, targets: Sequence[TargetSpec]
+) -> tuple[Requirement, ...]:
+    """`targets` are all that share the spec files. Each sentence goes to one of them."""
+    settings, target = observer.workspace.settings.requirements, observer.target(wanted)
+    found = list(_from_specs(observer, wanted, targets)) if settings.spec else []
+    found = distinct([*found, *(of_docstrings(target) if settings.docstrings else ())])
+    if len(found) > settings.limit:
+        left_out = {"target": wanted.label, "past_requirements.limit": len(found) - settings.limit}
+        observer.log.warning("leaving out requirements", **left_out)
+    return tuple(found[: settings.limit])
+
+
+@dataclass(frozen=True)
+class _Vocabulary:
+    defined: frozenset[str]
+    words: frozenset[str]
+
+    def fit(self, clues: Sequence[Sequence[str]], words: frozenset[str]) -> tuple[int, ...]:
+        named = (len(self.defined.intersection(names)) for names in clues)
+        return *named, len(self.words & words)
+
+
+def _from_specs(
+    observer: Observer, wanted: TargetSpec, targets: Sequence[TargetSpec]
+) -> Iterator[Requirement]:
+    settings = observer.workspace.settings.requirements
+    labels = (each.partition("::") for each in settings.shared_with)
+    others = [TargetSpec(path, name or None) for path, _, name in labels]
+    vocabularies = {e.label: _vocabulary(observer, e) for e in (*others, *targets, wanted)}
+    target, project = observer.target(wanted), observer.workspace.project
+    outline = Outline(target.tree, target.text)
+    known = frozenset().union(*(each.defined for each in vocabularies.values()))
+    for file in map(Path, settings.spec):
+        is_inside = file.resolve().is_relative_to(project.checkout.top)
+        path = os.path.relpath(file.resolve(), project.root) if is_inside else str(file.absolute())
+        for each, clues in _with_clues(read_spec(file), known):
+            words = _words(f"{each.heading} {each.text}")
+            fits = {other: own.fit(clues, words) for other, own in vocabularies.items()}
+            if max(fits, key=fits.__getitem__) == wanted.label:
+                yield replace(each, path=path, function=_subject(clues, outline, target))
+
+
+def _with_clues(
+    requirements: Sequence[Requirement], known: frozenset[str]
+) -> Iterator[tuple[Requirement, list[list[str]]]]:
+    """The names in it, those in its heading, and those last mentioned under that heading."""
+    heading, earlier = "", list[str]()
+    for each in requirements:
+        spans = " ".join("".join(groups) for groups in _CODE.findall(each.text))
+        own = [name for name in re.findall(r"\w+", spans) if name in known]
+        earlier = own or (earlier if each.heading == heading else [])
+        heading = each.heading
+        yield each, [own, re.findall(r"\w+", heading), earlier]
+
+
+def _subject(clues: Sequence[Sequence[str]], outline: Outline, target: Target) -> str | None:
+    within = [each for each in outline.definitions if each.node.lineno in target.span]
+    for names in clues:
+        # Of `Cart.add`, the method is meant, and that of `Cart` if several classes have one.
+        ranked = [
+            (each.is_class, not {*each.name.split(".")} <= {*names}, names.index(each.node.name), n)
+            for n, each in enumerate(within)
+            if each.node.name in names and all(outer.is_class for outer in each.outwards())
+        ]
+        if ranked:
+            return within[min(ranked)[-1]].name
+    return target.name
+
+
+def _vocabulary(observer: Observer, wanted: TargetSpec) -> _Vocabulary:
+    """Without parsing, since each target asks for that of every other."""
+    text = decode(observer.workspace.copy.read(wanted.path))
+    span = observer.span(wanted) if text else range(0)
+    text = "\n".join(text.split("\n")[max(span.start - 1, 0) : span.stop - 1])
+    return _Vocabulary(frozenset([*_DEFINED.findall(text), Path(wanted.path).stem]), _words(text))
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.lower().rstrip("s") for word in re.findall(r"[A-Za-z][a-z]{3,}", text))

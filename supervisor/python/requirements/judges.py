@@ -1,0 +1,68 @@
+"""The judge that the settings name, and the limit on what it may spend."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.questions import AT_ONCE, Ask
+from scate.supervisor.model.requirements import Standing
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.cache import Verdicts
+from scate.supervisor.python.requirements.judge import Judge, JudgeContext
+from scate.supervisor.python.requirements.spec import read_spec
+from scate.supervisor.python.requirements.spotlight import make_judge
+from scate.supervisor.python.requirements.standing import up_to_date
+from scate.supervisor.python.requirements.violation import Violation
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import Settings
+
+Spent = Callable[[], tuple[int, float]]
+"""How many questions have been asked so far, and their cost in dollars."""
+
+
+def judge_for(settings: Settings, cache: Path) -> Judge | None:
+    if settings.requirements.judge == "spotlight":
+        return make_judge(settings, Verdicts(cache))
+    # What an agent was paid for is not in the cache, which the cells of a comparison share.
+    return Violation(Verdicts(scate_home())) if settings.requirements.judge == "violation" else None
+
+
+def check_requirements(settings: Settings, cache: Path) -> None:
+    """Raises `ScateError` for a bad spec or a judge that cannot work."""
+    for spec in settings.requirements.spec:
+        read_spec(Path(spec))
+    judge_for(settings, cache)
+
+
+def review_requirements(
+    observer: Observer, job: Job, coverage: FileCoverage, work: Work
+) -> tuple[Standing, ...]:
+    """Find where the job's requirements stand with these tests. It costs nothing."""
+    requirements = tuple(each.requirement for each in job.requirements)
+    context = JudgeContext(observer, observer.target(job.target), requirements, coverage, work)
+    judge = judge_for(observer.settings, observer.workspace.cache)
+    return up_to_date(job.requirements, context, judge)
+
+
+def affordable(spent: Spent, allowance: float) -> int:
+    """How many questions to ask next. The very first goes alone, to learn the price."""
+    count, usd = spent()
+    if not count:
+        return int(allowance > 0)
+    return min(AT_ONCE, max(0, int((allowance - usd) * count / usd))) if usd else AT_ONCE
+
+
+def rationed(ask: Ask, spent: Spent, allowance: float) -> Ask:
+    """It answers only as many as the allowance pays for, and stops if the agent falls silent."""
+
+    def ask_some(texts: Sequence[str]) -> list[str]:
+        answers: list[str] = []
+        while batch := texts[len(answers) : len(answers) + affordable(spent, allowance)]:
+            answers += (new := ask(batch))
+            if not new or (len(answers) > 1 and not any(new)):
+                break
+        return answers
+
+    return ask_some

@@ -1,0 +1,122 @@
+"""Loading an open model, and proving that it can be steered."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psutil
+import torch
+import transformers
+
+from scate.supervisor.errors import ScateError
+from scate.supervisor.python.requirements.steering import OFF, Beam, make_steerable, surprisals
+from scate.supervisor.settings.spotlight import SpotlightSettings
+
+PROBE = "The function returns the sum of the"
+TOLERANCE = {torch.float32: 0.01, torch.bfloat16: 1.0}  # nats
+CANNOT_LOAD = (
+    "cannot be loaded: {}. Set spotlight.model to a causal language model's name on the Hugging "
+    "Face hub, or to a folder with its safetensors weights and its tokenizer."
+)
+CANNOT_STEER = (
+    "cannot be steered: {}. Set spotlight.model to one with plain softmax attention in every "
+    "layer, such as a Llama, Qwen2.5 or Mistral model."
+)
+
+
+def load_model(settings: SpotlightSettings) -> tuple[Any, Any]:
+    """The steerable model and its tokenizer. No code or pickle that comes with them is run."""
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    name = os.path.expanduser(settings.model)
+    device = _device(settings.device)
+    dtype = getattr(torch, settings.dtype or ("float32" if device.type == "cpu" else "bfloat16"))
+    with _failing_as(name, CANNOT_LOAD):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if device.type == "cpu":
+            _check_memory(name, config, dtype)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if not tokenizer.is_fast:
+            raise ValueError("its tokenizer gives no offsets")
+        model = _weights(name, dtype).to(device)
+    with _failing_as(name, CANNOT_STEER):
+        _prove_steerable(model, tokenizer.encode(PROBE))
+    return model, tokenizer
+
+
+def _device(name: str | None) -> torch.device:
+    try:
+        gpu = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
+        device = torch.device(name or gpu or "cpu")
+        torch.zeros(1, device=device).item()
+    except Exception as error:  # the kind depends on the device and on torch's build
+        raise ScateError(
+            f"torch cannot use the device {name or 'that it found'}: {_first_line(error)}. "
+            "Set spotlight.device to cpu, or leave it out."
+        ) from None
+    return device
+
+
+def _check_memory(name: str, config: Any, dtype: torch.dtype) -> None:
+    """Refuse before gigabytes are downloaded."""
+    with torch.device("meta"):
+        outline = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    needed = outline.num_parameters() * dtype.itemsize
+    free = psutil.virtual_memory().available
+    if needed > free:
+        halves = dtype == torch.float32 and needed / 2 < free
+        halve = ", or spotlight.dtype to bfloat16" if halves else ""
+        raise ScateError(
+            f"The model {name} needs {needed / 1e9:.0f} GB of memory, and {free / 1e9:.0f} GB are "
+            f"free. Set spotlight.model to a smaller one{halve}."
+        )
+
+
+def _weights(name: str, dtype: torch.dtype) -> Any:
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        name,
+        dtype=dtype,
+        attn_implementation="eager",
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+    )
+    if report["missing_keys"]:  # transformers would fill them with random numbers
+        raise ValueError(f"its weights lack {min(report['missing_keys'])}")
+    return model
+
+
+def _prove_steerable(model: Any, probe: list[int]) -> None:
+    """Our attention must reach every layer, and with no spotlight give the model's own answer.
+
+    It is the likeliest token after ordinary text: in bfloat16, rounding sways others by whole nats.
+    """
+    with torch.inference_mode():
+        tokens = torch.tensor([probe], device=model.device)
+        own, answer = model(tokens).logits[0, -1].float().log_softmax(-1).max(-1)
+        make_steerable(model)
+        beam = Beam.of(OFF, len(probe), model.device)
+        model(tokens, beam=beam)
+    layers = model.config.get_text_config().num_hidden_layers
+    if len(beam.layers) < layers:
+        raise ValueError(f"the spotlight reaches {len(beam.layers)} of its {layers} layers")
+    ours, _ = surprisals(model, [probe, probe + probe], answer.item(), OFF)
+    if not abs(ours + own.item()) < TOLERANCE[model.dtype]:
+        raise ValueError("its attention does more than a softmax")
+
+
+@contextmanager
+def _failing_as(name: str, message: str) -> Iterator[None]:
+    try:
+        yield
+    except ScateError:
+        raise
+    except Exception as error:  # the hub, the file formats and each architecture raise their own
+        raise ScateError(f"The model {name} {message.format(_first_line(error))}") from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300].rstrip(". ") or type(error).__name__

@@ -1,0 +1,171 @@
+"""Running the project's tests through the probe, and outliving the ones that crash or hang."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from scate.adapters import process
+from scate.adapters.transcript import Redactor
+from scate.supervisor.model.coverage import IMPORT, FileCoverage
+from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, SuiteRun
+from scate.supervisor.settings.model import TestSettings
+from scate.supervisor.workspace.launcher import Launcher
+
+MOST_CRASHES = 12
+LONGEST_CAUSE = 1500
+
+
+@dataclass(frozen=True)
+class PytestSelection:
+    paths: Sequence[str]
+    """The files and folders to collect."""
+    only: Sequence[str] | None = None
+    """The tests to run, in this order. By default all, in pytest's order."""
+    skip: Collection[str] = ()
+    cover: Sequence[str] = ()
+    untraced: Sequence[str] = ()
+    """Tests whose coverage is known already. Tracing makes a test several times slower."""
+    new_files: Sequence[str] = ()
+    """Files whose `xfail` tests run last."""
+    alone: bool = False
+    """Run each test in a fork of its own."""
+    hash_seed: int = 0
+    imports: Sequence[tuple[str, str, str]] = ()
+    """A path, its module and the user's own file, for each import to be proved."""
+    test_timeout: float = 300.0
+    timeout: float = 1800.0
+
+    def patient(self, limits: TestSettings) -> "PytestSelection":
+        """For tests that are only measured. The limit on one test is meant for judging new ones."""
+        return replace(self, test_timeout=10 * limits.timeout, timeout=limits.suite_timeout)
+
+
+def run_tests(launcher: Launcher, plan: PytestSelection) -> SuiteRun:
+    """A test or file that takes the interpreter down is recorded, and the rest run without it."""
+    crashed: dict[str, CaseResult] = {}
+    broken: dict[str, str] = {}
+    while True:
+        run, unfinished = _attempt(launcher, replace(plan, skip={*plan.skip, *crashed}), broken)
+        if unfinished.test and len(crashed) < MOST_CRASHES:
+            failure = Failure("Crash", "", run.fatal)
+            crashed[unfinished.test] = CaseResult(
+                unfinished.test, CaseStatus.CRASHED, failure=failure
+            )
+        elif unfinished.file and unfinished.file not in broken:
+            broken[unfinished.file] = f"importing it, {run.fatal}"
+        else:
+            return replace(run, results={**run.results, **crashed}, broken={**run.broken, **broken})
+
+
+@dataclass
+class _Events:
+    collected: list[str] = field(default_factory=list)
+    results: dict[str, CaseResult] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)
+    skipped_files: dict[str, str] = field(default_factory=dict)
+    unusable: dict[str, str] = field(default_factory=dict)
+    files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    hooks: frozenset[tuple[str, str]] = frozenset()
+    test: str | None = None
+    file: str | None = None
+    finished: bool = False
+    threads: int = 0
+
+    def read(self, line: str) -> bool:
+        """Take one line of the probe's, and say whether pytest has returned."""
+        try:
+            facts = json.loads(line)
+            event = facts.pop("event")
+        except (ValueError, KeyError, AttributeError, TypeError):
+            return False  # printed by the interpreter before the probe began
+        self._take(event, facts)
+        return bool(event == "returned")
+
+    def _take(self, event: str, facts: dict[str, Any]) -> None:
+        match event:
+            case "collecting":
+                self.file = facts["path"] if facts["path"].endswith(".py") else None
+            case "collected":
+                self.collected.append(facts["id"])
+            case "started":
+                self.test, self.file = facts["id"], None
+            case "result":
+                failure = Failure(**facts["failure"]) if "failure" in facts else None
+                facts |= {"status": CaseStatus(facts["status"]), "failure": failure}
+                self.results[facts["id"]], self.test = CaseResult(**facts), None
+            case "broken" | "skipped_files" | "unusable":
+                getattr(self, event)[facts["path"]] = facts["reason"]
+            case "file":
+                self.files[facts["path"]] = facts | {"reach": {}}
+            case "reach":
+                self.files[facts["path"]]["reach"][facts["test"]] = int(facts["mask"], 16)
+            case "returned":
+                self.threads = facts["threads"]
+            case "finished":
+                self.finished, self.hooks = True, frozenset(map(tuple, facts["hooks"]))
+
+
+def _attempt(
+    launcher: Launcher, plan: PytestSelection, ignored: Mapping[str, str]
+) -> tuple[SuiteRun, _Events]:
+    paths = [p for p in plan.paths if p not in ignored and (launcher.root / p).exists()]
+    # A test may be passed a key, or find one, and then fail with it in the message.
+    events, redact = _Events(), Redactor(os.environ).in_code
+    with tempfile.TemporaryDirectory(dir=launcher.scratch) as data:
+        args = [*launcher.pytest_args, "--continue-on-collection-errors", "--tb=short", "-qq"]
+        args += ["--color=no", *(f"--ignore={path}" for path in ignored)]
+        # With no path, pytest would collect everything.
+        args += [f"./{path}" for path in paths] or [f"{launcher.scratch}/home"]
+        orders = {**vars(plan), "skip": list(plan.skip), "args": args, "data_file": f"{data}/arcs"}
+        ended = process.run(
+            launcher.command(
+                "-m", "scate_probe.runner", env={"PYTHONHASHSEED": str(plan.hash_seed)}
+            ),
+            stdin=json.dumps(orders),
+            timeout=plan.timeout,
+            idle_timeout=plan.test_timeout,
+            on_line=lambda line: events.read(redact(line)),
+        )
+    fatal = "" if events.finished and not events.test else _why_it_ended(ended, plan, events)
+    fatal = _without_foreign_frames(redact(fatal).replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
+    if ended.ending is process.Ending.TIMED_OUT or not fatal or plan.alone:
+        events.test = events.file = None
+    run = SuiteRun(
+        results=events.results,
+        collected=tuple(events.collected),
+        broken=events.broken,
+        skipped_files=events.skipped_files,
+        coverage={path: _coverage(facts) for path, facts in events.files.items()},
+        unusable=events.unusable,
+        hooks=events.hooks,
+        fatal=fatal,
+        lingered=ended.ending is process.Ending.STOPPED and events.threads > 0,
+        seconds=ended.seconds,
+    )
+    return run, events
+
+
+def _why_it_ended(ended: process.Ended, plan: PytestSelection, events: _Events) -> str:
+    if ended.ending is process.Ending.TIMED_OUT:
+        return f"the tests took more than {plan.timeout:g} s (tests.suite_timeout)"
+    if ended.ending is process.Ending.STALLED:
+        return f"it ran for more than {plan.test_timeout:g} s"
+    if events.test or (events.file and ended.status not in (3, 4)):
+        return f"the interpreter ended (status {ended.status})"
+    return ended.stderr.strip() or f"pytest ended early (status {ended.status})"
+
+
+def _without_foreign_frames(text: str) -> str:
+    """Frames of the project have relative paths by now. The others only bury the cause."""
+    return re.sub(r'(?m)^(Traceback \(most.*|  File "[/<].*(\n    .*)*)\n', "", text)
+
+
+def _coverage(facts: dict[str, Any]) -> FileCoverage:
+    reach = facts["reach"]
+    reach[IMPORT] = reach.get(IMPORT, 0) | int(facts["excused"], 16)
+    branches = tuple((start, end) for start, end in facts["branches"])
+    return FileCoverage(tuple(facts["lines"]), branches, {t: m for t, m in reach.items() if m})
