@@ -6,6 +6,8 @@ It uses only public names, so the interpreter of any release can run it.
 import json
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -17,6 +19,7 @@ from click.testing import CliRunner
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import STOP
 from scate.supervisor.arms.base import Offer
+from support.agents import scate_command
 
 DATA = Path(__file__).parents[1] / "data"
 RELEASE = DATA / "release-cbb595c"
@@ -65,6 +68,23 @@ def invoke_json(*args):
     return json.loads(invoke(*args, "--json").stdout)
 
 
+@contextmanager
+def start_scate(*args):
+    """Runs `scate` as a process, which SIGKILL ends with the block at the latest."""
+    with subprocess.Popen(scate_command(*args), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    give_up = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.1)
+
+
 def write_files(root, files):
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -72,15 +92,19 @@ def write_files(root, files):
     return root
 
 
-def run_git(root, *args, **options):
+def run_git(root, *args):
     command = ["git", "-c", "user.name=tester", "-c", "user.email=tester@localhost", *args]
-    return subprocess.check_output(command, cwd=root, text=True, **options)
+    return subprocess.check_output(command, cwd=root, text=True)
 
 
 def make_project(folder, files=FILES, **settings):
     """A repository. Its settings name the agent, so that none is looked for."""
     chosen = {"agent": AGENT, "python": sys.executable, "mutation": {"limit": 0}, **settings}
-    root = write_files(folder / "project", files | {"scate.yaml": json.dumps(chosen)})
+    return make_repository(folder / "project", files | {"scate.yaml": json.dumps(chosen) + "\n"})
+
+
+def make_repository(root, files):
+    write_files(root, files)
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
         run_git(root, *command)
     return root
@@ -90,6 +114,17 @@ def script_agent(folder, *turns):
     """The settings for a `Scripted` that takes these turns, each a mapping of paths to text."""
     write_files(folder / "agent", {"turns.json": json.dumps(turns)})
     return {"agent": AGENT, "agents": {AGENT: {"options": {"folder": str(folder / "agent")}}}}
+
+
+@contextmanager
+def hold_turn(folder, number):
+    """Within the block, the agent of `script_agent` does not end this turn, counted from 0."""
+    file = folder / "agent" / f"hold-{number}"
+    file.touch()
+    try:
+        yield
+    finally:
+        file.unlink()
 
 
 def read_prompts(folder):
@@ -111,6 +146,7 @@ class Scripted:
     def send(self, request):
         number = len(list(self.folder.glob("turn-*")))
         (self.folder / f"turn-{number:02}.txt").write_text(request.text)
+        wait_until(lambda: not (self.folder / f"hold-{number}").exists())
         for files in json.loads((self.folder / "turns.json").read_text())[number : number + 1]:
             write_files(self.root, files)
         return Reply(Outcome.DONE, "Done.", session="one", cost_usd=0.01)

@@ -19,6 +19,7 @@ import tempfile
 import typing
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -29,10 +30,14 @@ from support.outside import (
     PUSH,
     WRONG,
     click_group,
+    hold_turn,
     invoke,
     invoke_json,
     make_project,
+    read_prompts,
     script_agent,
+    start_scate,
+    wait_until,
     write_files,
 )
 
@@ -208,8 +213,16 @@ def tour_campaign(folder):
     root = make_project(folder, **script_agent(folder), policy="fixed:continue", max_turns=1)
     start = "campaign", "start", "--repo", root
     yield "campaign start --dry-run", invoke_json(*start, "--dry-run")
-    yield "campaign start --foreground", invoke_json(*start, "--foreground")
-    yield "campaign status", invoke_json("campaign", "status")
+    with ExitStack() as stack:
+        with hold_turn(folder, 0):
+            daemon = stack.enter_context(start_scate(*start, "--foreground", "--json"))
+            wait_until(
+                lambda: read_prompts(folder) and invoke_json("campaign", "status")["workers"]
+            )
+            for command in ("status", "pause", "resume"):
+                yield f"campaign {command}", invoke_json("campaign", command)
+        yield "campaign start --foreground", json.loads(daemon.communicate()[0])
+    yield "campaign stop", invoke_json("campaign", "stop")
     lines = invoke("campaign", "logs", "--json").stdout.splitlines()
     # Which events there are, and what else each holds, is not public.
     yield (
