@@ -12,8 +12,8 @@ model: null
 python: null
 # bandit, linucb, rule, random, once or fixed:<arm>.
 policy: bandit
-# The instructions to choose from.
-arms: [continue, target_branch, deepen_setup, add_mutants, covqvalue, cover_requirement]
+# The instructions to choose from. By default every built-in arm.
+# arms: [...]
 # A folder whose templates replace the built-in ones of the same name.
 templates: null
 # Dollars for the whole run.

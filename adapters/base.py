@@ -78,6 +78,10 @@ class Focus:
     test_file: str
     lines: frozenset[int] = frozenset()
     seed: int = 0
+    aims_at_all: bool = False
+    """It asks for whatever is left, so `lines` is no list to keep to."""
+    builds_state: bool = False
+    """The lines are out of reach until objects are in the right state."""
 
 
 @dataclass(frozen=True)

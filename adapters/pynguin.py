@@ -157,7 +157,7 @@ def _arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
     depth = focus.module.count(".") + (Path(focus.path).stem == "__init__")
     options = {
         **_OPTIONS,
-        **(_SMALL_NUMBERS if turn % 2 or focus.arm == "deepen_setup" else {}),
+        **(_SMALL_NUMBERS if turn % 2 or focus.builds_state else {}),
         "project-path": str((root / focus.path).parents[depth]),
         "module-name": focus.module,
         "maximum-search-time": str(seconds),
@@ -166,7 +166,7 @@ def _arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
     arguments = ["--no-rich", "-v"]
     for name, value in options.items():
         arguments += [f"--{name}", value]
-    if focus.lines and focus.arm != "continue":
+    if focus.lines and not focus.aims_at_all:
         arguments += ["--only-cover-line-ranges", *_ranges(root / focus.path, focus.lines)]
     return arguments
 

@@ -17,7 +17,7 @@ import psutil
 
 from scate.adapters import process
 from scate.adapters.base import AgentOptions, Command, Reply, Request, Workplace
-from scate.adapters.registry import make_agent
+from scate.supervisor.plugins import make_agent
 
 GIGABYTE = 2**30
 CHILD = "sleep 600 & echo $! >> children"

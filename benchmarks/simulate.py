@@ -21,9 +21,7 @@ from simulation.measure import pool_of
 from simulation.memo import remembering
 from simulation.replay import Replay
 from simulation.targets import COLD, EIGHT, TRAINED, Outcomes
-from simulation.trials import BASELINES, LEARNERS, played, trained
-
-from scate.policies.registry import make_policy
+from simulation.trials import BASELINES, LEARNERS, make_policy, played, trained
 
 
 def replays(chosen: Sequence[subjects.Subject], **options: object) -> list[Replay]:

@@ -31,6 +31,8 @@ Money may be written `30` or `$30`, a duration `90`, `15m` or `1h30m`, and a tim
 with or without quotes. An unknown or mistyped setting is refused with its line and the nearest key.
 A settings file may hold 256 KB.
 """
+WORKED_OUT = object()
+"""Stands for a default that a copy of the file must not freeze, such as the list of arms."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def sections() -> dict[str, list[Setting]]:
     found: dict[str, list[Setting]] = {"": []}
     for name, field in schema["properties"].items():
         if "$ref" not in field:
-            found[""].append(Setting(name, defaults[name], field["description"]))
+            default = defaults[name] if "default" in field else WORKED_OUT
+            found[""].append(Setting(name, default, field["description"]))
             continue
         inner = schema["$defs"][field["$ref"].rpartition("/")[2]]["properties"]
         found[name] = [
@@ -68,11 +71,19 @@ def as_yaml() -> Iterator[str]:
         yield from ["", f"{section}:"] if section else []
         for each in settings:
             yield from (f"{indent}# {line}" for line in each.meaning.splitlines())
-            if isinstance(each.default, dict) and each.default:
+            if each.default is WORKED_OUT:
+                yield f"{indent}# {each.name}: [...]"
+            elif isinstance(each.default, dict) and each.default:
                 yield f"{indent}{each.name}:"
                 yield from (f"{indent}  {key}: {flow(v)}" for key, v in each.default.items())
             else:
                 yield f"{indent}{each.name}: {flow(each.default)}"
+
+
+def cell(default: object) -> str:
+    if default is None or default is WORKED_OUT:
+        return ""
+    return "see `config.yaml`" if len(json.dumps(default)) > 120 else f"`{flow(default)}`"
 
 
 def as_markdown() -> Iterator[str]:
@@ -81,10 +92,8 @@ def as_markdown() -> Iterator[str]:
         yield f"## `{section}`\n" if section else "## At the top level\n"
         yield "| Setting | Default | Meaning |\n| --- | --- | --- |"
         for each in settings:
-            is_long = len(json.dumps(each.default)) > 120
-            default = "see `config.yaml`" if is_long else f"`{flow(each.default)}`"
             meaning = " ".join(each.meaning.split()).replace("<", "&lt;").replace("|", "\\|")
-            yield f"| `{each.name}` | {'' if each.default is None else default} | {meaning} |"
+            yield f"| `{each.name}` | {cell(each.default)} | {meaning} |"
         yield ""
 
 

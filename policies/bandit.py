@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from scate.policies import vw
-from scate.policies.base import STOP, Experience, Situation, reward_usd
+from scate.policies.base import STOP, Experience, Prior, Situation, reward_usd
 from scate.policies.evidence import Lesson, credited, faded
 from scate.policies.features import describe, scaled, stake_usd
-from scate.policies.forecast import Record
+from scate.policies.forecast import Forecaster
 from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
@@ -23,12 +23,17 @@ FLAGS = (
 @dataclass(frozen=True)
 class Bandit:
     tuning: Tuning
+    priors: Mapping[str, Prior]
+    patience: int
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         lessons = faded(credited(history, self.tuning.credit_discount), self.tuning)
-        record, examples = _replay(lessons, _episode_of(situation, lessons))
-        forecasts = record.forecast(situation)
-        hopeful = worth_a_turn(situation, forecasts, self.tuning.optimism)
+        forecaster = Forecaster(self.priors)
+        examples = _replay(lessons, _episode_of(situation, lessons), forecaster)
+        forecasts = forecaster.forecast(situation)
+        hopeful = worth_a_turn(
+            situation, forecasts, self.priors, self.tuning.optimism, self.patience
+        )
         if not hopeful:
             return {STOP: 1.0}
         stake = stake_usd(situation, forecasts)
@@ -51,27 +56,29 @@ def _episode_of(situation: Situation, lessons: Sequence[Lesson]) -> str | None:
     return None
 
 
-def _replay(lessons: Sequence[Lesson], current: str | None) -> tuple[Record, list[vw.Example]]:
-    """Each turn is described from the turns before it, so no example holds its own answer.
+def _replay(
+    lessons: Sequence[Lesson], current: str | None, forecaster: Forecaster
+) -> list[vw.Example]:
+    """Make training examples of the lessons, and teach `forecaster` all but the current episode.
 
-    An episode joins the record when it is over: until then a forecast counts its turns itself.
+    Each turn is described from the turns before it, so no example holds its own answer. An episode
+    is taught when it is over: until then a forecast counts its turns itself.
     """
-    record = Record()
     examples: list[vw.Example] = []
     last = {lesson.episode: lesson for lesson in lessons if lesson.episode != current}
     episodes: defaultdict[str, list[Lesson]] = defaultdict(list)
     for lesson in lessons:
-        examples += _examples(lesson, record)
+        examples += _examples(lesson, forecaster)
         episodes[lesson.episode].append(lesson)
         if lesson is last.get(lesson.episode):
             for turn in episodes.pop(lesson.episode):
-                record.add(turn)
-    return record, examples
+                forecaster.add(turn)
+    return examples
 
 
-def _examples(lesson: Lesson, record: Record) -> Iterator[vw.Example]:
+def _examples(lesson: Lesson, forecaster: Forecaster) -> Iterator[vw.Example]:
     situation = lesson.situation
-    forecasts = record.forecast(situation)
+    forecasts = forecaster.forecast(situation)
     stake = stake_usd(situation, forecasts)
     usd = reward_usd(lesson.result, situation.worth_usd) / lesson.result.turns
     reward = scaled(usd, stake)

@@ -3,6 +3,7 @@
 Gain and headroom are in points: branches, lines and kills, weighted by complexity.
 """
 
+import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,27 @@ from typing import Protocol
 
 STOP = "stop"
 CONTINUE = "continue"
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What to expect of an arm before the log says anything. A yield is a share of its headroom."""
+
+    usual_yield: float = 0.5
+    opening_yield: float | None = None
+    """On a target's first turn, if that differs."""
+    turns: float = 1.0
+    """How many turns one choice of it takes."""
+    beyond_coverage: bool = False
+    """It looks for what coverage and mutants cannot see, so a well-tested target may need it."""
+
+    def __post_init__(self) -> None:
+        yields = {self.usual_yield, self.opening_yield} - {None}
+        if (
+            not all(each and 0 < each < math.inf for each in yields)
+            or not 1 <= self.turns < math.inf
+        ):
+            raise ValueError("a prior needs yields above 0, and 1 turn or more")
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,14 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from scate.policies.base import CONTINUE, Option, Result, Situation
+from scate.policies.base import Option, Prior, Result, Situation
 from scate.policies.evidence import Lesson
 
-REQUIREMENTS = "cover_requirement"
-# An arm's yield is its gain as a share of what it aimed at. docs/policies.md explains these.
-OPENING_YIELD = 0.45
-PRIOR_YIELDS = {
-    CONTINUE: 0.2,
-    "target_branch": 0.6,
-    "deepen_setup": 0.5,
-    "add_mutants": 0.7,
-    REQUIREMENTS: 0.4,
-    "covqvalue": 0.6,
-}
-UNKNOWN_YIELD = 0.5
-TURNS = {"covqvalue": 3}
-"""How many turns an arm is first expected to take, where that is more than one."""
+NO_PRIOR = Prior()
 MOST_YIELD = 3.0
 """Tests for a listed branch also cover lines and kill mutants that were not listed."""
 PRIOR_TURNS = 1.0
@@ -66,14 +54,15 @@ class _Mean:
         return (self.total + prior * prior_weight) / (self.weight + prior_weight)
 
 
-class Record:
-    """An agent's usual yield and cost for each arm.
+class Forecaster:
+    """Forecasts each arm from its prior and the agent's usual yield and cost.
 
     Opening turns gain more, so stand apart. So do turns after a dry one: of one agent a dry turn
     says that the rest is beyond it, and of another only that it was unlucky.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, priors: Mapping[str, Prior]) -> None:
+        self._priors = priors
         self._yields: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
         self._costs: defaultdict[tuple[str, bool], _Mean] = defaultdict(_Mean)
         self._turns: defaultdict[str, _Mean] = defaultdict(_Mean)
@@ -101,18 +90,20 @@ class Record:
         return [self._forecast(option, situation, any_cost, hope) for option in situation.options]
 
     def _usual_yield(self, key: tuple[str, bool]) -> float:
-        return self._yields[key].given(_prior_yield(*key), PRIOR_TURNS)
+        arm, opening = key
+        prior = _prior_yield(self._priors.get(arm, NO_PRIOR), opening)
+        return self._yields[key].given(prior, PRIOR_TURNS)
 
     def _forecast(
         self, option: Option, situation: Situation, any_cost: float, hope: float
     ) -> Forecast:
         key = (option.arm, not situation.earlier)
-        yields = self._yields[key]
+        yields, prior = self._yields[key], self._priors.get(option.arm, NO_PRIOR)
         usual_gain = self._usual_yield(key) * option.headroom
-        turns = self._turns[option.arm].given(TURNS.get(option.arm, 1), PRIOR_TURNS)
+        turns = self._turns[option.arm].given(prior.turns, PRIOR_TURNS)
         usual_cost = self._costs[key].given(any_cost * turns, PRIOR_TURNS)
         trust = min(PRIOR_TURNS + yields.weight / 4, RECORD_TURNS)
-        gains, costs = _on_this_target(option.arm, situation)
+        gains, costs = _on_this_target(option.arm, prior, situation)
         return Forecast(
             option,
             gain=min(hope * gains.given(usual_gain, trust), ceiling(option, situation)),
@@ -143,11 +134,11 @@ def dry_turns(earlier: tuple[Result, ...]) -> int:
     return len(list(takewhile(lambda turn: turn.gain <= 0 and not turn.rejected, earlier[::-1])))
 
 
-def _prior_yield(arm: str, opening: bool) -> float:
-    return OPENING_YIELD if opening and arm == CONTINUE else PRIOR_YIELDS.get(arm, UNKNOWN_YIELD)
+def _prior_yield(prior: Prior, opening: bool) -> float:
+    return (opening and prior.opening_yield) or prior.usual_yield
 
 
-def _on_this_target(arm: str, situation: Situation) -> tuple[_Mean, _Mean]:
+def _on_this_target(arm: str, prior: Prior, situation: Situation) -> tuple[_Mean, _Mean]:
     """The arm's gains, shrunk to what is left now, and its costs."""
     gains, costs = _Mean(), _Mean()
     earlier = situation.earlier[:-1] if awaits_repair(situation.earlier) else situation.earlier
@@ -158,7 +149,7 @@ def _on_this_target(arm: str, situation: Situation) -> tuple[_Mean, _Mean]:
         left_then += gain
         if result.arm == arm:
             # The opening turn takes the easy part, so it promises less for the next.
-            easy = _prior_yield(arm, False) / _prior_yield(arm, step == 0)
+            easy = prior.usual_yield / _prior_yield(prior, step == 0)
             gains.add(gain * easy * left / left_then if gain else 0.0, weight)
             costs.add(result.cost_usd, weight)
             weight *= FADE_ON_TARGET

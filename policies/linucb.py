@@ -8,7 +8,7 @@ import numpy as np
 
 from scate.policies.base import STOP, Experience, Result, Situation
 from scate.policies.evidence import Lesson, faded
-from scate.policies.stopping import exhausted
+from scate.policies.stopping import is_exhausted
 from scate.policies.tuning import Tuning
 
 NO_GAIN_PENALTY = 0.5
@@ -19,9 +19,10 @@ LOG_SCALE = math.log1p(1000)
 @dataclass(frozen=True)
 class LinUCB:
     tuning: Tuning
+    patience: int
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
-        if situation.headroom <= 0 or exhausted(situation):
+        if situation.headroom <= 0 or is_exhausted(situation, self.patience):
             return {STOP: 1.0}
         lessons = faded(history, self.tuning)
         bounds = {each.arm: self._bound(each.arm, situation, lessons) for each in situation.options}

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from scate.policies.base import STOP, Experience, Policy, Situation, reward_usd
+from scate.policies.base import STOP, Experience, Policy, Prior, Situation, reward_usd
 from scate.policies.estimate import FEWEST_EPISODES, Estimate, mean_of
 from scate.policies.evidence import Lesson
-from scate.policies.forecast import Record
+from scate.policies.forecast import Forecaster
 
 FEWEST_EFFECTIVE = 30
 """With a smaller sample a few turns carry the estimate, and its interval is too narrow."""
@@ -91,21 +91,23 @@ class Evaluation:
     """The doubly robust estimate less the logged reward, decision by decision."""
 
 
-def replay(policy: Policy, log: Sequence[Decision], start: int, memory: int) -> Iterator[Replayed]:
+def replay(
+    policy: Policy, log: Sequence[Decision], start: int, memory: int, priors: Mapping[str, Prior]
+) -> Iterator[Replayed]:
     """Each decision from `start` on. The policy sees the `memory` turns before it, and no more."""
-    turns, record = [each.turn for each in log], Record()
+    turns, forecaster = [each.turn for each in log], Forecaster(priors)
     for position, (turn, decision) in enumerate(zip(turns, log, strict=True)):
         situation = turn.situation
         if position >= start:
             past = _as_of(turn, turns[max(0, position - memory) : position])
-            forecasts = record.forecast(situation)
+            forecasts = forecaster.forecast(situation)
             yield Replayed(
                 turn,
                 going_on(decision.weights, situation),
                 going_on(policy.weigh(situation, past), situation),
                 {each.option.arm: each.reward_a_turn(situation.worth_usd) for each in forecasts},
             )
-        record.add(Lesson(turn.episode, situation, turn.result, 1.0))
+        forecaster.add(Lesson(turn.episode, situation, turn.result, 1.0))
 
 
 def evaluate(replayed: Iterable[Replayed]) -> Evaluation:

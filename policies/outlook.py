@@ -1,11 +1,11 @@
 """Which target deserves the next dollar: what an agent's log says that it would gain and cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from scate.policies.base import Experience, Option, Result, Situation
+from scate.policies.base import Experience, Option, Prior, Result, Situation
 from scate.policies.evidence import faded
-from scate.policies.forecast import Forecast, Record
+from scate.policies.forecast import Forecast, Forecaster
 from scate.policies.tuning import Tuning
 
 FIRST_GUESS_USD = 0.2
@@ -27,10 +27,12 @@ class Estimate:
 
 
 class Outlook:
-    def __init__(self, history: Sequence[Experience], tuning: Tuning) -> None:
-        self._record, lessons = Record(), faded(history, tuning)
+    def __init__(
+        self, history: Sequence[Experience], tuning: Tuning, priors: Mapping[str, Prior]
+    ) -> None:
+        self._forecaster, lessons = Forecaster(priors), faded(history, tuning)
         for lesson in lessons:
-            self._record.add(lesson)
+            self._forecaster.add(lesson)
         costs = [lesson.result.cost_usd for lesson in lessons[-RECENT:]]
         self.turns = len(lessons)
         """How many logged turns it rests on."""
@@ -56,7 +58,7 @@ class Outlook:
 
     def _best(self, situation: Situation) -> Forecast:
         """The forecast of the arm that a policy is likeliest to choose."""
-        forecasts = self._record.forecast(situation)
+        forecasts = self._forecaster.forecast(situation)
         if not self.turns and not situation.earlier:
             forecasts = [replace(each, cost_usd=FIRST_GUESS_USD) for each in forecasts]
         return max(forecasts, key=lambda each: each.reward_a_turn(situation.worth_usd))

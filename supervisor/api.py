@@ -8,7 +8,8 @@ from scate.supervisor.drivers.measure import measure_site
 from scate.supervisor.engine.agent import choose_agent, started
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.loop import supervise
-from scate.supervisor.engine.prepare import begin_run, load_strategy, private_site
+from scate.supervisor.engine.prepare import begin_run, private_site
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.job import Stop
 from scate.supervisor.model.reports import MeasureReport, RunReport
 from scate.supervisor.settings.home import scate_home

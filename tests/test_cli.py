@@ -43,7 +43,7 @@ def test_measure_prints_figures_and_testability_and_lists_what_it_skipped(tmp_pa
         ([CART, *AGENT, "--policy", "fixed:nothing"], 2, "names no arm"),
         ([CART, *AGENT, "--max-turns", "0"], 2, "--max-turns"),
         ([CART, *AGENT, "--agent", "claude"], 2, "both given"),
-        ([CART, "--agent", "clod"], 2, "no agent named 'clod'"),
+        ([CART, "--agent", "clod"], 2, "no agent 'clod'"),
         ([CART, "--agent-cmd", "no-such-agent --go"], 1, "no-such-agent"),
     ],
 )

@@ -15,6 +15,7 @@ import pytest
 import yaml
 
 from scate.supervisor.arms.base import Offer
+from scate.supervisor.settings.model import Settings
 from support import public
 from support.outside import (
     FILES,
@@ -115,6 +116,7 @@ def test_the_defaults_of_settings():
     """test_settings.py holds config.yaml to the real defaults."""
     values = yaml.safe_load((TESTS.parent / "config.yaml").read_text())
     pinned = {name: about[1] for name, about in DOCUMENTED["settings"].items() if about[1:]}
+    assert set(pinned.pop("arms")) <= set(Settings().arms)  # a new arm is on by default
     assert {name: _look_up(values, name) for name in pinned} == pinned
 
 

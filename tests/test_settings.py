@@ -22,7 +22,7 @@ def test_config_yaml_and_the_manual_show_every_default(tmp_path):
     pages = runpy.run_path(str(ROOT / "docs/settings.py"))["pages"]()
     assert {path: (ROOT / path).read_text() for path in pages} == pages, "Run `make docs`."
     assert load_settings(tmp_path, ROOT / "config.yaml", {}) == Settings()
-    assert yaml.safe_load(pages["config.yaml"]).keys() == Settings.model_fields.keys()
+    assert yaml.safe_load(pages["config.yaml"]).keys() == {*Settings.model_fields} - {"arms"}
 
 
 def test_later_sources_win(tmp_path, home, monkeypatch):

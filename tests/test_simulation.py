@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from scate.policies.registry import make_policy
 from scate.supervisor import api
 from scate.supervisor.arms.instruction import render
 from scate.supervisor.arms.sample import sample_briefs, sample_offers
 from support.projects import write
+from support.toy_agents import make_policy
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from scate.policies.registry import make_policy
 from scate.supervisor import api
 from simulation.characters import CHARACTERS
 from simulation.measure import SETTINGS, pool_of
 from simulation.replay import Replay
 from simulation.subjects import SUBJECTS
-from simulation.trials import net_usd
+from simulation.trials import make_policy, net_usd
 
 RUNS = (
     ("lazy", "sqlparse.filters.others", "rule"),

@@ -7,14 +7,14 @@ from pathlib import Path
 from statistics import fmean
 
 from scate.policies.base import Experience, Result
-from scate.policies.forecast import MOST_YIELD, Record, dry_turns
-from scate.policies.registry import make_policy
+from scate.policies.forecast import MOST_YIELD, Forecaster, dry_turns
+from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.store.store import Store
 from simulation.characters import STRONG
 from simulation.measure import pool_of
 from simulation.replay import Replay
 from simulation.subjects import TUNING
-from simulation.trials import played
+from simulation.trials import make_policy, played
 
 Kind = tuple[str, str]
 """When in an episode, and which arm."""
@@ -55,7 +55,7 @@ def _aimed_at(turn: Experience) -> float:
 
 
 def _forecast_yield(turn: Experience) -> float:
-    forecasts = Record().forecast(turn.situation)
+    forecasts = Forecaster(collect_priors()).forecast(turn.situation)
     return next(e.gain for e in forecasts if e.option.arm == turn.result.arm) / _aimed_at(turn)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from scate.policies.base import Experience, Policy, reward_usd
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.observation import Figures, share
-from scate.supervisor.settings.model import RewardSettings
+from scate.supervisor.settings.model import RewardSettings, Settings
 from simulation.characters import Character
 from simulation.measure import SETTINGS
 from simulation.replay import Episode, Replay
@@ -69,3 +70,7 @@ def cost_to_match(episodes: Episodes, reference: Episodes) -> float | None:
             spent = fmean(cost_usd(each, turns) for each in episodes.values())
             return spent / fmean(map(cost_usd, reference.values()))
     return None
+
+
+def make_policy(name: str) -> Policy:
+    return load_strategy(Settings(policy=name)).policy

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import ROOM, Room, survivors
 from scate.supervisor.model.mutants import Mutant
@@ -22,6 +23,9 @@ _DECORATION = " \t*_`|:,&<>[]\"'\u2013\u2014-"
 
 class AddMutants:
     name = "add_mutants"
+    title = "Catch surviving mutants"
+    description = "Shows small faults that the tests let pass."
+    prior = Prior(0.7)
 
     def offer(self, context: Context) -> Offer | None:
         target = context.observation.target

@@ -1,5 +1,6 @@
 """The `continue` arm: ask for more tests, and leave the choice of them to the agent."""
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATIENCE, key, survivors
 from scate.supervisor.arms.target_branch import TargetBranch
@@ -10,6 +11,9 @@ from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split, 
 
 class Continue:
     name = "continue"
+    title = "Write more tests"
+    description = "Asks for tests, and says in a line what is left."
+    prior = Prior(0.2, opening_yield=0.45)
 
     def offer(self, context: Context) -> Offer | None:
         coverage = context.observation.coverage

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATIENCE, Room
 from scate.supervisor.model.quoting import block, code
@@ -16,6 +17,9 @@ _URGENCY = (RequirementStatus.UNCOVERED, RequirementStatus.UNJUDGED, Requirement
 
 class CoverRequirement:
     name = "cover_requirement"
+    title = "Test the requirements"
+    description = "Lists documented promises with no test."
+    prior = Prior(0.4, beyond_coverage=True)
 
     def offer(self, context: Context) -> Offer | None:
         return offer_of(due(context.observation.requirements, context.asked), context.asked)

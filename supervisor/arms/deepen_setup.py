@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
 from scate.supervisor.python.analysis.definitions import Definition, is_private
@@ -25,6 +26,10 @@ class _Group:
 
 class DeepenSetup:
     name = "deepen_setup"
+    title = "Build the missing set-up"
+    description = "Names the state that missed code needs."
+    prior = Prior(0.5)
+    builds_state = True
 
     def offer(self, context: Context) -> Offer | None:
         gaps = Gaps(context.observation)

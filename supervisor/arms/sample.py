@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.brief import Brief
-from scate.supervisor.arms.registry import BUILT_IN, load_arms
+from scate.supervisor.arms.registry import load_arms
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.observation import Observation
@@ -32,7 +32,7 @@ def sample_offers() -> list[Offer]:
     observation = Observation(_target(), coverage, (Judgement(mutant, Fate.SURVIVED),), (standing,))
     with tempfile.TemporaryDirectory() as empty:
         context = Context(observation, Path(empty), ())
-        return [offer for arm in load_arms(BUILT_IN) if (offer := arm.offer(context))]
+        return [offer for arm in load_arms() if (offer := arm.offer(context))]
 
 
 def sample_briefs() -> list[Brief]:

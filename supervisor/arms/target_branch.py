@@ -1,5 +1,6 @@
 """The `target_branch` arm: the missed paths that gain most, with the conditions on each."""
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
 from scate.supervisor.python.analysis.gaps import Gaps, Item, split, standing
@@ -10,6 +11,9 @@ _PATHS_A_FUNCTION = 8
 
 class TargetBranch:
     name = "target_branch"
+    title = "Reach missed branches"
+    description = "Lists them, with the way to each."
+    prior = Prior(0.6)
 
     def offer(self, context: Context) -> Offer | None:
         gaps, room = Gaps(context.observation), Room(_PATHS)

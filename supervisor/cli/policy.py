@@ -87,16 +87,16 @@ def evaluate(
 
     \b
     Example:
-      scate policy evaluate --policy rule --policy fixed:add_mutants
+      scate policy evaluate --policy rule --policy fixed:continue
     """
     from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.sharing import review, terminal
     from scate.supervisor.report.terminal import console
     from scate.supervisor.settings.load import load_settings
 
-    tuning = load_settings(Path(), config, {}).learning
+    settings = load_settings(Path(), config, {})
     with _log_of(agent) as (store, learners):
-        evaluated = review.evaluate(store, learners, names, tuning, last, terminal.track)
+        evaluated = review.evaluate(store, learners, names, settings, last, terminal.track)
     if as_json:
         print_json(evaluated)
     else:

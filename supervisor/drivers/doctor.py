@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
-from scate.adapters import registry
 from scate.adapters.base import AgentUnavailable, Command, Workplace
 from scate.supervisor.engine.agent import AgentChoice, choose_agent, started
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import Site, load_strategy, private_site
+from scate.supervisor.engine.prepare import Site, private_site
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.plugins import make_agent
 from scate.supervisor.python.baseline import advice
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.checkout import find_checkout
@@ -200,7 +201,7 @@ def _version_without_project(choice: AgentChoice) -> str:
 
     with tempfile.TemporaryDirectory() as empty:
         workplace = Workplace(Path(empty), Path(empty), ("tests",), TEST_COMMAND, no_python)
-        with closing(registry.make_agent(choice.name, choice.options, workplace)) as agent:
+        with closing(make_agent(choice.name, choice.options, workplace)) as agent:
             return agent.check()
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from scate.adapters import registry
 from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Workplace
-from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.errors import ScateError
+from scate.supervisor.plugins import find_agent, make_agent
 from scate.supervisor.settings.keys import Discreet, redactor_for
 from scate.supervisor.settings.model import AgentSettings, Settings
 from scate.supervisor.workspace.workspace import TEST_COMMAND, Workspace
@@ -34,8 +35,7 @@ def choose_agent(settings: Settings) -> AgentChoice:
     if name is None:
         name = registry.find_on_path()
         name, why = (name, "found on PATH") if name else ("pynguin", "no agent CLI is on PATH")
-    with _explained():
-        registry.resolve(name)
+    find_agent(name)
     own = settings.agents.get(name, AgentSettings())
     command = own.command if settings.agent_cmd is None else settings.agent_cmd
     return AgentChoice(
@@ -54,7 +54,7 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
         workspace.python_with,
     )
     with _explained():
-        agent = registry.make_agent(choice.name, choice.options, workplace)
+        agent = make_agent(choice.name, choice.options, workplace)
     try:
         with _explained():
             version = agent.check()
@@ -67,7 +67,5 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
 def _explained() -> Iterator[None]:
     try:
         yield
-    except registry.UnknownAgent as error:
-        raise UsageError(str(error)) from None
     except AgentUnavailable as error:
         raise ScateError(str(error)) from None

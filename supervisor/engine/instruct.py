@@ -103,6 +103,7 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
     lines = {*offer.lines, *(start for start, _ in offer.branches)}
     lines |= {each.mutant.line for each in job.mutants if each.mutant.id in offer.mutants}
     seed, redact = settings.seed + len(job.turns), redactor_for(settings)
+    builds_state = any(getattr(a, "builds_state", False) for a in run.arms if a.name == arm)
     return Request(
         render(offer, brief, settings.templates),
         run.workspace.folder / "transcript",
@@ -110,7 +111,16 @@ def _request(run: Run, job: Job, decision: Decision, session: str | None) -> Req
         settings.idle_timeout,
         run.left,
         session,
-        Focus(arm, job.target.path, brief.target.module, job.test_file, frozenset(lines), seed),
+        Focus(
+            arm,
+            job.target.path,
+            brief.target.module,
+            job.test_file,
+            frozenset(lines),
+            seed,
+            offer.aims_at_all,
+            builds_state,
+        ),
         server,
         on_activity=lambda words: run.log.debug("working", doing=f"{doing}: {redact(words)}"),
     )

@@ -12,15 +12,11 @@ from pathlib import Path
 import psutil
 from structlog.typing import FilteringBoundLogger
 
-from scate.policies.base import Policy
-from scate.policies.registry import FIXED, UnknownPolicy, make_policy
-from scate.supervisor.arms.base import Arm
-from scate.supervisor.arms.instruction import check_templates
-from scate.supervisor.arms.registry import load_arms
+from scate.supervisor.arms.registry import collect_titles
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.log import Listener, open_log
 from scate.supervisor.engine.run import Run
-from scate.supervisor.errors import UsageError
+from scate.supervisor.engine.strategy import Strategy, load_strategy
 from scate.supervisor.model.run import RunHeader
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
@@ -46,26 +42,6 @@ class Site:
         self.log.debug("working", doing="Running the project's own tests")
         found = survey(self.workspace, self.targets)
         return found, Observer(self.workspace, found, self.log)
-
-
-@dataclass(frozen=True)
-class Strategy:
-    policy: Policy
-    arms: tuple[Arm, ...]
-
-
-def load_strategy(settings: Settings) -> Strategy:
-    arms = load_arms(settings.arms)
-    names = [arm.name for arm in arms]
-    if settings.templates:
-        check_templates(settings.templates, names)
-    try:
-        policy = make_policy(settings.policy, settings.learning)
-    except UnknownPolicy as error:
-        raise UsageError(str(error)) from None
-    if settings.policy.startswith(FIXED) and settings.policy.removeprefix(FIXED) not in names:
-        raise UsageError(f"The policy {settings.policy} names no arm. Use {', '.join(names)}.")
-    return Strategy(policy, arms)
 
 
 @contextmanager
@@ -141,6 +117,7 @@ def record_run(
         str(workspace.sandbox),
         settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS),
         (os.getpid(), psutil.Process().create_time()),
+        collect_titles(strategy.arms),
     )
     run = Run(workspace.folder.name, header, found, observer, store, strategy.policy, strategy.arms)
     store.begin_run(run.id, workspace, header, found)

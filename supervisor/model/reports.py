@@ -45,7 +45,7 @@ class EquivalenceClaim:
 
 @dataclass(frozen=True)
 class PlanReport:
-    """A plan of the `covqvalue` arm: what it promised, and what came of it."""
+    """A plan: what it promised, and what came of it."""
 
     steps: tuple[str, ...]
     steps_taken: int

@@ -22,6 +22,8 @@ class RunHeader:
     """Without the agents' own, which may hold keys."""
     process: tuple[int, float] | None = None
     """The id and the start time of the process that began it."""
+    arm_titles: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Each arm's title and description."""
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,9 @@ def _started(event: Mapping[str, Any]) -> str:
 
 def _turn(event: Mapping[str, Any]) -> str:
     ending = "" if event["outcome"] == "done" else f", {event['outcome'].replace('_', ' ')}"
+    title = event.get("title") or words.arm(event["arm"], {}).name
     return (
-        f"  {event['number']}. {words.arm(event['arm']).name} ({event['arm']}{ending}): "
+        f"  {event['number']}. {title} ({event['arm']}{ending}): "
         f"kept {event['kept']}, rejected {event['rejected']}; {_figures(event)}; "
         f"cost {words.dollars(event['cost_usd'])}"
     )

@@ -1,9 +1,11 @@
 """scate's terms in plain words, for every kind of report."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from scate.policies.base import STOP
+from scate.supervisor.arms.registry import collect_titles, load_arms
 from scate.supervisor.model.observation import Pair
 from scate.supervisor.model.quoting import count
 
@@ -18,15 +20,6 @@ MEASURES = {
     "branches": Term("Branches taken", "Ways through an if or a loop that some test takes."),
     "mutants": Term("Mutants caught", "Small faults, put in on purpose, that make a test fail."),
     "requirements": Term("Requirements", "Documented promises that a model found a test for."),
-}
-ARMS = {
-    "continue": Term("Write more tests", "Asks for tests, and says in a line what is left."),
-    "target_branch": Term("Reach missed branches", "Lists them, with the way to each."),
-    "deepen_setup": Term("Build the missing set-up", "Names the state that missed code needs."),
-    "add_mutants": Term("Catch surviving mutants", "Shows small faults that the tests let pass."),
-    "covqvalue": Term("Follow a plan", "Takes the best of several plans, a step in each turn."),
-    "cover_requirement": Term("Test the requirements", "Lists documented promises with no test."),
-    "stop": Term("Stop", "Leaves this target."),
 }
 POLICIES = {
     "bandit": "learns from earlier turns which kind of instruction pays",
@@ -101,8 +94,10 @@ def headline(tests: int, bugs: int, is_delivered: bool) -> str:
     return new + found + ("" if is_delivered else " so far")
 
 
-def arm(name: str) -> Term:
-    return ARMS.get(name, Term(name, "A kind of instruction that a plugin added."))
+def arm(name: str, stored: Mapping[str, tuple[str, str]]) -> Term:
+    """An arm's title. A plugin's is `stored` with its run, so that no report has to import it."""
+    titles = {STOP: ("Stop", "Leaves this target."), **collect_titles(load_arms()), **stored}
+    return Term(*titles.get(name, (name, "A kind of instruction that a plugin added.")))
 
 
 def stop(reason: str) -> Term:

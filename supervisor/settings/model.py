@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scate.policies.tuning import Tuning
+from scate.supervisor.plugins import BUILT_IN_ARMS
 from scate.supervisor.settings.campaign import CampaignSettings
 from scate.supervisor.settings.kinds import (
     Count,
@@ -119,11 +120,8 @@ class Settings(Section):
     """The interpreter that runs the project's tests. Found by default."""
     policy: str = "bandit"
     """bandit, linucb, rule, random, once or fixed:<arm>."""
-    arms: Words = (
-        *("continue", "target_branch", "deepen_setup", "add_mutants"),
-        *("covqvalue", "cover_requirement"),
-    )
-    """The instructions to choose from."""
+    arms: Words = Field(default_factory=lambda: tuple(BUILT_IN_ARMS))
+    """The instructions to choose from. By default every built-in arm."""
     templates: Path | None = None
     """A folder whose templates replace the built-in ones of the same name."""
     budget: Annotated[Dollars, Field(gt=0)] = 5.0

@@ -1,4 +1,4 @@
-"""The settings of the `covqvalue` arm."""
+"""The settings of the planner."""
 
 from typing import Annotated, Literal
 

@@ -19,7 +19,8 @@ from scate.adapters.base import AgentOptions, Outcome, Tokens, Workplace
 from scate.adapters.cli_agent import Turn, judge
 from scate.adapters.cli_events import Event, Session
 from scate.adapters.process import Ended, Ending
-from scate.adapters.registry import CLIS, make_agent
+from scate.adapters.registry import CLIS
+from scate.supervisor.plugins import make_agent
 from support.clis_workplace import make_request
 from support.model_server import Bill
 

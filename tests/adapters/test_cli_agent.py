@@ -9,7 +9,8 @@ import pytest
 from scate.adapters import cli_agent, process
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
 from scate.adapters.gemini_home import make_home
-from scate.adapters.registry import CLIS, make_agent
+from scate.adapters.registry import CLIS
+from scate.supervisor.plugins import make_agent
 from support.clis_workplace import make_request, make_workplace
 
 STARTED = {

@@ -159,7 +159,7 @@ def test_pynguin_writes_a_new_passing_file_each_turn_and_nothing_else(real):
     agent, workplace = real
     before = snapshot(workplace.root)
     first = agent.send(turn(workplace, ""))
-    aimed = replace(FOCUS, arm="target_branch", lines=frozenset({8}))
+    aimed = replace(FOCUS, lines=frozenset({8}))
     second = agent.send(turn(workplace, "", session=first.session, focus=aimed))
 
     assert (first.outcome, second.outcome) == (Outcome.DONE, Outcome.DONE)

@@ -11,7 +11,7 @@ from dataclasses import astuple
 import pytest
 
 from scate.adapters.base import AgentOptions, Outcome, Tokens
-from scate.adapters.registry import make_agent
+from scate.supervisor.plugins import make_agent
 from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
 from support.clis_workplace import SOURCE, files_of, make_request, make_workplace
 from support.model_server import CallTool, Fail, Hang, ModelServer, Say, Shell, Write

@@ -25,10 +25,10 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.keys import may_hold_a_key
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
-from support.toy_agents import gained, idle, log, situation
+from support.toy_agents import PRIORS, gained, idle, log, situation
 
 QUICKLY = settings(derandomize=True, max_examples=150, deadline=None, database=None)
-BLANK = Outlook([], Tuning())
+BLANK = Outlook([], Tuning(), PRIORS)
 
 
 def until(tmp_path, written, name="scate.yaml"):
@@ -141,7 +141,7 @@ def test_a_plan_is_not_left_half_done():
 
 def test_the_outlook_follows_the_agents_record():
     opening = situation(400, arms=["continue"])
-    strong, lazy = (Outlook(log([gained(n, cost=0.6)], 20), Tuning()) for n in (380, 40))
+    strong, lazy = (Outlook(log([gained(n, cost=0.6)], 20), Tuning(), PRIORS) for n in (380, 40))
     assert BLANK.next_turn(opening).cost_usd == FIRST_GUESS_USD
     assert strong.next_turn(opening).cost_usd == pytest.approx(0.6)
     assert strong.next_turn(opening).gain > 5 * lazy.next_turn(opening).gain

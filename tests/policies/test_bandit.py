@@ -14,17 +14,17 @@ from scate.policies.bandit import FLAGS
 from scate.policies.base import STOP, Experience, Option, Result, Situation, reward_usd
 from scate.policies.evidence import Lesson
 from scate.policies.features import TYPICAL, scaled
-from scate.policies.forecast import Record
-from scate.policies.registry import make_policy
-from scate.policies.tuning import Tuning
+from scate.policies.forecast import Forecaster
 from support.toy_agents import (
     ARMS,
+    PRIORS,
     ToyAgent,
     episode,
     gained,
     good_at,
     idle,
     log,
+    make_policy,
     play_target,
     situation,
 )
@@ -75,11 +75,11 @@ def test_a_little_known_arm_is_not_preferred_at_equal_headroom(policy, new, know
 
 def test_a_plan_is_expected_to_cost_three_turns():
     now = situation(300, [gained(100, cost=0.5)], ["target_branch", "covqvalue"])
-    assert [each.cost_usd for each in Record().forecast(now)] == [0.5, 1.5]
+    assert [each.cost_usd for each in Forecaster(PRIORS).forecast(now)] == [0.5, 1.5]
 
 
 def test_the_length_of_an_agents_plans_is_learned():
-    now, record = situation(300, [], ["covqvalue"]), Record()
+    now, record = situation(300, [], ["covqvalue"]), Forecaster(PRIORS)
     for _ in range(9):
         record.add(Lesson("one", now, Result("covqvalue", 50, 0.1, turns=1), weight=1))
     assert record.forecast(now)[0].turns == pytest.approx(1.2)
@@ -129,7 +129,7 @@ def test_credit_makes_set_up_worth_choosing(discount, best):
     ]
     random.Random(0).shuffle(history)
     now = situation(300, [gained(100)], ["target_branch", "deepen_setup"])
-    policy = make_policy("bandit", Tuning(credit_discount=discount))
+    policy = make_policy("bandit", credit_discount=discount)
     assert favourite(policy.weigh(now, history)) == best
 
 
@@ -191,7 +191,7 @@ def test_any_log_gives_the_same_true_distribution_each_time(name, now, history):
 def test_exploration_keeps_a_floor_under_every_arm_and_never_picks_stop():
     logs = (log([gained(100), gained(0, arm, cost=5)], 15, name=arm) for arm in ARMS[1:])
     history = [turn for turns in logs for turn in turns]
-    weights = make_policy("bandit", Tuning(exploration=0.2)).weigh(midway(), history)
+    weights = make_policy("bandit", exploration=0.2).weigh(midway(), history)
     assert weights == pytest.approx({"continue": 0.85, **dict.fromkeys(ARMS[1:], 0.05)})
 
 
@@ -212,7 +212,7 @@ def test_vowpal_wabbit_heeds_an_examples_weight():
 
 def test_vowpal_wabbit_writes_nothing_to_the_terminal_or_the_disk(tmp_path):
     script = """
-from scate.policies.registry import make_policy
+from support.toy_agents import make_policy
 from support.toy_agents import *
 assert len(make_policy("bandit").weigh(situation(), log([gained(9), idle()], 300, 20))) == 4
 """

@@ -4,8 +4,7 @@ from collections import Counter
 import pytest
 
 from scate.policies.base import STOP, choose
-from scate.policies.registry import make_policy
-from support.toy_agents import ARMS, gained, idle, log, situation
+from support.toy_agents import ARMS, gained, idle, log, make_policy, situation
 
 
 def weigh(name, now, history=()):

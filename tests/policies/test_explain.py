@@ -2,12 +2,21 @@ import random
 
 import pytest
 
-from scate.policies.bandit import Bandit
 from scate.policies.base import STOP
 from scate.policies.baselines import Once, Uniform
 from scate.policies.explain import RECENT, explain
 from scate.policies.tuning import Tuning
-from support.toy_agents import ToyAgent, episode, gained, good_at, idle, log, play_target, rejected
+from support.toy_agents import (
+    ToyAgent,
+    episode,
+    gained,
+    good_at,
+    idle,
+    log,
+    make_policy,
+    play_target,
+    rejected,
+)
 
 
 def explained(history, policy=None):
@@ -22,7 +31,7 @@ def played(agent, targets):
 
 
 def test_it_names_the_arm_that_pays_and_says_that_the_bandit_now_picks_it():
-    learned = explained(played(good_at("deepen_setup"), 30), Bandit(Tuning()))
+    learned = explained(played(good_at("deepen_setup"), 30), make_policy("bandit"))
 
     (later,) = [each for each in learned.words if each.startswith("On later turns, deepen_setup")]
     assert later.endswith("with a clear lead.")

@@ -5,8 +5,8 @@ import pytest
 from scate.policies.base import Option, Result, Situation
 from scate.policies.evidence import Lesson
 from scate.policies.features import TYPICAL, describe, scaled, stake_usd
-from scate.policies.forecast import MOST_YIELD, PRIOR_YIELDS, Forecast, Record
-from support.toy_agents import WORTH, gained, idle, rejected, situation
+from scate.policies.forecast import MOST_YIELD, Forecast, Forecaster
+from support.toy_agents import PRIORS, WORTH, gained, idle, rejected, situation
 
 ARM = "target_branch"
 
@@ -17,7 +17,7 @@ def offer(headroom=100, earlier=(), arm=ARM):
 
 def forecast(now, *turns):
     """That of the first arm, after turns that are each a situation and its result."""
-    record = Record()
+    record = Forecaster(PRIORS)
     for then, result in turns:
         record.add(Lesson("past", then, result, weight=1))
     return record.forecast(now)[0]
@@ -25,7 +25,7 @@ def forecast(now, *turns):
 
 def test_one_logged_turn_weighs_as_much_as_the_prior_and_lessens_the_doubt():
     blank, taught = forecast(offer()), forecast(offer(), (offer(10), gained(2, ARM, cost=0.3)))
-    assert (blank.gain, blank.cost_usd, blank.doubt) == (100 * PRIOR_YIELDS[ARM], 0, 1)
+    assert (blank.gain, blank.cost_usd, blank.doubt) == (100 * PRIORS[ARM].usual_yield, 0, 1)
     assert (taught.gain, taught.cost_usd) == pytest.approx(((blank.gain + 20) / 2, 0.3))
     assert taught.doubt == pytest.approx(0.5**0.5)
 
@@ -113,4 +113,6 @@ def test_a_measure_is_seen_against_its_typical_value_or_not_at_all(times, seen):
 
 
 def test_a_target_with_nothing_left_after_a_dry_turn_is_forecast_no_gain():
-    assert [each.gain for each in Record().forecast(situation(0, [idle()], ["continue"]))] == [0]
+    assert [
+        each.gain for each in Forecaster(PRIORS).forecast(situation(0, [idle()], ["continue"]))
+    ] == [0]

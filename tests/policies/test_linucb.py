@@ -3,9 +3,8 @@ import math
 import pytest
 
 from scate.policies.base import STOP, Experience, Result
-from scate.policies.linucb import LinUCB, context, paper_reward
-from scate.policies.tuning import Tuning
-from support.toy_agents import gained, idle, log, situation
+from scate.policies.linucb import context, paper_reward
+from support.toy_agents import gained, idle, log, make_policy, situation
 
 ARMS = ("continue", "target_branch")
 
@@ -27,11 +26,11 @@ def test_it_stops_when_every_upper_bound_is_below_zero(alpha, choice):
     # With only the intercept, one reward of -0.5 gives the bound -0.5 / 2 + alpha / sqrt(2).
     now = situation(earlier=[idle(cost=0)], arms=["continue"])
     history = [Experience("a", situation(), 1.0, idle(cost=0))]
-    assert LinUCB(Tuning(linucb_alpha=alpha)).weigh(now, history) == {choice: 1.0}
+    assert make_policy("linucb", linucb_alpha=alpha).weigh(now, history) == {choice: 1.0}
 
 
 def test_arms_with_equal_bounds_share_the_probability():
-    assert LinUCB(Tuning()).weigh(situation(arms=ARMS), []) == dict.fromkeys(ARMS, 0.5)
+    assert make_policy("linucb").weigh(situation(arms=ARMS), []) == dict.fromkeys(ARMS, 0.5)
 
 
 @pytest.mark.parametrize(("covered", "best"), [(0.1, "continue"), (0.9, "target_branch")])
@@ -42,14 +41,14 @@ def test_it_learns_which_arm_suits_which_context(covered, best):
         for share, arm, points in table * 20
     ]
     now = situation(arms=ARMS, line_coverage=covered)
-    assert LinUCB(Tuning()).weigh(now, history) == {best: 1.0}
+    assert make_policy("linucb").weigh(now, history) == {best: 1.0}
 
 
 @pytest.mark.parametrize(("age_days", "choice"), [(0, STOP), (120, "continue")])
 def test_stopping_does_not_lock_in(age_days, choice):
     now = situation(earlier=[gained(5)], arms=["continue"])
     history = log([gained(0)], 30, age_days)
-    assert LinUCB(Tuning()).weigh(now, history) == {choice: 1.0}
+    assert make_policy("linucb").weigh(now, history) == {choice: 1.0}
 
 
 @pytest.mark.parametrize(("count", "seen"), [(1000, 1), (-1, 0), (math.inf, 0)])

@@ -8,7 +8,7 @@ from scate.policies.base import STOP, Experience, Result, choose
 from scate.policies.baselines import Fixed, Once, Uniform
 from scate.policies.estimate import Estimate, mean_of
 from scate.policies.offpolicy import BadAnswer, Decision, Verdict, evaluate, replay
-from support.toy_agents import WORTH, situation
+from support.toy_agents import PRIORS, WORTH, situation
 
 ARMS = ("continue", "add_mutants")
 COST = 0.1
@@ -49,7 +49,7 @@ def logged(seed, episodes, shares=(0.7, 0.3)):
 
 
 def judge(policy, log):
-    return evaluate(replay(policy, log, start=0, memory=0))
+    return evaluate(replay(policy, log, start=0, memory=0, priors=PRIORS))
 
 
 def test_both_estimators_recover_a_known_value_that_the_log_does_not_show():
@@ -68,7 +68,7 @@ def test_the_intervals_hold_the_truth_where_intervals_over_single_turns_do_not()
     def share_holding(estimates):
         return fmean(each.interval[0] < BEST < each.interval[1] for each in estimates)
 
-    replays = [list(replay(Best(), logged(seed, 50), 0, 0)) for seed in range(100)]
+    replays = [list(replay(Best(), logged(seed, 50), 0, 0, PRIORS)) for seed in range(100)]
     found = [evaluate(each) for each in replays]
     naive = [mean_of([r.doubly_robust for r in each], range(200)) for each in replays]
 
@@ -87,7 +87,7 @@ def test_the_policy_sees_only_earlier_turns_at_the_age_that_they_had_then():
         for position, each in enumerate(logged(0, 1))
     ]
     policy = Answers(EVEN)
-    list(replay(policy, log, start=1, memory=2))
+    list(replay(policy, log, start=1, memory=2, priors=PRIORS))
 
     results = [each.turn.result for each in log]
     seen = [[turn.result for turn in past] for past in policy.seen]
@@ -100,7 +100,9 @@ def test_the_reward_model_learns_from_a_turn_only_after_it():
     windfall = replace(log[4].turn, result=replace(log[4].turn.result, gain=90))
     changed = [*log[:4], replace(log[4], turn=windfall), *log[5:]]
 
-    before, after = ([r.forecast for r in replay(Best(), each, 0, 0)] for each in (log, changed))
+    before, after = (
+        [r.forecast for r in replay(Best(), each, 0, 0, PRIORS)] for each in (log, changed)
+    )
     assert before[:5] == after[:5]
     assert before[8] != after[8]
 
@@ -169,5 +171,5 @@ def test_an_estimate_has_a_sign_only_if_its_interval_excludes_zero(interval, sig
 def test_a_turn_logged_out_of_order_is_seen_as_fresh():
     first, second, *_ = logged(0, 1)
     policy, older = Answers(EVEN), replace(second, turn=replace(second.turn, age_days=3))
-    list(replay(policy, [first, older], start=1, memory=1))
+    list(replay(policy, [first, older], start=1, memory=1, priors=PRIORS))
     assert [turn.age_days for turn in policy.seen[0]] == [0]

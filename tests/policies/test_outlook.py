@@ -1,29 +1,30 @@
 import pytest
 
 from scate.policies.base import Option, Situation
-from scate.policies.forecast import OPENING_YIELD, PRIOR_YIELDS
 from scate.policies.outlook import FIRST_GUESS_USD, RECENT, Estimate, Outlook
 from scate.policies.tuning import Tuning
-from support.toy_agents import WORTH, gained, log, situation
+from support.toy_agents import PRIORS, WORTH, gained, log, situation
 
-BLANK = Outlook([], Tuning())
+BLANK = Outlook([], Tuning(), PRIORS)
 
 
 def test_with_no_record_a_first_turn_is_guessed_and_later_ones_cost_what_it_did():
     assert (BLANK.turns, BLANK.usual_usd, BLANK.dearest_usd) == (0, None, None)
-    assert BLANK.next_turn(situation(400)) == Estimate(400 * OPENING_YIELD, FIRST_GUESS_USD, 1)
+    assert BLANK.next_turn(situation(400)) == Estimate(
+        400 * PRIORS["continue"].opening_yield, FIRST_GUESS_USD, 1
+    )
     assert BLANK.next_turn(situation(300, [gained(100, cost=2)])).cost_usd == 2
 
 
 def test_a_record_replaces_the_guess():
-    outlook = Outlook(log([gained(380, cost=0.6)], 20), Tuning())
+    outlook = Outlook(log([gained(380, cost=0.6)], 20), Tuning(), PRIORS)
     turn = outlook.next_turn(situation(400))
     assert (turn.gain, turn.cost_usd) == pytest.approx((380, 0.6), rel=0.05)
 
 
 def test_only_recent_turns_say_what_a_turn_usually_costs():
     recent = log([gained(9, cost=0.1), gained(9, cost=0.3)], RECENT // 2)
-    outlook = Outlook([*log([gained(9, cost=9)], 1, name="old"), *recent], Tuning())
+    outlook = Outlook([*log([gained(9, cost=9)], 1, name="old"), *recent], Tuning(), PRIORS)
     assert outlook.turns == RECENT + 1
     assert (outlook.usual_usd, outlook.dearest_usd) == pytest.approx((0.2, 0.3))
 
@@ -31,7 +32,7 @@ def test_only_recent_turns_say_what_a_turn_usually_costs():
 def test_each_projected_turn_starts_from_what_the_last_one_left():
     now, share = (
         Situation({}, (Option("add_mutants", 400),), (), WORTH),
-        PRIOR_YIELDS["add_mutants"],
+        PRIORS["add_mutants"].usual_yield,
     )
     both = BLANK.to_the_end(now, most_turns=2)
     assert both.gain == pytest.approx(400 * share + 400 * (1 - share) * share)

@@ -4,15 +4,15 @@ import pytest
 
 from scate.policies.base import STOP
 from scate.policies.forecast import Forecast
-from scate.policies.registry import make_policy
 from scate.policies.stopping import worth_a_turn
-from scate.policies.tuning import Tuning
 from support.toy_agents import (
+    PRIORS,
     ToyAgent,
     episode,
     gained,
     idle,
     log,
+    make_policy,
     play_target,
     rejected,
     situation,
@@ -25,7 +25,7 @@ all_that_stop = pytest.mark.parametrize("name", ["bandit", "rule", "linucb"])
 def stops(name, left, earlier, history=(), **tuning):
     """As in a run, the history ends with this target's own turns."""
     own = episode("now", earlier, left + sum(result.gain for result in earlier))
-    weights = make_policy(name, Tuning(**tuning)).weigh(situation(left, earlier), [*history, *own])
+    weights = make_policy(name, **tuning).weigh(situation(left, earlier), [*history, *own])
     assert weights == {STOP: 1.0} or STOP not in weights
     return STOP in weights
 
@@ -48,6 +48,14 @@ def test_an_agent_that_writes_nothing_is_given_up_on_within_three_turns(name, co
     silent = ToyAgent(lambda arm, now: 0, cost, idles=1)
     turns = play_target(make_policy(name), silent, [], random.Random(0), max_turns=50)
     assert 1 <= len(turns) <= 3
+
+
+@bandit_and_rule
+@pytest.mark.parametrize("patience", [1, 3, 4, 7])
+def test_a_free_agent_gets_as_many_fruitless_turns_as_patience_allows(name, patience):
+    silent = ToyAgent(lambda arm, now: 0, cost=0, idles=1)
+    turns = play_target(make_policy(name, patience), silent, [], random.Random(0), max_turns=50)
+    assert len(turns) == patience
 
 
 @bandit_and_rule
@@ -169,4 +177,4 @@ def test_an_agent_whose_tests_are_always_rejected_is_given_up_on(name):
 def test_only_a_little_known_arm_gets_the_benefit_of_the_doubt(left, cost):
     now = situation(left, [gained(100)], ["continue"])
     known, untried = (Forecast(now.options[0], 10, cost, doubt) for doubt in (0, 1))
-    assert worth_a_turn(now, [known, untried], optimism=1) == [untried]
+    assert worth_a_turn(now, [known, untried], PRIORS, optimism=1, patience=3) == [untried]

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.base import AgentOptions, Command
-from scate.adapters.registry import make_agent
+from scate.supervisor.plugins import make_agent
 from support import acp_server, terminal_agent
 from support.turns import stock_workplace, turn
 

@@ -4,9 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from scate.policies.base import STOP, Experience, Option, Result, Situation, choose, reward_usd
+from scate.policies.tuning import Tuning
+from scate.supervisor.arms.registry import collect_priors
+from scate.supervisor.engine import strategy
+from scate.supervisor.settings.model import Settings
 
 ARMS = ("continue", "target_branch", "deepen_setup", "add_mutants")
 WORTH = 0.05
+PRIORS = collect_priors()
+
+
+def make_policy(name, patience=3, **tuning):
+    return strategy.make_policy(
+        name, Settings(patience=patience, learning=Tuning(**tuning)), PRIORS
+    )
 
 
 def situation(left=400.0, earlier=(), arms=ARMS, **features):

@@ -1,11 +1,15 @@
 """An arm: it sees the target, and offers an instruction if it has one."""
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate_doctests.docstrings import documented
 
 
 class Examples:
     name = "examples"
+    title = "Test the examples"
+    description = "Turns the examples in docstrings into tests."
+    prior = Prior(0.8)
 
     def offer(self, context: Context) -> Offer | None:
         target, coverage = context.observation.target, context.observation.coverage

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.planner.aims import FUNCTIONS, goal_in
 from scate.supervisor.arms.planner.answers import STEP_SIZE
@@ -13,6 +14,9 @@ from scate.supervisor.python.analysis.gaps import split
 
 class CovQValue:
     name = ARM
+    title = "Follow a plan"
+    description = "Takes the best of several plans, a step in each turn."
+    prior = Prior(0.6, turns=3)
 
     def offer(self, context: Context) -> Offer | None:
         memory = CoverageMap(context.observation, context.plans)

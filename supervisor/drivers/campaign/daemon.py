@@ -21,8 +21,9 @@ from scate.supervisor.drivers.deliver import RunEnding, failure, uninterrupted
 from scate.supervisor.engine.agent import AgentChoice, started
 from scate.supervisor.engine.disk import DiskFull, is_disk_full, require_space
 from scate.supervisor.engine.log import Listener, open_log
-from scate.supervisor.engine.prepare import load_strategy, make_site, new_run_id, record_run
+from scate.supervisor.engine.prepare import make_site, new_run_id, record_run
 from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.campaign import (
     DRAFTS,

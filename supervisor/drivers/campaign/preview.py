@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scate.policies.outlook import Outlook
+from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.drivers.campaign.agenda import priority
 from scate.supervisor.drivers.campaign.plan import make_plan
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import load_strategy, private_site
+from scate.supervisor.engine.prepare import private_site
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.campaign import CampaignSpec
 from scate.supervisor.model.observation import Pair, figures_of
 from scate.supervisor.model.reports import Skipped
@@ -48,13 +50,13 @@ class Preview:
 
 def preview(charter: CampaignSpec, settings: Settings, listener: Listener | None) -> Preview:
     """No agent is started, and nothing is recorded."""
-    load_strategy(settings)
+    priors = collect_priors(load_strategy(settings).arms)
     with (
         closing(Store(scate_home())) as store,
         private_site(Path(charter.repo), charter.targets, settings, listener) as site,
     ):
         plan = make_plan(site, store)
-        outlook = Outlook(store.history(choose_agent(settings).learner), settings.learning)
+        outlook = Outlook(store.history(choose_agent(settings).learner), settings.learning, priors)
         baseline, targets, total = plan.survey.baseline, [], 0.0
         observer = Observer(site.workspace, plan.survey, site.log)
         for entry in sorted(plan.entries, key=lambda each: -priority(each, outlook)):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from scate.policies.outlook import Outlook
+from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.drivers.campaign.agenda import Agenda
 from scate.supervisor.drivers.campaign.clock import Clock, shown
 from scate.supervisor.drivers.campaign.crew import Crew
@@ -201,7 +202,9 @@ class Scheduler:
     def _outlook(self, agent: AgentChoice) -> Outlook:
         if agent.learner not in self.outlooks:
             history = self.run.store.history(agent.learner)
-            self.outlooks[agent.learner] = Outlook(history, self.run.settings.learning)
+            self.outlooks[agent.learner] = Outlook(
+                history, self.run.settings.learning, collect_priors(self.run.arms)
+            )
         return self.outlooks[agent.learner]
 
     def _relay(self, number: int, event: Mapping[str, Any]) -> None:

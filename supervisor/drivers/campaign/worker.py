@@ -27,8 +27,8 @@ from scate.supervisor.engine.choose import prospect
 from scate.supervisor.engine.disk import is_disk_full
 from scate.supervisor.engine.instruct import NOT_THE_AGENTS_DOING
 from scate.supervisor.engine.log import open_log
-from scate.supervisor.engine.prepare import load_strategy
 from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.campaign import DRAFTS, QueuedTarget, worker_folder
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.target import TargetSpec

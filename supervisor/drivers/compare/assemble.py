@@ -101,7 +101,7 @@ def _standing(cells: Sequence[CellReport], agent: str, policy: str) -> Standing:
 def _notes(cells: Sequence[CellReport]) -> Iterator[str]:
     if any(c.score.judged < c.score.after.requirements[1] for c in cells if c.score):
         yield (
-            "A requirement is judged only when a policy chooses the arm cover_requirement. "
+            "A requirement is judged only when a policy chooses to test requirements. "
             "One that was not judged counts as uncovered. A cell that judged none has no figure."
         )
     states = Counter(each.state for each in cells)

@@ -12,7 +12,7 @@ from typing import Any
 
 from scate.adapters.shell_words import programs_and_scripts
 from scate.supervisor.engine.agent import choose_agent
-from scate.supervisor.engine.prepare import load_strategy
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import UsageError
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings

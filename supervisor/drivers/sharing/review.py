@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from scate.policies import offpolicy
-from scate.policies.base import Policy
 from scate.policies.explain import Learned, explain
 from scate.policies.offpolicy import BadAnswer, Decision, Evaluation, Replayed
-from scate.policies.registry import FIXED, UnknownPolicy, make_policy
-from scate.policies.tuning import Tuning
+from scate.policies.registry import FIXED
+from scate.supervisor.arms.registry import collect_priors, load_arms
+from scate.supervisor.engine.strategy import make_policy
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store import history, imported
@@ -51,7 +51,7 @@ class Evaluated:
 
 
 def show(store: Store, learners: Sequence[str], settings: Settings) -> Shown:
-    policy = _policy(settings.policy, settings.learning)
+    policy = make_policy(settings.policy, settings, collect_priors(load_arms(settings.arms)))
 
     def known(learner: str) -> Known:
         learned = explain(history.experiences(store.db, learner), policy, settings.learning)
@@ -64,39 +64,31 @@ def evaluate(
     store: Store,
     learners: Sequence[str],
     names: Sequence[str],
-    tuning: Tuning,
+    settings: Settings,
     last: int,
     track: Track,
 ) -> Evaluated:
-    policies = {name: _policy(name, tuning) for name in names}
+    priors = collect_priors(load_arms(settings.arms))
+    policies = {name: make_policy(name, settings, priors) for name in names}
     logs = {each: _log(store, each, last + history.HISTORY) for each in learners}
     _refuse_unknown_arms(names, logs.values())
-    return Evaluated(tuple(_judged(*each, policies, last, track) for each in logs.items()))
 
+    def judge(learner: str, log: Sequence[Decision]) -> Judged:
+        size, found = min(last, len(log)), {}
+        for name, policy in policies.items():
+            replayed = offpolicy.replay(policy, log, len(log) - size, history.HISTORY, priors)
+            try:
+                found[name] = offpolicy.evaluate(track(replayed, size, f"{learner}: {name}"))
+            except BadAnswer as error:
+                raise ScateError(f"The policy {name} {error}") from None
+        return Judged(learner, size, found)
 
-def _judged(
-    learner: str, log: Sequence[Decision], policies: Mapping[str, Policy], last: int, track: Track
-) -> Judged:
-    size, found = min(last, len(log)), {}
-    for name, policy in policies.items():
-        replayed = offpolicy.replay(policy, log, len(log) - size, history.HISTORY)
-        try:
-            found[name] = offpolicy.evaluate(track(replayed, size, f"{learner}: {name}"))
-        except BadAnswer as error:
-            raise ScateError(f"The policy {name} {error}") from None
-    return Judged(learner, size, found)
+    return Evaluated(tuple(judge(*each) for each in logs.items()))
 
 
 def _log(store: Store, learner: str, most: int) -> list[Decision]:
     now, logged = time.time(), history.decisions(store.db, learner, most)
     return [Decision(each.experience(now), each.weights) for each in logged]
-
-
-def _policy(name: str, tuning: Tuning) -> Policy:
-    try:
-        return make_policy(name, tuning)
-    except UnknownPolicy as error:
-        raise UsageError(str(error)) from None
 
 
 def _refuse_unknown_arms(names: Sequence[str], logs: Iterable[Sequence[Decision]]) -> None:

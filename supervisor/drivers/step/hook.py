@@ -12,8 +12,8 @@ from pathlib import Path
 from scate.supervisor.drivers.step import hook_settings
 from scate.supervisor.drivers.step.output import instruction
 from scate.supervisor.drivers.step.session import StepCall, chosen_settings, make_way, step
-from scate.supervisor.engine.prepare import load_strategy
 from scate.supervisor.engine.program import program
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import printable
 from scate.supervisor.settings.home import run_folder, scate_home

@@ -15,14 +15,9 @@ from scate.supervisor.drivers.step import turns, written
 from scate.supervisor.drivers.step.closing import closing_words
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import (
-    begin_run,
-    load_strategy,
-    make_site,
-    remove_site,
-    resume_run,
-)
+from scate.supervisor.engine.prepare import begin_run, make_site, remove_site, resume_run
 from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.job import JudgedTurn, Stop
 from scate.supervisor.model.reports import RunReport

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from pathlib import PurePath
 
 from markupsafe import Markup
@@ -47,6 +48,7 @@ def run_page(account: Account) -> str:
         dropped=dropped_tests(account),
         bug_sources=listing.bug_sources(account),
         words=words,
+        arm_of=cache(partial(words.arm, stored=entry.header.arm_titles)),
         listing=listing,
         verdict_of=verdict,
         steps=_steps,

@@ -1,0 +1,50 @@
+"""What steers a run: its arms, and the policy that chooses among them."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+from scate.policies.base import STOP, Policy, Prior
+from scate.policies.baselines import Fixed
+from scate.policies.registry import FIXED
+from scate.supervisor.arms.base import Arm
+from scate.supervisor.arms.instruction import check_templates
+from scate.supervisor.arms.registry import collect_priors, load_arms
+from scate.supervisor.errors import UsageError
+from scate.supervisor.plugins import POLICIES
+from scate.supervisor.settings.model import Settings
+
+
+@dataclass(frozen=True)
+class Strategy:
+    policy: Policy
+    arms: tuple[Arm, ...]
+
+
+def load_strategy(settings: Settings) -> Strategy:
+    arms = load_arms(settings.arms)
+    names = [arm.name for arm in arms]
+    if settings.templates:
+        check_templates(settings.templates, names)
+    policy = make_policy(settings.policy, settings, collect_priors(arms))
+    if isinstance(policy, Fixed) and policy.arm not in names:
+        raise UsageError(f"The policy {settings.policy} names no arm. Use {', '.join(names)}.")
+    return Strategy(policy, arms)
+
+
+def make_policy(name: str, settings: Settings, priors: Mapping[str, Prior]) -> Policy:
+    """Make a policy, with those of `tuning`, `priors` and `patience` that it has parameters for."""
+    if name.startswith(FIXED):
+        if (arm := name.removeprefix(FIXED)) in ("", STOP):
+            raise UsageError(f"{FIXED} needs an arm. Use one of {', '.join(settings.arms)}.")
+        return Fixed(arm)
+    given = {"tuning": settings.learning, "priors": priors, "patience": settings.patience}
+
+    def make(factory: Any) -> Any:
+        return factory(**{k: given[k] for k in inspect.signature(factory).parameters if k in given})
+
+    policy = POLICIES.load(name, make)
+    if not callable(getattr(policy, "weigh", None)):
+        raise UsageError(f"{name!r} is not a policy: it needs weigh(situation, history).")
+    return cast(Policy, policy)
