@@ -18,3 +18,15 @@ def home(tmp_path_factory, shared_cache, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("SCATE_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_plugins(monkeypatch):
+    """Loading the plugins that happen to be installed here would double each start of pytest."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
+@pytest.fixture
+def plugins(no_plugins, monkeypatch):
+    """For a project that needs the pytest plugins of its environment."""
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")

@@ -1,10 +1,19 @@
-"""The private copy. The record of how it began lies outside it, out of any test's reach."""
+"""The private copy. The record of how it began lies outside it, out of any test's reach.
 
+Git holds the start's contents. A manifest beside it tells what has changed since, which is asked
+before and after every run of pytest, and so must not cost a process.
+"""
+
+import json
 import os
+import re
 import shutil
 import stat
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import file_digest
 from pathlib import Path
 
 from scate.supervisor.workspace.checkout import CACHES, rebase
@@ -12,6 +21,9 @@ from scate.supervisor.workspace.git import Git, private_git
 
 Files = Mapping[str, bytes]
 """Contents by path from the project's root."""
+Entries = Mapping[str, os.stat_result]
+Manifest = Mapping[str, Sequence[str]]
+"""The digest and the stamp of each file of the start. Both maps are by path from the top."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +42,33 @@ class PrivateCopy:
         self.root.mkdir(parents=True)
         for path in paths:
             _copy_file(source, self.top, path)
-        git = self.git
-        tree = self._tree(git, self.changed())
-        git.raw(
-            "update-ref", "HEAD", git.text("commit-tree", "-m", "The project as it stood", tree)
-        )
-        self._give_own_repository()
+        self._commit(self._differences(_scan(self.top), {}, CACHES))
+
+    def amend(self, source: Path, paths: Iterable[str]) -> None:
+        """Make the versions of these paths in `source`, the user's project, part of the start.
+
+        The copy is left as that start and nothing else. After a kill, call this again.
+        """
+        paths = sorted(paths)
+        source_top = (source / os.path.relpath(self.top, self.root)).resolve()
+        self.unlock()
+        self.stage({})
+        for path in paths:
+            self._clear(path)
+        for path in map(self.to_top, paths):
+            if (source_top / path).is_symlink() or (source_top / path).is_file():
+                for folder in reversed(Path(path).parents):
+                    if (self.top / folder).is_symlink() or (self.top / folder).is_file():
+                        remove(self.top / folder)
+                _copy_file(source_top, self.top, path)
+        self._forget_bytecode(paths)
+        self.git.raw("read-tree", "HEAD")
+        self._commit(self.changed())
+
+    def unlock(self) -> None:
+        """Remove the locks that a killed git has left. No other process may be using the copy."""
+        for lock in (*self.history.glob("*.lock"), *self.history.glob("refs/**/*.lock")):
+            lock.unlink()
 
     def original(self, path: str) -> bytes | None:
         return self.git.file("HEAD", self.to_top(path))
@@ -49,36 +82,33 @@ class PrivateCopy:
 
     def changed(self, aside: Sequence[str] = CACHES) -> list[str]:
         """Every path that differs from the start, but for new ones of these names."""
-        excluded = [f"--exclude={name}" for name in aside]
-        found = self.git.paths("ls-files", "--modified", "--others", *excluded)
-        # git lists a repository within the tree as one folder, and will not look inside.
-        nested = [self.top / path / ".git" for path in found if path.endswith("/")]
-        if any(os.path.lexists(each) for each in nested):
-            for each in nested:
-                remove(each)
-            return self.changed(aside)
-        return sorted({self.from_top(path) for path in found})
+        return self._differences(_scan(self.top), self._manifest(), [*aside, ".git"])
 
     def strays(self, files: Mapping[str, bytes | None], aside: Sequence[str] = CACHES) -> list[str]:
         """The paths at which the copy is not the start and these files."""
-        paths = sorted({*self.changed(aside), *files})
-        return [path for path in paths if path not in files or self.read(path) != files[path]]
+        return self._unlike(files, self.changed(aside))
 
     def stage(self, files: Mapping[str, bytes | None]) -> None:
         """Make the copy the start and these files, and nothing else. None deletes a file."""
-        # Caches go too: they are never delivered, so no test may come to rely on one.
-        strays = self.strays(files, aside=["**/.scate/test"])
+        entries, start = _scan(self.top), self._manifest()
+        # Caches and empty folders go too: they are never delivered, so no test may rely on one.
+        for path, status in entries.items():
+            if stat.S_ISDIR(status.st_mode) and self.top / path != self.root:
+                self._clear(self.from_top(path))
+        strays = self._unlike(files, self._differences(entries, start, [".scate/test"]))
         for path in strays:
             if path not in files or self.read(path) is None:
                 self._clear(path)
-        if any(path not in files for path in strays):
-            self.git.raw("checkout-index", "--all", "--force", "--index")
-            strays += self.strays(files)
+        if lost := [path for path in strays if path not in files and self.to_top(path) in start]:
+            self.git.raw("read-tree", "HEAD")
+            self.git.raw("checkout-index", "--force", "-z", "--stdin", stdin=self._listed(lost))
         for path in strays:
             if path in files:
                 self._write(path, files[path])
         self._forget_bytecode(strays)
-        self._make_as_delivered(files)
+        for path in files:
+            if self.to_top(path) not in start and (content := self.read(path)) is not None:
+                (self.root / path).chmod(0o755 if is_script(content) else 0o644)  # as in a patch
 
     def read(self, path: str) -> bytes | None:
         """A plain file's content, never through a link."""
@@ -102,10 +132,60 @@ class PrivateCopy:
     def from_top(self, path: str) -> str:
         return rebase(path, self.top, self.root)
 
+    def _differences(self, entries: Entries, start: Manifest, aside: Sequence[str]) -> list[str]:
+        names = "|".join(re.escape(name).replace(r"\*", "[^/]*") for name in aside)
+        is_aside = re.compile(f"(^|/)({names})(/|$)").search
+        new = (path for path in entries.keys() - start.keys() if _is_file(entries[path]))
+        found = [path for path in new if not is_aside(path)]
+        for path, (digest, stamp) in start.items():
+            status = entries.get(path)
+            if not status or (
+                _stamp(status) != stamp and _digest(self.top / path, status) != digest
+            ):
+                found.append(path)
+        return sorted(map(self.from_top, found))
+
+    def _unlike(self, files: Mapping[str, bytes | None], changed: Iterable[str]) -> list[str]:
+        paths = sorted({*changed, *files})
+        return [path for path in paths if path not in files or self.read(path) != files[path]]
+
+    def _manifest(self) -> Manifest:
+        file = self.history / "manifest"
+        if not file.exists():  # an earlier release made the copy, or `amend` was killed
+            with tempfile.TemporaryDirectory(dir=self.history) as folder:
+                self._write_manifest(self.export(Path(folder)))
+        manifest: Manifest = json.loads(file.read_bytes())
+        return manifest
+
+    def _write_manifest(self, start: Path) -> None:
+        with tempfile.NamedTemporaryFile("w", dir=self.history, delete=False) as partial:
+            # A file that changed within this tick of the clock could change again unstamped.
+            now = os.stat(partial.name).st_ctime_ns
+            entries = _scan(start)
+            manifest = {
+                path: (_digest(start / path, status), _stamp(status) * (status.st_ctime_ns < now))
+                for path in self.git.paths("ls-tree", "-r", "--name-only", "HEAD")
+                if (status := entries.get(path))
+            }
+            partial.write(json.dumps(manifest))
+        os.replace(partial.name, self.history / "manifest")
+
+    def _commit(self, changed: Iterable[str]) -> None:
+        """Make the copy, as it stands, the start."""
+        git = self.git
+        commit = git.text("commit-tree", "-m", "The project as it stood", self._tree(git, changed))
+        remove(self.history / "manifest")
+        git.raw("update-ref", "HEAD", commit)
+        self._write_manifest(self.top)
+        self._give_own_repository(commit)
+
     def _tree(self, git: Git, paths: Iterable[str]) -> str:
-        listed = b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in paths)
-        git.raw("update-index", "--add", "--replace", "-z", "--stdin", stdin=listed)
+        options = ("--add", "--remove", "--replace", "-z", "--stdin")
+        git.raw("update-index", *options, stdin=self._listed(paths))
         return git.text("write-tree")
+
+    def _listed(self, paths: Iterable[str]) -> bytes:
+        return b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in paths)
 
     def _write(self, path: str, content: bytes | None) -> None:
         file = self.root / path
@@ -114,18 +194,6 @@ class PrivateCopy:
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
-
-    def _make_as_delivered(self, files: Collection[str]) -> None:
-        """A patch holds no empty folder, and a new file is executable only if it is a script."""
-        new = {self.top / each for each in self.git.paths("ls-files", "--others", "--directory")}
-        for folder in (each for each in new if not each.is_symlink() and each != self.root):
-            for inner, _, _ in os.walk(folder, topdown=False):
-                if not os.listdir(inner):
-                    os.rmdir(inner)
-        for path in files:
-            file, content = self.top / self.to_top(path), self.read(path)
-            if content is not None and not new.isdisjoint([file, *file.parents]):
-                file.chmod(0o755 if is_script(content) else 0o644)
 
     def _clear(self, path: str) -> None:
         file = self.top / self.to_top(path)
@@ -150,15 +218,16 @@ class PrivateCopy:
     def _bytecode_of(self, path: Path) -> Path:
         return self.bytecode / path.relative_to(path.anchor)
 
-    def _give_own_repository(self) -> None:
+    def _give_own_repository(self, commit: str) -> None:
         """Agents expect `git diff` to work. What they do to this repository does not count."""
         clone = Git(self.top, {k: v for k, v in self.git.env.items() if "CONFIG" in k})
+        remove(self.top / ".git")
         clone.raw("init", "--quiet", "--template=")
         (self.top / ".git/objects/info/alternates").write_bytes(bytes(self.history / "objects"))
         shutil.copytree(self.history / "info", self.top / ".git/info")
         (self.top / ".git/info/exclude").write_text("\n".join(CACHES) + "\n")
         shutil.copy(self.history / "index", self.top / ".git/index")
-        clone.raw("update-ref", "HEAD", self.git.text("rev-parse", "HEAD"))
+        clone.raw("update-ref", "HEAD", commit)
 
 
 def is_script(content: bytes) -> bool:
@@ -178,6 +247,48 @@ def remove(path: Path) -> None:
     for child in path.iterdir():
         remove(child)
     path.rmdir()
+
+
+def _scan(top: Path) -> Entries:
+    """Every file and link, and each folder in which nothing can be seen."""
+    found, folders = {}, [""]
+    while folders:
+        folder, entries = folders.pop(), []
+        with suppress(OSError):
+            entries = list(os.scandir(f"{top}/{folder}"))
+        if folder and not entries:
+            with suppress(OSError):
+                found[folder[:-1]] = os.lstat(f"{top}/{folder[:-1]}")
+        for entry in entries:
+            try:
+                if not entry.is_dir(follow_symlinks=False):
+                    found[folder + entry.name] = entry.stat(follow_symlinks=False)
+                elif folder or entry.name != ".git":
+                    folders.append(f"{folder}{entry.name}/")
+            except OSError:
+                continue  # deleted meanwhile
+    return found
+
+
+def _is_file(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+
+
+def _stamp(status: os.stat_result) -> str:
+    """What any write changes. No process can set the last of these."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _digest(file: Path, status: os.stat_result) -> str:
+    """Identify all that git records of a file. Empty for anything that it cannot record."""
+    with suppress(OSError):
+        if stat.S_ISLNK(status.st_mode):
+            return f"link {os.readlink(file)}"
+        if stat.S_ISREG(status.st_mode):
+            with file.open("rb") as stream:
+                content = file_digest(stream, "sha256").hexdigest()[:32]
+            return content + "x" * bool(status.st_mode & stat.S_IXUSR)
+    return ""
 
 
 def _copy_file(source: Path, copy: Path, path: str) -> None:

@@ -85,7 +85,7 @@ def test_the_oldest_and_newest_versions_give_the_same_verdicts(tmp_path, version
     assert {k: each.fate for k, each in theirs.items()} == {k: v.fate for k, v in ours.items()}
 
 
-def test_django_workers_do_not_share_a_database(tmp_path):
+def test_django_workers_do_not_share_a_database(tmp_path, plugins):
     python = environment(
         tmp_path / "venv", sys.executable, "pytest-django", "pytest-asyncio", "django"
     )

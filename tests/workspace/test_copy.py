@@ -6,6 +6,7 @@ import pytest
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.workspace import checkout
+from scate.supervisor.workspace.git import Git
 from support.kinds import package
 from support.projects import git, repository, snapshot, workspace_of, write
 
@@ -98,6 +99,107 @@ def test_a_folder_swapped_for_a_link_is_restored_without_following_it(tmp_path):
     copy.stage({"tests/test_new.py": b"new"})
     assert copy.changed() == ["tests/test_new.py"]
     assert snapshot(outside) == {"test_sign.py": b"mine"}
+
+
+def rewrite_unseen(file):
+    """The same size and the same time of modification."""
+    before = file.stat()
+    file.write_bytes(file.read_bytes().swapcase())
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def swap_for(make):
+    return lambda file: (file.unlink(), make(file))
+
+
+DAMAGE = {
+    "rewritten": rewrite_unseen,
+    "deleted": os.unlink,
+    "executable": lambda file: file.chmod(0o755),
+    "link": swap_for(lambda file: file.symlink_to("__init__.py")),
+    "folder": swap_for(os.mkdir),
+    "pipe": swap_for(os.mkfifo),
+}
+
+
+@pytest.mark.parametrize("has_manifest", [True, False], ids=["new", "of an earlier release"])
+def test_any_change_to_a_file_is_found_and_undone(tmp_path, has_manifest):
+    copy = workspace_of(write(tmp_path, package())).copy
+    start = snapshot(copy.root)
+    for name, damage in DAMAGE.items():
+        damage(copy.root / "shop/sign.py")
+        if not has_manifest:
+            (copy.history / "manifest").unlink()
+        assert copy.changed() == ["shop/sign.py"], name
+        copy.stage({})
+        assert (copy.changed(), snapshot(copy.root)) == ([], start), name
+
+
+def test_what_could_never_be_delivered_is_no_change_and_is_not_staged(tmp_path):
+    copy = workspace_of(write(tmp_path, package())).copy
+    before = set(copy.root.rglob("*"))
+    write(copy.root, {"shop/__pycache__/a": "", "new/.git/HEAD": "", "tests/.coverage.1": ""})
+    (copy.root / "empty/inner").mkdir(parents=True)
+    assert copy.changed() == []
+    copy.stage({})
+    assert set(copy.root.rglob("*")) == before
+
+
+def test_staging_new_tests_starts_no_process(tmp_path, monkeypatch):
+    copy = workspace_of(write(tmp_path, package())).copy
+    monkeypatch.setenv("PATH", "")
+    copy.stage({"tests/test_new.py": b"new"})
+    copy.stage({"tests/test_newer.py": b"newer"})
+    assert copy.strays({}) == ["tests/test_newer.py"]
+
+
+def edited_project(folder):
+    """A copy with work in it, and the paths that the user has changed since it was made."""
+    root = write(folder, package() | {"gone.py": "", "later.py": "1", "data": "a file"})
+    copy = workspace_of(root).copy
+    copy.stage({"tests/test_new.py": b"new"})
+    rewrite_unseen(root / "shop/sign.py")
+    (root / "gone.py").unlink()
+    (root / "data").unlink()
+    write(root, {"data/new.py": "new"})
+    expected = snapshot(root)
+    write(root, {"later.py": "2"})
+    return copy, ["shop/sign.py", "gone.py", "data/new.py", "never.py"], expected
+
+
+def assert_starts_from(copy, expected):
+    assert copy.changed() == []
+    assert git(copy.root, "status", "--porcelain") == ""
+    assert (copy.original("gone.py"), copy.original("data/new.py")) == (None, b"new")
+    write(copy.root, dict.fromkeys(expected, "spoilt"))
+    copy.stage({})
+    assert snapshot(copy.root) == expected | {".scate/test": copy.read(".scate/test")}
+
+
+def test_amending_makes_the_users_changes_part_of_the_start(tmp_path):
+    copy, paths, expected = edited_project(tmp_path)
+    copy.amend(tmp_path, paths)
+    assert_starts_from(copy, expected)
+    assert b"sign.py" not in copy.patch({"tests/test_new.py": b"new"})
+
+
+@pytest.mark.parametrize("command", ["read-tree", "write-tree", "update-ref", "ls-tree", "init"])
+def test_amending_can_be_repeated_after_a_kill(tmp_path, monkeypatch, command):
+    copy, paths, expected = edited_project(tmp_path)
+    real = Git.raw
+
+    def die(git, *args, **options):
+        if args[0] == command:
+            (copy.history / "index.lock").touch()
+            raise KeyboardInterrupt
+        return real(git, *args, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Git, "raw", die)
+        with pytest.raises(KeyboardInterrupt):
+            copy.amend(tmp_path, paths)
+    copy.amend(tmp_path, paths)
+    assert_starts_from(copy, expected)
 
 
 def test_scates_own_home_is_not_copied_from_inside_the_project(tmp_path, monkeypatch):

@@ -25,6 +25,8 @@ from support.kinds import (
 )
 from support.projects import repository, snapshot, write
 
+pytestmark = pytest.mark.usefixtures("plugins")
+
 NEW = {"tests/test_more.py": negative("shop.sign")}
 PROJECT = "[project]\nname = 'shop'\nversion = '1'\n"
 BACKEND = "[build-system]\nrequires = ['{}']\nbuild-backend = '{}'\n"

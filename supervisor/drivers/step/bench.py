@@ -20,7 +20,6 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.store.campaigns import CampaignLedger
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.checkout import CACHES
 from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.workspace import Workspace, twin
 
@@ -39,9 +38,7 @@ class Bench:
     def unjudged(self) -> list[str]:
         if not (copy := self.agents_copy):
             return []
-        excluded = [f"--exclude={name}" for name in CACHES]
-        found = map(copy.from_top, copy.git.paths("ls-files", "--modified", "--others", *excluded))
-        return [path for path in found if copy.read(path) != self.work.files.get(path)]
+        return [path for path in copy.changed() if copy.read(path) != self.work.files.get(path)]
 
 
 class Benches(Protocol):
