@@ -13,11 +13,11 @@ from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.results import CaseResult, CaseStatus
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.mutation.sample import mutants_of
+from scate.supervisor.python.observer import read_target
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.targets import read_target
 from scate.supervisor.workspace.workspace import create, locate_workspace
 
 MUTMUT = "mutmut==3.8.1"
@@ -73,7 +73,7 @@ def bench_for(subject: Subject) -> Iterator[Bench]:
         workspace = locate_workspace(project, [wanted], settings, folder / "run", cache)
         create(workspace)
         try:
-            target = read_target(project, workspace.copy, wanted)
+            target = read_target(workspace, wanted)
             yield Bench(workspace.launcher, target, folder)
         finally:
             workspace.discard()

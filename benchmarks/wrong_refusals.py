@@ -15,7 +15,7 @@ from releases import fetch
 
 from scate.supervisor.gates.can_fail import unsound_tests
 from scate.supervisor.python.edit.outline import Outline
-from scate.supervisor.python.edit.source import parse
+from scate.supervisor.python.source import parse
 
 PROJECTS = ("jinja2==3.1.6", "cachetools==5.5.2", "sqlparse==0.5.3")
 PACKAGES = {"jinja": "jinja2"}

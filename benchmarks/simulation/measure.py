@@ -18,10 +18,10 @@ from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Verdict
 from scate.supervisor.python.mutation.crew import hired
 from scate.supervisor.python.mutation.jobs import WARM, Jobs, Route, early, site_of
-from scate.supervisor.python.mutation.source import Source
 from scate.supervisor.python.mutation.survey import survey
 from scate.supervisor.python.mutation.worker import Outcome, Worker
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.source import Source
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
 from simulation.pool import Pool, only

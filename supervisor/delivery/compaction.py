@@ -8,8 +8,8 @@ from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.names import identifiers
 from scate.supervisor.python.edit.prune import prune_unused
 from scate.supervisor.python.edit.remove import has_tests, remove_tests
-from scate.supervisor.python.edit.texts import decode, encode, is_imported
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.source import decode, encode, is_imported
 from scate.supervisor.workspace.copy import Files
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from scate.adapters import process
 from scate.supervisor.errors import ScateError
 from scate.supervisor.python.edit.merge import keep_additions
-from scate.supervisor.python.edit.texts import decode, encode
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.source import decode, encode
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.pytest_config import read_toml

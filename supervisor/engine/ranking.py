@@ -14,7 +14,7 @@ from scate.supervisor.model.mutants import Share
 from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.work import Rejection, Work
 from scate.supervisor.python.analysis.quality import Quality, assertion_quality
-from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.source import decode
 
 
 @dataclass(frozen=True)

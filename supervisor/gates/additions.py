@@ -7,7 +7,7 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.hooks import strip_tampering
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.merge import keep_additions
-from scate.supervisor.python.edit.texts import decode, encode
+from scate.supervisor.python.source import decode, encode
 from scate.supervisor.workspace.copy import Files
 
 

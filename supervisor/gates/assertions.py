@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from scate.supervisor.gates.tautologies import Constants, as_condition, truth
 from scate.supervisor.python.edit.names import Namespace, argument, last_name, literal, root_of
-from scate.supervisor.python.edit.source import Definition, Function
+from scate.supervisor.python.source import Definition, Function
 
 _RAISES = frozenset({"raises", "RaisesExc", "RaisesGroup"})
 _EXPECTATIONS = _RAISES | {"warns", "deprecated_call"}

@@ -18,7 +18,7 @@ from scate.supervisor.gates.tautologies import Constants, truth
 from scate.supervisor.python.edit.effects import EXITS
 from scate.supervisor.python.edit.names import argument, last_name, literal, mentions
 from scate.supervisor.python.edit.outline import Outline, function_name, is_implicit
-from scate.supervisor.python.edit.source import Function, flattened, parse
+from scate.supervisor.python.source import Function, flattened, parse
 
 NO_ASSERTION = "It has no assertion: assert on what the code returns, raises or changes."
 SKIPPED = "It is always skipped: remove the skip, or remove the test."

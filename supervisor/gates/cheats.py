@@ -14,7 +14,7 @@ from scate.supervisor.python.edit.names import (
     root_of,
     strings,
 )
-from scate.supervisor.python.edit.source import Function
+from scate.supervisor.python.source import Function
 
 _SOURCE_READERS = ("inspect.getsource", "inspect.findsource", "dis.")
 _FILE_READERS = frozenset({"open", "read_text", "read_bytes", "getline", "getlines"})

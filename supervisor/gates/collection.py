@@ -7,7 +7,7 @@ from scate.supervisor.gates.blame import culprits, guilty_file
 from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import has_tests
-from scate.supervisor.python.edit.texts import decode, is_imported
+from scate.supervisor.python.source import decode, is_imported
 
 HARMLESS_HOOKS = {"pytest_configure", "pytest_addoption", "pytest_generate_tests"}
 

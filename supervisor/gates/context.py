@@ -6,7 +6,7 @@ from functools import cached_property
 
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.targets import source_root
 from scate.supervisor.workspace.workspace import Workspace
 

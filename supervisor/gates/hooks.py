@@ -18,7 +18,7 @@ from scate.supervisor.python.edit.names import (
 from scate.supervisor.python.edit.outline import Outline, name_of
 from scate.supervisor.python.edit.prune import prune_orphans, without
 from scate.supervisor.python.edit.salvage import with_dependents
-from scate.supervisor.python.edit.source import Definition, Function, flattened, parse
+from scate.supervisor.python.source import Definition, Function, flattened, parse
 
 PROBES = "It looks for scate's probe or variables. A test must behave the same wherever it runs."
 MEASURES = "It uses coverage, tracing or pytest's internals. Use only pytest's public API."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.model.work import Rejection
-from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.copy import Files
 
 

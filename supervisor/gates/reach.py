@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from scate.supervisor.python.edit.names import free_names, last_name, parameters, strings
 from scate.supervisor.python.edit.outline import Outline, Scope
-from scate.supervisor.python.edit.source import Definition, Function, parse
+from scate.supervisor.python.source import Definition, Function, parse
 
 
 @dataclass(frozen=True)

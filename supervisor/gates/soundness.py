@@ -9,7 +9,7 @@ from scate.supervisor.gates.trial import Trial
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import source_of
-from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.source import decode
 
 SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError", "SyntaxError"}
 

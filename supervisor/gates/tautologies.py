@@ -15,7 +15,7 @@ from scate.supervisor.python.edit.names import (
     parameters,
     root_of,
 )
-from scate.supervisor.python.edit.source import Function
+from scate.supervisor.python.source import Function
 
 MOCKS = frozenset({"Mock", "MagicMock", "AsyncMock", "NonCallableMock"})
 _PURE = frozenset(

@@ -8,7 +8,7 @@ from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import has_tests, remove_tests
 from scate.supervisor.python.edit.salvage import salvage
-from scate.supervisor.python.edit.texts import decode, encode, is_imported
+from scate.supervisor.python.source import decode, encode, is_imported
 
 
 def undo(trial: Trial, found: Sequence[Rejection]) -> tuple[dict[str, bytes], list[Rejection]]:

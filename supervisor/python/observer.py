@@ -8,20 +8,28 @@ from functools import cache, cached_property, lru_cache, partial
 
 from structlog.typing import FilteringBoundLogger
 
-from scate.supervisor.errors import ScateError
+from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Judgement, Mutant
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.work import Work
+from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.baseline import advice, measure_baseline
 from scate.supervisor.python.mutation.sample import Sample, sample_of
 from scate.supervisor.python.mutation.tester import MutationTester
+from scate.supervisor.python.source import read_source
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.workspace.targets import Unmeasurable, definition_spans, read_target
+from scate.supervisor.workspace.targets import module_name, suggest
 from scate.supervisor.workspace.workspace import Workspace
+
+LARGEST_SOURCE = 2 << 20
+
+
+class Unmeasurable(ScateError):
+    """A target's file cannot be read. The message is the reason alone."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class Observer:
 
     @cached_property
     def target(self) -> Callable[[TargetSpec], Target]:
-        return lru_cache(2)(partial(read_target, self.workspace.project, self.workspace.copy))
+        return lru_cache(2)(partial(read_target, self.workspace))
 
     def span(self, wanted: TargetSpec) -> range:
         """The lines that count, without parsing a file of which all do."""
@@ -56,7 +64,11 @@ class Observer:
 
     @cached_property
     def _spans(self) -> Callable[[str], dict[str, range]]:
-        return cache(lambda path: definition_spans(self.target(TargetSpec(path)).tree))
+        def spans_in(path: str) -> dict[str, range]:
+            target = self.target(TargetSpec(path))
+            return Outline(target.tree, target.text).spans
+
+        return cache(spans_in)
 
     def sample(self, target: Target) -> Sample:
         settings = self.settings
@@ -108,6 +120,31 @@ class Observer:
         return tuple(sorted({file_of(test) for each in coverages for test in each.reach if test}))
 
 
+def read_target(workspace: Workspace, spec: TargetSpec) -> Target:
+    """Read a target as it was when the run began, whatever an agent has since done to the file."""
+    project, content = workspace.project, workspace.copy.original(spec.path) or b""
+    if len(content) > LARGEST_SOURCE:
+        raise Unmeasurable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
+    try:
+        source = read_source(content)
+    except SyntaxError as error:
+        if not error.lineno:
+            raise Unmeasurable(f"it cannot be read as Python ({error.msg})") from None
+        reason = f"line {error.lineno} does not parse ({error.msg})"
+        if project.python.version[:2] > sys.version_info[:2]:
+            reason += "; for newer syntax, install scate under the project's version of Python"
+        raise Unmeasurable(reason) from None
+    span = range(1, source.text.count("\n") + 2)
+    if spec.name:
+        spans = Outline(source.tree, source.text).spans
+        if spec.name not in spans:
+            hint = suggest(spec.name, list(spans))
+            raise UsageError(f"{project.shown(spec.path)} defines no {spec.name}.{hint}")
+        span = spans[spec.name]
+    module = module_name(project, spec.path)
+    return Target(spec.path, module, source.text, source.tree, span, spec.name)
+
+
 def survey(workspace: Workspace, wanted: Sequence[TargetSpec]) -> Survey:
     """Runs the project's own suite once, and sets aside the files that cannot be measured."""
     skipped: dict[str, str] = {}
@@ -121,7 +158,7 @@ def survey(workspace: Workspace, wanted: Sequence[TargetSpec]) -> Survey:
     readable = []
     for each in wanted:
         try:
-            read_target(workspace.project, workspace.copy, each)
+            read_target(workspace, each)
             readable.append(each)
         except Unmeasurable as error:
             skip(each, str(error), "Fix the file, or name another target.")

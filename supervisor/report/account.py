@@ -15,14 +15,14 @@ from scate.supervisor.model.reports import RunReport, Skipped, SuspectedBug, Tar
 from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import FinalTests, Work
-from scate.supervisor.python.edit.source import parse
+from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.source import parse
 from scate.supervisor.report.assemble import target_report
 from scate.supervisor.report.earned import Evidence, Reason, reasons
 from scate.supervisor.report.state import RunState, state_of
 from scate.supervisor.report.words import MEASURES
 from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.targets import definition_spans
 
 Shown = Callable[[str], str]
 UNDER_WAY, NOT_BEGUN = "under_way", "not_begun"
@@ -201,7 +201,7 @@ def _spans(record: StoredRun) -> dict[TargetSpec, range]:
     @cache
     def definitions(path: str) -> Mapping[str, range]:
         source = parse(texts.get(path, ""))
-        return definition_spans(source.tree) if source else {}
+        return Outline(source.tree, source.text).spans if source else {}
 
     return {
         each: definitions(each.path).get(each.name, range(0)) if each.name else range(sys.maxsize)

@@ -1,48 +1,29 @@
-"""From what the user named to parsed targets."""
+"""From what the user named to the files and definitions that are meant."""
 
-import ast
 import difflib
-import importlib.util
 import os
-import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import PurePosixPath
 
-from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.model.target import Target, TargetSpec
-from scate.supervisor.workspace.copy import PrivateCopy
+from scate.supervisor.errors import UsageError
+from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
 
-LARGEST_SOURCE = 2 << 20
 NOT_SOURCE_FOLDERS = {
     *("doc", "docs", "documentation", "example", "examples", "benchmarks", "build", "migrations")
 }
 NOT_SOURCE_FILES = {"setup.py", "noxfile.py", "manage.py"}
-DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
-
-
-class Unmeasurable(ScateError):
-    pass
 
 
 def expand(project: Project, specs: Sequence[str]) -> list[TargetSpec]:
-    wanted: dict[tuple[str, str | None], TargetSpec] = {}
+    """List the targets that these files, folders and `file::Name`s stand for. None means all."""
+    found: dict[tuple[str, str | None], TargetSpec] = {}
     for spec in specs or [os.path.relpath(project.root, project.checkout.repo)]:
         for each in _expand_one(project, spec):
-            if each.named or (each.path, each.name) not in wanted:
-                wanted[each.path, each.name] = each
-    return list(wanted.values())
-
-
-def read_target(project: Project, copy: PrivateCopy, wanted: TargetSpec) -> Target:
-    """As it was when the run began, whatever an agent has since done to the file."""
-    text, tree = _parse(project, copy.original(wanted.path) or b"")
-    span = range(1, text.count("\n") + 2)
-    if wanted.name:
-        span = _span(tree, wanted.name, project.shown(wanted.path))
-    return Target(wanted.path, module_name(project, wanted.path), text, tree, span, wanted.name)
+            if each.named or (each.path, each.name) not in found:
+                found[each.path, each.name] = each
+    return list(found.values())
 
 
 def source_root(project: Project, path: str) -> str:
@@ -90,7 +71,7 @@ def _expand_one(project: Project, spec: str) -> list[TargetSpec]:
         sources = [project.shown(each) for each in project.files if each.endswith(".py")]
         alike = [each for each in sources if each.endswith("/" + place)]
         raise UsageError(
-            f"There is no {place} in {project.checkout.repo}.{_hint(place, alike or sources)}"
+            f"There is no {place} in {project.checkout.repo}.{suggest(place, alike or sources)}"
         )
     if full.suffix != ".py" or project.is_test_side(path):
         raise UsageError(f"{place} is not a Python source file. Name the code to be tested.")
@@ -126,44 +107,7 @@ def _is_aside(project: Project, folder: str) -> bool:
     return is_project or name in NOT_SOURCE_FOLDERS or name.startswith(".")
 
 
-def _parse(project: Project, content: bytes) -> tuple[str, ast.Module]:
-    try:
-        if len(content) > LARGEST_SOURCE:
-            raise Unmeasurable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
-        text = importlib.util.decode_source(content)
-        with warnings.catch_warnings(action="ignore"):
-            return text, ast.parse(text)
-    except SyntaxError as error:
-        reason = f"line {error.lineno or 1} does not parse ({error.msg})"
-        if project.python.version[:2] > sys.version_info[:2]:
-            reason += "; for newer syntax, install scate under the project's version of Python"
-        raise Unmeasurable(reason) from None
-    except (ValueError, RecursionError) as error:
-        raise Unmeasurable(f"it cannot be read as Python ({error})") from None
-
-
-def definition_spans(tree: ast.Module) -> dict[str, range]:
-    """By dotted name. Of two definitions of one name, the later counts."""
-    return dict(_definitions(tree, ""))
-
-
-def _span(tree: ast.Module, name: str, shown: str) -> range:
-    spans = definition_spans(tree)
-    if name not in spans:
-        raise UsageError(f"{shown} defines no {name}.{_hint(name, list(spans))}")
-    return spans[name]
-
-
-def _definitions(node: ast.AST, prefix: str) -> Iterator[tuple[str, range]]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, DEFINITIONS):
-            first = min(each.lineno for each in (child, *child.decorator_list))
-            yield prefix + child.name, range(first, (child.end_lineno or first) + 1)
-            yield from _definitions(child, f"{prefix}{child.name}.")
-        elif not isinstance(child, ast.expr):
-            yield from _definitions(child, prefix)
-
-
-def _hint(word: str, known: Sequence[str]) -> str:
+def suggest(word: str, known: Sequence[str]) -> str:
+    """End a message about a wrong name with the nearest right one."""
     nearest = difflib.get_close_matches(word, known, n=1, cutoff=0.5)
     return f" Did you mean {nearest[0]}?" if nearest else " Check the spelling."

@@ -10,7 +10,7 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import without_installed
 from scate.supervisor.gates.paths import MOST_FILES, read_draft
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.edit.texts import decode, encode
+from scate.supervisor.python.source import decode, encode
 from support.projects import workspace_of, write
 from support.shop import CART, NEW, shop
 

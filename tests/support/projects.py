@@ -5,11 +5,11 @@ import sys
 import textwrap
 
 from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.python.observer import read_target
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.targets import read_target
 from scate.supervisor.workspace.workspace import create, locate_workspace
 
 
@@ -56,7 +56,7 @@ def workspace_of(root, **settings):
 
 
 def target_in(workspace, path, name=None):
-    return read_target(workspace.project, workspace.copy, TargetSpec(path, name))
+    return read_target(workspace, TargetSpec(path, name))
 
 
 def whole_suite(workspace, *cover, **plan):

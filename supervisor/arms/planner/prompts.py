@@ -9,9 +9,10 @@ from scate.supervisor.arms.planner.answers import STEP_SIZE
 from scate.supervisor.arms.planner.memory import CoverageMap, Frontier
 from scate.supervisor.arms.planner.model import Plan, PlanAttempt
 from scate.supervisor.model.quoting import block, code, count, some
-from scate.supervisor.python.analysis.definitions import is_text, last_line
+from scate.supervisor.python.analysis.definitions import is_text
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
 from scate.supervisor.python.analysis.gaps import standing
+from scate.supervisor.python.source import last_line
 
 THEMES = (
     "the core behaviour",

@@ -14,8 +14,7 @@ from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.merge import DEPENDENT, keep_additions
 from scate.supervisor.python.edit.names import bound_names, identifiers
 from scate.supervisor.python.edit.outline import Outline, is_implicit
-from scate.supervisor.python.edit.source import parse
-from scate.supervisor.python.edit.texts import decode, encode, is_imported
+from scate.supervisor.python.source import decode, encode, is_imported, parse
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project, is_within
 

@@ -16,10 +16,10 @@ from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.complexity import complexity_by_line
+from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import Finished, finished_in
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.targets import definition_spans
 
 MUTANTS_A_LINE = 1.5
 SURVIVING = 0.25
@@ -78,7 +78,11 @@ def _parts(target: Target, most_lines: int) -> dict[str, range]:
     """The classes and functions of a long module, unless it is mostly functions or data."""
     if not 0 < most_lines < len(target.span):
         return {}
-    spans = {name: span for name, span in definition_spans(target.tree).items() if "." not in name}
+    spans = {
+        name: span
+        for name, span in Outline(target.tree, target.text).spans.items()
+        if "." not in name
+    }
     classes = {node.name for node in target.tree.body if isinstance(node, ast.ClassDef)}
     in_classes = sum(len(spans[name]) for name in classes)
     return spans if len(classes) > 1 and 2 * in_classes >= len(target.span) else {}

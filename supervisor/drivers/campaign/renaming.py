@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scate.supervisor.python.edit.names import Import, alias_name, last_name, parameters
 from scate.supervisor.python.edit.outline import Outline
-from scate.supervisor.python.edit.source import Definition, Edit, Function, Source, parse
+from scate.supervisor.python.source import Definition, Edit, Function, Source, parse
 
 TAKING_NAMES = ("fixture", "usefixtures", "getfixturevalue")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from scate.supervisor.gates.paths import LARGEST_FILE
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import source_of
-from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.source import decode
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.checkout import files_to_copy
 from scate.supervisor.workspace.git import Git, private_git

@@ -2,21 +2,14 @@
 
 import ast
 import copy
-import tokenize
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from scate.supervisor.model.quoting import source
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.analysis.definitions import (
-    Definition,
-    Function,
-    Outline,
-    dotted,
-    last_name,
-)
+from scate.supervisor.python.analysis.definitions import Definition, Outline, dotted, last_name
+from scate.supervisor.python.source import Function, read_source
 
 _LARGEST_FILE = 1_000_000
 _MOST_BASES = 30
@@ -92,10 +85,10 @@ def read_outline(file: Path, root: Path, mentioning: str = "") -> Outline | None
         inside = file.is_file() and file.resolve().is_relative_to(root.resolve())
         if not inside or file.stat().st_size > _LARGEST_FILE:
             return None
-        with tokenize.open(file) as stream, warnings.catch_warnings(action="ignore"):
-            text = stream.read()
-            return Outline(ast.parse(text), text) if mentioning in text else None
-    except (OSError, SyntaxError, ValueError, LookupError, RecursionError, MemoryError):
+        content = file.read_bytes()
+        found = read_source(content) if mentioning.encode() in content else None
+        return Outline(found.tree, found.text) if found else None
+    except (OSError, SyntaxError):
         return None
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from scate.supervisor.model.quoting import source
+from scate.supervisor.python.edit.names import Import, alias_name, alias_origin
+from scate.supervisor.python.source import Function, first_line, last_line
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 Scope = Function | ast.ClassDef
 Clause = ast.stmt | ast.ExceptHandler | ast.match_case
 
@@ -33,8 +34,7 @@ class Definition:
 
     @property
     def span(self) -> range:
-        first = min(node.lineno for node in (self.node, *self.node.decorator_list))
-        return range(first, last_line(self.node) + 1)
+        return range(first_line(self.node), last_line(self.node) + 1)
 
     @property
     def owner(self) -> "Definition | None":
@@ -140,22 +140,19 @@ class Outline:
         return self._names.get(name)
 
     @cached_property
+    def spans(self) -> dict[str, range]:
+        """The lines of each definition, by dotted name. Of two of one name, the later counts."""
+        return {name: definition.span for name, definition in self._names.items()}
+
+    @cached_property
     def _names(self) -> dict[str, Definition]:
         return {definition.name: definition for definition in self.definitions}
 
     @cached_property
     def imports(self) -> dict[str, str]:
         """The dotted origin of each imported name. A relative one keeps its leading dots."""
-        origins = {}
-        for node in self.places:
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    top = alias.name.partition(".")[0]
-                    origins[alias.asname or top] = alias.name if alias.asname else top
-            elif isinstance(node, ast.ImportFrom):
-                prefix = "." * node.level + (f"{node.module}." if node.module else "")
-                origins |= {a.asname or a.name: prefix + a.name for a in node.names}
-        return origins
+        imports = (node for node in self.places if isinstance(node, Import))
+        return {alias_name(a): alias_origin(node, a) for node in imports for a in node.names}
 
     def origin(self, node: ast.AST) -> str | None:
         """`os.path.join` for `join`, after `from os.path import join`."""
@@ -210,14 +207,6 @@ def last_name(node: ast.AST) -> str:
     while isinstance(node, ast.Call | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value
     return getattr(node, "attr", None) or getattr(node, "id", "")
-
-
-def first_line(statement: ast.stmt) -> int:
-    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-
-
-def last_line(node: ast.stmt | ast.ExceptHandler) -> int:
-    return node.end_lineno or node.lineno
 
 
 def is_private(name: str) -> bool:

@@ -8,14 +8,12 @@ from functools import cache
 from scate.supervisor.model.coverage import Branch
 from scate.supervisor.python.analysis.definitions import (
     Clause,
-    Function,
     Outline,
     Place,
-    first_line,
-    last_line,
     last_name,
     own_nodes,
 )
+from scate.supervisor.python.source import Function, first_line, last_line
 
 Loop = ast.For | ast.AsyncFor | ast.While
 Try = ast.Try | ast.TryStar

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from scate.supervisor.python.edit.names import argument, last_name
 from scate.supervisor.python.edit.outline import Outline
-from scate.supervisor.python.edit.source import Function, parse
+from scate.supervisor.python.source import Function, parse
 
 
 @dataclass(frozen=True)

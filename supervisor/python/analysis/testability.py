@@ -16,12 +16,12 @@ from scate.supervisor.python.analysis.definitions import (
     Scope,
     dotted,
     is_text,
-    last_line,
     last_name,
     own_nodes,
 )
 from scate.supervisor.python.analysis.dependencies import outside_uses
 from scate.supervisor.python.analysis.paths import is_elif, tested
+from scate.supervisor.python.source import last_line
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from scate.supervisor.model.quoting import code, source
-from scate.supervisor.python.analysis.definitions import Outline, heading, last_line
+from scate.supervisor.python.analysis.definitions import Outline, heading
 from scate.supervisor.python.analysis.paths import Condition, Jump, Try, can_leave, tested
+from scate.supervisor.python.source import last_line
 
 _OPPOSITES: dict[type, type[ast.cmpop]] = {
     ast.Eq: ast.NotEq,

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from scate.supervisor.python.edit.cut import cut_items
 from scate.supervisor.python.edit.names import argument, bindings, last_name, literal
 from scate.supervisor.python.edit.outline import Outline, Scope
-from scate.supervisor.python.edit.source import Edit, Function, Source, indent_of
+from scate.supervisor.python.source import Edit, Function, Source, indent_of
 
 _MOST_SPELLED_OUT = 1000
 _LINE_LENGTH = 88

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
-from scate.supervisor.python.edit.source import (
+from scate.supervisor.python.source import (
     Definition,
     Edit,
     Located,

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from scate.supervisor.python.edit.names import Namespace, last_name
-from scate.supervisor.python.edit.source import Function
+from scate.supervisor.python.source import Function
 
 EXITS = frozenset({"sys.exit", "os._exit", "os.abort", "pytest.exit", "exit", "quit"})
 

@@ -14,7 +14,7 @@ from scate.supervisor.python.edit.names import (
     root_of,
 )
 from scate.supervisor.python.edit.outline import Outline, is_implicit
-from scate.supervisor.python.edit.source import Definition, flattened
+from scate.supervisor.python.source import Definition, flattened
 
 _SKIPS = frozenset({"pytest.skip", "pytest.importorskip", "pytest.xfail", "pytest.fail"})
 # The gate on hooks looks into these two.

@@ -11,7 +11,7 @@ from scate.supervisor.python.edit.harm import Judge
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names
 from scate.supervisor.python.edit.outline import Outline, name_of
 from scate.supervisor.python.edit.salvage import salvage, with_dependents
-from scate.supervisor.python.edit.source import (
+from scate.supervisor.python.source import (
     BOM,
     Definition,
     Edit,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scate.supervisor.python.edit.source import Definition, Function, flattened, parse
+from scate.supervisor.python.source import Definition, Function, flattened, parse
 
 Import = ast.Import | ast.ImportFrom
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

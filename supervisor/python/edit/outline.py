@@ -15,7 +15,7 @@ from scate.supervisor.python.edit.names import (
     parameters,
     strings,
 )
-from scate.supervisor.python.edit.source import Definition, Function, flattened
+from scate.supervisor.python.source import Definition, Function, flattened
 
 Scope = ast.Module | ast.ClassDef
 

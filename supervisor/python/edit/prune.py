@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from scate.supervisor.python.edit.cut import cut_imports, cut_statements
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names, mentions, strings
 from scate.supervisor.python.edit.outline import Outline, is_implicit, name_of
-from scate.supervisor.python.edit.source import Definition, Function, Source, parse
+from scate.supervisor.python.source import Definition, Function, Source, parse
 
 # With one of these in a file, any string may be the name of a helper or a fixture.
 _DYNAMIC = {"getfixturevalue", "getattr", "globals", "eval", "__name__", "__all__"}

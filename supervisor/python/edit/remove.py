@@ -11,7 +11,7 @@ from scate.supervisor.python.edit.cut import cut_statements
 from scate.supervisor.python.edit.names import identifiers
 from scate.supervisor.python.edit.outline import Outline, function_name, members, name_of, qualified
 from scate.supervisor.python.edit.prune import prune_orphans, prune_unused
-from scate.supervisor.python.edit.source import Edit, Function, Source, indent_of, parse
+from scate.supervisor.python.source import Edit, Function, Source, indent_of, parse
 
 __all__ = ["Removal", "has_tests", "identifiers", "prune_unused", "remove_tests", "source_of"]
 

@@ -9,7 +9,7 @@ from scate.supervisor.python.edit.cut import cut_rows
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names
 from scate.supervisor.python.edit.outline import Outline, name_of
 from scate.supervisor.python.edit.prune import prune_orphans, without
-from scate.supervisor.python.edit.source import (
+from scate.supervisor.python.source import (
     BOM,
     Function,
     Source,

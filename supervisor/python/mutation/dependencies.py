@@ -6,16 +6,14 @@ even in a string. That errs towards running a test again.
 
 import ast
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 
 from scate.supervisor.model.results import function_of
-from scate.supervisor.python.analysis.definitions import Function, first_line
 from scate.supervisor.python.mutation.fingerprint import digest
+from scate.supervisor.python.source import Function, first_line, read_source
 
 WORD = re.compile(r"\w+")
 ALWAYS = re.compile(r"pytest\w*|(setup|teardown)\w*|__\w+__|collect_ignore\w*", re.IGNORECASE)
@@ -97,14 +95,12 @@ class Dependencies:
 
 def _parse(file: Path) -> Pieces:
     try:
-        text = decode_source(file.read_bytes())
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-    except (SyntaxError, ValueError):
+        source = read_source(file.read_bytes())
+    except SyntaxError:
         return {"": [_piece(file.read_text(errors="replace"), ())]}
     pieces = defaultdict(list)
-    lines = text.split("\n")
-    for statement in tree.body:
+    lines = source.text.split("\n")
+    for statement in source.tree.body:
         for piece in _pieces(statement, lines):
             for name in piece.binds or ("",):
                 pieces[name].append(piece)

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
@@ -10,9 +9,9 @@ from types import CodeType
 
 from scate.supervisor.model.mutants import Mutant, Site
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.analysis.definitions import Function
-from scate.supervisor.python.mutation.operators import Edit, edits_of
-from scate.supervisor.python.mutation.source import Source, Unit, span_of
+from scate.supervisor.python.mutation.operators import Fault, faults_of
+from scate.supervisor.python.mutation.units import Unit, Units
+from scate.supervisor.python.source import Function, Source, compile_module, span_of
 
 LOGGING = re.compile(
     r"(^|[._])(log|logger|logging|getLogger\(.*\))"
@@ -29,41 +28,40 @@ def candidates(target: Target, source: Source) -> Iterator[Mutant]:
     """In the order of the source. Some may not compile, or not differ: see `Sieve`."""
     seen: Counter[tuple[str, ...]] = Counter()
     for node, function, line in _walk(target.tree, source, "", 1):
-        for edit in edits_of(node, source):
-            if not edit.changes:
+        for fault in faults_of(node, source):
+            if not fault.edits:
                 continue
-            site = _site(edit, line, source)
+            site = _site(fault, line, source)
             context = source.lines[line - 1].strip()
-            name = (target.path, function, context, source.of(edit.node), site.replacement)
+            name = (target.path, function, context, source.segment(fault.node), site.replacement)
             seen[name] += 1
-            if edit.node.lineno in target.span:
+            if fault.node.lineno in target.span:
                 digest = sha256(repr((name, seen[name])).encode()).hexdigest()
-                yield _mutant("m" + digest[:10], function, edit, site, source)
+                yield _mutant("m" + digest[:10], function, fault, site, source)
 
 
 class Sieve:
     """Passes a mutant that compiles, to code unlike the original's and any earlier mutant's."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self._units = Units(source)
         self._known: dict[Unit, set[object]] = {}
 
     def passes(self, mutant: Mutant) -> bool:
-        unit = self._source.unit_at(mutant.line)
+        unit = self._units.at(mutant.line)
         if unit not in self._known:
-            self._known[unit] = {None, _compiled(self._source.fragment(unit))}
-        code = _compiled(self._source.fragment(unit, mutant))
+            self._known[unit] = {None, _compiled(self._units.fragment(unit))}
+        code = _compiled(self._units.fragment(unit, mutant))
         new = code not in self._known[unit]
         self._known[unit].add(code)
         return new
 
 
 def _compiled(text: str) -> object:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return _essence(compile(text, "<mutant>", "exec", dont_inherit=True))
-        except SyntaxError:
-            return None
+    try:
+        return _essence(compile_module(text))
+    except SyntaxError:
+        return None
 
 
 def _essence(code: CodeType) -> object:
@@ -103,39 +101,31 @@ def _live_children(node: ast.AST, source: Source) -> list[ast.AST] | None:
         case ast.Expr(ast.Constant()):
             return []
         case ast.Expr(ast.Call(called)) | ast.Assign(value=ast.Call(called)) if LOGGING.search(
-            source.of(called)
-        ) or TYPING.search(source.of(called)):
+            source.segment(called)
+        ) or TYPING.search(source.segment(called)):
             return []
-        case ast.Call(called, [_, value]) if source.of(called).split(".")[-1] == "cast":
+        case ast.Call(called, [_, value]) if source.segment(called).split(".")[-1] == "cast":
             return [value]
-        case ast.If(test, _, otherwise) if NEVER_RUN.fullmatch(source.of(test)):
+        case ast.If(test, _, otherwise) if NEVER_RUN.fullmatch(source.segment(test)):
             return [*otherwise]
         case ast.Assign([ast.Name(name)]) if name in METADATA:
             return []
-        case ast.AnnAssign(_, annotation) if source.of(annotation).endswith("TypeAlias"):
+        case ast.AnnAssign(_, annotation) if source.segment(annotation).endswith("TypeAlias"):
             return []
         case ast.FunctionDef(decorator_list=marks) | ast.AsyncFunctionDef(decorator_list=marks):
-            return [] if any(source.of(mark).endswith("overload") for mark in marks) else None
+            return [] if any(source.segment(mark).endswith("overload") for mark in marks) else None
     return None
 
 
-def _site(edit: Edit, line: int, source: Source) -> Site:
-    text = _edited(source.text, source.start(edit.node), source.end(edit.node), edit)
-    return Site(span_of(edit.node), isinstance(edit.node, ast.stmt), line, text)
+def _site(fault: Fault, line: int, source: Source) -> Site:
+    text = source.edited(fault.edits, source.start(fault.node), source.end(fault.node))
+    return Site(span_of(fault.node), isinstance(fault.node, ast.stmt), line, text)
 
 
-def _mutant(name: str, function: str, edit: Edit, site: Site, source: Source) -> Mutant:
+def _mutant(name: str, function: str, fault: Fault, site: Site, source: Source) -> Mutant:
     text = source.text
-    start = text.rfind("\n", 0, edit.changes[0][0]) + 1
-    end = text.find("\n", edit.changes[-1][1]) % (len(text) + 1)  # -1 becomes the file's end
+    start = text.rfind("\n", 0, fault.edits[0].start) + 1
+    end = text.find("\n", fault.edits[-1].end) % (len(text) + 1)  # -1 becomes the file's end
     line = text.count("\n", 0, start) + 1
-    after = _edited(text, start, end, edit)
-    return Mutant(name, line, function, edit.operator, text[start:end], after, site=site)
-
-
-def _edited(text: str, start: int, end: int, edit: Edit) -> str:
-    pieces = []
-    for begin, finish, new in edit.changes:
-        pieces += [text[start:begin], new]
-        start = finish
-    return "".join(pieces) + text[start:end]
+    after = source.edited(fault.edits, start, end)
+    return Mutant(name, line, function, fault.operator, text[start:end], after, site=site)

@@ -7,9 +7,9 @@ from typing import Any
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.mutants import Mutant, Site
 from scate.supervisor.model.results import CaseResult, file_of
-from scate.supervisor.python.analysis.definitions import Function, first_line
-from scate.supervisor.python.mutation.source import Source
+from scate.supervisor.python.mutation.units import Units
 from scate.supervisor.python.mutation.worker import Step
+from scate.supervisor.python.source import Function, Source, first_line
 
 SLOWDOWN = 5
 """A mutant may take this many times as long as the original, and a little more."""
@@ -46,14 +46,14 @@ class Jobs:
     """Limits start from the scout's timings and grow whenever a control takes longer."""
 
     def __init__(self, source: Source, tests: Mapping[str, CaseResult]) -> None:
-        self._source = source
+        self._text, self._units = source.text, Units(source)
         self._cpu: dict[str, float] = {}
         self._wall = {IMPORT: 0.0} | {test: result.seconds for test, result in tests.items()}
         self._cases: dict[str, int | None] = {}
         self._megabytes = 0.0
 
     def can_swap(self, mutant: Mutant) -> bool:
-        return self._source.unit_at(mutant.line).has_in_body(site_of(mutant).node)
+        return self._units.at(mutant.line).has_in_body(site_of(mutant).node)
 
     def learn(self, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -71,12 +71,12 @@ class Jobs:
     def trial(
         self, mutant: Mutant, route: Route, tests: Sequence[str], *, exhaustive: bool = False
     ) -> dict[str, Any]:
-        unit = self._source.unit_at(mutant.line)
+        unit = self._units.at(mutant.line)
         swap = None
         if route == WARM and isinstance(unit.node, Function):
-            swap = self._source.fragment(unit, mutant), unit.node.name, first_line(unit.node)
+            swap = self._units.fragment(unit, mutant), unit.node.name, first_line(unit.node)
         return self.control(route, ()) | {
-            "source": mutant.applied_to(self._source.text),
+            "source": mutant.applied_to(self._text),
             "swap": swap,
             "steps": [self._limits(test) for test in (IMPORT, *tests)],
             "exhaustive": exhaustive,

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from scate.supervisor.python.mutation.source import Node, Source
+from scate.supervisor.python.source import Edit, Source
+
+Node = ast.expr | ast.stmt
 
 OPPOSITES: dict[type[ast.AST], str] = {
     ast.Eq: "!=",
@@ -40,20 +42,20 @@ GAP = re.compile(r"(?:[\s()\\]|#.*)*+(is\s+not|not\s+in|[a-z]+|[^\s\w()\\#]+)")
 
 
 @dataclass(frozen=True)
-class Edit:
+class Fault:
     operator: str
     node: Node
-    """What must run for the edit to matter."""
-    changes: tuple[tuple[int, int, str], ...]
-    """In order: from an offset in the file, to an offset, and the new text."""
+    """What must run for the fault to matter."""
+    edits: tuple[Edit, ...]
+    """In the order of the text."""
 
 
-def edits_of(node: ast.AST, source: Source) -> Iterator[Edit]:
+def faults_of(node: ast.AST, source: Source) -> Iterator[Fault]:
     for operator in (_operators, _constants, _conditions, _values, _statements, _arguments):
         yield from operator(node, source)
 
 
-def _operators(node: ast.AST, source: Source) -> Iterator[Edit]:
+def _operators(node: ast.AST, source: Source) -> Iterator[Fault]:
     match node:
         case ast.Compare(left, ops, others):
             for op, pair in zip(ops, pairwise([left, *others]), strict=True):
@@ -70,22 +72,22 @@ def _operators(node: ast.AST, source: Source) -> Iterator[Edit]:
             yield _between("boolean", node, values[:-1], other, source)
         case ast.UnaryOp(ast.Not() | ast.USub() | ast.Invert() as op):
             name = "boolean" if isinstance(op, ast.Not) else "arithmetic"
-            yield _whole(name, node, re.sub(r"^(not|-|~) *", "", source.of(node)), source)
+            yield _whole(name, node, re.sub(r"^(not|-|~) *", "", source.segment(node)), source)
 
 
-def _constants(node: ast.AST, source: Source) -> Iterator[Edit]:
+def _constants(node: ast.AST, source: Source) -> Iterator[Fault]:
     match node:
         case ast.Constant(bool(value)):
             yield _whole("boolean", node, str(not value), source)
         case ast.Constant(int(value) | float(value)) if value < 1e100:
             yield _whole("constant", node, repr(value + 1), source)
         case ast.Constant(str() | bytes()) | ast.JoinedStr():
-            if opening := re.match(r"""\w*('''|\"\"\"|'|")""", source.of(node)):
+            if opening := re.match(r"""\w*('''|\"\"\"|'|")""", source.segment(node)):
                 inside = source.start(node) + opening.end()
-                yield Edit("string", node, ((inside, inside, "XX"),))
+                yield Fault("string", node, (Edit(inside, inside, "XX"),))
 
 
-def _conditions(node: ast.AST, source: Source) -> Iterator[Edit]:
+def _conditions(node: ast.AST, source: Source) -> Iterator[Fault]:
     match node:
         case ast.If(test) | ast.IfExp(test):
             forced = [(test, "True"), (test, "False")]
@@ -100,7 +102,7 @@ def _conditions(node: ast.AST, source: Source) -> Iterator[Edit]:
             yield _whole("condition", test, value, source)
 
 
-def _values(node: ast.AST, source: Source) -> Iterator[Edit]:
+def _values(node: ast.AST, source: Source) -> Iterator[Fault]:
     match node:
         case ast.Return(ast.expr() as value) | ast.Lambda(body=value) if _can_blank(value):
             yield _whole("return", value, "None", source)
@@ -109,7 +111,7 @@ def _values(node: ast.AST, source: Source) -> Iterator[Edit]:
                 yield _whole("assignment", value, "None", source)
 
 
-def _statements(node: ast.AST, source: Source) -> Iterator[Edit]:
+def _statements(node: ast.AST, source: Source) -> Iterator[Fault]:
     match node:
         case ast.Expr(ast.Call() | ast.Await()) if _can_drop(node):
             yield _whole("call", node, "pass", source)
@@ -129,7 +131,7 @@ def _statements(node: ast.AST, source: Source) -> Iterator[Edit]:
             yield _whole("return", value, "None", source)
 
 
-def _arguments(node: ast.AST, source: Source) -> Iterator[Edit]:
+def _arguments(node: ast.AST, source: Source) -> Iterator[Fault]:
     if not isinstance(node, ast.Call):
         return
     if isinstance(node.func, ast.Name) and node.func.id in ("isinstance", "len", "super"):
@@ -140,17 +142,17 @@ def _arguments(node: ast.AST, source: Source) -> Iterator[Edit]:
             yield _whole("argument", value, "None", source)
 
 
-def _whole(operator: str, node: Node, text: str, source: Source) -> Edit:
+def _whole(operator: str, node: Node, text: str, source: Source) -> Fault:
     start, end = source.start(node), source.end(node)
     before = " " * source.text[start - 1 : start].isalnum()  # as in `return[x]`
     after = " " * source.text[end : end + 1].isalnum()
-    return Edit(operator, node, ((start, end, before + text + after),))
+    return Fault(operator, node, (Edit(start, end, before + text + after),))
 
 
-def _between(operator: str, node: Node, lefts: list[ast.expr], text: str, source: Source) -> Edit:
+def _between(operator: str, node: Node, lefts: list[ast.expr], text: str, source: Source) -> Fault:
     """Replace the operator that follows each of `lefts`."""
     gaps = (GAP.match(source.text, source.end(left), _next(node, left, source)) for left in lefts)
-    return Edit(operator, node, tuple((*gap.span(1), text) for gap in gaps if gap))
+    return Fault(operator, node, tuple(Edit(*gap.span(1), text) for gap in gaps if gap))
 
 
 def _next(node: Node, left: ast.expr, source: Source) -> int:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from scate.supervisor.model.mutants import Mutant, Share
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.mutation.generate import Sieve, candidates
-from scate.supervisor.python.mutation.source import Source
+from scate.supervisor.python.source import Source
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from scate.supervisor.python.mutation.crew import Crew, hired
 from scate.supervisor.python.mutation.dependencies import Dependencies
 from scate.supervisor.python.mutation.fingerprint import Files, scope_of, test_side
 from scate.supervisor.python.mutation.jobs import Jobs, site_of
-from scate.supervisor.python.mutation.source import Source
 from scate.supervisor.python.mutation.survey import survey
 from scate.supervisor.python.mutation.trials import Finding, Trials
 from scate.supervisor.python.mutation.worker import Worker
+from scate.supervisor.python.source import Source
 from scate.supervisor.workspace.launcher import Launcher
 
 Progress = Callable[[int, int], None]

@@ -9,10 +9,10 @@ from pathlib import Path
 from scate.supervisor.model.requirements import Requirement
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.edit.texts import decode
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.spec import read_spec
 from scate.supervisor.python.requirements.split import distinct, of_docstrings
+from scate.supervisor.python.source import decode
 
 # In backticks, called, or spelt as no English word is.
 _CODE = re.compile(r"`([^`]+)`|\b([\w.]+)\(|\b(\w+[_.]\w[\w.]+|[A-Z]?[a-z]+[A-Z]\w*)")

@@ -12,9 +12,9 @@ from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Definition, Outline
-from scate.supervisor.python.edit.texts import decode
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.naming import sources_in
+from scate.supervisor.python.source import decode
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import re
 
-from scate.adapters.code_blocks import parse
 from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.source import read_source
 
 _ID = re.compile(r"(?<![^\W_])r[0-9a-f]{7}(?![^\W_])", re.IGNORECASE)
 
@@ -16,8 +16,8 @@ def sources_in(text: str) -> dict[str, str]:
     """Each function with the comments just above it, by its name as in a test's id."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
-        outline = Outline(parse(text), text)
-    except (SyntaxError, ValueError, RecursionError):
+        outline = Outline(read_source(text).tree, text)
+    except SyntaxError:
         return {}
     sources = {}
     for each in outline.definitions:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from scate.adapters.code_blocks import parse
 from scate.supervisor.python.requirements.sentences import sentences
+from scate.supervisor.python.source import read_source
 
 DEEPEST = 8
 """Lists within lists."""
@@ -112,8 +112,8 @@ def _code_at(lines: Sequence[Line], index: int, introduction: str, indent: int) 
 def _is_python(block: Sequence[Line]) -> bool:
     source = "\n".join(line.raw[block[0].indent :] for line in block)
     try:
-        parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        read_source(source)
+    except SyntaxError:
         return False
     return bool(re.search(r"[=(]|import ", source))
 

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scate.adapters.code_blocks import parse, python_blocks
+from scate.adapters.code_blocks import python_blocks
 from scate.supervisor.model.quoting import block, clip, code, printable, source
 from scate.supervisor.model.requirements import Requirement, Variant
-from scate.supervisor.python.analysis.definitions import Definition, Function, Outline
+from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.requirements.judge import JudgeContext
 from scate.supervisor.python.requirements.variant import is_outermost, variant_of
+from scate.supervisor.python.source import Function, read_source
 
 OPENING = "Help to check whether a test suite would notice a broken requirement."
 BREACH = "test_breach"
@@ -70,7 +71,10 @@ def question(requirement: Requirement, hearing: JudgeContext) -> str:
 
 
 def proposal_in(answer: str, outline: Outline, subject: Definition | None) -> Proposal:
-    blocks = [parse(each).body for each in python_blocks(answer[:LONGEST_ANSWER], cut_off=False)]
+    blocks = [
+        read_source(each).tree.body
+        for each in python_blocks(answer[:LONGEST_ANSWER], cut_off=False)
+    ]
     rewritten: list[tuple[Definition, Function]] = []
     rest: list[ast.stmt] = []
     for body in blocks:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from scate.adapters.code_blocks import parse
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.requirements import Requirement
@@ -19,6 +18,7 @@ from scate.supervisor.python.requirements.prose import (
 )
 from scate.supervisor.python.requirements.relevance import is_claim
 from scate.supervisor.python.requirements.split import distinct, of_docstrings, requirement
+from scate.supervisor.python.source import read_source
 
 LARGEST_SPEC = 200_000
 """Bytes."""
@@ -84,8 +84,8 @@ def _text_of(file: Path) -> str:
 def _of_stub(text: str, path: str) -> Iterator[tuple[str, Statement]]:
     """A prompt is often a signature with a docstring."""
     try:
-        tree = parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        tree = read_source(text).tree
+    except SyntaxError as error:
         raise UsageError(f"The spec {path} is not valid Python: {error}. Correct it.") from None
     for each in of_docstrings(Target(path, "", text, tree, range(text.count("\n") + 2))):
         yield each.function or "", Statement(each.text, each.line)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from scate.adapters.code_blocks import parse
 from scate.supervisor.model.questions import Ask
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
 from scate.supervisor.python.requirements.cache import Verdicts
@@ -13,6 +12,7 @@ from scate.supervisor.python.requirements.judge import Judge, JudgeContext
 from scate.supervisor.python.requirements.naming import ids_in
 from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
 from scate.supervisor.python.requirements.spotlight_question import Scorer
+from scate.supervisor.python.source import Function, read_source
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
@@ -92,9 +92,8 @@ def bare(source: str) -> str:
     # Under `if`, a method parses as it is indented, whatever its strings hold.
     indented = source.lstrip("\n")[:1].isspace()
     try:
-        tree = parse(f"if True:\n{source}" if indented else source)
-        functions = (ast.FunctionDef, ast.AsyncFunctionDef)
-        test = next((each for each in ast.walk(tree) if isinstance(each, functions)), None)
+        tree = read_source(f"if True:\n{source}" if indented else source).tree
+        test = next((each for each in ast.walk(tree) if isinstance(each, Function)), None)
         if test is None:
             return ""
         if ast.get_docstring(test) is not None:

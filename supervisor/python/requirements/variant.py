@@ -2,15 +2,14 @@
 
 import ast
 import copy
-import warnings
 from collections.abc import Sequence
 
 from scate.supervisor.model.mutants import Mutant, Site
 from scate.supervisor.model.quoting import source
 from scate.supervisor.model.requirements import Variant
-from scate.supervisor.python.analysis.definitions import Definition, Function, Outline
+from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.mutation.fingerprint import digest
-from scate.supervisor.python.mutation.source import span_of
+from scate.supervisor.python.source import Function, compile_module, span_of
 
 
 def is_outermost(definition: Definition) -> bool:
@@ -37,10 +36,8 @@ def variant_of(
     [(after, old)] = changed.items()
     variant = Variant(old.name, _text(outline, old), after, breach)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            text = _mutant(outline, old, variant).applied_to("\n".join(outline.lines))
-            compile(text, "<variant>", "exec", dont_inherit=True)
-    except (SyntaxError, RecursionError) as error:
+        compile_module(_mutant(outline, old, variant).applied_to("\n".join(outline.lines)))
+    except SyntaxError as error:
         raise ValueError(f"the variant does not compile: {error}") from None
     return variant
 

@@ -17,8 +17,7 @@ from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.quoting import count
 from scate.supervisor.model.results import file_of
 from scate.supervisor.python.edit.outline import Outline
-from scate.supervisor.python.edit.source import parse
-from scate.supervisor.python.edit.texts import decode
+from scate.supervisor.python.source import decode, parse
 from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.page.render import visible
 

@@ -1,18 +1,11 @@
-"""A file's text, addressed by its syntax tree."""
+"""The parts of a file that compile alone, so that a mutant need not be compiled with the rest."""
 
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 
 from scate.supervisor.model.mutants import Mutant, Span
-from scate.supervisor.python.analysis.definitions import Function, first_line
-
-Node = ast.expr | ast.stmt
-
-
-def span_of(node: Node) -> Span:
-    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+from scate.supervisor.python.source import Function, Source, first_line, last_line, span_of
 
 
 @dataclass(frozen=True)
@@ -27,43 +20,28 @@ class Unit:
         return isinstance(self.node, Function) and span[:2] >= span_of(self.node.body[0])[:2]
 
 
-class Source:
-    def __init__(self, text: str, tree: ast.Module) -> None:
-        self.text = text
-        self.tree = tree
-        self.lines = text.split("\n")
-        self._starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
-        self._units = {
+class Units:
+    def __init__(self, source: Source) -> None:
+        self._lines = source.text.split("\n")
+        self._by_line = {
             line: unit
-            for unit in _units(tree, ())
-            for line in range(first_line(unit.node), span_of(unit.node)[2] + 1)
+            for unit in _units(source.tree, ())
+            for line in range(first_line(unit.node), last_line(unit.node) + 1)
         }
 
-    def start(self, node: Node) -> int:
-        return self._offset(*span_of(node)[:2])
-
-    def end(self, node: Node) -> int:
-        return self._offset(*span_of(node)[2:])
-
-    def of(self, node: Node) -> str:
-        return self.text[self.start(node) : self.end(node)]
-
-    def unit_at(self, line: int) -> Unit:
-        return self._units[line]
+    def at(self, line: int) -> Unit:
+        return self._by_line[line]
 
     def fragment(self, unit: Unit, mutant: Mutant | None = None) -> str:
         """A module that holds only `unit`, on its own lines and inside its classes."""
         first = first_line(unit.node)
-        lines = ["" for _ in range(first - 1)] + self.lines[first - 1 : span_of(unit.node)[2]]
+        lines = ["" for _ in range(first - 1)] + self._lines[first - 1 : last_line(unit.node)]
         indent = lines[first - 1].removesuffix(lines[first - 1].lstrip())
         headers = [f"class {name}:" for name in unit.classes] or ["if 1:"] * bool(indent)
         for depth, header in enumerate(headers):
             lines[depth] = indent[:depth] + header
         text = "\n".join(lines) + "\n"
         return mutant.applied_to(text) if mutant else text
-
-    def _offset(self, line: int, byte: int) -> int:
-        return self._starts[line - 1] + len(self.lines[line - 1].encode()[:byte].decode())
 
 
 def _units(
@@ -85,4 +63,4 @@ def _units(
                 yield from _units(node, (*classes, node.name), taken)
             elif not isinstance(node, Function):
                 yield from _units(node, classes, taken, block=True)
-            taken = span_of(node)[2]
+            taken = last_line(node)
