@@ -15,6 +15,8 @@ BUILT_IN = {
     "openai": "scate.adapters.openai:OpenAIAgent",
     "pynguin": "scate.adapters.pynguin:PynguinAgent",
 }
+CHOICES = tuple(name for name in BUILT_IN if name != "command")
+"""What to offer for `--agent`. A command is given with `--agent-cmd`."""
 
 
 def find_on_path() -> str | None:

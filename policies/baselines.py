@@ -1,9 +1,12 @@
-"""Policies that measure nothing, for comparing the others against."""
+"""The policies that learn nothing, for comparing the others against."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from scate.policies.base import CONTINUE, STOP, Experience, Situation
+from scate.policies.base import CONTINUE, STOP, Experience, Prior, Situation
+from scate.policies.forecast import Forecaster
+from scate.policies.stopping import worth_a_turn
+from scate.policies.tuning import Tuning
 
 
 class Once:
@@ -36,3 +39,22 @@ def _opening(situation: Situation) -> str:
 
 def _offers(situation: Situation, arm: str) -> bool:
     return any(option.arm == arm for option in situation.options)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The arm with the best forecast, until none is likely to repay its cost."""
+
+    tuning: Tuning
+    priors: Mapping[str, Prior]
+    patience: int
+
+    def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
+        forecasts = Forecaster(self.priors).forecast(situation)
+        hopeful = worth_a_turn(
+            situation, forecasts, self.priors, self.tuning.optimism, self.patience
+        )
+        if not hopeful:
+            return {STOP: 1.0}
+        best = max(hopeful, key=lambda forecast: forecast.reward_a_turn(situation.worth_usd))
+        return {best.option.arm: 1.0}

@@ -21,10 +21,10 @@ class Estimate:
         return (low > 0) - (high < 0)
 
 
-def mean_of(
+def estimate_mean(
     values: Sequence[float], episodes: Sequence[str], weights: Sequence[float] | None = None
 ) -> Estimate:
-    """The interval is Student's, on a jackknife that leaves out one whole episode at a time."""
+    """Average turns, with Student's interval on a jackknife that leaves out whole episodes."""
     totals, sizes = defaultdict[str, float](float), defaultdict[str, float](float)
     for value, episode, weight in zip(
         values, episodes, weights or [1.0] * len(values), strict=True
@@ -36,10 +36,10 @@ def mean_of(
     if count < FEWEST_EPISODES:
         return Estimate(mean, None)
     shifts = [(total - totals[each]) / (size - sizes[each]) - mean for each in sizes]
-    margin = _student(count - 1) * math.hypot(*shifts) * math.sqrt(1 - 1 / count)
+    margin = student_quantile(count - 1) * math.hypot(*shifts) * math.sqrt(1 - 1 / count)
     return Estimate(mean, (mean - margin, mean + margin))
 
 
-def _student(freedom: int) -> float:
-    """The 97.5% point, by the Cornish-Fisher series. It is within 0.01 from 4 degrees up."""
+def student_quantile(freedom: int) -> float:
+    """The 97.5% point of Student's t, by a series that is within 0.01 from 4 degrees up."""
     return 1.96 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3

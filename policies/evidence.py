@@ -14,7 +14,9 @@ BREAKDOWN_TURNS = 10
 
 
 @dataclass(frozen=True)
-class Lesson:
+class WeightedTurn:
+    """A logged turn, and how much it still counts."""
+
     episode: str
     situation: Situation
     result: Result
@@ -26,28 +28,28 @@ class Lesson:
         return _aimed_at(self.situation, self.result.arm)
 
 
-def faded(history: Sequence[Experience], tuning: Tuning) -> list[Lesson]:
+def fade_history(history: Sequence[Experience], tuning: Tuning) -> list[WeightedTurn]:
     """The turns that still count, oldest first."""
-    turns = _without_repaired_breakdowns(history)
-    lessons = []
+    turns = _drop_repaired_breakdowns(history)
+    evidence = []
     for position, turn in enumerate(turns, start=1):
         halvings = (len(turns) - position) / tuning.half_life_turns
         halvings += max(turn.age_days, 0.0) / tuning.half_life_days
         if (weight := 0.5**halvings) >= FORGOTTEN:
-            lessons.append(Lesson(turn.episode, turn.situation, turn.result, weight))
-    return lessons
+            evidence.append(WeightedTurn(turn.episode, turn.situation, turn.result, weight))
+    return evidence
 
 
-def credited(history: Sequence[Experience], discount: float) -> list[Experience]:
+def credit_setup(history: Sequence[Experience], discount: float) -> list[Experience]:
     """The same turns, each with its credit for setting up the next turn of its episode."""
     by_step = {(turn.episode, len(turn.situation.earlier)): turn for turn in history}
     return [
-        _with_credit(turn, by_step.get((turn.episode, len(turn.situation.earlier) + 1)), discount)
+        _add_credit(turn, by_step.get((turn.episode, len(turn.situation.earlier) + 1)), discount)
         for turn in history
     ]
 
 
-def _with_credit(turn: Experience, following: Experience | None, discount: float) -> Experience:
+def _add_credit(turn: Experience, following: Experience | None, discount: float) -> Experience:
     # Only the excess counts, so putting work off never scores as well as doing it.
     own = turn.result
     if following is None or own.fruitless or following.result.gain <= own.gain:
@@ -60,7 +62,7 @@ def _aimed_at(situation: Situation, arm: str) -> float:
     return next((option.headroom for option in situation.options if option.arm == arm), 0.0)
 
 
-def _without_repaired_breakdowns(history: Sequence[Experience]) -> list[Experience]:
+def _drop_repaired_breakdowns(history: Sequence[Experience]) -> list[Experience]:
     streaks = [list(turns) for _, turns in groupby(history, lambda turn: turn.result.idle)]
     return [
         turn

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from scate.policies.base import STOP, Experience, Policy, reward_usd
-from scate.policies.estimate import FEWEST_EPISODES, Estimate, mean_of
-from scate.policies.evidence import Lesson, faded
+from scate.policies.estimate import FEWEST_EPISODES, Estimate, estimate_mean
+from scate.policies.evidence import WeightedTurn, fade_history
 from scate.policies.tuning import Tuning
 
 RECENT = 20
@@ -42,46 +42,49 @@ class Learned:
 
 
 def explain(history: Sequence[Experience], policy: Policy, tuning: Tuning) -> Learned:
-    lessons = faded(history, tuning)
-    if not lessons:
+    evidence = fade_history(history, tuning)
+    if not evidence:
         return Learned(0, 0, 0.0, (), {}, ("Its turns have all faded, so it starts afresh.",))
-    groups = defaultdict[tuple[str, bool], list[Lesson]](list)
-    for lesson in lessons:
-        groups[lesson.result.arm, not lesson.situation.earlier].append(lesson)
-    records = (_record(*key, group) for key, group in groups.items())
+    groups = defaultdict[tuple[str, bool], list[WeightedTurn]](list)
+    for logged in evidence:
+        groups[logged.result.arm, not logged.situation.earlier].append(logged)
+    records = (_summarise_arm(*key, group) for key, group in groups.items())
     arms = tuple(sorted(records, key=lambda each: (not each.opening, -each.reward_usd.value)))
-    episodes, fresh = len({each.episode for each in lessons}), sum(each.weight for each in lessons)
-    choices = _choices(policy, history)
-    words = (
-        f"Turns that still count: {len(lessons)} ({fresh:.0f} after fading). Targets: {episodes}.",
-        *_on_arms("On a target's first turn", [each for each in arms if each.opening]),
-        *_on_arms("On later turns", [each for each in arms if not each.opening]),
-        *_on_habits(lessons),
-        _on_choices(choices, min(len(history), RECENT)),
+    episodes, fresh = (
+        len({each.episode for each in evidence}),
+        sum(each.weight for each in evidence),
     )
-    return Learned(len(lessons), episodes, fresh, arms, choices, words)
+    choices = _ask_policy(policy, history)
+    words = (
+        f"Turns that still count: {len(evidence)} ({fresh:.0f} after fading). Targets: {episodes}.",
+        *_describe_arms("On a target's first turn", [each for each in arms if each.opening]),
+        *_describe_arms("On later turns", [each for each in arms if not each.opening]),
+        *_describe_habits(evidence),
+        _describe_choices(choices, min(len(history), RECENT)),
+    )
+    return Learned(len(evidence), episodes, fresh, arms, choices, words)
 
 
-def dollars(amount: float) -> str:
+def format_usd(amount: float) -> str:
     return f"{'-' * (round(amount, 3) < 0)}${abs(amount):.3f}"
 
 
-def _record(arm: str, opening: bool, lessons: Sequence[Lesson]) -> ArmRecord:
-    weights = [each.weight for each in lessons]
+def _summarise_arm(arm: str, opening: bool, evidence: Sequence[WeightedTurn]) -> ArmRecord:
+    weights = [each.weight for each in evidence]
     rewards = [
-        reward_usd(each.result, each.situation.worth_usd) / each.result.turns for each in lessons
+        reward_usd(each.result, each.situation.worth_usd) / each.result.turns for each in evidence
     ]
     return ArmRecord(
         arm,
         opening,
-        len(lessons),
-        fmean([each.result.gain / each.result.turns for each in lessons], weights),
-        fmean([each.result.cost_usd / each.result.turns for each in lessons], weights),
-        mean_of(rewards, [each.episode for each in lessons], weights),
+        len(evidence),
+        fmean([each.result.gain / each.result.turns for each in evidence], weights),
+        fmean([each.result.cost_usd / each.result.turns for each in evidence], weights),
+        estimate_mean(rewards, [each.episode for each in evidence], weights),
     )
 
 
-def _choices(policy: Policy, history: Sequence[Experience]) -> dict[str, float]:
+def _ask_policy(policy: Policy, history: Sequence[Experience]) -> dict[str, float]:
     recent, shares = history[-RECENT:], Counter[str]()
     for turn in recent:
         weights = policy.weigh(turn.situation, history)
@@ -89,10 +92,10 @@ def _choices(policy: Policy, history: Sequence[Experience]) -> dict[str, float]:
     return {arm: share / len(recent) for arm, share in shares.most_common()}
 
 
-def _on_arms(when: str, arms: Sequence[ArmRecord]) -> Iterator[str]:
+def _describe_arms(when: str, arms: Sequence[ArmRecord]) -> Iterator[str]:
     known = [each for each in arms if each.reward_usd.interval]
     if known:
-        yield f"{when}, {_leader(*known)}."
+        yield f"{when}, {_describe_leader(*known)}."
     for each in known:
         if each.reward_usd.sign < 0:
             yield f"{when}, {each.arm} clearly costs more than it gains."
@@ -101,8 +104,8 @@ def _on_arms(when: str, arms: Sequence[ArmRecord]) -> Iterator[str]:
         yield f"{when}, too little is known of {names}: fewer than {FEWEST_EPISODES} targets."
 
 
-def _leader(best: ArmRecord, *others: ArmRecord) -> str:
-    paid = f"{dollars(best.reward_usd.value)} a turn after its cost"
+def _describe_leader(best: ArmRecord, *others: ArmRecord) -> str:
+    paid = f"{format_usd(best.reward_usd.value)} a turn after its cost"
     if not others:
         doubt = "" if best.reward_usd.sign else ", which chance could explain"
         return f"{best.arm} has earned {paid}{doubt}"
@@ -115,8 +118,8 @@ def _overlap(higher: Estimate, lower: Estimate) -> bool:
     return not (higher.interval and lower.interval and higher.interval[0] > lower.interval[1])
 
 
-def _on_habits(lessons: Sequence[Lesson]) -> Iterator[str]:
-    results = [each.result for each in lessons]
+def _describe_habits(evidence: Sequence[WeightedTurn]) -> Iterator[str]:
+    results = [each.result for each in evidence]
     rejected = sum(each.rejected for each in results)
     if judged := rejected + sum(each.kept for each in results):
         yield f"The gates rejected {rejected / judged:.0%} of what it wrote."
@@ -124,7 +127,7 @@ def _on_habits(lessons: Sequence[Lesson]) -> Iterator[str]:
         yield f"It wrote nothing in {idle / len(results):.0%} of its turns."
 
 
-def _on_choices(choices: Mapping[str, float], situations: int) -> str:
+def _describe_choices(choices: Mapping[str, float], situations: int) -> str:
     shares = (
         f"{'stopping' if arm == STOP else arm} {share:.0%}"
         for arm, share in choices.items()

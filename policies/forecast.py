@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from scate.policies.base import Option, Prior, Result, Situation
-from scate.policies.evidence import Lesson
+from scate.policies.evidence import WeightedTurn
 
 NO_PRIOR = Prior()
 MOST_YIELD = 3.0
@@ -69,24 +69,24 @@ class Forecaster:
         self._any_cost = _Mean()
         self._after_dry = _Mean()
 
-    def add(self, lesson: Lesson) -> None:
-        result = lesson.result
-        key = (result.arm, not lesson.situation.earlier)
-        if (aimed_at := lesson.aimed_at) > 0:
+    def add(self, logged: WeightedTurn) -> None:
+        result = logged.result
+        key = (result.arm, not logged.situation.earlier)
+        if (aimed_at := logged.aimed_at) > 0:
             won = min(max(result.gain, 0) / aimed_at, MOST_YIELD)
-            if dry_turns(lesson.situation.earlier):
-                self._after_dry.add(min(won / self._usual_yield(key), MOST_YIELD), lesson.weight)
+            if count_dry_turns(logged.situation.earlier):
+                self._after_dry.add(min(won / self._usual_yield(key), MOST_YIELD), logged.weight)
             else:
-                self._yields[key].add(won, lesson.weight)
-        self._costs[key].add(result.cost_usd, lesson.weight)
-        self._turns[result.arm].add(result.turns, lesson.weight)
-        self._any_cost.add(result.cost_usd / result.turns, lesson.weight)
+                self._yields[key].add(won, logged.weight)
+        self._costs[key].add(result.cost_usd, logged.weight)
+        self._turns[result.arm].add(result.turns, logged.weight)
+        self._any_cost.add(result.cost_usd / result.turns, logged.weight)
 
     def forecast(self, situation: Situation) -> list[Forecast]:
         """One forecast for each option, in order."""
         any_cost = self._cost_of_any_turn(situation.earlier)
         after_dry = min(self._after_dry.given(AFTER_DRY, AFTER_DRY_TURNS), 1.0)
-        hope = after_dry ** dry_turns(situation.earlier)
+        hope = after_dry ** count_dry_turns(situation.earlier)
         return [self._forecast(option, situation, any_cost, hope) for option in situation.options]
 
     def _usual_yield(self, key: tuple[str, bool]) -> float:
@@ -129,7 +129,7 @@ def awaits_repair(earlier: tuple[Result, ...]) -> bool:
     return spoiled in ([True], [False, True])
 
 
-def dry_turns(earlier: tuple[Result, ...]) -> int:
+def count_dry_turns(earlier: tuple[Result, ...]) -> int:
     """How many of the latest turns gained nothing, though no test of theirs was rejected."""
     return len(list(takewhile(lambda turn: turn.gain <= 0 and not turn.rejected, earlier[::-1])))
 

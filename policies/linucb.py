@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scate.policies.base import STOP, Experience, Result, Situation
-from scate.policies.evidence import Lesson, faded
+from scate.policies.evidence import WeightedTurn, fade_history
 from scate.policies.stopping import is_exhausted
 from scate.policies.tuning import Tuning
 
@@ -24,17 +24,19 @@ class LinUCB:
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         if situation.headroom <= 0 or is_exhausted(situation, self.patience):
             return {STOP: 1.0}
-        lessons = faded(history, self.tuning)
-        bounds = {each.arm: self._bound(each.arm, situation, lessons) for each in situation.options}
+        evidence = fade_history(history, self.tuning)
+        bounds = {
+            each.arm: self._bound(each.arm, situation, evidence) for each in situation.options
+        }
         best = max(bounds.values())
         if best < 0 and situation.earlier:
             return {STOP: 1.0}
         tied = [arm for arm, bound in bounds.items() if bound == best]
         return dict.fromkeys(tied, 1 / len(tied))
 
-    def _bound(self, arm: str, situation: Situation, lessons: Sequence[Lesson]) -> float:
+    def _bound(self, arm: str, situation: Situation, evidence: Sequence[WeightedTurn]) -> float:
         """The upper confidence bound of a ridge regression on this arm's turns."""
-        own = [lesson for lesson in lessons if lesson.result.arm == arm]
+        own = [logged for logged in evidence if logged.result.arm == arm]
         now = np.array(context(situation))
         contexts = np.array([context(each.situation) for each in own]).reshape(-1, len(now))
         omega = self.tuning.linucb_omega

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from scate.policies.base import STOP, Experience, Policy, Prior, Situation, reward_usd
-from scate.policies.estimate import FEWEST_EPISODES, Estimate, mean_of
-from scate.policies.evidence import Lesson
+from scate.policies.estimate import FEWEST_EPISODES, Estimate, estimate_mean
+from scate.policies.evidence import WeightedTurn
 from scate.policies.forecast import Forecaster
 
 FEWEST_EFFECTIVE = 30
@@ -18,7 +18,7 @@ class BadAnswer(ValueError):
     """A policy's answer was no set of probabilities over the arms on offer."""
 
 
-class Verdict(StrEnum):
+class Conclusion(StrEnum):
     BETTER = "better"
     WORSE = "worse"
     UNCLEAR = "unclear"
@@ -28,14 +28,14 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Decision:
+class LoggedChoice:
     turn: Experience
     weights: Mapping[str, float]
     """What the policy that was in charge gave each arm."""
 
 
 @dataclass(frozen=True)
-class Replayed:
+class ReplayedChoice:
     """One decision, put to the other policy. Both sets of chances are given that it goes on."""
 
     turn: Experience
@@ -74,7 +74,7 @@ class Replayed:
 class Evaluation:
     """Estimates are dollars of reward a decision, over those that were judged."""
 
-    verdict: Verdict
+    verdict: Conclusion
     judged: int
     would_stop: int
     """Left out, since the policy would have stopped."""
@@ -92,53 +92,57 @@ class Evaluation:
 
 
 def replay(
-    policy: Policy, log: Sequence[Decision], start: int, memory: int, priors: Mapping[str, Prior]
-) -> Iterator[Replayed]:
+    policy: Policy,
+    log: Sequence[LoggedChoice],
+    start: int,
+    memory: int,
+    priors: Mapping[str, Prior],
+) -> Iterator[ReplayedChoice]:
     """Each decision from `start` on. The policy sees the `memory` turns before it, and no more."""
     turns, forecaster = [each.turn for each in log], Forecaster(priors)
     for position, (turn, decision) in enumerate(zip(turns, log, strict=True)):
         situation = turn.situation
         if position >= start:
-            past = _as_of(turn, turns[max(0, position - memory) : position])
+            past = _age_as_of(turn, turns[max(0, position - memory) : position])
             forecasts = forecaster.forecast(situation)
-            yield Replayed(
+            yield ReplayedChoice(
                 turn,
-                going_on(decision.weights, situation),
-                going_on(policy.weigh(situation, past), situation),
+                normalise_arms(decision.weights, situation),
+                normalise_arms(policy.weigh(situation, past), situation),
                 {each.option.arm: each.reward_a_turn(situation.worth_usd) for each in forecasts},
             )
-        forecaster.add(Lesson(turn.episode, situation, turn.result, 1.0))
+        forecaster.add(WeightedTurn(turn.episode, situation, turn.result, 1.0))
 
 
-def evaluate(replayed: Iterable[Replayed]) -> Evaluation:
+def evaluate(replayed: Iterable[ReplayedChoice]) -> Evaluation:
     everything = list(replayed)
     going = [each for each in everything if each.other]
     judged = [each for each in going if each.supported]
     would_stop, unsupported = len(everything) - len(going), len(going) - len(judged)
     # Where a policy without chance agrees with the log, it says nothing of where they differ.
     if unsupported and all(len(each.logged) == 1 for each in judged):
-        return Evaluation(Verdict.NO_SUPPORT, 0, would_stop, len(going))
+        return Evaluation(Conclusion.NO_SUPPORT, 0, would_stop, len(going))
     if not any(each.ratio for each in judged):
-        return Evaluation(Verdict.TOO_LITTLE, len(judged), would_stop, unsupported)
+        return Evaluation(Conclusion.TOO_LITTLE, len(judged), would_stop, unsupported)
     episodes, ratios = [each.turn.episode for each in judged], [each.ratio for each in judged]
     found = Evaluation(
-        Verdict.TOO_LITTLE,
+        Conclusion.TOO_LITTLE,
         len(judged),
         would_stop,
         unsupported,
         episodes=len(set(episodes)),
         effective_sample_size=sum(ratios) ** 2 / sum(ratio**2 for ratio in ratios),
         expected_sample_size=len(judged) ** 2 / sum(each.expected_square for each in judged),
-        logged=mean_of([each.reward for each in judged], episodes),
-        inverse_propensity=mean_of([each.ratio * each.reward for each in judged], episodes),
-        doubly_robust=mean_of([each.doubly_robust for each in judged], episodes),
-        difference=mean_of([each.doubly_robust - each.reward for each in judged], episodes),
+        logged=estimate_mean([each.reward for each in judged], episodes),
+        inverse_propensity=estimate_mean([each.ratio * each.reward for each in judged], episodes),
+        doubly_robust=estimate_mean([each.doubly_robust for each in judged], episodes),
+        difference=estimate_mean([each.doubly_robust - each.reward for each in judged], episodes),
     )
     is_same = all(math.isclose(each.expected_square, 1) for each in judged)
-    return replace(found, verdict=Verdict.SAME if is_same else _verdict(found))
+    return replace(found, verdict=Conclusion.SAME if is_same else _conclude(found))
 
 
-def going_on(weights: Mapping[str, float], situation: Situation) -> dict[str, float]:
+def normalise_arms(weights: Mapping[str, float], situation: Situation) -> dict[str, float]:
     """The chance of each arm that has one, given that the choice is not to stop."""
     allowed = {STOP, *(option.arm for option in situation.options)}
     are_chances = all(0 <= each < math.inf for each in weights.values()) and any(weights.values())
@@ -151,12 +155,14 @@ def going_on(weights: Mapping[str, float], situation: Situation) -> dict[str, fl
     return {arm: weight / sum(arms.values()) for arm, weight in arms.items()}
 
 
-def _as_of(now: Experience, past: Sequence[Experience]) -> list[Experience]:
+def _age_as_of(now: Experience, past: Sequence[Experience]) -> list[Experience]:
     return [replace(each, age_days=max(0.0, each.age_days - now.age_days)) for each in past]
 
 
-def _verdict(found: Evaluation) -> Verdict:
+def _conclude(found: Evaluation) -> Conclusion:
     effective = min(found.effective_sample_size, found.expected_sample_size)
     if not found.difference or effective < FEWEST_EFFECTIVE or found.episodes < FEWEST_EPISODES:
-        return Verdict.TOO_LITTLE
-    return {1: Verdict.BETTER, -1: Verdict.WORSE, 0: Verdict.UNCLEAR}[found.difference.sign]
+        return Conclusion.TOO_LITTLE
+    return {1: Conclusion.BETTER, -1: Conclusion.WORSE, 0: Conclusion.UNCLEAR}[
+        found.difference.sign
+    ]

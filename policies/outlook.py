@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from scate.policies.base import Experience, Option, Prior, Result, Situation
-from scate.policies.evidence import faded
+from scate.policies.evidence import fade_history
 from scate.policies.forecast import Forecast, Forecaster
 from scate.policies.tuning import Tuning
 
@@ -16,7 +16,7 @@ RECENT = 50
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Projection:
     gain: float = 0.0
     cost_usd: float = 0.0
     turns: int = 0
@@ -27,33 +27,35 @@ class Estimate:
 
 
 class Outlook:
+    """Projects what one agent would gain and cost on a target."""
+
     def __init__(
         self, history: Sequence[Experience], tuning: Tuning, priors: Mapping[str, Prior]
     ) -> None:
-        self._forecaster, lessons = Forecaster(priors), faded(history, tuning)
-        for lesson in lessons:
-            self._forecaster.add(lesson)
-        costs = [lesson.result.cost_usd for lesson in lessons[-RECENT:]]
-        self.turns = len(lessons)
+        self._forecaster, evidence = Forecaster(priors), fade_history(history, tuning)
+        for logged in evidence:
+            self._forecaster.add(logged)
+        costs = [logged.result.cost_usd for logged in evidence[-RECENT:]]
+        self.turns = len(evidence)
         """How many logged turns it rests on."""
         self.usual_usd = sum(costs) / len(costs) if costs else None
         self.dearest_usd = max(costs, default=None)
 
-    def next_turn(self, situation: Situation) -> Estimate:
+    def next_turn(self, situation: Situation) -> Projection:
         best = self._best(situation)
-        return Estimate(best.gain, best.cost_usd, 1)
+        return Projection(best.gain, best.cost_usd, 1)
 
-    def to_the_end(self, situation: Situation, most_turns: int) -> Estimate:
+    def to_the_end(self, situation: Situation, most_turns: int) -> Projection:
         """One turn, and then each that is likely to repay its cost."""
-        total = Estimate()
+        total = Projection()
         while total.turns < most_turns and situation.headroom > 0:
             best = self._best(situation)
             if situation.earlier and best.reward_usd(situation.worth_usd) <= 0:
                 break
-            total = Estimate(
+            total = Projection(
                 total.gain + best.gain, total.cost_usd + best.cost_usd, total.turns + 1
             )
-            situation = _after(situation, best)
+            situation = _advance(situation, best)
         return total
 
     def _best(self, situation: Situation) -> Forecast:
@@ -64,7 +66,7 @@ class Outlook:
         return max(forecasts, key=lambda each: each.reward_a_turn(situation.worth_usd))
 
 
-def _after(situation: Situation, turn: Forecast) -> Situation:
+def _advance(situation: Situation, turn: Forecast) -> Situation:
     left = 1 - turn.gain / situation.headroom
     return replace(
         situation,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from scate.policies.base import Prior, Situation
-from scate.policies.forecast import Forecast, awaits_repair, ceiling, dry_turns
+from scate.policies.forecast import Forecast, awaits_repair, ceiling, count_dry_turns
 
 LUCK = 0.25
 """How far one turn may beat a forecast that rests on plenty of evidence."""
@@ -42,7 +42,7 @@ def _was_finished(situation: Situation, beyond_coverage: set[str]) -> bool:
     """It came well tested, and the agent has been asked for more and has added nothing."""
     earlier, features = situation.earlier, situation.features
     return (
-        dry_turns(earlier) == len(earlier)
+        count_dry_turns(earlier) == len(earlier)
         and any(result.arm not in beyond_coverage for result in earlier)
         and features.get("branch_coverage", 0) >= WELL_TESTED
         and features.get("mutation_score", 0) >= WELL_TESTED

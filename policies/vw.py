@@ -11,7 +11,7 @@ Features = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Example:
+class TrainingExample:
     """An arm that was played, and its reward."""
 
     features: Features
@@ -26,15 +26,15 @@ _FLAGS = ("--cb_explore_adf", "--cb_type", "mtr", "--quiet", "--bit_precision", 
 
 
 def explore(
-    flags: Sequence[str], examples: Iterable[Example], arms: Sequence[Features]
+    flags: Sequence[str], examples: Iterable[TrainingExample], arms: Sequence[Features]
 ) -> list[float]:
     """Trains a fresh model on the examples, and gives its probability for each arm."""
-    lessons = ([f"{_label(example)} {_line(example.features)}"] for example in examples)
+    labelled = ([f"{_label(example)} {_line(example.features)}"] for example in examples)
     run = _run_next if find_spec("vowpal_wabbit_next") else _run_classic
-    return run([*_FLAGS, *flags], lessons, [_line(arm) for arm in arms])
+    return run([*_FLAGS, *flags], labelled, [_line(arm) for arm in arms])
 
 
-def _label(example: Example) -> str:
+def _label(example: TrainingExample) -> str:
     # VW minimises cost. Its labels have no weight, but it divides by their probability.
     return f"0:{-example.reward:.6g}:{LEAST_WEIGHT / example.weight:.6g}"
 
@@ -52,24 +52,24 @@ def _token(name: str) -> str:
     return "x" + name.encode(errors="backslashreplace").hex()
 
 
-def _run_next(flags: list[str], lessons: Iterable[list[str]], arms: list[str]) -> list[float]:
+def _run_next(flags: list[str], examples: Iterable[list[str]], arms: list[str]) -> list[float]:
     import vowpal_wabbit_next as vw
 
     model = vw.Workspace(flags)
     parse = vw.TextFormatParser(model).parse_line
-    for lines in lessons:
+    for lines in examples:
         model.learn_one([parse(line) for line in lines])
     ranked = cast(list[tuple[int, float]], model.predict_one([parse(line) for line in arms]))
     return [probability for _, probability in sorted(ranked)]
 
 
-def _run_classic(flags: list[str], lessons: Iterable[list[str]], arms: list[str]) -> list[float]:
+def _run_classic(flags: list[str], examples: Iterable[list[str]], arms: list[str]) -> list[float]:
     """For where `vowpal-wabbit-next` has no wheel, such as Python 3.13 and later."""
     import vowpalwabbit as vw
 
     model = vw.Workspace(arg_list=flags)
     try:
-        for lines in lessons:
+        for lines in examples:
             model.learn(lines)
         return list(model.predict(arms))
     finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from scate.policies.base import Experience, Result
-from scate.policies.forecast import MOST_YIELD, Forecaster, dry_turns
+from scate.policies.forecast import MOST_YIELD, Forecaster, count_dry_turns
 from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.store.store import Store
 from simulation.characters import STRONG
@@ -45,7 +45,7 @@ def _by_kind(turns: Iterable[Experience]) -> defaultdict[Kind, list[Experience]]
 
 
 def _when(earlier: tuple[Result, ...]) -> str:
-    if dry_turns(earlier):
+    if count_dry_turns(earlier):
         return "later, after a dry one"
     return "later" if earlier else "first"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from scate.supervisor.drivers.compare.statistics import paired
+from scate.supervisor.drivers.compare.statistics import compare_paired
 from scate.supervisor.model.observation import share
 from simulation.replay import Episode
 from simulation.trials import (
@@ -123,11 +123,15 @@ def _compared(table: Table, policy: str, other: str, names: Sequence[str]) -> tu
 
     dollars, theirs = differences(net_usd), fmean(_mean(table[other][n], net_usd) for n in names)
     points = differences(lambda episode: 100 * _quality(episode))
-    return _with_interval(dollars), f"{paired(dollars).mean / theirs:+.1%}", _with_interval(points)
+    return (
+        _with_interval(dollars),
+        f"{compare_paired(dollars).mean / theirs:+.1%}",
+        _with_interval(points),
+    )
 
 
 def _with_interval(differences: Iterable[tuple[str, float]]) -> str:
-    found = paired(differences)
+    found = compare_paired(differences)
     interval = " ({:+.2f} to {:+.2f})".format(*found.interval) if found.interval else ""
     return f"{found.mean:+.2f}{interval}"
 

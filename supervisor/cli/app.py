@@ -5,18 +5,9 @@ import sys
 from typing import Any
 
 import click
+from click.shell_completion import get_completion_class
 
-from scate.supervisor.cli import (
-    calibrate,
-    campaign,
-    compare,
-    completion,
-    doctor,
-    inside,
-    policy,
-    report,
-    run,
-)
+from scate.supervisor.cli import calibrate, campaign, compare, doctor, inside, policy, report, run
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -71,7 +62,6 @@ for command in (
     inside.mcp,
     campaign.campaign,
     campaign.clean,
-    completion.completion,
     compare.compare,
     report.report,
     report.runs,
@@ -79,3 +69,18 @@ for command in (
     policy.policy,
 ):
     app.add_command(command)
+
+
+@app.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes scate's commands and options in a shell.
+
+    \b
+    Example, for ~/.bashrc or ~/.zshrc:
+      eval "$(scate completion bash)"
+    """
+    completer = get_completion_class(shell)
+    assert completer
+    click.echo(completer(context.find_root().command, {}, "scate", "_SCATE_COMPLETE").source())

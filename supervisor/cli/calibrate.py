@@ -1,13 +1,17 @@
 """`scate calibrate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.cli.output import print_report
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from scate.supervisor.python.requirements.calibration import Calibration
 
 FEW_GROUPS = 10
@@ -36,7 +40,6 @@ def calibrate(
     Example:
       scate calibrate labelled.jsonl --model Qwen/Qwen2.5-Coder-7B-Instruct
     """
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.engine.log import open_log
     from scate.supervisor.python.requirements import calibration
     from scate.supervisor.python.requirements.cache import Verdicts
@@ -59,18 +62,14 @@ def calibrate(
             )
             pairs += score_group(scorer, group)
     result = calibration.calibrate(pairs)
-    if as_json:
-        print_json(result)
-    else:
-        _show(result, settings.model)
+    print_report(result, as_json, partial(_show, settings.model))
 
 
-def _show(result: "Calibration", model: str) -> None:
+def _show(model: str, out: "Console", result: "Calibration") -> None:
     import yaml
 
-    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.report.terminal import say
 
-    out = console()
     low, high = result.auc_interval
     say(
         out,

@@ -56,5 +56,5 @@ def compare(targets: tuple[str, ...], **arguments: Any) -> None:
     from scate.supervisor.cli import compare_run
     from scate.supervisor.drivers.compare.request import read_request
 
-    manner = {each.name: arguments.pop(each.name) for each in fields(compare_run.Manner)}
-    compare_run.compare(read_request(targets, **arguments), compare_run.Manner(**manner))
+    own = {each.name: arguments.pop(each.name) for each in fields(compare_run.CompareOptions)}
+    compare_run.compare(read_request(targets, **arguments), compare_run.CompareOptions(**own))

@@ -11,12 +11,11 @@ from pathlib import Path
 import click
 
 from scate.supervisor.cli.output import print_json
-from scate.supervisor.drivers.compare.assemble import assemble
+from scate.supervisor.drivers.compare.assemble import assemble_comparison
 from scate.supervisor.drivers.compare.conduct import conduct
-from scate.supervisor.drivers.compare.page import as_page
-from scate.supervisor.drivers.compare.prepare import Prepared, prepare
-from scate.supervisor.drivers.compare.request import Request
-from scate.supervisor.drivers.compare.spreadsheet import as_csv
+from scate.supervisor.drivers.compare.files import render_comparison, render_csv
+from scate.supervisor.drivers.compare.prepare import PreparedComparison, prepare
+from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.compare.summary import ComparisonReport
 from scate.supervisor.drivers.compare.terminal import show_comparison, show_plan
 from scate.supervisor.drivers.remote.keys import check_sendable
@@ -30,7 +29,7 @@ from scate.supervisor.store.store import Store
 
 
 @dataclass(frozen=True)
-class Manner:
+class CompareOptions:
     """The options that change nothing in the results."""
 
     workers: int | None
@@ -44,24 +43,24 @@ class Manner:
     as_json: bool
 
 
-def compare(request: Request, manner: Manner) -> None:
-    _check(request, manner)
+def compare(request: ComparisonRequest, options: CompareOptions) -> None:
+    _check(request, options)
     with closing(Store(scate_home())) as store:
         with live_progress() as listener:
-            is_local = manner.scheduler is None
-            prepared = prepare(request, store, listener, fresh=manner.fresh, is_local=is_local)
+            is_local = options.scheduler is None
+            prepared = prepare(request, store, listener, fresh=options.fresh, is_local=is_local)
         ledger = ComparisonLedger(store, prepared.plan)
         done = len(ledger.done())
-        show_plan(console(stderr=manner.as_json), prepared.plan, done)
+        show_plan(console(stderr=options.as_json), prepared.plan, done)
         was_interrupted = False
-        if not manner.dry_run and done < len(list(prepared.plan.cells())):
-            was_interrupted = _run(request, prepared, ledger, manner)
-        report = assemble(prepared.plan, ledger.attempts())
-    if manner.as_json:
+        if not options.dry_run and done < len(list(prepared.plan.cells())):
+            was_interrupted = _run(request, prepared, ledger, options)
+        report = assemble_comparison(prepared.plan, ledger.attempts())
+    if options.as_json:
         print_json(report)
-    if manner.dry_run:
+    if options.dry_run:
         return
-    _show_and_write(report, comparison_folder(prepared.plan.id), manner)
+    _show_and_write(report, comparison_folder(prepared.plan.id), options)
     if was_interrupted:
         raise KeyboardInterrupt
     if not any(each.scored for each in report.standings):
@@ -69,42 +68,47 @@ def compare(request: Request, manner: Manner) -> None:
         raise ScateError(f"No cell could be scored. {reason}")
 
 
-def _check(request: Request, manner: Manner) -> None:
-    for file in filter(None, [manner.csv, manner.html]):
+def _check(request: ComparisonRequest, options: CompareOptions) -> None:
+    for file in filter(None, [options.csv, options.html]):
         if not file.parent.is_dir():
             raise UsageError(f"There is no folder {file.parent} for {file.name}. Create it.")
-    if manner.scheduler is not None and not manner.send_env:
+    if options.scheduler is not None and not options.send_env:
         for settings in request.agents.values():
             check_sendable(settings)
 
 
-def _run(request: Request, prepared: Prepared, ledger: ComparisonLedger, manner: Manner) -> bool:
-    """Returns whether it was interrupted."""
-    if not manner.yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+def _run(
+    request: ComparisonRequest,
+    prepared: PreparedComparison,
+    ledger: ComparisonLedger,
+    options: CompareOptions,
+) -> bool:
+    """Run the cells that are left, and return whether that was interrupted."""
+    if not options.yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm("Go on?", abort=True, err=True)
     with (
-        open_pool(manner.scheduler, manner.workers, manner.send_env) as pool,
+        open_pool(options.scheduler, options.workers, options.send_env) as pool,
         live_progress() as listener,
-        _first_interruption_noted() as is_interrupted,
+        _defer_first_interrupt() as is_interrupted,
     ):
         conduct(request, prepared, ledger, pool, listener, is_interrupted)
     return is_interrupted()
 
 
-def _show_and_write(report: ComparisonReport, folder: Path, manner: Manner) -> None:
-    out = console(stderr=manner.as_json)
-    if not manner.as_json:
+def _show_and_write(report: ComparisonReport, folder: Path, options: CompareOptions) -> None:
+    out = console(stderr=options.as_json)
+    if not options.as_json:
         show_comparison(out, report)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    page, cells = manner.html or folder / "comparison.html", manner.csv or folder / "cells.csv"
-    page.write_text(as_page(report), encoding="utf-8")
-    cells.write_text(as_csv(report), encoding="utf-8", newline="")
+    page, cells = options.html or folder / "comparison.html", options.csv or folder / "cells.csv"
+    page.write_text(render_comparison(report), encoding="utf-8")
+    cells.write_text(render_csv(report), encoding="utf-8", newline="")
     say(out, f"Page: {page}\nCSV:  {cells}")
 
 
 @contextmanager
-def _first_interruption_noted() -> Iterator[Callable[[], bool]]:
-    """So that it cannot fall between a receipt and its record. A second one is raised at once."""
+def _defer_first_interrupt() -> Iterator[Callable[[], bool]]:
+    """Note the first Ctrl-C and raise the second, so none parts a result from its record."""
     noted = threading.Event()
 
     def note(*_: object) -> None:

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.cli.output import print_report
 from scate.supervisor.errors import ScateError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from scate.supervisor.drivers.doctor import Diagnosis
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "not checked": "dim"}
@@ -29,7 +32,6 @@ def doctor(
     Example:
       scate doctor src/shop --agent claude
     """
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.doctor import State, diagnose
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.load import load_settings
@@ -37,7 +39,7 @@ def doctor(
     settings = load_settings(repo, config, flags)
     with live_progress() as listener:
         diagnosis = diagnose(Path(repo), targets, settings, listener)
-    (print_json if as_json else _show)(diagnosis)
+    print_report(diagnosis, as_json, _show)
     if failed := [each.name for each in diagnosis.checks if each.state is State.FAILED]:
         raise ScateError(f"A run could not work. Fix these first: {', '.join(failed)}.")
 
@@ -63,14 +65,13 @@ def init(repo: str, **flags: Any) -> None:
     say(console(), f"{file.read_text('utf-8')}\nWrote {file}. Next: scate doctor")
 
 
-def _show(diagnosis: "Diagnosis") -> None:
+def _show(out: "Console", diagnosis: "Diagnosis") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
     from scate.supervisor.model.quoting import printable
-    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.report.terminal import say
 
-    out = console()
     labels = (Column(no_wrap=True), Column(no_wrap=True, style="bold"))
     rows = Table.grid(*labels, Column(overflow="fold"), padding=(0, 2))
     for each in diagnosis.checks:

@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from scate.adapters.registry import CHOICES as AGENTS
+from scate.policies.registry import BUILT_IN
+
 F = TypeVar("F", bound=Callable[..., Any])
 Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
 
-AGENTS = ("claude", "gemini", "codex", "opencode", "acp", "pty", "openai", "pynguin")
-POLICIES = ("bandit", "linucb", "rule", "random", "once", "fixed:")
+POLICIES = tuple(name.removesuffix("<arm>") for name in BUILT_IN)
 FILE: Completer = click.Path().shell_complete
 FOLDER: Completer = click.Path(file_okay=False).shell_complete
 
@@ -20,7 +22,7 @@ def one_of(*words: str) -> Completer:
     return click.Choice(words).shell_complete
 
 
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -29,71 +31,55 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def project_options(function: F) -> F:
-    return together(
-        click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=FILE),
-        repo_option,
-        python_option,
-        config_option,
-    )(function)
-
-
-def repo_option(function: F) -> F:
-    words = "The project. Default: here."
-    option = click.option("--repo", default=".", metavar="DIR", help=words, shell_complete=FOLDER)
-    return option(function)
-
-
-def python_option(function: F) -> F:
-    return file_option("--python", "The interpreter that runs its tests.", "EXE")(function)
-
-
-def config_option(function: F) -> F:
-    return file_option("--config", "Settings, in place of the project's own.")(function)
-
-
-def spec_option(function: F) -> F:
-    """It reaches the command as the setting `requirements`."""
-    return click.option(
-        "--spec",
-        "requirements",
-        multiple=True,
-        metavar="FILE",
-        shell_complete=FILE,
-        callback=lambda _context, _option, files: {"spec": files} if files else None,
-        help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
-    )(function)
-
-
 def file_option(flag: str, words: str, metavar: str = "FILE") -> Callable[[F], F]:
     return click.option(flag, metavar=metavar, help=words, shell_complete=FILE)
 
 
-def agent_options(function: F) -> F:
-    agents = f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}."
-    command = "Any command. It gets each instruction on standard input."
-    return together(
-        click.option("--agent", metavar="NAME", help=agents, shell_complete=one_of(*AGENTS)),
-        click.option("--agent-cmd", metavar="CMD", help=command),
-        click.option("--model", metavar="NAME", help="The agent's model."),
-    )(function)
-
-
-def limit_options(function: F) -> F:
-    return together(
-        click.option("--max-turns", metavar="N", help="Turns for each target."),
-        click.option("--budget", metavar="USD", help="Dollars for the whole run."),
-        click.option("--turn-timeout", metavar="SECONDS", help="The time that one turn may take."),
-        click.option("--seed", metavar="N", help="Seeds choices, shuffles and mutant samples."),
-        click.option("--keep", metavar="needed|all", help="Which sound tests to deliver."),
-    )(function)
-
-
-def policy_option(function: F) -> F:
-    names = "bandit (the default), linucb, rule, random, once or fixed:<arm>."
-    option = click.option("--policy", metavar="NAME", help=names, shell_complete=one_of(*POLICIES))
-    return option(function)
-
-
-def json_option(function: F) -> F:
-    return click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")(function)
+repo_option = click.option(
+    "--repo", default=".", metavar="DIR", help="The project. Default: here.", shell_complete=FOLDER
+)
+python_option = file_option("--python", "The interpreter that runs its tests.", "EXE")
+config_option = file_option("--config", "Settings, in place of the project's own.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+project_options = together(
+    click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=FILE),
+    repo_option,
+    python_option,
+    config_option,
+)
+spec_option = click.option(
+    "--spec",
+    "requirements",  # the section of the settings that it fills
+    multiple=True,
+    metavar="FILE",
+    shell_complete=FILE,
+    callback=lambda _context, _option, files: {"spec": files} if files else None,
+    help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
+)
+agent_options = together(
+    click.option(
+        "--agent",
+        metavar="NAME",
+        help=f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}.",
+        shell_complete=one_of(*AGENTS),
+    ),
+    click.option(
+        "--agent-cmd",
+        metavar="CMD",
+        help="Any command. It gets each instruction on standard input.",
+    ),
+    click.option("--model", metavar="NAME", help="The agent's model."),
+)
+limit_options = together(
+    click.option("--max-turns", metavar="N", help="Turns for each target."),
+    click.option("--budget", metavar="USD", help="Dollars for the whole run."),
+    click.option("--turn-timeout", metavar="SECONDS", help="The time that one turn may take."),
+    click.option("--seed", metavar="N", help="Seeds choices, shuffles and mutant samples."),
+    click.option("--keep", metavar="needed|all", help="Which sound tests to deliver."),
+)
+policy_option = click.option(
+    "--policy",
+    metavar="NAME",
+    help="bandit (the default), linucb, rule, random, once or fixed:<arm>.",
+    shell_complete=one_of(*POLICIES),
+)

@@ -9,18 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.cli.output import print_report
 
 if TYPE_CHECKING:
     from scate.supervisor.store.store import Store
 
 agent_option = click.option(
     "--agent", metavar="NAME", help="Only this agent, or agent/model as `show` names it."
-)
-config_option = click.option(
-    "--config",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Settings, in place of the project's own.",
 )
 
 
@@ -36,26 +31,21 @@ def policy() -> None:
 
 @policy.command()
 @agent_option
-@config_option
+@options.config_option
 @options.json_option
-def show(agent: str | None, config: Path | None, as_json: bool) -> None:
+def show(agent: str | None, config: str | None, as_json: bool) -> None:
     """Say what was learned of each agent, and how sure it is.
 
     \b
     Example:
       scate policy show --agent claude
     """
-    from scate.supervisor.cli.output import print_json
-    from scate.supervisor.drivers.sharing import review, terminal
-    from scate.supervisor.report.terminal import console
+    from scate.supervisor.drivers.sharing import review
     from scate.supervisor.settings.load import load_settings
 
-    with _log_of(agent) as (store, learners):
-        shown = review.show(store, learners, load_settings(Path(), config, {}))
-    if as_json:
-        print_json(shown)
-    else:
-        terminal.show_learned(console(), shown)
+    with _open_log(agent) as (store, learners):
+        shown = review.summarise(store, learners, load_settings(".", config, {}))
+    print_report(shown, as_json, review.show_learned)
 
 
 @policy.command()
@@ -76,10 +66,10 @@ def show(agent: str | None, config: Path | None, as_json: bool) -> None:
     help="Judge each agent's latest N decisions. Default: 300.",
 )
 @agent_option
-@config_option
+@options.config_option
 @options.json_option
 def evaluate(
-    names: tuple[str, ...], last: int, agent: str | None, config: Path | None, as_json: bool
+    names: tuple[str, ...], last: int, agent: str | None, config: str | None, as_json: bool
 ) -> None:
     """Estimate from the log what other policies would have earned.
 
@@ -89,18 +79,13 @@ def evaluate(
     Example:
       scate policy evaluate --policy rule --policy fixed:continue
     """
-    from scate.supervisor.cli.output import print_json
-    from scate.supervisor.drivers.sharing import review, terminal
-    from scate.supervisor.report.terminal import console
+    from scate.supervisor.drivers.sharing import review
     from scate.supervisor.settings.load import load_settings
 
-    settings = load_settings(Path(), config, {})
-    with _log_of(agent) as (store, learners):
-        evaluated = review.evaluate(store, learners, names, settings, last, terminal.track)
-    if as_json:
-        print_json(evaluated)
-    else:
-        terminal.show_evaluated(console(), evaluated)
+    settings = load_settings(".", config, {})
+    with _open_log(agent) as (store, learners):
+        evaluated = review.evaluate(store, learners, names, settings, last)
+    print_report(evaluated, as_json, review.show_evaluated)
 
 
 @policy.command()
@@ -119,19 +104,11 @@ def export(file: Path, agent: str | None, as_json: bool) -> None:
     Example:
       scate policy export team.json
     """
-    from scate.supervisor.cli.output import print_json
-    from scate.supervisor.drivers.sharing import exchange, terminal
-    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.drivers.sharing import exchange
 
-    with _log_of(agent) as (store, learners):
+    with _open_log(agent) as (store, learners):
         exported = exchange.export_to(store, learners, file)
-    if as_json:
-        print_json(exported)
-        return
-    terminal.show_counts(console(), "Exported", exported.decisions)
-    if exported.left_out:
-        say(console(), f"Left out {exported.left_out} with values that the format does not allow.")
-    say(console(), f"Wrote {exported.file}")
+    print_report(exported, as_json, exchange.show_exported)
 
 
 @policy.command("import")
@@ -144,18 +121,11 @@ def import_(file: Path, as_json: bool) -> None:
     Example:
       scate policy import team.json
     """
-    from scate.supervisor.cli.output import print_json
-    from scate.supervisor.drivers.sharing import exchange, terminal
-    from scate.supervisor.report.terminal import console, say
+    from scate.supervisor.drivers.sharing import exchange
 
-    with _log_of(None) as (store, _):
+    with _open_log(None) as (store, _):
         imported = exchange.import_from(store, file)
-    if as_json:
-        print_json(imported)
-        return
-    terminal.show_counts(console(), "Added", imported.added)
-    if imported.already_known:
-        say(console(), f"Known already: {imported.already_known}.")
+    print_report(imported, as_json, exchange.show_imported)
 
 
 @policy.command()
@@ -169,27 +139,22 @@ def reset(agent: str | None, yes: bool, as_json: bool) -> None:
     Example:
       scate policy reset --agent gemini
     """
-    from scate.supervisor.cli.output import print_json
-    from scate.supervisor.drivers.sharing import exchange, terminal
+    from scate.supervisor.drivers.sharing import exchange
     from scate.supervisor.model.quoting import printable
-    from scate.supervisor.report.terminal import console
 
-    with _log_of(agent) as (store, learners):
+    with _open_log(agent) as (store, learners):
         if learners and not yes and sys.stdin.isatty():
             question = f"Forget what was learned of {printable(', '.join(learners))}?"
             click.confirm(question, abort=True, err=True)
         forgotten = exchange.reset(store, learners)
-    if as_json:
-        print_json(forgotten)
-    else:
-        terminal.show_counts(console(), "Forgot", forgotten.forgotten)
+    print_report(forgotten, as_json, exchange.show_forgotten)
 
 
 @contextmanager
-def _log_of(agent: str | None) -> Iterator[tuple["Store", list[str]]]:
-    from scate.supervisor.drivers.sharing.exchange import chosen_learners
+def _open_log(agent: str | None) -> Iterator[tuple["Store", list[str]]]:
+    from scate.supervisor.drivers.sharing.exchange import select_learners
     from scate.supervisor.settings.home import scate_home
     from scate.supervisor.store.store import Store
 
     with closing(Store(scate_home())) as store:
-        yield store, chosen_learners(store, agent)
+        yield store, select_learners(store, agent)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.cli.output import print_json
 from scate.supervisor.errors import ScateError, UsageError
 
 if TYPE_CHECKING:
@@ -47,7 +48,6 @@ def report(
       scate report --markdown - | gh pr create --title "Add tests" --body-file -
       scate report b1ac --cobertura coverage.xml --fail-under branches=80
     """
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.report.account import account_of
     from scate.supervisor.report.overview import account_json, show_account
     from scate.supervisor.report.terminal import console
@@ -85,7 +85,6 @@ def runs(limit: int, as_json: bool) -> None:
     Example:
       scate runs --limit 5
     """
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.report.overview import entry_json, show_runs
     from scate.supervisor.report.state import state_of
     from scate.supervisor.settings.home import scate_home

@@ -70,7 +70,7 @@ def show_runs(runs: Sequence[dict[str, Any]], older: int) -> None:
     if not runs:
         say(out, "No run is on record. Start one with `scate run`.")
         return
-    rows = table("Run", "RunState", "Project", "Agent", "Targets", "Tests", "Bugs", "Spent")
+    rows = table("Run", "State", "Project", "Agent", "Targets", "Tests", "Bugs", "Spent")
     rows.collapse_padding = rows.columns[0].no_wrap = True
     for column in rows.columns[1:4]:
         column.justify = "left"

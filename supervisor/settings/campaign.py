@@ -12,8 +12,8 @@ EXAMPLES = "give a time such as 07:00 or 7am, or a duration such as 8h"
 _CLOCK = re.compile(r"(\d{1,2})(?:[:.](\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?")
 
 
-def _until(value: object) -> object:
-    """Either `HH:MM:SS`, or seconds with an `s`."""
+def _parse_until(value: object) -> object:
+    """Normalise a time to `HH:MM:SS`, and a duration to seconds with an `s`."""
     if value is None:
         return None
     text = value.isoformat() if isinstance(value, datetime.time) else str(value).strip().lower()
@@ -40,7 +40,7 @@ def _time_of_day(hours: str, minutes: str | None, seconds: str | None, half: str
 
 
 class CampaignSettings(Section):
-    until: Annotated[str | None, BeforeValidator(_until)] = None
+    until: Annotated[str | None, BeforeValidator(_parse_until)] = None
     """When the branch must be ready: a time such as 07:00, or a duration such as 8h."""
     workers: Annotated[Positive, Field(le=64)] = 1
     """Agent sessions at once, each in a copy of its own."""

@@ -8,24 +8,24 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
-def _not_a_flag(value: object) -> object:
+def _refuse_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("give a number, not true or false")
     return value
 
 
-def _dollars(value: object) -> object:
+def _parse_dollars(value: object) -> object:
     if not isinstance(value, str):
-        return _not_a_flag(value)
+        return _refuse_boolean(value)
     amount = re.sub(r"(?i)^(\$|usd)\s*|\s*(\$|usd)$", "", value.strip())
     if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?", amount):
         raise ValueError("give dollars, such as 30 or $2.50")
     return amount
 
 
-def _seconds(value: object) -> object:
+def _parse_seconds(value: object) -> object:
     if not isinstance(value, str):
-        return _not_a_flag(value)
+        return _refuse_boolean(value)
     part = r"(\d+(?:\.\d+)?)\s*(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)\s*"
     text = value.strip().lower()
     if re.fullmatch(r"-?\d+\.?\d*", text):
@@ -35,16 +35,16 @@ def _seconds(value: object) -> object:
     return sum(float(n) * UNITS["".join(unit)] for n, *unit in re.findall(part, text))
 
 
-def _one_or_many(value: object) -> object:
+def _listify(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Dollars = Annotated[float, BeforeValidator(_dollars), Field(ge=0)]
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=7 * 86400)]
-Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
+Dollars = Annotated[float, BeforeValidator(_parse_dollars), Field(ge=0)]
+Seconds = Annotated[float, BeforeValidator(_parse_seconds), Field(gt=0, le=7 * 86400)]
+Count = Annotated[int, BeforeValidator(_refuse_boolean), Field(ge=0)]
 Positive = Annotated[Count, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_listify)]
 
 
 class Section(BaseModel):

@@ -13,20 +13,20 @@ from scate.supervisor.errors import UsageError
 from scate.supervisor.settings import sources
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import AgentSettings, Price, Settings
-from scate.supervisor.settings.sources import Key, Source
+from scate.supervisor.settings.sources import Key, SettingsLayer
 
 AnyPath = str | os.PathLike[str]
 
 
 def load_settings(repo: AnyPath, config: AnyPath | None, flags: Mapping[str, object]) -> Settings:
-    """Later wins: defaults, the user's file, the project's or `config`, the environment, flags."""
+    """Merge, in order: defaults, the user's file, the project's or `config`, variables, flags."""
     personal = scate_home() / "config.yaml"
     layers = [sources.from_file(personal)] if personal.is_file() else []
     layers += [sources.from_file(Path(config))] if config else sources.in_project(Path(repo))
     layers += [sources.from_environment(os.environ), sources.from_flags(flags)]
     values = Settings().model_dump()
     for layer in layers:
-        values = _merged(values, _own_values(layer))
+        values = _merge(values, _resolve_layer(layer))
         try:
             settings = Settings.model_validate(values)
         except ValidationError as error:
@@ -34,7 +34,7 @@ def load_settings(repo: AnyPath, config: AnyPath | None, flags: Mapping[str, obj
     return settings
 
 
-def _own_values(layer: Source) -> dict[str, Any]:
+def _resolve_layer(layer: SettingsLayer) -> dict[str, Any]:
     values = {name: value for name, value in layer.values.items() if value is not None}
     if "agent" in values and "agent_cmd" in values:
         place = layer.where(("agent_cmd",))
@@ -53,21 +53,21 @@ def _own_values(layer: Source) -> dict[str, Any]:
     return values
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     for name, value in over.items():
         if isinstance(value, dict):
             given = {key: each for key, each in value.items() if each is not None}
-            value = _merged(under[name] if isinstance(under.get(name), dict) else {}, given)
+            value = _merge(under[name] if isinstance(under.get(name), dict) else {}, given)
         merged[name] = value
     return merged
 
 
-def _explain(error: ErrorDetails, layer: Source) -> str:
+def _explain(error: ErrorDetails, layer: SettingsLayer) -> str:
     key = tuple(map(str, error["loc"]))
     name, place = ".".join(key), layer.where(key)
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        return f"{place}: there is no setting {name}. {_nearest(key)}"
+        return f"{place}: there is no setting {name}. {_suggest_key(key)}"
     if error["type"] == "missing":
         return f"{place}: {name} is missing. Add it."
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
@@ -78,8 +78,8 @@ def _explain(error: ErrorDetails, layer: Source) -> str:
     return f"{place}: {name} cannot be {repr(error['input'])[:80]}: {problem}."
 
 
-def _nearest(key: Key) -> str:
-    known = list(_keys(Settings().model_dump(), ()))
+def _suggest_key(key: Key) -> str:
+    known = list(_list_keys(Settings().model_dump(), ()))
     if len(key) > 2:
         known = [
             (*key[:-1], n) for n in (AgentSettings if key[0] == "agents" else Price).model_fields
@@ -93,8 +93,8 @@ def _nearest(key: Key) -> str:
     return f"The nearest is {'.'.join(max(known, key=likeness))}."
 
 
-def _keys(values: Mapping[str, Any], above: Key) -> Iterator[Key]:
+def _list_keys(values: Mapping[str, Any], above: Key) -> Iterator[Key]:
     for name, value in values.items():
         yield (*above, name)
         if isinstance(value, dict) and not above:
-            yield from _keys(value, (name,))
+            yield from _list_keys(value, (name,))

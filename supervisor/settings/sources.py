@@ -17,34 +17,34 @@ Key = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Source:
+class SettingsLayer:
     values: Mapping[str, Any]
     where: Callable[[Key], str]
     folder: Path
     """What its relative paths start from."""
 
 
-def from_flags(flags: Mapping[str, object]) -> Source:
+def from_flags(flags: Mapping[str, object]) -> SettingsLayer:
     def flag(key: Key) -> str:
         name = key[1] if isinstance(flags.get(key[0]), dict) and key[1:] else key[0]
         return "--" + name.replace("_", "-")
 
     given = {name: value for name, value in flags.items() if value is not None}
-    return Source(given, flag, Path.cwd())
+    return SettingsLayer(given, flag, Path.cwd())
 
 
-def from_environment(environ: Mapping[str, str]) -> Source:
+def from_environment(environ: Mapping[str, str]) -> SettingsLayer:
     values = {name: environ.get("SCATE_" + name.upper()) for name in FROM_ENVIRONMENT}
     given = {name: value for name, value in values.items() if value}
-    return Source(given, lambda key: "$SCATE_" + key[0].upper(), Path.cwd())
+    return SettingsLayer(given, lambda key: "$SCATE_" + key[0].upper(), Path.cwd())
 
 
-def from_file(file: Path) -> Source:
+def from_file(file: Path) -> SettingsLayer:
     return _from_toml(file) if file.suffix == ".toml" else _from_yaml(file)
 
 
-def in_project(repo: Path) -> list[Source]:
-    """A `config.yaml` is scate's only if it says so, since many projects have one of their own."""
+def in_project(repo: Path) -> list[SettingsLayer]:
+    """Read the project's settings. A `config.yaml` may be its own, so must say that it is ours."""
     marks = {
         "pyproject.toml": r"\s*\[+tool\.scate[].]",
         "config.yaml": r"[\"']?scate[\"']?\s*:",
@@ -80,7 +80,7 @@ def _read(file: Path) -> str:
         raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _from_toml(file: Path) -> Source:
+def _from_toml(file: Path) -> SettingsLayer:
     text = _read(file)
     try:
         values = tomllib.loads(text)
@@ -93,10 +93,10 @@ def _from_toml(file: Path) -> Source:
         line = text.count("\n", 0, found.start()) + 1 if found else 1
         return f"{file}, line {line}"
 
-    return Source(values.get("tool", {}).get("scate", values), where, file.parent)
+    return SettingsLayer(values.get("tool", {}).get("scate", values), where, file.parent)
 
 
-def _from_yaml(file: Path) -> Source:
+def _from_yaml(file: Path) -> SettingsLayer:
     lines: dict[Key, int] = {}
 
     def convert(node: yaml.Node, key: Key) -> object:
@@ -128,7 +128,7 @@ def _from_yaml(file: Path) -> Source:
     values = convert(top, ()) if top else None
     if not isinstance(values, dict | None):
         raise UsageError(f"{file} must hold `name: value` lines, such as `budget: 5`.")
-    return Source(values or {}, where, file.parent)
+    return SettingsLayer(values or {}, where, file.parent)
 
 
 def _scalar(node: yaml.Node) -> object:

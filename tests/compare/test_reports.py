@@ -6,10 +6,9 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
-from scate.supervisor.drivers.compare.assemble import assemble
-from scate.supervisor.drivers.compare.measures import MEASURES, evaluated
-from scate.supervisor.drivers.compare.page import as_page, curve
-from scate.supervisor.drivers.compare.spreadsheet import as_csv
+from scate.supervisor.drivers.compare.assemble import assemble_comparison
+from scate.supervisor.drivers.compare.files import average_curve, render_comparison, render_csv
+from scate.supervisor.drivers.compare.summary import MEASURES, select_cells
 from scate.supervisor.drivers.compare.terminal import show_comparison
 from scate.supervisor.model.comparison import Cell
 from scate.supervisor.store.comparisons import CellAttempt, CellState
@@ -19,7 +18,7 @@ HOSTILE = '=cmd|"/c x"!A1\n</td><script>alert(1)</script>\x1b[2J[bold]'
 
 
 def report_of(plan, outcome):
-    return assemble(plan, attempts_at(plan, outcome))
+    return assemble_comparison(plan, attempts_at(plan, outcome))
 
 
 def better_but_dearer(cell):
@@ -76,7 +75,7 @@ def test_a_failed_cell_is_paid_for_but_not_scored():
     assert (once.scored, once.failed, once.branches, once.gain_per_dollar) == (1, 1, 0.6, 60)
     assert {each.pairs for each in report.differences} == {1}
     assert report.cost_usd == 3.5
-    row = list(csv.DictReader(io.StringIO(as_csv(report))))[1]
+    row = list(csv.DictReader(io.StringIO(render_csv(report))))[1]
     assert (row["state"], row["branches_after"], row["spent_usd"]) == ("failed", "", "0.5")
     assert "Failed: a, once on t0.py\n  Bad key." in on_a_terminal(report)
 
@@ -84,7 +83,7 @@ def test_a_failed_cell_is_paid_for_but_not_scored():
 def test_a_lost_attempt_counts_in_the_total_but_not_in_the_cells_cost():
     plan = plan_of(policies=("once",))
     lost = CellAttempt(9, next(plan.cells()), CellState.LOST, 0.25, True, "Its worker died.", None)
-    report = assemble(plan, [lost, *attempts_at(plan, lambda cell: score(60))])
+    report = assemble_comparison(plan, [lost, *attempts_at(plan, lambda cell: score(60))])
     assert (report.cost_usd, report.standings[0].cost_usd) == (1.25, 1.0)
     assert "1 attempt gave no score and took $0.25. 1 of them ended during" in report.notes[-1]
 
@@ -119,17 +118,21 @@ def test_cells_fail_with_their_training():
 
 def test_on_the_curve_a_cell_that_has_stopped_stays_where_it_ended():
     scores = {"t0.py": score(40, 1.0), "t1.py": score(80, 3.0, curve=[(2.0, 60)])}
-    cells = evaluated(report_of(plan_of(2), lambda cell: scores[cell.target]).cells, "a", "once")
-    assert curve(cells, MEASURES["branches"]) == [(0, 0), (1.5, 0.5), (2.0, pytest.approx(0.6))]
+    cells = select_cells(report_of(plan_of(2), lambda cell: scores[cell.target]).cells, "a", "once")
+    assert average_curve(cells, MEASURES["branches"]) == [
+        (0, 0),
+        (1.5, 0.5),
+        (2.0, pytest.approx(0.6)),
+    ]
 
 
 def test_hostile_text_stays_text_in_every_form():
     plan = plan_of(agents=(HOSTILE, " @x", "\N{FULLWIDTH EQUALS SIGN}1"))
     report = report_of(plan, lambda cell: HOSTILE if cell.policy == "once" else score(60))
-    rows = list(csv.DictReader(io.StringIO(as_csv(report))))
+    rows = list(csv.DictReader(io.StringIO(render_csv(report))))
     assert {row["agent"][0] for row in rows} == {rows[1]["failure"][0]} == {"'"}
     assert "\x1b" not in on_a_terminal(report)
-    assert "<script>alert" not in as_page(report)
+    assert "<script>alert" not in render_comparison(report)
 
 
 def test_no_figure_is_cut_on_a_narrow_terminal():
@@ -142,7 +145,7 @@ def test_no_figure_is_cut_on_a_narrow_terminal():
 
 
 def test_the_page_has_curves_and_arms_and_needs_no_network():
-    page = as_page(report_of(plan_of(targets=8), better_but_dearer))
+    page = render_comparison(report_of(plan_of(targets=8), better_but_dearer))
     assert page.count('class="chart"') == 2  # no requirement was judged
     assert page.count("continue 100%") == 2
     assert "bandit is better" in page
@@ -150,7 +153,7 @@ def test_the_page_has_curves_and_arms_and_needs_no_network():
 
 
 def test_a_comparison_with_no_finished_cell_still_reports():
-    report = assemble(plan_of(), [])
+    report = assemble_comparison(plan_of(), [])
     assert not report.complete
     assert "Too little data" in on_a_terminal(report)
-    assert "2 cells of 2 did not finish" in as_page(report)
+    assert "2 cells of 2 did not finish" in render_comparison(report)

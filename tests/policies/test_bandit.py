@@ -10,10 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.policies import vw
-from scate.policies.bandit import FLAGS
+from scate.policies.bandit import FLAGS, TYPICAL, scale_reward
 from scate.policies.base import STOP, Experience, Option, Result, Situation, reward_usd
-from scate.policies.evidence import Lesson
-from scate.policies.features import TYPICAL, scaled
+from scate.policies.evidence import WeightedTurn
 from scate.policies.forecast import Forecaster
 from support.toy_agents import (
     ARMS,
@@ -81,7 +80,7 @@ def test_a_plan_is_expected_to_cost_three_turns():
 def test_the_length_of_an_agents_plans_is_learned():
     now, record = situation(300, [], ["covqvalue"]), Forecaster(PRIORS)
     for _ in range(9):
-        record.add(Lesson("one", now, Result("covqvalue", 50, 0.1, turns=1), weight=1))
+        record.add(WeightedTurn("one", now, Result("covqvalue", 50, 0.1, turns=1), weight=1))
     assert record.forecast(now)[0].turns == pytest.approx(1.2)
 
 
@@ -138,7 +137,7 @@ def test_credit_makes_set_up_worth_choosing(discount, best):
 def test_real_gain_scores_above_idling_at_the_same_cost(gain, cost, stake):
     busy, lazy = (reward_usd(turn, 0.05) for turn in (gained(gain, cost=cost), idle(cost=cost)))
     assert lazy == -cost
-    assert scaled(busy, stake) > scaled(lazy, stake)
+    assert scale_reward(busy, stake) > scale_reward(lazy, stake)
 
 
 def test_only_the_ratio_of_worth_to_cost_matters():
@@ -198,15 +197,21 @@ def test_exploration_keeps_a_floor_under_every_arm_and_never_picks_stop():
 @pytest.mark.parametrize("best", range(5))
 def test_names_stay_text_in_vowpal_wabbit(best):
     arms = [{"arm": {name: 1.0}} for name in ("a b", "a_b", "a:9", "a|b\n", "a")]
-    examples = [vw.Example(arm, float(arm is arms[best]), weight=1) for arm in arms] * 30
+    examples = [vw.TrainingExample(arm, float(arm is arms[best]), weight=1) for arm in arms] * 30
     shares = vw.explore(FLAGS, examples, arms)
     assert shares[best] > 0.9
 
 
 def test_vowpal_wabbit_heeds_an_examples_weight():
     arms = [{"arm": {"a": 1.0}}, {"arm": {"b": 1.0}}]
-    examples = [vw.Example(arms[0], 1, weight=1), vw.Example(arms[0], -1, weight=0.1)] * 30
-    examples += [vw.Example(arms[1], 1, weight=0.1), vw.Example(arms[1], -1, weight=1)] * 30
+    examples = [
+        vw.TrainingExample(arms[0], 1, weight=1),
+        vw.TrainingExample(arms[0], -1, weight=0.1),
+    ] * 30
+    examples += [
+        vw.TrainingExample(arms[1], 1, weight=0.1),
+        vw.TrainingExample(arms[1], -1, weight=1),
+    ] * 30
     assert vw.explore(FLAGS, examples, arms)[0] > 0.95
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.policies.evidence import credited, faded
+from scate.policies.evidence import credit_setup, fade_history
 from scate.policies.tuning import Tuning
 from support.toy_agents import episode, gained, idle, log, rejected
 
@@ -12,29 +12,29 @@ SET_UP = gained(0, "deepen_setup")
 
 
 def gains(history, discount=0.25):
-    return [turn.result.gain for turn in credited(history, discount)]
+    return [turn.result.gain for turn in credit_setup(history, discount)]
 
 
 def test_evidence_halves_with_later_turns():
-    lessons = faded(log([gained(9)], 21), Tuning(half_life_turns=10))
+    lessons = fade_history(log([gained(9)], 21), Tuning(half_life_turns=10))
     assert [lesson.weight for lesson in lessons[::10]] == [0.25, 0.5, 1]
 
 
 @pytest.mark.parametrize(("age", "weights"), [(0, [1]), (14, [0.25]), (-3, [1]), (1e9, [])])
 def test_evidence_halves_with_age(age, weights):
-    lessons = faded(log([gained(9)], 1, age_days=age), Tuning(half_life_days=7))
+    lessons = fade_history(log([gained(9)], 1, age_days=age), Tuning(half_life_days=7))
     assert [lesson.weight for lesson in lessons] == weights
 
 
 def test_a_long_idle_streak_counts_until_the_agent_works_again():
     before, night = log([gained(9)], 12), log([idle()], 40)
-    assert len(faded(before + night, Tuning())) == 52
-    assert len(faded(before + night + log([gained(9)], 1), Tuning())) == 13
+    assert len(fade_history(before + night, Tuning())) == 52
+    assert len(fade_history(before + night + log([gained(9)], 1), Tuning())) == 13
 
 
 @pytest.mark.parametrize("streak", [[idle()] * 9, [rejected()] * 40])
 def test_ordinary_failures_are_not_excused(streak):
-    assert len(faded(episode("a", [*streak, gained(9)]), Tuning())) == len(streak) + 1
+    assert len(fade_history(episode("a", [*streak, gained(9)]), Tuning())) == len(streak) + 1
 
 
 def test_set_up_is_credited_with_a_discounted_share_of_the_next_turn_only():

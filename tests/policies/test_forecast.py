@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from scate.policies.bandit import TYPICAL, encode_features, scale_reward, stake_usd
 from scate.policies.base import Option, Result, Situation
-from scate.policies.evidence import Lesson
-from scate.policies.features import TYPICAL, describe, scaled, stake_usd
+from scate.policies.evidence import WeightedTurn
 from scate.policies.forecast import MOST_YIELD, Forecast, Forecaster
 from support.toy_agents import PRIORS, WORTH, gained, idle, rejected, situation
 
@@ -19,7 +19,7 @@ def forecast(now, *turns):
     """That of the first arm, after turns that are each a situation and its result."""
     record = Forecaster(PRIORS)
     for then, result in turns:
-        record.add(Lesson("past", then, result, weight=1))
+        record.add(WeightedTurn("past", then, result, weight=1))
     return record.forecast(now)[0]
 
 
@@ -78,12 +78,12 @@ def test_a_plan_is_ranked_and_staked_by_one_of_its_turns():
 
 
 def described(now, stake=2.0):
-    return describe(Forecast(Option(ARM, 100), gain=40, cost_usd=0.5, doubt=1), now, stake)
+    return encode_features(Forecast(Option(ARM, 100), gain=40, cost_usd=0.5, doubt=1), now, stake)
 
 
 def test_the_bandit_sees_an_arm_in_proportion_to_the_decision():
     features = described(offer())
-    assert features["forecast"] == {"reward": scaled(1.5, 2.0)}
+    assert features["forecast"] == {"reward": scale_reward(1.5, 2.0)}
     assert features["arm"] == {ARM: 1}
     assert features["shared"] == {
         "headroom": 0.1,

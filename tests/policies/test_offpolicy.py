@@ -6,8 +6,8 @@ import pytest
 
 from scate.policies.base import STOP, Experience, Result, choose
 from scate.policies.baselines import Fixed, Once, Uniform
-from scate.policies.estimate import Estimate, mean_of
-from scate.policies.offpolicy import BadAnswer, Decision, Verdict, evaluate, replay
+from scate.policies.estimate import Estimate, estimate_mean
+from scate.policies.offpolicy import BadAnswer, Conclusion, LoggedChoice, evaluate, replay
 from support.toy_agents import PRIORS, WORTH, situation
 
 ARMS = ("continue", "add_mutants")
@@ -44,7 +44,7 @@ def logged(seed, episodes, shares=(0.7, 0.3)):
             now = situation(100, earlier, ARMS, hard=hard)
             earlier.append(Result(choice.arm, gain, COST, kept=1))
             turn = Experience(str(name), now, choice.probability, earlier[-1])
-            log.append(Decision(turn, weights))
+            log.append(LoggedChoice(turn, weights))
     return log
 
 
@@ -58,7 +58,7 @@ def test_both_estimators_recover_a_known_value_that_the_log_does_not_show():
     assert found.logged.value == pytest.approx((0.7 * 20 + 0.3 * 30) * WORTH - COST, rel=0.05)
     assert found.inverse_propensity.value == pytest.approx(BEST, rel=0.07)
     assert found.doubly_robust.value == pytest.approx(BEST, rel=0.07)
-    assert found.verdict is Verdict.BETTER
+    assert found.verdict is Conclusion.BETTER
     size = 6000 / (0.5 / 0.7 + 0.5 / 0.3)
     assert found.effective_sample_size == pytest.approx(size, rel=0.05)
     assert found.expected_sample_size == pytest.approx(size, rel=0.05)
@@ -70,7 +70,7 @@ def test_the_intervals_hold_the_truth_where_intervals_over_single_turns_do_not()
 
     replays = [list(replay(Best(), logged(seed, 50), 0, 0, PRIORS)) for seed in range(100)]
     found = [evaluate(each) for each in replays]
-    naive = [mean_of([r.doubly_robust for r in each], range(200)) for each in replays]
+    naive = [estimate_mean([r.doubly_robust for r in each], range(200)) for each in replays]
 
     assert 0.9 <= share_holding(each.doubly_robust for each in found) < 1
     assert 0.9 <= share_holding(each.inverse_propensity for each in found) < 1
@@ -78,7 +78,7 @@ def test_the_intervals_hold_the_truth_where_intervals_over_single_turns_do_not()
 
 
 def test_a_worse_policy_is_called_worse():
-    assert judge(Fixed("continue"), logged(2, 200, (0.3, 0.7))).verdict is Verdict.WORSE
+    assert judge(Fixed("continue"), logged(2, 200, (0.3, 0.7))).verdict is Conclusion.WORSE
 
 
 def test_the_policy_sees_only_earlier_turns_at_the_age_that_they_had_then():
@@ -112,11 +112,11 @@ def test_a_log_without_chance_supports_only_the_policy_that_wrote_it():
     other, same = judge(Best(), log), judge(Fixed("continue"), log)
 
     assert (other.verdict, other.doubly_robust, other.unsupported) == (
-        Verdict.NO_SUPPORT,
+        Conclusion.NO_SUPPORT,
         None,
         160,
     )
-    assert same.verdict is Verdict.SAME
+    assert same.verdict is Conclusion.SAME
     assert same.doubly_robust.value == pytest.approx(same.logged.value)
 
 
@@ -138,12 +138,15 @@ def test_a_chance_of_stopping_does_not_count_against_either_policy():
 
 def test_a_rare_arm_that_the_log_happens_to_lack_gives_no_verdict():
     found = judge(Uniform(), logged(0, 20, (0.9999, 0.0001)))
-    assert (found.effective_sample_size, found.verdict) == (pytest.approx(80), Verdict.TOO_LITTLE)
+    assert (found.effective_sample_size, found.verdict) == (
+        pytest.approx(80),
+        Conclusion.TOO_LITTLE,
+    )
 
 
 def test_an_arm_that_was_never_taken_gives_no_estimate():
     found = judge(Fixed("add_mutants"), logged(0, 20, (0.9999, 0.0001)))
-    assert (found.verdict, found.inverse_propensity) == (Verdict.TOO_LITTLE, None)
+    assert (found.verdict, found.inverse_propensity) == (Conclusion.TOO_LITTLE, None)
 
 
 @pytest.mark.parametrize("answer", [{}, {"other": 1}, {"continue": -1}, {"continue": float("nan")}])
@@ -153,12 +156,14 @@ def test_an_answer_that_is_no_set_of_probabilities_is_refused(answer):
 
 
 def test_single_turns_get_the_textbook_interval_and_few_episodes_get_none():
-    assert mean_of([1, 2, 3, 4, 5], "abcde").interval == pytest.approx((1.037, 4.963), abs=0.01)
-    assert mean_of([1, 2, 3, 4, 5], "abcdd").interval is None
+    assert estimate_mean([1, 2, 3, 4, 5], "abcde").interval == pytest.approx(
+        (1.037, 4.963), abs=0.01
+    )
+    assert estimate_mean([1, 2, 3, 4, 5], "abcdd").interval is None
 
 
 def test_a_mean_counts_every_turn_of_an_episode_by_its_weight():
-    assert mean_of([1, 4, 10], "aab", [2, 1, 1]).value == 4
+    assert estimate_mean([1, 4, 10], "aab", [2, 1, 1]).value == 4
 
 
 @pytest.mark.parametrize(

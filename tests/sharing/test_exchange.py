@@ -133,7 +133,7 @@ def test_a_file_of_version_1_is_still_read(mine):
 
 @pytest.mark.parametrize("name", ["Option", "Result", "Situation"])
 def test_the_format_holds_all_that_a_policy_sees(name):
-    assert getattr(format, name).model_fields.keys() == {
+    assert getattr(format, f"Shared{name}").model_fields.keys() == {
         f.name for f in fields(getattr(base, name))
     }
 

@@ -1,18 +1,28 @@
-"""From a comparison's attempts to its report."""
+"""From a comparison's attempts to its report: the means, and the differences that hold up."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import combinations, product
 from operator import attrgetter
 
 from scate.supervisor.drivers.compare.conduct import patch_name
-from scate.supervisor.drivers.compare.contrasts import contrasts, findings
-from scate.supervisor.drivers.compare.measures import MEASURES, evaluated, mean
+from scate.supervisor.drivers.compare.statistics import (
+    ALPHA,
+    Difference,
+    compare_paired,
+    correct_holm,
+    units_needed,
+)
 from scate.supervisor.drivers.compare.summary import (
+    MEASURES,
     AttemptReport,
     CellReport,
     ComparisonReport,
-    Standing,
+    Contrast,
+    Measure,
+    PolicyMeans,
+    average,
+    select_cells,
 )
 from scate.supervisor.model.comparison import Cell, ComparisonPlan
 from scate.supervisor.model.quoting import count
@@ -23,15 +33,15 @@ from scate.supervisor.store.comparisons import CellAttempt, CellState
 PENDING = "pending"
 
 
-def assemble(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -> ComparisonReport:
+def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -> ComparisonReport:
     by_cell = defaultdict(list)
     for attempt in attempts:
         by_cell[attempt.cell].append(attempt)
     reports: dict[Cell, CellReport] = {}
     for cell in plan.cells():
-        reports[cell] = _cell(plan, cell, by_cell[cell], reports)
+        reports[cell] = _report_cell(plan, cell, by_cell[cell], reports)
     cells = tuple(reports.values())
-    differences = contrasts(plan, cells)
+    differences = find_differences(plan, cells)
     return ComparisonReport(
         plan.id,
         plan.repo,
@@ -42,15 +52,15 @@ def assemble(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -> Compariso
         len(cells) * plan.budget_usd,
         sum((each.spent_usd for each in attempts), 0.0),
         all(each.state != PENDING for each in cells),
-        tuple(_standing(cells, *each) for each in product(plan.agents, plan.policies)),
+        tuple(_average_cells(cells, *each) for each in product(plan.agents, plan.policies)),
         differences,
-        findings(plan, differences),
-        (*plan.notes, *_notes(cells), _spending(cells)),
+        state_findings(plan, differences),
+        (*plan.notes, *_write_notes(cells), _describe_spending(cells)),
         cells,
     )
 
 
-def _cell(
+def _report_cell(
     plan: ComparisonPlan,
     cell: Cell,
     attempts: Sequence[CellAttempt],
@@ -59,11 +69,8 @@ def _cell(
     state, failure, score, patch = PENDING, None, None, None
     last, teacher = attempts[-1] if attempts else None, plan.teacher(cell)
     if last and last.score:
-        state, score, file = (
-            CellState.DONE,
-            last.score,
-            comparison_folder(plan.id) / patch_name(last.number),
-        )
+        state, score = CellState.DONE, last.score
+        file = comparison_folder(plan.id) / patch_name(last.number)
         patch = str(file) if file.exists() else None
     elif last and last.state in (CellState.FAILED, CellState.LOST):
         state, failure = CellState.FAILED, last.failure
@@ -81,12 +88,12 @@ def _cell(
     )
 
 
-def _standing(cells: Sequence[CellReport], agent: str, policy: str) -> Standing:
-    own = evaluated(cells, agent, policy)
-    means = {name: mean(own, measure.of) for name, measure in MEASURES.items()}
-    means |= {name: mean(own, attrgetter(name)) for name in ("tests", "suspected_bugs", "turns")}
-    gain, cost = mean(own, attrgetter("gain")), means["cost_usd"]
-    return Standing(
+def _average_cells(cells: Sequence[CellReport], agent: str, policy: str) -> PolicyMeans:
+    own = select_cells(cells, agent, policy)
+    means = {name: average(own, measure.of) for name, measure in MEASURES.items()}
+    means |= {name: average(own, attrgetter(name)) for name in ("tests", "suspected_bugs", "turns")}
+    gain, cost = average(own, attrgetter("gain")), means["cost_usd"]
+    return PolicyMeans(
         agent,
         policy,
         scored=sum(each.state == CellState.DONE for each in own),
@@ -98,7 +105,7 @@ def _standing(cells: Sequence[CellReport], agent: str, policy: str) -> Standing:
     )
 
 
-def _notes(cells: Sequence[CellReport]) -> Iterator[str]:
+def _write_notes(cells: Sequence[CellReport]) -> Iterator[str]:
     if any(c.score.judged < c.score.after.requirements[1] for c in cells if c.score):
         yield (
             "A requirement is judged only when a policy chooses to test requirements. "
@@ -118,7 +125,7 @@ def _notes(cells: Sequence[CellReport]) -> Iterator[str]:
         )
 
 
-def _spending(cells: Sequence[CellReport]) -> str:
+def _describe_spending(cells: Sequence[CellReport]) -> str:
     sources = {source for each in cells if each.score for source in each.score.cost_sources}
     said = f"Spent {dollars(sum(each.spent_usd for each in cells))} in all"
     said += f" ({cost_sources(sorted(sources))})." if sources else "."
@@ -130,3 +137,89 @@ def _spending(cells: Sequence[CellReport]) -> str:
     if unknown := sum(each.mid_turn for each in vain):
         said += f" {unknown} of them ended during a turn, whose cost may be missing here."
     return said
+
+
+TOO_LITTLE_DATA = "too_little_data"
+UNCLEAR = "no_clear_difference"
+
+Side = Sequence[CellReport]
+
+
+def find_differences(plan: ComparisonPlan, cells: Sequence[CellReport]) -> tuple[Contrast, ...]:
+    """Test every difference, corrected as one family, since a reader picks from all of them."""
+    found = [
+        (names, measure, difference)
+        for (names, first, second), measure in product(_pair_rivals(plan, cells), MEASURES.values())
+        if (difference := _subtract(measure, first, second))
+    ]
+    corrected = correct_holm([difference.p for _, _, difference in found])
+    return tuple(
+        Contrast(
+            *names,
+            measure.name,
+            each.mean,
+            each.interval,
+            each.p,
+            p,
+            each.units,
+            each.pairs,
+            _judge_difference(measure, each, p, units_needed(len(found))),
+        )
+        for (names, measure, each), p in zip(found, corrected, strict=True)
+    )
+
+
+def state_findings(plan: ComparisonPlan, differences: Sequence[Contrast]) -> tuple[str, ...]:
+    if len(plan.agents) * len(plan.policies) == 1:
+        return ("There is nothing to compare it with. Repeat --policy or --agent.",)
+    if not differences:
+        return ("Too little data: no two cells that share a target and a seed have both finished.",)
+    wins = defaultdict(list)
+    for each in differences:
+        if better := find_winner(each):
+            worse, measure = ({each.first, each.second} - {better}).pop(), MEASURES[each.measure]
+            size = measure.signed(abs(each.difference)).removeprefix("+")
+            margin = f"{size} a target" if measure.is_cost else f"{size} points"
+            wins[each.within, better, worse].append(f"{measure.title} (by {margin})")
+    said = [f"With {w}, {a} beats {b} on {' and '.join(on)}." for (w, a, b), on in wins.items()]
+    if scant := [each for each in differences if each.verdict == TOO_LITTLE_DATA]:
+        which = "any difference" if len(scant) == len(differences) else "some differences"
+        said.append(
+            f"Too little data to tell {which} from chance: "
+            f"{count(max(each.targets for each in scant), 'target')} had paired results, and "
+            f"testing {count(len(differences), 'difference')} takes at least "
+            f"{units_needed(len(differences))}. Add targets: more seeds cannot stand in for them."
+        )
+    return tuple(said) or ("No difference is significant. That does not show them to be equal.",)
+
+
+def find_winner(contrast: Contrast) -> str | None:
+    return {"first": contrast.first, "second": contrast.second}.get(contrast.verdict)
+
+
+def _pair_rivals(
+    plan: ComparisonPlan, cells: Side
+) -> Iterator[tuple[tuple[str, str, str], Side, Side]]:
+    """Each two sides between which only the agent or only the policy differs."""
+    for agent, (a, b) in product(plan.agents, combinations(plan.policies, 2)):
+        yield (agent, a, b), select_cells(cells, agent, a), select_cells(cells, agent, b)
+    for policy, (a, b) in product(plan.policies, combinations(plan.agents, 2)):
+        yield (policy, a, b), select_cells(cells, a, policy), select_cells(cells, b, policy)
+
+
+def _subtract(measure: Measure, first: Side, second: Side) -> Difference | None:
+    def values(side: Side) -> dict[tuple[str, int], float]:
+        read = ((cell, measure.of(cell.score)) for cell in side if cell.score)
+        return {(cell.target, cell.seed): value for cell, value in read if value is not None}
+
+    a, b = values(first), values(second)
+    shared = sorted(a.keys() & b.keys())
+    return compare_paired((key[0], a[key] - b[key]) for key in shared) if shared else None
+
+
+def _judge_difference(
+    measure: Measure, difference: Difference, corrected_p: float, needed: int
+) -> str:
+    if corrected_p <= ALPHA:
+        return "first" if (difference.mean > 0) != measure.is_cost else "second"
+    return TOO_LITTLE_DATA if difference.units < needed else UNCLEAR

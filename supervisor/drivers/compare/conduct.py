@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from scate.supervisor.drivers.compare.prepare import Prepared
-from scate.supervisor.drivers.compare.request import Request
+from scate.supervisor.drivers.compare.prepare import PreparedComparison
+from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.compare.score import failure_of, score_of
 from scate.supervisor.drivers.remote.pool import Pool
 from scate.supervisor.drivers.remote.snapshot import Snapshot
@@ -30,8 +30,8 @@ POLL_SECONDS = 0.25
 
 
 def conduct(
-    request: Request,
-    prepared: Prepared,
+    request: ComparisonRequest,
+    prepared: PreparedComparison,
     ledger: ComparisonLedger,
     pool: Pool,
     listener: Listener,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from scate.supervisor.drivers.compare.request import Request
+from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.remote.snapshot import Snapshot, take
 from scate.supervisor.engine.agent import choose_agent, started
 from scate.supervisor.engine.log import Listener
@@ -25,7 +25,7 @@ CHANGED = "Your code has changed since this comparison began. It is of the code 
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedComparison:
     plan: ComparisonPlan
     snapshot: Snapshot
 
@@ -39,8 +39,13 @@ class Prepared:
 
 
 def prepare(
-    request: Request, store: Store, listener: Listener | None, *, fresh: bool, is_local: bool
-) -> Prepared:
+    request: ComparisonRequest,
+    store: Store,
+    listener: Listener | None,
+    *,
+    fresh: bool,
+    is_local: bool,
+) -> PreparedComparison:
     specs = [*request.targets, *request.training]
     project = find_project(request.repo, specs, request.settings, scate_home())
     snapshot = take(project)
@@ -49,22 +54,24 @@ def prepare(
         file, is_same = comparison_folder(plan.id) / SNAPSHOT, plan.code == snapshot.code
         if is_same or (file.exists() and not has_ended):
             kept = from_json(Snapshot, file.read_text()) if file.exists() else snapshot
-            return Prepared(plan if is_same else replace(plan, notes=(*plan.notes, CHANGED)), kept)
-    return Prepared(_planned(request, project, snapshot, listener, is_local), snapshot)
+            return PreparedComparison(
+                plan if is_same else replace(plan, notes=(*plan.notes, CHANGED)), kept
+            )
+    return PreparedComparison(_make_plan(request, project, snapshot, listener, is_local), snapshot)
 
 
-def _planned(
-    request: Request,
+def _make_plan(
+    request: ComparisonRequest,
     project: Project,
     snapshot: Snapshot,
     listener: Listener | None,
     is_local: bool,
 ) -> ComparisonPlan:
-    """It runs the project's own tests once, to leave out what cannot be measured."""
+    """Plan the cells. The project's tests run once, to leave out what cannot be measured."""
     settings = request.settings
     specs = request.targets or (os.path.relpath(project.root, project.checkout.repo),)
     training = expand(project, request.training) if request.training else []
-    targets = _apart_from(training, expand(project, specs))
+    targets = _exclude_training(training, expand(project, specs))
     cells = len(request.agents) * len(request.policies) * len(targets + training) * request.seeds
     if cells > MOST_CELLS:
         raise UsageError(f"That is {cells:,} cells, and the most is {MOST_CELLS:,}. Ask for fewer.")
@@ -74,9 +81,9 @@ def _planned(
                 pass  # it is there, and takes its options
         found, _ = site.surveyed()
 
-    def measurable(wanted: Sequence[TargetSpec]) -> tuple[str, ...]:
+    def measurable(listed: Sequence[TargetSpec]) -> tuple[str, ...]:
         labels = {each.label for each in found.targets}
-        return tuple(project.shown(each.label) for each in wanted if each.label in labels)
+        return tuple(project.shown(each.label) for each in listed if each.label in labels)
 
     if not measurable(targets):
         raise UsageError("No target is left to evaluate on. Name one that has code to test.")
@@ -98,7 +105,9 @@ def _planned(
     )
 
 
-def _apart_from(training: Sequence[TargetSpec], targets: Sequence[TargetSpec]) -> list[TargetSpec]:
+def _exclude_training(
+    training: Sequence[TargetSpec], targets: Sequence[TargetSpec]
+) -> list[TargetSpec]:
     def overlap(one: TargetSpec, other: TargetSpec) -> bool:
         inner, outer = (f"{each.name}." if each.name else "" for each in (one, other))
         return one.path == other.path and (inner.startswith(outer) or outer.startswith(inner))

@@ -28,7 +28,7 @@ IMMATERIAL: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Request:
+class ComparisonRequest:
     repo: Path
     targets: tuple[str, ...]
     training: tuple[str, ...]
@@ -44,7 +44,7 @@ class Request:
 
     @property
     def digest(self) -> str:
-        """Without the defaults, so that a release with a new setting can carry on."""
+        """Identifies the command. Defaults are left out, so that a later release can carry on."""
         agents = {
             label: each.model_dump(mode="json", exclude=IMMATERIAL, exclude_defaults=True)
             for label, each in self.agents.items()
@@ -66,14 +66,14 @@ def read_request(
     policy: Sequence[str] = (),
     seeds: int = 1,
     **flags: object,
-) -> Request:
-    """The keywords are the command's options. One that repeats is a sequence."""
+) -> ComparisonRequest:
+    """Check the command's options, which are the keywords. One that repeats is a sequence."""
     if len(name) > len(agent_cmd):
         raise UsageError("Each --name labels one --agent-cmd, in order. Remove the extra one.")
     labelled = []
-    for label, own in _contenders(agent, agent_cmd, name, model):
+    for label, own in _list_agents(agent, agent_cmd, name, model):
         settings = load_settings(repo, config, {**flags, **own})
-        labelled.append((_label(label, settings), _with_evaluation_mutants(settings)))
+        labelled.append((_make_label(label, settings), _hold_out_mutants(settings)))
     policies = tuple(policy) or (settings.policy,)
     for each in policies:
         load_strategy(settings.model_copy(update={"policy": each}))
@@ -81,10 +81,10 @@ def read_request(
         if repeated := [each for each, times in Counter(names).items() if times > 1]:
             raise UsageError(f"{repeated[0]} is given twice. To repeat a run, use --seeds.")
     folder = Path(repo).resolve()
-    return Request(folder, tuple(targets), tuple(train), dict(labelled), policies, seeds)
+    return ComparisonRequest(folder, tuple(targets), tuple(train), dict(labelled), policies, seeds)
 
 
-def _contenders(
+def _list_agents(
     agents: Sequence[str], commands: Sequence[str], names: Sequence[str], models: Sequence[str]
 ) -> Iterator[tuple[str | None, Mapping[str, str | None]]]:
     any_models: Sequence[str | None] = models or [None]
@@ -94,23 +94,23 @@ def _contenders(
             yield None, {"agent": agent, "model": model}
     numbered = enumerate(zip_longest(commands, names), 1)
     for (number, (command, name)), model in product(numbered, any_models):
-        yield name or f"cmd{number}{_script(command)}", {"agent_cmd": command, "model": model}
+        yield name or f"cmd{number}{_name_script(command)}", {"agent_cmd": command, "model": model}
     if not agents and not commands:
         yield from ((None, {"model": model}) for model in any_models)
 
 
-def _label(name: str | None, settings: Settings) -> str:
+def _make_label(name: str | None, settings: Settings) -> str:
     agent = choose_agent(settings).name
     return "@".join(filter(None, [name or agent, settings.model]))
 
 
-def _script(command: str) -> str:
-    """Never an argument, which may be a key."""
+def _name_script(command: str) -> str:
+    """The name of the command's program or script. Never an argument, which may be a key."""
     words = next(programs_and_scripts(command), [])
     return f":{os.path.basename(words[-1].text)}" if words else ""
 
 
-def _with_evaluation_mutants(settings: Settings) -> Settings:
+def _hold_out_mutants(settings: Settings) -> Settings:
     share = settings.mutation.evaluation_share or EVALUATION_SHARE
     mutation = settings.mutation.model_copy(update={"evaluation_share": share})
     return settings.model_copy(update={"mutation": mutation})

@@ -9,6 +9,8 @@ from statistics import NormalDist, fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from scate.policies.estimate import student_quantile
+
 ALPHA = 0.05
 RESAMPLES = 20_000
 FEWEST_FOR_AN_INTERVAL = 4
@@ -25,13 +27,13 @@ class Difference:
     interval: tuple[float, float] | None
     """95%, by the bootstrap. None if there are too few units."""
     p: float
-    """Two-sided, and not yet corrected by `holm`."""
+    """Two-sided, and not yet corrected by `correct_holm`."""
     units: int
     pairs: int
 
 
-def paired(differences: Iterable[tuple[Hashable, float]]) -> Difference:
-    """From at least one `(target, a - b)`, where a and b shared a target and a seed."""
+def compare_paired(differences: Iterable[tuple[Hashable, float]]) -> Difference:
+    """Test one or more `(target, a - b)`, where a and b shared a target and a seed."""
     by_unit = defaultdict(list)
     for unit, difference in differences:
         by_unit[unit].append(difference)
@@ -45,7 +47,7 @@ def paired(differences: Iterable[tuple[Hashable, float]]) -> Difference:
     )
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def correct_holm(p_values: Sequence[float]) -> list[float]:
     """Corrected so that the chance of any false finding among them all is at most the level."""
     corrected, highest = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
@@ -60,18 +62,12 @@ def units_needed(tests: int) -> int:
 
 
 def _interval(means: Values) -> tuple[float, float]:
-    """The percentiles are widened as Student's t widens z, or small samples would flatter."""
+    """A bootstrap interval, widened as Student's t widens z, or small samples would flatter."""
     count = len(means)
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-    tail = NormalDist().cdf(-math.sqrt(count / (count - 1)) * _student(count - 1))
+    tail = NormalDist().cdf(-math.sqrt(count / (count - 1)) * student_quantile(count - 1))
     low, high = np.quantile(draws @ means / count, [tail, 1 - tail])
     return float(low), float(high)
-
-
-def _student(freedom: int) -> float:
-    """The two-sided critical value, by the Cornish-Fisher series."""
-    z = NormalDist().inv_cdf(1 - ALPHA / 2)
-    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
 
 
 def _sign_flip_p(means: Values) -> float:

@@ -1,9 +1,13 @@
-"""What a comparison found. The fields are the keys of `--json`."""
+"""What a comparison found, as the keys of `--json`, and the measures that cells are compared by."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 
 from scate.supervisor.model.comparison import CellScore
+from scate.supervisor.model.observation import Figures
+from scate.supervisor.report.words import dollars
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class CellReport:
 
 
 @dataclass(frozen=True)
-class Standing:
+class PolicyMeans:
     """Means over targets of the means over seeds. None where nothing was measured."""
 
     agent: str
@@ -87,8 +91,55 @@ class ComparisonReport:
     cost_usd: float
     """Of every attempt at every cell."""
     complete: bool
-    standings: tuple[Standing, ...]
+    standings: tuple[PolicyMeans, ...]
     differences: tuple[Contrast, ...]
     findings: tuple[str, ...]
     notes: tuple[str, ...]
     cells: tuple[CellReport, ...]
+
+
+Reading = Callable[[CellScore], float | None]
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    title: str
+
+    @property
+    def is_cost(self) -> bool:
+        return self.name == "cost_usd"
+
+    def of(self, score: CellScore) -> float | None:
+        return score.cost_usd if self.is_cost else self.share(score, score.after)
+
+    def share(self, score: CellScore, figures: Figures) -> float | None:
+        """The share reached. None if there is nothing to count, or no requirement was judged."""
+        reached, total = getattr(figures, self.name)
+        is_known = total and (score.judged or self.name != "requirements")
+        return reached / total if is_known else None
+
+    def signed(self, difference: float) -> str:
+        text = dollars(difference) if self.is_cost else f"{round(100 * difference, 1) + 0:.1f}"
+        return text if text.startswith("-") else f"+{text}"
+
+
+QUALITIES = (
+    Measure("branches", "branch coverage"),
+    Measure("evaluation_mutants", "evaluation mutants"),
+    Measure("requirements", "requirements"),
+)
+MEASURES = {each.name: each for each in (*QUALITIES, Measure("cost_usd", "cost"))}
+
+
+def average(cells: Iterable[CellReport], read: Reading) -> float | None:
+    """Average over targets, each of which counts alike however many seeds were scored."""
+    by_target = defaultdict(list)
+    for cell in cells:
+        if cell.score and (value := read(cell.score)) is not None:
+            by_target[cell.target].append(value)
+    return fmean(map(fmean, by_target.values())) if by_target else None
+
+
+def select_cells(cells: Iterable[CellReport], agent: str, policy: str) -> list[CellReport]:
+    return [c for c in cells if (c.agent, c.policy) == (agent, policy) and not c.training]

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from scate.supervisor.drivers.compare.contrasts import winner
-from scate.supervisor.drivers.compare.measures import MEASURES
-from scate.supervisor.drivers.compare.summary import ComparisonReport, Contrast, Standing
+from scate.supervisor.drivers.compare.assemble import find_winner
+from scate.supervisor.drivers.compare.summary import (
+    MEASURES,
+    ComparisonReport,
+    Contrast,
+    PolicyMeans,
+)
 from scate.supervisor.report.words import dollars
 
 NOT_MEASURED = "-"
@@ -30,27 +34,27 @@ DIFFERENCES_HINT = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableCell:
     text: str
     number: float | None = None
     """What it sorts by."""
 
 
-def figures(standing: Standing) -> Iterator[Entry]:
+def format_means(standing: PolicyMeans) -> Iterator[TableCell]:
     failed = f", {standing.failed} failed" if standing.failed else ""
-    yield Entry(f"{standing.scored}/{standing.cells}{failed}", standing.scored)
+    yield TableCell(f"{standing.scored}/{standing.cells}{failed}", standing.scored)
     for name, (_, text) in FIGURES.items():
         value = getattr(standing, name)
-        yield Entry(NOT_MEASURED if value is None else text(value), value)
+        yield TableCell(NOT_MEASURED if value is None else text(value), value)
 
 
 def figure_titles() -> list[str]:
     return ["Cells", *(title for title, _ in FIGURES.values())]
 
 
-def difference(contrast: Contrast) -> dict[str, str]:
+def format_contrast(contrast: Contrast) -> dict[str, str]:
     measure, interval = MEASURES[contrast.measure], contrast.interval
-    better = winner(contrast)
+    better = find_winner(contrast)
     return {
         "Measure": measure.title,
         "Difference": measure.signed(contrast.difference),
@@ -61,7 +65,7 @@ def difference(contrast: Contrast) -> dict[str, str]:
     }
 
 
-def rivalries(report: ComparisonReport) -> dict[str, list[Contrast]]:
+def group_contrasts(report: ComparisonReport) -> dict[str, list[Contrast]]:
     found: dict[str, list[Contrast]] = {}
     for each in report.differences:
         found.setdefault(f"{each.first} vs {each.second}, with {each.within}", []).append(each)

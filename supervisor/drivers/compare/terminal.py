@@ -58,7 +58,7 @@ def show_plan(out: Console, plan: ComparisonPlan, done: int) -> None:
 def show_comparison(out: Console, report: ComparisonReport) -> None:
     titles = ["Policy", *(each.replace(" ", "\n") for each in tables.figure_titles())]
     for agent, standings in groupby(report.standings, attrgetter("agent")):
-        rows = [[each.policy, *(e.text for e in tables.figures(each))] for each in standings]
+        rows = [[each.policy, *(e.text for e in tables.format_means(each))] for each in standings]
         _show_table(out, agent, titles, rows)
     say(out, f"\n{tables.STANDINGS_HINT}", "dim")
     if report.differences:
@@ -77,8 +77,8 @@ def show_comparison(out: Console, report: ComparisonReport) -> None:
 
 
 def _show_differences(out: Console, report: ComparisonReport) -> None:
-    for heading, contrasts in tables.rivalries(report).items():
-        rows = [tables.difference(each) for each in contrasts]
+    for heading, contrasts in tables.group_contrasts(report).items():
+        rows = [tables.format_contrast(each) for each in contrasts]
         _show_table(out, heading, rows[0].keys(), (row.values() for row in rows))
     say(out, f"\n{tables.DIFFERENCES_HINT}", "dim")
 
