@@ -18,6 +18,8 @@ policy: bandit
 templates: null
 # Dollars for the whole run.
 budget: 5
+# Go on when a subscription's allowance is used up and more is charged for.
+allow_overage: false
 # Turns for each target.
 max_turns: 8
 # Turns in a row without gain, after which a target is given up.
@@ -152,15 +154,12 @@ campaign:
 reward:
   # What one point is worth: about one newly covered branch. Higher goes on for longer.
   worth_usd: 0.05
-  # The cost of an agent that reports neither money nor tokens with a known price.
+  # The cost of an agent that reports neither money nor tokens.
   usd_per_hour: 3
-  # Dollars for a million tokens, by the start of the model's name. Yours add to these.
-  prices:
-    claude-haiku-4: {input: 1.0, output: 5.0, cached: 0.1}
-    claude-sonnet-4: {input: 3.0, output: 15.0, cached: 0.3}
-    gemini-2.5-flash: {input: 0.3, output: 2.5, cached: 0.03}
-    gemini-2.5-flash-lite: {input: 0.1, output: 0.4, cached: 0.01}
-    gemini-2.5-pro: {input: 1.25, output: 10.0, cached: 0.125}
+  # Dollars for a million tokens, by the start of the model's name. They outrank list prices.
+  prices: {}
+  # Charge time for a model with no price, which is otherwise refused. So does your own rate.
+  charge_time: false
 
 retry:
   # How often in a row a turn is tried again after a rate limit or an outage.

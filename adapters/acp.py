@@ -132,18 +132,15 @@ class AcpAgent:
                 turn = session.take_turn(request, transcript, spent)
         finally:
             self._busy.discard(session)
-        cost = session.total_usd
-        # A server that has loaded a session may count from nothing again.
-        if cost is not None and cost >= spent:
-            cost -= spent
+        model = turn.model or session.model
         cause = _CAUSES.get(turn.outcome, "The ACP server failed.")
         failure = f"{cause} {self._redact.last_words(turn.detail)}"
         return Reply(
             turn.outcome,
             self._redact(turn.text).strip().encode(errors="replace").decode(),
-            cost_usd=cost,
-            tokens={session.model or "unknown": turn.tokens} if turn.tokens else {},
-            model=session.model,
+            cost_usd=session.cost_since(spent),
+            tokens={model or "unknown": turn.tokens} if turn.tokens else {},
+            model=model,
             seconds=time.monotonic() - started,
             detail="" if turn.outcome is Outcome.DONE else failure.strip(),
             retry_at=turn.retry_at,

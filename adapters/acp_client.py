@@ -10,7 +10,7 @@ from acp import schema
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_events import Verdict
+from scate.adapters.cli_events import Event, Verdict
 
 Permits = Callable[[dict[str, Any]], bool]
 
@@ -30,6 +30,7 @@ class Turn:
     detail: str = ""
     retry_at: float | None = None
     tokens: Tokens | None = None
+    model: str | None = None
     used_tools: bool = False
     on_activity: Callable[[str], None] | None = None
     calls: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -92,6 +93,13 @@ def verdict_on(error: acp.RequestError) -> Verdict:
     # The protocol's own words for any fault must not pass for a provider's outage.
     message = f"{error} {error.data or ''}".removeprefix("Internal error").strip(": ")
     return classify(message, status=status, code=re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kinds))
+
+
+def find_main_model(response: schema.PromptResponse) -> str | None:
+    """Gemini CLI chooses models as it goes, and names them only in a field of its own."""
+    used = Event(response.field_meta)["quota"]["model_usage"]
+    most = max(used, key=lambda each: each["token_count"]["input_tokens"].count, default=Event())
+    return most["model"].text or None
 
 
 def tokens(usage: schema.Usage) -> Tokens:

@@ -12,10 +12,10 @@ from acp import schema
 from acp.client.connection import ClientSideConnection
 from pydantic import ValidationError
 
-from scate.adapters.acp_client import Client, Permits, Turn, tokens, verdict_on
+from scate.adapters.acp_client import Client, Permits, Turn, find_main_model, tokens, verdict_on
 from scate.adapters.acp_connection import Server
 from scate.adapters.acp_permissions import MCP_NAME
-from scate.adapters.base import Command, Outcome, Request
+from scate.adapters.base import Command, Outcome, Reply, Request
 from scate.adapters.transcript import Transcript
 from scate.adapters.unfinished import Unfinished
 
@@ -48,6 +48,11 @@ class Session:
     def total_usd(self) -> float | None:
         return self._client.total_usd
 
+    def cost_since(self, spent: float) -> float | None:
+        """The cost beyond `spent`. A server that has loaded a session may count from 0 again."""
+        total = self.total_usd
+        return total if total is None or total < spent else total - spent
+
     def is_open(self) -> bool:
         return self._opened and self._server.is_alive()
 
@@ -61,7 +66,8 @@ class Session:
         def interruption() -> Outcome | None:
             if self.closing:
                 return Outcome.INTERRUPTED
-            return Outcome.CAPPED if (self.total_usd or 0) - spent > request.budget_usd else None
+            so_far = Reply(Outcome.CAPPED, cost_usd=self.cost_since(spent))
+            return Outcome.CAPPED if request.on_spend and request.on_spend(so_far) else None
 
         self._server.transcript = transcript
         try:
@@ -176,6 +182,7 @@ class Session:
             session_id=self.id or "", prompt=[schema.TextContentBlock(type="text", text=text)]
         )
         turn.tokens = tokens(response.usage) if response.usage else None
+        turn.model = find_main_model(response)
         if response.stop_reason in _CAPS:
             turn.outcome, turn.detail = Outcome.CAPPED, response.stop_reason
         elif not turn.text.strip() and not turn.used_tools:

@@ -100,6 +100,8 @@ class Request:
     """The command line of an MCP server to offer in this turn."""
     on_activity: Callable[[str], None] | None = None
     """Called with a few words each time the agent uses a tool."""
+    on_spend: Callable[["Reply"], bool] | None = None
+    """Call it during the turn with what has been used so far. If it is true, end as `CAPPED`."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,9 @@ class Reply:
     """The commands that the agent was not allowed to run."""
     allowance: float | None = None
     """On a subscription, the share of its allowance that is used up, from 0 to 1."""
+    allowance_resets_at: float | None = None
+    overage: bool = False
+    """The allowance is all but used up, and more would be charged for."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
 from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
+    Allowance,
     Booking,
     Event,
     Reader,
@@ -92,8 +93,8 @@ class _ClaudeReader(Reader):
                 self.retrying(
                     classify(event["error"].text, status=event["error_status"].count or 503)
                 )
-            case "rate_limit_event", _ if event["rate_limit_info"]["status"].text == "rejected":
-                self._resets_at = event["rate_limit_info"]["resetsAt"].number
+            case "rate_limit_event", _:
+                self._read_limits(event["rate_limit_info"])
             case "stream_event", _:
                 self._read_partial(event["event"])
             case "assistant", _ if event["message"]["model"].text != "<synthetic>":
@@ -120,6 +121,24 @@ class _ClaudeReader(Reader):
         if before.behind and total(usage) > total(streamed):
             return Booking(session, streamed, cost * total(streamed) / total(usage))
         return Booking(session, usage, cost)
+
+    def book_so_far(self) -> Booking:
+        """Nothing: it keeps to its own cap, and an interrupt would lose a request's cost."""
+        return Booking(self.session, {})
+
+    def _read_limits(self, limits: Event) -> None:
+        is_spent = limits["status"].text == "rejected"
+        is_paying = bool(limits["isUsingOverage"] or limits["overageInUse"])
+        can_pay = is_paying or limits["overageStatus"].text.startswith("allowed")
+        windows = [
+            Allowance(window["utilization"].number, window["resetsAt"].number, can_pay)
+            for window in (limits, *(each for _, each in limits["unifiedWindows"].items()))
+            if window["utilization"].value is not None
+        ]
+        if is_spent or is_paying:
+            self._resets_at = limits["resetsAt"].number
+            windows = [Allowance(1.0, self._resets_at, can_pay)]
+        self.allowance = max(windows, default=self.allowance)
 
     def _read_partial(self, event: Event) -> None:
         if event["type"].text == "message_start":

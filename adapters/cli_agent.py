@@ -1,7 +1,7 @@
 """Drives a headless CLI: one process a turn, the instruction on its input, JSON lines back."""
 
+import math
 import tempfile
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from scate.adapters.base import (
     Request,
     Workplace,
 )
-from scate.adapters.cli_events import Event, Reader, Session, Verdict, is_session_id, total
+from scate.adapters.cli_events import Booking, Event, Reader, Session, Verdict, is_session_id, total
 from scate.adapters.environment import agent_environment
 from scate.adapters.process import Ended, Ending
 from scate.adapters.program import require_program, version_in
@@ -73,7 +73,7 @@ class CliAgent(ABC):
         self.workplace = workplace
         self.env = agent_environment(options, workplace)
         self._redact = Redactor(self.env)
-        self._running: set[threading.Event] = set()
+        self._running: set[_Watcher] = set()
 
     @abstractmethod
     def launch(self, turn: Turn) -> Launch: ...
@@ -111,8 +111,8 @@ class CliAgent(ABC):
         return replace(reply, session=request.session)
 
     def close(self) -> None:
-        for cancel in self._running.copy():
-            cancel.set()
+        for watcher in self._running.copy():
+            watcher.is_cancelled = True
 
     def query(self, launch: Launch) -> Ended:
         """Run the CLI for something that calls no model."""
@@ -143,36 +143,34 @@ class CliAgent(ABC):
             except (OSError, AgentUnavailable) as error:
                 verdict = Verdict(Outcome.CRASHED, str(error))
             booking = reader.book()
-        usage = booking.usage
         can_resume = is_session_id(booking.session.id) and verdict.outcome != Outcome.LOST_SESSION
         return replace(
-            self._reply(verdict, request),
+            _add_usage(self._reply(verdict, request), booking, reader),
             text=self._redact(reader.text),
             session=booking.session.dump() if can_resume else None,
-            cost_usd=booking.cost_usd,
-            tokens=usage,
-            model=max(usage, key=lambda model: total({model: usage[model]}), default=None),
+            denied=tuple(map(self._redact, dict.fromkeys(reader.denied))),
             seconds=time.monotonic() - started,
         )
 
     def _converse(self, turn: Turn, reader: Reader) -> Verdict:
-        listener = _Listener(reader)
-        self._running.add(listener.cancel)
+        watcher = _Watcher(reader, turn.request)
+        self._running.add(watcher)
         try:
             ended = process.run(
                 self._command(self.launch(turn)),
                 timeout=turn.request.timeout,
                 idle_timeout=turn.request.idle_timeout,
                 stdin=self.as_text(turn.request.text),
-                on_line=listener.hear,
+                on_line=watcher.hear,
                 transcript=turn.request.transcript,
                 grace=self.grace,
-                cancel=listener.cancel,
+                should_stop=watcher.should_stop,
             )
         finally:
-            listener.stop_waiting()
-            self._running.discard(listener.cancel)
-        return judge(reader, ended)
+            self._running.discard(watcher)
+        verdict = judge(reader, ended)
+        was_cut_short = watcher.is_capped and verdict.outcome is not Outcome.DONE
+        return Verdict(Outcome.CAPPED) if was_cut_short else verdict
 
     def _reply(self, verdict: Verdict, request: Request) -> Reply:
         explanation = _EXPLANATIONS.get(verdict.outcome, "").format(
@@ -183,28 +181,38 @@ class CliAgent(ABC):
         return Reply(verdict.outcome, detail=detail, retry_at=verdict.retry_at)
 
 
-class _Listener:
-    """Feeds a reader, and ends the turn if it seems finished and then stays quiet."""
+class _Watcher:
+    """Feeds a reader, and says when the turn must end although the CLI goes on."""
 
-    def __init__(self, reader: Reader) -> None:
-        self.cancel = threading.Event()
-        self._reader = reader
-        self._timer: threading.Timer | None = None
+    def __init__(self, reader: Reader, request: Request) -> None:
+        self.is_cancelled = self.is_capped = False
+        self._reader, self._on_spend = reader, request.on_spend
+        self._started = time.monotonic()
+        self._quiet_by = math.inf
 
     def hear(self, line: str) -> bool:
         if line.startswith("{"):
             self._reader.read(Event.parse(line))
-            if not self._reader.seems_finished:
-                self.stop_waiting()
-            elif self._timer is None:
-                self._timer = threading.Timer(_QUIET_SECONDS, self.cancel.set)
-                self._timer.start()
+            soon = min(self._quiet_by, time.monotonic() + _QUIET_SECONDS)
+            self._quiet_by = soon if self._reader.seems_finished else math.inf
         return self._reader.finished
 
-    def stop_waiting(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
+    def should_stop(self) -> bool:
+        reader, now = self._reader, time.monotonic()
+        if self._on_spend and reader.verdict != Verdict(Outcome.DONE):
+            so_far = Reply(Outcome.CAPPED, seconds=now - self._started)
+            self.is_capped = self._on_spend(_add_usage(so_far, reader.book_so_far(), reader))
+        return self.is_cancelled or self.is_capped or now >= self._quiet_by
+
+
+def _add_usage(reply: Reply, booking: Booking, reader: Reader) -> Reply:
+    usage, allowance = booking.usage, reader.allowance
+    model = max(usage, key=lambda model: total({model: usage[model]}), default=None)
+    reply = replace(reply, cost_usd=booking.cost_usd, tokens=usage, model=model)
+    if allowance is None:
+        return reply
+    used, reset = min(allowance.used, 1.0), allowance.resets_at or None
+    return replace(reply, allowance=used, allowance_resets_at=reset, overage=allowance.is_overage)
 
 
 def judge(reader: Reader, ended: Ended) -> Verdict:

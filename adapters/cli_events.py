@@ -3,10 +3,12 @@
 import json
 import math
 import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from scate.adapters.base import Outcome, Tokens
@@ -16,6 +18,8 @@ Usage = Mapping[str, Tokens]
 """Tokens by model."""
 
 UNNAMED_MODEL = "default"
+NEARLY_SPENT = 0.98
+"""The share of an allowance past which the next request may run into overage."""
 _LARGEST_NUMBER = 2**53
 
 
@@ -59,10 +63,22 @@ class Event:
         return math.floor(self.number)
 
 
-def events_in(path: Path) -> Iterator[Event]:
-    """Yield the lines of a CLI's own record of a session."""
-    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as lines:
-        yield from map(Event.parse, lines)
+class SessionFile:
+    """A CLI's own record of a session, read while it grows."""
+
+    def __init__(self, folder: Path, pattern: str) -> None:
+        self._folder, self._pattern = folder, pattern
+        self._read_to: dict[Path, int] = {}
+
+    def read_new(self) -> Iterator[Event]:
+        """Yield the whole lines that have been added since the last call."""
+        self._read_to = self._read_to or dict.fromkeys(sorted(self._folder.glob(self._pattern)), 0)
+        for path in self._read_to:
+            with suppress(OSError), path.open("rb") as file:
+                file.seek(self._read_to[path])
+                while (line := file.readline()).endswith(b"\n"):
+                    self._read_to[path] = file.tell()
+                    yield Event.parse(line.decode(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -109,18 +125,38 @@ class Booking:
     cost_usd: float | None = None
 
 
+@dataclass(frozen=True, order=True)
+class Allowance:
+    """One window of a subscription, such as five hours or a week."""
+
+    used: float
+    resets_at: float
+    is_extensible: bool
+    """Whether the account is charged for more, rather than refused."""
+
+    @property
+    def is_overage(self) -> bool:
+        is_current = not self.resets_at or self.resets_at > time.time()
+        return self.is_extensible and self.used >= NEARLY_SPENT and is_current
+
+
 class Reader(ABC):
     """Follows one turn's events."""
 
     def __init__(self, session: Session, on_activity: Callable[[str], None] | None) -> None:
         self.session = session
         self.session_id = ""
+        self.started = datetime.now(UTC).isoformat()
+        """It sorts with the times in a session's file."""
         self.text = ""
         self.verdict: Verdict | None = None
         """How the turn stands. A failure that the CLI is retrying holds until the model answers."""
         self.finished = False
         self.seems_finished = False
         """For a CLI with no closing event: it has finished, unless it soon says more."""
+        self.allowance: Allowance | None = None
+        """The window that is nearest to its limit."""
+        self.denied: list[str] = []
         self._on_activity = on_activity
 
     @abstractmethod
@@ -129,6 +165,10 @@ class Reader(ABC):
     @abstractmethod
     def book(self) -> Booking:
         """Return what this turn alone used, and the session to resume."""
+
+    def book_so_far(self) -> Booking:
+        """Return what a turn that is still going on has used. It is asked many times a second."""
+        return self.book()
 
     def verdict_at_exit(self, ended: Ended) -> Verdict | None:
         """Overridden where the exit status says what no event did."""

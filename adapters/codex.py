@@ -10,12 +10,13 @@ from scate.adapters.base import Outcome, Tokens
 from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
+    Allowance,
     Booking,
     Event,
     Reader,
     Session,
+    SessionFile,
     Verdict,
-    events_in,
     is_session_id,
     since,
 )
@@ -93,7 +94,8 @@ class _CodexReader(Reader):
     def __init__(self, turn: Turn, home: Path, model: str) -> None:
         super().__init__(turn.session, turn.request.on_activity)
         self._home, self._model = home, model
-        self._totals = Event()
+        self._totals = self._recorded = Event()
+        self._rollout: SessionFile | None = None
 
     def read(self, event: Event) -> None:
         match event["type"].text:
@@ -119,12 +121,12 @@ class _CodexReader(Reader):
         if not is_session_id(self.session_id):
             return Booking(self.session, {})
         before = self.session if self.session.id == self.session_id else Session(self.session_id)
-        model, recorded = self._read_rollout()
-        if not (totals := self._totals or recorded):
+        self._read_rollout()
+        if not (totals := self._totals or self._recorded):
             return Booking(before, {})
         now = {_ALL_MODELS: _tokens(totals)}
         used = since(before.usage, now).get(_ALL_MODELS)
-        return Booking(replace(before, usage=now), {model: used} if used else {})
+        return Booking(replace(before, usage=now), {self._model: used} if used else {})
 
     def _read_item(self, item: Event, is_new: bool) -> None:
         if not self.finished:
@@ -135,15 +137,28 @@ class _CodexReader(Reader):
             paths = " ".join(change["path"].text for change in item["changes"])
             self.used_tool(item["type"].text, item["command"].text or item["tool"].text or paths)
 
-    def _read_rollout(self) -> tuple[str, Event]:
-        """No event names the model or the tokens of a turn that failed. Its own record does."""
-        model, totals = self._model, Event()
-        for path in self._home.glob(f"sessions/*/*/*/rollout-*-{self.session_id}.jsonl"):
-            for entry in events_in(path):
-                if entry["type"].text == "turn_context":
-                    model = entry["payload"]["model"].text or model
-                totals = entry["payload"]["info"]["total_token_usage"] or totals
-        return model, totals
+    def _read_rollout(self) -> None:
+        """Follow its own record, which alone has the model, the limits and the tokens so far."""
+        pattern = f"sessions/*/*/*/rollout-*-{self.session_id}.jsonl"
+        self._rollout = self._rollout or SessionFile(self._home, pattern)
+        for entry in self._rollout.read_new():
+            payload = entry["payload"]
+            if entry["type"].text == "turn_context":
+                self._model = payload["model"].text or self._model
+            # The first is written as soon as the model has answered, the second after its tools.
+            totals = payload["thread_token_usage"] or payload["info"]["total_token_usage"]
+            self._recorded = totals or self._recorded
+            if entry["timestamp"].text >= self.started:
+                self._read_limits(payload["rate_limits"])
+
+    def _read_limits(self, limits: Event) -> None:
+        has_credits = bool(limits["credits"]["has_credits"])
+        windows = [
+            Allowance(window["used_percent"].number / 100, window["resets_at"].number, has_credits)
+            for window in (limits["primary"], limits["secondary"])
+            if window
+        ]
+        self.allowance = max(windows, default=self.allowance)
 
 
 def _tokens(used: Event) -> Tokens:

@@ -111,7 +111,7 @@ class CommandAgent:
                 stdin=request.text,
                 transcript=request.transcript,
                 grace=_GRACE_SECONDS,
-                cancel=self._closed,
+                should_stop=self._closed.is_set,
             )
         except KeyboardInterrupt:
             return Reply(Outcome.INTERRUPTED, seconds=time.monotonic() - started)

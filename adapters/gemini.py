@@ -3,7 +3,8 @@
 import os
 import re
 import tempfile
-from datetime import UTC, datetime
+from collections import deque
+from functools import reduce
 from pathlib import Path
 
 from scate.adapters.api_errors import classify
@@ -15,10 +16,11 @@ from scate.adapters.cli_events import (
     Event,
     Reader,
     Session,
+    SessionFile,
     Usage,
     Verdict,
     added,
-    events_in,
+    is_session_id,
 )
 from scate.adapters.gemini_home import make_home, policy
 from scate.adapters.process import TAIL_BYTES, Ended
@@ -26,13 +28,15 @@ from scate.adapters.process import TAIL_BYTES, Ended
 _NO_LOGIN, _BAD_INPUT = 41, 42
 # It exits with the provider's HTTP status, modulo 256.
 _HTTP_STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
+_CALLS_IN_A_LOOP = 4
+_LOOP = Verdict(Outcome.CAPPED, "The model made the same call again and again.")
 _MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|([^\s,;!?()[\]{}"'`]+))""")
 
 
 class GeminiAgent(CliAgent):
     name = "gemini"
     package = "@google/gemini-cli"
-    login = "Run `gemini` once to log in, or set GEMINI_API_KEY."
+    login = "Set GEMINI_API_KEY, or run `gemini` once to log in with an enterprise licence."
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
         super().__init__(options, workplace)
@@ -78,8 +82,10 @@ class _GeminiReader(Reader):
     def __init__(self, turn: Turn, home: Path) -> None:
         super().__init__(turn.session, turn.request.on_activity)
         self._home = home
-        self._started = datetime.now(UTC).isoformat()
+        self._chat: SessionFile | None = None
+        self._replies: dict[str, Usage] = {}
         self._usage: Usage = {}
+        self._calls: deque[object] = deque(maxlen=_CALLS_IN_A_LOOP)
         self._looped = self._after_tool = False
 
     def read(self, event: Event) -> None:
@@ -94,8 +100,7 @@ class _GeminiReader(Reader):
                 self._after_tool, given = True, event["parameters"]
                 subject = given["file_path"].text or given["command"].text
                 self.used_tool(event["tool_name"].text, subject)
-            case "error" if event["message"].text.startswith("Loop detected"):
-                self._looped = True
+                self._watch_for_loop((event["tool_name"], given))
             case "result":
                 stats = event["stats"]
                 models = stats["models"].items() or [(UNNAMED_MODEL, stats)]
@@ -113,10 +118,16 @@ class _GeminiReader(Reader):
         return verdict
 
     def book(self) -> Booking:
-        usage = self._usage or self._recorded_usage()
+        usage = self._usage or self._read_chat()
         # A session in which the model has never answered cannot be resumed.
         answered = usage and self.session_id
         return Booking(Session(self.session_id) if answered else self.session, usage)
+
+    def _watch_for_loop(self, call: object) -> None:
+        self._calls.append(call)
+        if self._calls.count(call) == _CALLS_IN_A_LOOP:
+            self._looped = True
+            self.finish(_LOOP)
 
     def _verdict_of(self, result: Event) -> Verdict:
         error = result["error"]
@@ -125,24 +136,23 @@ class _GeminiReader(Reader):
         if error:
             return classify(error["message"].text)
         if self._looped:
-            return Verdict(Outcome.CAPPED, "Loop detected.")
+            return _LOOP
         if result["status"].text != "success":
             return Verdict(Outcome.EMPTY)
         # It reports success, with no request made, for a prompt that it judges too large.
         return Verdict(Outcome.DONE if self._usage or self.text else Outcome.CONTEXT_OVERFLOW)
 
-    def _recorded_usage(self) -> Usage:
-        """Tokens are streamed only at the end, so those of a turn that died come from its chat."""
-        replies = {
-            message["id"].text: {message["model"].text: _tokens(message["tokens"], "")}
-            for chat in self._home.glob(".gemini/tmp/*/chats/session-*.jsonl")
-            for message in events_in(chat)
-            if message["tokens"] and message["timestamp"].text >= self._started
-        }
-        usage: Usage = {}
-        for reply in replies.values():
-            usage = added(usage, reply)
-        return usage
+    def _read_chat(self) -> Usage:
+        """Return the turn's tokens so far from its chat file. It streams them only at the end."""
+        if not is_session_id(self.session_id):
+            return {}
+        pattern = f".gemini/tmp/*/chats/session-*-{self.session_id[:8]}.jsonl"
+        self._chat = self._chat or SessionFile(self._home, pattern)
+        for message in self._chat.read_new():
+            if message["tokens"] and message["timestamp"].text >= self.started:
+                used = _tokens(message["tokens"], "")
+                self._replies[message["id"].text] = {message["model"].text: used}
+        return reduce(added, self._replies.values(), {})
 
 
 def _tokens(used: Event, suffix: str) -> Tokens:

@@ -23,6 +23,8 @@ _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DO
 _OVERRIDES: dict[str, Any] = {
     "security": {"folderTrust": {"enabled": True}},
     "hooksConfig": {"enabled": False},
+    # It would ask a model about loops, at a cost that its chat file leaves out.
+    "model": {"disableLoopDetection": True},
     # A search would turn `@property` into any file with that word in its name.
     "context": {"fileFiltering": {"enableRecursiveFileSearch": False}},
 }

@@ -69,7 +69,7 @@ class OpencodeAgent(CliAgent):
 class _OpencodeReader(Reader):
     def __init__(self, turn: Turn, model: str) -> None:
         super().__init__(turn.session, turn.request.on_activity)
-        self._model, self._budget = model, turn.request.budget_usd
+        self._model = model
         self._usage: Usage = {}
         self._cost = 0.0
         self._overflows = 0
@@ -108,12 +108,9 @@ class _OpencodeReader(Reader):
         tokens = Tokens(used["input"].count, cache["read"].count, cache["write"].count, output)
         self._usage = added(self._usage, {self._model: tokens})
         self._cost += step["cost"].number
-        if self.finished:
-            return
-        if step["reason"].text == "stop":  # The summary of a compaction stops too, and it goes on.
+        # The summary of a compaction stops too, and it goes on.
+        if step["reason"].text == "stop" and not self.finished:
             self.verdict, self.seems_finished = Verdict(Outcome.DONE), True
-        elif self._cost > self._budget:
-            self.finish(Verdict(Outcome.CAPPED))
 
     def _read_error(self, error: Event) -> None:
         data = error["data"]

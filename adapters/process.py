@@ -5,7 +5,6 @@ import os
 import selectors
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -57,13 +56,14 @@ def run(
     on_line: Callable[[str], bool | None] | None = None,
     transcript: Path | None = None,
     grace: float = 0.0,
-    cancel: threading.Event | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> Ended:
     """Run a command, then end every process that it started. Raises OSError if it cannot start.
 
     `on_line` gets each line of standard output up to `MAX_LINE_BYTES` long, and returns True once
     the work is over. `grace` is the time between SIGINT and the kill. Ctrl-C gives the same grace
-    and is raised again. Only the main thread sees Ctrl-C, so other threads are stopped by `cancel`.
+    and is raised again. `should_stop` is asked many times a second. Only the main thread sees
+    Ctrl-C, so it is how other threads are stopped.
     """
     started = time.monotonic()
     with ExitStack() as stack:
@@ -73,7 +73,7 @@ def run(
         tree = stack.enter_context(guarded())
         child = stack.enter_context(closing(_Child(command, tree, stdin, on_line, log)))
         try:
-            ending = child.watch(started + timeout, idle_timeout or math.inf, cancel)
+            ending = child.watch(started + timeout, idle_timeout or math.inf, should_stop)
         except KeyboardInterrupt:
             child.finish(grace)
             raise
@@ -146,10 +146,10 @@ class _Child:
         self._pipes.register(self.process.stdout, selectors.EVENT_READ, self.out)
         self._pipes.register(self.process.stderr, selectors.EVENT_READ, self.err)
 
-    def watch(self, deadline: float, idle: float, cancel: threading.Event | None) -> Ending:
+    def watch(self, deadline: float, idle: float, should_stop: Callable[[], bool]) -> Ending:
         while self.process.poll() is None:
             now = time.monotonic()
-            if now >= self._leave_by or (cancel and cancel.is_set()):
+            if now >= self._leave_by or should_stop():
                 return Ending.STOPPED
             finished = self._leave_by < math.inf
             if now >= deadline:

@@ -135,7 +135,7 @@ class PynguinAgent:
             _with_args(python, "-c", _START, *arguments, *self._options.args),
             timeout=request.timeout,
             transcript=request.transcript,
-            cancel=self._closed,
+            should_stop=self._closed.is_set,
         )
         _, mark, exported = ended.stdout.rpartition(_MARK)
         return _failure(ended, focus, request) or self._hand_in(exported if mark else "", focus)

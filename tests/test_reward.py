@@ -1,21 +1,16 @@
 import ast
 from dataclasses import replace
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.adapters.base import Outcome, Reply, Tokens
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.engine.cost import cost_of
 from scate.supervisor.engine.reward import MOST_PAID_BUGS, measured_gain, paid_bugs
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.target import Target
-from scate.supervisor.model.turn import Cost
-from scate.supervisor.settings.model import RewardSettings
 
 TEXT = "def plain():\n    return 1\ndef knotty(a, b, c):\n    return 1 if a and b or c else 2\n"
 TARGET = Target("m.py", "m", TEXT, ast.parse(TEXT), range(1, 5))
@@ -56,12 +51,3 @@ def test_real_gain_beats_an_idle_turn_of_the_same_cost(gain, tidiness, cost):
 def test_suspected_bugs_cannot_be_farmed(counts):
     paid = sum(paid_bugs(max([0, *counts[:n]]), count) for n, count in enumerate(counts))
     assert paid == min(max([0, *counts]), MOST_PAID_BUGS)
-
-
-def test_cost_comes_from_money_else_tokens_else_time():
-    used = Tokens(input=10**6, cached=10**6, output=10**6)
-    reply = Reply(Outcome.DONE, tokens={"google/gemini-2.5-flash-lite-001": used}, seconds=1800)
-    prices = RewardSettings()
-    assert cost_of(replace(reply, cost_usd=0.0), prices) == Cost(0, "reported")
-    assert cost_of(reply, prices) == Cost(pytest.approx(0.1 + 0.01 + 0.4), "tokens")
-    assert cost_of(replace(reply, tokens={"unheard-of": used}), prices) == Cost(1.5, "time")

@@ -51,11 +51,6 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding):
     assert got.mutation == Settings().mutation
 
 
-def test_prices_add_to_the_built_in_ones(tmp_path):
-    prices = load(tmp_path, "reward:\n  prices:\n    mine: {input: 1, output: 2}").reward.prices
-    assert prices.keys() == {"mine", *Settings().reward.prices}
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

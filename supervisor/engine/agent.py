@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from scate.adapters import registry
 from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Workplace
+from scate.supervisor.engine.spending import Capped
 from scate.supervisor.errors import ScateError
 from scate.supervisor.plugins import find_agent, make_agent
 from scate.supervisor.settings.keys import Discreet, redactor_for
@@ -45,7 +46,7 @@ def choose_agent(settings: Settings) -> AgentChoice:
 
 @contextmanager
 def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, str]]:
-    """The agent and its version, once it is known to be there."""
+    """The agent and its version, once it is known to be there. It keeps to its budget."""
     workplace = Workplace(
         workspace.copy.root,
         workspace.folder / "agent",
@@ -58,7 +59,8 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
     try:
         with _explained():
             version = agent.check()
-        yield Discreet(agent, redactor_for(workspace.settings)), version
+        capped = Capped(agent, choice.name, choice.options, workspace.settings)
+        yield Discreet(capped, redactor_for(workspace.settings)), version
     finally:
         agent.close()
 

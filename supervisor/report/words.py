@@ -61,7 +61,7 @@ VERDICTS = {
 }
 COST_SOURCES = {
     "reported": "as the agent reported",
-    "tokens": "from its tokens, at the prices in reward.prices",
+    "tokens": "from its tokens, at list prices or those in reward.prices",
     "time": "not a bill: the agent's time, priced at reward.usd_per_hour",
     "estimated": "estimated, for turns that were killed before they answered",
 }

@@ -60,4 +60,5 @@ class Discreet:
         self._agent.close()
 
     def _without_keys(self, reply: Reply) -> Reply:
-        return replace(reply, text=self._redact(reply.text), detail=self._redact(reply.detail))
+        text, detail, *denied = map(self._redact, (reply.text, reply.detail, *reply.denied))
+        return replace(reply, text=text, detail=detail, denied=tuple(denied))

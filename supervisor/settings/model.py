@@ -21,6 +21,8 @@ from scate.supervisor.settings.planner import PlannerSettings
 from scate.supervisor.settings.requirements import RequirementSettings
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
+USD_PER_HOUR = 3.0
+
 
 class AgentSettings(Section):
     command: str | None = None
@@ -35,6 +37,7 @@ class Price(Section):
     input: Dollars
     output: Dollars
     cached: Dollars | None = None
+    cache_write: Dollars | None = None
 
 
 class ProjectSettings(Section):
@@ -86,16 +89,16 @@ class MutationSettings(Section):
 class RewardSettings(Section):
     worth_usd: Annotated[Dollars, Field(gt=0)] = 0.05
     """What one point is worth: about one newly covered branch. Higher goes on for longer."""
-    usd_per_hour: Dollars = 3.0
-    """The cost of an agent that reports neither money nor tokens with a known price."""
-    prices: dict[str, Price] = {
-        "claude-haiku-4": Price(input=1, output=5, cached=0.1),
-        "claude-sonnet-4": Price(input=3, output=15, cached=0.3),
-        "gemini-2.5-flash": Price(input=0.3, output=2.5, cached=0.03),
-        "gemini-2.5-flash-lite": Price(input=0.1, output=0.4, cached=0.01),
-        "gemini-2.5-pro": Price(input=1.25, output=10, cached=0.125),
-    }
-    """Dollars for a million tokens, by the start of the model's name. Yours add to these."""
+    usd_per_hour: Dollars = USD_PER_HOUR
+    """The cost of an agent that reports neither money nor tokens."""
+    prices: dict[str, Price] = {}
+    """Dollars for a million tokens, by the start of the model's name. They outrank list prices."""
+    charge_time: bool = False
+    """Charge time for a model with no price, which is otherwise refused. So does your own rate."""
+
+    @property
+    def charges_time(self) -> bool:
+        return self.charge_time or self.usd_per_hour != USD_PER_HOUR
 
 
 class RetrySettings(Section):
@@ -126,6 +129,8 @@ class Settings(Section):
     """A folder whose templates replace the built-in ones of the same name."""
     budget: Annotated[Dollars, Field(gt=0)] = 5.0
     """Dollars for the whole run."""
+    allow_overage: bool = False
+    """Go on when a subscription's allowance is used up and more is charged for."""
     max_turns: Positive = 8
     """Turns for each target."""
     patience: Positive = 3

@@ -172,7 +172,7 @@ def test_noise_and_unknown_events_do_no_harm(start, steps, capfd):
     [
         (["hang"], {"idle_timeout": 0.3}, Outcome.STALLED),
         (["chatter"], {"timeout": 0.3}, Outcome.TIMED_OUT),
-        (["chatter"], {"budget_usd": 0.1}, Outcome.CAPPED),
+        (["chatter"], {"on_spend": lambda so_far: so_far.cost_usd == 0.25}, Outcome.CAPPED),
         (["die", "Out of memory"], {}, Outcome.CRASHED),
     ],
 )

@@ -88,7 +88,9 @@ def test_silence_ends_it_and_output_does_not():
 def test_children_that_outlive_it_are_ended_and_bystanders_are_not():
     with ThreadPoolExecutor() as pool:
         cancel = threading.Event()
-        bystander = pool.submit(run, shell("sleep 600"), timeout=PATIENCE, cancel=cancel)
+        bystander = pool.submit(
+            run, shell("sleep 600"), timeout=PATIENCE, should_stop=cancel.is_set
+        )
         ended = run(python(ESCAPERS, "leave"), timeout=PATIENCE)
         cancel.set()
     assert (ended.status, alive(ended.stdout)) == (0, [])

@@ -5,19 +5,24 @@ import os
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 
 import pytest
 
 from scate.adapters.base import AgentOptions, Outcome, Tokens
+from scate.supervisor.engine.cost import cost_of
+from scate.supervisor.engine.spending import Capped
 from scate.supervisor.plugins import make_agent
+from scate.supervisor.settings.model import Settings
 from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
 from support.clis_workplace import SOURCE, files_of, make_request, make_workplace
 from support.model_server import CallTool, Fail, Hang, ModelServer, Say, Shell, Write
 
 AGENTS = ["claude", "gemini", "codex", "opencode"]
 REPORTS_MONEY = {"claude", "opencode"}
+SETTINGS = Settings()
 TEST = "def test_a():\n    assert True\n"
 
 MCP_SERVER = """
@@ -45,12 +50,12 @@ class Rig:
         self.workplace = make_workplace(folder)
         self.root = self.workplace.root
         self.env = environment(name, self.home, server)
-        self.replies = []
+        self.model, self.replies = MODELS[name], []
 
     def agent(self):
         """A new one each time, since the session's text must be all that a turn needs."""
-        options = AgentOptions(model=MODELS[self.name], env=self.env)
-        return make_agent(self.name, options, self.workplace)
+        options = AgentOptions(model=self.model, env=self.env)
+        return Capped(make_agent(self.name, options, self.workplace), self.name, options, SETTINGS)
 
     def send(self, text, script, **changes):
         self.server.script = script
@@ -193,11 +198,45 @@ def test_an_mcp_server_is_offered_in_its_turn_only_and_the_users_settings_stay(s
     assert settings.items() <= files_of(rig.home).items()
 
 
-@pytest.mark.parametrize("name", sorted(REPORTS_MONEY))
 @loopback_only
-def test_a_turn_stops_at_the_budget(name, tmp_path):
+def test_a_turn_on_the_default_model_ends_at_the_budget(start):
+    rig = start()
+    rig.model, rig.server.usage = None, Tokens(input=20_000, output=1000)
+    budget = {"gemini": 0.1}.get(rig.name, 0.7)
+    tireless = [Shell(f"./.scate/test --slowly {number}") for number in range(40)]
+    reply = rig.send("Spend", tireless, budget_usd=budget)
+    assert reply.outcome is Outcome.CAPPED
+    cost = cost_of(reply, SETTINGS.reward)
+    assert cost.source != "time"
+    assert 0.6 * budget < cost.usd < 1.25 * budget
+    booked = reply.tokens[reply.model or "default"].output
+    assert booked == 1000 * len(rig.server.requests)
+
+
+def limit_headers(name, used, reset):
+    if name == "codex":
+        window = {"used-percent": used, "window-minutes": 300, "reset-at": reset}
+        credit = {"has-credits": "true", "unlimited": "false", "balance": 5}
+        groups = {"x-codex-primary": window, "x-codex-credits": credit}
+    else:
+        limits = {"status": "allowed", "overage-status": "allowed", "5h-reset": reset}
+        groups = {"anthropic-ratelimit-unified": limits | {"5h-utilization": used / 100}}
+    return {f"{start}-{k}": str(v) for start, group in groups.items() for k, v in group.items()}
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+@loopback_only
+def test_a_subscription_shows_its_use_and_stops_short_of_overage(name, tmp_path):
     with ModelServer() as server:
-        rig = Rig(name, tmp_path, server)
-        script = [Write("tests/test_a.py", TEST), Write("tests/test_b.py", TEST), Hang()]
-        assert rig.send("Spend", script, budget_usd=0.005).outcome is Outcome.CAPPED
+        rig, reset = Rig(name, tmp_path, server), int(time.time()) + 9000
+        if name == "claude":
+            rig.env["CLAUDE_CODE_OAUTH_TOKEN"] = rig.env.pop("ANTHROPIC_API_KEY")
+        server.headers = limit_headers(name, 40, reset)
+        first = rig.send("First", [Say("Done.")])
+        assert (first.outcome, first.allowance) == (Outcome.DONE, 0.4)
+
+        server.headers = limit_headers(name, 99, reset)
+        second = rig.send("Second", [Shell("./.scate/test --slowly"), Hang()])
+        assert (second.outcome, second.retry_at) == (Outcome.USAGE_LIMIT, reset)
+        assert "allow_overage" in second.detail
         rig.assert_booked_as_billed()

@@ -67,6 +67,15 @@ def loopback_only(test):
     return isolated
 
 
+def isolate_script():
+    """For a benchmark: run the calling script again, cut off as a test is, and exit with it."""
+    if not _INSIDE:
+        install()
+        with tempfile.TemporaryDirectory() as home:
+            env = _bare_environment(home) | {_SIGN: "1"}
+            sys.exit(subprocess.run([*_ISOLATE, sys.executable, *sys.argv], env=env).returncode)
+
+
 def install():
     _TOOLS.mkdir(parents=True, exist_ok=True)
     installed = _TOOLS / "installed.json"

@@ -15,7 +15,8 @@ def make_workplace(folder):
     scratch.mkdir()
     (root / "pkg" / "mod.py").write_text(SOURCE)
     script = root / ".scate" / "test"
-    script.write_text(f'#!/bin/sh\necho "$@" >> "{scratch}/runs" && echo tests ran\n')
+    slowly = '[ "$1" != --slowly ] || sleep 0.3'
+    script.write_text(f'#!/bin/sh\n{slowly}\necho "$@" >> "{scratch}/runs" && echo tests ran\n')
     script.chmod(0o755)
     subprocess.run(["git", "init", "-q", root], check=True)
     return Workplace(root, folder / "state", ("tests",), "./.scate/test", python=None)

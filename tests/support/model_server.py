@@ -16,7 +16,8 @@ to start another script.
 
 import json
 import threading
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import astuple, dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from scate.adapters.base import Tokens
@@ -48,6 +49,7 @@ class Received:
     results: list[str]
     """What tools have returned since the latest prompt."""
     tools: list[str]
+    model: str | None = None
 
     @property
     def prompt(self):
@@ -57,11 +59,11 @@ class Received:
 @dataclass(frozen=True)
 class Bill:
     replies: int
+    usage: Tokens = USAGE
 
     @property
     def tokens(self):
-        n = self.replies
-        return Tokens(input=USAGE.input * n, cached=USAGE.cached * n, output=USAGE.output * n)
+        return Tokens(*(count * self.replies for count in astuple(self.usage)))
 
     @property
     def dollars(self):
@@ -70,16 +72,24 @@ class Bill:
 
 
 class ModelServer(ThreadingHTTPServer):
-    def __init__(self, script=()):
+    def __init__(self, script=(), usage=USAGE):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = script
         self.requests = []
         """Every request that the script answered."""
-        self.bill = Bill(0)
+        self.usage = usage
+        self.replies = Counter()
+        """How many each model has given."""
+        self.headers = {}
+        """Sent with each reply."""
         self.closing = threading.Event()
         self._lock = threading.Lock()
         self._turns = {}
+
+    @property
+    def bill(self):
+        return Bill(self.replies.total(), self.usage)
 
     @property
     def script(self):
@@ -104,7 +114,7 @@ class ModelServer(ThreadingHTTPServer):
                 self.requests.append(received)
             step = Say(aside) if aside else self._next_step(received) or Say("Done.")
             if not isinstance(step, Fail | Hang):
-                self.bill = Bill(self.bill.replies + 1)
+                self.replies[received.model] += 1
             return step
 
     def _next_step(self, received):
@@ -126,11 +136,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        protocol = protocol_for(self.path)
+        protocol = protocol_for(self.path, self.server.usage)
         if protocol is None:
             self._send(404, "{}")
             return
-        received = _read(protocol, body)
+        received = _read(protocol, self.path, body)
         step = self.server.step_for(received, protocol.aside(self.path, body))
         if isinstance(step, Hang):
             self.server.closing.wait()
@@ -150,13 +160,13 @@ class _Handler(BaseHTTPRequestHandler):
         data = text.encode()
         self.send_response(status)
         defaults = {"Content-Type": "application/json", "Content-Length": str(len(data))}
-        for name, value in (defaults | (headers or {})).items():
+        for name, value in (defaults | self.server.headers | (headers or {})).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 
 
-def _read(protocol, body):
+def _read(protocol, path, body):
     prompts, results = [], []
     for is_prompt, text in protocol.inputs(body):
         if is_prompt:
@@ -164,7 +174,7 @@ def _read(protocol, body):
             results.clear()
         else:
             results.append(text)
-    return Received(body, prompts, results, protocol.tools(body))
+    return Received(body, prompts, results, protocol.tools(body), protocol.model(path, body))
 
 
 def _event(event):

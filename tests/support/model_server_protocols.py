@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from scate.adapters.base import Tokens
 
 USAGE = Tokens(input=600, cached=400, output=50)
-"""What every reply is billed for."""
-_PROMPT_TOKENS = USAGE.input + USAGE.cached
-_TOTAL_TOKENS = _PROMPT_TOKENS + USAGE.output
+"""What every reply is billed for, unless a server is given other figures."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class CallTool:
     args: dict = field(default_factory=dict)
 
 
-def protocol_for(path):
+def protocol_for(path, usage):
     endings = {
         "/messages": Anthropic,
         ":streamGenerateContent": Gemini,
@@ -47,10 +45,18 @@ def protocol_for(path):
         "/chat/completions": Chat,
     }
     path = path.partition("?")[0]
-    return next((protocol() for end, protocol in endings.items() if path.endswith(end)), None)
+    return next((kind(usage) for end, kind in endings.items() if path.endswith(end)), None)
 
 
 class _Protocol:
+    def __init__(self, usage):
+        self.usage = usage
+        self.prompt_tokens = usage.input + usage.cached
+        self.total_tokens = self.prompt_tokens + usage.output
+
+    def model(self, path, body):
+        return body.get("model")
+
     def aside(self, path, body):
         """Return the answer to a request that the CLI makes for itself, outside the script."""
         return ""
@@ -92,10 +98,10 @@ class Anthropic(_Protocol):
             block = {"type": "tool_use", "id": _id("toolu"), "name": step.name, "input": step.args}
             reason = "tool_use"
         usage = {
-            "input_tokens": USAGE.input,
-            "cache_read_input_tokens": USAGE.cached,
+            "input_tokens": self.usage.input,
+            "cache_read_input_tokens": self.usage.cached,
             "cache_creation_input_tokens": 0,
-            "output_tokens": USAGE.output,
+            "output_tokens": self.usage.output,
         }
         head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": body["model"]}
         return head | {"content": [block], "stop_reason": reason, "usage": usage}
@@ -114,7 +120,7 @@ class Anthropic(_Protocol):
         yield {"type": "content_block_start", "index": 0, "content_block": block | empty}
         yield {"type": "content_block_delta", "index": 0, "delta": delta}
         yield {"type": "content_block_stop", "index": 0}
-        yield {"type": "message_delta", "delta": end, "usage": {"output_tokens": USAGE.output}}
+        yield {"type": "message_delta", "delta": end, "usage": {"output_tokens": self.usage.output}}
         yield {"type": "message_stop"}
 
 
@@ -125,8 +131,13 @@ class Gemini(_Protocol):
     def shell(self, command):
         return CallTool("run_shell_command", {"command": command})
 
+    def model(self, path, body):
+        return path.rpartition("/models/")[2].partition(":")[0]
+
     def aside(self, path, body):
-        return "{}" if ":generateContent" in path else ""
+        """It asks how hard the task is, to choose a model."""
+        easy = '{"complexity_reasoning": "Routine.", "complexity_score": 10}'
+        return easy if ":generateContent" in path else ""
 
     def tools(self, body):
         groups = body.get("tools", [])
@@ -148,10 +159,10 @@ class Gemini(_Protocol):
         return {
             "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
             "usageMetadata": {
-                "promptTokenCount": _PROMPT_TOKENS,
-                "cachedContentTokenCount": USAGE.cached,
-                "candidatesTokenCount": USAGE.output,
-                "totalTokenCount": _TOTAL_TOKENS,
+                "promptTokenCount": self.prompt_tokens,
+                "cachedContentTokenCount": self.usage.cached,
+                "candidatesTokenCount": self.usage.output,
+                "totalTokenCount": self.total_tokens,
             },
         }
 
@@ -168,9 +179,17 @@ class Responses(_Protocol):
     def shell(self, command):
         return CallTool("exec_command", {"cmd": command, "yield_time_ms": 30_000})
 
+    def native(self, step, offered):
+        """The newest models have one tool, which runs JavaScript that calls the others."""
+        step = super().native(step, offered)
+        if isinstance(step, Say) or step.name in offered or "functions.exec" not in offered:
+            return step
+        given = json.dumps(step.args["input"] if step.name == "apply_patch" else step.args)
+        return CallTool("exec", {"input": f"text(await tools.{step.name}({given}))"})
+
     def tools(self, body):
         names = []
-        for tool in body.get("tools", []):
+        for tool in (tool for part in (body, *body["input"]) for tool in part.get("tools", [])):
             inner = [f"{tool['name']}.{each['name']}" for each in tool.get("tools", [])]
             names += inner or [tool.get("name", tool["type"])]
         return names
@@ -190,15 +209,15 @@ class Responses(_Protocol):
             namespace, _, name = step.name.rpartition(".")
             item = {"name": name, "call_id": _id("call")}
             item |= {"namespace": namespace} if namespace else {}
-            if name == "apply_patch":
+            if name in ("apply_patch", "exec"):
                 item |= {"type": "custom_tool_call", **step.args}
             else:
                 item |= {"type": "function_call", "arguments": json.dumps(step.args)}
         usage = {
-            "input_tokens": _PROMPT_TOKENS,
-            "input_tokens_details": {"cached_tokens": USAGE.cached},
-            "output_tokens": USAGE.output,
-            "total_tokens": _TOTAL_TOKENS,
+            "input_tokens": self.prompt_tokens,
+            "input_tokens_details": {"cached_tokens": self.usage.cached},
+            "output_tokens": self.usage.output,
+            "total_tokens": self.total_tokens,
         }
         return {"id": _id("resp"), "output": [item | {"id": _id("item")}], "usage": usage}
 
@@ -236,10 +255,10 @@ class Chat(_Protocol):
             message, reason = {"content": None, "tool_calls": [call]}, "tool_calls"
         choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": reason}
         usage = {
-            "prompt_tokens": _PROMPT_TOKENS,
-            "prompt_tokens_details": {"cached_tokens": USAGE.cached},
-            "completion_tokens": USAGE.output,
-            "total_tokens": _TOTAL_TOKENS,
+            "prompt_tokens": self.prompt_tokens,
+            "prompt_tokens_details": {"cached_tokens": self.usage.cached},
+            "completion_tokens": self.usage.output,
+            "total_tokens": self.total_tokens,
         }
         head = {"id": _id("chat"), "object": "chat.completion", "created": 0}
         return head | {"model": body.get("model"), "choices": [choice], "usage": usage}

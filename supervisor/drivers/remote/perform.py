@@ -58,7 +58,7 @@ def perform(
             stdin=to_json(errand),  # never a file, since the settings may hold keys
             on_line=hear,
             grace=GRACE_SECONDS,
-            cancel=recall,
+            should_stop=recall.is_set,
         )
         receipt = _receipt(errand, store, events)
     if receipt.report or receipt.failure or recall.is_set():
