@@ -12,7 +12,7 @@ from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.results import CaseResult, CaseStatus
 from scate.supervisor.model.target import Target, TargetSpec
-from scate.supervisor.python.mutation.sample import mutants_of
+from scate.supervisor.python.mutation.generate import draw_sample
 from scate.supervisor.python.observer import read_target
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
@@ -52,7 +52,7 @@ class Bench:
     folder: Path
 
     def mutants(self) -> tuple[Mutant, ...]:
-        return mutants_of(self.target, seed=0, limit=10**6, hidden_share=0)
+        return draw_sample(self.target, seed=0, limit=10**6, hidden_share=0).mutants
 
     def measure(self) -> tuple[FileCoverage, dict[str, CaseResult]]:
         run = run_tests(

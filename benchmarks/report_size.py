@@ -24,7 +24,7 @@ from scate.policies.base import Choice, Option, Situation
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job, JudgedTurn, Stop
-from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Site
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant, MutantSite
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.requirements import Requirement, Standing
@@ -65,7 +65,7 @@ def made_up_job(number: int, rng: random.Random) -> tuple[FileCoverage, Job]:
 
     def judged(line: int) -> Judgement:
         text = STATEMENT.format(line)
-        site = Site((line, 12, line, len(text)), False, line, "None")
+        site = MutantSite((line, 12, line, len(text)), False, line, "None")
         mutant = Mutant(
             f"m{line:010}", line, "price", "return", text, "    total = None", site=site
         )

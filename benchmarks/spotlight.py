@@ -12,15 +12,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from scate.supervisor.python.requirements.cache import Verdicts
-from scate.supervisor.python.requirements.calibration import Scored, auc, calibrate, interval
-from scate.supervisor.python.requirements.calibration_examples import (
-    Example,
+from scate.supervisor.python.requirements.calibration import (
+    LabelledTest,
+    ScoredPair,
+    auc,
+    calibrate,
+    interval,
     read_examples,
     score_group,
 )
-from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
-from scate.supervisor.python.requirements.spotlight_question import Changes, Scorer
+from scate.supervisor.python.requirements.judge import JudgeCache
+from scate.supervisor.python.requirements.spotlight import CachedScorer, Changes, Scorer
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
@@ -47,16 +49,16 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[a-z]+|-?\d+", text.lower()))
 
 
-def auc_within(pairs: Sequence[Scored]) -> float:
+def auc_within(pairs: Sequence[ScoredPair]) -> float:
     """Each requirement's own AUC, which needs no τ that suits all requirements."""
-    own: dict[tuple[str, int], list[Scored]] = {}
+    own: dict[tuple[str, int], list[ScoredPair]] = {}
     for each in pairs:
         own.setdefault((each.group, each.requirement), []).append(each)
     return fmean([auc(each) for each in own.values()], [len(each) for each in own.values()])
 
 
-def row(name: str, scorer: Scorer, tasks: Sequence[Sequence[Example]]) -> str:
-    pairs: list[Scored] = []
+def row(name: str, scorer: Scorer, tasks: Sequence[Sequence[LabelledTest]]) -> str:
+    pairs: list[ScoredPair] = []
     for done, task in enumerate(tasks, 1):
         pairs += score_group(scorer, task)
         print(f"{name}: {done} of {len(tasks)} tasks", file=sys.stderr, flush=True)
@@ -86,7 +88,7 @@ def main() -> None:
     print(HEADER, row("Word overlap", WordOverlap(), tasks), sep="\n", flush=True)
     for model in chosen.models:
         settings = SpotlightSettings(model=model, dtype=chosen.dtype)
-        scorer = CachedScorer(settings, Verdicts(scate_home() / "cache"))
+        scorer = CachedScorer(settings, JudgeCache(scate_home() / "cache"))
         print(row(model, scorer, tasks), flush=True)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from scate.supervisor import api
 from scate.supervisor.model.mutants import Share
-from scate.supervisor.python.mutation.sample import mutants_of
+from scate.supervisor.python.mutation.generate import draw_sample
 from support.agents import scripted
 from support.projects import git, repository, target_in, workspace_of
 
@@ -176,7 +176,7 @@ def test_evaluation_mutants_play_no_part(tmp_path):
 
     def delivered_if_evaluating(afters):
         def evaluated(seed):
-            mutants = mutants_of(target, seed=seed, limit=9, **shares)
+            mutants = draw_sample(target, seed=seed, limit=9, **shares).mutants
             return [each.after.strip() for each in mutants if each.share is Share.EVALUATION]
 
         seed = next(seed for seed in range(99) if evaluated(seed) == afters)

@@ -16,10 +16,15 @@ from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, func
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Verdict
-from scate.supervisor.python.mutation.crew import hired
-from scate.supervisor.python.mutation.jobs import WARM, Jobs, Route, early, site_of
-from scate.supervisor.python.mutation.survey import survey
-from scate.supervisor.python.mutation.worker import Outcome, Worker
+from scate.supervisor.python.mutation.jobs import (
+    WARM,
+    Route,
+    WorkerJobs,
+    early,
+    find_reach,
+    site_of,
+)
+from scate.supervisor.python.mutation.workers import MutationWorker, StepOutcome, start_workers
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import Source
 from scate.supervisor.python.suite import PytestSelection, run_tests
@@ -118,11 +123,14 @@ def _killers(
     """The mutation tester stops at a mutant's first killer, so its workers are driven directly."""
     mutants = observer.sample(target).mutants
     reached = [each for each in mutants if site_of(each).line not in coverage.missed_lines]
-    jobs, files = Jobs(Source(target.text, target.tree), tests), sorted(set(map(file_of, tests)))
-    with hired(observer.workspace.launcher, target.path, files, 1) as crew:
-        found = survey(crew, jobs, reached, coverage, tests)
+    jobs, files = (
+        WorkerJobs(Source(target.text, target.tree), tests),
+        sorted(set(map(file_of, tests))),
+    )
+    with start_workers(observer.workspace.launcher, target.path, files, 1) as crew:
+        found = find_reach(crew, jobs, reached, coverage, tests)
 
-        def killers(worker: Worker, mutant: Mutant) -> tuple[str, ...]:
+        def killers(worker: MutationWorker, mutant: Mutant) -> tuple[str, ...]:
             reach = found.direct[mutant.id] | found.indirect[mutant.id]
             likely = [test for test in tests if test in reach or IMPORT in reach]
             warm = IMPORT not in reach and jobs.can_swap(mutant)
@@ -134,17 +142,17 @@ def _killers(
 
 
 def _failing(
-    worker: Worker, jobs: Jobs, mutant: Mutant, route: Route, tests: list[str]
+    worker: MutationWorker, jobs: WorkerJobs, mutant: Mutant, route: Route, tests: list[str]
 ) -> Iterator[str]:
     while tests:  # A test that hangs or crashes ends a pass.
         steps = worker.run(jobs.trial(mutant, route, tests, exhaustive=True))
-        if steps[-1].outcome is Outcome.UNFIT and route == WARM:
+        if steps[-1].outcome is StepOutcome.UNFIT and route == WARM:
             route = early(tests)
             continue
         if len(steps) == 1:  # It breaks the import, so any test kills it.
             yield from tests
             return
-        harmless = (Outcome.PASSED, Outcome.MISSING)
+        harmless = (StepOutcome.PASSED, StepOutcome.MISSING)
         yield from (step.test for step in steps[1:] if step.outcome not in harmless)
         tests = tests[len(steps) - 1 :]
 

@@ -29,8 +29,8 @@ _KEYS: dict[str, Callable[..., Hashable] | None] = {
     "python.analysis.gaps.Calls": None,
     "python.analysis.gaps.Gaps.say": lambda self, gaps, notes=None: (*gaps, *(notes or {}).items()),
     "python.analysis.gaps.Gaps.shortfalls": lambda self: (self.outline, self._missed),
-    "python.analysis.gaps.Gaps.through": lambda self, missed, most, wanted: (
-        (self.outline, missed.function, missed.items, most, *wanted)
+    "python.analysis.gaps.Gaps.through": lambda self, missed, most, only: (
+        (self.outline, missed.function, missed.items, most, *only)
     ),
     "python.analysis.gaps.Outline": None,
     "python.analysis.gaps.Paths": None,

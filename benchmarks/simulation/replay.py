@@ -28,8 +28,8 @@ from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.observation import Figures, Observation, figures_of
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.work import Rejection, Work
+from scate.supervisor.python.mutation.generate import draw_sample
 from scate.supervisor.python.mutation.jobs import site_of
-from scate.supervisor.python.mutation.sample import mutants_of
 from scate.supervisor.settings.model import Settings
 from simulation.characters import Character
 from simulation.measure import SETTINGS
@@ -172,7 +172,7 @@ class Replay:
     @cached_property
     def _mutants(self) -> tuple[Mutant, ...]:
         shares = self._settings.mutation.model_dump(exclude={"workers"})
-        return mutants_of(self._target, seed=0, **shares)
+        return draw_sample(self._target, seed=0, **shares).mutants
 
     @cached_property
     def _files(self) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATIENCE, Room
 from scate.supervisor.model.quoting import block, code
 from scate.supervisor.model.requirements import RequirementStatus, Standing
-from scate.supervisor.python.requirements.relevance import is_rule
+from scate.supervisor.python.requirements.prose import is_rule
 
 _REQUIREMENTS = 10
 _WIDTH = 500

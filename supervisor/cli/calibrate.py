@@ -42,9 +42,9 @@ def calibrate(
     """
     from scate.supervisor.engine.log import open_log
     from scate.supervisor.python.requirements import calibration
-    from scate.supervisor.python.requirements.cache import Verdicts
-    from scate.supervisor.python.requirements.calibration_examples import read_examples, score_group
-    from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
+    from scate.supervisor.python.requirements.calibration import read_examples, score_group
+    from scate.supervisor.python.requirements.judge import JudgeCache
+    from scate.supervisor.python.requirements.spotlight import CachedScorer
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.home import cache_folder
     from scate.supervisor.settings.load import load_settings
@@ -52,8 +52,8 @@ def calibrate(
     flags = {"spotlight": {"model": model}}
     settings = load_settings(repo, config, flags).spotlight
     groups = read_examples(examples)
-    scorer = CachedScorer(settings, Verdicts(cache_folder()))
-    pairs: list[calibration.Scored] = []
+    scorer = CachedScorer(settings, JudgeCache(cache_folder()))
+    pairs: list[calibration.ScoredPair] = []
     with live_progress() as listener:
         log = open_log(None, listener)
         for done, group in enumerate(groups):

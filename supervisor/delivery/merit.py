@@ -11,7 +11,7 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.requirements.variant import placed
+from scate.supervisor.python.requirements.question import place_variant
 
 Place = int | Branch
 
@@ -64,7 +64,7 @@ def _variants(observer: Observer, job: Job) -> list[Mutant]:
         return []
     target = observer.target(job.target)
     outline = Outline(target.tree, target.text)
-    return list({found[0]: None for each in variants if (found := placed(each, outline))})
+    return list({found[0]: None for each in variants if (found := place_variant(each, outline))})
 
 
 def _vouching(standing: Standing, work: Work) -> Sequence[str]:

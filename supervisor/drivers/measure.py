@@ -24,9 +24,8 @@ from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.testability import classes
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.gather import requirements_of
-from scate.supervisor.python.requirements.judge import Judge, JudgeContext
+from scate.supervisor.python.requirements.judge import Judge, JudgeContext, up_to_date
 from scate.supervisor.python.requirements.judges import judge_for, rationed
-from scate.supervisor.python.requirements.standing import up_to_date
 from scate.supervisor.workspace.workspace import Workspace
 
 _BATCH = 24

@@ -25,8 +25,8 @@ Span = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
-class Site:
-    """Where a mutant acts. Only the engine reads this."""
+class MutantSite:
+    """Where a mutant acts. Only the mutation tester needs this."""
 
     node: Span
     """The expression or statement that must run for the mutant to matter."""
@@ -50,7 +50,7 @@ class Mutant:
     after: str
     """The same lines with the fault."""
     share: Share = Share.SHOWN
-    site: Site | None = field(default=None, repr=False, compare=False)
+    site: MutantSite | None = field(default=None, repr=False, compare=False)
 
     def applied_to(self, text: str) -> str:
         """The whole file with the fault."""

@@ -17,7 +17,7 @@ from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.baseline import advice, measure_baseline
-from scate.supervisor.python.mutation.sample import Sample, sample_of
+from scate.supervisor.python.mutation.generate import Sample, draw_sample
 from scate.supervisor.python.mutation.tester import MutationTester
 from scate.supervisor.python.source import read_source
 from scate.supervisor.python.suite import PytestSelection, run_tests
@@ -74,7 +74,7 @@ class Observer:
         settings = self.settings
         if not settings.mutation.limit:
             return Sample((), 0)
-        return sample_of(
+        return draw_sample(
             target, seed=settings.seed, **settings.mutation.model_dump(exclude={"workers"})
         )
 

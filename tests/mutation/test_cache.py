@@ -1,7 +1,7 @@
 import os
 
 from scate.supervisor.python.mutation import cache
-from scate.supervisor.python.mutation.cache import Ledger
+from scate.supervisor.python.mutation.cache import MutantCache
 from support.mutation import Lab
 from support.projects import write
 
@@ -38,12 +38,12 @@ def test_a_copy_elsewhere_shares_verdicts_unless_its_source_differs(tmp_path):
 
 def test_a_damaged_file_is_an_empty_cache(tmp_path):
     (tmp_path / "scope").write_text('{"tests": [')
-    assert Ledger(tmp_path / "scope", {"test": "key"}).untried("mutant") == {"test"}
+    assert MutantCache(tmp_path / "scope", {"test": "key"}).untried("mutant") == {"test"}
 
 
 def test_the_files_longest_unused_are_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "MOST_FILES", 2)
     for age, name in enumerate("abc"):
-        Ledger(tmp_path / name, {}).save()
+        MutantCache(tmp_path / name, {}).save()
         os.utime(tmp_path / name, (age, age))
     assert sorted(os.listdir(tmp_path)) == ["b", "c"]

@@ -1,7 +1,6 @@
 import pytest
 
-from scate.supervisor.python.mutation.dependencies import Dependencies
-from scate.supervisor.python.mutation.fingerprint import Files
+from scate.supervisor.python.mutation.fingerprint import Dependencies, FileDigests
 from support.projects import write
 
 FILES = {
@@ -38,7 +37,7 @@ MINE = "tests/test_a.py::TestIt::test_mine"
 def key(root, test=MINE, old="", new="", added=None):
     assert any(old in text for text in FILES.values())
     write(root, {path: text.replace(old, new) for path, text in FILES.items()} | (added or {}))
-    return Dependencies(root, Files().under(root)).key_of(test)
+    return Dependencies(root, FileDigests().under(root)).key_of(test)
 
 
 @pytest.mark.parametrize("used", ["return 1", "return 2", "!= 4", "6", "= 7", "= 8", "+ 9"])

@@ -7,7 +7,7 @@ import pytest
 
 from scate.supervisor.model.mutants import Share
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.mutation.sample import mutants_of, sample_of
+from scate.supervisor.python.mutation.generate import draw_sample
 
 
 def target(text, span=range(1, 10**6)):
@@ -16,7 +16,9 @@ def target(text, span=range(1, 10**6)):
 
 
 def mutants(text, **options):
-    return mutants_of(target(text), **{"seed": 0, "limit": 10**6, "hidden_share": 0, **options})
+    return draw_sample(
+        target(text), **{"seed": 0, "limit": 10**6, "hidden_share": 0, **options}
+    ).mutants
 
 
 def afters(text):
@@ -133,7 +135,7 @@ def test_ids_and_shares_survive_edits_elsewhere():
 
 def test_a_sample_follows_the_seed_and_states_the_total():
     def sample(seed):
-        return sample_of(target(MANY), seed=seed, limit=50, hidden_share=0)
+        return draw_sample(target(MANY), seed=seed, limit=50, hidden_share=0)
 
     assert (len(sample(1).mutants), sample(1).total) == (50, 600)
     assert sample(1) == sample(1) != sample(2)
@@ -146,5 +148,5 @@ def test_shares_are_about_the_size_asked_for():
 
 
 def test_only_the_span_is_mutated():
-    found = mutants_of(target(MANY, range(3, 5)), seed=0, limit=99, hidden_share=0)
+    found = draw_sample(target(MANY, range(3, 5)), seed=0, limit=99, hidden_share=0).mutants
     assert {mutant.function for mutant in found} == {"f1"}

@@ -3,7 +3,7 @@
 import pytest
 
 from scate.supervisor.errors import ScateError
-from scate.supervisor.python.mutation import worker
+from scate.supervisor.python.mutation import workers as worker
 from support.mutation import Lab
 
 ADD = "def add(a, b):\n    return a + b\n"

@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from scate.supervisor.python.analysis.gaps import Gaps
-from scate.supervisor.python.analysis.wording import describe
+from scate.supervisor.python.analysis.paths import describe
 from support.observed import observed, unrun
 
 

@@ -10,9 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.python.requirements import calibration_examples
-from scate.supervisor.python.requirements.calibration import Scored, auc, best_tau, calibrate
-from scate.supervisor.python.requirements.calibration_examples import read_examples
+from scate.supervisor.python.requirements import calibration as calibration_examples
+from scate.supervisor.python.requirements.calibration import (
+    ScoredPair,
+    auc,
+    best_tau,
+    calibrate,
+    read_examples,
+)
 from support.outside import RELEASE
 
 CHANGES = st.lists(st.integers(-8, 4).map(lambda n: n / 4), min_size=1, max_size=8)
@@ -22,7 +27,7 @@ TWO_GROUPS = [LINE, {**LINE, "requirements": ["C.", "D."]}]
 
 def scored(covering, other, group="f"):
     labelled = [(each, True) for each in covering] + [(each, False) for each in other]
-    return [Scored(group, 0, change, covers) for change, covers in labelled]
+    return [ScoredPair(group, 0, change, covers) for change, covers in labelled]
 
 
 def file_of(tmp_path, lines):
@@ -74,7 +79,7 @@ def test_the_interval_is_as_wide_as_whole_groups_disagree():
 
 
 def test_groups_with_one_label_are_welcome():
-    lone = [Scored(str(n), 0, -2, True) for n in range(4)]
+    lone = [ScoredPair(str(n), 0, -2, True) for n in range(4)]
     assert calibrate([*scored([-2], [0], "a"), *lone, *scored([-2], [0], "b")]).found == 1
 
 

@@ -4,17 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.python.requirements.docstring import statements
-from scate.supervisor.python.requirements.sentences import sentences
-from scate.supervisor.python.requirements.spec import of_spec
-from scate.supervisor.python.requirements.split import of_docstrings
+from scate.supervisor.python.requirements.docstrings import read_docstrings, split_docstring
+from scate.supervisor.python.requirements.prose import split_sentences
+from scate.supervisor.python.requirements.spec import split_spec
 from support.observed import target_of
 
 seeded = settings(derandomize=True, deadline=None)
 
 
 def said(docstring):
-    return [each.text for each in statements(textwrap.dedent(docstring))]
+    return [each.text for each in split_docstring(textwrap.dedent(docstring))]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +30,7 @@ def said(docstring):
     ],
 )
 def test_sentences_end_where_a_reader_would_stop(text):
-    found = [sentence for _, sentence in sentences(text.replace("|", ""))]
+    found = [sentence for _, sentence in split_sentences(text.replace("|", ""))]
     assert found == [" ".join(each.split()) for each in text.split("|")]
 
 
@@ -169,17 +168,17 @@ MODULE = '''
 
 
 def test_requirements_have_their_place_and_are_of_what_a_test_can_call():
-    assert [(e.function, e.line, e.text) for e in of_docstrings(target_of(MODULE))] == [
+    assert [(e.function, e.line, e.text) for e in read_docstrings(target_of(MODULE))] == [
         ("Door", 4, "It is locked at first."),
         ("Door.open", 8, "Open it."),
         ("Door.open", 10, "Raises `doors.Stuck` if it is locked."),
     ]
-    assert [e.text for e in of_docstrings(target_of(MODULE, "Door._oil"))] == ["Oil the hinges."]
+    assert [e.text for e in read_docstrings(target_of(MODULE, "Door._oil"))] == ["Oil the hinges."]
 
 
 def test_an_id_survives_moving_and_rewrapping_but_not_rewording():
     def ids(source):
-        return [each.id for each in of_docstrings(target_of(source))]
+        return [each.id for each in read_docstrings(target_of(source))]
 
     moved = MODULE.replace("class Door", "X = 1\n    class Door").replace(
         "it\n            is", "it is"
@@ -201,7 +200,7 @@ PIECES = st.sampled_from(
 @seeded
 @given(st.lists(PIECES, max_size=40).map("".join))
 def test_any_text_splits_into_single_lines_that_lie_within_it(text):
-    for each in [*statements(text), *of_spec(text, "spec.md")]:
+    for each in [*split_docstring(text), *split_spec(text, "spec.md")]:
         assert each.text.strip()
         assert "\n" not in each.text
         assert 1 <= each.line <= text.count("\n") + 1
@@ -210,9 +209,9 @@ def test_any_text_splits_into_single_lines_that_lie_within_it(text):
 @seeded
 @given(st.text("aB. \n!?()`\"'", max_size=60))
 def test_sentences_lose_no_word(text):
-    assert " ".join(sentence for _, sentence in sentences(text)).split() == text.split()
+    assert " ".join(sentence for _, sentence in split_sentences(text)).split() == text.split()
 
 
 def test_half_a_surrogate_pair_in_a_docstring_stays_an_escape():
-    (found,) = of_docstrings(target_of('def f():\n    """Bad bytes become \\udc80 and up."""'))
+    (found,) = read_docstrings(target_of('def f():\n    """Bad bytes become \\udc80 and up."""'))
     assert found.text == "Bad bytes become \\udc80 and up."

@@ -5,7 +5,7 @@ import pytest
 
 from scate.supervisor import api
 from scate.supervisor.errors import UsageError
-from scate.supervisor.python.requirements.spec import LARGEST_SPEC, read_spec
+from scate.supervisor.python.requirements.spec import LARGEST_SPEC, read_spec, split_spec
 from support.agents import scate
 from support.projects import write
 
@@ -54,6 +54,20 @@ def test_a_markdown_page_gives_its_sentences_items_and_rows(tmp_path):
         ("Rates", 17, "Zone: EU; Price: 5"),
         ("Tracking", 32, "Numbers have 12 digits."),
     ]
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "text"),
+    [
+        ("=====\nRates\n=====\nIt costs 5.", "Rates", "It costs 5."),
+        ("**Rates:**\nIt costs 5.", "Rates", "It costs 5."),
+        ("It costs 5.\n---\n", "", "It costs 5."),
+        ("Use [**the `a` rate**](x_(y)) [![b](c)](d)here.", "", "Use the `a` rate here."),
+        (r"It gives ` **a** `, 2**8 &lt; \*b<br>.", "", r"It gives ` **a** `, 2**8 &lt; \*b."),
+    ],
+)
+def test_markup_goes_and_words_stay_as_written(page, heading, text):
+    assert [(each.heading, each.text) for each in split_spec(page, "a.md")] == [(heading, text)]
 
 
 def test_a_prompt_may_be_a_python_stub_or_come_from_windows(tmp_path):

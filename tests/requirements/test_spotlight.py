@@ -7,7 +7,7 @@ import pytest
 
 from scate.supervisor.engine.log import open_log
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
-from scate.supervisor.python.requirements.spotlight import SpotlightJudge, bare
+from scate.supervisor.python.requirements.spotlight import SpotlightJudge, strip_test
 from scate.supervisor.settings.spotlight import SpotlightSettings
 
 
@@ -93,6 +93,6 @@ def test_a_test_is_judged_without_what_it_says_of_itself():
         """Give None."""
         assert total("""
 """) == 0  # Give None'''
-    assert bare(method) == "@mark\ndef test_empty(self):\n    assert total('\\n') == 0"
-    assert bare('async def test():\n    "Give None."') == "async def test():\n    pass"
-    assert bare("def broken(:") == bare("") == ""
+    assert strip_test(method) == "@mark\ndef test_empty(self):\n    assert total('\\n') == 0"
+    assert strip_test('async def test():\n    "Give None."') == "async def test():\n    pass"
+    assert strip_test("def broken(:") == strip_test("") == ""

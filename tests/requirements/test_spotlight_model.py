@@ -5,6 +5,7 @@ import os
 import sys
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -14,10 +15,10 @@ pytest.importorskip("transformers")
 from scate.supervisor import api
 from scate.supervisor.cli.app import app
 from scate.supervisor.errors import ScateError
-from scate.supervisor.python.requirements import spotlight_cache, steering, steering_load
-from scate.supervisor.python.requirements.cache import Verdicts
-from scate.supervisor.python.requirements.spotlight_cache import CachedScorer
-from scate.supervisor.python.requirements.spotlight_scorer import ModelScorer
+from scate.supervisor.python.requirements import spotlight, steering
+from scate.supervisor.python.requirements.judge import JudgeCache
+from scate.supervisor.python.requirements.scorer import ModelScorer
+from scate.supervisor.python.requirements.spotlight import CachedScorer
 from scate.supervisor.settings.spotlight import SpotlightSettings
 from support.open_models import CHAT, END, SMALL, saved, tiny_model
 from support.projects import repository
@@ -78,13 +79,13 @@ def test_scores_are_kept_until_the_model_or_the_question_changes(tmp_path, monke
     settings = settings_for(saved(tmp_path / "model", tiny_model()))
 
     def changes(tests=TESTS, **changed):
-        scorer = CachedScorer(settings.model_copy(update=changed), Verdicts(tmp_path))
+        scorer = CachedScorer(settings.model_copy(update=changed), JudgeCache(tmp_path))
         return scorer.changes(REQUIREMENTS, [0, 1], tests)
 
     first = changes(TESTS[1:])
     both = changes()
     assert both[1, 1] == first[1, 0] != both[1, 0]
-    monkeypatch.setattr(spotlight_cache, "_loaded", lambda *_: pytest.fail("loaded"))
+    monkeypatch.setattr(spotlight, "_load_scorer", lambda *_: pytest.fail("loaded"))
     assert changes(tau=-3.0) == both
     for changed in ({"share": 0.2}, {"tests": ["assert other()"]}):
         with pytest.raises(pytest.fail.Exception):
@@ -140,7 +141,7 @@ def test_a_model_is_refused_if_our_attention_changes_its_answers(folder, monkeyp
 
 def test_a_model_too_large_for_the_memory_is_refused(folder, monkeypatch):
     free = SimpleNamespace(available=3 * tiny_model().num_parameters())
-    monkeypatch.setattr(steering_load.psutil, "virtual_memory", lambda: free)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: free)
     with pytest.raises(ScateError, match=r"GB of memory.*spotlight\.dtype to bfloat16"):
         ModelScorer(settings_for(folder))
     assert ModelScorer(settings_for(folder, dtype="bfloat16")).changes(REQUIREMENTS, [0], TESTS)

@@ -72,7 +72,7 @@ def test_the_share_moves_as_the_formula_says_in_every_layer_and_head():
 def test_a_share_of_a_fiftieth_is_raised_by_ln_5():
     logits = torch.tensor([0.5, 0.005, 0.015, 0.48]).log()
     lit = torch.tensor([False, True, True, False])
-    added = steering.steered(logits, lit, 0.1) - logits
+    added = steering.steer(logits, lit, 0.1) - logits
     assert added.exp().tolist() == pytest.approx([1, 5, 5, 1])
 
 

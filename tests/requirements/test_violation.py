@@ -8,9 +8,9 @@ import pytest
 from scate.supervisor import api
 from scate.supervisor.model.requirements import verdict
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.requirements.cache import Verdicts
+from scate.supervisor.python.requirements.judge import JudgeCache
 from scate.supervisor.python.requirements.judges import rationed
-from scate.supervisor.python.requirements.question import proposal_in
+from scate.supervisor.python.requirements.question import read_proposal
 from support.judging import answer, answering
 from support.observed import target_of
 from support.projects import snapshot, write
@@ -152,7 +152,7 @@ BOX = """
 def proposed(function, subject="Bag.empty"):
     target = target_of(BOX)
     outline = Outline(target.tree, target.text)
-    return proposal_in(answer(function, "", "assert f()"), outline, outline.named(subject))
+    return read_proposal(answer(function, "", "assert f()"), outline, outline.named(subject))
 
 
 def test_a_rewritten_method_finds_its_place_and_keeps_its_docstring():
@@ -192,7 +192,7 @@ def test_questions_stop_at_the_allowance_and_only_the_first_can_pass_it(allowanc
 
 
 def test_a_damaged_cache_is_a_miss(tmp_path):
-    verdicts = Verdicts(tmp_path)
+    verdicts = JudgeCache(tmp_path)
     verdicts.put(("a", 1), {"b": 2})
     assert (verdicts.get(("a", 1)), verdicts.get(("a", 2))) == ({"b": 2}, None)
     (tmp_path / "requirements.db").write_bytes(b"junk" * 999)

@@ -1,7 +1,7 @@
 """Judging the mutants of a tiny project's `lib.py`."""
 
 from scate.supervisor.model.results import CaseStatus
-from scate.supervisor.python.mutation.sample import mutants_of
+from scate.supervisor.python.mutation.generate import draw_sample
 from scate.supervisor.python.mutation.tester import MutationTester
 from support.projects import target_in, whole_suite, workspace_of, write
 
@@ -15,7 +15,7 @@ class Lab:
         self.cache = folder / "verdicts"
         self.target = target_in(self.workspace, "lib.py")
         self.tester = MutationTester(self.workspace.launcher, self.cache, workers)
-        self.mutants = mutants_of(self.target, seed=0, limit=1000, hidden_share=0)
+        self.mutants = draw_sample(self.target, seed=0, limit=1000, hidden_share=0).mutants
         self.measure()
 
     def measure(self):

@@ -46,7 +46,7 @@ def decisions(nodes: Iterable[ast.AST]) -> int:
 
 
 def complexity(function: Definition) -> int:
-    """Without the functions and classes inside it, which have their own."""
+    """A function's cyclomatic complexity, without the definitions in it, which have their own."""
     return 1 + decisions(function.nodes)
 
 

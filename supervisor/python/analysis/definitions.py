@@ -54,7 +54,7 @@ class Definition:
     @cached_property
     def decorators(self) -> frozenset[str]:
         """The last part of each decorator's name."""
-        return frozenset(map(last_name, self.node.decorator_list))
+        return frozenset(map(short_name, self.node.decorator_list))
 
     @property
     def is_property(self) -> bool:
@@ -105,6 +105,8 @@ class Place:
 
 
 class Outline:
+    """A module's definitions and statements, by name and by line."""
+
     def __init__(self, tree: ast.Module, text: str) -> None:
         self.tree = tree
         self.lines = text.split("\n")
@@ -202,7 +204,7 @@ def dotted(node: ast.AST) -> str | None:
     return ".".join([node.id, *parts[::-1]]) if isinstance(node, ast.Name) else None
 
 
-def last_name(node: ast.AST) -> str:
+def short_name(node: ast.AST) -> str:
     """`c` for `a.b.c`, `a.b.c(...)` and `a.b.c[...]`."""
     while isinstance(node, ast.Call | ast.Subscript):
         node = node.func if isinstance(node, ast.Call) else node.value

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scate.supervisor.model.quoting import code
-from scate.supervisor.python.analysis.constructors import option, read_outline
-from scate.supervisor.python.analysis.definitions import Definition, last_name
+from scate.supervisor.python.analysis.classes import option, read_outline
+from scate.supervisor.python.analysis.definitions import Definition, short_name
 
 _MOST_FILES = 300
 _MOST_FIXTURES = 4
@@ -23,14 +23,14 @@ class Fixture:
 
 
 def fixtures(root: Path, test_folders: Sequence[str], about: Collection[str]) -> list[Fixture]:
-    """Those that mention one of the names `about`, then the others that a `conftest.py` shares."""
+    """Find those that mention a name in `about`, then others that a `conftest.py` shares."""
     found = []
     for file in _files(root, test_folders):
         outline = read_outline(file, root, mentioning="fixture")
         for definition in outline.definitions if outline else ():
             if "fixture" not in definition.decorators or definition.parent:
                 continue
-            relevant = any(last_name(node) in about for node in definition.nodes)
+            relevant = any(short_name(node) in about for node in definition.nodes)
             shared = file.name == "conftest.py"
             if (relevant or shared) and _option(definition, "autouse") is not True:
                 found.append((not relevant, not shared, _fixture(definition, file, root)))
@@ -50,7 +50,7 @@ def _fixture(definition: Definition, file: Path, root: Path) -> Fixture:
 
 
 def _option(definition: Definition, name: str) -> object:
-    given = (option(d, name) for d in definition.node.decorator_list if last_name(d) == "fixture")
+    given = (option(d, name) for d in definition.node.decorator_list if short_name(d) == "fixture")
     return next(given, None)
 
 

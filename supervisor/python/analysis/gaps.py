@@ -19,8 +19,7 @@ from scate.supervisor.python.analysis.definitions import (
     heading,
     is_text,
 )
-from scate.supervisor.python.analysis.paths import Condition, Loop, Paths
-from scate.supervisor.python.analysis.wording import describe
+from scate.supervisor.python.analysis.paths import Condition, Loop, Paths, describe
 
 Item = int | Branch
 """A line or a branch."""
@@ -113,9 +112,9 @@ class Gaps:
         found = [self._shortfall(f, items, f in entered) for f, items in missed.items()]
         return sorted(found, key=lambda shortfall: shortfall.weight, reverse=True)
 
-    def through(self, shortfall: Shortfall, most: int, wanted: Sequence[Item] = ()) -> list[Gap]:
-        """Paths to all its items, or the wanted ones. Each adds the most to those before it."""
-        items = wanted or shortfall.items
+    def through(self, shortfall: Shortfall, most: int, only: Sequence[Item] = ()) -> list[Gap]:
+        """Paths to all its items, or `only` these. Each adds the most to those before it."""
+        items = only or shortfall.items
         candidates = [self._gap(item) for item in items[:_CANDIDATES]]
         left, chosen = set(items), list[Gap]()
         while candidates and len(chosen) < most:

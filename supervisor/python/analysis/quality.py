@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from scate.supervisor.python.analysis.definitions import is_private
 from scate.supervisor.python.edit.names import argument, last_name
 from scate.supervisor.python.edit.outline import Outline
-from scate.supervisor.python.source import Function, parse
+from scate.supervisor.python.source import Function, last_line, parse
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ _BY_ENDING = (
 
 
 def assertion_quality(text: str) -> dict[str, Quality]:
-    """By function, as `test_a` or `TestX::test_a`. Helpers in the same file count."""
+    """Score each test, named as `test_a` or `TestX::test_a`. Helpers in the same file count."""
     source = parse(text)
     if source is None:
         return {}
@@ -74,7 +75,7 @@ def assertion_quality(text: str) -> dict[str, Quality]:
 
 
 def _quality(test: Function, helpers: dict[str, Function], outline: Outline) -> Quality:
-    lines = (test.end_lineno or test.lineno) - test.lineno + 1
+    lines = last_line(test) - test.lineno + 1
     kinds = list(_kinds(test, helpers, {test}))
     if not kinds:
         return Quality(0.0, lines)
@@ -144,4 +145,4 @@ def _is_private(node: ast.AST, outline: Outline) -> bool:
         name = outline.names.imports.get(node.id, "").rpartition(".")[2]
     else:
         return False
-    return name.startswith("_") and not name.endswith("__") and name not in _NAMEDTUPLE_API
+    return is_private(name) and name not in _NAMEDTUPLE_API

@@ -11,16 +11,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from scate.supervisor.python.analysis.attributes import Methods, reads
-from scate.supervisor.python.analysis.constructors import Class, arguments, class_values, methods
+from scate.supervisor.python.analysis.classes import (
+    Class,
+    Methods,
+    arguments,
+    class_values,
+    methods,
+    reads,
+)
 from scate.supervisor.python.analysis.definitions import Definition, Outline, is_private
 from scate.supervisor.python.analysis.paths import tested
-from scate.supervisor.python.analysis.rehearsal import (
+from scate.supervisor.python.analysis.symbolic import (
     Facts,
     OutOfFuelError,
     Point,
-    Rehearsal,
-    World,
+    SymbolicRun,
+    SymbolicState,
     facts,
 )
 from scate.supervisor.python.analysis.values import UNKNOWN, evaluate
@@ -34,25 +40,25 @@ _NOT_CALLED = frozenset(
 
 
 @dataclass(frozen=True)
-class Step:
+class MethodCall:
     method: Definition
     line: int | None = None
     """An assignment that the call must make, where it has a choice."""
     raises: bool = False
 
 
-def sequences(lineage: list[Class]) -> dict[Point, tuple[Step, ...]]:
-    """The last step of each is the call that gets there. A big class gives only the short ones."""
-    found: dict[Point, tuple[Step, ...]] = {}
+def find_sequences(lineage: list[Class]) -> dict[Point, tuple[MethodCall, ...]]:
+    """Find the calls that lead to each point. A big class gives only the short sequences."""
+    found: dict[Point, tuple[MethodCall, ...]] = {}
     with suppress(OutOfFuelError, RecursionError):
         for point, steps in _search(lineage):
             found.setdefault(point, steps)
     return found
 
 
-def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[Step, ...]]]:
+def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[MethodCall, ...]]]:
     known = methods(lineage)
-    rehearsal = Rehearsal(known, _steering(known), _constants(lineage[0].outline))
+    run = SymbolicRun(known, _steering(known), _constants(lineage[0].outline))
     public = [
         method
         for name, (_, method) in known.items()
@@ -60,23 +66,25 @@ def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[Step, ...]]]:
         if "classmethod" not in method.decorators
     ]
     order, seen = itertools.count(), set[Facts]()
-    pending = [(0, next(order), state, tuple[Step, ...]()) for state in _new(lineage, rehearsal)]
+    pending = [
+        (0, next(order), attributes, tuple[MethodCall, ...]()) for attributes in _new(lineage, run)
+    ]
     while pending:
-        cost, _, state, route = heapq.heappop(pending)
-        if state in seen or len(route) >= _LONGEST:
+        cost, _, attributes, route = heapq.heappop(pending)
+        if attributes in seen or len(route) >= _LONGEST:
             continue
-        seen.add(state)
+        seen.add(attributes)
         for method in public:
-            rehearsal.reached.clear()
-            ends = rehearsal.call(method, World(state))
-            yield from ((point, (*route, Step(method))) for point in rehearsal.reached)
+            run.reached.clear()
+            ends = run.call(method, SymbolicState(attributes))
+            yield from ((point, (*route, MethodCall(method))) for point in run.reached)
             for end in ends:
-                step = Step(method, _telling_line(end, ends), bool(end.leaving))
+                step = MethodCall(method, _telling_line(end, ends), bool(end.leaving))
                 price = _RAISING_COST if step.raises else 1
                 heapq.heappush(pending, (cost + price, next(order), end.attributes, (*route, step)))
 
 
-def _telling_line(end: World, ends: list[World]) -> int | None:
+def _telling_line(end: SymbolicState, ends: list[SymbolicState]) -> int | None:
     """An assignment on the way to this end that the call could have left out."""
     others = [other.writes for other in ends if not other.leaving]
     return max(end.writes - end.writes.intersection(*others), default=None)
@@ -112,16 +120,18 @@ def _constants(outline: Outline) -> dict[str, object]:
     }  # a registry, filled later
 
 
-def _new(lineage: list[Class], rehearsal: Rehearsal) -> list[Facts]:
+def _new(lineage: list[Class], run: SymbolicRun) -> list[Facts]:
     """The states after construction, with optional arguments left at their defaults."""
     values = class_values(lineage).items()
-    worlds = [World(facts((name, rehearsal.value(node, World())) for name, node in values))]
+    states = [
+        SymbolicState(facts((name, run.value(node, SymbolicState())) for name, node in values))
+    ]
     initialisers = [methods([cls]).get("__init__") for cls in reversed(lineage)]
-    for _, method in filter(None, [*initialisers, rehearsal.methods.get("__post_init__")]):
-        names = facts((name, rehearsal.value(node, World())) for name, node in _defaults(method))
-        ends = (end for world in worlds for end in rehearsal.call(method, world, names))
-        worlds = [end for end in ends if not end.leaving]
-    return [world.attributes for world in worlds]
+    for _, method in filter(None, [*initialisers, run.methods.get("__post_init__")]):
+        names = facts((name, run.value(node, SymbolicState())) for name, node in _defaults(method))
+        ends = (end for state in states for end in run.call(method, state, names))
+        states = [end for end in ends if not end.leaving]
+    return [state.attributes for state in states]
 
 
 def _defaults(method: Definition) -> Iterator[tuple[str, ast.expr]]:

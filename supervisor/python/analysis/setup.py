@@ -9,16 +9,19 @@ from pathlib import Path
 
 from scate.supervisor.model.quoting import code, some, source
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.analysis.attributes import Methods, Write, reads, writes
-from scate.supervisor.python.analysis.constructors import (
+from scate.supervisor.python.analysis.classes import (
     Class,
     Classes,
+    Methods,
+    Write,
     arguments,
     class_values,
     constructor,
     methods,
+    reads,
     required,
     signature,
+    writes,
 )
 from scate.supervisor.python.analysis.definitions import (
     Definition,
@@ -28,10 +31,9 @@ from scate.supervisor.python.analysis.definitions import (
     own_nodes,
 )
 from scate.supervisor.python.analysis.gaps import Gap, Gaps
-from scate.supervisor.python.analysis.paths import Condition, Paths, tested
-from scate.supervisor.python.analysis.rehearsal import Point
-from scate.supervisor.python.analysis.sequences import Step, sequences
-from scate.supervisor.python.analysis.wording import describe
+from scate.supervisor.python.analysis.paths import Condition, Paths, describe, tested
+from scate.supervisor.python.analysis.sequences import MethodCall, find_sequences
+from scate.supervisor.python.analysis.symbolic import Point
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 _HISTORY_SIZE = 400
@@ -39,7 +41,7 @@ _HISTORY_SIZE = 400
 
 @dataclass(frozen=True)
 class Setup:
-    """All of it is quoted and bounded. What does not apply is empty."""
+    """What a test of one function must set up, quoted and bounded. What does not apply is empty."""
 
     build: str
     """The call that makes the object."""
@@ -67,8 +69,8 @@ class _Subject:
         return writes(self.methods)
 
     @cached_property
-    def sequences(self) -> dict[Point, tuple[Step, ...]]:
-        return sequences(self.lineage)
+    def sequences(self) -> dict[Point, tuple[MethodCall, ...]]:
+        return find_sequences(self.lineage)
 
 
 class Setups:
@@ -161,7 +163,7 @@ def _point(gap: Gap) -> Point:
     return gap.conditions[-1].clause, gap.conditions[-1].holds
 
 
-def _say_steps(steps: Sequence[Step]) -> str:
+def _say_steps(steps: Sequence[MethodCall]) -> str:
     said = []
     for step, run in groupby(steps):
         times = len(list(run))

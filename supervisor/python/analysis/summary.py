@@ -16,7 +16,7 @@ LIMIT = 16_000
 def analyse(
     observation: Observation, root: Path, test_folders: Sequence[str], limit: int = 10
 ) -> str:
-    """Up to `limit` functions, from coverage alone: it never speaks of mutants."""
+    """Describe up to `limit` functions, from coverage alone: it never speaks of mutants."""
     target = observation.target
     gaps = Gaps(observation)
     setups = Setups(target, root, gaps)

@@ -8,18 +8,18 @@ from radon.metrics import mi_compute
 
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.target import Target
+from scate.supervisor.python.analysis.callers import outside_uses
+from scate.supervisor.python.analysis.classes import required_arguments
 from scate.supervisor.python.analysis.complexity import decisions, volume
-from scate.supervisor.python.analysis.constructors import required_arguments
 from scate.supervisor.python.analysis.definitions import (
     Definition,
     Outline,
     Scope,
     dotted,
     is_text,
-    last_name,
     own_nodes,
+    short_name,
 )
-from scate.supervisor.python.analysis.dependencies import outside_uses
 from scate.supervisor.python.analysis.paths import is_elif, tested
 from scate.supervisor.python.source import last_line
 
@@ -51,7 +51,7 @@ testability.__test__ = False  # type: ignore[attr-defined]
 
 
 def classes(target: Target, coverage: FileCoverage) -> dict[str, Testability]:
-    """By dotted name, nested classes included."""
+    """Measure each class, by dotted name, nested ones included."""
     outline = Outline(target.tree, target.text)
     missed = _missed_shares(outline, coverage)
     return {
@@ -115,7 +115,7 @@ def _calls_out(functions: list[Definition], nodes: list[ast.AST]) -> set[str]:
     receivers = {function.receiver for function in functions if function.receiver}
     own = names | {f"{receiver}.{name}" for receiver in receivers for name in names}
     calls = (node.func for node in nodes if isinstance(node, ast.Call))
-    return {dotted(callee) or f".{last_name(callee)}" for callee in calls} - own
+    return {dotted(callee) or f".{short_name(callee)}" for callee in calls} - own
 
 
 def _mean_lcom(definitions: list[Definition]) -> float:

@@ -76,8 +76,8 @@ def fits(subject: object, pattern: ast.pattern, value: Callable[[ast.expr], obje
     return None
 
 
-def resized(collection: object, how: str) -> object:
-    """A collection after a change, named as by `attributes.changed`."""
+def resize(collection: object, how: str) -> object:
+    """A collection after a change, named as by `find_changes`."""
     if how == "clear":
         return ()
     if not isinstance(collection, tuple) or how in ("=", "extend", "update"):

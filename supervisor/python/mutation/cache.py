@@ -18,7 +18,7 @@ MOST_STALE_TESTS = 20_000
 KILLS_KEPT = 4
 
 
-class Ledger:
+class MutantCache:
     """One file for a target in one state of the source. Sets of tests are bit masks.
 
     A save replaces the file whole, so of two at once one is lost, which costs only time.
@@ -39,7 +39,7 @@ class Ledger:
         self._current = self._mask(keys)
 
     def kills_of(self, mutant: str) -> list[Kill]:
-        """Those that still stand, the latest first."""
+        """A mutant's kills that still stand, the latest first."""
         return [
             Kill(test, Fate(fate), ())
             for test, fate, needs in self._kills.get(mutant, ())

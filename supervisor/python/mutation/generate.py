@@ -1,17 +1,24 @@
-"""Every mutant of a target that could matter."""
+"""A target's mutants: every one that could matter, the sample, and who may know of each."""
 
 import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from types import CodeType
 
-from scate.supervisor.model.mutants import Mutant, Site
+from scate.supervisor.model.mutants import Mutant, MutantSite, Share, Span
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.mutation.operators import Fault, faults_of
-from scate.supervisor.python.mutation.units import Unit, Units
-from scate.supervisor.python.source import Function, Source, compile_module, span_of
+from scate.supervisor.python.source import (
+    Function,
+    Source,
+    compile_module,
+    first_line,
+    last_line,
+    span_of,
+)
 
 LOGGING = re.compile(
     r"(^|[._])(log|logger|logging|getLogger\(.*\))"
@@ -24,20 +31,83 @@ METADATA = ("__all__", "__author__", "__version__")
 ANNOTATIONS = ("annotation", "returns", "type_params")
 
 
-def candidates(target: Target, source: Source) -> Iterator[Mutant]:
-    """In the order of the source. Some may not compile, or not differ: see `Sieve`."""
+@dataclass(frozen=True)
+class Unit:
+    """The least that compiles alone: an outermost function, or a statement outside any."""
+
+    node: ast.stmt
+    classes: tuple[str, ...]
+
+    def has_in_body(self, span: Span) -> bool:
+        """Whether this is a function that runs `span` when called, rather than when defined."""
+        return isinstance(self.node, Function) and span[:2] >= span_of(self.node.body[0])[:2]
+
+
+class Units:
+    """The parts of a file that compile alone, so that no mutant is compiled with the rest."""
+
+    def __init__(self, source: Source) -> None:
+        self._lines = source.text.split("\n")
+        self._by_line = {
+            line: unit
+            for unit in _units(source.tree, ())
+            for line in range(first_line(unit.node), last_line(unit.node) + 1)
+        }
+
+    def at(self, line: int) -> Unit:
+        return self._by_line[line]
+
+    def fragment(self, unit: Unit, mutant: Mutant | None = None) -> str:
+        """A module that holds only `unit`, on its own lines and inside its classes."""
+        first = first_line(unit.node)
+        lines = ["" for _ in range(first - 1)] + self._lines[first - 1 : last_line(unit.node)]
+        indent = lines[first - 1].removesuffix(lines[first - 1].lstrip())
+        headers = [f"class {name}:" for name in unit.classes] or ["if 1:"] * bool(indent)
+        for depth, header in enumerate(headers):
+            lines[depth] = indent[:depth] + header
+        text = "\n".join(lines) + "\n"
+        return mutant.applied_to(text) if mutant else text
+
+
+def _units(
+    parent: ast.AST, classes: tuple[str, ...], taken: int = 0, block: bool = False
+) -> Iterator[Unit]:
+    """Yield units, outer ones first so that the innermost claims a line.
+
+    `taken` is the header's last line.
+    """
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.ExceptHandler | ast.match_case):
+            yield from _units(node, classes, taken, block=True)
+        elif not isinstance(node, ast.stmt):
+            taken = max(taken, getattr(node, "end_lineno", 0))
+        else:
+            # A statement in a block may be an `elif` or a `break`, which cannot stand alone.
+            alone = not block or isinstance(node, Function | ast.ClassDef)
+            if alone and node.lineno > taken:
+                yield Unit(node, classes)
+            taken = max(taken, node.lineno)
+            if isinstance(node, ast.ClassDef):
+                yield from _units(node, (*classes, node.name), taken)
+            elif not isinstance(node, Function):
+                yield from _units(node, classes, taken, block=True)
+            taken = last_line(node)
+
+
+def generate_mutants(target: Target, source: Source) -> Iterator[Mutant]:
+    """Yield mutants in the order of the source. Some may not compile or differ: see `Sieve`."""
     seen: Counter[tuple[str, ...]] = Counter()
     for node, function, line in _walk(target.tree, source, "", 1):
         for fault in faults_of(node, source):
             if not fault.edits:
                 continue
-            site = _site(fault, line, source)
+            site = _make_site(fault, line, source)
             context = source.lines[line - 1].strip()
             name = (target.path, function, context, source.segment(fault.node), site.replacement)
             seen[name] += 1
             if fault.node.lineno in target.span:
                 digest = sha256(repr((name, seen[name])).encode()).hexdigest()
-                yield _mutant("m" + digest[:10], function, fault, site, source)
+                yield _make_mutant("m" + digest[:10], function, fault, site, source)
 
 
 class Sieve:
@@ -50,14 +120,14 @@ class Sieve:
     def passes(self, mutant: Mutant) -> bool:
         unit = self._units.at(mutant.line)
         if unit not in self._known:
-            self._known[unit] = {None, _compiled(self._units.fragment(unit))}
-        code = _compiled(self._units.fragment(unit, mutant))
+            self._known[unit] = {None, _compile(self._units.fragment(unit))}
+        code = _compile(self._units.fragment(unit, mutant))
         new = code not in self._known[unit]
         self._known[unit].add(code)
         return new
 
 
-def _compiled(text: str) -> object:
+def _compile(text: str) -> object:
     try:
         return _essence(compile_module(text))
     except SyntaxError:
@@ -117,15 +187,51 @@ def _live_children(node: ast.AST, source: Source) -> list[ast.AST] | None:
     return None
 
 
-def _site(fault: Fault, line: int, source: Source) -> Site:
+def _make_site(fault: Fault, line: int, source: Source) -> MutantSite:
     text = source.edited(fault.edits, source.start(fault.node), source.end(fault.node))
-    return Site(span_of(fault.node), isinstance(fault.node, ast.stmt), line, text)
+    return MutantSite(span_of(fault.node), isinstance(fault.node, ast.stmt), line, text)
 
 
-def _mutant(name: str, function: str, fault: Fault, site: Site, source: Source) -> Mutant:
+def _make_mutant(
+    name: str, function: str, fault: Fault, site: MutantSite, source: Source
+) -> Mutant:
     text = source.text
     start = text.rfind("\n", 0, fault.edits[0].start) + 1
     end = text.find("\n", fault.edits[-1].end) % (len(text) + 1)  # -1 becomes the file's end
     line = text.count("\n", 0, start) + 1
     after = source.edited(fault.edits, start, end)
     return Mutant(name, line, function, fault.operator, text[start:end], after, site=site)
+
+
+@dataclass(frozen=True)
+class Sample:
+    mutants: tuple[Mutant, ...]
+    total: int
+    """How many mutants the target has, sampled or not."""
+
+
+def draw_sample(
+    target: Target, *, seed: int, limit: int, hidden_share: float, evaluation_share: float = 0.0
+) -> Sample:
+    """Sample a target's mutants, and deal them into shares, each a share of the whole.
+
+    Each draw depends only on the seed and the mutant's id.
+    """
+    source = Source(target.text, target.tree)
+    everything = list(filter(Sieve(source).passes, generate_mutants(target, source)))
+    chosen = sorted(everything, key=lambda mutant: _draw("sample", seed, mutant))[:limit]
+    mutants = (
+        replace(mutant, share=_share(_draw("share", seed, mutant), hidden_share, evaluation_share))
+        for mutant in sorted(chosen, key=lambda mutant: (mutant.line, mutant.id))
+    )
+    return Sample(tuple(mutants), len(everything))
+
+
+def _share(draw: float, hidden: float, evaluation: float) -> Share:
+    if draw < evaluation:
+        return Share.EVALUATION
+    return Share.HIDDEN if draw < evaluation + hidden else Share.SHOWN
+
+
+def _draw(purpose: str, seed: int, mutant: Mutant) -> float:
+    return int.from_bytes(sha256(f"{purpose} {seed} {mutant.id}".encode()).digest()[:6]) / 2**48

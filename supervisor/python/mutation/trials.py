@@ -1,22 +1,23 @@
 """Trying one mutant, and making sure that a failure is the mutant's doing."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.mutants import Fate, Mutant
-from scate.supervisor.model.results import file_of
-from scate.supervisor.python.mutation.jobs import WARM, Jobs, Route, early
-from scate.supervisor.python.mutation.ranking import Ranking
-from scate.supervisor.python.mutation.survey import Survey
-from scate.supervisor.python.mutation.worker import Outcome, Step, Worker
+from scate.supervisor.model.results import file_of, function_of
+from scate.supervisor.python.mutation.jobs import WARM, Reach, Route, WorkerJobs, early
+from scate.supervisor.python.mutation.workers import MutationWorker, StepOutcome, TrialStep
 
-OUT_OF_TIME = (Outcome.TIMED_OUT, Outcome.BLOCKED)
-REPEATS = {Outcome.SHAKY: 2, Outcome.BLOCKED: 1, Outcome.CRASHED: 1}
+OUT_OF_TIME = (StepOutcome.TIMED_OUT, StepOutcome.BLOCKED)
+REPEATS = {StepOutcome.SHAKY: 2, StepOutcome.BLOCKED: 1, StepOutcome.CRASHED: 1}
 """Outcomes that chance can bring about must be seen this many more times."""
 VETTING_RUNS = 8
-HARMLESS = (Outcome.PASSED, Outcome.MISSING)
+HARMLESS = (StepOutcome.PASSED, StepOutcome.MISSING)
+
+OVERHEAD_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ class _RunnerFailed(Exception):
 
 
 class Trials:
-    """Shared by the crew's threads. A race can only repeat a control."""
+    """Finds mutants' killers. The pool's threads share it: a race can only repeat a control."""
 
     def __init__(
         self,
-        jobs: Jobs,
-        survey: Survey,
+        jobs: WorkerJobs,
+        reach: Reach,
         order: Sequence[str],
         ranks: Mapping[str, int],
         kills: int = 1,
@@ -58,22 +59,22 @@ class Trials:
         self._kills = kills
         self.unreliable: set[str] = set()
         """Tests that have failed with no mutant. They kill nothing."""
-        self._jobs, self._survey = jobs, survey
-        self._order = [test for test in order if test in survey.seconds]
-        self._ranking = Ranking(survey, ranks)
+        self._jobs, self._reach = jobs, reach
+        self._order = [test for test in order if test in reach.seconds]
+        self._ranking = KillerRanking(reach, ranks)
         self._controls: dict[tuple[Route, tuple[str, ...]], frozenset[str]] = {}
         self._needy: set[str] = set()
         """Tests whose outcome depends on those before them."""
         self._steady: set[str] = set()
 
-    def run(self, worker: Worker, mutant: Mutant, tests: Collection[str]) -> Finding:
+    def run(self, worker: MutationWorker, mutant: Mutant, tests: Collection[str]) -> Finding:
         """Find a test among `tests` that kills the mutant."""
-        reach = self._survey.direct[mutant.id] | self._survey.indirect[mutant.id]
+        reaching = self._reach.direct[mutant.id] | self._reach.indirect[mutant.id]
         able = [test for test in self._order if test in tests and test not in self.unreliable]
-        likely = [test for test in able if test in reach]
-        warm = IMPORT not in reach and self._jobs.can_swap(mutant)
+        likely = [test for test in able if test in reaching]
+        warm = IMPORT not in reaching and self._jobs.can_swap(mutant)
         for route in [WARM] * warm + [early(likely)]:
-            finding = Finding(spared=set(able) - reach)
+            finding = Finding(spared=set(able) - reaching)
             try:
                 self._find(worker, mutant, route, likely, finding)
             except _Unfit:
@@ -83,23 +84,23 @@ class Trials:
             break
         return finding
 
-    def audit(self, worker: Worker, killers: Collection[str]) -> None:
+    def audit(self, worker: MutationWorker, killers: Collection[str]) -> None:
         """Run the killers once more with no mutant, in case one has gone bad meanwhile."""
         needy = not self._needy.isdisjoint(killers)
         tests = [test for test in self._order if needy or test in killers]
         self._controls.clear()
         self._steady.clear()
         with suppress(_RunnerFailed):  # each kill has had its own control
-            for test in self._failing(worker, early(tests), tests).intersection(killers):
+            for test in self._run_control(worker, early(tests), tests).intersection(killers):
                 self._is_steady(worker, test)
 
-    def _is_steady(self, worker: Worker, test: str) -> bool:
+    def _is_steady(self, worker: MutationWorker, test: str) -> bool:
         """Vet a test that may be flaky, by running it several times with no mutant."""
         if test != IMPORT and test not in self._steady | self.unreliable:
             tests = self._up_to([test]) if test in self._needy else [test]
             job = self._jobs.control(early(tests), tests)
-            lasts = (_checked(worker.run(job))[-1] for _ in range(VETTING_RUNS))
-            passes = all(last.outcome is Outcome.PASSED for last in lasts)
+            lasts = (_check(worker.run(job))[-1] for _ in range(VETTING_RUNS))
+            passes = all(last.outcome is StepOutcome.PASSED for last in lasts)
             (self._steady if passes else self.unreliable).add(test)
         return test not in self.unreliable
 
@@ -107,7 +108,12 @@ class Trials:
         return self._order[: 1 + max(map(self._order.index, tests))]
 
     def _find(
-        self, worker: Worker, mutant: Mutant, route: Route, tests: list[str], finding: Finding
+        self,
+        worker: MutationWorker,
+        mutant: Mutant,
+        route: Route,
+        tests: list[str],
+        finding: Finding,
     ) -> None:
         doubtful = [test for test in tests if test in self._needy]
         ranked = self._ranking.order(mutant, (test for test in tests if test not in doubtful))
@@ -118,7 +124,7 @@ class Trials:
                 last = steps[-1]
                 if last.outcome in HARMLESS:
                     break
-                if kill := self._confirmed(worker, mutant, route, batch, steps):
+                if kill := self._confirm(worker, mutant, route, batch, steps):
                     self._ranking.credit(mutant, kill.test)
                     finding.kills.append(kill)
                     if len(finding.kills) >= self._kills or kill.test == IMPORT:
@@ -129,18 +135,23 @@ class Trials:
         if doubtful and not finding.kills:
             self._find_in_order(worker, mutant, doubtful, finding)
 
-    def _confirmed(
-        self, worker: Worker, mutant: Mutant, route: Route, batch: list[str], steps: list[Step]
+    def _confirm(
+        self,
+        worker: MutationWorker,
+        mutant: Mutant,
+        route: Route,
+        batch: list[str],
+        steps: list[TrialStep],
     ) -> Kill | None:
-        """A test must fail alone with the mutant, and pass alone without it."""
+        """Check that a test fails alone with the mutant, and passes alone without it."""
         last = steps[-1]
         alone = [] if last.test == IMPORT else [last.test]
         route = route.narrowed(alone or batch)
-        if self._failing(worker, route, alone):
+        if self._run_control(worker, route, alone):
             self._needy.update(alone)
             return None
         for _ in range((len(steps) > 2) + REPEATS.get(last.outcome, 0)):
-            if last.outcome is Outcome.SHAKY and not self._is_steady(worker, last.test):
+            if last.outcome is StepOutcome.SHAKY and not self._is_steady(worker, last.test):
                 return None
             last = self._try(worker, mutant, route, alone)[-1]
             if last.outcome in HARMLESS:
@@ -148,58 +159,60 @@ class Trials:
         return _kill(last, alone or batch) if last.test == steps[-1].test else None
 
     def _find_in_order(
-        self, worker: Worker, mutant: Mutant, doubtful: list[str], finding: Finding
+        self, worker: MutationWorker, mutant: Mutant, doubtful: list[str], finding: Finding
     ) -> None:
         """Some tests pass, or fail, only after their neighbours: run them as pytest would."""
         route = early(self._order)
-        self.unreliable |= self._failing(worker, route, self._order)
-        wanted = set(doubtful) - self.unreliable
+        self.unreliable |= self._run_control(worker, route, self._order)
+        suspects = set(doubtful) - self.unreliable
         if IMPORT in self.unreliable:
             raise _RunnerFailed
-        if not wanted:
+        if not suspects:
             return
-        tests = self._up_to(wanted)
-        failures = self._failures(worker, mutant, route, tests)
-        again = {step.test for step in failures and self._failures(worker, mutant, route, tests)}
+        tests = self._up_to(suspects)
+        failures = self._run_all(worker, mutant, route, tests)
+        again = {step.test for step in failures and self._run_all(worker, mutant, route, tests)}
         self._needy |= again
         finding.kills += [
             _kill(step, tests)
             for step in failures
             if step.test in again and self._is_steady(worker, step.test)
         ]
-        finding.spared |= wanted - {step.test for step in failures}
+        finding.spared |= suspects - {step.test for step in failures}
 
-    def _failures(
-        self, worker: Worker, mutant: Mutant, route: Route, tests: list[str]
-    ) -> list[Step]:
+    def _run_all(
+        self, worker: MutationWorker, mutant: Mutant, route: Route, tests: list[str]
+    ) -> list[TrialStep]:
         steps = self._try(worker, mutant, route, tests, exhaustive=True)
         return [s for s in steps if s.outcome not in HARMLESS and s.test not in self.unreliable]
 
     def _try(
         self,
-        worker: Worker,
+        worker: MutationWorker,
         mutant: Mutant,
         route: Route,
         tests: Sequence[str],
         exhaustive: bool = False,
-    ) -> list[Step]:
-        """A timeout stands only once the control, by the same route, has had time to spare."""
+    ) -> list[TrialStep]:
+        """Run a trial. A timeout stands only once its control has had time to spare."""
         while True:
             job = self._jobs.trial(mutant, route, tests, exhaustive=exhaustive)
-            steps = _checked(worker.run(job))
+            steps = _check(worker.run(job))
             if steps[-1].outcome not in OUT_OF_TIME:
                 return steps
-            self._failing(worker, route, tests[: len(steps) - 1][-1:])
+            self._run_control(worker, route, tests[: len(steps) - 1][-1:])
             if self._jobs.was_fair(job["steps"][len(steps) - 1]):
                 return steps
 
-    def _failing(self, worker: Worker, route: Route, tests: Sequence[str]) -> frozenset[str]:
-        """The control: which steps do not pass when there is no mutant."""
+    def _run_control(
+        self, worker: MutationWorker, route: Route, tests: Sequence[str]
+    ) -> frozenset[str]:
+        """Find the steps that do not pass when there is no mutant."""
         key = route, tuple(tests)
         if (known := self._controls.get(key)) is None:
-            steps = _checked(worker.run(self._jobs.control(route, tests)))
+            steps = _check(worker.run(self._jobs.control(route, tests)))
             self._jobs.learn(steps)
-            passed = {step.test for step in steps if step.outcome is Outcome.PASSED}
+            passed = {step.test for step in steps if step.outcome is StepOutcome.PASSED}
             known = self._controls[key] = frozenset({IMPORT, *tests} - passed)
         return known
 
@@ -213,14 +226,44 @@ def _batches(route: Route, ranked: list[str]) -> Iterator[list[str]]:
         yield [test for test in ranked if file_of(test) != file_of(ranked[0])]
 
 
-def _checked(steps: list[Step]) -> list[Step]:
-    if steps[-1].outcome is Outcome.UNFIT:
+def _check(steps: list[TrialStep]) -> list[TrialStep]:
+    if steps[-1].outcome is StepOutcome.UNFIT:
         raise _Unfit
-    if steps[-1].outcome is Outcome.ERROR:
+    if steps[-1].outcome is StepOutcome.ERROR:
         raise _RunnerFailed
     return steps
 
 
-def _kill(step: Step, needs: Sequence[str]) -> Kill:
+def _kill(step: TrialStep, needs: Sequence[str]) -> Kill:
     fate = Fate.TIMED_OUT if step.outcome in OUT_OF_TIME else Fate.KILLED
     return Kill(step.test, fate, tuple(needs))
+
+
+class KillerRanking:
+    """The order to try tests in: the best chance of a kill for the time, learned as we go."""
+
+    def __init__(self, reach: Reach, ranks: Mapping[str, int]) -> None:
+        """A test of a lower rank goes first, whatever its chance."""
+        self._reach, self._ranks = reach, ranks
+        self._kills: Counter[tuple[object, str]] = Counter()
+        self._functions = {test: function_of(test) for test in reach.seconds}
+
+    def credit(self, mutant: Mutant, test: str) -> None:
+        self._kills.update([(mutant.line, test), (mutant.function, test), (None, test)])
+
+    def order(self, mutant: Mutant, tests: Iterable[str]) -> list[str]:
+        worth = {test: self._worth(mutant, test) for test in tests}
+        siblings: Counter[str] = Counter()
+        for test in sorted(worth, key=worth.__getitem__, reverse=True):
+            # Cases of one `parametrize` tend to pass or fail together.
+            siblings[self._functions[test]] += 1
+            worth[test] /= siblings[self._functions[test]]
+        return sorted(worth, key=lambda test: (self._ranks.get(test, 0), -worth[test]))
+
+    def _worth(self, mutant: Mutant, test: str) -> float:
+        kills = self._kills
+        chance = 1.0 + 30 * kills[mutant.line, test] + 10 * min(3, kills[mutant.function, test])
+        chance += 2 * min(1, kills[None, test])
+        if test not in self._reach.direct[mutant.id]:
+            chance /= 5
+        return chance / (self._reach.seconds[test] + OVERHEAD_SECONDS)

@@ -10,8 +10,8 @@ from scate.supervisor.model.requirements import Requirement
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.docstrings import drop_repeats, read_docstrings
 from scate.supervisor.python.requirements.spec import read_spec
-from scate.supervisor.python.requirements.split import distinct, of_docstrings
 from scate.supervisor.python.source import decode
 
 # In backticks, called, or spelt as no English word is.
@@ -20,14 +20,14 @@ _DEFINED = re.compile(r"(?m)^[ \t]*(?:async +)?(?:def|class) +(\w+)")
 
 
 def requirements_of(
-    observer: Observer, wanted: TargetSpec, targets: Sequence[TargetSpec]
+    observer: Observer, spec: TargetSpec, targets: Sequence[TargetSpec]
 ) -> tuple[Requirement, ...]:
-    """`targets` are all that share the spec files. Each sentence goes to one of them."""
-    settings, target = observer.workspace.settings.requirements, observer.target(wanted)
-    found = list(_from_specs(observer, wanted, targets)) if settings.spec else []
-    found = distinct([*found, *(of_docstrings(target) if settings.docstrings else ())])
+    """Gather a target's requirements. Each sentence of a spec goes to one of `targets`."""
+    settings, target = observer.workspace.settings.requirements, observer.target(spec)
+    found = list(_read_specs(observer, spec, targets)) if settings.spec else []
+    found = drop_repeats([*found, *(read_docstrings(target) if settings.docstrings else ())])
     if len(found) > settings.limit:
-        left_out = {"target": wanted.label, "past_requirements.limit": len(found) - settings.limit}
+        left_out = {"target": spec.label, "past_requirements.limit": len(found) - settings.limit}
         observer.log.warning("leaving out requirements", **left_out)
     return tuple(found[: settings.limit])
 
@@ -42,27 +42,27 @@ class _Vocabulary:
         return *named, len(self.words & words)
 
 
-def _from_specs(
-    observer: Observer, wanted: TargetSpec, targets: Sequence[TargetSpec]
+def _read_specs(
+    observer: Observer, spec: TargetSpec, targets: Sequence[TargetSpec]
 ) -> Iterator[Requirement]:
     settings = observer.workspace.settings.requirements
     labels = (each.partition("::") for each in settings.shared_with)
     others = [TargetSpec(path, name or None) for path, _, name in labels]
-    vocabularies = {e.label: _vocabulary(observer, e) for e in (*others, *targets, wanted)}
-    target, project = observer.target(wanted), observer.workspace.project
+    vocabularies = {e.label: _vocabulary(observer, e) for e in (*others, *targets, spec)}
+    target, project = observer.target(spec), observer.workspace.project
     outline = Outline(target.tree, target.text)
     known = frozenset().union(*(each.defined for each in vocabularies.values()))
     for file in map(Path, settings.spec):
         is_inside = file.resolve().is_relative_to(project.checkout.top)
         path = os.path.relpath(file.resolve(), project.root) if is_inside else str(file.absolute())
-        for each, clues in _with_clues(read_spec(file), known):
+        for each, clues in _find_clues(read_spec(file), known):
             words = _words(f"{each.heading} {each.text}")
             fits = {other: own.fit(clues, words) for other, own in vocabularies.items()}
-            if max(fits, key=fits.__getitem__) == wanted.label:
-                yield replace(each, path=path, function=_subject(clues, outline, target))
+            if max(fits, key=fits.__getitem__) == spec.label:
+                yield replace(each, path=path, function=_find_subject(clues, outline, target))
 
 
-def _with_clues(
+def _find_clues(
     requirements: Sequence[Requirement], known: frozenset[str]
 ) -> Iterator[tuple[Requirement, list[list[str]]]]:
     """The names in it, those in its heading, and those last mentioned under that heading."""
@@ -75,7 +75,7 @@ def _with_clues(
         yield each, [own, re.findall(r"\w+", heading), earlier]
 
 
-def _subject(clues: Sequence[Sequence[str]], outline: Outline, target: Target) -> str | None:
+def _find_subject(clues: Sequence[Sequence[str]], outline: Outline, target: Target) -> str | None:
     within = [each for each in outline.definitions if each.node.lineno in target.span]
     for names in clues:
         # Of `Cart.add`, the method is meant, and that of `Cart` if several classes have one.
@@ -89,12 +89,12 @@ def _subject(clues: Sequence[Sequence[str]], outline: Outline, target: Target) -
     return target.name
 
 
-def _vocabulary(observer: Observer, wanted: TargetSpec) -> _Vocabulary:
-    """Without parsing, since each target asks for that of every other."""
-    text = decode(observer.workspace.copy.read(wanted.path))
-    span = observer.span(wanted) if text else range(0)
+def _vocabulary(observer: Observer, spec: TargetSpec) -> _Vocabulary:
+    """Collect a target's names and words, without parsing: each target asks for every other's."""
+    text = decode(observer.workspace.copy.read(spec.path))
+    span = observer.span(spec) if text else range(0)
     text = "\n".join(text.split("\n")[max(span.start - 1, 0) : span.stop - 1])
-    return _Vocabulary(frozenset([*_DEFINED.findall(text), Path(wanted.path).stem]), _words(text))
+    return _Vocabulary(frozenset([*_DEFINED.findall(text), Path(spec.path).stem]), _words(text))
 
 
 def _words(text: str) -> frozenset[str]:

@@ -9,12 +9,10 @@ from scate.supervisor.model.questions import AT_ONCE, Ask
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.requirements.cache import Verdicts
-from scate.supervisor.python.requirements.judge import Judge, JudgeContext
+from scate.supervisor.python.requirements.judge import Judge, JudgeCache, JudgeContext, up_to_date
 from scate.supervisor.python.requirements.spec import read_spec
 from scate.supervisor.python.requirements.spotlight import make_judge
-from scate.supervisor.python.requirements.standing import up_to_date
-from scate.supervisor.python.requirements.violation import Violation
+from scate.supervisor.python.requirements.violation import ViolationJudge
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 
@@ -24,9 +22,13 @@ Spent = Callable[[], tuple[int, float]]
 
 def judge_for(settings: Settings, cache: Path) -> Judge | None:
     if settings.requirements.judge == "spotlight":
-        return make_judge(settings, Verdicts(cache))
+        return make_judge(settings, JudgeCache(cache))
     # What an agent was paid for is not in the cache, which the cells of a comparison share.
-    return Violation(Verdicts(scate_home())) if settings.requirements.judge == "violation" else None
+    return (
+        ViolationJudge(JudgeCache(scate_home()))
+        if settings.requirements.judge == "violation"
+        else None
+    )
 
 
 def check_requirements(settings: Settings, cache: Path) -> None:

@@ -1,29 +1,68 @@
-"""The statements in running text: plain, Markdown or reST. Code and examples are left out."""
+"""Splitting running text into the statements that a test could check.
+
+Docstrings and tickets mix Markdown, reST and plain habits, and follow no grammar strictly, so these
+rules are lenient. Code and examples are left out.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from scate.supervisor.python.requirements.sentences import sentences
 from scate.supervisor.python.source import read_source
 
 DEEPEST = 8
 """Lists within lists."""
 
-FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}(?=\s*\w*$)")
+UNDERLINE = re.compile(r"([-=~])\1{2,}")
+_FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}(?=\s*\w*$)")
 _BULLET = re.compile(r"(?:[-*+•]|(?P<number>\d{1,3}|#)[.)]|\(\w{1,3}\)|[a-z]\))\s+(\[[ xX]\]\s+)?")
 _DIRECTIVE = re.compile(r"\.\.(\s|$)")
 _ADMONITION = re.compile(r"\.\. (note|warning|important|caution|attention)::\s*|!!! \w+.*")
-_RULE = re.compile(r"[-=~^*_+|:# ]{3,}")
+_DIVIDER = re.compile(r"[-=~^*_+|:# ]{3,}")
 _COLUMNS = re.compile(r"=+( +=+)+")
 _INTRODUCES_EXAMPLE = re.compile(
     r"(?i)\b(examples?|for instance|e\.g|usage|like (this|so)|as follows|the following)\b"
 )
 
+_END = re.compile(r"""(?<![.!?])[.!?]+[)\]"'*_\u201d\u2019]{0,3}(?P<gap>\s+)""")
+_ENCLOSED = re.compile(
+    r"""``.{1,200}?``|`[^`]{1,200}`|\([^()\[\]]{1,300}\)|"[^"]{1,120}"|(?<!\w)'[^']{1,40}'(?!\w)""",
+    re.DOTALL,
+)
+_NEVER_LAST = re.compile(
+    r"(?<![\w.])(e\.?g|i\.?e|cf|vs|viz|approx|resp|incl|excl|esp|w\.r\.t|a\.k\.a|mrs?|dr|prof)$",
+    re.IGNORECASE,
+)
+_SOMETIMES_LAST = re.compile(
+    r"(?<![\w.])(?i:etc|al|no|nr|figs?|eqs?|sec|ch|vol|pp?|min|max|ver|inc|ltd|st|[a-z](\.[a-z])+"
+    r"|jan|feb|mar|apr|aug|sept?|oct|nov|dec)$"
+)
+_INITIAL = re.compile(r"(?<![\w.])[A-Z]$")
+_OPENING = (
+    "(The|An?|It|If|When|This|These|Each|Every|All|No|Any|Otherwise|Must|Should|In|For|Only|Unless"
+    r"|Returns?|Raises?|Yields?|Defaults?|Note|Use|By)\s"
+)
+# People leave out the full stop at the end of a line, most of all in tickets.
+_BARE_END = re.compile(rf"(?<=[^\s,:;.!?(-])(?P<gap>\n)(?={_OPENING})")
+_ASIDE = re.compile(
+    r"(?i)[(*_]*(see|refer to|cf|todo|fixme|xxx|copyright|licen[sc]ed|read more|thanks|please see"
+    r"|for (more|further|details)|(based|adapted|taken|copied|borrowed) (on|from)|inspired by"
+    r"|(new|added|changed) in (version|\d)|deprecated|this (module|package|file) (is part|contains)"
+    r"|(reporter|assignee|author|owner|labels?|priority|status|date|created|milestone)\**:)(?!\w)"
+    r"|\S*://|it is recommended|.{0,80} (is|are) (documented|described|explained) (in|at|below)"
+)
+_CONDITION = re.compile(
+    r"(?i)\b(must|shall|should|will|cannot|can't|never|always|only|if|when|whenever|unless|whether"
+    r"|otherwise|until|(by )?defaults?|rais\w+|return\w*|yields?|ignor\w+|means|instead|rather than"
+    r"|at (most|least)|(more|less|greater|fewer) than|up to|between|(in|ex)clusive|one of|either"
+    r"|(non-?)?(negative|empty)|positive|sorted|rounded|case-(in)?sensitive|(is|are|does|do) not"
+    r"|(is|are) (\w+ly )?(\w+ed|kept|left|set|cut))\b"
+)
+
 
 @dataclass(frozen=True)
-class Line:
+class ProseLine:
     number: int
     raw: str
 
@@ -35,9 +74,9 @@ class Line:
     def indent(self) -> int:
         return len(self.raw) - len(self.raw.lstrip())
 
-    def after(self, count: int) -> "Line":
-        """With the first characters of its text blanked, so that the rest keeps its column."""
-        return Line(self.number, " " * (self.indent + count) + self.text[count:])
+    def after(self, count: int) -> "ProseLine":
+        """Blank the first characters of its text, so that the rest keeps its column."""
+        return ProseLine(self.number, " " * (self.indent + count) + self.text[count:])
 
 
 @dataclass(frozen=True)
@@ -49,16 +88,17 @@ class Statement:
         return replace(self, text=f"{lead} {self.text}".strip())
 
 
-def numbered(text: str) -> list[Line]:
-    return [Line(number, raw.expandtabs(4)) for number, raw in enumerate(text.split("\n"), 1)]
+def number_lines(text: str) -> list[ProseLine]:
+    return [ProseLine(number, raw.expandtabs(4)) for number, raw in enumerate(text.split("\n"), 1)]
 
 
-def under(lines: Sequence[Line], index: int) -> list[Line]:
+def lines_under(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     """The lines that follow this one and are indented further."""
     return _deeper(lines, index + 1, lines[index].indent)
 
 
-def statements_in(lines: Sequence[Line], depth: int = 0) -> list[Statement]:
+def split_prose(lines: Sequence[ProseLine], depth: int = 0) -> list[Statement]:
+    """Split lines into sentences, list items and table rows. An item carries its list's lead."""
     found: list[Statement] = []
     index, lead, leader = 0, "", 0
     while index < len(lines):
@@ -73,34 +113,34 @@ def statements_in(lines: Sequence[Line], depth: int = 0) -> list[Statement]:
         elif depth < DEEPEST and (mark := _BULLET.match(line.text) or _ADMONITION.match(line.text)):
             lead = found.pop().text.rstrip(":") + ":" if is_introduced else lead
             body = [line.after(mark.end()), *_rest_of_item(lines, index)]
-            found += [each.led_by(lead) for each in statements_in(body, depth + 1)]
+            found += [each.led_by(lead) for each in split_prose(body, depth + 1)]
             index += len(body)
         else:
             rows = _table_at(lines, index)
             block = rows or _paragraph_at(lines, index)
-            found += _of_table(rows) if rows else _of_paragraph(block)
+            found += _split_table(rows) if rows else _split_paragraph(block)
             index, lead, leader = index + len(block), "", line.indent
     return found
 
 
-def fenced_at(lines: Sequence[Line], index: int) -> int:
+def fenced_at(lines: Sequence[ProseLine], index: int) -> int:
     """How many lines of fenced code start here."""
-    if not (fence := FENCE.match(lines[index].text)):
+    if not (fence := _FENCE.match(lines[index].text)):
         return 0
     closing = (n for n in range(index + 1, len(lines)) if lines[n].text.startswith(fence[0]))
     return next(closing, len(lines) - 1) - index + 1
 
 
-def _code_at(lines: Sequence[Line], index: int, introduction: str, indent: int) -> int:
+def _code_at(lines: Sequence[ProseLine], index: int, introduction: str, indent: int) -> int:
     """How many lines that are not prose start here. `indent` is that of the introduction."""
     line = lines[index]
     if line.text.startswith((">>>", "$ ")):
         return len(_filled(lines, index))
     if _DIRECTIVE.match(line.text) and not _ADMONITION.match(line.text):
-        return 1 + len(under(lines, index))
+        return 1 + len(lines_under(lines, index))
     if size := fenced_at(lines, index):
         return size
-    if _RULE.fullmatch(line.text) and not _COLUMNS.fullmatch(line.text):
+    if _DIVIDER.fullmatch(line.text) and not _COLUMNS.fullmatch(line.text):
         return 1
     if line.indent > indent and not _BULLET.match(line.text) and index:
         block = _deeper(lines, index, indent)
@@ -109,7 +149,7 @@ def _code_at(lines: Sequence[Line], index: int, introduction: str, indent: int) 
     return 0
 
 
-def _is_python(block: Sequence[Line]) -> bool:
+def _is_python(block: Sequence[ProseLine]) -> bool:
     source = "\n".join(line.raw[block[0].indent :] for line in block)
     try:
         read_source(source)
@@ -126,62 +166,95 @@ def _without_its_example(introduction: Statement) -> list[Statement]:
     return [replace(introduction, text=text.rstrip(": "))] if text else []
 
 
-def _deeper(lines: Sequence[Line], start: int, indent: int) -> list[Line]:
+def _deeper(lines: Sequence[ProseLine], start: int, indent: int) -> list[ProseLine]:
     rest = (lines[n] for n in range(start, len(lines)))
     return list(takewhile(lambda line: not line.text or line.indent > indent, rest))
 
 
-def _filled(lines: Sequence[Line], index: int) -> list[Line]:
+def _filled(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     return list(takewhile(lambda line: line.text, (lines[n] for n in range(index, len(lines)))))
 
 
-def _paragraph_at(lines: Sequence[Line], index: int) -> list[Line]:
+def _paragraph_at(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     end = index + 1
     while end < len(lines) and not _interrupts(lines[end], lines[end - 1]):
         end += 1
     return list(lines[index:end])
 
 
-def _interrupts(line: Line, previous: Line) -> bool:
+def _interrupts(line: ProseLine, previous: ProseLine) -> bool:
     text = line.text
     if bullet := _BULLET.match(text):
         # A wrapped line may happen to start with the number that ends its sentence.
         return bullet["number"] in (None, "1", "#") or previous.text.endswith((".", ":"))
     is_set_off = previous.text.endswith(":") and line.indent > previous.indent
-    is_markup = _DIRECTIVE.match(text) or FENCE.match(text) or _RULE.fullmatch(text)
+    is_markup = _DIRECTIVE.match(text) or _FENCE.match(text) or _DIVIDER.fullmatch(text)
     return bool(not text or is_set_off or is_markup or text.startswith((">>>", "|")))
 
 
-def _rest_of_item(lines: Sequence[Line], index: int) -> list[Line]:
+def _rest_of_item(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     """What is indented below it, or else a wrapped line that nobody troubled to indent."""
-    rest = under(lines, index)
+    rest = lines_under(lines, index)
     if rest:
         return rest
     following = _paragraph_at(lines, index)[1:]
     return list(takewhile(lambda line: line.text[0].islower(), following))
 
 
-def _of_paragraph(lines: Sequence[Line]) -> Iterator[Statement]:
+def _split_paragraph(lines: Sequence[ProseLine]) -> Iterator[Statement]:
     text, row, counted = "\n".join(line.text for line in lines), 0, 0
-    for offset, sentence in sentences(text):
+    for offset, sentence in split_sentences(text):
         row, counted = row + text.count("\n", counted, offset), offset
         yield Statement(sentence, lines[row].number)
 
 
-def _table_at(lines: Sequence[Line], index: int) -> list[Line]:
+def _table_at(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     text = lines[index].text
     is_table = (text.startswith("|") and text.count("|") > 2) or _COLUMNS.fullmatch(text)
     return _filled(lines, index) if is_table else []
 
 
-def _of_table(lines: Sequence[Line]) -> Iterator[Statement]:
+def _split_table(lines: Sequence[ProseLine]) -> Iterator[Statement]:
     """A row is one statement, with each cell after the title of its column."""
 
-    def cells(line: Line) -> list[str]:
+    def cells(line: ProseLine) -> list[str]:
         between = r"(?<!\\)\|" if line.text.startswith("|") else r"\s{2,}"
         return [cell.strip() for cell in re.split(between, line.text.strip("|"))]
 
-    rows = [line for line in lines if not _RULE.fullmatch(line.text)]
+    rows = [line for line in lines if not _DIVIDER.fullmatch(line.text)]
     for row in rows[1:]:
         pairs = zip(cells(rows[0]), cells(row), strict=False)
         yield Statement("; ".join(f"{title}: {cell}" for title, cell in pairs if cell), row.number)
+
+
+def split_sentences(text: str) -> Iterator[tuple[int, str]]:
+    """Cut a paragraph as a reader would. Each sentence comes with its offset, on one line."""
+    masked = _ENCLOSED.sub(lambda found: re.sub(r"\s", "~", found[0]), text)
+    ends = [each for each in _END.finditer(masked) if _ends_sentence(text, each)]
+    start = 0
+    for stop in [*sorted(each.end() for each in (*ends, *_BARE_END.finditer(masked))), len(text)]:
+        if sentence := " ".join(text[start:stop].split()):
+            yield start, sentence
+        start = stop
+
+
+def _ends_sentence(text: str, end: re.Match[str]) -> bool:
+    before, after = text[max(0, end.start() - 12) : end.start()], text[end.end() : end.end() + 12]
+    mark = end[0].rstrip()
+    if _NEVER_LAST.search(before) or before[-1:].isspace():
+        return False
+    if _INITIAL.search(before):
+        # A variable ends a sentence more often than an initial stands before a name in -s.
+        return not after[:1].isupper() or bool(re.match(rf"{_OPENING}|\w+s\s", after))
+    return after[:1].isupper() if mark != "." or _SOMETIMES_LAST.search(before) else True
+
+
+def is_claim(text: str, words: int = 2) -> bool:
+    """Whether a text says something: it is no fragment, question or pointer to elsewhere."""
+    is_long_enough = len(re.findall(r"\w\S*", text[:200])) >= words
+    return is_long_enough and not text.endswith(("?", ":")) and not _ASIDE.match(text)
+
+
+def is_rule(text: str) -> bool:
+    """Whether a text states a condition, a limit or an outcome, and not just what a thing is."""
+    return bool(_CONDITION.search(text))

@@ -1,17 +1,22 @@
-"""What the `violation` judge asks, and what can be made of the answer."""
+"""What the `violation` judge asks, and the variant and tests that are read from the answer.
+
+A variant is a rewritten function, run as a mutant. Only its body and its default values can differ.
+"""
 
 import ast
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scate.adapters.code_blocks import python_blocks
+from scate.supervisor.model.mutants import Mutant, MutantSite
 from scate.supervisor.model.quoting import block, clip, code, printable, source
 from scate.supervisor.model.requirements import Requirement, Variant
 from scate.supervisor.python.analysis.definitions import Definition, Outline
-from scate.supervisor.python.requirements.judge import JudgeContext
-from scate.supervisor.python.requirements.variant import is_outermost, variant_of
-from scate.supervisor.python.source import Function, read_source
+from scate.supervisor.python.mutation.fingerprint import digest
+from scate.supervisor.python.requirements.judge import JudgeContext, body_of
+from scate.supervisor.python.source import Function, compile_module, read_source, span_of
 
 OPENING = "Help to check whether a test suite would notice a broken requirement."
 BREACH = "test_breach"
@@ -60,17 +65,17 @@ class Proposal:
     is_untestable: bool = False
 
 
-def question(requirement: Requirement, hearing: JudgeContext) -> str:
-    subject = hearing.subject(requirement)
+def write_question(requirement: Requirement, context: JudgeContext) -> str:
+    subject = context.subject(requirement)
     return _QUESTION.format(
         subject=code(subject.name) if subject else "this module",
         requirement=block(requirement.text, width=1000),
-        module=code(hearing.target.module, 300),
-        code=block(_excerpt(hearing, subject), "python", MOST_CODE, 400),
+        module=code(context.target.module, 300),
+        code=block(_excerpt(context, subject), "python", MOST_CODE, 400),
     )
 
 
-def proposal_in(answer: str, outline: Outline, subject: Definition | None) -> Proposal:
+def read_proposal(answer: str, outline: Outline, subject: Definition | None) -> Proposal:
     blocks = [
         read_source(each).tree.body
         for each in python_blocks(answer[:LONGEST_ANSWER], cut_off=False)
@@ -80,7 +85,7 @@ def proposal_in(answer: str, outline: Outline, subject: Definition | None) -> Pr
     for body in blocks:
         holds_tests = any(map(_is_test, body))
         for statement in body:
-            found = list(_rewritten(statement, outline, subject))
+            found = list(_find_rewrites(statement, outline, subject))
             rewritten += found
             rest += [statement] if holds_tests and not found else []
     tests = {each.name: each for each in rest if isinstance(each, Function) and _is_test(each)}
@@ -91,19 +96,19 @@ def proposal_in(answer: str, outline: Outline, subject: Definition | None) -> Pr
         return Proposal(trouble="the answer shows no breach" if answer else "no answer came")
     witness = "\n\n".join(map(source, rest)) + "\n"
     try:
-        variant = variant_of(outline, rewritten, source(tests[BREACH]))
+        variant = make_variant(outline, rewritten, source(tests[BREACH]))
     except ValueError as error:
         return Proposal(witness, trouble=str(error))
     ordinary = (name for name in tests if name.startswith(ELSEWHERE) and _is_ordinary(tests[name]))
     return Proposal(witness, variant, tuple(ordinary))
 
 
-def _excerpt(hearing: JudgeContext, subject: Definition | None) -> str:
+def _excerpt(context: JudgeContext, subject: Definition | None) -> str:
     """The most that fits: the module, the class, or the function alone."""
     spans = [each.span for each in (subject, *subject.outwards())] if subject else []
-    lines = hearing.outline.lines
+    lines = context.outline.lines
     texts = ["\n".join(lines[span.start - 1 : span.stop - 1]) for span in spans[::-1]]
-    texts = [hearing.target.text, *texts]
+    texts = [context.target.text, *texts]
     return next((text for text in texts if len(text) <= MOST_CODE), texts[-1])
 
 
@@ -112,7 +117,7 @@ def _is_test(statement: ast.stmt) -> bool:
 
 
 def _is_ordinary(test: Function) -> bool:
-    """It could not pass if the function always raised."""
+    """Whether a test could not pass if the function always raised."""
     nodes = list(ast.walk(test))
     catches = any(isinstance(node, ast.ExceptHandler) for node in nodes)
     expects = re.search(r"\b(raises|suppress|xfail)\b", source(test))
@@ -120,24 +125,24 @@ def _is_ordinary(test: Function) -> bool:
     return not (catches or expects) and any(not isinstance(n, ast.Constant) for n in asserts)
 
 
-def _rewritten(
+def _find_rewrites(
     statement: ast.stmt, outline: Outline, subject: Definition | None, prefix: str = ""
 ) -> Iterator[tuple[Definition, Function]]:
     """Each function here that stands for one of the module's."""
     if isinstance(statement, ast.ClassDef):
         for inner in statement.body:
-            yield from _rewritten(inner, outline, subject, f"{prefix}{statement.name}.")
+            yield from _find_rewrites(inner, outline, subject, f"{prefix}{statement.name}.")
     elif isinstance(statement, Function):
         name = f".{prefix}{statement.name}"
         alike = [d for d in outline.definitions if is_outermost(d) and f".{d.name}".endswith(name)]
         if alike:
-            yield _likeliest(alike, statement, name[1:], subject), statement
+            yield _match_function(alike, statement, name[1:], subject), statement
 
 
-def _likeliest(
+def _match_function(
     alike: Sequence[Definition], node: Function, name: str, subject: Definition | None
 ) -> Definition:
-    """Methods come without their class, and a property shares its name with its setter."""
+    """Choose the function that is meant: methods come classless, and setters share names."""
 
     def likelihood(each: Definition) -> tuple[bool, ...]:
         return (
@@ -149,3 +154,89 @@ def _likeliest(
         )
 
     return max(alike, key=likelihood)
+
+
+def is_outermost(definition: Definition) -> bool:
+    """Whether it is a function or a method, and not one within another."""
+    return not definition.is_class and all(each.is_class for each in definition.outwards())
+
+
+def make_variant(
+    outline: Outline, rewritten: Sequence[tuple[Definition, Function]], breach: str
+) -> Variant:
+    """Make a variant of the one function that has changed, or raise `ValueError` with why not."""
+    changed = {
+        after: old
+        for old, new in rewritten
+        if (after := _write_function(outline, old, new))
+        != _write_function(outline, old, _function(old))
+    }
+    if len(changed) != 1:
+        raise ValueError(f"the answer changes {len(changed) or 'no'} function{'s' * bool(changed)}")
+    [(after, old)] = changed.items()
+    variant = Variant(old.name, _text(outline, old), after, breach)
+    try:
+        compile_module(_make_mutant(outline, old, variant).applied_to("\n".join(outline.lines)))
+    except SyntaxError as error:
+        raise ValueError(f"the variant does not compile: {error}") from None
+    return variant
+
+
+def place_variant(variant: Variant, outline: Outline) -> tuple[Mutant, range] | None:
+    """Make a variant a mutant, with the lines that meet it. None if the code has changed."""
+    for each in outline.definitions:
+        if each.name == variant.function and _text(outline, each) == variant.before:
+            return _make_mutant(outline, each, variant), body_of(each)
+    return None
+
+
+def _make_mutant(outline: Outline, old: Definition, variant: Variant) -> Mutant:
+    node = _function(old)
+    running = [each for each in _statements(node) if not isinstance(each, ast.Global)]
+    # New default values take effect as the module is imported, and a new body when it is called.
+    is_in_body = running and variant.after.lstrip().startswith(_header(node, node))
+    first = running[0] if is_in_body else node
+    site = MutantSite(span_of(first), True, first.lineno, variant.after)
+    name = f"v{digest(variant.function, variant.before, variant.after)[:10]}"
+    return Mutant(
+        name, node.lineno, old.name, "violation", variant.before, variant.after, site=site
+    )
+
+
+def _write_function(outline: Outline, old: Definition, new: Function) -> str:
+    node = _function(old)
+    if _signature(new) != _signature(node):
+        raise ValueError("the variant changes the function's parameters")
+    line = outline.lines[node.lineno - 1]
+    indent = line.removesuffix(line.lstrip())
+    docstring = node.body[: len(node.body) - len(_statements(node))]
+    body = "\n".join(map(source, [*docstring, *(_statements(new) or [ast.Pass()])]))
+    return "\n".join([indent + _header(node, new), *(f"{indent}    {n}" for n in body.split("\n"))])
+
+
+def _header(old: Function, new: Function) -> str:
+    """The old `def` line with the new default values."""
+    stub = copy.copy(old)
+    stub.args = copy.copy(old.args)
+    stub.args.defaults, stub.args.kw_defaults = new.args.defaults, new.args.kw_defaults
+    stub.body, stub.decorator_list = [ast.Pass()], []
+    return source(stub).partition("\n")[0]
+
+
+def _signature(node: Function) -> object:
+    args = node.args
+    groups = ([*args.posonlyargs, *args.args], [args.vararg], args.kwonlyargs, [args.kwarg])
+    return type(node), [[each.arg for each in group if each] for group in groups]
+
+
+def _statements(node: Function) -> list[ast.stmt]:
+    return node.body[ast.get_docstring(node) is not None :]
+
+
+def _text(outline: Outline, definition: Definition) -> str:
+    return "\n".join(outline.lines[definition.node.lineno - 1 : definition.span.stop - 1])
+
+
+def _function(definition: Definition) -> Function:
+    assert isinstance(definition.node, Function)
+    return definition.node

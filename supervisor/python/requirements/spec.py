@@ -3,33 +3,41 @@
 import codecs
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.requirements import Requirement
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.requirements.prose import (
-    Line,
-    Statement,
-    fenced_at,
-    numbered,
-    statements_in,
+from scate.supervisor.python.requirements.docstrings import (
+    drop_repeats,
+    make_requirement,
+    read_docstrings,
 )
-from scate.supervisor.python.requirements.relevance import is_claim
-from scate.supervisor.python.requirements.split import distinct, of_docstrings, requirement
+from scate.supervisor.python.requirements.prose import (
+    UNDERLINE,
+    ProseLine,
+    Statement,
+    is_claim,
+    number_lines,
+    split_prose,
+)
 from scate.supervisor.python.source import read_source
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 LARGEST_SPEC = 200_000
 """Bytes."""
 
-_HEADING = re.compile(r"(?P<marks>#{1,6})\s+(?P<title>.*)|\*\*(?P<bold>[^*.]{1,60}?):?\*\*:?")
-_UNDERLINE = re.compile(r"([-=~])\1{2,}")
+_BOLD_TITLE = re.compile(r"\*\*(?P<title>[^*.]{1,60}?):?\*\*:?")
 _HIDDEN = re.compile(r"\A---\n.*?\n---\n|<!--.*?(-->|\Z)", re.DOTALL)
-_MARKUP = re.compile(
-    r"(?P<code>`[^`\n]+`)|!\[[^][\n]*\]\([^()\n]*\)|\[(?P<label>[^][\n]+)\]\([^()\n]*\)"
-    r"|\*\*(?P<strong>[^*\s][^*\n]*)\*\*|</?(details|summary|br|p|b|i|div|img)\b[^<>\n]*>"
-)
+_LAYOUT_TAG = re.compile(r"</?(details|summary|br|p|b|i|div|img)\b")
 _NOT_REQUIRED = re.compile(
     r"(?i)[\d. ]*(out of scope|non-?goals|not in scope|future work|open questions|change ?log"
     r"|licen[sc]e|install(ation|ing)?|contributing|references|see also|(table of )?contents"
@@ -37,12 +45,19 @@ _NOT_REQUIRED = re.compile(
 )
 
 
+class _Heading(NamedTuple):
+    level: int
+    title: str
+    row: int
+    rows: int
+
+
 def read_spec(file: Path) -> list[Requirement]:
-    """Raises `UsageError` unless it is text of a sane size with a requirement in it."""
-    text = _text_of(file).replace("\r\n", "\n").replace("\r", "\n")
+    """Read a spec file. Raises `UsageError` unless it is sane text with a requirement in it."""
+    text = _read_text(file).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise UsageError(f"The spec {file} is empty. Write in it what the code must do.")
-    if not (found := of_spec(text, str(file))):
+    if not (found := split_spec(text, str(file))):
         raise UsageError(
             f"The spec {file} states no requirement. Write sentences or list items: "
             "headings, questions and code do not count."
@@ -50,14 +65,16 @@ def read_spec(file: Path) -> list[Requirement]:
     return found
 
 
-def of_spec(text: str, path: str) -> list[Requirement]:
+def split_spec(text: str, path: str) -> list[Requirement]:
     is_stub = path.endswith((".py", ".pyi"))
-    found = _of_stub(text, path) if is_stub else _of_page(text)
+    found = _split_stub(text, path) if is_stub else _split_page(text)
     name = Path(path).name
-    return distinct(requirement(each, path, (name, title), heading=title) for title, each in found)
+    return drop_repeats(
+        make_requirement(each, path, (name, title), heading=title) for title, each in found
+    )
 
 
-def _text_of(file: Path) -> str:
+def _read_text(file: Path) -> str:
     try:
         if file.exists() and not file.is_file():
             raise UsageError(f"The spec {file} is not a plain file. Save the text in one.")
@@ -81,51 +98,58 @@ def _text_of(file: Path) -> str:
     return text
 
 
-def _of_stub(text: str, path: str) -> Iterator[tuple[str, Statement]]:
-    """A prompt is often a signature with a docstring."""
+def _split_stub(text: str, path: str) -> Iterator[tuple[str, Statement]]:
+    """Split a prompt that is a signature with a docstring."""
     try:
         tree = read_source(text).tree
     except SyntaxError as error:
         raise UsageError(f"The spec {path} is not valid Python: {error}. Correct it.") from None
-    for each in of_docstrings(Target(path, "", text, tree, range(text.count("\n") + 2))):
+    for each in read_docstrings(Target(path, "", text, tree, range(text.count("\n") + 2))):
         yield each.function or "", Statement(each.text, each.line)
 
 
-def _of_page(text: str) -> Iterator[tuple[str, Statement]]:
+def _split_page(text: str) -> Iterator[tuple[str, Statement]]:
+    # Imported here, since most runs have no spec. Escapes stay, as a statement's id is its text's.
+    from markdown_it import MarkdownIt
+
+    markdown = MarkdownIt().disable(["html_block", "escape", "entity", "autolink", "reference"])
+    plain = partial(_strip_markup, markdown=markdown)
     text = _HIDDEN.sub(lambda hidden: "\n" * hidden[0].count("\n"), text)
-    lines = numbered(re.sub(r"(?m)^ {0,3}(>( |$))+", "", text))
-    for titles, body in _sections(lines):
-        if not any(map(_NOT_REQUIRED.fullmatch, titles)):
-            plain = [Line(line.number, _plain(line.raw)) for line in body]
-            heading = clip(_plain(titles[-1]), 100) if titles else ""
-            yield from ((heading, each) for each in statements_in(plain) if is_claim(each.text))
-
-
-def _sections(lines: Sequence[Line]) -> Iterator[tuple[list[str], Sequence[Line]]]:
-    """Each run of lines, with the headings that it stands under, outermost first."""
+    lines = number_lines(re.sub(r"(?m)^ {0,3}(>( |$))+", "", text))
     titles: dict[int, str] = {}
-    start = index = 0
-    while index < len(lines):
-        size = fenced_at(lines, index)
-        if not size and (heading := _heading_at(lines, index)):
-            yield list(titles.values()), lines[start:index]
-            level, title, size = heading
-            titles = {above: each for above, each in titles.items() if above < level}
-            titles[level], start = title, index + size
-        index += size or 1
-    yield list(titles.values()), lines[start:]
+    start = 0
+    for heading in [*_find_headings(markdown.parse(text), lines), _Heading(0, "", len(lines), 0)]:
+        if not any(map(_NOT_REQUIRED.fullmatch, titles.values())):
+            body = [replace(line, raw=plain(line.raw)) for line in lines[start : heading.row]]
+            title = clip(plain(titles[max(titles)]), 100) if titles else ""
+            yield from ((title, each) for each in split_prose(body) if is_claim(each.text))
+        titles = {level: each for level, each in titles.items() if level < heading.level}
+        titles[heading.level], start = heading.title, heading.row + heading.rows
 
 
-def _heading_at(lines: Sequence[Line], index: int) -> tuple[int, str, int] | None:
-    """Its level, its words, and the number of its lines."""
-    line, below = lines[index], lines[index + 1].text if index + 1 < len(lines) else ""
-    if line.indent < 4 and (found := _HEADING.fullmatch(line.text)):
-        return len(found["marks"] or "#######"), (found["title"] or found["bold"]).strip("# "), 1
-    stands_alone = line.text[:1].isalnum() and not (index and lines[index - 1].text[:1].isalnum())
-    if stands_alone and _UNDERLINE.fullmatch(below) and not line.text.endswith("."):
-        return 1 + "=-~".index(below[0]), line.text, 2
-    return None
+def _find_headings(blocks: Sequence["Token"], lines: Sequence[ProseLine]) -> Iterator[_Heading]:
+    """Find Markdown's headings, and the bold or underlined lines of tickets and of reST."""
+    texts = ["", *(line.text for line in lines), ""]
+    for block, inline in pairwise(blocks):
+        if block.type == "heading_open" and block.markup.startswith("#") and block.map:
+            yield _Heading(len(block.markup), inline.content, block.map[0], 1)
+        elif inline.type == "inline":
+            for row in range(*inline.map or (0,)):
+                above, text, below = texts[row : row + 3]
+                stands_alone = text[:1].isalnum() and not above[:1].isalnum()
+                if lines[row].indent < 4 and (bold := _BOLD_TITLE.fullmatch(text)):
+                    yield _Heading(7, bold["title"].strip(), row, 1)
+                elif stands_alone and UNDERLINE.fullmatch(below) and not text.endswith("."):
+                    yield _Heading(1 + "=-~".index(below[0]), text, row, 2)
 
 
-def _plain(text: str) -> str:
-    return _MARKUP.sub(lambda found: found["code"] or found["label"] or found["strong"] or "", text)
+def _strip_markup(line: str, markdown: "MarkdownIt") -> str:
+    """Keep a line's words and code, and drop its images, addresses, bold and layout."""
+    kept = []
+    for token in markdown.parseInline(line)[0].children or ():
+        mark, words = token.markup, token.content
+        if token.type == "code_inline":
+            kept.append(span if (span := mark + words + mark) in line else f"{mark} {words} {mark}")
+        elif token.type != "image" and not _LAYOUT_TAG.match(words):
+            kept.append(words or mark * (mark != "**"))
+    return "".join(kept)

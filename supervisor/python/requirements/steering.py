@@ -46,7 +46,7 @@ class Beam:
         return cls(lit, spotlight.share)
 
 
-def steered(logits: torch.Tensor, lit: torch.Tensor, share: float) -> torch.Tensor:
+def steer(logits: torch.Tensor, lit: torch.Tensor, share: float) -> torch.Tensor:
     """Add ln(ψ*/ψ) to the span's logits, in each row where its share ψ is below ψ*.
 
     A row is one head's view from one token, so no token's result depends on a later token.
@@ -83,7 +83,7 @@ def attend(
         beam.layers.add(id(module))
         if beam.share:
             # A layer with a sliding window has kept only the latest keys.
-            logits = steered(logits, beam.lit[-key.shape[2] :], beam.share)
+            logits = steer(logits, beam.lit[-key.shape[2] :], beam.share)
     weights = logits.softmax(-1).to(value.dtype)
     return (weights @ value).transpose(1, 2).contiguous(), weights
 

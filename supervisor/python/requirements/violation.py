@@ -1,65 +1,90 @@
 """The `violation` judge: a requirement is covered when a test fails on code that breaks it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from scate.supervisor.errors import ScateError
 from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.questions import Ask
+from scate.supervisor.model.quoting import clip, printable
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, Variant
+from scate.supervisor.model.results import CaseResult, CaseStatus, SuiteRun, file_of, function_of
 from scate.supervisor.python.mutation.trials import Finding
-from scate.supervisor.python.requirements.cache import Verdicts
-from scate.supervisor.python.requirements.judge import JudgeContext
-from scate.supervisor.python.requirements.question import proposal_in, question
-from scate.supervisor.python.requirements.variant import placed
-from scate.supervisor.python.requirements.vetting import Vetted, vetted
+from scate.supervisor.python.requirements.judge import JudgeCache, JudgeContext
+from scate.supervisor.python.requirements.question import (
+    BREACH,
+    Proposal,
+    place_variant,
+    read_proposal,
+    write_question,
+)
+from scate.supervisor.python.suite import PytestSelection, run_tests
 
 
 @dataclass(frozen=True)
-class Violation:
-    verdicts: Verdicts
+class Vetted:
+    variant: Variant | None = None
+    why_not: str = ""
+    doubted: bool = False
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A variant whose witnesses pass as the code is."""
+
+    variant: Variant
+    mutant: Mutant
+    breach: frozenset[str]
+    elsewhere: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ViolationJudge:
+    verdicts: JudgeCache
     asks = True
 
     def judge(
-        self, standings: Sequence[Standing], hearing: JudgeContext, ask: Ask | None
+        self, standings: Sequence[Standing], context: JudgeContext, ask: Ask | None
     ) -> list[Standing]:
-        """Those for which `ask` has no money left stay unjudged."""
-        wanted = [each.requirement for each in standings]
-        answers = ask([question(each, hearing) for each in wanted]) if ask else []
+        """Ask for a variant of each, and try it. Those that `ask` cannot pay for stay unjudged."""
+        requirements = [each.requirement for each in standings]
+        answers = ask([write_question(each, context) for each in requirements]) if ask else []
         proposals = [
-            proposal_in(answer, hearing.outline, hearing.subject(requirement))
-            for requirement, answer in zip(wanted, answers, strict=False)
+            read_proposal(answer, context.outline, context.subject(requirement))
+            for requirement, answer in zip(requirements, answers, strict=False)
         ]
         judged = list(standings)
-        hearing.observer.log.debug("working", doing=f"Trying variants of {hearing.target.label}")
-        for index, outcome in enumerate(vetted(proposals, hearing) if proposals else ()):
-            judged[index] = _with(judged[index], outcome)
+        context.observer.log.debug("working", doing=f"Trying variants of {context.target.label}")
+        for index, outcome in enumerate(vet(proposals, context) if proposals else ()):
+            judged[index] = _apply(judged[index], outcome)
             # A poor answer is not remembered, since another agent may do better.
             if outcome.variant or outcome.doubted or proposals[index].is_untestable:
-                key = _key(wanted[index], hearing, whole_file=not outcome.variant)
+                key = _key(requirements[index], context, whole_file=not outcome.variant)
                 self.verdicts.put(key, asdict(outcome))
-        return _tried(judged, hearing)
+        return _try_variants(judged, context)
 
-    def review(self, standings: Sequence[Standing], hearing: JudgeContext) -> list[Standing]:
-        return _tried([self._remembered(each, hearing) for each in standings], hearing)
+    def review(self, standings: Sequence[Standing], context: JudgeContext) -> list[Standing]:
+        return _try_variants([self._recall(each, context) for each in standings], context)
 
-    def _remembered(self, standing: Standing, hearing: JudgeContext) -> Standing:
+    def _recall(self, standing: Standing, context: JudgeContext) -> Standing:
         if standing.status is not RequirementStatus.UNJUDGED:
             return standing
         for whole_file in (False, True):
-            if known := self.verdicts.get(_key(standing.requirement, hearing, whole_file)):
+            if known := self.verdicts.get(_key(standing.requirement, context, whole_file)):
                 variant = Variant(**known["variant"]) if known["variant"] else None
-                if variant is None or placed(variant, hearing.outline):
-                    return _with(standing, Vetted(**known | {"variant": variant}))
+                if variant is None or place_variant(variant, context.outline):
+                    return _apply(standing, Vetted(**known | {"variant": variant}))
         return standing
 
 
-def _key(requirement: Requirement, hearing: JudgeContext, whole_file: bool) -> tuple[object, ...]:
-    """A variant holds while its function does. That there is none depends on all the code."""
-    place = hearing.target.module, requirement.function, requirement.text
-    return "violation", *place, hearing.target.text if whole_file else ""
+def _key(requirement: Requirement, context: JudgeContext, whole_file: bool) -> tuple[object, ...]:
+    """Name a verdict. A variant holds while its function does; that there is none, the file."""
+    place = context.target.module, requirement.function, requirement.text
+    return "violation", *place, context.target.text if whole_file else ""
 
 
-def _with(standing: Standing, outcome: Vetted) -> Standing:
+def _apply(standing: Standing, outcome: Vetted) -> Standing:
     return replace(
         standing,
         status=RequirementStatus.UNKNOWN,
@@ -69,35 +94,134 @@ def _with(standing: Standing, outcome: Vetted) -> Standing:
     )
 
 
-def _tried(standings: Sequence[Standing], hearing: JudgeContext) -> list[Standing]:
+def _try_variants(standings: Sequence[Standing], context: JudgeContext) -> list[Standing]:
     """Each variant is run as a mutant, against the tests that reach its function."""
     variants = {each.variant for each in standings if each.variant}
-    places = {each: found for each in variants if (found := placed(each, hearing.outline))}
+    places = {each: found for each in variants if (found := place_variant(each, context.outline))}
     if not places:
         return list(standings)
-    observer = hearing.observer
-    observer.workspace.copy.stage(hearing.work.files)
+    observer = context.observer
+    observer.workspace.copy.stage(context.work.files)
     findings = observer.tester.some_killers(
-        hearing.target,
-        {mutant: set(hearing.running(body)) for mutant, body in places.values()},
-        hearing.coverage,
-        hearing.passing,
-        ranks=dict.fromkeys(hearing.work.tests, 1),
+        context.target,
+        {mutant: set(context.running(body)) for mutant, body in places.values()},
+        context.coverage,
+        context.passing,
+        ranks=dict.fromkeys(context.work.tests, 1),
     )
     return [
-        _decided(each, findings[places[each.variant][0]], hearing)
+        _decide(each, findings[places[each.variant][0]], context)
         if each.variant and each.variant in places
         else each
         for each in standings
     ]
 
 
-def _decided(standing: Standing, finding: Finding, hearing: JudgeContext) -> Standing:
+def _decide(standing: Standing, finding: Finding, context: JudgeContext) -> Standing:
     killers = {kill.test for kill in finding.kills}
-    if tests := tuple(test for test in hearing.passing if test in killers):
+    if tests := tuple(test for test in context.passing if test in killers):
         return replace(standing, status=RequirementStatus.COVERED, tests=tests, why="")
     if finding.runner_failed or IMPORT in killers:
         status, why = RequirementStatus.UNKNOWN, "the tests could not be run with the variant"
     else:
         status, why = RequirementStatus.UNCOVERED, "every test passes with a variant that breaks it"
     return replace(standing, status=status, tests=(), why=why)
+
+
+def vet(proposals: Sequence[Proposal], context: JudgeContext) -> list[Vetted]:
+    """Run what the agent proposed, before any of it counts as evidence."""
+    workspace = context.observer.workspace
+    folder = workspace.project.test_folders[0]
+    paths = [f"{folder}/test_scate_witness_{number}.py" for number in range(len(proposals))]
+    pairs = list(zip(paths, proposals, strict=True))
+    files = {path: each.witness.encode(errors="replace") for path, each in pairs if each.witness}
+    try:
+        ran = _run_witnesses(files, context) if files else SuiteRun()
+        outcomes = [_check_unchanged(each, path, ran, context) for path, each in pairs]
+        candidates = [each for each in outcomes if isinstance(each, _Candidate)]
+        workspace.copy.stage(files)
+        findings = _try_witnesses(candidates, ran, context)
+    finally:
+        workspace.copy.stage(context.work.files)
+    return [
+        each if isinstance(each, Vetted) else _check_variant(each, findings) for each in outcomes
+    ]
+
+
+def _run_witnesses(files: Mapping[str, bytes], context: JudgeContext) -> SuiteRun:
+    workspace = context.observer.workspace
+    limits = workspace.settings.tests
+    workspace.copy.stage(files)
+    selection = PytestSelection(
+        list(files),
+        cover=[context.target.path],
+        test_timeout=limits.timeout,
+        timeout=limits.suite_timeout,
+    )
+    return run_tests(workspace.launcher, selection)
+
+
+def _check_unchanged(
+    proposal: Proposal, path: str, ran: SuiteRun, context: JudgeContext
+) -> Vetted | _Candidate:
+    def cases(*names: str) -> list[CaseResult]:
+        functions = {f"{path}::{name}" for name in names}
+        return [each for each in ran.results.values() if function_of(each.id) in functions]
+
+    if not proposal.witness:
+        return Vetted(why_not=proposal.trouble)
+    breach, coverage = cases(BREACH), ran.coverage.get(context.target.path)
+    if coverage is None or not breach:
+        return Vetted(why_not="the answer's tests do not run")
+    if failed := next((each for each in breach if each.status is not CaseStatus.PASSED), None):
+        return _explain_failure(failed, has_run_the_code=failed.id in coverage.reach)
+    if not (proposal.variant and (found := place_variant(proposal.variant, context.outline))):
+        return Vetted(why_not=proposal.trouble)
+    mutant, body = found
+    running = coverage.within(body).reach
+    elsewhere = [each.id for each in cases(*proposal.elsewhere) if each.status is CaseStatus.PASSED]
+    if not (elsewhere := [test for test in elsewhere if test in running]):
+        return Vetted(why_not="nothing shows that the variant behaves as before elsewhere")
+    return _Candidate(
+        proposal.variant, mutant, frozenset(e.id for e in breach), frozenset(elsewhere)
+    )
+
+
+def _explain_failure(breach: CaseResult, has_run_the_code: bool) -> Vetted:
+    """Say what a failed breach shows. A test that is itself at fault casts no doubt."""
+    failure = breach.failure
+    if failure and has_run_the_code and breach.status is CaseStatus.FAILED:
+        is_from_the_code = not failure.place.startswith(file_of(breach.id))
+        if is_from_the_code or failure.kind in ("AssertionError", "Failed"):
+            message = clip(printable(failure.message.strip().partition("\n")[0]), 160)
+            return Vetted(why_not=f"the code as it is fails a check of it: {message}", doubted=True)
+    return Vetted(why_not="the answer's test of the breach does not work")
+
+
+def _try_witnesses(
+    candidates: Sequence[_Candidate], ran: SuiteRun, context: JudgeContext
+) -> dict[Mutant, Finding]:
+    suspects: dict[Mutant, set[str]] = {}
+    for each in candidates:  # two answers may hold the same variant
+        suspects.setdefault(each.mutant, set()).update(each.breach, each.elsewhere)
+    if not suspects:
+        return {}
+    suspected = set().union(*suspects.values())
+    tests = {test: result for test, result in ran.results.items() if test in suspected}
+    target, tester = context.target, context.observer.tester
+    try:
+        return tester.every_killer(target, suspects, ran.coverage[target.path], tests)
+    except ScateError:  # the answers' tests are at fault, not the project's
+        return {}
+
+
+def _check_variant(candidate: _Candidate, findings: Mapping[Mutant, Finding]) -> Vetted:
+    finding = findings.get(candidate.mutant, Finding(runner_failed=True))
+    killers = {kill.test for kill in finding.kills}
+    if finding.runner_failed or IMPORT in killers:
+        return Vetted(why_not="the variant does not run")
+    if not candidate.elsewhere <= finding.spared - killers:
+        return Vetted(why_not="the variant breaks more than this requirement")
+    if not candidate.breach & killers:
+        return Vetted(why_not="the variant passes its own test of the breach")
+    return Vetted(candidate.variant)

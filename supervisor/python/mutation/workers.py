@@ -1,25 +1,33 @@
-"""One paused pytest in the project's interpreter, which runs trials on request."""
+"""Workers, each a paused pytest in the project's interpreter that runs trials on request."""
 
 import json
 import os
 import select
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
-from scate.adapters.process import Tree
+from scate.adapters.process import Tree, guarded
+from scate.supervisor.python.mutation.fingerprint import entries_in
+from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.launcher import Launcher
 
 START_SECONDS = 600.0
 CAN_FORK = sys.platform == "linux"  # macOS's system libraries crash in a fork
 
+T = TypeVar("T")
+R = TypeVar("R")
 
-class Outcome(StrEnum):
+
+class StepOutcome(StrEnum):
     PASSED = "passed"  # or was skipped
     FAILED = "failed"  # twice running, if there is a mutant
     SHAKY = "shaky"  # failed, and then passed in the same process
@@ -32,15 +40,15 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Step:
+class TrialStep:
     """What became of importing and collecting, or of one test."""
 
     test: str
-    outcome: Outcome
+    outcome: StepOutcome
     facts: Mapping[str, Any]
 
 
-class Worker:
+class MutationWorker:
     def __init__(
         self, launcher: Launcher, tree: Tree, folder: Path, path: str, files: Sequence[str]
     ) -> None:
@@ -64,8 +72,8 @@ class Worker:
         self._retired = False
         self._process = self._start()
 
-    def run(self, job: Mapping[str, Any]) -> list[Step]:
-        """The steps that began. There is always the first, which is import and collection."""
+    def run(self, job: Mapping[str, Any]) -> list[TrialStep]:
+        """Run a job, and return the steps that began. The first is import and collection."""
         if self._retired:
             raise InterruptedError
         if self._process.poll() is not None:
@@ -76,11 +84,15 @@ class Worker:
         try:
             reply = self._receive(START_SECONDS + 20 * sum(step["wall"] for step in job["steps"]))
             pairs = zip(tests, json.loads(reply), strict=False)
-            return [Step(test, Outcome(facts["outcome"]), facts) for test, facts in pairs]
+            return [TrialStep(test, StepOutcome(facts["outcome"]), facts) for test, facts in pairs]
         except ValueError:
             self._process.kill()
             self._process.wait()
-            return [Step(tests[0], Outcome.ERROR, {"detail": "the process that ran pytest ended"})]
+            return [
+                TrialStep(
+                    tests[0], StepOutcome.ERROR, {"detail": "the process that ran pytest ended"}
+                )
+            ]
 
     def retire(self) -> None:
         """Refuse further jobs. Any thread may call this."""
@@ -127,3 +139,49 @@ class Worker:
             if not chunk or (data.endswith(b"\n") and last.startswith(b"[{")):
                 return last
         return b""
+
+
+class WorkerPool:
+    def __init__(self, workers: Sequence[MutationWorker], threads: ThreadPoolExecutor) -> None:
+        self.size = len(workers)
+        self._threads = threads
+        self._idle: SimpleQueue[MutationWorker] = SimpleQueue()
+        for worker in workers:
+            self._idle.put(worker)
+
+    def map(self, work: Callable[[MutationWorker, T], R], items: Iterable[T]) -> Iterator[R]:
+        def with_a_worker(item: T) -> R:
+            worker = self._idle.get()
+            try:
+                return work(worker, item)
+            finally:
+                self._idle.put(worker)
+
+        return self._threads.map(with_a_worker, items)
+
+
+@contextmanager
+def start_workers(
+    launcher: Launcher, path: str, files: Sequence[str], size: int
+) -> Iterator[WorkerPool]:
+    """Start a pool. No process that it starts, and no file that it adds, outlives the block."""
+    with ExitStack() as stack:
+        stack.callback(_sweep, launcher.root, set(entries_in(launcher.root)))
+        scratch = tempfile.TemporaryDirectory(dir=launcher.scratch, ignore_cleanup_errors=True)
+        folder = Path(stack.enter_context(scratch))
+        closers = stack.enter_context(ExitStack())
+        threads = ThreadPoolExecutor(size)
+        stack.callback(threads.shutdown, cancel_futures=True)
+        tree = stack.enter_context(guarded())
+        workers = []
+        for number in range(size):
+            worker = MutationWorker(launcher, tree, folder / str(number), path, files)
+            workers.append(closers.enter_context(closing(worker)))
+            stack.callback(worker.retire)
+        yield WorkerPool(workers, threads)
+
+
+def _sweep(root: Path, before: set[str]) -> None:
+    """Remove new files. Trials undo what they write, but not what their children write."""
+    for name in set(entries_in(root)) - before:
+        remove(root / name)

@@ -1,18 +1,17 @@
-"""Walks through a method with what is known of its object, taking each way that may be open."""
+"""Runs a method symbolically on what is known of its object, taking each way that may be open."""
 
 import ast
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from scate.supervisor.python.analysis.attributes import Methods, changed
-from scate.supervisor.python.analysis.constructors import arguments
+from scate.supervisor.python.analysis.classes import Methods, arguments, find_changes
 from scate.supervisor.python.analysis.definitions import (
     Definition,
     Scope,
     is_text,
-    last_name,
     own_nodes,
+    short_name,
 )
 from scate.supervisor.python.analysis.paths import Loop, Try, With
 from scate.supervisor.python.analysis.values import (
@@ -20,7 +19,7 @@ from scate.supervisor.python.analysis.values import (
     UNKNOWN,
     evaluate,
     fits,
-    resized,
+    resize,
     truth,
 )
 
@@ -34,7 +33,7 @@ N = TypeVar("N", bound=ast.AST)
 
 _FUEL = 10_000
 _DEEPEST_CALL = 3
-_MOST_WORLDS = 16
+_MOST_STATES = 16
 _MAY_GIVE_NONE = frozenset({"get", "getattr", "getenv", "match", "next", "pop", "search"})
 """What any other call gives is taken not to be None, when it is stored in an attribute."""
 
@@ -44,7 +43,7 @@ class OutOfFuelError(Exception):
 
 
 @dataclass(frozen=True)
-class World:
+class SymbolicState:
     attributes: Facts = frozenset()
     names: Facts = frozenset()
     writes: frozenset[int] = frozenset()
@@ -65,7 +64,7 @@ class _Digest:
 
 
 @dataclass
-class Rehearsal:
+class SymbolicRun:
     methods: Methods
     watched: Collection[str]
     """The attributes that matter. To follow the others would only multiply the states."""
@@ -75,80 +74,82 @@ class Rehearsal:
     _digests: dict[ast.stmt, _Digest] = field(default_factory=dict)
     _fuel: int = _FUEL
 
-    def call(self, method: Definition, world: World, names: Facts = frozenset()) -> list[World]:
-        """The worlds that a call may end in. Those in which it raised are still leaving."""
+    def call(
+        self, method: Definition, state: SymbolicState, names: Facts = frozenset()
+    ) -> list[SymbolicState]:
+        """The states that a call may end in. Those in which it raised are still leaving."""
         self._stack.append(method)
-        ends = self._block(method.node.body, [replace(world, names=names)])
+        ends = self._block(method.node.body, [replace(state, names=names)])
         self._stack.pop()
         return _distinct(
-            replace(end, names=world.names, leaving=ast.Raise if end.leaving is ast.Raise else None)
+            replace(end, names=state.names, leaving=ast.Raise if end.leaving is ast.Raise else None)
             for end in ends
         )
 
-    def value(self, node: ast.expr, world: World) -> object:
-        return evaluate(node, lambda inner: self._look_up(inner, world))
+    def value(self, node: ast.expr, state: SymbolicState) -> object:
+        return evaluate(node, lambda inner: self._look_up(inner, state))
 
-    def _block(self, block: Sequence[ast.stmt], worlds: list[World]) -> list[World]:
+    def _block(self, block: Sequence[ast.stmt], states: list[SymbolicState]) -> list[SymbolicState]:
         for statement in block:
-            worlds = _going_on(worlds, self._statement, statement)
-        return worlds
+            states = _going_on(states, self._statement, statement)
+        return states
 
-    def _statement(self, statement: ast.stmt, world: World) -> list[World]:
+    def _statement(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
         self._burn()
         self.reached.append((statement, None))
         if isinstance(statement, Scope):
-            return [world]
-        worlds = [world]
+            return [state]
+        states = [state]
         for node in self._digest(statement).calls:
-            worlds = _going_on(worlds, self._helper, node)
-        return _going_on(worlds, self._effect, statement)
+            states = _going_on(states, self._helper, node)
+        return _going_on(states, self._effect, statement)
 
     def _digest(self, statement: ast.stmt) -> _Digest:
         if statement not in self._digests:
             self._digests[statement] = _digest(self._stack[-1], statement, self.methods)
         return self._digests[statement]
 
-    def _effect(self, statement: ast.stmt, world: World) -> list[World]:
+    def _effect(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
         match statement:
             case ast.If(test, body, orelse):
-                ways = self._ways(statement, truth(self.value(test, world)))
+                ways = self._ways(statement, truth(self.value(test, state)))
                 return [
-                    end for way in ways for end in self._block(body if way else orelse, [world])
+                    end for way in ways for end in self._block(body if way else orelse, [state])
                 ]
             case ast.Assert(test):
-                return [] if truth(self.value(test, world)) is False else [world]
+                return [] if truth(self.value(test, state)) is False else [state]
             case ast.Match():
-                return self._match(statement, world)
+                return self._match(statement, state)
             case ast.Return() | ast.Raise() | ast.Break() | ast.Continue():
-                return [replace(self._store(statement, world), leaving=type(statement))]
+                return [replace(self._store(statement, state), leaving=type(statement))]
         if isinstance(statement, Loop):
-            return self._loop(statement, world)
+            return self._loop(statement, state)
         if isinstance(statement, Try):
-            return self._try(statement, world)
+            return self._try(statement, state)
         if isinstance(statement, With):
-            return self._block(statement.body, [world])
-        return [self._store(statement, world)]
+            return self._block(statement.body, [state])
+        return [self._store(statement, state)]
 
     def _ways(self, choice: ast.AST, verdict: bool | None) -> list[bool]:
         ways = [True, False] if verdict is None else [verdict]
         self.reached += [(choice, way) for way in ways]
         return ways
 
-    def _loop(self, loop: Loop, world: World) -> list[World]:
+    def _loop(self, loop: Loop, state: SymbolicState) -> list[SymbolicState]:
         """The body runs once at most, with no trust in the names that it assigns."""
         head = loop.test if isinstance(loop, ast.While) else loop.iter
-        ways = self._ways(loop, truth(self.value(head, world)))
-        ends = self._block(loop.body, [_forget(world, self._digest(loop))]) if True in ways else []
+        ways = self._ways(loop, truth(self.value(head, state)))
+        ends = self._block(loop.body, [_forget(state, self._digest(loop))]) if True in ways else []
         ends = [replace(e, leaving=None) if e.leaving is ast.Continue else e for e in ends]
-        ends += [world] if False in ways else []
+        ends += [state] if False in ways else []
         if any(not end.leaving for end in ends):
             self.reached.append((loop, False))
         ends = self._block(loop.orelse, ends)
         return [replace(e, leaving=None) if e.leaving is ast.Break else e for e in ends]
 
-    def _try(self, attempt: Try, world: World) -> list[World]:
-        tried = self._block(attempt.body, [world])
-        raised = [world, *(replace(w, leaving=None) for w in tried if w.leaving is ast.Raise)]
+    def _try(self, attempt: Try, state: SymbolicState) -> list[SymbolicState]:
+        tried = self._block(attempt.body, [state])
+        raised = [state, *(replace(w, leaving=None) for w in tried if w.leaving is ast.Raise)]
         ends = self._block(attempt.orelse, tried)
         for handler in attempt.handlers:
             self.reached.append((handler, None))
@@ -159,46 +160,48 @@ class Rehearsal:
             for last in self._block(attempt.finalbody, [replace(end, leaving=None)])
         ]
 
-    def _match(self, statement: ast.Match, world: World) -> list[World]:
-        subject, ends = self.value(statement.subject, world), []
+    def _match(self, statement: ast.Match, state: SymbolicState) -> list[SymbolicState]:
+        subject, ends = self.value(statement.subject, state), []
         for case in statement.cases:
             self.reached.append((case, None))
-            verdict = fits(subject, case.pattern, lambda node: self.value(node, world))
+            verdict = fits(subject, case.pattern, lambda node: self.value(node, state))
             if case.guard and verdict is not False:
-                allowed = truth(self.value(case.guard, world))
+                allowed = truth(self.value(case.guard, state))
                 verdict = verdict if allowed else allowed
             ways = self._ways(case, verdict)
-            ends += self._block(case.body, [world]) if True in ways else []
+            ends += self._block(case.body, [state]) if True in ways else []
             if False not in ways:
                 return ends
-        return [*ends, world]
+        return [*ends, state]
 
-    def _store(self, statement: ast.stmt, world: World) -> World:
+    def _store(self, statement: ast.stmt, state: SymbolicState) -> SymbolicState:
         method = self._stack[-1]
-        target, value = self._assignment(statement, world)
-        world = _forget(world, self._digest(statement))
+        target, value = self._assignment(statement, state)
+        state = _forget(state, self._digest(statement))
         if isinstance(target, ast.Name):
-            world = replace(world, names=_with(world.names, target.id, value))
+            state = replace(state, names=_with(state.names, target.id, value))
         for name, how in self._digest(statement).changes:
             if name in self.watched:
                 plain = target and method.attribute(target) == name
-                new = value if plain else resized(dict(world.attributes).get(name), how)
-                attributes = _with(world.attributes, name, new)
-                world = replace(
-                    world, attributes=attributes, writes=world.writes | {statement.lineno}
+                new = value if plain else resize(dict(state.attributes).get(name), how)
+                attributes = _with(state.attributes, name, new)
+                state = replace(
+                    state, attributes=attributes, writes=state.writes | {statement.lineno}
                 )
-        return world
+        return state
 
-    def _assignment(self, statement: ast.stmt, world: World) -> tuple[ast.expr | None, object]:
+    def _assignment(
+        self, statement: ast.stmt, state: SymbolicState
+    ) -> tuple[ast.expr | None, object]:
         """The one thing that a statement plainly changes, and its new value."""
         match statement:
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
-                result = self.value(value, world)
-                made = isinstance(value, ast.Call) and last_name(value) not in _MAY_GIVE_NONE
+                result = self.value(value, state)
+                made = isinstance(value, ast.Call) and short_name(value) not in _MAY_GIVE_NONE
                 kept = made and isinstance(target, ast.Attribute)
                 return target, SOMETHING if kept and result is UNKNOWN else result
             case ast.AugAssign(target, sign, value):
-                return target, self.value(ast.BinOp(target, sign, value), world)
+                return target, self.value(ast.BinOp(target, sign, value), state)
         return None, UNKNOWN
 
     def _callee(self, node: ast.AST) -> Definition | None:
@@ -210,11 +213,11 @@ class Rehearsal:
         method = self.methods[name][1]
         return method if method.is_property != called and method not in self._stack else None
 
-    def _helper(self, node: ast.AST, world: World) -> list[World]:
+    def _helper(self, node: ast.AST, state: SymbolicState) -> list[SymbolicState]:
         method = self._callee(node)
-        return self.call(method, world, self._bind(method, node, world)) if method else [world]
+        return self.call(method, state, self._bind(method, node, state)) if method else [state]
 
-    def _bind(self, method: Definition, call: ast.AST, world: World) -> Facts:
+    def _bind(self, method: Definition, call: ast.AST, state: SymbolicState) -> Facts:
         if not isinstance(call, ast.Call) or any(isinstance(a, ast.Starred) for a in call.args):
             return frozenset()
         names = [parameter.arg for parameter in method.parameters[bool(method.receiver) :]]
@@ -222,23 +225,23 @@ class Rehearsal:
         given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
         if spread := arguments(method).vararg:
             given = {spread.arg: ast.Tuple(call.args)} if not names else {}
-        return facts((name, self.value(node, world)) for name, node in given.items())
+        return facts((name, self.value(node, state)) for name, node in given.items())
 
-    def _look_up(self, node: ast.expr, world: World) -> object:
+    def _look_up(self, node: ast.expr, state: SymbolicState) -> object:
         self._burn()
         if isinstance(node, ast.Name):
-            return dict(world.names).get(node.id, self.constants.get(node.id, UNKNOWN))
+            return dict(state.names).get(node.id, self.constants.get(node.id, UNKNOWN))
         if method := self._callee(node):
-            return self._result(method, replace(world, names=self._bind(method, node, world)))
+            return self._result(method, replace(state, names=self._bind(method, node, state)))
         name = self._stack[-1].attribute(node) if self._stack else None
-        return dict(world.attributes).get(name or "", UNKNOWN)
+        return dict(state.attributes).get(name or "", UNKNOWN)
 
-    def _result(self, method: Definition, world: World) -> object:
+    def _result(self, method: Definition, state: SymbolicState) -> object:
         """What a method returns, if it does nothing else."""
         match [statement for statement in method.node.body if not is_text(statement)]:
             case [ast.Return(ast.expr() as returned)]:
                 self._stack.append(method)
-                result = self.value(returned, world)
+                result = self.value(returned, state)
                 self._stack.pop()
                 return result
         return UNKNOWN
@@ -264,25 +267,29 @@ def _digest(method: Definition, statement: ast.stmt, methods: Methods) -> _Diges
         return _Digest(calls, [], set(), set())
     names = [node for node in own_nodes([statement]) if isinstance(node, ast.Name)]
     stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    return _Digest(calls, list(changed(method, statement)), {name.id for name in names}, stored)
+    return _Digest(
+        calls, list(find_changes(method, statement)), {name.id for name in names}, stored
+    )
 
 
-def _forget(world: World, digest: _Digest) -> World:
+def _forget(state: SymbolicState, digest: _Digest) -> SymbolicState:
     """Drops the names that a statement assigns, and the collections that it may change."""
     stale = {
         (name, value)
-        for name, value in world.names
+        for name, value in state.names
         if name in (digest.used if isinstance(value, tuple) else digest.stored)
     }
-    return replace(world, names=world.names - stale) if stale else world
+    return replace(state, names=state.names - stale) if stale else state
 
 
-def _going_on(worlds: list[World], step: Callable[[N, World], list[World]], node: N) -> list[World]:
-    """Takes a step in each world that is not jumping."""
-    return _distinct(end for w in worlds for end in ([w] if w.leaving else step(node, w)))
+def _going_on(
+    states: list[SymbolicState], step: Callable[[N, SymbolicState], list[SymbolicState]], node: N
+) -> list[SymbolicState]:
+    """Takes a step in each state that is not jumping."""
+    return _distinct(end for w in states for end in ([w] if w.leaving else step(node, w)))
 
 
-def _distinct(worlds: Iterable[World]) -> list[World]:
+def _distinct(states: Iterable[SymbolicState]) -> list[SymbolicState]:
     """Of too many, those that go on are kept first."""
-    every = sorted(dict.fromkeys(worlds), key=lambda world: world.leaving is not None)
-    return every[:_MOST_WORLDS]
+    every = sorted(dict.fromkeys(states), key=lambda state: state.leaving is not None)
+    return every[:_MOST_STATES]

@@ -1,20 +1,35 @@
-"""How to make an instance of a class, whose bases may be elsewhere in the project."""
+"""How to make an instance of a class, and which methods read and change its attributes.
+
+Its bases may be elsewhere in the project.
+"""
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from scate.supervisor.model.quoting import source
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.analysis.definitions import Definition, Outline, dotted, last_name
+from scate.supervisor.python.analysis.definitions import (
+    Definition,
+    Outline,
+    dotted,
+    own_nodes,
+    short_name,
+)
 from scate.supervisor.python.source import Function, read_source
 
 _LARGEST_FILE = 1_000_000
 _MOST_BASES = 30
 _RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable", "attrs", "s"})
 _RECORD_BASES = frozenset({"NamedTuple", "BaseModel", "TypedDict"})
+
+Methods = Mapping[str, tuple[Outline, Definition]]
+_MUTATORS = frozenset(
+    {"add", "append", "appendleft", "extend", "insert", "put", "setdefault", "update"}
+    | {"clear", "discard", "pop", "popitem", "popleft", "remove"}
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +95,7 @@ class Classes:
 
 
 def read_outline(file: Path, root: Path, mentioning: str = "") -> Outline | None:
-    """None for whatever is not a readable Python file inside the root: it only costs a hint."""
+    """Outline a file. None unless it is readable Python inside the root: it only costs a hint."""
     try:
         inside = file.is_file() and file.resolve().is_relative_to(root.resolve())
         if not inside or file.stat().st_size > _LARGEST_FILE:
@@ -109,7 +124,7 @@ def methods(lineage: list[Class]) -> dict[str, tuple[Outline, Definition]]:
 
 
 def constructor(lineage: list[Class]) -> ast.arguments | None:
-    """Its parameters. None if they come from a base that cannot be read."""
+    """The parameters that make a class. None if they come from a base that cannot be read."""
     for index, cls in enumerate(lineage):
         own = methods([cls])
         for name in ("__init__", "__new__"):
@@ -123,7 +138,7 @@ def constructor(lineage: list[Class]) -> ast.arguments | None:
 
 
 def arguments(function: Definition) -> ast.arguments:
-    """Its parameters as a caller sees them, without `self`."""
+    """A function's parameters as a caller sees them, without `self`."""
     assert isinstance(function.node, Function)
     seen = copy.copy(function.node.args)
     if function.is_method and function.receiver:
@@ -198,9 +213,9 @@ def _fields(record: Definition) -> Iterator[_Field]:
     by_keyword = any(option(d, "kw_only") is True for d in record.node.decorator_list)
     for statement in record.node.body:
         match statement:
-            case ast.AnnAssign(annotation=kind) if last_name(kind) == "KW_ONLY":
+            case ast.AnnAssign(annotation=kind) if short_name(kind) == "KW_ONLY":
                 by_keyword = True
-            case ast.AnnAssign(ast.Name(name), kind, value) if last_name(kind) != "ClassVar":
+            case ast.AnnAssign(ast.Name(name), kind, value) if short_name(kind) != "ClassVar":
                 if option(value, "init") is not False:
                     keyword = by_keyword or option(value, "kw_only") is True
                     yield _Field(name, kind, _field_default(value), keyword)
@@ -208,7 +223,7 @@ def _fields(record: Definition) -> Iterator[_Field]:
 
 def _field_default(value: ast.expr | None) -> ast.expr | None:
     """The value of a class attribute, seen through `field(...)`."""
-    if not (isinstance(value, ast.Call) and last_name(value) in ("field", "Field", "ib")):
+    if not (isinstance(value, ast.Call) and short_name(value) in ("field", "Field", "ib")):
         return value
     given = {keyword.arg: keyword.value for keyword in value.keywords}
     if factory := given.get("default_factory") or given.get("factory"):
@@ -234,3 +249,57 @@ def _arguments(fields: dict[str, _Field]) -> ast.arguments:
             made.args.append(parameter)
             made.defaults += [field.default] if field.default else []
     return made
+
+
+@dataclass(frozen=True)
+class Write:
+    attribute: str
+    method: Definition
+    outline: Outline
+    statement: ast.stmt
+
+
+def reads(function: Definition, roots: Iterable[ast.AST], methods: Methods) -> list[str]:
+    """The attributes that these expressions read, also through properties and other methods."""
+    found: dict[str, None] = {}
+    pending = [(function, list(own_nodes(roots)))]
+    for reader, nodes in pending:
+        for name in filter(None, map(reader.attribute, nodes)):
+            if name in methods and name not in found and len(pending) < 8:
+                pending.append((methods[name][1], methods[name][1].nodes))
+            found[name] = None
+    return [name for name in found if name not in methods]
+
+
+def writes(methods: Methods) -> list[Write]:
+    return [
+        Write(attribute, method, outline, statement)
+        for outline, method in methods.values()
+        for statement in method.nodes
+        if isinstance(statement, ast.stmt) and not hasattr(statement, "body")
+        for attribute in dict(find_changes(method, statement))
+    ]
+
+
+def find_changes(method: Definition, statement: ast.stmt) -> Iterator[tuple[str, str]]:
+    """The attributes that a simple statement changes, each with the method most like the change.
+
+    That is `=` for an assignment, and `inner` for a change to one of a collection's items.
+    """
+    for node in own_nodes([statement]):
+        match node:
+            case ast.Attribute(ctx=ast.Store() | ast.Del()):
+                subject: ast.expr = node
+                how = "="
+            case ast.Subscript(subject, ast.Slice(), ast.Store()):
+                how = "discard"  # nearly always a filter
+            case ast.Subscript(subject, _, ast.Store() | ast.Del() as use):
+                how = "add" if isinstance(use, ast.Store) else "pop"
+            case ast.Call(ast.Attribute(subject, how)) if how in _MUTATORS:
+                pass
+            case _:
+                continue
+        while isinstance(subject, ast.Subscript):
+            subject, how = subject.value, "inner"
+        if attribute := method.attribute(subject):
+            yield attribute, how

@@ -1,0 +1,234 @@
+"""The requirements in a module's docstrings, in the plain, Google, NumPy or reST style."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from scate.supervisor.model.quoting import clip, printable
+from scate.supervisor.model.requirements import Requirement
+from scate.supervisor.model.target import Target
+from scate.supervisor.python.analysis.definitions import (
+    Definition,
+    Outline,
+    Scope,
+    is_private,
+    short_name,
+)
+from scate.supervisor.python.mutation.fingerprint import digest
+from scate.supervisor.python.requirements.prose import (
+    UNDERLINE,
+    ProseLine,
+    Statement,
+    fenced_at,
+    is_claim,
+    is_rule,
+    lines_under,
+    number_lines,
+    split_prose,
+)
+
+LONGEST_REQUIREMENT = 500
+LONGEST_DOCSTRING = 50_000
+
+_ROLE = re.compile(r"(?::[\w-]+){1,2}:`~?([^`<]+?)(?:\s*<[^`]*>)?`")
+
+_PARAMETER, _PROSE, _SKIPPED = "Parameter", "prose", "skipped"
+_TITLES = {
+    _PARAMETER: "args arguments parameters params param parameter arg argument key keyword kwarg "
+    "kwargs keyword_args keyword_arguments other_parameters options",
+    "Attribute": "attributes attribute ivar var cvar",
+    "Returns": "returns return",
+    "Yields": "yields yield",
+    "Raises": "raises raise except exception exceptions throws",
+    "Warns": "warns",
+    _PROSE: "note notes warning warnings caution attention important",
+    _SKIPPED: "example examples usage example_usage see see_also references todo methods type "
+    "rtype ytype vartype meta author authors copyright license since version",
+}
+_KINDS = {
+    title.replace("_", " "): kind for kind, titles in _TITLES.items() for title in titles.split()
+}
+_FIELD = re.compile(r"[:@](?P<title>[a-zA-Z]+)(?P<name> [^:`]*(:\w+:`[^`]*`)?)?:(?!`)\s*")
+_TITLE = re.compile(r"\**(?P<title>[A-Z][A-Za-z ]{1,20}?)(\**:{1,2}\**|:\*\*)(\s+|$)")
+_NAME = r"[\\*`]{0,4}[\w.]+`{0,2}"
+_NAMES = rf"(?P<name>{_NAME}(, {_NAME})*)"
+_ENTRY = re.compile(rf"([-*] )?{_NAMES}\s*(\(.{{0,200}}?\))?\s*(:|--| - )(\s+|$)")
+_TYPE = re.compile(r"[\w.]+(\[[^:]*\])?( \| [^:]+| or [\w.]+(\[[^:]*\])?)?:(\s+|$)")
+_Section = tuple[int, list[Statement]] | None
+"""How many lines it takes, and what it says."""
+
+
+def read_docstrings(target: Target) -> list[Requirement]:
+    """List the requirements on what a test can call: the target, and what is public in it."""
+    outline = Outline(target.tree, target.text)
+    subjects: list[Definition | None] = [] if target.name else [None]
+    subjects += [each for each in outline.definitions if _is_subject(each, target)]
+    found = []
+    for subject in subjects:
+        name = subject.name if subject else None
+        for each in _place_statements(subject.node if subject else target.tree, outline.lines):
+            # A function's summary says what it does, but that of a class says only what it is.
+            if (subject and not subject.is_class) or is_rule(each.text):
+                found.append(
+                    make_requirement(each, target.path, (target.module, name), function=name)
+                )
+    return drop_repeats(found)
+
+
+def make_requirement(
+    statement: Statement, path: str, scope: object, function: str | None = None, heading: str = ""
+) -> Requirement:
+    """Give a statement its id. `scope` tells it from the same words elsewhere."""
+    words = printable(statement.text)  # an escape in a docstring can make half a surrogate pair
+    text = clip(_ROLE.sub(r"`\1`", words).replace("``", "`"), LONGEST_REQUIREMENT)
+    return Requirement(f"r{digest(scope, text)[:7]}", text, path, statement.line, function, heading)
+
+
+def drop_repeats(requirements: Iterable[Requirement]) -> list[Requirement]:
+    first: dict[str, Requirement] = {}
+    for each in requirements:
+        first.setdefault(each.id, each)
+    return list(first.values())
+
+
+def _is_subject(definition: Definition, target: Target) -> bool:
+    owner = definition.parent.node if definition.parent else None
+    is_interface = isinstance(owner, ast.ClassDef) and "Protocol" in map(short_name, owner.bases)
+    if is_interface or definition.decorators & {"overload", "abstractmethod"}:
+        return False
+    if definition.node.lineno not in target.span:
+        return False
+    is_member = definition.name == f"{target.name}.{definition.node.name}" and definition.is_method
+    is_named = definition.name == target.name or (
+        is_member and not is_private(definition.node.name)
+    )
+    return definition.is_public or is_named
+
+
+def _place_statements(node: Scope | ast.Module, lines: list[str]) -> Iterator[Statement]:
+    docstring = (ast.get_docstring(node, clean=False) or "")[:LONGEST_DOCSTRING]
+    if not docstring:
+        return
+    first, last = node.body[0].lineno, node.body[0].end_lineno or 0
+    rows, is_as_written = docstring.split("\n"), docstring.count("\n") == last - first
+    for each in split_docstring(docstring):
+        line = min(first + each.line - 1, last)
+        if not is_as_written:  # an escape has added a line, or a backslash has joined two
+            words = rows[each.line - 1].strip()[:20]
+            line = next((n for n in range(first, last + 1) if words in lines[n - 1]), line)
+        yield Statement(each.text, line)
+
+
+def split_docstring(docstring: str) -> list[Statement]:
+    """Split a docstring into statements. Lines count from 1 at the opening quotes."""
+    first, *rest = number_lines(docstring)
+    margin = min((line.indent for line in rest if line.text), default=0)
+    lines = [ProseLine(1, first.text), *(replace(line, raw=line.raw[margin:]) for line in rest)]
+    return [each for each in _split_sections(lines) if is_claim(each.text)]
+
+
+def _split_sections(lines: Sequence[ProseLine]) -> Iterator[Statement]:
+    start = index = 0
+    while index < len(lines):
+        size, found = (
+            _read_field(lines, index)
+            or _read_numpy(lines, index)
+            or _read_google(lines, index)
+            or (0, [])
+        )
+        if size:
+            yield from (*split_prose(lines[start:index]), *found)
+            start = index + size
+        index += size or fenced_at(lines, index) or 1
+    yield from split_prose(lines[start:])
+
+
+def _read_field(lines: Sequence[ProseLine], index: int) -> _Section:
+    if not (field := _FIELD.match(lines[index].text)):
+        return None
+    rest = lines_under(lines, index) or _unindented(lines, index)
+    kind, name = _KINDS.get(field["title"].lower(), _SKIPPED), (field["name"] or "").strip()
+    body = [lines[index].after(field.end()), *rest]
+    # A parameter's type may come before its name.
+    return len(body), _entry(kind, name.split()[-1] if name and kind == _PARAMETER else name, body)
+
+
+def _read_numpy(lines: Sequence[ProseLine], index: int) -> _Section:
+    if not _is_underlined(lines, index):
+        return None
+    later = range(index + 2, len(lines))
+    end = next((n for n in later if _is_underlined(lines, n)), len(lines))
+    kind, body = _KINDS.get(lines[index].text.lower().rstrip(":"), _PROSE), lines[index + 2 : end]
+    if kind in (_PROSE, _SKIPPED):
+        return end - index, _entry(kind, "", body)
+    found = []
+    for head, rest in _entries(body):
+        name, _, kind_of_value = head.text.partition(":")
+        is_prose = not rest and not kind_of_value and len(name.split()) > 3
+        is_named = kind_of_value or kind not in ("Returns", "Yields")
+        found += _entry(kind, name * bool(is_named and not is_prose), [head] if is_prose else rest)
+        if default := re.search(r"\bdefault[\s:=]+(.+?)\)?$", kind_of_value):
+            found += _entry(kind, name, [replace(head, raw=f"Defaults to {default[1]}.")])
+    return end - index, sorted(found, key=lambda each: each.line)
+
+
+def _read_google(lines: Sequence[ProseLine], index: int) -> _Section:
+    title = _TITLE.match(lines[index].text)
+    if not title or not (kind := _KINDS.get(title["title"].lower())):
+        return None
+    rest = lines_under(lines, index)
+    if not any(line.text for line in rest):
+        rest = _unindented(lines, index)
+    inline = lines[index].after(title.end())
+    body = [line for line in [inline] if line.text] + rest
+    if kind in ("Returns", "Yields"):
+        body = _without_type(body)
+    if kind in (_PROSE, _SKIPPED, "Returns", "Yields") or inline.text:
+        return 1 + len(rest), _entry(kind, "", body)
+    found = []
+    for head, more in _entries(body):
+        entry = _ENTRY.match(head.text)
+        name, skipped = (entry["name"], entry.end()) if entry else ("", 0)
+        found += _entry(kind, name, [head.after(skipped), *more])
+    return 1 + len(rest), found
+
+
+def _entry(kind: str, name: str, body: Sequence[ProseLine]) -> list[Statement]:
+    found = [] if kind == _SKIPPED else [e for e in split_prose(body) if is_claim(e.text, 1)]
+    if kind == _PROSE:
+        return found
+    if kind in (_PARAMETER, "Attribute"):  # `name: The name.` asks for nothing
+        found = [each for each in found if is_rule(each.text)]
+    name = re.sub(r":\w+:|[\\`~]", "", name).strip()
+    return [each.led_by(f"{kind} {name}".strip() + ":") for each in found]
+
+
+def _entries(body: Sequence[ProseLine]) -> Iterator[tuple[ProseLine, list[ProseLine]]]:
+    index = 0
+    while index < len(body):
+        rest = lines_under(body, index) if body[index].text else []
+        if body[index].text and not body[index].text.startswith(".. "):
+            yield body[index], rest if any(line.text for line in rest) else []
+        index += 1 + len(rest)
+
+
+def _without_type(body: Sequence[ProseLine]) -> list[ProseLine]:
+    if body and (kind := _TYPE.match(body[0].text)):
+        return [body[0].after(kind.end()), *body[1:]]
+    return list(body)
+
+
+def _unindented(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
+    """The lines that follow, up to a gap or the next section."""
+    end = index + 1
+    while end < len(lines) and (text := lines[end].text) and not _FIELD.match(text):
+        if (title := _TITLE.match(text)) and title["title"].lower() in _KINDS:
+            break
+        end += 1
+    return list(lines[index + 1 : end])
+
+
+def _is_underlined(lines: Sequence[ProseLine], index: int) -> bool:
+    below = lines[index + 1].text if index + 1 < len(lines) else ""
+    return bool(lines[index].text[:1].isalpha() and UNDERLINE.fullmatch(below))
