@@ -55,13 +55,6 @@ class FileCoverage:
     def branches_of(self, tests: Iterable[str]) -> frozenset[Branch]:
         return _picked(self.branches, self._mask(tests) >> len(self.lines))
 
-    def tests_at(self, line: int) -> list[str]:
-        """The tests that run this statement, and `IMPORT` if it runs outside them."""
-        if line not in self.lines:
-            return []
-        bit = 1 << self.lines.index(line)
-        return [test for test, mask in self.reach.items() if mask & bit]
-
     def within(self, span: range) -> "FileCoverage":
         """The coverage of a part of the file."""
         lines = tuple(line for line in self.lines if line in span)

@@ -58,9 +58,9 @@ class Observer:
     def target(self) -> Callable[[TargetSpec], Target]:
         return lru_cache(2)(partial(read_target, self.workspace))
 
-    def span(self, wanted: TargetSpec) -> range:
+    def span(self, spec: TargetSpec) -> range:
         """The lines that count, without parsing a file of which all do."""
-        return self._spans(wanted.path)[wanted.name] if wanted.name else range(sys.maxsize)
+        return self._spans(spec.path)[spec.name] if spec.name else range(sys.maxsize)
 
     @cached_property
     def _spans(self) -> Callable[[str], dict[str, range]]:
@@ -85,12 +85,12 @@ class Observer:
             return found
         limits = self.settings.tests
         self.workspace.copy.stage(work.files)
-        plan = PytestSelection(
+        selection = PytestSelection(
             sorted(set(map(file_of, work.tests))),
             only=[test for test in work.tests if test not in work.bugs],
             cover=paths,
         ).patient(limits)
-        run = run_tests(self.workspace.launcher, plan)
+        run = run_tests(self.workspace.launcher, selection)
         return found | {path: found[path].plus(new) for path, new in run.coverage.items()}
 
     def judge(
@@ -145,18 +145,18 @@ def read_target(workspace: Workspace, spec: TargetSpec) -> Target:
     return Target(spec.path, module, source.text, source.tree, span, spec.name)
 
 
-def survey(workspace: Workspace, wanted: Sequence[TargetSpec]) -> Survey:
+def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
     """Runs the project's own suite once, and sets aside the files that cannot be measured."""
     skipped: dict[str, str] = {}
 
     def skip(each: TargetSpec, reason: str, fix: str) -> None:
         shown = workspace.project.shown(each.path)
         skipped[shown] = reason
-        if each.named or len(skipped) == len({each.path for each in wanted}):
+        if each.named or len(skipped) == len({each.path for each in specs}):
             raise ScateError(f"Cannot measure {shown}: {reason}. {fix}")
 
     readable = []
-    for each in wanted:
+    for each in specs:
         try:
             read_target(workspace, each)
             readable.append(each)

@@ -26,7 +26,7 @@ class Commit:
 
 
 def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit]) -> None:
-    """On the commit where the run began."""
+    """Make a branch of these commits, on the commit where the run began."""
     with tempfile.TemporaryDirectory() as scratch:
         git = checkout.git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
         if not git.attempt("config", "user.email") or not git.attempt("config", "user.name"):

@@ -66,7 +66,7 @@ def find_checkout(repo: Path) -> Checkout:
 
 
 def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> list[str]:
-    """Tracked and new files, and ignored build products. No secrets, environments or bulk."""
+    """List tracked and new files, and build products. No secrets, environments or bulk."""
     tracked, ignored = _git_view(checkout)
     include = [*include, *(f"{pattern}/*" for pattern in include)]
     chosen, total = [], 0
@@ -75,8 +75,8 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
             size = os.lstat(os.path.join(checkout.top, path)).st_size
         except OSError:
             continue  # deleted meanwhile
-        is_wanted = not is_aside and _is_wanted(checkout.top, path, size, tracked, ignored)
-        if is_wanted or _matches(path, include):
+        is_copied = not is_aside and _is_copied(checkout.top, path, size, tracked, ignored)
+        if is_copied or _matches(path, include):
             chosen.append(path)
             total += size
         if count > MOST_FILES or total > MOST_BYTES:
@@ -90,6 +90,10 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
 def rebase(path: str, old: Path, new: Path) -> str:
     """A path that starts from `old`, as seen from `new`."""
     return os.path.normpath(path) if old == new else os.path.relpath(os.path.join(old, path), new)
+
+
+def folders_up_to(root: Path, top: Path) -> list[Path]:
+    return [root, *(parent for parent in root.parents if parent.is_relative_to(top))]
 
 
 def is_dotenv(name: str) -> bool:
@@ -150,7 +154,7 @@ def _may_hold_products(folder: Path) -> bool:
     )
 
 
-def _is_wanted(top: Path, path: str, size: int, tracked: set[str], ignored: set[str]) -> bool:
+def _is_copied(top: Path, path: str, size: int, tracked: set[str], ignored: set[str]) -> bool:
     name = os.path.basename(path)
     if is_dotenv(name):
         return False

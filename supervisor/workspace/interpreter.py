@@ -8,12 +8,12 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from scate.adapters import process
 from scate.adapters.base import Command
 from scate.supervisor.errors import ScateError
+from scate.supervisor.workspace.checkout import folders_up_to
 
 OLDEST = (3, 9)
 ANSWER_SECONDS = 60
@@ -59,7 +59,7 @@ def find_interpreter(named: str | None, root: Path, top: Path) -> Interpreter:
 
 
 def describe(executable: str, root: Path) -> Interpreter:
-    script = files("scate.supervisor.python.probe").joinpath("describe.py").read_text()
+    script = Path(__file__).with_name("describe.py").read_text()
     try:
         # `-c` would import the standard library's names from the project before Python 3.11.
         program = f"import sys; sys.path[0] = '/dev/null'\n{script}"
@@ -83,8 +83,7 @@ def describe(executable: str, root: Path) -> Interpreter:
 
 
 def _candidates(root: Path, top: Path) -> Iterator[str]:
-    folders = [root, *(parent for parent in root.parents if parent.is_relative_to(top))]
-    for folder in folders:
+    for folder in folders_up_to(root, top):
         for name in (".venv", "venv", "env", ".env"):
             if os.path.lexists(folder / name / "bin/python"):
                 yield str(folder / name / "bin/python")

@@ -21,7 +21,10 @@ INSTALL_SECONDS = 900
 
 
 def overlay(python: Interpreter, requirements: Sequence[str], cache: Path) -> Path:
-    return _cached(python, requirements, cache, lambda into: _install(python, requirements, into))
+    """Install packages for an interpreter into a folder of the cache, and return it."""
+    return _build_once(
+        python, requirements, cache, lambda into: _install(python, requirements, into)
+    )
 
 
 def coverage_overlay(python: Interpreter, cache: Path) -> Path:
@@ -32,10 +35,10 @@ def coverage_overlay(python: Interpreter, cache: Path) -> Path:
     assert spec is not None
     own = Path(str(spec.origin)).parent
     key = ["coverage", importlib.metadata.version("coverage")]
-    return _cached(python, key, cache, lambda into: shutil.copytree(own, into / "coverage"))
+    return _build_once(python, key, cache, lambda into: shutil.copytree(own, into / "coverage"))
 
 
-def _cached(
+def _build_once(
     python: Interpreter, key: Sequence[str], cache: Path, build: Callable[[Path], object]
 ) -> Path:
     digest = hashlib.sha256("\n".join(sorted(key)).encode()).hexdigest()[:12]

@@ -22,7 +22,7 @@ TEST_FOLDER_NAME = re.compile(r"tests?|testing|specs?|\w+_tests?|tests?_\w+")
 
 @dataclass(frozen=True)
 class Project:
-    """All paths but the first two are relative to `root`."""
+    """What was found of a project. All paths but `root` are relative to it."""
 
     checkout: Checkout
     root: Path
@@ -76,7 +76,7 @@ def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: P
     include = [rebase(pattern, root, checkout.top) for pattern in settings.project.also_copy]
     copied = files_to_copy(checkout, include, home)
     files = tuple(rebase(path, checkout.top, root) for path in copied)
-    roots = [_chosen_root(root, checkout.top, each) for each in settings.project.source_roots]
+    roots = [_check_root(root, checkout.top, each) for each in settings.project.source_roots]
     roots = roots or _source_roots(root, checkout.top, python, config)
     chosen = settings.project.test_folder
     if chosen and not (root / chosen).resolve().parent.is_relative_to(root):
@@ -116,7 +116,7 @@ def _nearest_project(repo: Path, target: Path) -> Path:
     return repo
 
 
-def _chosen_root(root: Path, top: Path, chosen: str) -> str:
+def _check_root(root: Path, top: Path, chosen: str) -> str:
     folder = (root / chosen).resolve()
     if not folder.is_dir() or not folder.is_relative_to(top):
         raise UsageError(f"project.source_roots: {chosen} is no folder of {root}. Correct it.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scate.supervisor.errors import ScateError
+from scate.supervisor.workspace.checkout import folders_up_to
 
 CONFIG_FILES = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
@@ -38,8 +39,7 @@ class PytestConfig:
 
 
 def find_pytest_config(root: Path, top: Path) -> PytestConfig:
-    folders = [root, *(parent for parent in root.parents if parent.is_relative_to(top))]
-    for file in (folder / name for folder in folders for name in CONFIG_FILES):
+    for file in (folder / name for folder in folders_up_to(root, top) for name in CONFIG_FILES):
         if file.is_file() and (section := _section(file)) is not None:
             return PytestConfig(
                 file,

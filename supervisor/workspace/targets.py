@@ -17,7 +17,7 @@ NOT_SOURCE_FILES = {"setup.py", "noxfile.py", "manage.py"}
 
 
 def expand(project: Project, specs: Sequence[str]) -> list[TargetSpec]:
-    """List the targets that these files, folders and `file::Name`s stand for. None means all."""
+    """List the targets that files, folders and `file::Name`s stand for; by default, all."""
     found: dict[tuple[str, str | None], TargetSpec] = {}
     for spec in specs or [os.path.relpath(project.root, project.checkout.repo)]:
         for each in _expand_one(project, spec):

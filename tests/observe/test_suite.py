@@ -73,11 +73,11 @@ def test_each_test_is_credited_with_its_own_lines_and_its_childrens(tmp_path):
     coverage = whole_suite(workspace_of(root), "m.py").coverage["m.py"]
 
     def names(line):
-        return {test.partition("::")[2] for test in coverage.tests_at(line)}
+        return {test.partition("::")[2] for test in coverage.within(range(line, line + 1)).reach}
 
     assert names(4) == {"test_first", "test_second"}
     assert names(3) == {"test_child", "test_fork"}
-    assert IMPORT in coverage.tests_at(1)
+    assert 1 in coverage.lines_of([IMPORT])
 
 
 def test_a_file_that_is_never_imported_still_has_its_denominator(tmp_path):

@@ -29,7 +29,7 @@ CHANGES = {
 WATCHED = frozenset((*CHANGES, "socket.bind", "tempfile.mkdtemp", "tempfile.mkstemp"))
 
 
-class Turns:
+class SharedLock:
     """A lock that all workers share. The file's size counts the takings and the releases."""
 
     def __init__(self, descriptor: int) -> None:
@@ -51,7 +51,7 @@ class Turns:
         return count % 2 == 1 or self.count() != count + own
 
 
-class Guard:
+class FileGuard:
     """Before a trial changes a shared file or takes a fixed port, it waits to be the only one.
 
     A file in the project is also saved first, so that `undo` can put it back.
@@ -122,7 +122,7 @@ class Guard:
         lock, self._lock = self._lock, None
         if lock is not None:
             self._tell("waiting", True)
-            Turns(lock).take()
+            SharedLock(lock).take()
             self._tell("waiting", False)
 
 

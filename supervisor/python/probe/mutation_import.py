@@ -30,8 +30,8 @@ def intercept(path: str, load: Callable[[SourceFileLoader], CodeType | None]) ->
     SourceFileLoader.get_code = get_other_code  # type: ignore[method-assign,assignment]
 
 
-def compiled(source: str, loader: SourceFileLoader) -> CodeType:
-    """Goes through the loader and `linecache`, for tools that rewrite code as it is imported."""
+def compile_in_place(source: str, loader: SourceFileLoader) -> CodeType:
+    """Compile through the loader and `linecache`, for tools that rewrite code at import."""
     import linecache
     import tokenize
 
@@ -88,4 +88,4 @@ def _read(note: str) -> tuple[str, str]:
 def _fetch(note: str, loader: SourceFileLoader) -> CodeType | None:
     open(note + ".fetched", "wb").close()
     _, source = _read(note)
-    return compiled(source, loader) if source else None
+    return compile_in_place(source, loader) if source else None

@@ -14,12 +14,12 @@ import pytest
 from .common import node_id
 
 if TYPE_CHECKING:
-    from .mutation_server import Server
+    from .mutation_server import MutationServer
     from .mutation_trial import Trial
 
 
-class Plugin:
-    def __init__(self, server: Server) -> None:
+class TrialPlugin:
+    def __init__(self, server: MutationServer) -> None:
         self._server = server
         self._root = Path(server.setup["root"])
         self._errors: list[str] = []

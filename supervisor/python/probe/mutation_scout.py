@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
+import glob
+import importlib
+import json
 import os
+import re
+import sys
+import warnings
+from contextlib import suppress
 from types import CodeType
 from typing import Any
 
@@ -12,6 +19,8 @@ from .mutation_import import was_fetched
 from .mutation_swap import LiveCode
 
 HIT = "_scate_hit"
+
+HAS_EFFECTS = ("antigravity", "this", "readline", "rlcompleter", "tkinter", "turtle", "distutils")
 
 
 class Scout:
@@ -24,7 +33,7 @@ class Scout:
         setattr(builtins, HIT, self._hits.add)
         os.register_at_fork(before=lambda: setattr(self, "_forked", True))
 
-    def instrumented(self, path: str) -> CodeType:
+    def instrument(self, path: str) -> CodeType:
         marker = _Marker(self._sites)
         with open(path, "rb") as file:
             tree = marker.visit(ast.parse(file.read()))
@@ -57,13 +66,13 @@ class _Marker(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.JoinedStr):
-            return self._marked(node)
+            return self._mark(node)
         if type(node).__name__ in ("MatchValue", "MatchMapping"):
             return node  # a pattern may hold only literals
         self.generic_visit(node)
-        return self._marked(node) if isinstance(node, (ast.expr, ast.stmt)) else node
+        return self._mark(node) if isinstance(node, (ast.expr, ast.stmt)) else node
 
-    def _marked(self, node: ast.expr | ast.stmt) -> Any:
+    def _mark(self, node: ast.expr | ast.stmt) -> Any:
         span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
         numbers = self._numbers.pop((*span, isinstance(node, ast.stmt)), None)
         if not numbers:
@@ -74,3 +83,37 @@ class _Marker(ast.NodeTransformer):
         if isinstance(node, ast.stmt):
             return [*(ast.copy_location(ast.Expr(hit), node) for hit in hits), node]
         return ast.copy_location(ast.BoolOp(ast.Or(), [*hits, node]), node)
+
+
+def note_primers(folder: str, known_modules: set[str]) -> None:
+    """Note the patterns and standard modules that the tests asked for.
+
+    Every fork would load them again, which can be most of a short test's time, and no test can tell
+    that the warm server has done so early.
+    """
+    standard = set(getattr(sys, "stdlib_module_names", ())) - set(HAS_EFFECTS)
+    library = os.path.dirname(os.__file__)
+    modules = [
+        name
+        for name, module in list(sys.modules.items())
+        if name not in known_modules
+        and name.partition(".")[0] in standard
+        and str(getattr(module, "__file__", "")).startswith(library)
+    ]
+    patterns = [key[1:] for key in list(getattr(re, "_cache", ())) if key[0] is str]
+    with open(os.path.join(folder, "primers.json"), "w") as file:
+        json.dump([modules, patterns], file)
+
+
+def load_primers(folder: str) -> None:
+    """Load what every worker has noted, for each has scouted only a share of the tests."""
+    for name in glob.glob(os.path.join(glob.escape(os.path.dirname(folder)), "*", "primers.json")):
+        with open(name) as file, warnings.catch_warnings(), suppress(ValueError):
+            warnings.simplefilter("error")  # whatever warns is left for the test to meet
+            modules, patterns = json.load(file)
+            for module in modules:
+                with suppress(Exception):
+                    importlib.import_module(module)
+            for pattern, flags in patterns:
+                with suppress(Exception):
+                    re.compile(pattern, flags)

@@ -9,24 +9,27 @@ It starts pytest and pauses it just before the target is imported. A trial is th
 
 from __future__ import annotations
 
+import fcntl
 import gc
 import json
 import os
+import random
+import stat
 import sys
 import tempfile
+import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any, NoReturn
 
-from .mutation_files import Turns
-from .mutation_fork import fork, has_threads, shared_descriptors
-from .mutation_import import compiled, intercept, publish
-from .mutation_primers import load_primers
+from .mutation_files import SharedLock
+from .mutation_import import compile_in_place, intercept, publish
+from .mutation_scout import load_primers
 from .mutation_swap import LiveCode
-from .mutation_trial import Trial
-from .mutation_watch import Watch
+from .mutation_trial import Trial, TrialWatch
 
 Job = dict[str, Any]
 Steps = list[dict[str, Any]]
@@ -50,7 +53,7 @@ class Channel:
         self._out.close()
 
 
-class Server:
+class MutationServer:
     def __init__(self, setup: dict[str, Any], channel: Channel | None, trial: Trial | None) -> None:
         self.setup = setup
         self.trial = trial
@@ -59,7 +62,7 @@ class Server:
         self._warm: Channel | None = None
         self._loaded: list[CodeType] = []
         self._plain_loader = True
-        self._turns = Turns(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
+        self._lock = SharedLock(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
         self._inherited = shared_descriptors()
 
     def run(self) -> NoReturn:
@@ -69,11 +72,11 @@ class Server:
             import pytest
 
             from .common import limit_memory
-            from .mutation_plugin import Plugin
+            from .mutation_plugin import TrialPlugin
 
             limit_memory(self.setup["memory_mb"])
             try:
-                pytest.main(self.setup["args"], plugins=[Plugin(self)])
+                pytest.main(self.setup["args"], plugins=[TrialPlugin(self)])
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             sys.stderr.flush()
@@ -123,10 +126,10 @@ class Server:
     def _load(self, loader: SourceFileLoader) -> CodeType | None:
         self.pause_before_import()
         if self.trial and self.trial.scout:
-            return self.trial.scout.instrumented(loader.path)
+            return self.trial.scout.instrument(loader.path)
         if self.trial:
             source = self.trial.job["source"]
-            return compiled(source, loader) if source else None
+            return compile_in_place(source, loader) if source else None
         self._plain_loader &= type(loader) is SourceFileLoader
         self._loaded.append(loader.source_to_code(loader.get_data(loader.path), loader.path))
         return self._loaded[-1]
@@ -135,21 +138,21 @@ class Server:
         return self.setup["fork"] and not has_threads() and shared_descriptors() <= self._inherited
 
     def _try(self, job: Job, start: Callable[[Job, int], int]) -> Steps | None:
-        """A failure while another worker was changing shared files is tried again, alone."""
-        quiet = self._turns.count()
+        """Run a trial. One that failed while another changed shared files is run again, alone."""
+        quiet = self._lock.count()
         for alone in (False, True):
             if alone:
-                self._turns.take()
+                self._lock.take()
             reading, writing = os.pipe()
             if not (pid := start(job, writing)):
                 os.close(reading)
                 return None
             os.close(writing)
-            watch = Watch(pid, reading, job)
+            watch = TrialWatch(pid, reading, job)
             steps = watch.finish()
-            disturbed = self._turns.was_taken_since(quiet, own=watch.had_turn)
+            disturbed = self._lock.was_taken_since(quiet, own=watch.had_turn)
             if alone or watch.had_turn:
-                self._turns.release()
+                self._lock.release()
             if not disturbed or all(step["outcome"] == "passed" for step in steps):
                 break
         return steps
@@ -160,14 +163,14 @@ class Server:
         os.setpgid(0, 0)
         for channel in filter(None, (self._channel, self._warm)):
             channel.close()
-        self.trial = Trial(job, self.setup, pipe, self._turns.descriptor)
+        self.trial = Trial(job, self.setup, pipe, self._lock.descriptor)
         return 0
 
     def _spawn(self, job: Job, pipe: int) -> int:
         order = os.path.join(self.setup["folder"], "job.json")
         with open(order, "w") as file:
-            json.dump([job, self.setup, pipe, self._turns.descriptor], file)
-        for descriptor in (pipe, self._turns.descriptor):
+            json.dump([job, self.setup, pipe, self._lock.descriptor], file)
+        for descriptor in (pipe, self._lock.descriptor):
             os.set_inheritable(descriptor, True)
         argv = [sys.executable, "-m", f"{__package__}.mutation_server", order]
         return os.posix_spawn(sys.executable, argv, self.setup["env"], setpgroup=0)
@@ -195,12 +198,48 @@ def main() -> None:
         with open(sys.argv.pop()) as file:
             job, setup, pipe, lock = json.load(file)
         os.chdir(setup["root"])
-        Server(setup, None, Trial(job, setup, pipe, lock)).run()
+        MutationServer(setup, None, Trial(job, setup, pipe, lock)).run()
     channel = Channel(os.dup(0), os.dup(1))
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
-    Server({**next(iter(channel)), "env": dict(os.environ)}, channel, None).run()
+    MutationServer({**next(iter(channel)), "env": dict(os.environ)}, channel, None).run()
+
+
+def fork() -> int:
+    """Fork without reseeding `random`, which tests may have seeded at import."""
+    state = random.getstate()
+    pid = os.fork()
+    if not pid:
+        random.setstate(state)
+    return pid
+
+
+def shared_descriptors() -> set[tuple[int, int]]:
+    """Connections, and named files whose position a fork would share. Logs only grow."""
+    found = set()
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):
+            status = os.fstat(descriptor)
+            appends = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
+            named = stat.S_ISREG(status.st_mode) and status.st_nlink and not appends
+            if named or stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+                found.add((status.st_dev, status.st_ino))
+    return found
+
+
+def has_threads() -> bool:
+    """Whether a fork would lose a thread. A library may stop its own, as OpenBLAS does."""
+    if threading.active_count() > 1:
+        return True
+    if len(os.listdir("/proc/self/task")) > 1:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            pid = os.fork()
+        if not pid:
+            os._exit(0)
+        os.waitpid(pid, 0)
+    return len(os.listdir("/proc/self/task")) > 1
 
 
 if __name__ == "__main__":

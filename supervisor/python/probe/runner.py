@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import os
@@ -63,6 +64,7 @@ class Session:
 
 
 def main() -> None:
+    gc.freeze()  # a fifth of a short run went on looking for garbage in pytest's own modules
     plan = json.load(sys.stdin)
     root = os.getcwd()
     # Events keep the real standard output to themselves; all else goes to standard error.
