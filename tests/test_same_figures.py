@@ -15,6 +15,7 @@ from support.projects import repository, whole_suite, workspace_of, write
 from support.shop import FILES
 
 NEW = {"tests/test_more.py": negative("shop.sign")}
+SIZE = "from shop.size import size\ndef test_size(): assert size(1) == 2"
 TIED_TO_ITS_PLACE = {
     "tests/conftest.py": "import pytest\n@pytest.fixture(autouse=True)\ndef quiet(): yield",
     "tests/test_sign.py": """
@@ -47,7 +48,7 @@ STRICT = "[pytest]\naddopts = -n 2 -x -W error --import-mode=importlib --doctest
 LARGER = {
     "src layout": ("", "src/shop", package("src/shop")),
     "namespace": ("", "src/shop", {"src/shop/sign.py": SIGN, **TIED_TO_ITS_PLACE}),
-    "no tests": ("", "shop", {"shop/__init__.py": "", "shop/sign.py": SIGN}),
+    "untested": ("", "shop", {"shop/__init__.py": "", "shop/sign.py": SIGN}),
     "monorepo": ("libs/a shop", "src/shop", package("src/shop") | TIED_TO_ITS_PLACE),
     "unittest": ("", "shop", package() | {"tests/test_sign.py": UNITTEST}),
     "child process": ("", "shop", package() | {"tests/test_sign.py": CHILD}),
@@ -59,8 +60,8 @@ LARGER = {
 
 def figures(done):
     report = json.loads(done.stdout)
-    (target,) = report["targets"]
-    return target["before"], target["after"], report["tests"]
+    targets = {each["path"]: (each["before"], each["after"]) for each in report["targets"]}
+    return targets, report["tests"]
 
 
 @pytest.mark.parametrize(
@@ -71,18 +72,22 @@ def figures(done):
     ],
 )
 def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder, source, files):
-    root = write(tmp_path / "top" / folder, files | {"pyproject.toml": FILES["pyproject.toml"]})
+    # Only a second target's first figures show what a turn has done to a worker's judgement.
+    second = {f"{source}/size.py": "def size(n):\n    return n + 1\n", "tests/test_size.py": SIZE}
+    root = write(tmp_path / "top" / folder, files | second)
+    write(root, {"pyproject.toml": FILES["pyproject.toml"]})
     repository(tmp_path / "top", {})
-    target = (f"{source}/sign.py", "--python", sys.executable, "--policy", "once", "--json")
+    targets = f"{source}/sign.py", f"{source}/size.py"
+    options = "--python", sys.executable, "--policy", "once", "--json"
 
     def drive(name, *command):
         own = tmp_path / name
         if not own.exists():  # no driver may find what another has measured
-            write(own, {"config.yaml": "{mutation: {workers: 1}, keep: all}"})
+            write(own, {"config.yaml": "{mutation: {workers: 1}, campaign: {workers: 1}}"})
             (own / "cache").symlink_to(home / "cache")
             shutil.rmtree(own / "cache/mutants", ignore_errors=True)
         monkeypatch.setenv("SCATE_HOME", str(own))
-        return scate(*command, *target, cwd=root)
+        return scate(*command, *targets, *options, cwd=root)
 
     def agent(name):
         return "--agent-cmd", scripted(tmp_path / f"{name}-agent", NEW).command
@@ -91,9 +96,12 @@ def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder
     campaign = figures(drive("night", "campaign", "start", "--foreground", *agent("night")))
     drive("step", "step")
     write(root, NEW)
-    assert figures(drive("step", "step")) == campaign == run
-    before, after, _ = run
+    while not json.loads((step := drive("step", "step")).stdout)["done"]:
+        pass
+    assert figures(step) == campaign == run
+    (before, after), (second_before, _) = map(run[0].get, targets)
     assert before["mutants"][0] < after["mutants"][0]
+    assert second_before["mutants"][0] > 0
 
 
 @pytest.mark.parametrize("stored", [{}, {"aliases": ()}], ids=["today", "store format 2"])
