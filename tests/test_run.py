@@ -132,11 +132,9 @@ def test_a_failing_test_goes_back_once_and_may_return_as_a_suspected_bug(tmp_pat
 @pytest.mark.slow
 def test_a_flaky_test_gets_no_second_throw(tmp_path):
     flaky = """
-import pathlib
+import os
 def test_lucky():
-    with (pathlib.Path.home() / "runs").open("a") as runs:
-        runs.write("x")
-        assert average([runs.tell()]) != 2
+    assert average([int(os.environ["PYTHONHASHSEED"])]) != 1
 """
     report, _ = supervise(shop(tmp_path), *[{NEW: IMPORTS + MEMBER + flaky}] * 2)
     assert report.tests == (f"{NEW}::test_member",)
@@ -257,7 +255,8 @@ def test_an_install_is_reported_and_no_test_may_rely_on_it(tmp_path):
         "tests/test_extra.py": "import novel\n" + IMPORTS + AVERAGE,
         str(packages / "novel.py"): "",
     }
-    report, _ = supervise(shop(tmp_path), turn, python=str(tmp_path / "env"))
+    again = {"tests/test_extra.py": turn["tests/test_extra.py"]}
+    report, _ = supervise(shop(tmp_path), turn, again, python=str(tmp_path / "env"))
     assert report.tests == (f"{NEW}::test_member",)
     assert any("novel.py" in note for note in report.notes)
 

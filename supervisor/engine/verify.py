@@ -8,7 +8,7 @@ from scate.supervisor.engine.instruct import Answer
 from scate.supervisor.engine.run import Run
 from scate.supervisor.gates import verify as gates
 from scate.supervisor.gates.context import GateContext
-from scate.supervisor.gates.installs import without_installed
+from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Share
@@ -35,16 +35,16 @@ def verify_changes(
 ) -> Verified:
     """`paths` are where the tree at `root` differs from what has been accepted."""
     run.log.debug("working", doing=f"Checking the new tests for {job.target.label}")
-    ground = ground_of(run, job)
+    since_start = {*installed, *(name for turn in job.turns for name in turn.installed)}
+    ground = replace(ground_of(run, job), installed=since_start)
     draft, refused = read_draft(ground, root, paths)
-    draft, relying = without_installed(ground, draft, installed)
     if installed:
         run.log.warning("the project's environment changed", entries=installed)
     verified = _judged(run, job, ground, draft)
     if _is_worse(job, verified.job):
         # Earlier tests may be improved, not lost. So they come back, and only additions stay.
         verified = _judged(run, job, replace(ground, protected=job.work), draft)
-    return replace(verified, rejected=(*refused, *relying, *verified.rejected))
+    return replace(verified, rejected=(*refused, *refuse_installs(installed), *verified.rejected))
 
 
 def ground_of(run: Run, job: Job) -> GateContext:

@@ -1,12 +1,14 @@
 """What a draft is judged against."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from scate.supervisor.gates.installs import hide_installs
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.source import decode
+from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import source_root
 from scate.supervisor.workspace.workspace import Workspace
 
@@ -30,6 +32,8 @@ class GateContext:
     """The digests of the tests that earlier turns rejected because their result varied."""
     unreliable: set[str] = field(default_factory=set)
     """Existing tests found to fail by themselves now and then. The gates add to it."""
+    installed: Collection[str] = ()
+    """The entries of site-packages that have changed since the run began."""
     _originals: dict[str, bytes | None] = field(default_factory=dict)
 
     def original(self, path: str) -> bytes | None:
@@ -42,6 +46,10 @@ class GateContext:
 
     def original_text(self, path: str) -> str:
         return decode(self.original(path))
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        return hide_installs(self.workspace.launcher, self.workspace.project.python, self.installed)
 
     @cached_property
     def project_modules(self) -> frozenset[str]:

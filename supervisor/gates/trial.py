@@ -15,7 +15,7 @@ from scate.supervisor.model.results import (
     file_of,
     function_of,
 )
-from scate.supervisor.python.suite import PytestSelection, run_tests
+from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
 from scate.supervisor.workspace.copy import Files
 
 EXISTING_TESTS_MAY_SLOW_BY = 5
@@ -84,14 +84,26 @@ class Trial:
 
     @cached_property
     def alone(self) -> dict[str, CaseResult]:
+        """How each test on trial ends by itself."""
+        ran = {test: r for each in self.runs_alone for test, r in each.run.results.items()}
+        lost = Failure("Missing", "", "its id is not the same in every run")
+        return {t: ran.get(t, CaseResult(t, CaseStatus.FAILED, failure=lost)) for t in self.fresh}
+
+    @cached_property
+    def runs_alone(self) -> list[Attempt]:
+        """A run for each file, which forks for each test."""
         by_file, ran = defaultdict(list), self.together.run.results
         for test in self.fresh:
             if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
                 by_file[file_of(test)].append(test)
-        results: dict[str, CaseResult] = {}
+        runs = []
         for path, tests in by_file.items():
-            results |= self._each_alone(replace(self._plan([path]), hash_seed=self._seed(1)), tests)
-        return results
+            plan = replace(self._plan([path]), hash_seed=self._seed(1))
+            runs.append(self.run(replace(plan, only=tests, alone=True)))
+            forked = runs[-1].run
+            unforkable = (t for t in tests if t not in forked.results and t in forked.collected)
+            runs += [self.run(replace(plan, only=[test])) for test in unforkable]
+        return runs
 
     @cached_property
     def shuffled(self) -> list[Attempt]:
@@ -112,7 +124,7 @@ class Trial:
     def run(self, plan: PytestSelection, files: Files | None = None) -> Attempt:
         workspace, files = self.ground.workspace, self.files if files is None else files
         workspace.copy.stage(files)
-        run = run_tests(workspace.launcher, plan)
+        run = run_tests(self.ground.launcher, plan)
         strays = workspace.copy.strays(files)
         return Attempt(plan, run, tuple(p for p in strays if p not in self.ground.baseline.litter))
 
@@ -144,19 +156,18 @@ class Trial:
             skip=_crashed(ground.baseline.results),
             test_timeout=max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest),
             timeout=limits.suite_timeout,
+            watch=self._watch,
         )
 
-    def _each_alone(self, plan: PytestSelection, tests: list[str]) -> dict[str, CaseResult]:
-        forked = self.run(replace(plan, only=tests, alone=True)).run
-        results = dict(forked.results)
-        for test in tests:
-            if test not in results and test in forked.collected:  # it cannot run in a fork
-                results |= self.run(replace(plan, only=[test])).run.results
-        lost = Failure("Missing", "", "its id is not the same in every run")
-        return {
-            test: results.get(test, CaseResult(test, CaseStatus.FAILED, failure=lost))
-            for test in tests
+    @cached_property
+    def _watch(self) -> WriteWatch:
+        baseline, changed = self.ground.baseline, set(self.changed)
+        old = {
+            function_of(t) for t in (*baseline.collected, *self.standing) if file_of(t) in changed
         }
+        return WriteWatch(
+            self.changed, sorted(old), sorted(baseline.changes), sorted(baseline.litter)
+        )
 
     def _seed(self, run: int) -> int:
         return (4 * self.ground.workspace.settings.seed + run) % 2**32

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from scate.supervisor.gates.installs import find_missed_install
 from scate.supervisor.gates.trial import Trial
 from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.work import Rejection
@@ -36,6 +37,8 @@ def _salvaged(trial: Trial, fault: Rejection) -> tuple[str | None, list[Rejectio
     if not saved or saved[0] == text or (has_tests(text) and not has_tests(saved[0])):
         return None, [fault]
     names = [name for name in saved[1] if name.lower().startswith("test")]
+    if not names and find_missed_install(fault, trial.ground.installed):
+        return None, [fault]  # no test names it, so it is imported for its effect on all of them
     return saved[0], [Rejection(f"{path}::{name}", fault.reason) for name in names] or [fault]
 
 

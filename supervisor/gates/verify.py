@@ -1,10 +1,12 @@
 """Runs the gates on a draft, undoing what they reject, until what is left passes them all."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from scate.supervisor.gates import collection, neighbours, soundness
+from scate.supervisor.gates import collection, neighbours, soundness, writes
 from scate.supervisor.gates.additions import only_additions
 from scate.supervisor.gates.context import GateContext
+from scate.supervisor.gates.installs import blame_installs
 from scate.supervisor.gates.trial import Trial
 from scate.supervisor.gates.undo import undo
 from scate.supervisor.model.work import Rejection, Verdict, Work
@@ -15,16 +17,19 @@ Gate = Callable[[Trial], Iterable[Rejection]]
 MOST_ROUNDS = 12
 STAGES: tuple[tuple[Gate, ...], ...] = (
     (collection.files_are_portable,),
+    (writes.check_writes_at_import,),
     (collection.pytest_finishes,),
     (collection.files_load, collection.no_new_hooks),
     (collection.tests_are_found,),
     (
+        writes.check_writes_alone,
         soundness.can_fail,
         soundness.was_not_flaky,
         soundness.bugs_are_founded,
         soundness.passes_alone,
     ),
     (neighbours.spares_existing_tests, neighbours.gives_them_no_failing_cases),
+    (writes.check_writes_in_company,),
     (neighbours.passes_in_any_order,),
     (neighbours.spares_them_when_first,),
     (neighbours.leaves_no_files, neighbours.leaves_no_threads),
@@ -36,7 +41,8 @@ def verify(ground: GateContext, draft: Files) -> Verdict:
     """Leaves the private copy holding exactly what stands."""
     verdict = _sift(ground, draft)
     ground.workspace.copy.stage(verdict.work.files)
-    return verdict
+    rejected = (blame_installs(each, ground.installed) for each in verdict.rejected)
+    return replace(verdict, rejected=tuple(rejected))
 
 
 def _sift(ground: GateContext, files: Files) -> Verdict:

@@ -40,6 +40,23 @@ class CaseResult:
 
 
 @dataclass(frozen=True)
+class FileChange:
+    """What a file on trial did, or tried to do, to a file outside the temporary folders."""
+
+    verb: str
+    path: str
+    """From `~`, from the project's root, or absolute."""
+    key: str
+    """What it has in common with changes of its kind, such as all those to one cache."""
+    needs: str = ""
+    """The file or folder for lack of which it came to nothing."""
+    test: str = ""
+    file: str = ""
+    """With `line`, where it came from if no new test was running, and that is known."""
+    line: int | None = None
+
+
+@dataclass(frozen=True)
 class SuiteRun:
     results: Mapping[str, CaseResult] = field(default_factory=dict)
     """By id, in the order in which they ran."""
@@ -58,6 +75,9 @@ class SuiteRun:
     lingered: bool = False
     """A thread kept the interpreter from exiting after pytest had finished."""
     seconds: float = 0.0
+    changes: tuple[FileChange, ...] = ()
+    own_changes: frozenset[str] = frozenset()
+    """The keys of the changes that the project's own tests made."""
 
 
 def file_of(test: str) -> str:

@@ -19,6 +19,8 @@ class Baseline:
     litter: frozenset[str]
     """Files that the project's own tests leave behind."""
     seconds: float
+    changes: frozenset[str] = frozenset()
+    """The `FileChange.key` of whatever those tests change outside their temporary folders."""
 
     @property
     def failing(self) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.model.survey import Baseline
-from scate.supervisor.python.suite import PytestSelection, run_tests
+from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
 from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
@@ -16,6 +16,7 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
     plan = PytestSelection(
         launcher.test_paths,
         cover=paths,
+        watch=WriteWatch(),
         imports=[(path, module_name(project, path), str(project.root / path)) for path in paths],
     ).patient(limits)
     run = run_tests(launcher, plan)
@@ -42,6 +43,7 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
         run.hooks,
         litter,
         run.seconds,
+        run.own_changes,
     )
 
 

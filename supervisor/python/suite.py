@@ -4,19 +4,35 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from scate.adapters import process
 from scate.adapters.transcript import Redactor
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
-from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, SuiteRun
+from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, FileChange, SuiteRun
 from scate.supervisor.settings.model import TestSettings
+from scate.supervisor.workspace.checkout import CACHES
 from scate.supervisor.workspace.launcher import Launcher
 
 MOST_CRASHES = 12
 LONGEST_CAUSE = 1500
+
+
+@dataclass(frozen=True)
+class WriteWatch:
+    """Asks which files a run changes outside its temporary folders."""
+
+    files: Sequence[str] = ()
+    """The files on trial, whose changes are stopped."""
+    existing: Sequence[str] = ()
+    """The test functions in them that are not on trial."""
+    excused: Sequence[str] = ()
+    """The keys of changes that are no offence."""
+    litter: Sequence[str] = ()
+    """Files in the project that may be written."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,7 @@ class PytestSelection:
     """A path, its module and the user's own file, for each import to be proved."""
     test_timeout: float = 300.0
     timeout: float = 1800.0
+    watch: WriteWatch | None = None
 
     def patient(self, limits: TestSettings) -> "PytestSelection":
         """For tests that are only measured. The limit on one test is meant for judging new ones."""
@@ -121,6 +138,8 @@ def _attempt(
         # With no path, pytest would collect everything.
         args += [f"./{path}" for path in paths] or [f"{launcher.scratch}/home"]
         orders = {**vars(plan), "skip": list(plan.skip), "args": args, "data_file": f"{data}/arcs"}
+        log = Path(data, "changes")
+        orders["watch"] = plan.watch and _describe_watch(launcher, plan, plan.watch, log)
         ended = process.run(
             launcher.command(
                 "-m", "scate_probe.runner", env={"PYTHONHASHSEED": str(plan.hash_seed)}
@@ -130,6 +149,7 @@ def _attempt(
             idle_timeout=plan.test_timeout,
             on_line=lambda line: events.read(redact(line)),
         )
+        changes = _read_changes(log, redact)
     fatal = "" if events.finished and not events.test else _why_it_ended(ended, plan, events)
     fatal = _without_foreign_frames(redact(fatal).replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
     if ended.ending is process.Ending.TIMED_OUT or not fatal or plan.alone:
@@ -145,8 +165,32 @@ def _attempt(
         fatal=fatal,
         lingered=ended.ending is process.Ending.STOPPED and events.threads > 0,
         seconds=ended.seconds,
+        changes=tuple(FileChange(**each) for each in changes if "verb" in each),
+        own_changes=frozenset(each["key"] for each in changes if "verb" not in each),
     )
     return run, events
+
+
+def _describe_watch(
+    launcher: Launcher, plan: PytestSelection, watch: WriteWatch, log: Path
+) -> dict[str, object]:
+    env, scratch = launcher.env, launcher.scratch
+    temporary = [env[name] for name in ("TMPDIR", "PYTHONPYCACHEPREFIX")]
+    temporary += map(str, (log.parent, scratch / "pytest-cache", scratch / "hypothesis"))
+    return vars(watch) | {
+        "root": str(launcher.root),
+        "top": env["SCATE_COPY"],
+        "home": env["HOME"],
+        "temporary": ["/dev", "/proc", *temporary],
+        "caches": CACHES,
+        "log": str(log),
+        "seconds": plan.test_timeout,
+    }
+
+
+def _read_changes(log: Path, redact: Callable[[str], str]) -> list[dict[str, Any]]:
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []  # a kill may cut the last
+    return [json.loads(redact(line)) for line in lines]
 
 
 def _why_it_ended(ended: process.Ended, plan: PytestSelection, events: _Events) -> str:

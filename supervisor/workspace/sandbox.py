@@ -11,6 +11,8 @@ from pathlib import Path
 from scate.supervisor.errors import ScateError
 from scate.supervisor.settings.model import SandboxSettings
 
+TMPDIR = "/tmp/sandboxed"
+"""Not /tmp itself, so that a test's own files can be told from the user's that lie there."""
 HARMLESS_VARIABLES = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME", "SHELL", "CI"),
     *("LD_LIBRARY_PATH", "DYLD_*", "SSL_CERT_*", "OPENBLAS_*", "OMP_*", "MKL_*"),
@@ -39,6 +41,7 @@ class Sandbox:
         words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         mounts = (
             [("--tmpfs", folder) for folder in emptied]
+            + [("--dir", TMPDIR)]
             + [("--ro-bind-try", path, path) for path in sorted(hidden - set(emptied))]
             + [("--bind", str(path), str(path)) for path in writable]
             + [("--ro-bind-try", str(path), str(path)) for path in frozen]

@@ -22,6 +22,7 @@ from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.overlay import COVERAGE, coverage_overlay, overlay
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.sandbox import (
+    TMPDIR,
     Sandbox,
     find_sandbox,
     folders_on_the_way,
@@ -151,7 +152,7 @@ class Workspace:
             "SCATE_COPY": top,
             "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
             "HOME": str(scratch / "home"),
-            "TMPDIR": "/tmp" if self.sandbox.bubblewrap else str(scratch / "tmp"),
+            "TMPDIR": TMPDIR if self.sandbox.bubblewrap else str(scratch / "tmp"),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*map(str, path), *inherited])),
             "PYTHONUSERBASE": python.user_base,
             "PYTHONPYCACHEPREFIX": str(self.copy.bytecode),

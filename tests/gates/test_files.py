@@ -7,7 +7,6 @@ import pytest
 
 from scate.supervisor.gates.additions import only_additions
 from scate.supervisor.gates.context import GateContext
-from scate.supervisor.gates.installs import without_installed
 from scate.supervisor.gates.paths import MOST_FILES, read_draft
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.source import decode, encode
@@ -80,35 +79,6 @@ def test_a_file_of_nothing_but_tampering_goes_and_an_empty_one_stays(ground):
     kept, rejected = only_additions(ground, files)
     assert kept == {"tests/__init__.py": b""}
     assert [each.what.partition("::")[0] for each in rejected] == ["tests/conftest.py"]
-
-
-@pytest.mark.parametrize(
-    ("line", "stays"),
-    [
-        ("import six", False),
-        ("import os as system, six", False),
-        ("def helper():\n    from six.moves import range", False),
-        ("import sixty", True),
-        ("from shop import six", True),
-        ("# import six", True),
-        ("importlib.reload(cart)", True),
-    ],
-)
-def test_a_file_that_imports_what_the_agent_installed_goes(line, stays):
-    draft = {NEW: line.encode()}
-    files, rejected = without_installed(GateContext(None, None, {}), draft, ["six.py", "lib"])
-    assert files == (draft if stays else {})
-    assert [each.what for each in rejected] == ["six.py", "lib", *([] if stays else [NEW])]
-
-
-def test_such_a_file_falls_back_to_its_accepted_version():
-    accepted = {NEW: b"import os", "tests/test_b.py": b"import six"}
-    ground, draft = (
-        GateContext(None, None, {}, accepted=Work(accepted)),
-        accepted | {NEW: b"import six"},
-    )
-    assert without_installed(ground, draft, ["six"])[0] == accepted
-    assert without_installed(ground, draft, []) == (draft, [])
 
 
 @pytest.mark.parametrize(

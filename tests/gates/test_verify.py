@@ -221,11 +221,8 @@ def test_a_test_may_not_depend_on_order_or_hash_seed(ground):
 
 def test_a_test_that_fails_on_its_fifth_run_is_rejected(ground):
     tests = """
-        import pathlib
-        def test_tires():
-            with (pathlib.Path.home() / "runs").open("a") as runs:
-                assert runs.tell() < price(1) - 6
-                runs.write("x")
+        import os
+        def test_tires(): assert price(int(os.environ["PYTHONHASHSEED"])) < 40
     """
     work, rejected = judge(ground, beside_a_sound_test(tests))
     assert (set(work.tests), names(rejected)) == ({SOUND}, {"test_tires"})

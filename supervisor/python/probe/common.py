@@ -9,10 +9,13 @@ import resource
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     import pytest
 
 MEGABYTE = 1 << 20
 LARGEST_FILE_MB = 512
+LONGEST_ID = 100
 ALIASES = json.loads(os.environ.get("SCATE_ALIASES", "{}"))  # now, since a test may clear it
 
 
@@ -27,6 +30,28 @@ def with_aliases(text: str) -> str:
     for path, alias in ALIASES.items():
         text = text.replace(path, alias).replace(_escape(path), _escape(alias))
     return text
+
+
+def pytest_make_parametrize_id(val: object) -> str | None:
+    """A hook, since pytest drops a long text from an id, and a path's length varies by copy."""
+    if (
+        isinstance(val, str)
+        and val != (aliased := with_aliases(val))
+        and len(aliased) <= LONGEST_ID
+    ):
+        return _escape(aliased)
+    return None
+
+
+def run_in_fork(work: Callable[[], object]) -> bool:
+    """Do some work in a fork, and say whether it returned something true."""
+    child, status = os.fork(), 0
+    if child == 0:
+        try:
+            status = 1 if work() else 0
+        finally:
+            os._exit(status)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
 
 
 def _escape(path: str) -> str:

@@ -71,12 +71,12 @@ class MutationServer:
             intercept(self.setup["path"], self._load)  # first, for pytest may import the target
             import pytest
 
-            from .common import limit_memory
+            from . import common
             from .mutation_plugin import TrialPlugin
 
-            limit_memory(self.setup["memory_mb"])
+            common.limit_memory(self.setup["memory_mb"])
             try:
-                pytest.main(self.setup["args"], plugins=[TrialPlugin(self)])
+                pytest.main(self.setup["args"], plugins=[TrialPlugin(self), common])
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             sys.stderr.flush()

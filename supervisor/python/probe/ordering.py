@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import gc
-import os
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from typing import Any
 
 import pytest
@@ -14,8 +14,8 @@ from .common import node_id
 
 
 class Ordering:
-    def __init__(self, root: str, plan: dict[str, Any]) -> None:
-        self.root, self.plan = root, plan
+    def __init__(self, root: str, plan: dict[str, Any], run_alone: Callable[..., object]) -> None:
+        self.root, self.plan, self.run_alone = root, plan, run_alone
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
@@ -39,13 +39,9 @@ class Ordering:
             return True  # threads do not survive a fork, so scate starts a process for each test
         gc.freeze()  # or each child's collector would copy the whole heap
         for item in session.items:
-            child = os.fork()
-            if child == 0:
-                try:
-                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
-                finally:
-                    os._exit(0)
-            os.waitpid(child, 0)
+            self.run_alone(
+                partial(item.config.hook.pytest_runtest_protocol, item=item, nextitem=None)
+            )
         return True
 
 

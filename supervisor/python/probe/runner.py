@@ -8,20 +8,25 @@ import json
 import os
 import sys
 import threading
+from functools import partial
 from typing import Any
 
 import pytest
 
+from . import common
+from .home import HomeWatch
 from .imports import import_problem, loaded_files
 from .ordering import Ordering
 from .outcomes import Emit, Outcomes
 
 
-class Session:
-    """Reports what is known only once every test has run."""
+class RunFacts:
+    """A pytest plugin that traces coverage, and reports what is known once all tests have run."""
 
-    def __init__(self, root: str, plan: dict[str, Any], emit: Emit) -> None:
-        self.root, self.plan, self.emit = root, plan, emit
+    def __init__(
+        self, root: str, plan: dict[str, Any], emit: Emit, watch: HomeWatch | None
+    ) -> None:
+        self.root, self.plan, self.emit, self.watch = root, plan, emit, watch
         self.tracer, self.untraced = None, set(plan["untraced"])
         if plan["cover"]:
             tracing = importlib.import_module(".tracing", __package__)
@@ -45,6 +50,8 @@ class Session:
         for path, module, original in self.plan["imports"]:
             expected = os.path.realpath(os.path.join(self.root, path))
             self.emit("importing")
+            if self.watch and expected not in loaded:
+                self.watch.stop()  # what this import changes, the project's own suite does not
             if problem := import_problem(module, expected, original, loaded):
                 self.emit("unusable", path=path, reason=problem[:1000])
         self.emit("finished", hooks=self._hooks(session.config))
@@ -75,10 +82,21 @@ def main() -> None:
     def emit(event: str, **facts: object) -> None:
         events.write(dumps({"event": event, **facts}, ensure_ascii=False) + "\n")
 
-    session = Session(root, plan, emit)
+    def mute() -> None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), events.fileno())
+
+    watch = HomeWatch(plan["watch"]) if plan["watch"] else None
+    facts = RunFacts(root, plan, emit, watch)
+    ordering = Ordering(
+        root, plan, partial(watch.run_alone, mute=mute) if watch else common.run_in_fork
+    )
+    plugins = [common, facts, ordering, Outcomes(root, emit, facts.switch), *filter(None, [watch])]
     sys.argv = ["pytest", *plan["args"]]
-    plugins = [session, Ordering(root, plan), Outcomes(root, emit, session.switch)]
+    if watch:
+        watch.start()
     status = pytest.main(plan["args"], plugins=plugins)
+    if watch:
+        watch.is_exiting = True  # an `atexit` handler may be the work of any file on trial
     emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)
     sys.exit(status)
 
