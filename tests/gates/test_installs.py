@@ -15,7 +15,7 @@ def distribution(name, files):
     return files | info | {f"{name}-2.dist-info/RECORD": "\n".join([*files, *info])}
 
 
-def test_only_the_tests_that_rely_on_it_are_rejected(tmp_path):
+def test_only_the_tests_that_rely_on_it_are_rejected(tmp_path, plugins):
     python = environment(tmp_path / "venv")
     site = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "venv"}))
     upgraded = distribution("old", {"old.py": "ONE = 1"})
