@@ -14,7 +14,7 @@ from pathlib import Path
 from releases import fetch
 
 from scate.supervisor.gates.can_fail import unsound_tests
-from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import parse
 
 PROJECTS = ("jinja2==3.1.6", "cachetools==5.5.2", "sqlparse==0.5.3")
@@ -33,7 +33,7 @@ def report(title: str, folder: Path, package: str) -> tuple[int, int]:
     for path, text in sorted(files.items()):
         if not Path(path).name.startswith("test") or not (source := parse(text)):
             continue
-        total += len(Outline(source.tree).tests())
+        total += len(PytestOutline(source.tree).tests())
         helpers = {other: code for other, code in files.items() if other != path}
         unsound = unsound_tests(text, project_modules=[package], target_module="", helpers=helpers)
         refusals += [f"  {path}::{name}: {why.partition(':')[0]}" for name, why in unsound.items()]

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from scate.adapters.base import AgentOptions, Outcome, Reply, Request, Workplace
 from scate.supervisor.model.results import file_of
-from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.outline import PytestOutline
 from simulation import characters
 from simulation.measure import pool_of
 from simulation.pool import Pool, name_of, only
@@ -75,7 +75,7 @@ def _files(pool: Pool, written: list[str], draft: Draft) -> dict[str, str]:
 
 def _spoiled(text: str, faults: Mapping[str, str]) -> str:
     """Each of these tests begins with its faulty statement."""
-    outline, lines = Outline(ast.parse(text)), text.split("\n")
+    outline, lines = PytestOutline(ast.parse(text)), text.split("\n")
     starts = {outline.definitions(name)[-1].body[0]: fault for name, fault in faults.items()}
     for first in sorted(starts, key=lambda statement: -statement.lineno):
         row = min(node.lineno for node in (first, *getattr(first, "decorator_list", ())))

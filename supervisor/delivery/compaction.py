@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.edit.names import identifiers
+from scate.supervisor.python.edit.names import find_identifiers
 from scate.supervisor.python.edit.prune import prune_unused
 from scate.supervisor.python.edit.remove import has_tests, remove_tests
 from scate.supervisor.python.observer import Observer
@@ -36,7 +36,7 @@ def _without_unused_helpers(observer: Observer, files: Files) -> dict[str, bytes
                 del files[path]
                 continue
         if file.suffix == ".py":
-            used = set().union(*map(identifiers, others))
+            used = set().union(*map(find_identifiers, others))
             text = prune_unused(decode(files[path]), decode(original), used)
             files[path] = encode(text, like=files[path])
             if files[path] == original or not text.strip():

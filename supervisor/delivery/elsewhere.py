@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from scate.supervisor.gates.soundness import why
+from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
@@ -53,5 +53,5 @@ def _failure_on(
     ]
     if not failing:
         return ""
-    reason = why(results.get(failing[0])).splitlines()[0][:200]
+    reason = describe_result(results.get(failing[0])).splitlines()[0][:200]
     return f"{len(failing)} of {len(work.tests)} do not pass, such as {failing[0]} ({reason})"

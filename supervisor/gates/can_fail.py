@@ -17,7 +17,7 @@ from scate.supervisor.gates.reach import Code, Library
 from scate.supervisor.gates.tautologies import Constants, truth
 from scate.supervisor.python.edit.effects import EXITS
 from scate.supervisor.python.edit.names import argument, last_name, literal, mentions
-from scate.supervisor.python.edit.outline import Outline, function_name, is_implicit
+from scate.supervisor.python.edit.outline import PytestOutline, function_name, is_implicit
 from scate.supervisor.python.source import Function, flattened, parse
 
 NO_ASSERTION = "It has no assertion: assert on what the code returns, raises or changes."
@@ -52,7 +52,7 @@ def unsound_tests(
     source = parse(text)
     if source is None:
         return {}
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     reader = _Reader(Library(helpers), project_modules, target_module)
     reasons = {
         name: reader.refusal(Code(test, outline, outline.scopes(name)[-1]), name)
@@ -67,7 +67,7 @@ def reason_for(name: str, unsound: Mapping[str, str], text: str) -> str | None:
         return unsound.get(function_name(name))
     if (source := parse(text)) is None:
         return None
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     definitions = outline.definitions(name)
     return next((unsound.get(key) for key, node in outline.named if node in definitions), None)
 
@@ -231,7 +231,7 @@ def _mentions_raise(helpers: Collection[Code]) -> bool:
     return any(isinstance(n, ast.Raise) for helper in helpers for n in ast.walk(helper.function))
 
 
-def _mark_refusal(mark: ast.expr, outline: Outline) -> str:
+def _mark_refusal(mark: ast.expr, outline: PytestOutline) -> str:
     kind = outline.names.callee(mark).removeprefix("pytest.mark.").removeprefix("unittest.")
     call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
     holds = _holds(call)
@@ -256,7 +256,7 @@ def _holds(mark: ast.Call) -> bool | None:
     return True if condition is None else None if is_code else truth(condition)
 
 
-def _expects_something(mark: ast.expr, outline: Outline) -> bool:
+def _expects_something(mark: ast.expr, outline: PytestOutline) -> bool:
     """Whether the mark itself makes the test fail when the code behaves otherwise."""
     callee = outline.names.callee(mark)
     if not isinstance(mark, ast.Call):

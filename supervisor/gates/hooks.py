@@ -15,7 +15,7 @@ from scate.supervisor.python.edit.names import (
     mentions,
     strings,
 )
-from scate.supervisor.python.edit.outline import Outline, name_of
+from scate.supervisor.python.edit.outline import PytestOutline, name_of
 from scate.supervisor.python.edit.prune import prune_orphans, without
 from scate.supervisor.python.edit.salvage import with_dependents
 from scate.supervisor.python.source import Definition, Function, flattened, parse
@@ -66,7 +66,7 @@ def strip_tampering(
     source, undone = readable_part(text, original)
     if source is None or (users := parse(original)) is None:
         return Merge(original, tuple(undone))
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     inspector = _Inspector(outline, conftest, project_modules)
     old = {key for _, key, _ in _units(users.tree.body, "")}
     new = {node: name for node, key, name in _units(source.tree.body, "") if key not in old}
@@ -98,7 +98,7 @@ def _units(body: list[ast.stmt], prefix: str) -> Iterator[tuple[ast.AST, str, st
 
 
 class _Inspector:
-    def __init__(self, outline: Outline, conftest: bool, project: Collection[str]) -> None:
+    def __init__(self, outline: PytestOutline, conftest: bool, project: Collection[str]) -> None:
         self.outline = outline
         self.names = outline.names
         self.conftest = conftest

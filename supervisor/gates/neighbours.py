@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scate.supervisor.gates.blame import culprits, guilty_file, guilty_tests
-from scate.supervisor.gates.soundness import digest, same_way, why
+from scate.supervisor.gates.soundness import describe_result, digest, same_way
 from scate.supervisor.gates.trial import Attempt, Trial
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.work import Rejection
@@ -54,7 +54,7 @@ def passes_in_any_order(trial: Trial) -> Iterator[Rejection]:
             unsteady = [test for test in unsteady if not _differs(trial, test, again)]
         for test in unsteady:
             problem = "its result changes from run to run, or with the order or the hash seed"
-            reason = f"{problem}: {why(attempt.run.results.get(test))}"
+            reason = f"{problem}: {describe_result(attempt.run.results.get(test))}"
             yield Rejection(test, reason, flaky=digest(trial, test))
         return
 
@@ -103,7 +103,7 @@ def _harm(trial: Trial, before: CaseResult, now: CaseResult | None) -> str:
     if now is None:
         return "no longer runs"
     if now.status is not before.status:
-        return f"now ends otherwise: {why(now)}"
+        return f"now ends otherwise: {describe_result(now)}"
     if now.fixtures != before.fixtures and before.id in trial.ground.baseline.results:
         return "now gets other fixtures: keep autouse fixtures in your own test files"
     return ""

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from scate.supervisor.python.edit.names import free_names, last_name, parameters, strings
-from scate.supervisor.python.edit.outline import Outline, Scope
+from scate.supervisor.python.edit.outline import PytestOutline, Scope
 from scate.supervisor.python.source import Definition, Function, parse
 
 
 @dataclass(frozen=True)
 class Code:
     function: Function
-    outline: Outline
+    outline: PytestOutline
     scope: Scope
     """The class through which it is reached, or its module."""
 
@@ -24,7 +24,7 @@ class Library:
 
     def __init__(self, helpers: Mapping[str, str]) -> None:
         self.helpers = helpers
-        self._outlines: dict[str, Outline | None] = {}
+        self._outlines: dict[str, PytestOutline | None] = {}
         self._paths: dict[str, list[str]] = {}
         self._modules = {
             part.removesuffix(".py") for path in helpers for part in PurePosixPath(path).parts
@@ -55,7 +55,7 @@ class Library:
             wanted = [name for name in wanted if name not in code.outline.parametrized(mark)]
         return [found for name in wanted for found in self._fixture(name, code.outline)]
 
-    def _fixture(self, name: str, home: Outline) -> list[Code]:
+    def _fixture(self, name: str, home: PytestOutline) -> list[Code]:
         for outlines in ([home], self._defining(name)):
             found = [
                 Code(node, outline, _owner(outline, path))
@@ -67,7 +67,7 @@ class Library:
                 return found
         return []
 
-    def _named(self, node: ast.expr, home: Outline) -> list[Code]:
+    def _named(self, node: ast.expr, home: PytestOutline) -> list[Code]:
         dotted = home.names.dotted(node)
         module, _, name = dotted.rpartition(".")
         if dotted in home.names.definitions or dotted in home.names.values:
@@ -78,7 +78,7 @@ class Library:
             return []
         return [code for outline in self._defining(name) for code in _top_level(outline, name)]
 
-    def _methods(self, name: str, home: Outline) -> list[Code]:
+    def _methods(self, name: str, home: PytestOutline) -> list[Code]:
         return [
             Code(node, outline, _owner(outline, path))
             for outline in (home, *self._defining(name))
@@ -86,20 +86,20 @@ class Library:
             if path.endswith(f"::{name}") and isinstance(node, Function)
         ]
 
-    def _defining(self, name: str) -> Iterator[Outline]:
+    def _defining(self, name: str) -> Iterator[PytestOutline]:
         for path in self._paths.get(name, ()):
             if path not in self._outlines:
                 source = parse(self.helpers[path])
-                self._outlines[path] = Outline(source.tree) if source else None
+                self._outlines[path] = PytestOutline(source.tree) if source else None
             if outline := self._outlines[path]:
                 yield outline
 
 
-def _owner(outline: Outline, path: str) -> Scope:
+def _owner(outline: PytestOutline, path: str) -> Scope:
     return (outline.scopes(path) or [outline.tree])[-1]
 
 
-def _top_level(outline: Outline, name: str) -> Iterator[Code]:
+def _top_level(outline: PytestOutline, name: str) -> Iterator[Code]:
     """A function, a class's methods, or those behind `name = partial(helper, ...)`."""
     value = outline.names.values.get(name)
     for referred in sorted(free_names(value)) if value else [name]:

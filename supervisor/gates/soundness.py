@@ -8,7 +8,7 @@ from scate.supervisor.gates.can_fail import reason_for, unsound_tests
 from scate.supervisor.gates.trial import Trial
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.work import Rejection
-from scate.supervisor.python.edit.remove import source_of
+from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
 
 SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError", "SyntaxError"}
@@ -38,7 +38,7 @@ def passes_alone(trial: Trial) -> Iterator[Rejection]:
         elif together.status is CaseStatus.SKIPPED:
             yield Rejection(test, f"it is skipped here ({together.reason}), so it checks nothing")
         elif together.status is CaseStatus.CRASHED:
-            yield Rejection(test, f"it never finished: {why(together)}")
+            yield Rejection(test, f"it never finished: {describe_result(together)}")
         elif rejection := _alone(trial, together, trial.alone[test]):
             yield rejection
 
@@ -57,7 +57,7 @@ def bugs_are_founded(trial: Trial) -> Iterator[Rejection]:
             yield Rejection(test, reason)
 
 
-def why(result: CaseResult | None) -> str:
+def describe_result(result: CaseResult | None) -> str:
     if result is None:
         return "it was not run"
     if result.failure is None:
@@ -87,13 +87,13 @@ def _alone(trial: Trial, together: CaseResult, alone: CaseResult) -> Rejection |
         return None
     if together.status is not CaseStatus.FAILED:
         problem = "it passed once, but not alone under another hash seed"
-        return Rejection(test, f"{problem}: {why(alone)}", flaky=digest(trial, test))
-    return Rejection(test, f"it fails: {why(alone)}", source=_source(trial, test))
+        return Rejection(test, f"{problem}: {describe_result(alone)}", flaky=digest(trial, test))
+    return Rejection(test, f"it fails: {describe_result(alone)}", source=_source(trial, test))
 
 
 def _source(trial: Trial, test: str) -> str:
     path, _, name = test.partition("::")
-    return source_of(decode(trial.files[path]), name).encode(errors="replace").decode()
+    return extract_test(decode(trial.files[path]), name).encode(errors="replace").decode()
 
 
 def _unfounded(trial: Trial, bug: CaseResult) -> str:
@@ -101,7 +101,7 @@ def _unfounded(trial: Trial, bug: CaseResult) -> str:
         return "a suspected bug needs xfail(strict=True, reason=...), and must really run"
     in_test = trial.ground.workspace.project.is_test_side(bug.failure.place.rpartition(":")[0])
     if bug.failure.kind in SLIPS and (in_test or not bug.failure.place):
-        return f"it fails by a slip of its own, not by a bug: {why(bug)}"
+        return f"it fails by a slip of its own, not by a bug: {describe_result(bug)}"
     coverage = trial.together.run.coverage
     for path, spans in trial.ground.spans.items():
         lines = coverage[path].lines_of([bug.id]) if path in coverage else ()

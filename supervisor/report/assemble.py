@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from scate.supervisor.arms.planner.model import PlanAttempt
 from scate.supervisor.delivery.handover import Handover
 from scate.supervisor.engine.run import Run
-from scate.supervisor.gates.soundness import why
+from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model import reports as summary
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job, JudgedTurn, Stop
@@ -98,7 +98,9 @@ def target_report(
         after,
         tuple(_turn(turn, shown) for turn in job.turns),
         tuple(
-            summary.SuspectedBug(shown(test), bug.reason, why(bug), _broken(shown(test), standings))
+            summary.SuspectedBug(
+                shown(test), bug.reason, describe_result(bug), _broken(shown(test), standings)
+            )
             for test, bug in final.work.bugs.items()
             if function_of(test) in found
         ),

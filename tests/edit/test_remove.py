@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scate.supervisor.python.edit.prune import prune_unused
 from scate.supervisor.python.edit.remove import (
+    extract_test,
     has_tests,
     identifiers,
-    prune_unused,
     remove_tests,
-    source_of,
 )
 
 
@@ -272,9 +272,9 @@ def test_has_tests(text, expected):
 
 
 def test_the_source_of_a_case_or_an_inherited_test_is_its_function():
-    assert source_of(INHERITED, "TestX::test_a[1::2]") == "def test_a(self): ...\n"
-    assert source_of(marked("[1]"), "test_a[1]").startswith("@pytest.mark.parametrize")
-    assert source_of(INHERITED, "TestZ::test_a") == ""
+    assert extract_test(INHERITED, "TestX::test_a[1::2]") == "def test_a(self): ...\n"
+    assert extract_test(marked("[1]"), "test_a[1]").startswith("@pytest.mark.parametrize")
+    assert extract_test(INHERITED, "TestZ::test_a") == ""
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

@@ -12,8 +12,8 @@ from scate.supervisor.drivers.campaign.renaming import imported_as_before, renam
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.merge import DEPENDENT, keep_additions
-from scate.supervisor.python.edit.names import bound_names, identifiers
-from scate.supervisor.python.edit.outline import Outline, is_implicit
+from scate.supervisor.python.edit.names import bound_names, find_identifiers
+from scate.supervisor.python.edit.outline import PytestOutline, is_implicit
 from scate.supervisor.python.source import decode, encode, is_imported, parse
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project, is_within
@@ -139,7 +139,7 @@ def _clashes(original: str, earlier: str, own: str) -> Iterator[str]:
         name for name in mine if "::" not in name and theirs.get(name, "") not in ("", mine[name])
     ]
     undone = [name for name, why in keep_additions(earlier, own).undone if why != DEPENDENT]
-    used = {*identifiers(earlier), *(name.rpartition("::")[2] for name in theirs)}
+    used = {*find_identifiers(earlier), *(name.rpartition("::")[2] for name in theirs)}
     for name in (*differing, *undone):
         word = name.rpartition("::")[2]
         if name in mine and name not in existing and word in used and not is_implicit(word):
@@ -149,7 +149,7 @@ def _clashes(original: str, earlier: str, own: str) -> Iterator[str]:
 def _named(text: str) -> dict[str, str]:
     """The code of each definition and assignment, and "" for what is bound in other ways."""
     tree = source.tree if (source := parse(text)) else ast.Module([], [])
-    outline = Outline(tree)
+    outline = PytestOutline(tree)
     code = {name: ast.dump(statement) for name, statement in outline.named}
     fixtures = {outline.fixture_name(each): ast.dump(each) for each in tree.body}
     return (
@@ -174,7 +174,7 @@ def _renamed(start: Start, job: Job, home: str, old: str, new: str) -> Job:
 
 def _fixtures(text: str) -> Collection[str]:
     source = parse(text)
-    return set(map(Outline(source.tree).fixture_name, source.tree.body)) if source else ()
+    return set(map(PytestOutline(source.tree).fixture_name, source.tree.body)) if source else ()
 
 
 def _with_ids(job: Job, old: str, new: str) -> Job:

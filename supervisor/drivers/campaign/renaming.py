@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from scate.supervisor.python.edit.names import Import, alias_name, last_name, parameters
-from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import Definition, Edit, Function, Source, parse
 
 TAKING_NAMES = ("fixture", "usefixtures", "getfixturevalue")
@@ -22,7 +22,7 @@ def renamed(text: str, original: str, old: str, new: str) -> str:
         members = [statement for scope, statement in added if scope == owner]
         edits = [edit for each in members for edit in _in_member(source, each, old, new)]
     else:
-        outline = Outline(source.tree)
+        outline = PytestOutline(source.tree)
         edits = [edit for _, each in added for edit in _in_code(source, outline, each, old, new)]
         edits += _headings(source, [each for scope, each in added if not scope], old, new)
     return source.edited(set(edits))
@@ -62,7 +62,9 @@ def _additions(
             yield scope, statement
 
 
-def _in_code(source: Source, outline: Outline, node: ast.AST, old: str, new: str) -> Iterator[Edit]:
+def _in_code(
+    source: Source, outline: PytestOutline, node: ast.AST, old: str, new: str
+) -> Iterator[Edit]:
     if isinstance(node, Function) and _has_its_own(outline, node, old):
         return
     match node:
@@ -82,7 +84,7 @@ def _in_code(source: Source, outline: Outline, node: ast.AST, old: str, new: str
         yield from _in_code(source, outline, child, old, new)
 
 
-def _has_its_own(outline: Outline, function: Function, name: str) -> bool:
+def _has_its_own(outline: PytestOutline, function: Function, name: str) -> bool:
     """Whether it has a parameter of that name which is not the fixture."""
     is_given = any(name in outline.parametrized(mark) for mark in function.decorator_list)
     takes_fixtures = outline.is_test(function) or outline.fixture(function)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scate.supervisor.gates.paths import LARGEST_FILE
 from scate.supervisor.model.work import Rejection
-from scate.supervisor.python.edit.remove import source_of
+from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.checkout import files_to_copy
@@ -41,7 +41,7 @@ def signature(project: Project, rejection: Rejection) -> str:
     content = _content(project.root / path) if project.is_test_side(path) else b""
     # A change to the user's own lines is the same change, whatever is added round it.
     is_about_all = rejection.line is not None or path not in project.files
-    subject = source_of(decode(content), name) if name else content if is_about_all else None
+    subject = extract_test(decode(content), name) if name else content if is_about_all else None
     # The rest of a reason quotes values and line numbers, which vary.
     kind = re.findall(r"\b[A-Za-z]+\b", rejection.reason)[:3]
     return _digest(ascii((rejection.what, subject, kind)).encode())

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from scate.supervisor.python.analysis.definitions import is_private
 from scate.supervisor.python.edit.names import argument, last_name
-from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import Function, last_line, parse
 
 
@@ -58,7 +58,7 @@ def assertion_quality(text: str) -> dict[str, Quality]:
     source = parse(text)
     if source is None:
         return {}
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     tests = outline.tests()
     for name, node in outline.named:
         if isinstance(node, ast.ClassDef):
@@ -74,7 +74,7 @@ def assertion_quality(text: str) -> dict[str, Quality]:
     return {name: _quality(test, helpers, outline) for name, test in tests.items()}
 
 
-def _quality(test: Function, helpers: dict[str, Function], outline: Outline) -> Quality:
+def _quality(test: Function, helpers: dict[str, Function], outline: PytestOutline) -> Quality:
     lines = last_line(test) - test.lineno + 1
     kinds = list(_kinds(test, helpers, {test}))
     if not kinds:
@@ -137,7 +137,7 @@ def _of_call(call: ast.Call) -> list[_Kind]:
     return [next((kind for ends, kind in _BY_ENDING if name.endswith(ends)), _Kind.RELATION)]
 
 
-def _is_private(node: ast.AST, outline: Outline) -> bool:
+def _is_private(node: ast.AST, outline: PytestOutline) -> bool:
     """Whether this is a private name of other code than the test file's own."""
     if isinstance(node, ast.Attribute) and last_name(node.value) not in ("self", "cls"):
         name = node.attr

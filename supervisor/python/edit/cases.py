@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.python.edit.cut import cut_items
 from scate.supervisor.python.edit.names import argument, bindings, last_name, literal
-from scate.supervisor.python.edit.outline import Outline, Scope
+from scate.supervisor.python.edit.outline import PytestOutline, Scope
 from scate.supervisor.python.source import Edit, Function, Source, indent_of
 
 _MOST_SPELLED_OUT = 1000
@@ -40,7 +40,7 @@ class _Axis:
 
 
 class CaseCutter:
-    def __init__(self, source: Source, outline: Outline, protected: Collection[str]) -> None:
+    def __init__(self, source: Source, outline: PytestOutline, protected: Collection[str]) -> None:
         self.source = source
         self.outline = outline
         self.protected = protected

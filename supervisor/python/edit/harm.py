@@ -13,7 +13,7 @@ from scate.supervisor.python.edit.names import (
     last_name,
     root_of,
 )
-from scate.supervisor.python.edit.outline import Outline, is_implicit
+from scate.supervisor.python.edit.outline import PytestOutline, is_implicit
 from scate.supervisor.python.source import Definition, flattened
 
 _SKIPS = frozenset({"pytest.skip", "pytest.importorskip", "pytest.xfail", "pytest.fail"})
@@ -25,7 +25,7 @@ _OWN_FILE = "Put it in a new test file."
 class Judge:
     """Each method gives the reason to undo an addition, or "" if it may stay."""
 
-    def __init__(self, original: Outline, edited: Outline) -> None:
+    def __init__(self, original: PytestOutline, edited: PytestOutline) -> None:
         self.original = original
         self.edited = edited
         self.taken = bound_names(original.tree.body) | original.uses(original.tree)

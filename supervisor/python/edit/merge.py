@@ -9,7 +9,7 @@ from platform import python_version
 
 from scate.supervisor.python.edit.harm import Judge
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names
-from scate.supervisor.python.edit.outline import Outline, name_of
+from scate.supervisor.python.edit.outline import PytestOutline, name_of
 from scate.supervisor.python.edit.salvage import salvage, with_dependents
 from scate.supervisor.python.source import (
     BOM,
@@ -107,8 +107,8 @@ class _Addition:
 class _Merger:
     def __init__(self, before: Source, after: Source) -> None:
         self.before, self.after = before, after
-        self.outline = Outline(after.tree)
-        self.judge = Judge(Outline(before.tree), self.outline)
+        self.outline = PytestOutline(after.tree)
+        self.judge = Judge(PytestOutline(before.tree), self.outline)
         self.undone: list[tuple[str, str]] = []
         self.additions: list[_Addition] = []
         self.refused: set[ast.AST] = set()

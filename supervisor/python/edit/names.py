@@ -11,7 +11,7 @@ Import = ast.Import | ast.ImportFrom
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def identifiers(text: str) -> set[str]:
+def find_identifiers(text: str) -> set[str]:
     """Every word by which a file might refer to something in another file, fixtures included."""
     source = parse(text)
     return mentions(source.tree) if source else set(re.findall(r"[^\W\d]\w*", text))

@@ -57,7 +57,7 @@ def qualified(scope: Scope, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
             yield from qualified(statement, f"{prefix}{name}::")
 
 
-class Outline:
+class PytestOutline:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.names = Namespace(tree)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scate.supervisor.python.edit.cut import cut_imports, cut_statements
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names, mentions, strings
-from scate.supervisor.python.edit.outline import Outline, is_implicit, name_of
+from scate.supervisor.python.edit.outline import PytestOutline, is_implicit, name_of
 from scate.supervisor.python.source import Definition, Function, Source, parse
 
 # With one of these in a file, any string may be the name of a helper or a fixture.
@@ -92,7 +92,7 @@ def _sweep(source: Source, removable: set[str], original: str, wanted: Iterable[
 
 
 def _parts(source: Source) -> Iterator[_Part]:
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     dynamic = bool(_DYNAMIC & mentions(source.tree))
     for statement in source.tree.body:
         if isinstance(statement, Import):
@@ -124,7 +124,7 @@ def _imported(statement: Import) -> Iterator[_Part]:
         yield _Part(alias, key, frozenset({alias_name(alias)}), frozenset())
 
 
-def _helper_methods(outline: Outline, statement: ast.stmt) -> list[ast.stmt]:
+def _helper_methods(outline: PytestOutline, statement: ast.stmt) -> list[ast.stmt]:
     """The methods of a test class that only this file can be calling."""
     if not isinstance(statement, ast.ClassDef) or not any(map(outline.is_test, statement.body)):
         return []
@@ -139,7 +139,7 @@ def _pieces(node: ast.stmt, helpers: list[ast.stmt]) -> list[ast.AST]:
     return [child for child in ast.iter_child_nodes(node) if child not in helpers]
 
 
-def _uses(outline: Outline, node: ast.AST, dynamic: bool) -> set[str]:
+def _uses(outline: PytestOutline, node: ast.AST, dynamic: bool) -> set[str]:
     """Top-level names and fixtures, and as `.name` whatever may be a method."""
     names = outline.uses(node)
     if dynamic:
@@ -148,7 +148,7 @@ def _uses(outline: Outline, node: ast.AST, dynamic: bool) -> set[str]:
     return names | {f".{name}" for name in names | attributes}
 
 
-def _may_go(outline: Outline, statement: ast.stmt) -> bool:
+def _may_go(outline: PytestOutline, statement: ast.stmt) -> bool:
     name = name_of(statement)
     if not name or is_implicit(name) or name.startswith(_PLUGIN_FIXTURES):
         return False
@@ -161,7 +161,7 @@ def _may_go(outline: Outline, statement: ast.stmt) -> bool:
     return passive and not outline.is_test(statement) and not outline.is_autouse(statement)
 
 
-def _is_collected(outline: Outline, node: ast.ClassDef) -> bool:
+def _is_collected(outline: PytestOutline, node: ast.ClassDef) -> bool:
     foreign = [base for base in outline.foreign_bases(node) if base != "unittest.TestCase"]
     if not node.name.startswith("Test") and not any(
         "test" in base.lower() for base in outline.foreign_bases(node)

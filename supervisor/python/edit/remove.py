@@ -8,12 +8,15 @@ from dataclasses import dataclass
 
 from scate.supervisor.python.edit.cases import CaseCutter
 from scate.supervisor.python.edit.cut import cut_statements
-from scate.supervisor.python.edit.names import identifiers
-from scate.supervisor.python.edit.outline import Outline, function_name, members, name_of, qualified
-from scate.supervisor.python.edit.prune import prune_orphans, prune_unused
+from scate.supervisor.python.edit.outline import (
+    PytestOutline,
+    function_name,
+    members,
+    name_of,
+    qualified,
+)
+from scate.supervisor.python.edit.prune import prune_orphans
 from scate.supervisor.python.source import Edit, Function, Source, indent_of, parse
-
-__all__ = ["Removal", "has_tests", "identifiers", "prune_unused", "remove_tests", "source_of"]
 
 
 @dataclass(frozen=True)
@@ -61,17 +64,17 @@ def has_tests(text: str) -> bool:
     source = parse(text)
     if source is None:
         return False
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     return bool(outline.tests()) or any(
         node.name.startswith("Test") and set(outline.foreign_bases(node)) - {"unittest.TestCase"}
         for node in outline.classes
     )
 
 
-def source_of(text: str, name: str) -> str:
+def extract_test(text: str, name: str) -> str:
     """A test's function with its decorators, dedented; "" if this file does not define it."""
     source = parse(text)
-    if source is None or not (definitions := Outline(source.tree).definitions(name)):
+    if source is None or not (definitions := PytestOutline(source.tree).definitions(name)):
         return ""
     return textwrap.dedent(source.block(source.rows(definitions[-1])))
 
@@ -81,7 +84,7 @@ class _Plan:
         self, source: Source, protected: set[str], collected: Sequence[str], doomed: set[str]
     ) -> None:
         self.source = source
-        self.outline = Outline(source.tree)
+        self.outline = PytestOutline(source.tree)
         self.doomed = doomed
         self.cutter = CaseCutter(source, self.outline, protected)
         self.protected = {node for name, node in self.outline.named if name in protected}

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from scate.supervisor.python.edit.cut import cut_rows
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names
-from scate.supervisor.python.edit.outline import Outline, name_of
+from scate.supervisor.python.edit.outline import PytestOutline, name_of
 from scate.supervisor.python.edit.prune import prune_orphans, without
 from scate.supervisor.python.source import (
     BOM,
@@ -42,7 +42,7 @@ def salvage(
         line = None
     if (source := parse(text)) is None:
         return None
-    outline = Outline(source.tree)
+    outline = PytestOutline(source.tree)
     broken = _at_line(source, line, error) if line else set()
     if not broken and not went:
         return None
@@ -55,7 +55,7 @@ def salvage(
 
 
 def with_dependents(
-    outline: Outline, broken: Collection[ast.AST], lost: Collection[str] = ()
+    outline: PytestOutline, broken: Collection[ast.AST], lost: Collection[str] = ()
 ) -> set[ast.AST]:
     """The broken nodes, and whatever cannot work without them or without the lost names.
 
@@ -84,7 +84,7 @@ def _parts(body: Sequence[ast.stmt], top: bool) -> Iterator[tuple[ast.AST, bool]
             yield from _parts(statement.body, top=False)
 
 
-def _needs(outline: Outline, node: ast.AST) -> set[str]:
+def _needs(outline: PytestOutline, node: ast.AST) -> set[str]:
     if isinstance(node, ast.ClassDef):
         # One test can go alone, but the class is no use without its set-up.
         shared = [
@@ -101,14 +101,14 @@ def _needs(outline: Outline, node: ast.AST) -> set[str]:
     return outline.uses(node) | methods
 
 
-def _gives(outline: Outline, node: ast.AST, top: bool) -> set[str]:
+def _gives(outline: PytestOutline, node: ast.AST, top: bool) -> set[str]:
     if isinstance(node, Import):
         return set()
     names = bound_names([node]) if top else {f".{name}" for name in bound_names([node])}
     return names | {outline.fixture_name(node)} - {""}
 
 
-def _is_emptied(outline: Outline, node: ast.ClassDef, doomed: set[ast.AST]) -> bool:
+def _is_emptied(outline: PytestOutline, node: ast.ClassDef, doomed: set[ast.AST]) -> bool:
     tests = [member for member in node.body if outline.is_test(member)]
     inherits = len(outline.lineage(node)) > 1
     is_base = any(node in outline.lineage(other)[1:] for other in outline.classes)
@@ -131,7 +131,7 @@ def _in_order(source: Source, nodes: set[ast.AST]) -> list[ast.AST]:
     return [node for node, _ in _parts(source.tree.body, top=True) if node in nodes]
 
 
-def _labels(outline: Outline, node: ast.AST) -> list[str]:
+def _labels(outline: PytestOutline, node: ast.AST) -> list[str]:
     if isinstance(node, ast.alias):
         return [alias_name(node)]
     if isinstance(node, ast.stmt) and not name_of(node):

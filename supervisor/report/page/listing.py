@@ -16,7 +16,7 @@ from scate.adapters.transcript import Redactor
 from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.quoting import count
 from scate.supervisor.model.results import file_of
-from scate.supervisor.python.edit.outline import Outline
+from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import decode, parse
 from scate.supervisor.report.account import Account, TargetAccount
 from scate.supervisor.report.page.render import visible
@@ -118,7 +118,7 @@ def bug_sources(account: Account) -> dict[str, str]:
 
 def _definitions(text: str, tests: Iterable[str]) -> Iterator[tuple[str, str]]:
     if source := parse(text):
-        outline = Outline(source.tree)
+        outline = PytestOutline(source.tree)
         for test in tests:
             for node in outline.definitions(test.partition("::")[2])[-1:]:
                 yield test, dedent(source.block(source.rows(node))).rstrip()
