@@ -121,7 +121,8 @@ class Night:
 
     def _note(self) -> None:
         """No accepted turn and no payment may ever go, or change."""
-        now = {*self.bench.rows(ACCEPTED), *self.bench.rows(PAID)}
+        booked = f"{PAID} WHERE cost_source != 'estimated'"  # an estimate gives way to its reply
+        now = {*self.bench.rows(ACCEPTED), *self.bench.rows(booked)}
         assert self.seen <= now, self.seen - now
         self.seen = now
 

@@ -19,11 +19,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.base import Outcome, Reply
-from scate.policies.base import CaseResult as Earned
 from scate.policies.base import Choice, Option, Situation
+from scate.policies.base import Result as Earned
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
-from scate.supervisor.model.job import Job, JudgedTurn, Stop
+from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, MutantSite
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.reports import RunReport
@@ -33,7 +33,7 @@ from scate.supervisor.model.run import RunHeader
 from scate.supervisor.model.serial import to_json
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.model.turn import Cost
+from scate.supervisor.model.turn import Cost, JudgedTurn
 from scate.supervisor.model.work import FinalTests, Rejection, Work
 from scate.supervisor.report.assemble import target_report
 from scate.supervisor.report.curve import FEATURES
@@ -101,12 +101,13 @@ def take_turns(store: Store, job: Job) -> Job:
     for step in range(TURNS):
         features = dict.fromkeys(FEATURES.values(), 0.4 + step / 10)
         situation = Situation(features, tuple(Option(arm, 1) for arm in weights), (), 0.05)
-        number = store.begin_turn(RUN, job, "made up", situation, weights, Choice("continue", 0.8))
-        store.add_reply(RUN, number, INSTRUCTION, Reply(Outcome.DONE), Cost(0.1, "reported"), "")
+        store.begin_turn(RUN, job, "made up", situation, weights, Choice("continue", 0.8))
+        call = store.open_call(RUN, job.target.label, INSTRUCTION, 0, is_question=False)
+        store.close_call(call, Reply(Outcome.DONE), Cost(0.1, "reported"), "")
         kept = tuple(job.own.tests)[step::TURNS]
         turn = JudgedTurn(Earned("continue", 9, 0.1), 0.8, 0.35, "done", kept, rejected)
         job = replace(job, turns=(*job.turns, turn))
-        store.end_turn(RUN, number, job, Gain())
+        store.end_turn(RUN, job, Gain())
     return job
 
 

@@ -174,13 +174,7 @@ def test_no_source_outside_an_arm_names_it(name):
         if file.suffix != ".pyc" and not file.is_relative_to(own) and file.stem != name
         if re.search(rf"\b{name}\b", file.read_text())
     }
-    assert naming - STILL_NAMING_ARMS == {"supervisor/plugins.py"}
-
-
-STILL_NAMING_ARMS = {
-    "supervisor/arms/carry_on.py",
-    *(f"supervisor/engine/{each}.py" for each in ("consult", "instruct", "learn", "requirements")),
-}
+    assert naming - {"supervisor/store/upgrade.py"} == {"supervisor/plugins.py"}
 
 
 def test_naming_a_policy_loads_no_library_that_it_does_not_need_yet():

@@ -29,20 +29,20 @@ def learner_of(store):
     return store.db.execute("SELECT learner FROM turns WHERE learnable ORDER BY id").fetchone()[0]
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_store_of_each_format_opens_whole(home, version):
     with store_from(home, (DATA / f"store-format-{version}.sql").read_text()) as store:
         (finished,), (under_way,), *_ = store.db.execute("SELECT id FROM runs ORDER BY started")
         (job,) = store.jobs(finished)
         (turn,) = store.history(learner_of(store))
         report, session = store.report(finished), store.session(Path("/shop"))
-        workspace, header, survey = store.open_run(under_way)
+        (_, header, survey), (waiting,) = store.open_run(under_way), store.jobs(under_way)
 
     assert b"def test_member" in job.own.files[NEW]
     assert job.turns[0].rejected[0].what == f"{NEW}::test_wrong"
     assert (turn.result.kept, turn.result.gain > 0) == (2, True)
     assert report.targets[0].suspected_bugs[0].test == f"{NEW}::test_empty"
-    assert (session.run, session.pending.choice.arm in workspace.settings.arms) == (under_way, True)
+    assert (session.run, waiting.turn.choice.arm in header.settings["arms"]) == (under_way, True)
     assert (header.agent, survey.targets[0]) == ("someone", job.target)
 
 

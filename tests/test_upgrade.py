@@ -128,7 +128,6 @@ def test_a_paused_campaign_whose_daemon_is_gone_goes_on(state, tmp_path):
     assert report["cost_usd"] == pytest.approx(paid)
 
 
-@pytest.mark.xfail(strict=True, reason="there is no `scate run --resume` yet")
 @each_release("run")
 def test_a_killed_run_goes_on(state, tmp_path):
     root, earlier = state

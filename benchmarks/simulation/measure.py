@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from scate.supervisor.engine.prepare import private_site
+from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
@@ -48,16 +48,16 @@ def pool_of(subject: Subject) -> Pool:
     file = cache() / f"{subject.name}.json"
     if not file.exists():
         print(f"Measuring {subject.name}", file=sys.stderr)
-        with observing(subject.bare(), subject.path, subject.release().python) as site:
-            file.write_text(to_json(measure(*site, subject.withheld())))
+        with observing(subject.bare(), subject.path, subject.release().python) as new:
+            file.write_text(to_json(measure(*new, subject.withheld())))
     return from_json(Pool, file.read_text())
 
 
 @contextmanager
 def observing(project: Path, path: str, python: Path) -> Iterator[tuple[Observer, Target]]:
     settings = Settings.model_validate({**SETTINGS, "python": str(python)})
-    with private_site(project, [path], settings, None) as site:
-        found, observer = site.surveyed()
+    with temporary_workspace(project, [path], settings, None) as new:
+        found, observer = new.survey()
         yield observer, observer.target(found.targets[0])
 
 

@@ -2,31 +2,28 @@
 
 import ast
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
-from typing import cast
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies import base as policies
-from scate.policies.base import STOP, Experience, Policy, Result, Situation
+from scate.policies.base import STOP, Choice, Experience, Policy, Result, Situation
 from scate.supervisor.arms.base import Arm, Context, Offer
 from scate.supervisor.arms.instruction import render
 from scate.supervisor.arms.registry import load_arms
-from scate.supervisor.engine.brief import brief_for
-from scate.supervisor.engine.choose import choose
-from scate.supervisor.engine.instruct import Answer
-from scate.supervisor.engine.learn import learn
-from scate.supervisor.engine.run import Run
+from scate.supervisor.engine import choose
+from scate.supervisor.engine.audience import Audience
+from scate.supervisor.engine.learn import score_turn
 from scate.supervisor.engine.verify import Verified
 from scate.supervisor.model import results
 from scate.supervisor.model.coverage import IMPORT
-from scate.supervisor.model.job import Job, Stop
+from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.observation import Figures, Observation, figures_of
 from scate.supervisor.model.target import Target, TargetSpec
+from scate.supervisor.model.turn import Turn
 from scate.supervisor.model.work import Rejection, Work
 from scate.supervisor.python.mutation.generate import draw_sample
 from scate.supervisor.python.mutation.jobs import site_of
@@ -35,8 +32,6 @@ from simulation.characters import Character
 from simulation.measure import SETTINGS
 from simulation.pool import Pool, name_of
 from simulation.writer import Draft, write
-
-SESSION = "replayed"
 
 
 @dataclass(frozen=True)
@@ -71,6 +66,7 @@ class Replay:
         self._starts: dict[tuple[str, int], Position] = {}
         self._root, self._existing = root, pool.sufficient() if finished else ()
         self._settings = Settings.model_validate({**SETTINGS, **settings})
+        self._worth = self._settings.reward.worth_usd
         self._arms = tuple(map(_Remembering, load_arms(self._settings.arms)))
 
     def play(
@@ -99,22 +95,24 @@ class Replay:
         return self._position(self._measured(job, self._existing), self._existing)
 
     def _position(self, job: Job, tests: tuple[str, ...]) -> Position:
-        steering = _Steering(STOP)
-        run = self._run(steering)
-        choose(run, job, run.observe(job))
+        offers, situation = self._offers(job), None
+        if offers and not choose.find_limit(job, self._settings):
+            situation = choose.describe_situation(job, self._observe(job), offers, self._worth)
         light = replace(job, coverage=self.pool.before, mutants=(), own=Work())
-        return Position(light, tests, figures_of(job.coverage, job.mutants), steering.situation)
+        return Position(light, tests, figures_of(job.coverage, job.mutants), situation)
 
     def _turn(self, position: Position, arm: str, character: Character, seed: int) -> Position:
-        run, job = self._run(_Steering(arm)), self._measured(position.job, position.tests)
-        decision = choose(run, job, run.observe(job))
-        assert not isinstance(decision, Stop)
-        text = render(decision.offer, brief_for(run, job, job.session))
+        job = self._measured(position.job, position.tests)
+        offer = self._offers(job)[arm]
+        text = render(offer, Audience().write_brief(job, self._target, is_new_session=False))
         draft = write(character, self.pool, position.tests, text, seed, len(job.turns))
         tests = (*position.tests, *draft.sound)
-        answer = Answer(Reply(Outcome.DONE), draft.cost_usd, SESSION)
+        turn = Turn(Choice(arm, 1.0), "replayed", offer=offer, reply=Reply(Outcome.DONE))
+        job = replace(job, pending=turn)
         verified = Verified(self._measured(job, tests), self._rejections(draft))
-        return self._position(learn(run, job, decision, answer, verified), tests)
+        observations = self._observe(job), self._observe(verified.job)
+        job, _ = score_turn(job, verified, observations, draft.cost_usd, self._worth)
+        return self._position(job, tests)
 
     def _measured(self, job: Job, tests: Sequence[str]) -> Job:
         pool, cases = self.pool, self.pool.cases_of(set(tests))
@@ -141,26 +139,12 @@ class Replay:
             for case in self.pool.cases_of({*draft.failing, *draft.flaky})
         )
 
-    def _run(self, policy: Policy) -> Run:
-        """All that the steps ask of a run, without its files, its store or its budget."""
-        target = self._target
-        run = SimpleNamespace(
-            id=SESSION,
-            settings=self._settings,
-            arms=self._arms,
-            policy=policy,
-            can_afford_a_turn=True,
-            observe=lambda job: Observation(target, job.coverage, job.mutants),
-            observer=SimpleNamespace(target=lambda wanted: target),
-            workspace=SimpleNamespace(
-                copy=SimpleNamespace(root=self._root, stage=_nothing),
-                project=SimpleNamespace(test_folders=()),
-            ),
-            header=SimpleNamespace(learner=SESSION),
-            store=SimpleNamespace(history=lambda _: [], begin_turn=_nothing, end_turn=_nothing),
-            log=SimpleNamespace(info=_nothing),
-        )
-        return cast(Run, run)
+    def _offers(self, job: Job) -> dict[str, Offer]:
+        context = choose.make_context(job, self._observe(job), self._root, ())
+        return choose.collect_offers(self._arms, job, context)
+
+    def _observe(self, job: Job) -> Observation:
+        return Observation(self._target, job.coverage, job.mutants)
 
     @cached_property
     def _target(self) -> Target:
@@ -179,18 +163,6 @@ class Replay:
         return {path: text.encode() for path, text in self.pool.files.items()}
 
 
-@dataclass
-class _Steering:
-    """A policy that takes one arm, and notes what it was shown."""
-
-    arm: str
-    situation: Situation | None = None
-
-    def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
-        self.situation = situation
-        return {self.arm: 1.0}
-
-
 class _Remembering:
     """An arm that does not work out the same offer twice running."""
 
@@ -202,7 +174,3 @@ class _Remembering:
         if not self._last or self._last[0] != context:
             self._last = context, self._arm.offer(context)
         return self._last[1]
-
-
-def _nothing(*args: object, **keywords: object) -> None:
-    pass

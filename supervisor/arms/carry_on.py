@@ -2,8 +2,7 @@
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import PATIENCE, key, survivors
-from scate.supervisor.arms.target_branch import TargetBranch
+from scate.supervisor.arms.listing import PATHS, PATIENCE, key, survivors
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split, standing
@@ -35,5 +34,5 @@ class Continue:
 
 def _still_open(context: Context, shortfall: Shortfall) -> list[Item]:
     """A vague request will not close a gap that has been spelt out in vain."""
-    asked = {item: context.asked.get(key(TargetBranch.name, item), 0) for item in shortfall.items}
+    asked = {item: context.asked.get(key(PATHS, item), 0) for item in shortfall.items}
     return [item for item, times in asked.items() if times < PATIENCE]

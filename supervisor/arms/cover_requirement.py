@@ -2,16 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from scate.policies.base import Prior
-from scate.supervisor.arms.base import Context, Offer
+from scate.supervisor.arms.base import Context, Offer, Preparation, Prepared
 from scate.supervisor.arms.listing import PATIENCE, Room
 from scate.supervisor.model.quoting import block, code
 from scate.supervisor.model.requirements import RequirementStatus, Standing
+from scate.supervisor.python.requirements.judge import JudgeContext
+from scate.supervisor.python.requirements.judges import judge_allowance, judge_for, rationed
 from scate.supervisor.python.requirements.prose import is_rule
+from scate.supervisor.python.requirements.question import OPENING
 
 _REQUIREMENTS = 10
 _WIDTH = 500
+_WORTH_A_TURN = 3
+"""When judging leaves fewer than these on the list, the next in line are judged too."""
 _URGENCY = (RequirementStatus.UNCOVERED, RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
 
 
@@ -23,6 +30,46 @@ class CoverRequirement:
 
     def offer(self, context: Context) -> Offer | None:
         return offer_of(due(context.observation.requirements, context.asked), context.asked)
+
+    def prepare(self, context: Context, preparation: Preparation) -> Prepared:
+        """Judge the listed requirements, so that those that turn out covered leave the list."""
+        observer, questions = preparation.observer, preparation.questions
+        standings, asked = context.observation.requirements, context.asked
+        judge = judge_for(observer.settings, observer.workspace.cache)
+        if judge is None or (judge.asks and questions is None):
+            return Prepared(preparation.offer, requirements=_without_judge(standings))
+        allowance = judge_allowance(observer.settings)
+        ask = None
+        if questions:
+            ask = rationed(questions.ask, partial(questions.spent, OPENING), allowance)
+        target, every = context.observation.target, tuple(each.requirement for each in standings)
+        seen = JudgeContext(observer, target, every, preparation.coverage, preparation.work)
+        listed = set(preparation.offer.requirements)
+        while unjudged := _find_unjudged(standings, listed):
+            doing = f"Judging {len(unjudged)} of the requirements of {target.label}"
+            observer.log.debug("working", doing=doing)
+            judged = {each.requirement: each for each in judge.judge(unjudged, seen, ask)}
+            standings = tuple(judged.get(each.requirement, each) for each in standings)
+            is_spent = bool(_find_unjudged(standings, listed))
+            if len(due(_pick(standings, listed), asked)) < _WORTH_A_TURN:
+                listed |= {each.requirement.id for each in due(standings, asked)}
+            if is_spent:
+                standings = _without_judge(standings)
+                break
+        offer = offer_of(due(_pick(standings, listed), asked), asked)
+        return Prepared(offer, requirements=standings)
+
+
+def _pick(standings: Sequence[Standing], ids: set[str]) -> list[Standing]:
+    return [each for each in standings if each.requirement.id in ids]
+
+
+def _find_unjudged(standings: Sequence[Standing], ids: set[str]) -> list[Standing]:
+    return [each for each in _pick(standings, ids) if each.status is RequirementStatus.UNJUDGED]
+
+
+def _without_judge(standings: Sequence[Standing]) -> tuple[Standing, ...]:
+    return tuple(replace(each, awaits_judge=False) for each in standings)
 
 
 def due(standings: Sequence[Standing], asked: Mapping[str, int]) -> list[Standing]:

@@ -22,10 +22,7 @@ __all__ = ["LIMIT", "Brief", "check_templates", "question", "render"]
 LIMIT = 16_000
 """Characters in one instruction."""
 
-_BUILT_IN = Path(__file__).with_name("templates")
 _FRAME = "instruction.j2"
-_MAP = "coverage_map.j2"
-_QUESTIONS = ("ask_plan.j2", "ask_score.j2", "ask_again.j2", _MAP)
 
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
@@ -53,7 +50,8 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
     if not folder.is_dir():
         raise UsageError(f"The folder of templates {folder} does not exist. Create it or unset it.")
     environment, offers, briefs = _environment(folder), sample_offers(), sample_briefs()
-    known = {file.name for file in _BUILT_IN.iterdir()} | {f"{arm}.j2" for arm in arms}
+    built_in = {file.name: file for each in _find_folders() for file in each.iterdir()}
+    known = built_in.keys() | {f"{arm}.j2" for arm in arms}
     provided = {offer.template: set(offer.values) for offer in offers}
     provided |= {_FRAME: {"task"}, "rules.j2": {"task"}, "feedback.j2": {"task"}}
     for file in sorted(folder.iterdir()):
@@ -66,8 +64,8 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
             environment.get_template(file.name)
         if file.name in provided:
             _check_names(environment, file, provided[file.name] | set(variables(briefs[0])))
-        elif file.name in _QUESTIONS:
-            _check_names(environment, file, _variables_of(_MAP) | _variables_of(file.name))
+        elif file.name in built_in and built_in[file.name].parent != _find_folders()[0]:
+            _check_names(environment, file, _find_variables(built_in[file.name].parent))
     for offer, brief in product(offers, briefs):
         _render(environment, offer, brief)
     mark = "the arm's request"
@@ -80,7 +78,7 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
 
 def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
     environment = ImmutableSandboxedEnvironment(
-        loader=FileSystemLoader([folder, _BUILT_IN] if folder else [_BUILT_IN], "utf-8-sig"),
+        loader=FileSystemLoader([*filter(None, [folder]), *_find_folders()], "utf-8-sig"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -98,8 +96,16 @@ def _fill(
     return printable(text).strip()
 
 
-def _variables_of(built_in: str) -> set[str]:
-    return find_undeclared_variables(_environment(None).parse((_BUILT_IN / built_in).read_text()))
+def _find_folders() -> list[Path]:
+    """List the shared folder of built-in templates, and then those of single arms."""
+    arms = Path(__file__).parent
+    return [arms / "templates", *sorted(arms.glob("*/templates"))]
+
+
+def _find_variables(folder: Path) -> set[str]:
+    """Gather the variables of an arm's templates, which include each other."""
+    trees = (_environment(None).parse(file.read_text()) for file in folder.iterdir())
+    return set().union(*map(find_undeclared_variables, trees))
 
 
 def _check_names(environment: ImmutableSandboxedEnvironment, file: Path, known: set[str]) -> None:

@@ -12,6 +12,9 @@ PATIENCE = 2
 ROOM = 6_000
 """Characters of listing in one instruction."""
 
+PATHS = "paths"
+"""The kind of listing that spells out the way to each gap."""
+
 
 def key(arm: str, item: Item) -> str:
     """Each arm counts for itself: a gap that beat one kind of help may yield to another."""

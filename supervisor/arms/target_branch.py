@@ -2,10 +2,10 @@
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import Room, due_gaps, key
+from scate.supervisor.arms.listing import PATHS, Room, due_gaps, key
 from scate.supervisor.python.analysis.gaps import Gaps, Item, split, standing
 
-_PATHS = 40
+_MOST_PATHS = 40
 _PATHS_A_FUNCTION = 8
 
 
@@ -16,9 +16,9 @@ class TargetBranch:
     prior = Prior(0.6)
 
     def offer(self, context: Context) -> Offer | None:
-        gaps, room = Gaps(context.observation), Room(_PATHS)
+        gaps, room = Gaps(context.observation), Room(_MOST_PATHS)
         functions, items = [], set[Item]()
-        for shortfall, paths in due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
+        for shortfall, paths in due_gaps(context, gaps, PATHS, _PATHS_A_FUNCTION):
             said = gaps.say(paths)
             if not room.take([shortfall.title, *said], len(paths)):
                 break
@@ -27,5 +27,5 @@ class TargetBranch:
         if not functions:
             return None
         values = {"standing": standing(context.observation.coverage), "functions": functions}
-        keys = tuple(sorted(key(self.name, item) for item in items))
+        keys = tuple(sorted(key(PATHS, item) for item in items))
         return Offer("target_branch.j2", values, *split(items), items=keys)

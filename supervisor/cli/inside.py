@@ -31,9 +31,26 @@ def session_options(function: options.F) -> options.F:
 @click.option("--agent", metavar="NAME", help="The name to learn under. No agent is started.")
 @click.option("--finish", is_flag=True, help="Judge what is written, then end now and deliver.")
 @click.option("--new", is_flag=True, help="Start again, after a session that is done.")
+@click.option(
+    "--reply",
+    metavar="TEXT",
+    help="An answer, a last message, or that there is nothing to add. - reads standard input.",
+)
+@click.option(
+    "--questions/--no-questions",
+    default=None,
+    help="Let arms ask before they instruct. Default: yes, unless the first call has --json.",
+)
 @options.json_option
 def step(
-    targets: tuple[str, ...], repo: str, finish: bool, new: bool, as_json: bool, **given: Any
+    targets: tuple[str, ...],
+    repo: str,
+    finish: bool,
+    new: bool,
+    reply: str | None,
+    questions: bool | None,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Judge the tests written since the last call, and print the next instruction.
 
@@ -45,11 +62,18 @@ def step(
     Example:
       scate step src/shop/cart.py
       scate step
+      scate step --reply 'Nothing to add.'
     """
     from scate.supervisor.drivers.step import output, session
     from scate.supervisor.report.progress import live_progress
 
-    call = session.StepCall(Path(repo), targets, _given(given), finish, new)
+    words = sys.stdin.buffer.read().decode(errors="replace") if reply == "-" else reply or ""
+    call = session.StepCall(
+        *(Path(repo), targets, _given(given), finish, new, words),
+        is_reply=reply is not None,
+        takes_questions=questions,
+        is_program=as_json,
+    )
     with live_progress() as listener:
         taken = session.step(call, listener)
     click.echo(json.dumps(output.as_json(taken), indent=2) if as_json else output.as_text(taken))

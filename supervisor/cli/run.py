@@ -1,5 +1,6 @@
 """`scate run` and `scate measure`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -14,23 +15,32 @@ from scate.supervisor.cli import options
 @options.policy_option
 @options.limit_options
 @click.option("--apply", is_flag=True, help="Also write the tests into the checkout.")
+@click.option(
+    "--resume",
+    is_flag=False,
+    flag_value="",
+    metavar="[ID]",
+    help="Go on with a run that was killed or interrupted. Default: this project's latest.",
+)
 @options.json_option
-def run(targets: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+def run(targets: tuple[str, ...], resume: str | None, as_json: bool, **arguments: Any) -> None:
     """Have an agent write tests, and deliver the sound ones as a branch.
 
     A TARGET is a file, a folder or file.py::Name, relative to the repo. By default it is the whole
     project. Your checkout is left as it is.
 
     \b
-    Example:
+    Examples:
       scate run src/shop/cart.py --agent claude --budget 2
+      scate run --resume
     """
     from scate.supervisor import api
     from scate.supervisor.cli.output import finish_run
     from scate.supervisor.report.progress import live_progress
 
     with live_progress() as listener:
-        report = api.run(*targets, listener=listener, **arguments)
+        begin = api.run if resume is None else partial(api.resume, resume)
+        report = begin(*targets, listener=listener, **arguments)
     finish_run(report, as_json)
 
 

@@ -128,7 +128,11 @@ def _measured(observer: Observer, files: Mapping[str, bytes]) -> Verdict:
 def _proved(observer: Observer, files: Mapping[str, bytes]) -> Verdict:
     observer.log.debug("working", doing="Checking the new tests with the whole suite")
     ground = GateContext(
-        observer.workspace, observer.baseline, _spans(observer), unreliable=observer.unreliable
+        observer.workspace,
+        observer.baseline,
+        _spans(observer),
+        unreliable=observer.unreliable,
+        installed=observer.installed,
     )
     return verify(ground, files)
 

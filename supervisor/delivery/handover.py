@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scate.supervisor.delivery.commits import changes_of, commits
+from scate.supervisor.delivery.commits import changes_of, commits, signature
 from scate.supervisor.delivery.elsewhere import caveats
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.work import Work
@@ -12,6 +12,10 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.workspace.branch import make_branch
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.git import GitError, private_git
+from scate.supervisor.workspace.workspace import Workspace
+
+TIP = "delivered"
+"""A file in the run's folder, with the commit that was last handed over."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ def hand_over(
 ) -> Handover:
     """`check` also tries the tests without uncommitted work, and on a HEAD that has moved."""
     checkout = observer.workspace.project.checkout
+    _take_back(observer.workspace, apply=apply)
     accepted = jobs[-1].work if jobs else Work()
     is_compacted = len(accepted.tests) > len(work.tests)
     everything = _write_patch(observer, "all-tests.patch", accepted) if is_compacted else None
@@ -42,6 +47,7 @@ def hand_over(
                 checkout, f"scate/{observer.workspace.run}", commits(observer, jobs, work, agent)
             )
             branch = f"scate/{observer.workspace.run}"
+            (observer.workspace.folder / TIP).write_text(checkout.git.text("rev-parse", branch))
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch and check:
@@ -61,6 +67,23 @@ def apply_command(checkout: Checkout, patch: str) -> str:
     return f"GIT_CEILING_DIRECTORIES={shlex.quote(str(checkout.top.parent))} {command}"
 
 
+def _take_back(workspace: Workspace, *, apply: bool) -> None:
+    """Undo the delivery of a run that has been resumed since, unless the user has built on it."""
+    checkout, patch = workspace.project.checkout, workspace.folder / "tests.patch"
+    if not patch.exists():
+        return
+    if apply:
+        private_git(workspace.copy.history, checkout.top).attempt("apply", "--reverse", str(patch))
+    branch, noted = f"scate/{workspace.run}", workspace.folder / TIP
+    last = checkout.git.attempt("log", "-1", "--format=%H %B", f"refs/heads/{branch}", "--") or ""
+    # A kill may have come before the tip was noted. git spares a branch that is checked out.
+    is_amended = noted.exists() and not last.startswith(noted.read_text())
+    if signature(workspace.run) in last and not is_amended:
+        last = "" if checkout.git.attempt("branch", "-D", branch) is not None else last
+    if not last:
+        noted.unlink(missing_ok=True)
+
+
 def _write_patch(observer: Observer, name: str, work: Work) -> str:
     file = observer.workspace.folder / name
     file.write_bytes(observer.workspace.copy.patch(work.files))
@@ -72,7 +95,5 @@ def _apply(observer: Observer, patch: str) -> str | None:
     try:
         git.raw("apply", "--whitespace=nowarn", patch)
     except GitError as error:
-        # A delivery that was killed may have got this far.
-        is_there = git.attempt("apply", "--reverse", "--check", patch) is not None
-        return None if is_there else str(error)
+        return str(error)
     return None

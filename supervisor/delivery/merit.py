@@ -24,7 +24,7 @@ class Merit:
     kills: Mapping[TargetSpec, Sequence[Mutant]]
     """The variants that break a requirement are among them."""
     vouched: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For a requirement's id, tests of which one must stay, though no run can show why."""
+    """For a requirement or a fixed bug, tests of which one must stay, though no run shows why."""
 
     def __bool__(self) -> bool:
         return any(self.places.values()) or any(self.kills.values())
@@ -55,7 +55,10 @@ def merit_of(observer: Observer, jobs: Sequence[Job], work: Work) -> Merit:
         spared = _sifted(observer, job.target, counted, before, Work(), caught=False)
         kills[job.target] = _sifted(observer, job.target, spared, now, work, caught=True)
     standings = (each for job in jobs for each in job.requirements)
-    return Merit(now, places, kills, {e.requirement.id: _vouching(e, work) for e in standings})
+    vouched = {each.requirement.id: _vouching(each, work) for each in standings}
+    regressions = frozenset().union(*(job.regressions for job in jobs))
+    vouched |= {test: [test] for test in work.tests if test in regressions}
+    return Merit(now, places, kills, vouched)
 
 
 def _variants(observer: Observer, job: Job) -> list[Mutant]:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from scate.adapters.base import AgentUnavailable, Command, Workplace
 from scate.supervisor.engine.agent import AgentChoice, choose_agent, started
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import Site, private_site
+from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.results import CaseStatus, file_of
@@ -64,15 +64,15 @@ def diagnose(
     repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None = None
 ) -> Diagnosis:
     interpreter, protection = _interpreter(repo, targets, settings), _protection(settings)
-    checks, site = [interpreter], None
+    checks, new = [interpreter], None
     with ExitStack() as stack:
         if State.FAILED not in (interpreter.state, protection.state):
             try:
-                site = stack.enter_context(private_site(repo, targets, settings, listener))
+                new = stack.enter_context(temporary_workspace(repo, targets, settings, listener))
             except ScateError as error:
                 checks.append(Check("Project", State.FAILED, str(error)))
-        checks += [_project(site), *_tests(site)] if site else [_not_checked("Suite")]
-        checks += [protection, *_agent(settings, site), _limits(settings)]
+        checks += [_project(new), *_tests(new)] if new else [_not_checked("Suite")]
+        checks += [protection, *_agent(settings, new), _limits(settings)]
     return Diagnosis(all(each.state is not State.FAILED for each in checks), tuple(checks))
 
 
@@ -94,9 +94,9 @@ def _tool(python: Interpreter, name: str, at_least: tuple[int, ...]) -> str:
     return f"{name} from scate's cache"
 
 
-def _project(site: Site) -> Check:
-    project = site.workspace.project
-    roots = ", ".join(f"{project.shown(each)}/" for each in site.workspace.source_roots)
+def _project(new: NewWorkspace) -> Check:
+    project = new.workspace.project
+    roots = ", ".join(f"{project.shown(each)}/" for each in new.workspace.source_roots)
     delivery = "a branch and a patch" if project.checkout.versioned else "a patch (no git here)"
     return Check(
         "Project",
@@ -106,15 +106,15 @@ def _project(site: Site) -> Check:
     )
 
 
-def _tests(site: Site) -> Iterator[Check]:
+def _tests(new: NewWorkspace) -> Iterator[Check]:
     try:
-        found, _ = site.surveyed()
+        found, _ = new.survey()
     except ScateError as error:
         yield Check("Suite", State.FAILED, str(error))
         return
-    yield _imports(site.workspace, found)
-    yield _suite(site.workspace, found.baseline)
-    if missed := _uncollected(site.workspace, found.baseline):
+    yield _imports(new.workspace, found)
+    yield _suite(new.workspace, found.baseline)
+    if missed := _uncollected(new.workspace, found.baseline):
         finding = f"pytest does not look in {missed[0]}. If it holds tests, add its name to "
         yield Check("Collection", State.WARNING, finding + "python_files in pytest's settings.")
 
@@ -173,11 +173,11 @@ def _protection(settings: Settings) -> Check:
     return Check("Protection", State.WARNING, f"{sandbox}. {fix}")
 
 
-def _agent(settings: Settings, site: Site | None) -> Iterator[Check]:
+def _agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check]:
     try:
         choice = choose_agent(settings)
-        if site:
-            with started(choice, site.workspace) as (_, version):
+        if new:
+            with started(choice, new.workspace) as (_, version):
                 pass
         else:
             version = _version_without_project(choice)

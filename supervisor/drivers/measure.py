@@ -7,11 +7,10 @@ from dataclasses import asdict, dataclass, field
 
 from scate.adapters.base import Agent, Outcome, Reply, Request
 from scate.supervisor.engine.agent import choose_agent, started
-from scate.supervisor.engine.choose import features
-from scate.supervisor.engine.cost import cost_of
-from scate.supervisor.engine.instruct import WORTH_WAITING
-from scate.supervisor.engine.prepare import Site
-from scate.supervisor.engine.questions import ask_all
+from scate.supervisor.engine.budget import charge
+from scate.supervisor.engine.choose import measure_features
+from scate.supervisor.engine.questions import ask_at_once, read_answer
+from scate.supervisor.engine.setup import NewWorkspace
 from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.questions import Ask
@@ -19,7 +18,7 @@ from scate.supervisor.model.quoting import count
 from scate.supervisor.model.reports import Measured, MeasureReport, Skipped
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, as_shown
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.model.turn import Cost
+from scate.supervisor.model.turn import UNAVAILABLE, Cost
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.testability import classes
 from scate.supervisor.python.observer import Observer
@@ -46,28 +45,32 @@ class _Questions:
         return len(self.costs), sum(each.usd for each in self.costs)
 
     def ask(self, texts: Sequence[str]) -> list[str]:
-        if self.is_refused:
-            return []
         settings, transcript = self.workspace.settings, self.workspace.folder / "transcript"
         left = settings.budget - self.spent()[1]
+        if self.is_refused or left <= 0:
+            return []
         like = Request("", transcript, settings.turn_timeout, settings.idle_timeout, left)
         self.workspace.copy.stage({})
-        return ask_all(self.agent, texts, like, self._book)
+        answers = [""] * len(texts)
+        for number, request, reply in ask_at_once(self.agent, texts, like):
+            self._book(request, reply)
+            answers[number] = read_answer(reply)
+        return answers
 
     def _book(self, request: Request, reply: Reply) -> None:
         request.transcript.unlink(missing_ok=True)
-        self.costs.append(cost_of(reply, self.workspace.settings.reward))
+        self.costs.append(charge(reply, self.workspace.settings.reward))
         if reply.outcome is not Outcome.DONE:
             self.failure = reply.detail or reply.outcome
-            self.is_refused |= reply.outcome.needs_the_user or reply.outcome in WORTH_WAITING
+            self.is_refused |= reply.outcome in UNAVAILABLE
 
 
-def measure_site(site: Site, *, is_judging: bool) -> MeasureReport:
+def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
     """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
-    settings = site.workspace.settings
-    judge = judge_for(settings, site.workspace.cache)
-    with _questions(site.workspace, is_judging and judge is not None and judge.asks) as questions:
-        found, observer = site.surveyed()
+    settings = new.workspace.settings
+    judge = judge_for(settings, new.workspace.cache)
+    with _questions(new.workspace, is_judging and judge is not None and judge.asks) as questions:
+        found, observer = new.survey()
         ask = rationed(questions.ask, questions.spent, settings.budget) if questions else None
         measured = []
         for wanted in found.targets:
@@ -131,7 +134,7 @@ def _measured(observer: Observer, wanted: TargetSpec, standings: tuple[Standing,
         figures.lines,
         figures.branches,
         figures.mutants,
-        features(Observation(target, coverage, judged, standings)),
+        measure_features(Observation(target, coverage, judged, standings)),
         {name: asdict(each) for name, each in classes(target, coverage).items()},
         {fate.value: fates[fate] for fate in Fate},
         sample.total,

@@ -1,57 +1,85 @@
 """Choosing among the arms that have something to say, or to stop."""
 
 import random
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
 
 from scate.policies import base as policies
-from scate.policies.base import CONTINUE, STOP, Choice, Option, Situation
-from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.planner.model import ARM as PLANNER
+from scate.policies.base import CONTINUE, STOP, Choice, Experience, Option, Policy, Situation
+from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
-from scate.supervisor.engine.run import Run
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.gain import BUG
-from scate.supervisor.model.job import Job, Stop
+from scate.supervisor.model.job import ArmState, Job, Stop
 from scate.supervisor.model.mutants import Fate, Share
 from scate.supervisor.model.observation import Observation, figures_of, share
-from scate.supervisor.model.results import function_of
-from scate.supervisor.model.work import Rejection
+from scate.supervisor.model.serial import to_plain
+from scate.supervisor.model.turn import UNAVAILABLE
 from scate.supervisor.python.analysis.testability import testability
+from scate.supervisor.settings.model import Settings
 
 
-@dataclass(frozen=True)
-class Decision:
-    number: int
-    """The turn's row in the store."""
-    choice: Choice
-    offer: Offer
+def make_context(
+    job: Job, observation: Observation, root: Path, test_folders: tuple[str, ...]
+) -> Context:
+    """Gather what any arm may see of a job, which leaves out all but the shown mutants."""
+    hidden = (each for each in observation.mutants if each.mutant.share is Share.HIDDEN)
+    survivors = sum(each.fate is Fate.SURVIVED for each in hidden)
+    shown = keep_mutants(observation, Share.SHOWN)
+    return Context(shown, root, test_folders, job.asked, frozenset(job.equivalent), survivors)
 
 
-def choose(run: Run, job: Job, observation: Observation) -> Decision | Stop:
-    if isinstance(found := _on_offer(run, job, observation), Stop):
-        return found
-    situation, offers = found
-    history = run.store.history(run.header.learner)
-    weights = {PLANNER: 1.0} if job.mid_plan else run.policy.weigh(situation, history)
-    if not sum(weights.values()) > 0 or weights.keys() - {STOP, *offers}:
+def keep_mutants(observation: Observation, *shares: Share) -> Observation:
+    kept = tuple(each for each in observation.mutants if each.mutant.share in shares)
+    return replace(observation, mutants=kept)
+
+
+def add_state(context: Context, job: Job, arm: Arm) -> Context:
+    """Give an arm a copy of its own state, so that only what it returns is stored."""
+    return replace(context, state=to_plain(job.arms.get(arm.name, ArmState()).data))
+
+
+def store_state(job: Job, arm: Arm, state: object) -> Job:
+    if state is None:
+        return job
+    try:
+        data = to_plain(state)
+    except Exception as error:  # pydantic has several ways to refuse
         raise ScateError(
-            f"The policy {run.settings.policy} answered {dict(weights)}. "
-            f"It must give probabilities to some of {', '.join([*offers, STOP])}."
-        )
-    rng = random.Random(f"{run.settings.seed} {job.target.label} {len(job.turns)} {len(history)}")
-    choice = policies.choose(weights, rng)
-    number = run.store.begin_turn(run.id, job, run.header.learner, situation, weights, choice)
-    return Stop.POLICY if choice.arm == STOP else Decision(number, choice, offers[choice.arm])
+            f"The state of the arm {arm.name} cannot be stored ({error}). Make it of dataclasses, "
+            "lists, dictionaries, text and numbers."
+        ) from None
+    plans = tuple(arm.list_plans(data)) if isinstance(arm, Plans) else ()
+    return replace(job, arms={**job.arms, arm.name: ArmState(data, plans)})
 
 
-def prospect(run: Run, job: Job) -> Situation | Stop:
-    """What the policy would be shown. Nothing is chosen or recorded."""
-    found = _on_offer(run, job, run.observe(job))
-    return found if isinstance(found, Stop) else found[0]
+def collect_offers(arms: Sequence[Arm], job: Job, context: Context) -> dict[str, Offer]:
+    offers = {arm.name: offer for arm in arms if (offer := arm.offer(add_state(context, job, arm)))}
+    return {CONTINUE: Offer("repair.j2", {})} if job.to_repair and not offers else offers
 
 
-def features(observation: Observation) -> dict[str, float]:
+def find_limit(job: Job, settings: Settings) -> Stop | None:
+    """Return the limit of turns or of patience that the target has reached, if any."""
+    recent = () if job.continuing else job.results[-settings.patience :]
+    if sum(turn.outcome not in UNAVAILABLE for turn in job.turns) >= settings.max_turns:
+        return Stop.MAX_TURNS
+    is_stalled = len(recent) == settings.patience and all(each.gain <= 0 for each in recent)
+    return Stop.NO_PROGRESS if is_stalled else None
+
+
+def describe_situation(
+    job: Job, observation: Observation, offers: Mapping[str, Offer], worth_usd: float
+) -> Situation:
+    observation = keep_mutants(observation, Share.SHOWN, Share.HIDDEN)
+    # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
+    bugs = BUG * reward.paid_bugs(job.most_bugs, job.most_bugs + len(job.to_repair))
+    headroom = reward.headroom(observation, offers)
+    options = tuple(Option(arm, points + bugs) for arm, points in headroom.items())
+    return Situation(measure_features(observation), options, job.results, worth_usd)
+
+
+def measure_features(observation: Observation) -> dict[str, float]:
     figures = figures_of(observation.coverage, observation.mutants, observation.requirements)
     return asdict(testability(observation.target, observation.coverage)) | {
         "line_coverage": share(figures.lines),
@@ -61,61 +89,20 @@ def features(observation: Observation) -> dict[str, float]:
     }
 
 
-def sent_back(job: Job) -> list[Rejection]:
-    """The last turn's failing tests, unless they have been back once already."""
-    seen = {function_of(each.what) for t in job.turns[:-1] for each in t.rejected if each.source}
-    failing = [each for turn in job.turns[-1:] for each in turn.rejected if each.source]
-    first = {function_of(each.what): each for each in reversed(failing)}
-    return [each for name, each in reversed(first.items()) if name not in seen]
-
-
-def _on_offer(
-    run: Run, job: Job, observation: Observation
-) -> tuple[Situation, dict[str, Offer]] | Stop:
-    visible = tuple(each for each in observation.mutants if each.mutant.share != Share.EVALUATION)
-    observation = replace(observation, mutants=visible)
-    offers = _offers(run, job, observation)
-    if reason := Stop.NOTHING_LEFT if not offers else _limit_reached(run, job):
-        return reason
-    return _situation(run, job, observation, offers), offers
-
-
-def _offers(run: Run, job: Job, observation: Observation) -> dict[str, Offer]:
-    shown = tuple(each for each in observation.mutants if each.mutant.share is Share.SHOWN)
-    hidden = [each for each in observation.mutants if each.mutant.share is Share.HIDDEN]
-    run.workspace.copy.stage(job.work.files)
-    context = Context(
-        replace(observation, mutants=shown),
-        run.workspace.copy.root,
-        run.workspace.project.test_folders,
-        job.asked,
-        frozenset(job.equivalent),
-        hidden_survivors=sum(each.fate is Fate.SURVIVED for each in hidden),
-        plans=job.plans,
-    )
-    arms = [arm for arm in run.arms if arm.name == PLANNER or not job.mid_plan]
-    offers = {arm.name: offer for arm in arms if (offer := arm.offer(context))}
-    return {CONTINUE: Offer("repair.j2", {})} if sent_back(job) and not offers else offers
-
-
-def _limit_reached(run: Run, job: Job) -> Stop | None:
-    recent = () if job.mid_plan else job.results[-run.settings.patience :]
-    if len(job.turns) >= run.settings.max_turns:
-        return Stop.MAX_TURNS
-    if len(recent) == run.settings.patience and all(result.gain <= 0 for result in recent):
-        return Stop.NO_PROGRESS
-    return None if run.can_afford_a_turn else Stop.BUDGET
-
-
-def _situation(
-    run: Run, job: Job, observation: Observation, offers: Mapping[str, Offer]
-) -> Situation:
-    # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
-    bugs = BUG * reward.paid_bugs(job.most_bugs, job.most_bugs + len(sent_back(job)))
-    headroom = reward.headroom(observation, offers)
-    return Situation(
-        features(observation),
-        tuple(Option(arm, points + bugs) for arm, points in headroom.items()),
-        job.results,
-        run.settings.reward.worth_usd,
-    )
+def draw_choice(
+    policy: Policy,
+    job: Job,
+    situation: Situation,
+    history: Sequence[Experience],
+    settings: Settings,
+) -> tuple[Mapping[str, float], Choice]:
+    """Return the policy's probabilities, and a seeded draw from them."""
+    weights = policy.weigh(situation, history)
+    allowed = [*(option.arm for option in situation.options), STOP]
+    if not sum(weights.values()) > 0 or weights.keys() - set(allowed):
+        raise ScateError(
+            f"The policy {settings.policy} answered {dict(weights)}. "
+            f"It must give probabilities to some of {', '.join(allowed)}."
+        )
+    rng = random.Random(f"{settings.seed} {job.target.label} {len(job.turns)} {len(history)}")
+    return weights, policies.choose(weights, rng)

@@ -7,6 +7,7 @@ from pathlib import Path
 from scate.supervisor.errors import ScateError
 
 LEAST_FREE_BYTES = 16 << 20
+BALLAST_BYTES = 4 << 20
 SYMPTOMS = ("No space left on device", "Disk quota exceeded", "database or disk is full")
 
 
@@ -19,6 +20,20 @@ def require_space(home: Path) -> None:
         raise DiskFull(f"{home} has less than {LEAST_FREE_BYTES >> 20} MB free")
 
 
+def set_room_aside(folder: Path) -> None:
+    """Keep some of the disk for storing an answer, in case it fills while the agent works."""
+    require_space(folder)
+    if not _ballast(folder).exists():
+        _ballast(folder).write_bytes(bytes(BALLAST_BYTES))
+
+
+def make_room(folder: Path) -> bool:
+    """Free what was set aside if the disk is full, and return whether it is."""
+    if is_full := _is_nearly_full(folder):
+        _ballast(folder).unlink(missing_ok=True)
+    return is_full
+
+
 def is_disk_full(error: BaseException, home: Path) -> bool:
     """git and SQLite say so only in words, and sometimes in other words."""
     return (
@@ -27,6 +42,10 @@ def is_disk_full(error: BaseException, home: Path) -> bool:
         or any(symptom in str(error) for symptom in SYMPTOMS)
         or _is_nearly_full(home)
     )
+
+
+def _ballast(folder: Path) -> Path:
+    return folder / "agent" / "ballast"
 
 
 def _is_nearly_full(home: Path) -> bool:

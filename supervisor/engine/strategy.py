@@ -21,6 +21,9 @@ class Strategy:
     policy: Policy
     arms: tuple[Arm, ...]
 
+    def find_arm(self, name: str) -> Arm | None:
+        return next((arm for arm in self.arms if arm.name == name), None)
+
 
 def load_strategy(settings: Settings) -> Strategy:
     arms = load_arms(settings.arms)

@@ -1,19 +1,24 @@
-"""Judging what the agent wrote, and measuring what is left of it."""
+"""Measuring a target: as it first stands, and with what the gates leave of a draft."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from scate.supervisor.engine.instruct import Answer
-from scate.supervisor.engine.run import Run
 from scate.supervisor.gates import verify as gates
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Share
+from scate.supervisor.model.observation import Observation, figures_of
+from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import function_of
-from scate.supervisor.model.work import Rejection, Verdict
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.turn import Draft
+from scate.supervisor.model.work import Rejection, Verdict, Work
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.placement import suggested_test_file
+from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judges import review_requirements
 from scate.supervisor.workspace.copy import Files
 
@@ -25,32 +30,66 @@ class Verified:
     rejected: tuple[Rejection, ...]
 
 
-def verify(run: Run, job: Job, answer: Answer) -> Verified:
-    copy = run.workspace.copy
-    return verify_changes(run, job, copy.root, copy.strays(job.work.files), answer.installed)
+def observe(observer: Observer, job: Job) -> Observation:
+    target = observer.target(job.target)
+    return Observation(target, job.coverage.within(target.span), job.mutants, job.requirements)
 
 
-def verify_changes(
-    run: Run, job: Job, root: Path, paths: Iterable[str], installed: Sequence[str] = ()
+def measure_job(observer: Observer, spec: TargetSpec, earlier: Work, *, awaits_judge: bool) -> Job:
+    """Measure a target with the project's own tests, and then with earlier targets' too."""
+    observer.log.debug("working", doing=f"Measuring {spec.label}")
+    target = observer.target(spec)
+    mutants, coverage = observer.sample(target).mutants, observer.baseline.coverage[spec.path]
+    judged = observer.judge(target, mutants, coverage, Work())
+    before = figures_of(coverage.within(target.span), judged)
+    caught = frozenset(each.mutant.id for each in judged if each.caught)
+    if earlier.tests:
+        coverage = observer.coverage([spec.path], earlier)[spec.path]
+        judged = observer.judge(target, mutants, coverage, earlier)
+    file = suggested_test_file(observer.workspace.project, target, earlier.files)
+    found = requirements_of(observer, spec, observer.survey.targets)
+    standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in found)
+    job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)
+    job = replace(job, requirements=standings)
+    return set_requirements(observer, job, review_requirements(observer, job, coverage, earlier))
+
+
+def set_requirements(observer: Observer, job: Job, standings: tuple[Standing, ...]) -> Job:
+    """Take verdicts in. What the project's own tests cover counts as covered before the run."""
+    own = observer.baseline.results.keys()
+    covered = sum(each.is_covered and not own.isdisjoint(each.tests) for each in standings)
+    before = replace(job.before, requirements=(covered, len(standings)))
+    return replace(job, requirements=standings, before=before)
+
+
+def take_draft(observer: Observer, job: Job, root: Path, paths: Iterable[str]) -> Draft:
+    """Read the changes at these paths under `root`, less those that are never kept."""
+    files, refused = read_draft(make_gate_context(observer, job), root, paths)
+    accepted = job.work.files
+    changed = (path for path in {**accepted, **files} if files.get(path) != accepted.get(path))
+    return Draft({path: files.get(path) for path in changed}, tuple(refused))
+
+
+def verify_draft(
+    observer: Observer, job: Job, draft: Draft, installed: Sequence[str] = ()
 ) -> Verified:
-    """`paths` are where the tree at `root` differs from what has been accepted."""
-    run.log.debug("working", doing=f"Checking the new tests for {job.target.label}")
-    since_start = {*installed, *(name for turn in job.turns for name in turn.installed)}
-    ground = replace(ground_of(run, job), installed=since_start)
-    draft, refused = read_draft(ground, root, paths)
-    if installed:
-        run.log.warning("the project's environment changed", entries=installed)
-    verified = _judged(run, job, ground, draft)
+    """Run the gates, and measure what they leave. `installed` came with this draft."""
+    observer.log.debug("working", doing=f"Checking the new tests for {job.target.label}")
+    context = make_gate_context(observer, job)
+    files = draft.applied_to(job.work.files)
+    verified = _run_gates(observer, job, context, files)
     if _is_worse(job, verified.job):
         # Earlier tests may be improved, not lost. So they come back, and only additions stay.
-        verified = _judged(run, job, replace(ground, protected=job.work), draft)
-    return replace(verified, rejected=(*refused, *refuse_installs(installed), *verified.rejected))
+        verified = _run_gates(observer, job, replace(context, protected=job.work), files)
+    return replace(
+        verified, rejected=(*draft.refused, *refuse_installs(installed), *verified.rejected)
+    )
 
 
-def ground_of(run: Run, job: Job) -> GateContext:
-    observer, target = run.observer, run.observer.target(job.target)
+def make_gate_context(observer: Observer, job: Job) -> GateContext:
+    target = observer.target(job.target)
     return GateContext(
-        run.workspace,
+        observer.workspace,
         observer.baseline,
         {target.path: (target.span,)},
         target.module,
@@ -60,16 +99,17 @@ def ground_of(run: Run, job: Job) -> GateContext:
         untraced=tuple(observer.baseline.results),
         flaky=frozenset(each.flaky for turn in job.turns for each in turn.rejected if each.flaky),
         unreliable=observer.unreliable,
+        installed=observer.installed,
     )
 
 
-def _judged(run: Run, job: Job, ground: GateContext, draft: Files) -> Verified:
-    verdict = gates.verify(ground, draft)
-    return Verified(_measured(run, job, verdict) if verdict.coverage else job, verdict.rejected)
+def _run_gates(observer: Observer, job: Job, context: GateContext, files: Files) -> Verified:
+    verdict = gates.verify(context, files)
+    return Verified(_measure(observer, job, verdict) if verdict.coverage else job, verdict.rejected)
 
 
-def _measured(run: Run, job: Job, verdict: Verdict) -> Job:
-    observer, path, work = run.observer, job.target.path, verdict.work
+def _measure(observer: Observer, job: Job, verdict: Verdict) -> Job:
+    path, work = job.target.path, verdict.work
     # The tests that the gates ran are measured afresh, and the others are as they were.
     coverage = job.coverage.without(job.own.tests).plus(verdict.coverage[path]).without(work.bugs)
     mutants = [each.mutant for each in job.mutants]
@@ -79,7 +119,7 @@ def _measured(run: Run, job: Job, verdict: Verdict) -> Job:
 
 
 def _is_worse(before: Job, after: Job) -> bool:
-    def findings(job: Job) -> set[object]:
+    def list_findings(job: Job) -> set[object]:
         counted = (each for each in job.mutants if each.mutant.share is not Share.EVALUATION)
         kills = (each.mutant.id for each in counted if each.caught)
         met = (each.requirement for each in job.requirements if each.is_covered or each.is_claimed)
@@ -88,4 +128,4 @@ def _is_worse(before: Job, after: Job) -> bool:
     was_edited = any(after.own.files.get(path) != data for path, data in before.own.files.items())
     # A suspected bug may be taken back by making its test pass, but not by dropping it.
     dropped = set(map(function_of, before.own.bugs)) - set(map(function_of, after.own.tests))
-    return was_edited and bool(dropped or findings(before) - findings(after))
+    return was_edited and bool(dropped or list_findings(before) - list_findings(after))

@@ -1,19 +1,21 @@
-"""Where the work on one target stands. It is plain data, saved with every turn."""
+"""Where the work on one target stands. It is plain data, saved at every stage of a turn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from scate.policies.base import Result
-from scate.supervisor.arms.planner.model import PlanAttempt
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures
+from scate.supervisor.model.reports import PlanReport
 from scate.supervisor.model.requirements import Standing
+from scate.supervisor.model.results import function_of
 from scate.supervisor.model.target import StoredTarget
+from scate.supervisor.model.turn import JudgedTurn, Stage, Turn
 from scate.supervisor.model.work import Rejection, Work
 
 
@@ -37,19 +39,11 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True)
-class JudgedTurn:
-    result: Result
-    probability: float
-    reward: float
-    outcome: str
-    kept: tuple[str, ...] = ()
-    rejected: tuple[Rejection, ...] = ()
-    lost: bool = False
-    """To an outage, a limit or a crash, so that it teaches nothing."""
-    installed: tuple[str, ...] = ()
-    """What changed meanwhile in the project's environment."""
-    continues: bool = False
-    """It is a later step of a plan, which the policy did not choose."""
+class ArmState:
+    data: Any = None
+    """JSON that only the arm reads."""
+    plans: tuple[PlanReport, ...] = ()
+    """What reports show of it, so that they need not load the arm."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +58,7 @@ class Job:
     """What the run's earlier targets left. Their own jobs save it."""
     own: Work = field(default_factory=Work)
     turns: tuple[JudgedTurn, ...] = ()
+    pending: Turn | None = None
     session: str | None = None
     asked: Mapping[str, int] = field(default_factory=dict)
     equivalent: Mapping[str, str] = field(default_factory=dict)
@@ -72,28 +67,58 @@ class Job:
     stop: Stop | None = None
     stop_detail: str = ""
     requirements: tuple[Standing, ...] = ()
-    plans: tuple[PlanAttempt, ...] = ()
+    arms: Mapping[str, ArmState] = field(default_factory=dict)
+    continuing: str | None = None
+    """The arm that is part of the way through a plan, and so takes the next turn unchosen."""
+    passed: tuple[str, ...] = ()
+    """Arms that were chosen since the last turn, and had nothing to say after all."""
     caught_before: frozenset[str] | None = None
     """The mutants that the project's own tests catch. Format 1 did not keep them."""
+    regressions: frozenset[str] = frozenset()
+    """Tests that failed until the user changed the source. Compaction keeps them."""
 
     @property
     def work(self) -> Work:
         return self.earlier.plus(self.own)
 
     @property
-    def mid_plan(self) -> bool:
-        return any(each.is_under_way for each in self.plans[-1:])
+    def turn(self) -> Turn:
+        """The pending turn, where there must be one."""
+        assert self.pending
+        return self.pending
+
+    @property
+    def stage(self) -> Stage | None:
+        """None between turns."""
+        return self.pending.stage if self.pending else None
 
     @property
     def results(self) -> tuple[Result, ...]:
         """One for each of the policy's choices that can be learned from."""
         results: list[Result] = []
         for turn in (each for each in self.turns if not each.lost):
-            results.append(with_step(results.pop(), turn.result) if turn.continues else turn.result)
+            results.append(add_step(results.pop(), turn.result) if turn.continues else turn.result)
         return tuple(results)
 
+    @property
+    def to_repair(self) -> list[Rejection]:
+        """The last turn's failing tests, unless they have gone back to the agent once already."""
+        seen = {function_of(e.what) for turn in self.turns[:-1] for e in turn.rejected if e.source}
+        failing = [each for turn in self.turns[-1:] for each in turn.rejected if each.source]
+        first = {function_of(each.what): each for each in reversed(failing)}
+        return [each for name, each in reversed(first.items()) if name not in seen]
 
-def with_step(plan: Result, step: Result) -> Result:
-    """A plan is one choice, so it is judged by the sum of its steps."""
+    def with_turn(self, **changes: Any) -> "Job":
+        return replace(self, pending=replace(self.turn, **changes))
+
+    def reopen(self) -> "Job":
+        """Take back a stop that was the run's, such as the budget's, and not the target's own."""
+        return (
+            replace(self, stop=None, stop_detail="") if self.stop and self.stop.ends_run else self
+        )
+
+
+def add_step(plan: Result, step: Result) -> Result:
+    """Add up a plan's steps. It is one choice, so it is judged by their sum."""
     summed = (each.name for each in fields(Result) if each.name != "arm")
     return replace(plan, **{name: getattr(plan, name) + getattr(step, name) for name in summed})

@@ -20,6 +20,7 @@ class RunRows:
     turns: tuple[Row, ...] = ()
     replies: tuple[Row, ...] = ()
     verdicts: tuple[Row, ...] = ()
+    distrusted: tuple[Row, ...] = ()
 
 
 Event = Mapping[str, Any]
@@ -34,6 +35,8 @@ class RemoteProgress:
     mid_turn: bool
     """The agent may be spending more, which is known only once it replies."""
     event: Event
+    records: RunRows = field(default_factory=RunRows)
+    """All so far but the transcripts, if they have changed."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
 """What a run or a measurement found. The fields are the keys of `--json`."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.results import function_of
+
+CHECKOUT_PATCH = "checkout.patch"
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class TurnReport:
     outcome: str
     kept: tuple[str, ...]
     rejected: tuple[Rejected, ...]
+    denied: tuple[str, ...] = ()
+    """The commands that the agent was not allowed to run."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class EquivalenceClaim:
 
 @dataclass(frozen=True)
 class PlanReport:
-    """A plan: what it promised, and what came of it."""
+    """A plan of several turns: what it promised, and what came of it."""
 
     steps: tuple[str, ...]
     steps_taken: int
@@ -116,6 +122,21 @@ class RunReport:
     error: str | None = None
     """Why the run could not work, if it could not."""
     interrupted: bool = False
+    in_checkout: bool = False
+    """The tests were written in the checkout, under `scate step`, so no merge can take them."""
+
+    @property
+    def checkout_patch(self) -> str | None:
+        """What turns the tests in the checkout into the delivered ones, if they differ."""
+        file = Path(self.patch).with_name(CHECKOUT_PATCH) if self.patch else None
+        return str(file) if file and file.exists() else None
+
+    @property
+    def checkout_command(self) -> str | None:
+        """The shell command that applies `checkout_patch`."""
+        if self.apply_command and self.patch and (patch := self.checkout_patch):
+            return self.apply_command.replace(shlex.quote(self.patch), shlex.quote(patch))
+        return None
 
 
 @dataclass(frozen=True)

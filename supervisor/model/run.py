@@ -1,11 +1,13 @@
-"""Dataclasses to JSON and back. A field added to a stored one needs a default."""
+"""What is stored of a run as a whole."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from scate.policies.base import Choice
-from scate.supervisor.arms.base import Offer
+from scate.supervisor.model.job import Stop
+
+IN_SESSION = "in its own session"
+"""The version of an agent that scate did not start, and that writes in the user's checkout."""
 
 
 @dataclass(frozen=True)
@@ -21,23 +23,20 @@ class RunHeader:
     settings: Mapping[str, Any]
     """Without the agents' own, which may hold keys."""
     process: tuple[int, float] | None = None
-    """The id and the start time of the process that began it."""
+    """The id and the start time of the process that last worked on it."""
     arm_titles: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """Each arm's title and description."""
+    config: str | None = None
+    """The settings file that was named, from which a resumed run reads the agents' own."""
+    apply: bool = False
 
 
 @dataclass(frozen=True)
-class Pending:
-    """An instruction that has been given, and whose turn has not been judged."""
-
-    number: int
-    choice: Choice
-    offer: Offer
-    """Without its values, which are in the text."""
-    text: str
-    given: float
-    environment: Mapping[str, int]
-    """What was installed for the project at that time."""
+class RunEnding:
+    stop: Stop | None = None
+    """What ended the run before its last target had finished."""
+    error: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,16 @@ class StepSession:
     run: str
     targets: tuple[str, ...]
     options: Mapping[str, str]
-    pending: Pending | None = None
+    takes_questions: bool = False
     judged: Mapping[str, str] = field(default_factory=dict)
     """A digest of each changed file in the checkout, as it was last judged."""
     told: frozenset[str] = frozenset()
     """A digest of each rejection that has been reported."""
-    unreliable: frozenset[str] = frozenset()
     idle_calls: int = 0
     """Calls in a row that found nothing new."""
+    unmeasured: tuple[str, ...] = ()
+    """Source files whose change is being taken in, so that a killed call does so again."""
+    notes: tuple[str, ...] = ()
+    """For the report."""
     closing: str | None = None
     """The last words, once it is done."""

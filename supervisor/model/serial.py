@@ -1,5 +1,6 @@
 """Dataclasses to JSON and back. A field added to a stored one needs a default."""
 
+import json
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -14,6 +15,15 @@ def to_json(value: object) -> str:
 
 def from_json(kind: type[T], text: str) -> T:
     return cast(T, _adapter(cast(Any, kind)).validate_json(f"[{text}]")[0])
+
+
+def to_plain(value: object) -> Any:
+    """Return what `value` would be after a way through JSON: lists, dictionaries and scalars."""
+    return json.loads(to_json(value))
+
+
+def from_plain(kind: type[T], value: object) -> T:
+    return from_json(kind, json.dumps(value))
 
 
 @cache

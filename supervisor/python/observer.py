@@ -39,6 +39,8 @@ class Observer:
     log: FilteringBoundLogger
     unreliable: set[str] = field(default_factory=set)
     """Existing tests that have been seen to fail by themselves."""
+    installed: set[str] = field(default_factory=set)
+    """Entries of site-packages that changed while an agent worked. No test may rely on them."""
 
     @property
     def baseline(self) -> Baseline:

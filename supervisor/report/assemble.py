@@ -1,55 +1,60 @@
 """From a run's jobs and its delivered tests to its report, with paths as the user knows them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from scate.supervisor.arms.planner.model import PlanAttempt
 from scate.supervisor.delivery.handover import Handover
-from scate.supervisor.engine.run import Run
 from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model import reports as summary
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.job import Job, JudgedTurn, Stop
+from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import figures_of
+from scate.supervisor.model.quoting import code, count, some
 from scate.supervisor.model.reports import RunReport, TargetReport, TurnReport
 from scate.supervisor.model.requirements import Requirement, Standing, as_shown
 from scate.supervisor.model.results import function_of
+from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.turn import JudgedTurn
 from scate.supervisor.model.work import FinalTests
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.settings.keys import redactor_for
 
 
 def assemble(
-    run: Run,
+    observer: Observer,
+    agent: str,
+    costs: Mapping[str, float],
     jobs: Sequence[Job],
     final: FinalTests,
     handover: Handover,
-    stop: Stop | None,
-    error: str | None,
-    notes: Sequence[str],
+    ending: RunEnding,
 ) -> RunReport:
-    by_label, costs = {job.target.label: job for job in jobs}, run.store.costs(run.id)
+    by_label, stop, error = {job.target.label: job for job in jobs}, ending.stop, ending.error
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
         error, detail = error or detail or "The agent did not finish a single turn.", ""
     return RunReport(
-        run.id,
+        observer.workspace.run,
         handover.branch,
         handover.patch,
         sum(costs.values(), 0.0),
         tuple(
-            _target(run, each, by_label.get(each.label), final, stop) for each in run.survey.targets
+            _target(observer, each, by_label.get(each.label), final, stop)
+            for each in observer.survey.targets
         ),
-        repo=str(run.workspace.project.checkout.repo),
-        agent=run.header.agent,
+        repo=str(observer.workspace.project.checkout.repo),
+        agent=agent,
         cost_sources=costs,
-        tests=tuple(map(run.workspace.project.shown, final.work.tests)),
+        tests=tuple(map(observer.workspace.project.shown, final.work.tests)),
         dropped=max(0, accepted - len(final.work.tests) - len(final.rejected)),
         all_tests_patch=handover.all_tests_patch,
         apply_command=handover.apply_command,
         applied=handover.applied,
-        skipped=tuple(summary.Skipped(*each) for each in run.survey.skipped.items()),
-        notes=tuple(filter(None, [detail, *notes, *handover.notes, *_notes(run, jobs, final)])),
-        error=error and redactor_for(run.settings)(error),
+        skipped=tuple(summary.Skipped(*each) for each in observer.survey.skipped.items()),
+        notes=tuple(
+            filter(None, [detail, *ending.notes, *handover.notes, *_notes(observer, jobs, final)])
+        ),
+        error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
     )
 
@@ -61,10 +66,10 @@ def _has_agent_failed(jobs: Sequence[Job], stop: Stop | None) -> bool:
 
 
 def _target(
-    run: Run, wanted: TargetSpec, job: Job | None, final: FinalTests, stop: Stop | None
+    observer: Observer, wanted: TargetSpec, job: Job | None, final: FinalTests, stop: Stop | None
 ) -> TargetReport:
-    shown, span = run.workspace.project.shown, run.observer.span(wanted)
-    baseline = run.observer.baseline.coverage[wanted.path]
+    shown, span = observer.workspace.project.shown, observer.span(wanted)
+    baseline = observer.baseline.coverage[wanted.path]
     return target_report(wanted, job, final, stop, shown=shown, span=span, baseline=baseline)
 
 
@@ -110,23 +115,12 @@ def target_report(
             if mutant.id in job.equivalent
         ),
         standings,
-        tuple(map(plan_report, job.plans)),
+        tuple(plan for state in job.arms.values() for plan in state.plans),
     )
 
 
 def _broken(test: str, standings: Sequence[Standing]) -> tuple[Requirement, ...]:
     return tuple(each.requirement for each in standings if test in each.bugs)
-
-
-def plan_report(attempt: PlanAttempt) -> summary.PlanReport:
-    score = attempt.score
-    return summary.PlanReport(
-        attempt.plan.steps,
-        len(attempt.progress),
-        str(attempt.ending or "cut_short"),
-        *(score.scorer, score.unit, score.immediate, score.future, score.q),
-        *(attempt.realised, attempt.planning_usd, attempt.fallback),
-    )
 
 
 def _turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
@@ -138,15 +132,22 @@ def _turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
         turn.outcome,
         tuple(map(shown, turn.kept)),
         tuple(summary.Rejected(shown(each.what), each.reason) for each in turn.rejected),
+        turn.denied,
     )
 
 
-def _notes(run: Run, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
-    yield from run.observer.baseline.notes()
-    if unreliable := sorted(run.observer.unreliable):
+def _notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
+    yield from observer.baseline.notes()
+    if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
     for each in final.rejected:
         yield f"The whole suite showed {each.what} to be unsound, so it was left out: {each.reason}"
     if installed := sorted({name for job in jobs for turn in job.turns for name in turn.installed}):
-        folder = run.workspace.project.python.site_packages
+        folder = observer.workspace.project.python.site_packages
         yield f"{folder} changed while the agent worked. Check it: {', '.join(installed[:8])}."
+    turns = [turn for job in jobs for turn in job.turns]
+    if denied := [code(command) for turn in turns for command in turn.denied]:
+        times, distinct = count(len(denied), "command"), list(dict.fromkeys(denied))
+        yield f"The agent was denied {times}: {some(distinct, 5)}."
+    if used := [turn.allowance for turn in turns if turn.allowance is not None]:
+        yield f"{used[-1]:.0%} of the subscription's allowance was used up after the last turn."

@@ -1,13 +1,15 @@
 """Whether a run has ended, and if not, whether anything is still working on it."""
 
 from enum import StrEnum
+from pathlib import Path
 
 import psutil
 
-from scate.supervisor.drivers.campaign import control
-from scate.supervisor.model import campaign as model
+from scate.supervisor.model.campaign import CampaignState, DesiredState
+from scate.supervisor.store.campaigns import Campaign, campaigns
 from scate.supervisor.store.reading import RunListing
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.locks import checkout_lock, read_holder
 
 CLOCK_SLACK = 2.0
 """A process's start time is worked out from the clock, which may since have been corrected."""
@@ -35,15 +37,38 @@ def state_of(store: Store, entry: RunListing) -> RunState:
         return RunState.INTERRUPTED
     if entry.report:
         return RunState.FAILED if entry.report.error else RunState.FINISHED
-    if night := control.state_of(store, entry.id):
+    for night in campaigns(store, entry.id):
         resting = {
-            model.CampaignState.PAUSED: RunState.PAUSED,
-            model.CampaignState.INTERRUPTED: RunState.RESUMABLE,
+            CampaignState.PAUSED: RunState.PAUSED,
+            CampaignState.INTERRUPTED: RunState.RESUMABLE,
         }
-        return resting.get(night, RunState.RUNNING)
+        return resting.get(campaign_state(night, find_daemon(night)), RunState.RUNNING)
     if entry.has_session or not entry.header.process:
         return RunState.UNFINISHED
     return RunState.RUNNING if _is_alive(*entry.header.process) else RunState.KILLED
+
+
+def daemon_lock(top: Path) -> Path:
+    """A checkout has one daemon at most, which notes its campaign and its pid there."""
+    return checkout_lock(top, "campaign-")
+
+
+def find_daemon(campaign: Campaign) -> int | None:
+    """Return its pid. It holds the lock, so the pid cannot have been given to another process."""
+    name, _, pid = (read_holder(daemon_lock(campaign.top)) or "").partition(" ")
+    return int(pid) if name == campaign.id else None
+
+
+def campaign_state(campaign: Campaign, pid: int | None) -> CampaignState:
+    state, wish = campaign.progress.state, campaign.wish
+    if state is not CampaignState.FINISHED and not pid:
+        return CampaignState.INTERRUPTED
+    # The daemon may not have seen the request yet.
+    if wish is DesiredState.PAUSE and state in (CampaignState.RUNNING, CampaignState.SLEEPING):
+        return CampaignState.PAUSING
+    if wish is DesiredState.RUN and state in (CampaignState.PAUSING, CampaignState.PAUSED):
+        return CampaignState.RUNNING
+    return state
 
 
 def _is_alive(pid: int, started: float) -> bool:

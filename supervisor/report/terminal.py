@@ -148,6 +148,11 @@ def _show_next(out: Console, report: RunReport) -> None:
     if report.applied:
         say(out, f"{tests}, now in your checkout.", "bold")
         return
+    if report.in_checkout:
+        say(out, f"{tests}, written in your checkout.", "bold")
+        if command := report.checkout_command:
+            say(out, f"  Keep only those, as they were delivered: {command}")
+        return
     git = "git" if Path(report.repo) == Path.cwd() else shlex.join(["git", "-C", report.repo])
     say(out, f"{tests}, on the branch {report.branch}" if report.branch else f"{tests}.", "bold")
     if report.branch:

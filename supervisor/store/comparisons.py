@@ -38,14 +38,14 @@ class ComparisonLedger:
 
     def begin(self, request: str) -> None:
         insert = "INSERT OR IGNORE INTO comparisons VALUES (?, ?, NULL, ?, ?)"
-        self._write(insert, self.plan.id, time.time(), request, to_json(self.plan))
+        self.store.write(insert, self.plan.id, time.time(), request, to_json(self.plan))
 
     def end(self) -> None:
-        self._write("UPDATE comparisons SET ended = ? WHERE id = ?", time.time(), self.plan.id)
+        self.store.write("UPDATE comparisons SET ended = ? WHERE id = ?", time.time(), self.plan.id)
 
     def give_up_running(self) -> None:
         """For when nothing is left that could send their receipts."""
-        self._write(
+        self.store.write(
             "UPDATE attempts SET state = ?, failure = 'scate ended while it ran.'"
             " WHERE comparison = ? AND state = ?",
             *(CellState.INTERRUPTED, self.plan.id, CellState.RUNNING),
@@ -53,18 +53,18 @@ class ComparisonLedger:
 
     def begin_attempt(self, cell: Cell) -> int:
         insert = "INSERT INTO attempts (comparison, cell, started, state) VALUES (?, ?, ?, ?)"
-        return self._write(insert, self.plan.id, to_json(cell), time.time(), CellState.RUNNING)
+        return self.store.write(insert, self.plan.id, to_json(cell), time.time(), CellState.RUNNING)
 
     def book(self, news: RemoteProgress | RemoteResult) -> None:
         update = "UPDATE attempts SET spent_usd = ?, mid_turn = ? WHERE id = ?"
-        self._write(update, news.spent_usd, news.mid_turn, int(news.errand))
+        self.store.write(update, news.spent_usd, news.mid_turn, int(news.errand))
 
     def end_attempt(
         self, receipt: RemoteResult, state: CellState, failure: str | None, score: CellScore | None
     ) -> None:
         with self.store.atomically():
             self.book(receipt)
-            self._write(
+            self.store.write(
                 "UPDATE attempts SET state = ?, failure = ?, score = ?, receipt = ? WHERE id = ?",
                 *(state, failure, score and to_json(score), to_json(receipt), int(receipt.errand)),
             )
@@ -96,10 +96,6 @@ class ComparisonLedger:
     def receipt(self, attempt: int) -> RemoteResult:
         query = "SELECT receipt FROM attempts WHERE id = ?"
         return from_json(RemoteResult, self.store.db.execute(query, [attempt]).fetchone()[0])
-
-    def _write(self, statement: str, *values: object) -> int:
-        with self.store.atomically():
-            return self.store.db.execute(statement, values).lastrowid or 0
 
 
 def latest_plan(store: Store, request: str) -> tuple[ComparisonPlan, bool] | None:

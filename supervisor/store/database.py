@@ -1,16 +1,19 @@
 """Opening the store, and bringing an older format up to date."""
 
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 
 from scate.supervisor.errors import ScateError
+from scate.supervisor.store.upgrade import move_turns_into_jobs
 
-MIGRATIONS = (
+MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
     ("schema.sql",),
     ("turns.sql", "campaigns.sql", "comparisons.sql", "imported.sql"),
+    (move_turns_into_jobs, "engine.sql"),
 )
 """The store's format is the number of these steps that it has had."""
 
@@ -38,8 +41,11 @@ def _migrate(database: sqlite3.Connection, file: Path) -> None:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > len(MIGRATIONS):
             raise ScateError(f"{file} was written by a newer scate (format {version}). Upgrade.")
-        for name in chain(*MIGRATIONS[version:]):
+        for step in chain(*MIGRATIONS[version:]):
+            if callable(step):
+                step(database)
+                continue
             # Not `executescript`, which would end the transaction.
-            for statement in files(__package__).joinpath(name).read_text().split(";\n"):
+            for statement in files(__package__).joinpath(step).read_text().split(";\n"):
                 database.execute(statement)
         database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

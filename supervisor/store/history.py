@@ -11,7 +11,7 @@ from functools import reduce
 
 from scate.policies.base import Experience, Result, Situation
 from scate.supervisor.model.gain import Gain
-from scate.supervisor.model.job import with_step
+from scate.supervisor.model.job import add_step
 from scate.supervisor.model.serial import from_json
 
 HISTORY = 600
@@ -42,7 +42,7 @@ class Logged:
         """With its gain worked out afresh from the raw parts."""
         results = (replace(step.result, gain=step.gain.points) for step in self.steps)
         age = max(0.0, now - self.started) / 86400
-        result = reduce(with_step, results)
+        result = reduce(add_step, results)
         return Experience(self.episode, self.situation, self.probability, result, age)
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scate.adapters.transcript import Redactor
@@ -12,7 +12,7 @@ from scate.supervisor.errors import UsageError
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.reports import RunReport
-from scate.supervisor.model.run import RunHeader
+from scate.supervisor.model.run import IN_SESSION, RunHeader
 from scate.supervisor.model.serial import from_json
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.work import FinalTests
@@ -105,10 +105,11 @@ def read_entry(store: Store, run: str) -> RunListing:
         f" FROM {RUNS} WHERE id = :run",
         run,
     )
+    header = from_json(RunHeader, header) if header else NO_HEADER
+    in_checkout = header.agent_version == IN_SESSION  # which format 2 left out of the report
+    report = report and replace(from_json(RunReport, report), in_checkout=in_checkout)
     return RunListing(
-        *(run, started, ended, repo, from_json(RunHeader, header) if header else NO_HEADER),
-        from_json(RunReport, report) if report else None,
-        *(targets or 0, cost, last_turn, bool(has_session)),
+        run, started, ended, repo, header, report, targets or 0, cost, last_turn, bool(has_session)
     )
 
 

@@ -11,26 +11,38 @@ from scate.supervisor.store.store import Store
 
 REMEMBERED = "remembered"
 """The run under which a scratch store holds the history that it was given."""
+TURNS = "SELECT id FROM turns WHERE run = :run AND target = ifnull(:label, target)"
 
 
-def records_of(store: Store, run: str) -> RunRows:
-    def rows(query: str) -> tuple[Row, ...]:
-        found = store.db.execute(query, [run])
+def records_of(store: Store, run: str, label: str | None = None) -> RunRows:
+    """Read the rows of a run, or of one of its targets."""
+
+    def read(query: str) -> tuple[Row, ...]:
+        found = store.db.execute(query, {"run": run, "label": label})
         return tuple(dict(zip((c[0] for c in found.description), r, strict=True)) for r in found)
 
     return RunRows(
-        rows("SELECT * FROM targets WHERE run = ? ORDER BY rowid"),
-        rows("SELECT * FROM turns WHERE run = ? ORDER BY id"),
-        rows("SELECT * FROM replies WHERE run = ? ORDER BY id"),
-        rows("SELECT v.* FROM verdicts v JOIN turns t ON t.id = turn WHERE run = ? ORDER BY 1"),
+        read(
+            "SELECT * FROM targets WHERE run = :run AND label = ifnull(:label, label)"
+            " ORDER BY rowid"
+        ),
+        read(f"SELECT * FROM turns WHERE id IN ({TURNS}) ORDER BY id"),
+        read(f"SELECT * FROM replies WHERE turn IN ({TURNS}) ORDER BY id"),
+        read(f"SELECT * FROM verdicts WHERE turn IN ({TURNS}) ORDER BY rowid"),
+        read("SELECT * FROM distrusted WHERE run = :run"),
     )
 
 
 def adopt(store: Store, run: str, records: RunRows) -> None:
-    """Put them under a run that this store has. A target that it has already is replaced."""
+    """Put them under a run that this store has. A target that it has already is replaced whole."""
     numbers: dict[int | None, int | None] = {None: None}
     with store.atomically():
+        for row in records.distrusted:
+            _insert(store, "distrusted", row | {"run": run})
         for row in records.targets:
+            for table, column in (("verdicts", "turn"), ("replies", "turn"), ("turns", "id")):
+                delete = f"DELETE FROM {table} WHERE {column} IN ({TURNS})"
+                store.db.execute(delete, {"run": run, "label": row["label"]})
             _insert(store, "targets", row | {"run": run})
         for row in records.turns:
             own = {"id": None, "run": run, "part_of": numbers[row["part_of"]]}
@@ -70,12 +82,19 @@ def own_run(store: Store) -> str | None:
 
 
 def spending(store: Store) -> tuple[float, bool]:
-    """What a scratch store's run has spent, and whether a turn of it is under way."""
-    spent, mid_turn = store.db.execute(
-        "SELECT (SELECT total(cost_usd) FROM replies),"
-        " EXISTS (SELECT 1 FROM turns WHERE gain IS NULL AND arm != 'stop')"
-    ).fetchone()
-    return spent, bool(mid_turn)
+    """Return what a scratch store's run has spent, and whether its last call is an estimate."""
+    last = store.read("SELECT cost_source FROM replies ORDER BY id DESC")
+    return store.read("SELECT total(cost_usd) FROM replies"), last == "estimated"
+
+
+def count_rows(store: Store) -> tuple[int, ...]:
+    """Count what only grows when a call begins or ends, or a turn is judged."""
+    counts = (
+        "SELECT count(*) FROM replies",
+        "SELECT count(*) FROM replies WHERE cost_source != 'estimated'",
+        f"SELECT count(*) FROM turns WHERE gain IS NOT NULL AND run != '{REMEMBERED}'",
+    )
+    return tuple(map(store.read, counts))
 
 
 def _insert(store: Store, table: str, row: Row) -> int | None:

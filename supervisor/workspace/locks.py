@@ -1,71 +1,52 @@
-"""One daemon for each checkout. The system frees the lock when it dies, so none is ever stale."""
+"""Locks between processes. The system frees that of one that dies, so none is ever stale."""
 
-import fcntl
 import hashlib
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from portalocker import AlreadyLocked, Lock, LockFlags
+
 from scate.supervisor.errors import ScateError
+from scate.supervisor.settings.home import scate_home
 
 PATIENCE_SECONDS = 2.0
-"""For a daemon that has just been killed, or a `status` that is looking."""
+"""For a holder that has just been killed, or for `read_holder`, which holds it for a moment."""
 WIDTH = 80
 
 
-@dataclass(frozen=True)
-class Holder:
-    campaign: str
-    pid: int
-
-
 @contextmanager
-def locked(home: Path, top: Path, campaign: str) -> Iterator[None]:
-    file = _file(home, top)
-    file.parent.mkdir(exist_ok=True)
-    descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        give_up = time.monotonic() + PATIENCE_SECONDS
-        while not _taken(descriptor, fcntl.LOCK_EX):
-            if time.monotonic() > give_up:
-                raise ScateError(
-                    f"The campaign {_read(descriptor).campaign} is already running in {top}. "
-                    "See `scate campaign status`, or end it with `scate campaign stop`."
-                )
-            time.sleep(0.05)
-        # In place, which needs no room on the disk and leaves no moment in which it is empty.
-        os.pwrite(descriptor, f"{campaign} {os.getpid()}".ljust(WIDTH).encode(), 0)
+def locked(
+    file: Path, refuse: Callable[[str], str] | None = None, note: str = ""
+) -> Iterator[None]:
+    """Hold a lock, with `note` in it. If it is taken, wait, or `refuse` with its holder's note."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    with ExitStack() as stack:
+        try:
+            stream = stack.enter_context(
+                Lock(file, "r+", PATIENCE_SECONDS if refuse else 1e9, 0.05)
+            )
+        except AlreadyLocked:
+            raise ScateError(refuse and refuse(file.read_text().strip())) from None
+        if note:  # in place, which needs no room on the disk and leaves no moment without one
+            stream.write(note.ljust(WIDTH))
+            stream.flush()
         yield
-    finally:
-        os.close(descriptor)
 
 
-def holder(home: Path, top: Path) -> Holder | None:
+def read_holder(file: Path) -> str | None:
+    """Return the note of whoever holds a lock, or None if it is free."""
     try:
-        descriptor = os.open(_file(home, top), os.O_RDONLY)
+        with Lock(
+            file, "r", fail_when_locked=True, flags=LockFlags.SHARED | LockFlags.NON_BLOCKING
+        ):
+            return None
+    except AlreadyLocked:
+        return file.read_text().strip()
     except FileNotFoundError:
         return None
-    try:
-        return None if _taken(descriptor, fcntl.LOCK_SH) else _read(descriptor)
-    finally:
-        os.close(descriptor)
 
 
-def _file(home: Path, top: Path) -> Path:
-    return home / "locks" / f"campaign-{hashlib.sha256(bytes(top)).hexdigest()[:16]}"
-
-
-def _taken(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _read(descriptor: int) -> Holder:
-    campaign, _, pid = os.pread(descriptor, WIDTH, 0).decode(errors="replace").partition(" ")
-    return Holder(campaign, int(pid) if pid.strip().isdecimal() else 0)
+def checkout_lock(checkout: Path, prefix: str = "") -> Path:
+    return scate_home() / "locks" / (prefix + hashlib.sha256(bytes(checkout)).hexdigest()[:16])

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.arms.add_mutants import AddMutants, equivalence_claims
+from scate.supervisor.arms.add_mutants import AddMutants
 from scate.supervisor.arms.instruction import LIMIT
+from scate.supervisor.engine.claims import equivalence_claims
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from support.observed import context_of, said, unrun
 

@@ -1,4 +1,4 @@
-"""The arithmetic of a campaign: its clock, its purse, its agenda and its roster."""
+"""The arithmetic of a campaign: its clock, its budget, its agenda and its roster."""
 
 import math
 import time
@@ -15,9 +15,9 @@ from scate.policies.tuning import Tuning
 from scate.supervisor.drivers.campaign.agenda import Agenda
 from scate.supervisor.drivers.campaign.clock import Clock, deadline_of
 from scate.supervisor.drivers.campaign.messages import WorkerResult
-from scate.supervisor.drivers.campaign.purse import allowance
 from scate.supervisor.drivers.campaign.roster import Roster, listed_agents
 from scate.supervisor.drivers.campaign.scope import matches
+from scate.supervisor.engine.budget import share_out
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.campaign import QueuedTarget
 from scate.supervisor.model.job import Stop
@@ -101,7 +101,7 @@ def test_the_cap_holds_to_within_one_turn_and_exactly_for_agents_that_take_one(
     while True:
         mean = spent / max(turns, 1)
         while len(busy) < workers and (
-            share := allowance(budget - spent, busy, workers - len(busy), mean, dearest)
+            share := share_out(budget - spent, busy, workers - len(busy), mean, dearest)
         ):
             busy.append(share)
         if not busy:

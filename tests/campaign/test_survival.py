@@ -4,9 +4,10 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -49,6 +50,11 @@ def pid_in(file):
     return int(file.read_text())
 
 
+def answered(home):
+    with suppress(sqlite3.OperationalError):  # its tables may not be there yet
+        return rows(home, "SELECT 1 FROM targets WHERE job ->> '$.pending.stage' = 'answered'")
+
+
 def turns_of(report):
     return [len(each["turns"]) for each in report["targets"]]
 
@@ -67,8 +73,10 @@ def test_after_sigkill_the_agent_ends_and_resume_loses_nothing(tmp_path, home):
         ("estimated",),
         ("time",),
     ]
-    assert rows(home, "SELECT learnable FROM turns ORDER BY id") == [(1,), (0,), (1,)]
-    assert report["cost_usd"] == pytest.approx(rows(home, "SELECT spent FROM campaigns")[0][0])
+    assert rows(home, "SELECT learnable FROM turns ORDER BY id") == [(1,), (1,)]
+    assert report["cost_usd"] == pytest.approx(
+        rows(home, "SELECT total(cost_usd) FROM replies")[0][0]
+    )
 
 
 def test_resume_ends_an_agent_that_outlived_its_watchdogs_and_asks_for_a_key_again(tmp_path, home):
@@ -112,7 +120,7 @@ def test_a_turn_that_was_answered_before_the_kill_is_judged_and_paid_for_once(tm
     held = f"import os\nfrom time import sleep\ndef test_held():\n    {wait}\n"
     root = project(tmp_path, {"tests/test_held.py": held}, paid(0.25), a=1)
     with in_background(root, "start", "--max-turns", 1):
-        wait_for(lambda: [file for file in home.glob("runs/*/drafts/*") if file.stat().st_size])
+        wait_for(lambda: (home / "scate.db").exists() and answered(home))
     gate.unlink()
     campaign(root, *then)
     report = json.loads(scate("report", "--json").stdout)

@@ -15,12 +15,23 @@ import pytest
 
 from scate.supervisor.drivers import deliver
 from scate.supervisor.drivers.step import turns
-from scate.supervisor.drivers.step.session import StepCall, locked, step
+from scate.supervisor.drivers.step.session import StepCall, step
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.locks import checkout_lock, locked
 from support.agents import scate
 from support.projects import git, snapshot, write
-from support.shop import AVERAGE, CART, EXISTING, IMPORTS, MEMBER, NEGATIVE, NEW, SOURCE, shop
+from support.shop import (
+    AVERAGE,
+    CART,
+    EXISTING,
+    FILES,
+    IMPORTS,
+    MEMBER,
+    NEGATIVE,
+    NEW,
+    shop,
+)
 
 WRONG = "\n\ndef test_wrong():\n    assert price(3) == 31\n"
 AGAIN = MEMBER.replace("test_member", "test_member_again")
@@ -78,10 +89,17 @@ def test_a_driver_that_does_what_is_printed_gets_through(root, home):
 @pytest.mark.slow
 def test_what_would_be_rejected_is_told_once_and_again_when_edited(root):
     start(root)
-    edits = {CART: SOURCE + "# mine\n", "tests/test_old.py": EXISTING.replace("== 10", "> 0")}
+    edits = {
+        "pyproject.toml": FILES["pyproject.toml"] + "# mine\n",
+        "tests/test_old.py": EXISTING.replace("== 10", "> 0"),
+    }
     first = after_writing(root, {NEW: IMPORTS + MEMBER + WRONG, "notes.md": "mine", **edits})
     assert first.judged.kept == (f"{NEW}::test_member",)
-    assert set(rejected(first)) == {CART, "tests/test_old.py::test_one", f"{NEW}::test_wrong"}
+    assert set(rejected(first)) == {
+        "pyproject.toml",
+        "tests/test_old.py::test_one",
+        f"{NEW}::test_wrong",
+    }
     assert not re.search("undone|removed|put back|restored", first.text)
 
     second = after_writing(root, {NEW: IMPORTS + NEGATIVE + MEMBER + WRONG})
@@ -155,7 +173,10 @@ def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeyp
         patch.setattr(deliver, "finalised", die)
         with pytest.raises(KeyboardInterrupt):
             step(StepCall(root, finish=True))
-    git(root, "branch", f"scate/{run}")
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "end_run", die)  # the branch has been made
+        with pytest.raises(KeyboardInterrupt):
+            step(StepCall(root, finish=True))
     report = step(StepCall(root, finish=True)).report
     assert (report.interrupted, report.notes) == (False, ())
     assert "test_member" in git(root, "show", f"{report.branch}:{NEW}")
@@ -164,9 +185,8 @@ def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeyp
 def test_a_long_break_costs_one_turn_timeout(root, home):
     start(root, turn_timeout="10m")
     with closing(Store(home)) as store:
-        session = store.session(root)
-        yesterday = replace(session.pending, given=time.time() - 86400)
-        store.save_session(root, replace(session, pending=yesterday))
+        (job,) = store.jobs(run := store.session(root).run)
+        store.save_job(run, job.with_turn(given=time.time() - 86400))
     step(StepCall(root))
     assert step(StepCall(root)).judged.result.cost_usd == pytest.approx(3.0 / 6)
 
@@ -174,7 +194,7 @@ def test_a_long_break_costs_one_turn_timeout(root, home):
 def test_calls_at_the_same_time_share_one_session(root):
     taken = []
     callers = [threading.Thread(target=lambda: taken.append(start(root))) for _ in range(2)]
-    with locked(root):
+    with locked(checkout_lock(root)):
         for each in callers:
             each.start()
     for each in callers:

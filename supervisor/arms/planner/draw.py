@@ -22,7 +22,7 @@ class Planner:
         self._memory, self._prompts, self._settings = prompts.memory, prompts, settings
         self._scorer = PlanScorer(self._memory, settings)
 
-    def draw(self, turn: int, ask: Ask | None, rng: random.Random) -> PlanAttempt:
+    def draw(self, ask: Ask | None, rng: random.Random) -> PlanAttempt:
         groups = aims(self._memory, self._settings.plans)
         if ask and (plans := self._asked_for(groups, ask)):
             scores, fallback = self._scored(plans, ask), ""
@@ -32,7 +32,7 @@ class Planner:
             fallback = "the agent gave no usable plan" if ask else "the agent takes no questions"
         best = selected(scores, self._settings.selection, rng)
         rivals = (*scores[:best], *scores[best + 1 :])
-        return PlanAttempt(turn, plans[best], scores[best], rivals, fallback=fallback)
+        return PlanAttempt(plans[best], scores[best], rivals, fallback=fallback)
 
     def _asked_for(self, groups: Sequence[Aim], ask: Ask) -> list[Plan]:
         most = self._settings.steps

@@ -1,9 +1,8 @@
-"""Plans, and what came of them. They are plain data, saved with the job."""
+"""Plans, and what came of them. They are the arm's state."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
-ARM = "covqvalue"
 BRANCHES = "branches"
 LINES_AND_BRANCHES = "lines and branches"
 
@@ -56,8 +55,6 @@ class PlanEnding(StrEnum):
 class PlanAttempt:
     """The plan that was chosen."""
 
-    turn: int
-    """The row in the store of its first step."""
     plan: Plan
     score: PlanScore
     rivals: tuple[PlanScore, ...] = ()
@@ -71,10 +68,6 @@ class PlanAttempt:
     def goals(self) -> tuple[str, ...]:
         """A plan often goes further than the functions that it was drawn up for."""
         return tuple(dict.fromkeys((*self.plan.aim, *self.score.runs)))
-
-    @property
-    def is_under_way(self) -> bool:
-        return bool(self.progress) and not self.ending
 
     @property
     def realised(self) -> int:

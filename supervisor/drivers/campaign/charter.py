@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scate.supervisor.drivers.campaign import commands
 from scate.supervisor.drivers.campaign.clock import deadline_of
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.campaign import CampaignSpec
+from scate.supervisor.settings import commands
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 

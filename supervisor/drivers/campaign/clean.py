@@ -9,12 +9,14 @@ from pathlib import Path
 
 from scate.supervisor.drivers.compare.prepare import SNAPSHOT
 from scate.supervisor.drivers.remote.perform import abandoned_errands
+from scate.supervisor.drivers.run import LOCK
 from scate.supervisor.model.campaign import DRAFTS, WORKERS
+from scate.supervisor.report.state import find_daemon
 from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.store.campaigns import campaigns, drop_transcripts, endings
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
-from scate.supervisor.workspace.locks import holder
+from scate.supervisor.workspace.locks import read_holder
 
 DAY = 86400
 COPIES = ("copy", "history", "scratch", "probe", "agent", DRAFTS, WORKERS)
@@ -38,7 +40,7 @@ def clean(days: float, *, dry_run: bool = False) -> Cleaned:
         doomed, resumable = [], []
         for folder in sorted(home.glob("runs/*/")):
             night, is_over = nights.get(folder.name), ended.get(folder.name) is not None
-            if night and (daemon := holder(home, night.top)) and daemon.campaign == night.id:
+            if find_daemon(night) if night else read_holder(folder / LOCK) is not None:
                 continue
             if night and not is_over:
                 resumable.append(night.id)

@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. They share no disk, so an order there is a whole target."""
+"""Workers on a Dask cluster. They share no disk, so a task there is the rest of a target."""
 
 import secrets
 import time
@@ -7,23 +7,24 @@ from dataclasses import dataclass, replace
 
 from scate.adapters.base import Reply
 from scate.supervisor.drivers.campaign.messages import (
-    UNAVAILABLE,
     WorkerMessage,
     WorkerResult,
     WorkerTask,
 )
-from scate.supervisor.drivers.campaign.meter import unanswered_usd
 from scate.supervisor.drivers.remote.perform import GRACE_SECONDS
 from scate.supervisor.drivers.remote.pool import open_pool
 from scate.supervisor.drivers.remote.snapshot import Snapshot, take
 from scate.supervisor.drivers.remote.task import errand_for
-from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.budget import charge_time
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.job import Stop
+from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.remote import RemoteProgress, RemoteResult
 from scate.supervisor.model.serial import from_json
+from scate.supervisor.model.turn import UNAVAILABLE
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.store.campaigns import CampaignLedger
-from scate.supervisor.store.transfer import adopt
+from scate.supervisor.store.history import turn_id
+from scate.supervisor.store.transfer import adopt, records_of
 from scate.supervisor.workspace.workspace import Workspace
 
 
@@ -33,16 +34,20 @@ class _Away:
     order: WorkerTask
     sent: float
     heard: float
-    """When it last told of its spending."""
+    """When its rows last came."""
+    turns: int
+    """How many the target had taken before."""
 
 
 class ClusterCrew:
-    def __init__(self, run: Run, books: CampaignLedger) -> None:
-        self._run, self._books, self._away = run, books, dict[str, _Away]()
-        self._snapshot, self._stack = _snapshot(run.workspace), ExitStack()
-        labels = tuple(each.label for each in run.survey.targets)
-        self._requirements = run.settings.requirements.model_copy(update={"shared_with": labels})
-        own = run.settings.campaign
+    def __init__(self, observer: Observer, books: CampaignLedger) -> None:
+        self._observer, self._books, self._away = observer, books, dict[str, _Away]()
+        self._snapshot, self._stack = _snapshot(observer.workspace), ExitStack()
+        labels = tuple(each.label for each in observer.survey.targets)
+        self._requirements = observer.settings.requirements.model_copy(
+            update={"shared_with": labels}
+        )
+        own = observer.settings.campaign
         self._pool = self._stack.enter_context(open_pool(own.scheduler, own.workers, own.send_env))
 
     @property
@@ -50,34 +55,35 @@ class ClusterCrew:
         return self._pool.size
 
     def give(self, number: int, order: WorkerTask) -> None:
-        run, agent, label = self._run, order.agent, order.entry.target.label
+        observer, store, run = self._observer, self._books.store, self._books.id
+        agent, label = order.agent, order.entry.target.label
         command = agent.options.command if agent.name == "command" else None
         chosen = {"agent": None if command else agent.name, "agent_cmd": command}
         # All sound tests come back, since they are compacted together at the end.
         chosen |= {"model": agent.options.model, "keep": "all"}
-        own = {"budget": order.allowance, "requirements": self._requirements}
-        settings = run.settings.model_copy(update={**chosen, **own})
-        name, target = f"{run.id}-{secrets.token_hex(4)}", run.workspace.project.shown(label)
-        history = run.store.history(agent.learner)
-        self._books.seat(number, "")
-        self._books.assign(number, label)
-        self._pool.submit(errand_for(name, self._snapshot, [target], settings, history))
-        self._away[name] = _Away(number, order, time.monotonic(), time.monotonic())
+        own = {"budget": order.limit, "requirements": self._requirements}
+        settings = observer.settings.model_copy(update={**chosen, **own})
+        name, target = f"{run}-{secrets.token_hex(4)}", observer.workspace.project.shown(label)
+        rows = records_of(store, run, label)
+        # The target's own turns travel as rows, so they must not be learned from twice.
+        episode = turn_id(run, rows.turns[0]["id"]) if rows.turns else ""
+        history = [each for each in store.history(agent.learner) if each.episode != episode]
+        task = errand_for(name, self._snapshot, [target], settings, history)
+        self._pool.submit(replace(task, rows=rows))
+        now, job = time.monotonic(), store.job(run, label)
+        self._away[name] = _Away(number, order, now, now, len(job.turns) if job else 0)
 
     def news(self, timeout: float) -> list[WorkerMessage]:
         if (message := self._pool.news(timeout)) is None:
             return []
         away = self._away[message.errand]
-        self._owe(away, message)
+        self._adopt(away, message)
         if isinstance(message, RemoteProgress):
             is_its_own = message.event["event"] in ("started", "delivered")
             return [] if is_its_own else [WorkerMessage(away.number, message.event)]
         del self._away[message.errand]
-        with self._run.store.atomically():
-            adopt(self._run.store, self._run.id, message.records)
-            self._books.unseat(away.number)
-            result = _result(away, message)
-            self._books.save([result.entry])
+        job = self._books.store.job(self._books.id, away.order.entry.target.label)
+        result = _result(away, message, job)
         return [WorkerMessage(away.number, result)]
 
     def recall(self) -> None:
@@ -90,17 +96,16 @@ class ClusterCrew:
                 self.recall()
                 while self._away and time.monotonic() < give_up:
                     self.news(1.0)
-            for away in self._away.values():
-                self._books.unseat(away.number)
 
-    def _owe(self, away: _Away, message: RemoteProgress | RemoteResult) -> None:
-        now, owed = time.monotonic(), message.spent_usd
-        was_cut_off = isinstance(message, RemoteProgress) or message.report is None
-        if message.mid_turn and was_cut_off:
-            silence = now - away.heard if isinstance(message, RemoteResult) else 0.0
-            owed += unanswered_usd(away.order.usual_usd, silence, self._run.settings.reward)
-        away.heard = now
-        self._books.owe(away.number, owed)
+    def _adopt(self, away: _Away, message: RemoteProgress | RemoteResult) -> None:
+        """Take in the target's rows as they come, so that a death loses only the turn under way."""
+        store, run, now = self._books.store, self._books.id, time.monotonic()
+        if message.records.targets:
+            adopt(store, run, message.records)
+            away.heard = now
+        elif isinstance(message, RemoteResult):  # its agent may have worked on until now
+            usd = charge_time(now - away.heard, self._observer.settings.reward)
+            store.raise_estimate(store.last_call(run, away.order.entry.target.label), usd)
 
 
 def _snapshot(workspace: Workspace) -> Snapshot:
@@ -112,26 +117,25 @@ def _snapshot(workspace: Workspace) -> Snapshot:
     return replace(taken, top=str(project.checkout.top))
 
 
-def _result(away: _Away, receipt: RemoteResult) -> WorkerResult:
-    """Another errand would start afresh, so a target that has brought tests back is over."""
-    entry = away.order.entry
-    if not receipt.jobs:
-        return WorkerResult(
-            entry,
-            fault=receipt.failure or "It was recalled.",
-            died=receipt.lost or not receipt.failure,
-        )
-    (job,) = receipt.jobs
-    replies = [from_json(Reply, row["reply"]) for row in receipt.records.replies if not row["side"]]
-    measuring = time.monotonic() - away.sent - sum(reply.seconds for reply in replies)
-    entry = replace(entry, begun=True, seconds=measuring / (len(job.turns) + 1))
-    is_blameless = not job.stop or (replies and replies[-1].outcome in UNAVAILABLE)
-    if job.own.tests or not is_blameless:
-        entry = replace(entry, stop=job.stop or Stop.INTERRUPTED, failure=job.stop_detail)
-    if receipt.failure and not job.stop:
-        return WorkerResult(entry, fault=receipt.failure, died=receipt.lost)
-    if not replies:
+def _result(away: _Away, receipt: RemoteResult, job: Job | None) -> WorkerResult:
+    entry, seconds = away.order.entry, time.monotonic() - away.sent
+    turns = job.turns[away.turns :] if job else ()
+    entry = replace(entry, begun=bool(job))
+    # A share that paid for no turn would pay for none the next time either.
+    if job and job.stop and (not job.stop.ends_run or (job.stop is Stop.BUDGET and not turns)):
+        entry = replace(entry, stop=job.stop)
+    if not receipt.jobs or (receipt.failure and not (job and job.stop)):
+        fault, died = receipt.failure or "It was recalled.", receipt.lost or not receipt.failure
+        return WorkerResult(entry, len(turns), fault=fault, died=died)
+    rows = (row for row in receipt.records.replies if not row["side"])
+    replies = [from_json(Reply, row["reply"]) for row in rows]
+    measuring = max(seconds - sum(reply.seconds for reply in replies), 0)
+    entry = replace(entry, seconds=measuring / (len(turns) + 1))
+    if not (job and turns):
         return WorkerResult(entry)
-    turns, last = [turn for turn in job.turns if turn.outcome not in UNAVAILABLE], replies[-1]
-    idle = all(turn.result.idle for turn in job.turns[-1:])
-    return WorkerResult(entry, len(turns), last.outcome, idle, last.detail, last.retry_at)
+    last, taken = replies[-1], sum(turn.outcome not in UNAVAILABLE for turn in turns)
+    if job.stop is Stop.AGENT_FAILED and last.outcome not in UNAVAILABLE:
+        entry = replace(entry, stop=job.stop, failure=job.stop_detail)
+    return WorkerResult(
+        entry, taken, last.outcome, turns[-1].result.idle, last.detail, last.retry_at
+    )

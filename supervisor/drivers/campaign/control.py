@@ -12,10 +12,10 @@ from typing import Any
 
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.campaign import Activity, CampaignState, DesiredState
+from scate.supervisor.report.state import campaign_state, find_daemon
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Campaign, CampaignLedger, campaigns
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.locks import holder
 
 POLL_SECONDS = 0.25
 
@@ -59,20 +59,14 @@ def find(name: str | None, repo: str | None = None) -> Campaign:
     if not (found := here if repo else here or known):
         where = f"in {place}" if repo else f"under {scate_home()}"
         raise ScateError(f"There is no campaign {where}. Begin one with `scate campaign start`.")
-    return next((each for each in found if daemon_of(each)), found[0])
-
-
-def daemon_of(campaign: Campaign) -> int | None:
-    """Its pid. It holds the lock, so the pid cannot have been given to another process."""
-    found = holder(scate_home(), campaign.top)
-    return found.pid if found and found.campaign == campaign.id else None
+    return next((each for each in found if find_daemon(each)), found[0])
 
 
 def is_alive(campaign: Campaign) -> bool:
     """A daemon that has just been killed holds its lock for a moment longer."""
-    if daemon_of(campaign):
+    if find_daemon(campaign):
         time.sleep(POLL_SECONDS)
-    return bool(daemon_of(campaign))
+    return bool(find_daemon(campaign))
 
 
 def status_of_id(run: str) -> CampaignStatus:
@@ -80,16 +74,11 @@ def status_of_id(run: str) -> CampaignStatus:
         return status_of(store, run)
 
 
-def state_of(store: Store, run: str) -> CampaignState | None:
-    """None for a run that is no campaign."""
-    return status_of(store, run).state if campaigns(store, run) else None
-
-
 def status_of(store: Store, run: str) -> CampaignStatus:
     books = CampaignLedger(store, run)
-    pid = daemon_of(books.campaign)  # first, so that one that ends meanwhile is not called dead
+    pid = find_daemon(books.campaign)  # first, so that one that ends meanwhile is not called dead
     campaign, report = books.campaign, store.report(run)
-    progress, state = campaign.progress, _state(campaign, pid)
+    progress, state = campaign.progress, campaign_state(campaign, pid)
     is_dead = state is CampaignState.INTERRUPTED
     return CampaignStatus(
         run,
@@ -122,7 +111,7 @@ def stop(campaign: Campaign) -> bool:
     ):  # it looks at no wish during the survey
         with suppress(ProcessLookupError):
             os.kill(status.pid, signal.SIGTERM)
-    while daemon_of(campaign):
+    while find_daemon(campaign):
         time.sleep(POLL_SECONDS)
     return status_of_id(campaign.id).state is CampaignState.FINISHED
 
@@ -131,7 +120,7 @@ def events_of(campaign: Campaign, *, follow: bool) -> Iterator[Mapping[str, Any]
     """Its log so far and, to `follow`, for as long as it has a daemon."""
     file, offset = run_folder(campaign.id) / "log.jsonl", 0
     while True:
-        is_last = not follow or not daemon_of(campaign)
+        is_last = not follow or not find_daemon(campaign)
         if file.exists():
             with file.open("rb") as stream:
                 stream.seek(offset)
@@ -141,21 +130,6 @@ def events_of(campaign: Campaign, *, follow: bool) -> Iterator[Mapping[str, Any]
         if is_last:
             return
         time.sleep(POLL_SECONDS)
-
-
-def _state(campaign: Campaign, pid: int | None) -> CampaignState:
-    state = campaign.progress.state
-    if state is not CampaignState.FINISHED and not pid:
-        return CampaignState.INTERRUPTED
-    # The daemon may not have seen the wish yet.
-    if campaign.wish is DesiredState.PAUSE and state in (
-        CampaignState.RUNNING,
-        CampaignState.SLEEPING,
-    ):
-        return CampaignState.PAUSING
-    if campaign.wish is DesiredState.RUN and state in (CampaignState.PAUSING, CampaignState.PAUSED):
-        return CampaignState.RUNNING
-    return state
 
 
 def _parsed(line: bytes) -> Iterator[Mapping[str, Any]]:

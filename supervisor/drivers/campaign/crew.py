@@ -18,11 +18,11 @@ from scate.supervisor.drivers.campaign.messages import (
     WorkerSetup,
     WorkerTask,
 )
-from scate.supervisor.engine.run import Run
 from scate.supervisor.model.campaign import worker_folder
 from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import CampaignLedger
+from scate.supervisor.workspace.workspace import Workspace
 
 GRACE_SECONDS = 10.0
 """For an interrupted worker to end its agent and to book what that cost."""
@@ -46,11 +46,11 @@ class Crew(Protocol):
 
 
 def clear_up_after(books: CampaignLedger) -> None:
-    """End whatever a dead daemon left running, and then book what it left unpaid."""
-    for number, tree in books.seats().items():
-        if tree:
+    """End whatever a dead daemon left running."""
+    for number, tree in books.workers().items():
+        if tree:  # format 2 also listed those on a cluster
             end_orphans(tree)
-        books.unseat(number)
+        books.remove_worker(number)
 
 
 @dataclass
@@ -63,9 +63,9 @@ class _Hand:
 
 
 class LocalCrew:
-    def __init__(self, run: Run, books: CampaignLedger) -> None:
-        self.size = run.settings.campaign.workers
-        self._run, self._books, self._hands = run, books, dict[int, _Hand]()
+    def __init__(self, workspace: Workspace, books: CampaignLedger) -> None:
+        self.size = workspace.settings.campaign.workers
+        self._workspace, self._books, self._hands = workspace, books, dict[int, _Hand]()
 
     def give(self, number: int, order: WorkerTask) -> None:
         hand = self._hands.get(number) or self._hire(number)
@@ -96,7 +96,7 @@ class LocalCrew:
                         hand.pipe.recv_bytes()
 
     def _hire(self, number: int) -> _Hand:
-        folder = worker_folder(self._run.workspace.folder, number)
+        folder = worker_folder(self._workspace.folder, number)
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             ours, theirs = Pipe()
@@ -114,16 +114,16 @@ class LocalCrew:
                     start_new_session=True,
                 )
             tree.adopt(process.pid)
-            self._books.seat(number, tree.identity)
+            self._books.add_worker(number, tree.identity)
             with suppress(ConnectionError):
                 ours.send(sys.path)  # so that it finds the same plug-ins
-                ours.send(WorkerSetup(self._run.id, number, self._settings()))
+                ours.send(WorkerSetup(self._workspace.run, number, self._settings()))
             self._hands[number] = _Hand(process, ours, tree, stack.pop_all())
         return self._hands[number]
 
     def _settings(self) -> Settings:
         """Workers share the cores, and leave long waits to the daemon if it has another agent."""
-        settings = self._run.settings
+        settings = self._workspace.settings
         cores = settings.mutation.workers or max(1, (os.cpu_count() or 1) // self.size)
         update: dict[str, object] = {
             "mutation": settings.mutation.model_copy(update={"workers": cores})
@@ -145,17 +145,16 @@ class LocalCrew:
             )
         if isinstance(message, WorkerResult):
             hand.order = None
-            self._books.settle(number)
         return WorkerMessage(number, message)
 
     def _dismiss(self, number: int) -> None:
         hand = self._hands.pop(number)
         hand.stack.close()
         hand.process.wait()
-        self._books.unseat(number)
+        self._books.remove_worker(number)
 
     def _why(self, number: int, hand: _Hand) -> str:
-        output = worker_folder(self._run.workspace.folder, number) / "output"
+        output = worker_folder(self._workspace.folder, number) / "output"
         lines = output.read_text(errors="replace").splitlines() if output.exists() else []
-        said = redactor_for(self._run.settings).last_words("".join(lines[-1:]))
+        said = redactor_for(self._workspace.settings).last_words("".join(lines[-1:]))
         return f"Its worker ended with status {hand.process.returncode}. {said}".strip()

@@ -1,32 +1,33 @@
 """A campaign from its survey to its branch. Every step can be taken again after a kill."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, closing, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from structlog.typing import FilteringBoundLogger
 
-from scate.supervisor.drivers.campaign import commands, finish
+from scate.supervisor.drivers.campaign import finish
 from scate.supervisor.drivers.campaign.charter import renew
 from scate.supervisor.drivers.campaign.clean import remove_copies
 from scate.supervisor.drivers.campaign.cluster import ClusterCrew
 from scate.supervisor.drivers.campaign.crew import Crew, LocalCrew, clear_up_after
-from scate.supervisor.drivers.campaign.drafts import Drafts
 from scate.supervisor.drivers.campaign.plan import make_plan
 from scate.supervisor.drivers.campaign.roster import listed_agents
 from scate.supervisor.drivers.campaign.scheduler import STOPPED, Scheduler
-from scate.supervisor.drivers.deliver import RunEnding, failure, uninterrupted
+from scate.supervisor.drivers.campaign.upgrade import adopt_drafts
+from scate.supervisor.drivers.deliver import explain_fault
 from scate.supervisor.engine.agent import AgentChoice, started
 from scate.supervisor.engine.disk import DiskFull, is_disk_full, require_space
+from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener, open_log
-from scate.supervisor.engine.prepare import make_site, new_run_id, record_run
-from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.setup import begin_run, make_workspace, new_run_id, reopen_run
+from scate.supervisor.engine.signals import hold_signals
 from scate.supervisor.engine.strategy import load_strategy
-from scate.supervisor.errors import ScateError
 from scate.supervisor.model.campaign import (
-    DRAFTS,
     WORKERS,
     CampaignProgress,
     CampaignSpec,
@@ -35,9 +36,12 @@ from scate.supervisor.model.campaign import (
 )
 from scate.supervisor.model.job import Stop
 from scate.supervisor.model.reports import RunReport
-from scate.supervisor.python.observer import Observer
+from scate.supervisor.model.run import RunEnding, RunHeader
+from scate.supervisor.model.turn import Stage
 from scate.supervisor.report.account import account_of
 from scate.supervisor.report.markdown import markdown
+from scate.supervisor.report.state import daemon_lock
+from scate.supervisor.settings import commands
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import CampaignLedger, campaigns
@@ -59,7 +63,7 @@ def start(charter: CampaignSpec, settings: Settings, listener: Listener | None =
         withheld = commands.keep(run_folder(name), settings)
         books.open(top, charter)
         try:
-            run = _surveyed(books, charter, settings, listener)
+            engine = _surveyed(books, charter, settings, listener)
         except KeyboardInterrupt:
             if books.wish is DesiredState.STOP and not books.store.open_run(name):
                 return _called_off(books)
@@ -71,8 +75,10 @@ def start(charter: CampaignSpec, settings: Settings, listener: Listener | None =
                 books.forget()
             raise
         for flag in withheld:
-            run.log.warning(f"{flag} seems to hold a key, so `resume` will need it again")
-        return _carry_on(run, books, listed_agents(settings))
+            engine.observer.log.warning(
+                f"{flag} seems to hold a key, so `resume` will need it again"
+            )
+        return _carry_on(engine, books, listed_agents(settings))
 
 
 def resume(
@@ -95,22 +101,31 @@ def resume(
             log.warning("the --on-finish command was not kept, so it will not be run")
         if report:
             return _wound_up(books, report, settings, log)
-        run = _reopened(books, settings, listener)
-        if not run and not needs_agent:
+        engine = _reopened(books, settings, listener)
+        if not engine and not needs_agent:
             return _called_off(books)
         commands.keep(folder, settings)
-        run = run or _surveyed(books, charter, settings, listener)
-        agents = listed_agents(run.settings) if needs_agent else ()
-        _versions(agents, run.workspace)
-        log.info("resumed", run=name, spent=books.spent, budget=run.settings.budget)
-        return _carry_on(run, books, agents)
+        engine = engine or _surveyed(books, charter, settings, listener)
+        agents = listed_agents(engine.settings) if needs_agent else ()
+        _versions(agents, engine.workspace)
+        log.info("resumed", run=name, spent=books.store.spent(name), budget=engine.settings.budget)
+        return _carry_on(engine, books, agents)
 
 
 @contextmanager
 def _in_charge(top: Path, name: str) -> Iterator[CampaignLedger]:
+    def refuse(holder: str) -> str:
+        return (
+            f"The campaign {holder.partition(' ')[0]} is already running in {top}. "
+            "See `scate campaign status`, or end it with `scate campaign stop`."
+        )
+
     home = scate_home()
     try:
-        with closing(Store(home)) as store, locked(home, top, name):
+        with (
+            closing(Store(home)) as store,
+            locked(daemon_lock(top), refuse, f"{name} {os.getpid()}"),
+        ):
             for earlier in (each for each in campaigns(store) if each.top == top):
                 clear_up_after(CampaignLedger(store, earlier.id))
             yield CampaignLedger(store, name)
@@ -127,35 +142,32 @@ def _in_charge(top: Path, name: str) -> Iterator[CampaignLedger]:
 
 def _surveyed(
     books: CampaignLedger, charter: CampaignSpec, settings: Settings, listener: Listener | None
-) -> Run:
+) -> Engine:
     strategy, agents = load_strategy(settings), listed_agents(settings)
     remove_copies(run_folder(books.id))
-    site = make_site(Path(charter.repo), charter.targets, settings, listener, books.id)
-    version = _versions(agents, site.workspace)[0]
-    plan = make_plan(site, books.store)
+    new = make_workspace(Path(charter.repo), charter.targets, settings, listener, books.id)
+    version = _versions(agents, new.workspace)[0]
+    plan = make_plan(new, books.store)
     require_space(scate_home())
     with books.store.atomically():
         books.save(plan.entries)
-        return record_run(site, plan.survey, books.store, strategy, agents[0], version)
+        return begin_run(new, books.store, strategy, agents[0], version, survey=plan.survey)
 
 
-def _reopened(books: CampaignLedger, now: Settings, listener: Listener | None) -> Run | None:
-    """It goes on under the settings that it began with, but for those that were not stored."""
-    if not (found := books.store.open_run(books.id)):
+def _reopened(books: CampaignLedger, now: Settings, listener: Listener | None) -> Engine | None:
+    if not books.store.open_run(books.id):
         return None
-    workspace, header, survey = found
-    if not workspace.copy.history.is_dir():
-        raise ScateError(f"{workspace.copy.history} is gone. Start a new campaign.")
+    engine = reopen_run(books.store, books.id, listener, partial(_renew_settings, now))
+    adopt_drafts(engine)
+    engine.workspace.copy.stage({})
+    return engine
+
+
+def _renew_settings(now: Settings, workspace: Workspace, _: RunHeader) -> Settings:
+    """It goes on under the settings that it began with, but for those that were not stored."""
     section = workspace.settings.campaign.model_copy(update={"on_finish": now.campaign.on_finish})
     unstored = {"agent": now.agent, "agent_cmd": now.agent_cmd, "agents": now.agents}
-    settings = workspace.settings.model_copy(update={**unstored, "campaign": section})
-    workspace = replace(workspace, settings=settings)
-    for stale in workspace.copy.history.glob("*.lock"):
-        stale.unlink()
-    workspace.copy.stage({})
-    observer = Observer(workspace, survey, open_log(workspace.folder / "log.jsonl", listener))
-    strategy = load_strategy(settings)
-    return Run(books.id, header, survey, observer, books.store, strategy.policy, strategy.arms)
+    return workspace.settings.model_copy(update={**unstored, "campaign": section})
 
 
 def _versions(agents: Sequence[AgentChoice], workspace: Workspace) -> list[str]:
@@ -164,24 +176,32 @@ def _versions(agents: Sequence[AgentChoice], workspace: Workspace) -> list[str]:
         return [stack.enter_context(started(each, workspace))[1] for each in agents]
 
 
-def _carry_on(run: Run, books: CampaignLedger, agents: Sequence[AgentChoice]) -> RunReport:
-    ending = _worked(run, books, agents)
-    remove_copies(run.workspace.folder / WORKERS)
+def _carry_on(engine: Engine, books: CampaignLedger, agents: Sequence[AgentChoice]) -> RunReport:
+    ending = _worked(engine, books, agents)
+    remove_copies(engine.workspace.folder / WORKERS)
     books.publish(replace(books.campaign.progress, state=CampaignState.DELIVERING, workers=()))
     if ending.stop is not Stop.INTERRUPTED:
-        ending = _after_drafts(run, books, ending)
-    report = finish.deliver(run, books, ending, apply=books.campaign.charter.apply)
-    return report if report.interrupted else _wound_up(books, report, run.settings, run.log)
+        ending = _finish_answered_turns(engine, books, ending)
+    engine.recall_distrusted()
+    report = finish.deliver(engine, books, ending, apply=books.campaign.charter.apply)
+    return (
+        report
+        if report.interrupted
+        else _wound_up(books, report, engine.settings, engine.observer.log)
+    )
 
 
-def _worked(run: Run, books: CampaignLedger, agents: Sequence[AgentChoice]) -> RunEnding:
+def _worked(engine: Engine, books: CampaignLedger, agents: Sequence[AgentChoice]) -> RunEnding:
     if not agents:
         return STOPPED
-    crew: Crew = (ClusterCrew if run.settings.campaign.scheduler else LocalCrew)(run, books)
+    on_cluster = engine.settings.campaign.scheduler
+    crew: Crew = (
+        ClusterCrew(engine.observer, books) if on_cluster else LocalCrew(engine.workspace, books)
+    )
     try:
-        scheduler = Scheduler(run, books, crew, agents)
+        scheduler = Scheduler(engine, books, crew, agents)
         books.publish(scheduler.progress)
-        run.log.debug(UNDER_WAY, doing="Starting the workers", run=run.id)
+        engine.observer.log.debug(UNDER_WAY, doing="Starting the workers", run=engine.run)
         ending = scheduler.work()
         books.publish(scheduler.progress)
         return ending
@@ -190,24 +210,26 @@ def _worked(run: Run, books: CampaignLedger, agents: Sequence[AgentChoice]) -> R
     except Exception as error:  # whatever else went wrong, the accepted turns are delivered
         if is_disk_full(error, scate_home()):
             raise DiskFull(str(error)) from None
-        return failure(run, error)
+        return RunEnding(Stop.ERROR, explain_fault(engine.observer, error))
     finally:
-        with uninterrupted():
+        with hold_signals(drop=True):
             crew.close()
 
 
-def _after_drafts(run: Run, books: CampaignLedger, ending: RunEnding) -> RunEnding:
+def _finish_answered_turns(engine: Engine, books: CampaignLedger, ending: RunEnding) -> RunEnding:
     """A turn that was answered before a kill has been paid for, even if no other may follow."""
-    drafts = Drafts(run.workspace.folder / DRAFTS)
+    engine = replace(engine, outlasts_outages=True)
     try:
-        for job in books.jobs() if any(drafts.folder.glob("*")) else ():
-            drafts.judge(run, job)
+        for job in books.store.jobs(books.id, stacked=False):
+            if job.stage is Stage.ANSWERED:
+                engine.finish(job)
     except KeyboardInterrupt:
         return RunEnding(Stop.INTERRUPTED)
     except Exception as error:
         if is_disk_full(error, scate_home()):
             raise
-        note = f"A turn that was answered before a kill is left out: {failure(run, error).error}"
+        why = explain_fault(engine.observer, error)
+        note = f"A turn that was answered before a kill is left out: {why}"
         return replace(ending, notes=(*ending.notes, note))
     return ending
 

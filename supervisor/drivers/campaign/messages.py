@@ -12,8 +12,6 @@ from scate.supervisor.settings.model import Settings
 
 RECALL = signal.SIGUSR1
 """Ends a worker's turn unless the agent has answered: what has been paid for is still checked."""
-UNAVAILABLE = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT, Outcome.OUTAGE, Outcome.BAD_KEY)
-"""These say nothing of the target, which another agent or a later hour may finish."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,8 @@ class WorkerSetup:
 class WorkerTask:
     entry: QueuedTarget
     agent: AgentChoice
-    allowance: float
-    """The dollars that are reserved for it."""
-    usual_usd: float
-    """What to charge if the agent never answers."""
+    limit: float
+    """What the target may have cost when the task is over: its share on top of what it has."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from scate.policies.base import CONTINUE, Option, Situation
 from scate.supervisor.drivers.campaign.scope import Changes, changes_since, churn, in_scope
 from scate.supervisor.engine import reward
-from scate.supervisor.engine.prepare import Site
+from scate.supervisor.engine.setup import NewWorkspace
 from scate.supervisor.model.campaign import FINISHED_BEFORE, QueuedTarget
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
@@ -32,16 +32,16 @@ class CampaignPlan:
     entries: tuple[QueuedTarget, ...]
 
 
-def make_plan(site: Site, store: Store) -> CampaignPlan:
-    project, settings = site.workspace.project, site.workspace.settings
+def make_plan(new: NewWorkspace, store: Store) -> CampaignPlan:
+    project, settings = new.workspace.project, new.workspace.settings
     since = settings.campaign.since
     changes = changes_since(project, since) if since else None
-    wanted = in_scope(project, site.targets, settings.campaign, changes)
-    found, observer = replace(site, targets=wanted).surveyed()
+    wanted = in_scope(project, new.targets, settings.campaign, changes)
+    found, observer = replace(new, targets=wanted).survey()
     finished = {} if settings.campaign.again else finished_in(store, project.root)
     commits, entries, skipped = churn(project), list[QueuedTarget](), dict(found.skipped)
     for number, each in enumerate(found.targets, 1):
-        site.log.debug("working", doing=f"Ranking module {number} of {len(found.targets)}")
+        new.log.debug("working", doing=f"Ranking module {number} of {len(found.targets)}")
         target, coverage = observer.target(each), found.baseline.coverage[each.path]
         for entry in _entries(each, target, coverage, settings, changes):
             if earlier := _finished_by(entry, finished, settings):

@@ -10,7 +10,7 @@ from scate.supervisor.drivers.campaign.agenda import priority
 from scate.supervisor.drivers.campaign.plan import make_plan
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import private_site
+from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.campaign import CampaignSpec
 from scate.supervisor.model.observation import Pair, figures_of
@@ -53,18 +53,18 @@ def preview(charter: CampaignSpec, settings: Settings, listener: Listener | None
     priors = collect_priors(load_strategy(settings).arms)
     with (
         closing(Store(scate_home())) as store,
-        private_site(Path(charter.repo), charter.targets, settings, listener) as site,
+        temporary_workspace(Path(charter.repo), charter.targets, settings, listener) as new,
     ):
-        plan = make_plan(site, store)
+        plan = make_plan(new, store)
         outlook = Outlook(store.history(choose_agent(settings).learner), settings.learning, priors)
         baseline, targets, total = plan.survey.baseline, [], 0.0
-        observer = Observer(site.workspace, plan.survey, site.log)
+        observer = Observer(new.workspace, plan.survey, new.log)
         for entry in sorted(plan.entries, key=lambda each: -priority(each, outlook)):
             wanted, estimate = entry.target, outlook.to_the_end(entry.situation, settings.max_turns)
             figures = figures_of(baseline.coverage[wanted.path].within(observer.span(wanted)))
             targets.append(
                 Planned(
-                    site.workspace.project.shown(wanted.path),
+                    new.workspace.project.shown(wanted.path),
                     wanted.name,
                     figures.lines,
                     figures.branches,

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from scate.adapters.base import Outcome
 from scate.supervisor.drivers.campaign.clock import shown
-from scate.supervisor.drivers.campaign.messages import UNAVAILABLE, WorkerResult
+from scate.supervisor.drivers.campaign.messages import WorkerResult
 from scate.supervisor.engine.agent import AgentChoice, choose_agent
 from scate.supervisor.model.job import Stop
+from scate.supervisor.model.turn import LIMITS, UNAVAILABLE
 from scate.supervisor.settings.model import Settings
-
-LIMITS = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT)
 
 
 def listed_agents(settings: Settings) -> tuple[AgentChoice, ...]:
@@ -68,7 +67,7 @@ class Roster:
             return result.retry_at + 1
         # With no time of reset, a usage limit means that the money has run out.
         is_spent = result.outcome is Outcome.USAGE_LIMIT and not result.retry_at
-        if is_spent or result.outcome is Outcome.BAD_KEY or failures >= self._most:
+        if is_spent or (result.outcome and result.outcome.needs_the_user) or failures >= self._most:
             return math.inf
         if result.outcome not in UNAVAILABLE:
             return 0.0

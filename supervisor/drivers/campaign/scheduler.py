@@ -13,12 +13,11 @@ from scate.supervisor.drivers.campaign.agenda import Agenda
 from scate.supervisor.drivers.campaign.clock import Clock, shown
 from scate.supervisor.drivers.campaign.crew import Crew
 from scate.supervisor.drivers.campaign.messages import WorkerResult, WorkerTask
-from scate.supervisor.drivers.campaign.purse import allowance, dearest_guess
 from scate.supervisor.drivers.campaign.roster import Roster
-from scate.supervisor.drivers.deliver import RunEnding
 from scate.supervisor.engine.agent import AgentChoice
+from scate.supervisor.engine.budget import guess_dearest_turn, share_out
 from scate.supervisor.engine.disk import DiskFull, require_space
-from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.engine import Engine
 from scate.supervisor.model.campaign import (
     Activity,
     CampaignProgress,
@@ -27,6 +26,7 @@ from scate.supervisor.model.campaign import (
     QueuedTarget,
 )
 from scate.supervisor.model.job import Stop
+from scate.supervisor.model.run import RunEnding
 from scate.supervisor.report.progress import BOOKKEEPING
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.campaigns import CampaignLedger
@@ -51,16 +51,18 @@ class _Errand:
 
 class Scheduler:
     def __init__(
-        self, run: Run, books: CampaignLedger, crew: Crew, agents: Sequence[AgentChoice]
+        self, engine: Engine, books: CampaignLedger, crew: Crew, agents: Sequence[AgentChoice]
     ) -> None:
-        self.run, self.books, self.crew = run, books, crew
-        self.roster, self.outlooks = Roster(agents, run.settings), dict[str, Outlook]()
+        self.books, self.crew, self.store = books, crew, books.store
+        self.settings, self.log = engine.settings, engine.observer.log
+        self.priors = collect_priors(engine.strategy.arms)
+        self.roster, self.outlooks = Roster(agents, self.settings), dict[str, Outlook]()
         entries, campaign = books.agenda(), books.campaign
         self.agenda = Agenda((each for each in entries if not each.stop), self._outlook(agents[0]))
         self.clock = Clock(
             campaign.started,
             campaign.charter.deadline,
-            run.survey.baseline.seconds,
+            engine.observer.baseline.seconds,
             sum(each.seconds for each in entries),
         )
         self.progress = CampaignProgress(
@@ -72,7 +74,7 @@ class Scheduler:
         self.busy: dict[int, _Errand] = {}
         self.at_hand: dict[int, QueuedTarget] = {}
         """The target whose turn each free worker has just taken."""
-        self.turns, self.failed_targets = run.store.turns_taken(run.id), 0
+        self.turns, self.failed_targets = self.store.turns_taken(books.id), 0
         self.deaths = Counter[str]()
         self.ending: RunEnding | None = None
         self._published = (CampaignProgress(), 0.0)
@@ -110,19 +112,21 @@ class Scheduler:
             require_space(scate_home())
             number, outlook = free.pop(0), self._outlook(agent)
             entry = self.agenda.take(outlook, self.at_hand.pop(number, None))
-            order = WorkerTask(entry, agent, usd, outlook.usual_usd or 0.0)
+            order = WorkerTask(
+                entry, agent, usd + self.store.spent(self.books.id, entry.target.label)
+            )
             self.crew.give(number, order)
             self.busy[number] = _Errand(order, now)
 
     def _allowance(self, agent: AgentChoice, takers: int) -> float:
-        spent, reserved = self.books.spent, [each.order.allowance for each in self.busy.values()]
-        # What a busy worker has booked is both spent and within its reservation.
-        booked = [self.books.booked(number) for number in self.busy]
-        unspent = [max(share - used, 0.0) for share, used in zip(reserved, booked, strict=True)]
-        left, mean = self.run.settings.budget - spent, spent / max(self.turns, 1)
+        run, tasks = self.books.id, [each.order for each in self.busy.values()]
+        # A busy worker may book more at any moment, which must count as spent or as reserved.
+        unspent = [max(t.limit - self.store.spent(run, t.entry.target.label), 0.0) for t in tasks]
+        spent = self.store.spent(run)
+        left, mean = self.settings.budget - spent, spent / max(self.turns, 1)
         if (dearest := self._outlook(agent).dearest_usd) is None:
-            dearest = dearest_guess(self.run.settings)
-        return allowance(left, unspent, takers, mean, dearest)
+            dearest = guess_dearest_turn(self.settings)
+        return share_out(left, unspent, takers, mean, dearest)
 
     def _shelve(self) -> None:
         while self.at_hand:
@@ -136,7 +140,7 @@ class Scheduler:
             self.ending = RunEnding()
         elif not self._allowance(shift.agent, 1):
             self.ending = RunEnding(Stop.BUDGET)
-        elif wait and (wait > self.run.settings.campaign.longest_sleep or not has_time):
+        elif wait and (wait > self.settings.campaign.longest_sleep or not has_time):
             is_failure = shift.stop is Stop.AGENT_FAILED or not self.turns
             why = self.roster.excuses
             self.ending = (
@@ -177,13 +181,13 @@ class Scheduler:
             self.clock.note_turn((now - errand.given) / result.turns)
             self._learn(order.agent, entry)
         if why := self.roster.note(order.agent, result, now):
-            self.run.log.warning("agent off duty", why=why)
+            self.log.warning("agent off duty", why=why)
         if not entry.stop:
             self.at_hand[number] = entry
 
     def _after_fault(self, result: WorkerResult) -> QueuedTarget:
         label = result.entry.target.label
-        self.run.log.warning("target failed", target=label, why=result.fault)
+        self.log.warning("target failed", target=label, why=result.fault)
         self.deaths[label] += 1
         if result.died and self.deaths[label] < MOST_DEATHS:
             return result.entry
@@ -201,17 +205,15 @@ class Scheduler:
 
     def _outlook(self, agent: AgentChoice) -> Outlook:
         if agent.learner not in self.outlooks:
-            history = self.run.store.history(agent.learner)
-            self.outlooks[agent.learner] = Outlook(
-                history, self.run.settings.learning, collect_priors(self.run.arms)
-            )
+            history = self.store.history(agent.learner)
+            self.outlooks[agent.learner] = Outlook(history, self.settings.learning, self.priors)
         return self.outlooks[agent.learner]
 
     def _relay(self, number: int, event: Mapping[str, Any]) -> None:
         if number in self.busy and "doing" in event:
             self.busy[number].doing = event["doing"]
         facts = {key: value for key, value in event.items() if key not in BOOKKEEPING}
-        getattr(self.run.log, event["level"])(event["event"], **{**facts, "worker": number})
+        getattr(self.log, event["level"])(event["event"], **{**facts, "worker": number})
 
     def _publish(self, wish: DesiredState, now: float) -> None:
         state, detail = CampaignState.RUNNING, ""
@@ -226,7 +228,7 @@ class Scheduler:
         progress = replace(self.progress, state=state, detail=detail, workers=workers)
         last, when = self._published
         if state is not last.state and last.state is not CampaignState.SURVEYING:
-            self.run.log.info("state", state=state, detail=detail)
+            self.log.info("state", state=state, detail=detail)
         if state is not last.state or (progress != last and now > when + PUBLISH_SECONDS):
             self.books.publish(progress)
             self._published = progress, now

@@ -1,4 +1,4 @@
-"""A worker: a process with a copy of its own, which takes one turn of the loop for each order."""
+"""A worker: a process with a copy of its own, which takes one turn for each task."""
 
 import os
 import re
@@ -14,39 +14,30 @@ from typing import Any
 
 from scate.adapters.base import Agent
 from scate.policies.base import STOP, Choice, Experience, Situation
-from scate.supervisor.drivers.campaign.drafts import Drafts
 from scate.supervisor.drivers.campaign.merge import variant
 from scate.supervisor.drivers.campaign.messages import RECALL, WorkerResult, WorkerSetup, WorkerTask
-from scate.supervisor.drivers.campaign.meter import Meter
-from scate.supervisor.drivers.campaign.seat import SeatedRun, SeatedStore
-from scate.supervisor.drivers.deliver import failure
-from scate.supervisor.engine import loop
-from scate.supervisor.engine.agent import AgentChoice, started
-from scate.supervisor.engine.begin import begin
-from scate.supervisor.engine.choose import prospect
+from scate.supervisor.drivers.deliver import explain_fault
+from scate.supervisor.engine.agent import started
+from scate.supervisor.engine.audience import Audience
+from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.engine.disk import is_disk_full
-from scate.supervisor.engine.instruct import NOT_THE_AGENTS_DOING
-from scate.supervisor.engine.log import open_log
-from scate.supervisor.engine.run import Run
-from scate.supervisor.engine.strategy import load_strategy
-from scate.supervisor.model.campaign import DRAFTS, QueuedTarget, worker_folder
+from scate.supervisor.engine.engine import Engine
+from scate.supervisor.engine.setup import reopen_run
+from scate.supervisor.model.campaign import QueuedTarget, worker_folder
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.python.observer import Observer
+from scate.supervisor.model.turn import Stage
+from scate.supervisor.model.work import Work
 from scate.supervisor.settings.home import run_folder, scate_home
-from scate.supervisor.store.campaigns import CampaignLedger
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.workspace import twin
 
 
-class Worker:
-    def __init__(self, pipe: Connection, hiring: WorkerSetup, stack: ExitStack) -> None:
-        self.pipe, self.hiring, self.stack = pipe, hiring, stack
-        self.books = CampaignLedger(stack.enter_context(closing(Store(scate_home()))), hiring.run)
-        self.drafts = Drafts(run_folder(hiring.run) / DRAFTS)
+class CampaignWorker:
+    def __init__(self, pipe: Connection, setup: WorkerSetup, stack: ExitStack) -> None:
+        self.pipe, self.setup, self.stack = pipe, setup, stack
         self.agents: dict[str, Agent] = {}
-        self.run: SeatedRun | None = None
-        self.meter: Meter | None = None
+        self.engine: Engine | None = None
+        self.is_verifying = False
         self._sending = threading.Lock()
 
     def serve(self) -> None:
@@ -57,116 +48,101 @@ class Worker:
         with self._sending:
             self.pipe.send(message)
 
-    def recalled(self, *_: object) -> None:
-        reply = self.meter.last if self.meter else None
-        if reply is None or reply.outcome in NOT_THE_AGENTS_DOING:
+    def recall(self, *_: object) -> None:
+        if not self.is_verifying:
             raise KeyboardInterrupt
 
-    def _obey(self, order: WorkerTask) -> WorkerResult:
+    def _obey(self, task: WorkerTask) -> WorkerResult:
         try:
-            return self._take_turn(order)
+            return self._take_turn(task, self._converse(task))
         except Exception as error:  # one target's failure does not end the night
             if is_disk_full(error, scate_home()):
-                return WorkerResult(order.entry, fault=str(error), disk_full=True)
-            if self.run is None:
+                return WorkerResult(task.entry, fault=str(error), disk_full=True)
+            if self.engine is None:
                 raise
-            return WorkerResult(order.entry, fault=str(failure(self.run, error).error))
+            return WorkerResult(task.entry, fault=explain_fault(self.engine.observer, error))
         finally:
-            self.meter = None
+            self.is_verifying = False
 
-    def _take_turn(self, order: WorkerTask) -> WorkerResult:
-        self.run = self.run or self._open_run()
-        header = replace(self.run.header, agent=order.agent.name, learner=order.agent.learner)
-        run, began = replace(self.run, header=header, allowance=order.allowance), time.monotonic()
-        agent, speaker = self._agent(run, order.agent), (run.number, order.agent.learner)
-        before = job = self._job(run, order.entry.target, agent)
-        if order.entry.session_of != speaker:
-            job = replace(job, session=None)
-        recovered = self.drafts.judge(run, job)
-        measuring = time.monotonic() - began
-        self.meter = meter = Meter(agent, run.settings.reward, order.usual_usd, self._owe)
-        if not job.stop and not recovered:
-            loop.take_turn(run, job, meter)
-        job = self._saved(job.target.label) or job
-        if meter.answered_at:
-            measuring += time.monotonic() - meter.answered_at
-        turns, reply = job.turns[len(before.turns) :], recovered or meter.last
-        entry = replace(
-            _ranked(run, order.entry, job),
-            session_of=speaker if turns else order.entry.session_of,
-            seconds=max(order.entry.seconds, measuring),
+    def _converse(self, task: WorkerTask) -> Conversation:
+        """Fit the engine to a task's agent and to its share of the budget."""
+        if not self.engine:
+            run, number, settings = self.setup.run, self.setup.number, self.setup.settings
+            store = self.stack.enter_context(closing(Store(scate_home())))
+            folder = worker_folder(run_folder(run), number)
+            self.engine = reopen_run(store, run, self.tell, lambda *_: settings, folder)
+        first, choice = self.engine.header.learner, task.agent
+        engine = replace(
+            self.engine,
+            header=replace(self.engine.header, agent=choice.name, learner=choice.learner),
+            budget=replace(self.engine.budget, limit=task.limit, target=task.entry.target.label),
+            outlasts_outages=True,
         )
-        if reply is None:
-            return WorkerResult(entry)
+        if choice.learner not in self.agents:
+            self.agents[choice.learner], _ = self.stack.enter_context(
+                started(choice, engine.workspace)
+            )
+        agent, is_fallback = self.agents[choice.learner], choice.learner != first
+        return Conversation(engine, agent, choice, self.setup.number, is_fallback)
+
+    def _take_turn(self, task: WorkerTask, conversation: Conversation) -> WorkerResult:
+        engine, entry, began = conversation.engine, task.entry, time.monotonic()
+        speaker = self.setup.number, task.agent.learner
+        job = _load_job(engine, entry.target, conversation.audience)
+        job = job if entry.session_of == speaker else replace(job, session=None)
+        taken, measuring = len(job.turns), time.monotonic() - began
+
+        job = engine.start(job, conversation.audience)
+        if job.stage is Stage.INSTRUCTED and not job.stop:
+            job, entry = conversation.instruct(job), replace(entry, session_of=speaker)
+        if not (reply := job.pending and job.pending.reply):
+            return WorkerResult(_rank(engine, entry, job))
+        self.is_verifying, began = True, time.monotonic()
+        job = engine.finish(job)
+
+        seconds = max(entry.seconds, measuring + time.monotonic() - began)
+        entry, turns = _rank(engine, replace(entry, seconds=seconds), job), job.turns[taken:]
         idle = all(turn.result.idle for turn in turns)
         return WorkerResult(entry, len(turns), reply.outcome, idle, reply.detail, reply.retry_at)
 
-    def _open_run(self) -> SeatedRun:
-        hiring, found = self.hiring, self.books.store.open_run(self.hiring.run)
-        assert found
-        workspace, header, survey = found
-        log = open_log(None, self.tell)
-        log.debug("working", doing="Making a copy of the project")
-        folder = worker_folder(workspace.folder, hiring.number)
-        own = twin(replace(workspace, settings=hiring.settings), folder)
-        store = self.stack.enter_context(closing(SeatedStore(self.drafts, own.copy)))
-        observer, strategy = Observer(own, survey, log), load_strategy(hiring.settings)
-        return SeatedRun(
-            *(hiring.run, header, survey, observer, store, strategy.policy, strategy.arms),
-            number=hiring.number,
-        )
 
-    def _agent(self, run: Run, choice: AgentChoice) -> Agent:
-        if choice.learner not in self.agents:
-            agent, _ = self.stack.enter_context(started(choice, run.workspace))
-            self.agents[choice.learner] = agent
-        return self.agents[choice.learner]
-
-    def _job(self, run: Run, wanted: TargetSpec, agent: Agent) -> Job:
-        """The store has the last word, since the agenda may be a turn behind after a kill."""
-        if job := self._saved(wanted.label):
-            return job
-        job = begin(run, wanted, can_ask=agent.can_ask)
-        if wanted.name:  # the parts of a module get a file each
-            word = re.sub(r"(?<=[a-z\d])(?=[A-Z])|\W", "_", wanted.name).strip("_").lower()
-            job = replace(job, test_file=variant(run.workspace.project, job.test_file, word))
-            run.store.save_job(run.id, job)
-        return job
-
-    def _saved(self, label: str) -> Job | None:
-        """An order's allowance may run out, but that does not end its target."""
-        job = self.books.job(label)
-        return replace(job, stop=None) if job and job.stop is Stop.BUDGET else job
-
-    def _owe(self, usd: float) -> None:
-        with closing(Store(scate_home())) as store:  # a connection serves only its own thread
-            CampaignLedger(store, self.hiring.run).owe(self.hiring.number, usd)
+def _load_job(engine: Engine, spec: TargetSpec, audience: Audience) -> Job:
+    """The store has the last word, since the queue may be a turn behind after a kill."""
+    if job := engine.store.job(engine.run, spec.label):
+        return job.reopen() if job.stop is Stop.BUDGET else job  # only a task's share ran out
+    job = engine.measure(spec, Work(), audience)
+    if spec.name:  # the parts of a module get a file each
+        word = re.sub(r"(?<=[a-z\d])(?=[A-Z])|\W", "_", spec.name).strip("_").lower()
+        job = replace(job, test_file=variant(engine.workspace.project, job.test_file, word))
+    return engine.begin(job)
 
 
-def _ranked(run: Run, entry: QueuedTarget, job: Job) -> QueuedTarget:
-    """A stop is free, so it is taken at once, and not when the target next comes up."""
-    entry, outlook = replace(entry, begun=True), job.stop or prospect(run, job)
-    if not isinstance(outlook, Stop):
-        if job.mid_plan or not _policy_stops(run, outlook):
-            return replace(entry, situation=outlook, mid_plan=job.mid_plan)
-        run.store.begin_turn(run.id, job, run.header.learner, outlook, {STOP: 1}, Choice(STOP, 1))
-        outlook = Stop.POLICY
+def _rank(engine: Engine, entry: QueuedTarget, job: Job) -> QueuedTarget:
+    """Bring a target's entry up to date. A stop is free, so it is taken at once."""
+    entry = replace(entry, begun=True, mid_plan=bool(job.continuing))
+    if job.stop is Stop.BUDGET:
+        return entry
     if not job.stop:
-        loop.stop(run, job, outlook)
-    return replace(entry, stop=outlook, failure=job.stop_detail, mid_plan=False)
+        if isinstance(found := engine.look_ahead(job), Stop):
+            job = engine.stop(job, found)
+        elif not job.continuing and _policy_stops(engine, found[0]):
+            job = engine.decide(job, found[0], {STOP: 1}, Choice(STOP, 1))
+        else:
+            return replace(entry, situation=found[0])
+    return replace(entry, stop=job.stop, failure=job.stop_detail, mid_plan=False)
 
 
-def _policy_stops(run: Run, situation: Situation) -> bool:
+def _policy_stops(engine: Engine, situation: Situation) -> bool:
     """The log is costly to learn from, so only a stop that is likely anyway is looked into."""
 
     def stops(history: Sequence[Experience]) -> bool:
-        return run.policy.weigh(situation, history).keys() == {STOP}
+        return engine.strategy.policy.weigh(situation, history).keys() == {STOP}
 
-    return stops(()) and stops(run.store.history(run.header.learner))
+    return stops(()) and stops(engine.store.history(engine.header.learner))
 
 
 def main(descriptor: int) -> None:
-    """It leaves when it is interrupted, or when the daemon has closed the pipe."""
+    """Serve until interrupted, or until the daemon has closed the pipe."""
     os.set_inheritable(descriptor, False)
     pipe = Connection(descriptor)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -174,8 +150,8 @@ def main(descriptor: int) -> None:
     try:
         sys.path[:] = pipe.recv()
         with ExitStack() as stack:
-            worker = Worker(pipe, pipe.recv(), stack)
-            signal.signal(RECALL, worker.recalled)
+            worker = CampaignWorker(pipe, pipe.recv(), stack)
+            signal.signal(RECALL, worker.recall)
             worker.serve()
     except (KeyboardInterrupt, EOFError, ConnectionError):
         return

@@ -8,7 +8,7 @@ from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.remote.snapshot import Snapshot, take
 from scate.supervisor.engine.agent import choose_agent, started
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import private_site
+from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.comparison import ComparisonPlan, learns
 from scate.supervisor.model.serial import from_json, to_json
@@ -75,11 +75,11 @@ def _make_plan(
     cells = len(request.agents) * len(request.policies) * len(targets + training) * request.seeds
     if cells > MOST_CELLS:
         raise UsageError(f"That is {cells:,} cells, and the most is {MOST_CELLS:,}. Ask for fewer.")
-    with private_site(request.repo, [*specs, *request.training], settings, listener) as site:
+    with temporary_workspace(request.repo, [*specs, *request.training], settings, listener) as new:
         for each in request.agents.values() if is_local else ():
-            with started(choose_agent(each), site.workspace):
+            with started(choose_agent(each), new.workspace):
                 pass  # it is there, and takes its options
-        found, _ = site.surveyed()
+        found, _ = new.survey()
 
     def measurable(listed: Sequence[TargetSpec]) -> tuple[str, ...]:
         labels = {each.label for each in found.targets}
@@ -91,7 +91,7 @@ def _make_plan(
     if training and not any(map(learns, request.policies)):
         notes.append("None of these policies learns from other targets, so none is trained.")
     return ComparisonPlan(
-        site.workspace.folder.name,
+        new.workspace.folder.name,
         str(project.checkout.repo),
         snapshot.code,
         tuple(request.agents),

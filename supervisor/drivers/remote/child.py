@@ -9,20 +9,23 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from scate.supervisor import api
 from scate.supervisor.drivers.remote.perform import REFUSED
 from scate.supervisor.drivers.remote.task import RemoteTask
+from scate.supervisor.drivers.run import start
 from scate.supervisor.engine.agent import choose_agent
+from scate.supervisor.engine.engine import Engine
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.remote import Event
+from scate.supervisor.model.remote import Event, RunRows
 from scate.supervisor.model.serial import from_json
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.store import Store
-from scate.supervisor.store.transfer import remember
+from scate.supervisor.store.transfer import adopt, remember
 
 
 def main() -> None:
@@ -44,7 +47,15 @@ def _run(errand: RemoteTask, home: Path) -> None:
     (config := home / "nothing.yaml").touch()
     repo = top / errand.snapshot.repo
     settings = _settings(errand, top, home)
-    api.run(*errand.targets, repo=repo, config=config, listener=_tell, **settings)
+    start(errand.targets, repo, config, settings, _tell, adopt=partial(_adopt, errand.rows))
+
+
+def _adopt(rows: RunRows, engine: Engine) -> None:
+    """Go on from another worker's rows. Its session stayed behind."""
+    with engine.store.atomically():
+        adopt(engine.store, engine.run, rows)
+        if job := engine.last_job():
+            engine.save(replace(job.reopen(), session=None))
 
 
 def _settings(errand: RemoteTask, top: Path, home: Path) -> dict[str, Any]:

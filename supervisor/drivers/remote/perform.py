@@ -16,13 +16,13 @@ from scate.adapters.base import Command
 from scate.adapters.transcript import Redactor
 from scate.supervisor.drivers.remote.task import RemoteTask
 from scate.supervisor.engine.agent import choose_agent
-from scate.supervisor.model.remote import Event, RemoteProgress, RemoteResult
+from scate.supervisor.model.remote import Event, RemoteProgress, RemoteResult, RunRows
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.settings.sources import FROM_ENVIRONMENT
 from scate.supervisor.store.store import Store
-from scate.supervisor.store.transfer import own_run, records_of, spending
+from scate.supervisor.store.transfer import count_rows, own_run, records_of, spending
 from scate.supervisor.workspace.copy import remove
 
 REFUSED = "refused"
@@ -39,17 +39,18 @@ def perform(
         return RemoteResult(errand.id)
     with _scratch_home() as home, closing(Store(home)) as store:
         events: list[Event] = []
-        told = (0.0, False)
+        told = count_rows(store)
 
         def hear(line: str) -> None:
             nonlocal told
             if not (event := _event(line)):
                 return
-            is_kept, now = event["level"] != "debug", spending(store)
+            is_kept, now = event["level"] != "debug", count_rows(store)
             if is_kept:
                 events.append(event)
             if is_kept or now != told:
-                tell(RemoteProgress(errand.id, *(told := now), event))
+                rows, told = _checkpoint(store) if now != told else RunRows(), now
+                tell(RemoteProgress(errand.id, *spending(store), event, rows))
 
         command = _command(home)
         ended = process.run(
@@ -81,6 +82,12 @@ def _event(line: str) -> Event | None:
         if isinstance(event := json.loads(line), dict) and {"event", "level"} <= event.keys():
             return event
     return None
+
+
+def _checkpoint(store: Store) -> RunRows:
+    with store.atomically():  # as of one moment
+        rows = records_of(store, own_run(store) or "")
+    return replace(rows, replies=tuple(row | {"transcript": ""} for row in rows.replies))
 
 
 def _receipt(errand: RemoteTask, store: Store, events: list[Event]) -> RemoteResult:

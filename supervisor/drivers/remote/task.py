@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scate.policies.base import Experience
 from scate.supervisor.drivers.remote.snapshot import Snapshot
+from scate.supervisor.model.remote import RunRows
 from scate.supervisor.settings.model import Settings
 
 
@@ -26,6 +27,8 @@ class RemoteTask:
     version: str
     withheld: tuple[str, ...] = ()
     """Variables of the agent's whose values were not sent, so that the worker must have them."""
+    rows: RunRows = field(default_factory=RunRows, repr=False)
+    """What earlier tasks did on the same target, from which this one goes on."""
 
 
 def errand_for(

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from scate.supervisor.drivers.step.written import changed_paths
-from scate.supervisor.engine.begin import suggested_test_file
 from scate.supervisor.engine.log import open_log
-from scate.supervisor.engine.prepare import make_site, remove_site
+from scate.supervisor.engine.setup import make_workspace, remove_workspace
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.campaign import worker_folder
 from scate.supervisor.model.coverage import FileCoverage
@@ -17,11 +16,12 @@ from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.store.campaigns import CampaignLedger
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import PrivateCopy
-from scate.supervisor.workspace.workspace import Workspace, twin
+from scate.supervisor.workspace.workspace import Workspace, twin, workspace_from_json
 
 
 @dataclass(frozen=True)
@@ -67,22 +67,22 @@ class Standalone:
 
     def close(self) -> None:
         if self.last:
-            remove_site(self.last[1].observer.workspace)
+            remove_workspace(self.last[1].observer.workspace)
         self.last = None
 
     def _measured(self, target: str) -> Bench:
         config = Path(self.config) if self.config else None
         settings = load_settings(self.repo, config, {"python": self.python})
-        site = make_site(self.repo, [target], settings, None)
+        new = make_workspace(self.repo, [target], settings, None)
         try:
-            wanted, project = site.targets[0], site.workspace.project
+            wanted, project = new.targets[0], new.workspace.project
             if not wanted.named:
                 raise UsageError(
                     f"Name one file as `target`, such as {project.shown(wanted.path)}."
                 )
-            found, observer = site.surveyed()
+            found, observer = new.survey()
         except BaseException:
-            remove_site(site.workspace)
+            remove_workspace(new.workspace)
             raise
         file = suggested_test_file(project, observer.target(wanted), ())
         return Bench(observer, wanted, file, found.baseline.coverage[wanted.path], Work())
@@ -115,10 +115,11 @@ class Attached:
         run, _, worker = self.run.partition("/")
         with closing(Store(self.home)) as store:
             found = store.open_run(run)
-            jobs = CampaignLedger(store, run).jobs_at(int(worker)) if worker else store.jobs(run)
-        if not found or not jobs:
+            ledger = CampaignLedger(store, run)
+            job = ledger.job_of(int(worker)) if worker else next(reversed(store.jobs(run)), None)
+        if not found or not job:
             raise ScateError(f"The run {run} is not under way.")
-        workspace, _, survey = found
+        workspace, survey = workspace_from_json(found[0]), found[2]
         if worker:
             workspace = replace(workspace, folder=worker_folder(workspace.folder, int(worker)))
-        return workspace, survey, jobs[-1]
+        return workspace, survey, job

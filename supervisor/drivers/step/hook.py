@@ -60,6 +60,7 @@ def _answer(call: StepCall, event: dict[str, object]) -> dict[str, str]:
             options={**model, **call.options},
             words=str(event.get("last_assistant_message") or event.get("prompt_response") or ""),
             most_idle_calls=MOST_IDLE_STOPS,
+            takes_questions=False,
             yields=True,
         )
     )

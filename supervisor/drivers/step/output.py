@@ -4,7 +4,6 @@ import shlex
 from dataclasses import asdict
 from pathlib import Path
 
-from scate.supervisor.drivers.step.closing import checkout_patch
 from scate.supervisor.drivers.step.session import StepOutput
 from scate.supervisor.engine.program import shortest_program
 from scate.supervisor.model.quoting import code
@@ -13,6 +12,14 @@ NOTHING_NEW = (
     "No test has been written since the last call, so the instruction stands. "
     "If you have nothing to add, scate moves on the next time."
 )
+NO_ANSWER = (
+    "No answer has come, so the question stands. "
+    "If none comes the next time, scate asks no more questions."
+)
+PATIENCE = (
+    "It can take minutes, so give it a long timeout; if it is cut off, run it again. "
+    "Go on until it says that scate is done."
+)
 
 
 def as_text(step: StepOutput) -> str:
@@ -20,12 +27,17 @@ def as_text(step: StepOutput) -> str:
     if step.report:
         again = f"\nTo start another session: {command} --new [TARGET]..." if step.repeated else ""
         return step.text + again
-    ending = (
-        f"When you have done that, or if there is nothing to add, run {code(command, 2000)} and "
-        "follow what it prints. It can take minutes, so give it a long timeout; if it is cut off, "
-        "run it again. Go on until it says that scate is done."
-    )
-    return f"{instruction(step)}\n\n{ending}"
+    if step.questions:
+        ending = (
+            "Change no file for this. Give your answer on standard input, as in\n\n"
+            f"{command} --reply - <<'ANSWER'\n...\nANSWER\n\nand follow what that prints."
+        )
+    else:
+        ending = (
+            f"When you have done that, run {code(command, 2000)} and follow what it prints. Add "
+            "`--reply 'TEXT'` to give a last message, or to say that there is nothing to add."
+        )
+    return f"{instruction(step)}\n\n{ending} {PATIENCE}"
 
 
 def as_json(step: StepOutput) -> dict[str, object]:
@@ -35,18 +47,21 @@ def as_json(step: StepOutput) -> dict[str, object]:
         "run": step.run,
         "done": report is not None,
         "instruction": None if report else as_text(step),
+        "is_question": bool(step.questions),
         "next_command": None if report else next_command(step),
         "kept": turn.kept if turn else (),
         "rejected": [{"what": r.what, "reason": r.reason} for r in (turn.rejected if turn else ())],
     }
     if report:
-        patch = checkout_patch(report)
-        answer |= {**asdict(report), "checkout_patch": patch and str(patch)}
+        answer |= {**asdict(report), "checkout_patch": report.checkout_patch}
     return answer
 
 
 def instruction(step: StepOutput) -> str:
-    return f"{NOTHING_NEW}\n\n{step.text}" if step.repeated else step.text
+    reminder = (NO_ANSWER if step.questions else NOTHING_NEW) if step.repeated else ""
+    more = f", and {step.questions - 1} more after it" if step.questions > 1 else ""
+    heading = f"scate has a question{more}." if step.questions else ""
+    return "\n\n".join(filter(None, [step.notice, reminder, heading, step.text]))
 
 
 def next_command(step: StepOutput) -> str:

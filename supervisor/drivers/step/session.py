@@ -1,32 +1,41 @@
 """One call of `scate step` or of the stop hook. Between calls, all state is in the store."""
 
-import fcntl
-import hashlib
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scate.adapters.base import AgentOptions
-from scate.supervisor.drivers.deliver import RunEnding, deliver, uninterrupted
+from scate.supervisor.delivery.handover import TIP
+from scate.supervisor.drivers.deliver import polish, present
 from scate.supervisor.drivers.step import turns, written
 from scate.supervisor.drivers.step.closing import closing_words
+from scate.supervisor.drivers.step.source import SourceBroken, follow_source, list_changed_source
 from scate.supervisor.engine.agent import AgentChoice
+from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.prepare import begin_run, make_site, remove_site, resume_run
-from scate.supervisor.engine.run import Run
+from scate.supervisor.engine.setup import (
+    CopyLost,
+    begin_run,
+    make_workspace,
+    remove_workspace,
+    reopen_run,
+)
+from scate.supervisor.engine.signals import hold_signals
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.model.job import JudgedTurn, Stop
+from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.reports import RunReport
-from scate.supervisor.model.run import Pending, StepSession
+from scate.supervisor.model.run import IN_SESSION, RunEnding, StepSession
+from scate.supervisor.model.turn import JudgedTurn, Stage
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
+from scate.supervisor.workspace.locks import checkout_lock, locked
 
 UNNAMED = "step"
 """What a driver that gives no name learns under."""
@@ -41,7 +50,13 @@ class StepCall:
     finish: bool = False
     new: bool = False
     words: str = ""
-    """The driver's last message."""
+    """The caller's last message, or its answer to a question."""
+    is_reply: bool = False
+    """`words` were given on purpose, so the call counts though no test has been written."""
+    takes_questions: bool | None = None
+    """None leaves a session under way as it is."""
+    is_program: bool = False
+    """Unless it asks for questions it gets none, since it may know only instructions."""
     most_idle_calls: int | None = None
     """So many calls in a row with nothing written end the session."""
     yields: bool = False
@@ -53,32 +68,36 @@ class StepOutput:
     run: str
     repo: Path
     text: str
-    """The instruction, or the closing words."""
+    """The instruction, the question or the closing words."""
     report: RunReport | None = None
     """Once it is done."""
     judged: JudgedTurn | None = None
     repeated: bool = False
     """The same was said before, since nothing has happened."""
+    questions: int = 0
+    """How many are waiting, if `text` is the first of them."""
+    notice: str = ""
+    """What the caller should know besides."""
 
 
 def step(call: StepCall, listener: Listener | None = None) -> StepOutput:
     called = time.time()
     with closing(Store(scate_home())) as store:
         repo = _repo_of(store, call)
-        with locked(repo):
+        with locked(checkout_lock(repo)):
             session = store.session(repo)
             if session is None or _starts_afresh(call, repo, session):
                 session = _start(store, call, listener)
             if session.closing is not None:
                 report = store.report(session.run)
                 return StepOutput(session.run, repo, session.closing, report, repeated=True)
-            return _advance(_resumed(store, repo, session, listener), session, call, called)
+            return _advance(_reopen(store, repo, session, listener), session, call, called)
 
 
 def make_way(call: StepCall) -> None:
     """For a call to come: a session that is done is forgotten, and one under way must agree."""
     repo = call.repo.resolve()
-    with closing(Store(scate_home())) as store, locked(repo):
+    with closing(Store(scate_home())) as store, locked(checkout_lock(repo)):
         session = store.session(repo)
         if session and (session.closing is not None or _starts_afresh(call, repo, session)):
             store.forget_session(repo)
@@ -93,16 +112,6 @@ def chosen_settings(call: StepCall) -> Settings:
     settings = load_settings(call.repo, config, flags)
     # A model in a settings file is that of the agent that `scate run` would start.
     return settings.model_copy(update={"model": call.options.get("model")})
-
-
-@contextmanager
-def locked(repo: Path) -> Iterator[None]:
-    """Calls in one checkout take turns. The system frees the lock of one that is killed."""
-    folder = scate_home() / "locks"
-    folder.mkdir(exist_ok=True)
-    with (folder / hashlib.sha256(bytes(repo)).hexdigest()[:16]).open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def _repo_of(store: Store, call: StepCall) -> Path:
@@ -151,50 +160,96 @@ def _start(store: Store, call: StepCall, listener: Listener | None) -> StepSessi
     settings = chosen_settings(call)
     driver = AgentChoice(call.options.get("agent", UNNAMED), AgentOptions(settings.model))
     strategy = load_strategy(settings)
-    site = make_site(call.repo, call.targets, settings, listener)
+    new = make_workspace(call.repo, call.targets, settings, listener)
     try:
-        run = begin_run(site, store, strategy, driver, "in its own session")
-        session = StepSession(run.id, call.targets, call.options)
+        engine = begin_run(new, store, strategy, driver, IN_SESSION)
+        session = StepSession(engine.run, call.targets, call.options, not call.is_program)
         store.save_session(call.repo.resolve(), session)
     except BaseException:
-        remove_site(site.workspace)
+        remove_workspace(new.workspace)
         raise
     return session
 
 
-def _resumed(store: Store, repo: Path, session: StepSession, listener: Listener | None) -> Run:
-    run = resume_run(store, session.run, listener)
-    if run is None or not run.workspace.copy.history.is_dir():
+def _reopen(store: Store, repo: Path, session: StepSession, listener: Listener | None) -> Engine:
+    try:
+        return reopen_run(store, session.run, listener)
+    except CopyLost:
         store.forget_session(repo)
         report = store.report(session.run)
         fate = f"has ended (its patch: {report.patch})" if report else "has lost its private copy"
-        raise ScateError(f"The session {session.run} {fate}. Run `scate step TARGET` for another.")
-    # A git command that was killed leaves its lock, and ours shows that none is running.
-    for stale in run.workspace.copy.history.glob("*.lock"):
-        stale.unlink()
-    run.observer.unreliable.update(session.unreliable)
-    return run
+        raise ScateError(
+            f"The session {session.run} {fate}. Run `scate step TARGET` for another."
+        ) from None
 
 
-def _advance(run: Run, session: StepSession, call: StepCall, called: float) -> StepOutput:
-    project, judged = run.workspace.project, None
-    repo = project.checkout.repo
-    if pending := session.pending:
-        changed = written.changed_paths(run.workspace)
-        is_idle = written.digests(project, changed) == session.judged
-        session = replace(session, idle_calls=session.idle_calls + 1 if is_idle else 0)
-        # The instruction may never have been seen, so it is given twice before that counts.
-        if session.idle_calls % 2 and not call.finish:
-            run.store.save_session(repo, session)
-            return StepOutput(run.id, repo, pending.text, repeated=True)
-        if not (is_idle and call.finish):
-            session = turns.judge(run, session, pending, changed, call.words, called)
-            judged = turns.last_turn(run)
-    following = _early_end(session, call) or turns.give(run)
-    if isinstance(following, Pending):
-        run.store.save_session(repo, replace(session, pending=following))
-        return StepOutput(run.id, repo, following.text, judged=judged)
-    return replace(_close(run, session, following), judged=judged)
+def _advance(engine: Engine, session: StepSession, call: StepCall, called: float) -> StepOutput:
+    """Take in what the caller has done, finish that turn, and go on to what it must do next."""
+    repo, known, judged = engine.workspace.project.checkout.repo, len(session.notes), None
+    if call.takes_questions is not None:
+        session = replace(session, takes_questions=call.takes_questions)
+    engine, session, changed = _look_at_checkout(engine, session, call)
+    job, notice = engine.last_job(), " ".join(session.notes[known:])
+    if job and job.pending and not job.stop and job.stage is not Stage.ANSWERED:
+        session, job = _take_in(
+            engine, session, job, changed, call, called, is_outdated=bool(notice)
+        )
+    if job and job.stage is Stage.ANSWERED:
+        session = turns.judge(engine, session, job)
+        judged = turns.find_last_turn(engine.store.jobs(engine.run))
+    engine.store.save_session(repo, session)
+    following = _early_end(session, call) or turns.give(engine, session)
+    if not isinstance(following, Job):
+        return replace(_close(engine, session, following), judged=judged)
+    turn, repeated = following.turn, bool(session.idle_calls % 2)
+    text = turn.questions[0] if turn.questions else turn.instruction
+    return StepOutput(engine.run, repo, text, None, judged, repeated, len(turn.questions), notice)
+
+
+def _look_at_checkout(
+    engine: Engine, session: StepSession, call: StepCall
+) -> tuple[Engine, StepSession, list[str]]:
+    """Follow a change to the source, and list the paths that differ from the start."""
+    changed = written.changed_paths(engine.workspace)
+    if session.unmeasured or list_changed_source(engine.workspace.project, changed):
+        try:
+            engine, session = follow_source(engine, session, changed)
+            changed = written.changed_paths(engine.workspace)
+        except SourceBroken:
+            if not call.finish:
+                raise
+    return engine, session, changed
+
+
+def _take_in(
+    engine: Engine,
+    session: StepSession,
+    job: Job,
+    changed: list[str],
+    call: StepCall,
+    called: float,
+    *,
+    is_outdated: bool,
+) -> tuple[StepSession, Job]:
+    """What was asked may never have been seen, so it is asked twice before silence counts."""
+    has_written = written.digests(engine.workspace.project, changed) != session.judged
+    if is_outdated and not has_written:
+        return replace(session, idle_calls=0), engine.save(replace(job, pending=None))
+    if job.stage is Stage.CHOSEN and call.finish and has_written:
+        session = replace(session, takes_questions=False)
+        job = engine.start(job, turns.make_audience(engine, session))
+    is_asking = job.stage is Stage.CHOSEN
+    if not job.pending or (is_asking and not (job.turn.questions and session.takes_questions)):
+        return session, job
+    is_idle = not call.is_reply and (is_asking or not has_written)
+    session = replace(session, idle_calls=session.idle_calls + 1 if is_idle else 0)
+    if is_idle and (call.finish or session.idle_calls % 2):
+        return session, job
+    if not is_asking:
+        return turns.take_tests(engine, session, job, changed, call.words, called)
+    if is_idle:
+        return replace(session, takes_questions=False), job
+    return session, turns.take_answer(engine, job, call.words, called)
 
 
 def _early_end(session: StepSession, call: StepCall) -> Stop | None:
@@ -203,15 +258,19 @@ def _early_end(session: StepSession, call: StepCall) -> Stop | None:
     return Stop.ENDED_EARLY if call.finish else None
 
 
-def _close(run: Run, session: StepSession, reason: Stop | None) -> StepOutput:
-    checkout = run.workspace.project.checkout
-    repo = checkout.repo
-    if checkout.versioned:  # a call that was killed may have made the branch, and told no one
-        checkout.git.attempt("update-ref", "-d", f"refs/heads/scate/{run.id}")
-    report = deliver(run, RunEnding(reason), apply=False, resumable=True)
-    with uninterrupted():
-        words = closing_words(run, report)
-        run.store.save_session(repo, replace(session, pending=None, closing=words))
-        remove(turns.checkout_test_command(run))
-        remove_site(run.workspace)
-    return StepOutput(run.id, repo, words, report)
+def _close(engine: Engine, session: StepSession, reason: Stop | None) -> StepOutput:
+    workspace, jobs = engine.workspace, engine.store.jobs(engine.run)
+    final, ending = polish(engine.observer, jobs, RunEnding(reason, notes=session.notes))
+    if ending.stop is Stop.INTERRUPTED:
+        raise KeyboardInterrupt  # the next call delivers properly
+    with hold_signals(drop=True):
+        report, final = present(engine, jobs, final, ending, apply=False)
+        report, repo = replace(report, in_checkout=True), workspace.project.checkout.repo
+        words = closing_words(workspace, report, turns.find_last_turn(jobs))
+        with engine.store.atomically():
+            engine.store.end_run(report, final)
+            engine.store.save_session(repo, replace(session, closing=words))
+        for file in (turns.checkout_test_command(workspace), workspace.folder / TIP):
+            remove(file)
+        remove_workspace(workspace)
+    return StepOutput(engine.run, repo, words, report)

@@ -1,6 +1,7 @@
 """The judge that the settings name, and the limit on what it may spend."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from scate.supervisor.model.coverage import FileCoverage
@@ -10,6 +11,7 @@ from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judge import Judge, JudgeCache, JudgeContext, up_to_date
+from scate.supervisor.python.requirements.question import OPENING
 from scate.supervisor.python.requirements.spec import read_spec
 from scate.supervisor.python.requirements.spotlight import make_judge
 from scate.supervisor.python.requirements.violation import ViolationJudge
@@ -46,6 +48,17 @@ def review_requirements(
     context = JudgeContext(observer, observer.target(job.target), requirements, coverage, work)
     judge = judge_for(observer.settings, observer.workspace.cache)
     return up_to_date(job.requirements, context, judge)
+
+
+def has_judge(observer: Observer, spent: Callable[[str], tuple[int, float]] | None) -> bool:
+    """Whether requirements can be judged. `spent` is None if the agent takes no questions."""
+    judge = judge_for(observer.settings, observer.workspace.cache)
+    has_money = spent and affordable(partial(spent, OPENING), judge_allowance(observer.settings))
+    return judge is not None and (bool(has_money) or not judge.asks)
+
+
+def judge_allowance(settings: Settings) -> float:
+    return settings.requirements.judge_share * settings.budget
 
 
 def affordable(spent: Spent, allowance: float) -> int:

@@ -1,6 +1,6 @@
 """The two settings that are shell commands, which the store never holds.
 
-`resume` needs them, so they are kept in a private file until the campaign ends, unless they look
+`resume` needs them, so they are kept in a private file until the run ends, unless they look
 as if they hold a key.
 """
 

@@ -1,0 +1,37 @@
+"""Taking over the answered turns that a campaign of store format 2 kept in files."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+from scate.adapters.base import Reply
+from scate.policies.base import Choice
+from scate.supervisor.engine.engine import Engine
+from scate.supervisor.model.campaign import DRAFTS
+from scate.supervisor.model.serial import from_json
+from scate.supervisor.model.turn import Turn
+
+UNJUDGED = (
+    "SELECT target, arm, probability, learner FROM turns AS t WHERE id = ? AND gain IS NULL"
+    " AND id = (SELECT max(id) FROM turns WHERE run = t.run AND target = t.target)"
+)
+
+
+def adopt_drafts(engine: Engine) -> None:
+    """Make each file the answered turn of its job. Its cost was booked, and its offer is lost."""
+    copy, python = engine.workspace.copy, engine.workspace.project.python
+    for file in (engine.workspace.folder / DRAFTS).glob("*"):
+        row = engine.store.db.execute(UNJUDGED, [file.name]).fetchone()
+        if row and (job := engine.store.job(engine.run, row[0])):
+            with suppress(ValueError):  # the file was cut short, so the turn is taken again
+                reply, files = json.loads(file.read_text())
+                copy.stage(
+                    {
+                        path: None if data is None else bytes.fromhex(data)
+                        for path, data in files.items()
+                    }
+                )
+                turn = Turn(Choice(row[1], row[2]), row[3], environment=python.fingerprint())
+                job = engine.take_draft(replace(job, pending=turn), copy.root, files)
+                engine.answer(job, from_json(Reply, reply))
+        file.unlink()

@@ -1,0 +1,219 @@
+"""`scate run`: one agent, target after target, and the same again after a kill."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from scate.supervisor.delivery.handover import TIP
+from scate.supervisor.drivers.deliver import explain_fault, polish, present
+from scate.supervisor.engine.agent import AgentChoice, choose_agent, started
+from scate.supervisor.engine.conversation import Conversation
+from scate.supervisor.engine.disk import DiskFull, is_disk_full, require_space
+from scate.supervisor.engine.engine import Engine
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.engine.loop import supervise
+from scate.supervisor.engine.setup import (
+    begin_run,
+    make_workspace,
+    record_run,
+    remove_workspace,
+    reopen_run,
+)
+from scate.supervisor.engine.signals import hold_signals
+from scate.supervisor.engine.strategy import load_strategy
+from scate.supervisor.errors import UsageError
+from scate.supervisor.model.job import Job, Stop
+from scate.supervisor.model.reports import RunReport
+from scate.supervisor.model.run import RunEnding, RunHeader
+from scate.supervisor.model.turn import Stage
+from scate.supervisor.settings import commands
+from scate.supervisor.settings.home import run_folder, scate_home
+from scate.supervisor.settings.load import AnyPath, load_settings
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.reading import find_run
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.locks import locked
+from scate.supervisor.workspace.targets import expand
+from scate.supervisor.workspace.workspace import Workspace
+
+LOCK = "lock"
+UNJUDGED = "unjudged.patch"
+RESUMABLE = (Stop.INTERRUPTED, Stop.ERROR, Stop.USAGE_LIMIT)
+MAY_CHANGE = ("agent", "agent_cmd", "agents", "model", "budget")
+"""When a run is resumed. Under other settings, its turns and figures would not add up."""
+
+
+def start(
+    targets: Sequence[str],
+    repo: AnyPath,
+    config: AnyPath | None,
+    flags: Mapping[str, object],
+    listener: Listener | None,
+    *,
+    apply: bool = False,
+    adopt: Callable[[Engine], None] = lambda _: None,
+) -> RunReport:
+    """Take a new run to its branch. `adopt` may first give it work that was done elsewhere."""
+    settings = load_settings(repo, config, flags)
+    strategy, choice = load_strategy(settings), choose_agent(settings)
+    with ExitStack() as stack:
+        store = stack.enter_context(closing(Store(scate_home())))
+        new = make_workspace(Path(repo), targets, settings, listener)
+        stack.enter_context(_locked(new.workspace.run))
+        stack.callback(_tidy_up, store, new.workspace)
+        agent, version = stack.enter_context(started(choice, new.workspace))
+        commands.keep(new.workspace.folder, settings)
+        named = config and os.path.abspath(config)
+        engine = begin_run(new, store, strategy, choice, version, config=named, apply=apply)
+        adopt(engine)
+        return _carry_on(engine, Conversation(engine, agent, choice))
+
+
+def resume(
+    name: str | None,
+    targets: Sequence[str],
+    repo: AnyPath,
+    config: AnyPath | None,
+    flags: Mapping[str, object],
+    listener: Listener | None,
+    *,
+    apply: bool = False,
+) -> RunReport:
+    """Go on with a run that was cut short: the named one, or else this project's latest."""
+    with ExitStack() as stack:
+        store = stack.enter_context(closing(Store(scate_home())))
+        run = _find_resumable(store, name, Path(repo).resolve())
+        if (report := store.report(run)) and not store.open_run(run):
+            return report
+        stack.enter_context(_locked(run))
+        engine = reopen_run(store, run, listener, partial(_renew_settings, config, flags))
+        stack.callback(_tidy_up, store, engine.workspace)
+        _refuse_other_targets(engine, targets)
+        settings, choice = engine.settings, choose_agent(engine.settings)
+        agent, version = stack.enter_context(started(choice, engine.workspace))
+        commands.keep(engine.workspace.folder, settings)
+        _reopen_last_job(engine, choice)
+        who = {"agent": choice.name, "agent_version": version, "learner": choice.learner}
+        engine = record_run(engine, **who, apply=apply or engine.header.apply)
+        engine.observer.log.info("resumed", run=run, spent=store.spent(run), budget=settings.budget)
+        return _carry_on(engine, Conversation(engine, agent, choice))
+
+
+def _carry_on(engine: Engine, conversation: Conversation) -> RunReport:
+    try:
+        try:
+            ending = RunEnding(supervise(engine, conversation))
+        except KeyboardInterrupt:
+            ending = RunEnding(Stop.INTERRUPTED)
+        except Exception as error:  # whatever went wrong, the accepted turns are delivered
+            ending = RunEnding(Stop.ERROR, explain_fault(engine.observer, error))
+        with hold_signals(drop=True):
+            conversation.agent.close()
+        return _deliver(engine, ending)
+    except Exception as error:
+        if not is_disk_full(error, engine.store.home):
+            raise
+        raise DiskFull(
+            f"The disk is full ({error}). Every answered turn is safe. Free some space, and run "
+            f"`scate run --resume {engine.run}`."
+        ) from None
+
+
+def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
+    """A run that was cut short hands over what it has at once, and stays open for `resume`."""
+    require_space(engine.store.home)
+    jobs = engine.store.jobs(engine.run)
+    final, ending = polish(engine.observer, jobs, ending)
+    with hold_signals(drop=True):
+        require_space(engine.store.home)
+        if is_resumable := ending.stop in RESUMABLE:
+            ending = replace(ending, notes=(*ending.notes, *_advise_resuming(engine, jobs)))
+        report, final = present(engine, jobs, final, ending, apply=engine.header.apply)
+        engine.store.end_run(report, final, resumable=is_resumable)
+    return report
+
+
+def _advise_resuming(engine: Engine, jobs: Sequence[Job]) -> Iterator[str]:
+    for job in jobs[-1:]:
+        if job.pending and job.turn.draft.changes:
+            file = engine.workspace.folder / UNJUDGED
+            file.write_bytes(engine.workspace.copy.patch(job.turn.draft.applied_to(job.work.files)))
+            yield f"The last turn's tests have not been checked yet. {file} has them too."
+    yield f"Go on: scate run --resume {engine.run}"
+
+
+def _locked(run: str) -> AbstractContextManager[None]:
+    return locked(run_folder(run) / LOCK, lambda _: f"The run {run} is still at work. Let it end.")
+
+
+def _tidy_up(store: Store, workspace: Workspace) -> None:
+    """Remove all but the log and the patches, unless the run can go on."""
+    if not store.open_run(workspace.run):
+        for name in (LOCK, UNJUDGED, TIP, commands.FILE):
+            (workspace.folder / name).unlink(missing_ok=True)
+        remove_workspace(workspace)
+
+
+def _find_resumable(store: Store, name: str | None, here: Path) -> str:
+    resumable = dict(store.resumable_runs())
+    if name:
+        run = find_run(store, name)
+        if run not in resumable and not store.report(run):
+            raise UsageError(
+                f"{run} is no run of `scate run`. Use `scate campaign resume` or `scate step`."
+            )
+        return run
+    kept = {run: repo for run, repo in resumable.items() if (run_folder(run) / "history").exists()}
+    if own := [run for run, repo in kept.items() if here.is_relative_to(repo)]:
+        return own[0]
+    other = "".join(f" One in {kept[run]} can: scate run --resume {run}" for run in [*kept][:1])
+    raise UsageError(f"No run in {here} can go on. `scate runs` shows how each ended.{other}")
+
+
+def _refuse_other_targets(engine: Engine, targets: Sequence[str]) -> None:
+    """The command that began the run may simply be typed again, with --resume."""
+    given = {each.label for each in expand(engine.workspace.project, targets)} if targets else None
+    own = {each.label for each in engine.observer.survey.targets}
+    if given is not None and not own <= given:
+        raise UsageError(f"The run {engine.run} has other targets. Leave them out with --resume.")
+
+
+def _renew_settings(
+    config: AnyPath | None, flags: Mapping[str, object], workspace: Workspace, header: RunHeader
+) -> Settings:
+    """Add to a run's settings the agents' own, which are never stored, and what may change."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    now = load_settings(workspace.project.checkout.repo, config or header.config, given)
+    then = workspace.settings
+    for name in given.keys() - set(MAY_CHANGE):
+        if getattr(now, name) != getattr(then, name):
+            raise UsageError(
+                f"A resumed run keeps its `{name}`. Only its agent, model and budget can change."
+            )
+    changed = {name: getattr(now, name) for name in given.keys() & {"model", "budget"}}
+    changed["agents"] = now.agents
+    if given.keys() & {"agent", "agent_cmd"}:
+        same = {} if (now.agent or "command") == header.agent else {"model": given.get("model")}
+        agent = {"agent": now.agent, "agent_cmd": now.agent_cmd}
+        return then.model_copy(update={**changed, **same, **agent})
+    if header.agent != "command":
+        return then.model_copy(update={**changed, "agent": header.agent})
+    command = commands.kept(workspace.folder).get("agent_cmd") or now.agent_cmd
+    if choose_agent(then.model_copy(update={"agent_cmd": command or ""})).learner != header.learner:
+        raise UsageError("The agent's command was not kept. Give it again with --agent-cmd.")
+    return then.model_copy(update={**changed, "agent_cmd": command})
+
+
+def _reopen_last_job(engine: Engine, choice: AgentChoice) -> None:
+    """What a killed agent had written stays, so that it can go on from there."""
+    if not (job := engine.last_job()):
+        return
+    if job.stage is Stage.INSTRUCTED:
+        copy = engine.workspace.copy
+        written = engine.take_draft(job, copy.root, copy.strays(job.work.files))
+        job = written if written.turn.draft.changes else job
+    session = job.session if choice.learner == engine.header.learner else None
+    engine.save(replace(job.reopen(), session=session))

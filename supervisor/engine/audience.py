@@ -1,0 +1,47 @@
+"""Who reads the instructions, and what they are told beside an arm's request."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from scate.supervisor.arms.brief import Brief
+from scate.supervisor.engine.questions import Respond
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.target import Target
+from scate.supervisor.model.turn import JudgedTurn
+from scate.supervisor.workspace.workspace import TEST_COMMAND
+
+
+@dataclass(frozen=True)
+class Audience:
+    """All that the engine knows of the agent, or of the caller of `scate step`."""
+
+    respond: Respond | None = None
+    """None if it takes no questions."""
+    tools: bool = False
+    """It has the MCP tools."""
+    checkout: Path | None = None
+    """Where it writes, if not in the private copy."""
+    test_command: str = TEST_COMMAND
+    last_turn: JudgedTurn | None = None
+    """An earlier target's, if what that rejected is still where it writes."""
+
+    def write_brief(self, job: Job, target: Target, *, is_new_session: bool) -> Brief:
+        """A new session remembers nothing, so it gets the rules and the progress so far."""
+        last, own = job.turns[-1] if job.turns else self.last_turn, job.own
+        summary = f"Tests kept so far: {len(own.tests)}, in {', '.join(own.files)}. Add to them."
+        return Brief(
+            target,
+            job.test_file,
+            self.test_command,
+            first=is_new_session or not job.turns,
+            kept=len(last.kept) if last else 0,
+            rejected=tuple((each.what, each.reason) for each in last.rejected) if last else (),
+            failing=tuple(
+                (each.what, each.reason.removeprefix("it fails: "), each.source)
+                for each in job.to_repair
+            ),
+            summary=summary if is_new_session and own.tests else "",
+            root=str(self.checkout) if self.checkout else None,
+            tools=self.tools,
+            in_checkout=bool(self.checkout),
+        )

@@ -1,0 +1,113 @@
+"""One budget for every driver: it reserves a call's cost, books it, and refuses the next."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scate.adapters.base import Reply
+from scate.supervisor.engine.cost import cost_of
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.turn import NOT_THE_AGENTS_DOING, Cost
+from scate.supervisor.settings.keys import redactor_for
+from scate.supervisor.settings.model import RewardSettings, Settings
+from scate.supervisor.store.store import Store
+
+BEAT_SECONDS = 2.0
+LEAST_GUESS_USD = 1.0
+
+
+@dataclass(frozen=True)
+class Budget:
+    store: Store
+    run: str
+    settings: Settings
+    limit: float
+    target: str | None = None
+    """For one of several workers: `limit` is then what this target may have cost in all."""
+
+    @property
+    def left(self) -> float:
+        """The dollars that the next call may spend."""
+        return self.limit - self.store.spent(self.run, self.target)
+
+    def allows_a_turn(self) -> bool:
+        """Whether one more turn of the run's mean cost fits. A worker's was granted already."""
+        if self.target:
+            return True
+        spent, turns = self.store.spent(self.run), self.store.turns_taken(self.run)
+        return spent + spent / max(turns, 1) <= self.limit
+
+    @contextmanager
+    def reserve(
+        self, label: str, texts: Sequence[str], usual_usd: float, *, is_question: bool = False
+    ) -> Iterator[list[int]]:
+        """Charge calls before they are made, and yield their ids for `book`.
+
+        Nobody knows what a killed call cost. So it is on record from its start, as a usual one or
+        by its time, and that estimate stands unless its reply comes.
+        """
+        usd = max(usual_usd, charge_time(BEAT_SECONDS, self.settings.reward))
+        with self.store.atomically():
+            calls = [self.open_call(label, text, usd, is_question=is_question) for text in texts]
+        over = threading.Event()
+        threading.Thread(target=self._raise_estimates, args=(calls, over), daemon=True).start()
+        try:
+            yield calls
+        finally:
+            over.set()
+
+    def open_call(self, label: str, text: str, usd: float = 0.0, *, is_question: bool) -> int:
+        quoted = redactor_for(self.settings).in_code(text)  # it quotes the project's source
+        return self.store.open_call(self.run, label, quoted, usd, is_question=is_question)
+
+    def book(self, call: int, reply: Reply, transcript: Path | None = None) -> None:
+        """Put a reply and its true cost in place of a call's estimate."""
+        redact, said = redactor_for(self.settings), ""
+        if transcript and transcript.exists():
+            said = redact(transcript.read_text(errors="replace"))
+            transcript.unlink()
+        stored = replace(reply, text=redact(reply.text))
+        self.store.close_call(call, stored, charge(reply, self.settings.reward), said)
+
+    def _raise_estimates(self, calls: Sequence[int], over: threading.Event) -> None:
+        started = time.monotonic()
+        while not over.wait(BEAT_SECONDS):
+            usd = charge_time(time.monotonic() + BEAT_SECONDS - started, self.settings.reward)
+            # A connection serves only its own thread. On a full disk, the last estimate stands.
+            with suppress(sqlite3.Error, ScateError), closing(Store(self.store.home)) as store:
+                for call in calls:
+                    store.raise_estimate(call, usd)
+
+
+def charge(reply: Reply, settings: RewardSettings) -> Cost:
+    """Work out what a reply cost. Time that was spent on being refused buys nothing."""
+    cost = cost_of(reply, settings)
+    is_free = cost.source == "time" and reply.outcome in NOT_THE_AGENTS_DOING
+    return replace(cost, usd=0.0) if is_free else cost
+
+
+def charge_time(seconds: float, settings: RewardSettings) -> float:
+    return seconds / 3600 * settings.usd_per_hour
+
+
+def guess_dearest_turn(settings: Settings) -> float:
+    """Guess for an agent with no record. One that is charged by its time can cost no more."""
+    return max(charge_time(settings.turn_timeout, settings.reward), LEAST_GUESS_USD)
+
+
+def share_out(
+    left: float, reserved: Collection[float], takers: int, mean: float, dearest: float
+) -> float:
+    """Return the dollars for the next of several turns at once, or 0 if it must not start.
+
+    `left` is the budget less what has been spent, and `takers` is how many turns could start
+    now. No dollar is reserved twice, so the cap holds while each turn keeps to its own share.
+    """
+    free = left - sum(reserved)
+    if free <= 0 or free < (dearest if reserved else mean):
+        return 0.0
+    return free / (takers if dearest * takers <= free else max(1, int(free / dearest)))

@@ -1,0 +1,291 @@
+"""The engine moves a job's turn through its stages, and does not care who talks to the agent.
+
+    job = engine.start(job, audience)    chosen, then instructed; or stopped
+    job = engine.answer(job, reply)      answered: what was paid for is now safe on disk
+    job = engine.finish(job)             verified and learned
+
+Each stage is stored as it is reached, so after a kill the same calls go on from there.
+"""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from scate.adapters.base import Reply
+from scate.policies.base import STOP, Choice, Result, Situation
+from scate.supervisor.arms.base import (
+    Context,
+    Preparation,
+    Prepared,
+    Prepares,
+    Review,
+    Reviews,
+)
+from scate.supervisor.arms.instruction import render
+from scate.supervisor.engine import choose, disk
+from scate.supervisor.engine.audience import Audience
+from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.learn import score_turn, stop_if_agent_failed
+from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
+from scate.supervisor.engine.strategy import Strategy
+from scate.supervisor.engine.verify import (
+    Verified,
+    measure_job,
+    observe,
+    set_requirements,
+    take_draft,
+    verify_draft,
+)
+from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.job import Job, Stop
+from scate.supervisor.model.observation import figures_of
+from scate.supervisor.model.run import RunHeader
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.turn import UNAVAILABLE, Offer, Stage, Turn
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.judges import has_judge
+from scate.supervisor.settings.keys import redactor_for
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Engine:
+    observer: Observer
+    store: Store
+    header: RunHeader
+    strategy: Strategy
+    budget: Budget
+    outlasts_outages: bool = False
+    """Another agent or a later hour takes over, so an unavailable agent ends nothing."""
+
+    @property
+    def run(self) -> str:
+        return self.budget.run
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.observer.workspace
+
+    @property
+    def settings(self) -> Settings:
+        return self.observer.settings
+
+    def last_job(self) -> Job | None:
+        return next(reversed(self.store.jobs(self.run)), None)
+
+    def next_job(self, last: Job | None, audience: Audience) -> Job | Stop | None:
+        """Return the job whose turn it is, what ends the run early, or None after the last."""
+        if last and (not last.stop or last.stop.ends_run):
+            return last.stop or last
+        targets = self.observer.survey.targets
+        if not (waiting := targets[targets.index(last.target) + 1 :] if last else targets):
+            return None
+        if not self.budget.allows_a_turn():
+            return Stop.BUDGET
+        return self.begin(self.measure(waiting[0], last.work if last else Work(), audience))
+
+    def measure(self, spec: TargetSpec, earlier: Work, audience: Audience) -> Job:
+        self.recall_distrusted()
+        spent = partial(self.store.question_costs, self.run) if audience.respond else None
+        awaits_judge = has_judge(self.observer, spent)
+        return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge)
+
+    def begin(self, job: Job) -> Job:
+        """Put a job that has just been measured on record."""
+        self.store.begin_job(self.run, job, self.observer.target(job.target).text)
+        self.observer.log.info("target", target=job.target.label, **self._figures(job))
+        return job
+
+    def start(self, job: Job, audience: Audience) -> Job:
+        """Bring a job to an instruction, to a question that its driver must ask, or to a stop."""
+        if job.stage is Stage.ANSWERED:
+            return job
+        if job.pending and job.pending.learner != self.header.learner:
+            job = replace(job, pending=None)  # it was chosen for another agent
+        while not job.stop and job.stage is not Stage.INSTRUCTED:
+            if job.pending and job.pending.questions and audience.respond:
+                return job
+            job = self._prepare(job, audience) if job.pending else self._choose(job, audience)
+        return self.stop(job, Stop.BUDGET) if not job.stop and self.budget.left <= 0 else job
+
+    def take_draft(self, job: Job, root: Path, paths: Iterable[str]) -> Job:
+        """Put what the agent has written into the job, for `save` or `answer` to store."""
+        is_full = disk.make_room(self.workspace.folder)
+        draft = take_draft(self.observer, job, root, paths)
+        return job.with_turn(draft=draft, on_full_disk=is_full)
+
+    def answer(self, job: Job, reply: Reply) -> Job:
+        """Store the agent's last reply, together with its draft."""
+        then, now = job.turn.environment, self.workspace.project.python.fingerprint()
+        installed = tuple(sorted({name for name, _ in then.items() ^ now.items()}))
+        if installed:
+            self.observer.log.warning("the project's environment changed", entries=installed)
+        with self.store.atomically():
+            self.store.distrust(self.run, "installed", installed)
+            return self.save(job.with_turn(stage=Stage.ANSWERED, reply=reply, installed=installed))
+
+    def finish(self, job: Job) -> Job:
+        return self.learn(job, self.verify(job))
+
+    def verify(self, job: Job) -> Verified:
+        """Run the gates on an answered turn, and measure what they leave."""
+        disk.require_space(self.store.home)
+        self.recall_distrusted()
+        verified = verify_draft(self.observer, job, job.turn.draft, job.turn.installed)
+        disk.require_space(self.store.home)
+        self.store.distrust(self.run, "flaky", self.observer.unreliable)
+        return verified
+
+    def learn(self, job: Job, verified: Verified) -> Job:
+        """Score a verified turn, let its arm review it, and log it for the policies."""
+        turn, label = job.turn, job.target.label
+        assert turn.reply
+        observations = observe(self.observer, job), observe(self.observer, verified.job)
+        cost, worth = self.store.turn_cost(self.run, label), self.settings.reward.worth_usd
+        after, gain = score_turn(job, verified, observations, cost, worth)
+        result = after.turns[-1].result
+        is_outlasted = self.outlasts_outages and turn.reply.outcome in UNAVAILABLE
+        if (is_outlasted and result.idle) or (turn.on_full_disk and result.fruitless):
+            return self.save(replace(job, pending=None))  # the agent never had its chance
+        after = self._review(job, after, turn.reply)
+        after = after if is_outlasted else stop_if_agent_failed(after, turn.reply)
+        self.store.end_turn(self.run, after, gain)
+        self._log_turn(after)
+        return after
+
+    def look_ahead(self, job: Job) -> tuple[Situation, Mapping[str, Offer]] | Stop:
+        """Return what the policy would be shown. Nothing is chosen or recorded."""
+        arms = [arm for arm in self.strategy.arms if job.continuing in (None, arm.name)]
+        arms = [arm for arm in arms if arm.name not in job.passed]
+        offers = choose.collect_offers(arms, job, self._context(job))
+        if job.continuing and job.continuing not in offers:
+            return self.look_ahead(replace(job, continuing=None))
+        if stop := choose.find_limit(job, self.settings) if offers else Stop.NOTHING_LEFT:
+            return stop
+        if not self.budget.allows_a_turn():
+            return Stop.BUDGET
+        observation, worth = observe(self.observer, job), self.settings.reward.worth_usd
+        return choose.describe_situation(job, observation, offers, worth), offers
+
+    def decide(
+        self, job: Job, situation: Situation, weights: Mapping[str, float], choice: Choice
+    ) -> Job:
+        """Log a choice, which begins a turn or stops the job."""
+        learner, stops = self.header.learner, choice.arm == STOP
+        job = job if stops else replace(job, pending=Turn(choice, learner))
+        with self.store.atomically():
+            self.store.begin_turn(self.run, job, learner, situation, weights, choice)
+            return self.stop(job, Stop.POLICY) if stops else job
+
+    def stop(self, job: Job, reason: Stop) -> Job:
+        self.observer.log.info("stopped", target=job.target.label, reason=reason)
+        return self.save(replace(job, stop=reason))
+
+    def save(self, job: Job) -> Job:
+        self.store.save_job(self.run, job)
+        return job
+
+    def recall_distrusted(self) -> None:
+        """Take in the flaky tests and the installs that are on record, whoever found them."""
+        self.observer.unreliable.update(self.store.distrusted(self.run, "flaky"))
+        self.observer.installed.update(self.store.distrusted(self.run, "installed"))
+
+    def _choose(self, job: Job, audience: Audience) -> Job:
+        if isinstance(found := self.look_ahead(job), Stop):
+            return self.stop(job, found)
+        situation, offers = found
+        if job.continuing and list(offers) == [job.continuing]:
+            job = self.decide(job, situation, {job.continuing: 1.0}, Choice(job.continuing, 1.0))
+        else:
+            history, job = self.store.history(self.header.learner), replace(job, continuing=None)
+            drawn = choose.draw_choice(self.strategy.policy, job, situation, history, self.settings)
+            job = self.decide(job, situation, *drawn)
+        return job if job.stop else self._prepare(job, audience, offers)
+
+    def _prepare(
+        self, job: Job, audience: Audience, offers: Mapping[str, Offer] | None = None
+    ) -> Job:
+        name, context = job.turn.choice.arm, self._context(job)
+        arm = self.strategy.find_arm(name)
+        offers = offers or choose.collect_offers([arm] if arm else [], job, context)
+        prepared = Prepared(offers.get(name))
+        chosen = job
+        if arm and prepared.offer and isinstance(arm, Prepares):
+            asks = TurnQuestions(self.budget, job, audience.respond) if audience.respond else None
+            given = Preparation(
+                prepared.offer, asks, len(job.turns), self.observer, job.coverage, job.work
+            )
+            try:
+                prepared = arm.prepare(choose.add_state(context, job, arm), given)
+            except AnswersComeLater as later:
+                return self.save(job.with_turn(questions=later.questions, given=time.time()))
+            job = choose.store_state(job, arm, prepared.state)
+        if prepared.requirements is not None:
+            job = set_requirements(self.observer, job, prepared.requirements)
+        if prepared.offer:
+            return self._instruct(job, prepared.offer, audience)
+        # An arm that has learned nothing would pass again, for ever.
+        return self._pass(replace(job, passed=(*job.passed, name)) if job == chosen else job)
+
+    def _instruct(self, job: Job, offer: Offer, audience: Audience) -> Job:
+        write = partial(audience.write_brief, job, self.observer.target(job.target))
+        redact, templates = redactor_for(self.settings).in_code, self.settings.templates
+        return self.save(
+            job.with_turn(
+                stage=Stage.INSTRUCTED,
+                questions=(),
+                given=time.time(),
+                offer=replace(offer, values={}),
+                instruction=redact(render(offer, write(is_new_session=False), templates)),
+                full_instruction=redact(render(offer, write(is_new_session=True), templates)),
+                environment=self.workspace.project.python.fingerprint(),
+            )
+        )
+
+    def _pass(self, job: Job) -> Job:
+        """The arm has nothing to say after all. That is no turn, but its cost is learned."""
+        label = job.target.label
+        result = Result(job.turn.choice.arm, 0.0, self.store.turn_cost(self.run, label))
+        with self.store.atomically():
+            if result.cost_usd:
+                self.store.score_turn(self.run, label, Gain(), result, lost=False)
+            return self.save(replace(job, pending=None, continuing=None))
+
+    def _review(self, before: Job, after: Job, reply: Reply) -> Job:
+        turn = after.turns[-1]
+        arm = self.strategy.find_arm(turn.result.arm)
+        if turn.lost or not arm or not isinstance(arm, Reviews):
+            return after
+        seen, wrote = self._context(before).observation, after.own.files != before.own.files
+        review = Review(seen, reply.text, turn.kept, wrote, self.settings, self.observer.log)
+        reviewed = arm.review(choose.add_state(self._context(after), after, arm), review)
+        after = choose.store_state(after, arm, reviewed.state)
+        return replace(after, continuing=arm.name if reviewed.continues else None)
+
+    def _context(self, job: Job) -> Context:
+        copy, folders = self.workspace.copy, self.workspace.project.test_folders
+        copy.stage(job.work.files)
+        return choose.make_context(job, observe(self.observer, job), copy.root, folders)
+
+    def _figures(self, job: Job) -> dict[str, object]:
+        now = observe(self.observer, job)
+        return vars(figures_of(now.coverage, now.mutants, now.requirements))
+
+    def _log_turn(self, job: Job) -> None:
+        turn, log = job.turns[-1], self.observer.log
+        log.info(
+            "turn",
+            target=job.target.label,
+            number=len(job.turns),
+            title=self.header.arm_titles.get(turn.result.arm, [""])[0],
+            **{name: getattr(turn, name) for name in ("outcome", "reward", "denied", "allowance")},
+            **{
+                name: getattr(turn.result, name) for name in ("arm", "kept", "rejected", "cost_usd")
+            },
+            **self._figures(job),
+        )

@@ -1,0 +1,195 @@
+"""Setting a run up. Whatever is wrong with the input is found here, before anything is spent."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+from structlog.typing import FilteringBoundLogger
+
+from scate.supervisor.arms.registry import collect_titles
+from scate.supervisor.engine.agent import AgentChoice
+from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.engine import Engine
+from scate.supervisor.engine.log import Listener, open_log
+from scate.supervisor.engine.strategy import Strategy, load_strategy
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.run import RunHeader
+from scate.supervisor.model.survey import Survey
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.python.observer import Observer, survey
+from scate.supervisor.python.requirements.judges import check_requirements
+from scate.supervisor.settings.home import cache_folder, run_folder, scate_home
+from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.targets import expand
+from scate.supervisor.workspace.workspace import (
+    Workspace,
+    create,
+    install_probe,
+    locate_workspace,
+    twin,
+    workspace_from_json,
+    workspace_to_json,
+)
+
+
+class CopyLost(ScateError):
+    pass
+
+
+@dataclass(frozen=True)
+class NewWorkspace:
+    """A private copy, with nothing measured yet."""
+
+    workspace: Workspace
+    targets: Sequence[TargetSpec]
+    log: FilteringBoundLogger
+
+    def survey(self) -> tuple[Survey, Observer]:
+        """Run the project's own tests, which fixes what every figure is measured against."""
+        self.log.debug("working", doing="Running the project's own tests")
+        found = survey(self.workspace, self.targets)
+        return found, Observer(self.workspace, found, self.log)
+
+
+@contextmanager
+def temporary_workspace(
+    repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
+) -> Iterator[NewWorkspace]:
+    """The copy is removed afterwards. What was delivered and logged stays in the run's folder."""
+    new = make_workspace(repo, targets, settings, listener)
+    try:
+        yield new
+    finally:
+        remove_workspace(new.workspace)
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+def make_workspace(
+    repo: Path,
+    targets: Sequence[str],
+    settings: Settings,
+    listener: Listener | None,
+    run: str | None = None,
+) -> NewWorkspace:
+    check_requirements(settings, cache_folder())
+    folder = run_folder(run or new_run_id())
+    log = open_log(folder / "log.jsonl", listener)
+    log.debug("working", doing="Making a private copy of the project")
+    project = find_project(repo, targets, settings, scate_home())
+    wanted = expand(project, targets)
+    workspace = locate_workspace(project, wanted, settings, folder, cache_folder())
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=run is not None)
+        create(workspace)
+    except BaseException:
+        remove_workspace(workspace)
+        raise
+    return NewWorkspace(workspace, wanted, log)
+
+
+def remove_workspace(workspace: Workspace) -> None:
+    workspace.discard()
+    with suppress(OSError):
+        workspace.folder.rmdir()  # if nothing came of it
+
+
+def begin_run(
+    new: NewWorkspace,
+    store: Store,
+    strategy: Strategy,
+    agent: AgentChoice,
+    agent_version: str,
+    *,
+    survey: Survey | None = None,
+    **origin: Any,
+) -> Engine:
+    """Survey the project, unless that has been done, and put a run on record.
+
+    `origin` are further fields of its header.
+    """
+    workspace, settings = new.workspace, new.workspace.settings
+    if survey is None:
+        survey, _ = new.survey()
+        if not any(each.named for each in survey.targets):
+            survey = replace(survey, targets=_neediest_first(survey))
+    header = RunHeader(
+        *(version("scate"), agent.name, agent_version, agent.learner),
+        *(workspace.project.checkout.head, str(workspace.sandbox), {}),
+        arm_titles=collect_titles(strategy.arms),
+    )
+    budget = Budget(store, workspace.run, settings, settings.budget)
+    engine = Engine(Observer(workspace, survey, new.log), store, header, strategy, budget)
+    engine = record_run(engine, **origin)
+    new.log.info(
+        "started",
+        run=engine.run,
+        agent=agent.name,
+        agent_version=agent_version,
+        why=agent.why,
+        python=workspace.project.python.executable,
+        sandbox=header.sandbox,
+        targets=len(survey.targets),
+        **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
+    )
+    return engine
+
+
+def record_run(engine: Engine, **changes: Any) -> Engine:
+    """Store a run as being under way in this process, with these changes to its header."""
+    workspace, process = engine.workspace, (os.getpid(), psutil.Process().create_time())
+    settings = engine.settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS)
+    header = replace(engine.header, settings=settings, process=process, **changes)
+    repo, stored = workspace.project.checkout.repo, workspace_to_json(workspace)
+    engine.store.save_run(engine.run, repo, stored, header, engine.observer.survey)
+    return replace(engine, header=header)
+
+
+def reopen_run(
+    store: Store,
+    run: str,
+    listener: Listener | None,
+    renew: Callable[[Workspace, RunHeader], Settings] = lambda workspace, _: workspace.settings,
+    folder: Path | None = None,
+) -> Engine:
+    """Take up a run as another process left it. The caller must be alone with its copy.
+
+    The agents' own settings are not stored, so `renew` adds them. With a `folder`, the work goes
+    on in a copy of its own there, and only the listener hears of it.
+    """
+    found = store.open_run(run)
+    if not found or not (workspace := workspace_from_json(found[0])).copy.history.is_dir():
+        raise CopyLost(f"The run {run} has lost its private copy, so it cannot go on. Start anew.")
+    _, header, survey = found
+    settings = renew(workspace, header)
+    workspace = replace(workspace, settings=settings)
+    log = open_log(None if folder else workspace.folder / "log.jsonl", listener)
+    if folder:
+        log.debug("working", doing="Making a copy of the project")
+        workspace = twin(workspace, folder)
+    else:
+        workspace.copy.unlock()
+        install_probe(workspace)
+    distrusted = store.distrusted(run, "flaky"), store.distrusted(run, "installed")
+    observer = Observer(workspace, survey, log, *distrusted)
+    budget = Budget(store, run, settings, settings.budget)
+    return Engine(observer, store, header, load_strategy(settings), budget)
+
+
+def _neediest_first(found: Survey) -> tuple[TargetSpec, ...]:
+    def missed(wanted: TargetSpec) -> int:
+        coverage = found.baseline.coverage[wanted.path]
+        return len(coverage.missed_branches) + len(coverage.missed_lines)
+
+    return tuple(sorted(found.targets, key=missed, reverse=True))
