@@ -10,15 +10,24 @@ from click.testing import CliRunner
 
 from scate.supervisor.cli.app import app
 from support.agents import scate
+from support.outside import invoke
 from support.projects import write
 from support.shop import CART, shop
 
 AGENT = ("--agent-cmd", "touch $SPENT")
 
 
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    files = {"src/shop/broken.py": "def f(:", "src/shop/needy.py": "import absent"}
+    return shop(tmp_path_factory.mktemp("bad"), files)
+
+
 def test_measure_prints_figures_and_testability_and_lists_what_it_skipped(tmp_path):
     root = shop(tmp_path, {"src/shop/old.py": "print 'hello'"})
-    report = json.loads(scate("measure", "--python", sys.executable, "--json", cwd=root).stdout)
+    report = json.loads(
+        invoke("measure", "--python", sys.executable, "--json", "--repo", root).stdout
+    )
     (target,) = report["targets"]
     assert (target["path"], target["lines"], target["branches"]) == (CART, [7, 10], [2, 4])
     assert 0 < target["mutants"][0] < target["mutants"][1] == sum(target["fates"].values())
@@ -48,18 +57,15 @@ def test_measure_prints_figures_and_testability_and_lists_what_it_skipped(tmp_pa
     ],
 )
 def test_bad_input_gets_one_message_before_anything_is_spent(
-    tmp_path, home, monkeypatch, args, status, message
+    root, tmp_path, home, monkeypatch, args, status, message
 ):
     monkeypatch.setenv("SPENT", str(tmp_path / "spent"))
-    root = shop(tmp_path, {"src/shop/broken.py": "def f(:", "src/shop/needy.py": "import absent"})
-    done = scate("run", "--python", sys.executable, *args, status=status, cwd=root)
+    monkeypatch.chdir(root)
+    done = invoke("run", "--python", sys.executable, *args, status=status)
     (line,) = done.stderr.splitlines()
     assert message in line
-    assert (done.stdout, (tmp_path / "spent").exists(), list(home.glob("runs/*"))) == (
-        "",
-        False,
-        [],
-    )
+    assert not done.stdout
+    assert not [*tmp_path.glob("spent"), *home.glob("runs/*")]
 
 
 def test_a_damaged_store_is_named_and_left_as_it_is(tmp_path, home):
@@ -72,7 +78,7 @@ def test_help_imports_nothing_heavy():
     program = "import sys; from scate.supervisor.cli import app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "click" in loaded.split()
-    assert not {"pydantic", "rich", "jinja2", "numpy", "structlog"} & set(loaded.split())
+    assert not {"pydantic", "rich", "yaml", "jinja2", "numpy", "structlog"} & set(loaded.split())
 
 
 def commands(command=app, words=()):

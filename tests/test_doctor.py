@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -13,8 +12,9 @@ from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
-from support.agents import scate, scripted
+from support.agents import scripted
 from support.kinds import SIGN, environment, package
+from support.outside import invoke
 from support.projects import repository, snapshot, write
 
 
@@ -41,7 +41,7 @@ def test_doctor_describes_a_sound_project_and_spends_and_leaves_nothing(tmp_path
     root, agent = repository(tmp_path / "shop", package("src/shop")), scripted(tmp_path / "agent")
     before = snapshot(root)
     options = ["--python", sys.executable, "--agent-cmd", agent.command]
-    report = json.loads(scate("doctor", "--json", *options, cwd=root).stdout)
+    report = json.loads(invoke("doctor", "--json", *options, "--repo", root).stdout)
     found = {each["name"]: each["finding"] for each in report["checks"]}
     assert report["ok"]
     assert found["Interpreter"].startswith(sys.executable)
@@ -57,7 +57,7 @@ def test_doctor_describes_a_sound_project_and_spends_and_leaves_nothing(tmp_path
 def test_doctor_goes_on_past_failures_names_each_fix_and_exits_1(tmp_path):
     write(tmp_path, package() | {"scate.yaml": "policy: bandits"})
     options = ["--python", "[red]absent", "--agent-cmd", "no-such-agent"]
-    done = scate("doctor", *options, cwd=tmp_path, status=1)
+    done = invoke("doctor", *options, "--repo", tmp_path, status=1)
     for words in ("[red]absent", "with --python", "Correct --agent-cmd", "not checked", "bandits"):
         assert words in done.stdout
     assert "Interpreter, Agent, Limits" in done.stderr
@@ -103,27 +103,22 @@ def test_doctor_runs_no_test_if_a_required_sandbox_is_missing(tmp_path, programs
     assert not (tmp_path / "ran").exists()
 
 
-def test_help_loads_nothing_heavy():
-    code = "import sys, scate.supervisor.cli.app; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-Pc", code], text=True).split()
-    assert not {"pydantic", "rich", "yaml", "numpy", "structlog"} & set(loaded)
-
-
-def test_init_writes_what_it_finds_and_it_loads_back_from_anywhere(tmp_path, home, programs):
+def test_init_writes_what_it_finds_and_it_loads_back_from_anywhere(
+    tmp_path, home, programs, monkeypatch
+):
     root = repository(tmp_path / "mon café", package("src/shop", "test"))
     python = environment(root / ".venv")
     environment(tmp_path / ".venv")
     (programs / "gemini").touch(0o700)
     found = find_project(root, [], Settings(), home)
-    assert "Wrote" in scate("init", "--repo", root.name, cwd=tmp_path).stdout
+    monkeypatch.chdir(tmp_path)
+    assert "Wrote" in invoke("init", "--repo", root.name).stdout
     text = (root / "config.yaml").read_text()
     assert str(tmp_path) not in text
     assert all("#" in line or line == "project:" for line in text.splitlines())
     layout = {"source_roots": found.source_roots, "test_folder": "test"}
     expected = Settings(agent="gemini", python=python, project=layout)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path)
-        assert load_settings(root, None, {}) == expected
+    assert load_settings(root, None, {}) == expected
 
 
 @pytest.mark.parametrize("command", ["my 'agent': #1, [x]", "two\nlines", "no", "12"])

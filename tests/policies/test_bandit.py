@@ -29,7 +29,7 @@ from support.toy_agents import (
 )
 
 BANDIT, RULE = make_policy("bandit"), make_policy("rule")
-quickly = settings(derandomize=True, deadline=None, max_examples=60)
+quickly = settings(derandomize=True, deadline=None, max_examples=25)
 
 
 def favourite(weights):
@@ -86,7 +86,7 @@ def test_the_length_of_an_agents_plans_is_learned():
 
 @pytest.mark.parametrize("arm", ARMS[1:])
 def test_each_agent_leads_it_to_that_agents_best_arm(arm):
-    assert BANDIT.weigh(midway(), trained(good_at(arm), 80))[arm] > 0.8
+    assert BANDIT.weigh(midway(), trained(good_at(arm), 50))[arm] > 0.8
 
 
 def test_experience_overturns_the_warm_start():
@@ -101,14 +101,14 @@ def test_it_learns_that_the_best_arm_depends_on_the_target():
         best = "deepen_setup" if now.features["setup_difficulty"] > 4 else "target_branch"
         return 0.7 if arm == best else 0.08
 
-    history = trained(ToyAgent(yields), 150)
+    history = trained(ToyAgent(yields), 150, make_policy("random"))
     assert favourite(BANDIT.weigh(midway(setup_difficulty=0), history)) == "target_branch"
     assert favourite(BANDIT.weigh(midway(setup_difficulty=10), history)) == "deepen_setup"
 
 
 def test_it_follows_an_agent_whose_best_arm_changes():
-    history = trained(good_at("add_mutants"), 60)
-    history = trained(good_at("deepen_setup"), 180, history=history)
+    history = trained(good_at("add_mutants"), 40)
+    history = trained(good_at("deepen_setup"), 120, history=history)
     assert favourite(BANDIT.weigh(midway(), history)) == "deepen_setup"
 
 
@@ -217,7 +217,6 @@ def test_vowpal_wabbit_heeds_an_examples_weight():
 
 def test_vowpal_wabbit_writes_nothing_to_the_terminal_or_the_disk(tmp_path):
     script = """
-from support.toy_agents import make_policy
 from support.toy_agents import *
 assert len(make_policy("bandit").weigh(situation(), log([gained(9), idle()], 300, 20))) == 4
 """

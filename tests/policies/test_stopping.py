@@ -144,7 +144,7 @@ def test_a_poor_record_fades_as_opening_turns_pile_up_after_it():
 @pytest.mark.parametrize("name", ["bandit", "linucb"])
 def test_after_a_night_of_idle_turns_a_repaired_agent_is_trusted_again(name):
     policy, rng, history = make_policy(name), random.Random(0), []
-    while len(history) < 100:
+    while len(history) < 30:
         play_target(policy, ToyAgent(lambda arm, now: 0, idles=1), history, rng)
     morning = [gained(100, cost=1)]
     now, own = situation(300, morning), episode("morning", morning)

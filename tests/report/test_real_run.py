@@ -18,7 +18,7 @@ from scate.supervisor.report.curve import curve
 from scate.supervisor.report.fates import Dropped, dropped_tests
 from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.overview import account_json
-from support.agents import scate
+from support.outside import invoke
 from support.projects import repository
 from support.reported import account_in
 from support.shop import AVERAGE, BUG, CART, FILES, IMPORTS, MEMBER, NEW, SOURCE, supervise
@@ -89,7 +89,7 @@ def ran(tmp_path_factory, shared_cache):
 
 def test_the_json_is_what_the_run_printed_and_more(ran, monkeypatch):
     monkeypatch.setenv("SCATE_HOME", str(ran.home))
-    printed = json.loads(scate("report", "--json", "--fail-under", "branches=75").stdout)
+    printed = json.loads(invoke("report", "--json", "--fail-under", "branches=75").stdout)
     assert (printed["run"], printed["state"]) == (ran.report.run, "finished")
     assert printed["tests"] == list(printed["earned"]) == list(ran.report.tests)
     assert printed["after"]["lines"] == printed["targets"][0]["after"]["lines"] == [9, 10]

@@ -25,5 +25,12 @@ class Writer:
         pass
 
 
-class OtherWriter(Writer):
+class Idler(Writer):
+    """It writes nothing, so there is nothing to check or deliver, which is most of a run's time."""
+
+    def send(self, request):
+        return Reply(Outcome.DONE, cost_usd=0.01)
+
+
+class OtherIdler(Idler):
     pass
