@@ -97,7 +97,9 @@ class Replay:
     def _position(self, job: Job, tests: tuple[str, ...]) -> Position:
         offers, situation = self._offers(job), None
         if offers and not choose.find_limit(job, self._settings):
-            situation = choose.describe_situation(job, self._observe(job), offers, self._worth)
+            observation = self._observe(job)
+            headroom = choose.measure_headroom(job, observation, offers)
+            situation = choose.describe_situation(job, observation, headroom, self._worth)
         light = replace(job, coverage=self.pool.before, mutants=(), own=Work())
         return Position(light, tests, figures_of(job.coverage, job.mutants), situation)
 

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 agent_option = click.option(
     "--agent", metavar="NAME", help="Only this agent, or agent/model as `show` names it."
 )
+config_option = click.option(
+    "--config",
+    type=click.Path(dir_okay=False),
+    metavar="FILE",
+    help="Settings, in place of the project's own.",
+)
 
 
 @click.group()
@@ -31,7 +37,7 @@ def policy() -> None:
 
 @policy.command()
 @agent_option
-@options.config_option
+@config_option
 @options.json_option
 def show(agent: str | None, config: str | None, as_json: bool) -> None:
     """Say what was learned of each agent, and how sure it is.
@@ -66,7 +72,7 @@ def show(agent: str | None, config: str | None, as_json: bool) -> None:
     help="Judge each agent's latest N decisions. Default: 300.",
 )
 @agent_option
-@options.config_option
+@config_option
 @options.json_option
 def evaluate(
     names: tuple[str, ...], last: int, agent: str | None, config: str | None, as_json: bool

@@ -86,15 +86,13 @@ def runs(limit: int, as_json: bool) -> None:
       scate runs --limit 5
     """
     from scate.supervisor.report.overview import entry_json, show_runs
-    from scate.supervisor.report.state import state_of
     from scate.supervisor.settings.home import scate_home
-    from scate.supervisor.store.reading import read_entry, run_ids
+    from scate.supervisor.store.reading import run_ids
     from scate.supervisor.store.store import Store
 
     with closing(Store(scate_home())) as store:
         ids = run_ids(store)
-        entries = (read_entry(store, run) for run in ids[:limit])
-        listed = [entry_json(each, state_of(store, each)) for each in entries]
+        listed = [entry_json(store, run) for run in ids[:limit]]
     if as_json:
         print_json({"runs": listed})
     else:

@@ -10,7 +10,7 @@ from scate.policies.base import CONTINUE, STOP, Choice, Experience, Option, Poli
 from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.gain import BUG
+from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import ArmState, Job, Stop
 from scate.supervisor.model.mutants import Fate, Share
 from scate.supervisor.model.observation import Observation, figures_of, share
@@ -68,14 +68,21 @@ def find_limit(job: Job, settings: Settings) -> Stop | None:
     return Stop.NO_PROGRESS if is_stalled else None
 
 
+def measure_headroom(
+    job: Job, observation: Observation, offers: Mapping[str, Offer]
+) -> dict[str, Gain]:
+    """Work out what each offer aims at, in raw parts, which the log keeps."""
+    # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
+    bugs = Gain(bugs=reward.paid_bugs(job.most_bugs, job.most_bugs + len(job.to_repair)))
+    headroom = reward.headroom(keep_mutants(observation, Share.SHOWN, Share.HIDDEN), offers)
+    return {arm: gain + bugs for arm, gain in headroom.items()}
+
+
 def describe_situation(
-    job: Job, observation: Observation, offers: Mapping[str, Offer], worth_usd: float
+    job: Job, observation: Observation, headroom: Mapping[str, Gain], worth_usd: float
 ) -> Situation:
     observation = keep_mutants(observation, Share.SHOWN, Share.HIDDEN)
-    # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
-    bugs = BUG * reward.paid_bugs(job.most_bugs, job.most_bugs + len(job.to_repair))
-    headroom = reward.headroom(observation, offers)
-    options = tuple(Option(arm, points + bugs) for arm, points in headroom.items())
+    options = tuple(Option(arm, gain.points) for arm, gain in headroom.items())
     return Situation(measure_features(observation), options, job.results, worth_usd)
 
 

@@ -38,7 +38,7 @@ from scate.supervisor.engine.verify import (
     take_draft,
     verify_draft,
 )
-from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.run import RunHeader
@@ -158,7 +158,7 @@ class Engine:
         self._log_turn(after)
         return after
 
-    def look_ahead(self, job: Job) -> tuple[Situation, Mapping[str, Offer]] | Stop:
+    def look_ahead(self, job: Job) -> tuple[Situation, Mapping[str, Offer], Headroom] | Stop:
         """Return what the policy would be shown. Nothing is chosen or recorded."""
         arms = [arm for arm in self.strategy.arms if job.continuing in (None, arm.name)]
         arms = [arm for arm in arms if arm.name not in job.passed]
@@ -170,16 +170,22 @@ class Engine:
         if not self.budget.allows_a_turn():
             return Stop.BUDGET
         observation, worth = observe(self.observer, job), self.settings.reward.worth_usd
-        return choose.describe_situation(job, observation, offers, worth), offers
+        headroom = choose.measure_headroom(job, observation, offers)
+        return choose.describe_situation(job, observation, headroom, worth), offers, headroom
 
     def decide(
-        self, job: Job, situation: Situation, weights: Mapping[str, float], choice: Choice
+        self,
+        job: Job,
+        situation: Situation,
+        weights: Mapping[str, float],
+        choice: Choice,
+        headroom: Headroom | None = None,
     ) -> Job:
         """Log a choice, which begins a turn or stops the job."""
         learner, stops = self.header.learner, choice.arm == STOP
         job = job if stops else replace(job, pending=Turn(choice, learner))
         with self.store.atomically():
-            self.store.begin_turn(self.run, job, learner, situation, weights, choice)
+            self.store.begin_turn(self.run, job, learner, situation, weights, choice, headroom)
             return self.stop(job, Stop.POLICY) if stops else job
 
     def stop(self, job: Job, reason: Stop) -> Job:
@@ -198,13 +204,15 @@ class Engine:
     def _choose(self, job: Job, audience: Audience) -> Job:
         if isinstance(found := self.look_ahead(job), Stop):
             return self.stop(job, found)
-        situation, offers = found
+        situation, offers, headroom = found
+        weights: Mapping[str, float]
         if job.continuing and list(offers) == [job.continuing]:
-            job = self.decide(job, situation, {job.continuing: 1.0}, Choice(job.continuing, 1.0))
+            weights, choice = {job.continuing: 1.0}, Choice(job.continuing, 1.0)
         else:
-            history, job = self.store.history(self.header.learner), replace(job, continuing=None)
-            drawn = choose.draw_choice(self.strategy.policy, job, situation, history, self.settings)
-            job = self.decide(job, situation, *drawn)
+            history = self.store.history(self.header.learner, situation.worth_usd)
+            policy, job = self.strategy.policy, replace(job, continuing=None)
+            weights, choice = choose.draw_choice(policy, job, situation, history, self.settings)
+        job = self.decide(job, situation, weights, choice, headroom)
         return job if job.stop else self._prepare(job, audience, offers)
 
     def _prepare(

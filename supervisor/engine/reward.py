@@ -38,8 +38,8 @@ def measured_gain(before: Observation, after: Observation) -> Gain:
     return replace(gain, requirements=_weight_of(met, after), claims=_paid_claims(before, claims))
 
 
-def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, float]:
-    """The points that each offer would gain, with the mutants on the lines that it would reach."""
+def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, Gain]:
+    """Work out what each offer would gain, with the mutants on the lines that it would reach."""
     complexity = complexity_by_line(now.target)
 
     def aimed_at(offer: Offer) -> list[Judgement]:
@@ -55,8 +55,8 @@ def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, float]:
         ]
 
     return {
-        arm: _weighed(complexity, offer.lines, offer.branches, aimed_at(offer)).points
-        + _promise(now, offer).points
+        arm: _weighed(complexity, offer.lines, offer.branches, aimed_at(offer))
+        + _promise(now, offer)
         for arm, offer in offers.items()
     }
 

@@ -1,6 +1,8 @@
 """What a turn gained, in points. The log keeps the parts, so that the weights can change."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from operator import add
 
 BRANCH = 1.0
 LINE = 0.25
@@ -29,9 +31,16 @@ class Gain:
     requirements: float = 0.0
     claims: int = 0
 
+    def __add__(self, other: "Gain") -> "Gain":
+        return Gain(*map(add, astuple(self), astuple(other)))
+
     @property
     def points(self) -> float:
         reached = LINE * self.lines + BRANCH * self.branches
         killed = SHOWN_KILL * self.shown_kills + HIDDEN_KILL * self.hidden_kills
         met = REQUIREMENT * self.requirements + CLAIM * self.claims
         return (reached + killed) * (1 + TIDINESS * self.tidiness) + met + BUG * self.bugs
+
+
+Headroom = Mapping[str, Gain]
+"""What each arm on offer aims at."""

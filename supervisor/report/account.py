@@ -19,8 +19,8 @@ from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.source import parse
 from scate.supervisor.report.assemble import target_report
 from scate.supervisor.report.earned import Evidence, Reason, reasons
-from scate.supervisor.report.state import RunState, state_of
-from scate.supervisor.report.words import MEASURES
+from scate.supervisor.report.state import RunState, resume_command, state_of
+from scate.supervisor.report.words import MEASURES, STATES
 from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
 from scate.supervisor.store.store import Store
 
@@ -77,6 +77,14 @@ class Account:
     targets: tuple[TargetAccount, ...]
     shown: Shown
     """A path or a test's id in a job or in `final`, as the user knows it."""
+    resume_command: str | None = None
+
+    @property
+    def notice(self) -> str:
+        """What to say first of a run that did not simply finish."""
+        is_killed = self.state is RunState.KILLED and self.resume_command
+        advice = f" `{self.resume_command}` goes on with it." if is_killed else ""
+        return STATES.get(self.state, "") + advice
 
     @cached_property
     def distinct(self) -> list[TargetAccount]:
@@ -155,7 +163,9 @@ def account_of(store: Store, run: str) -> Account:
         )
 
     targets = tuple(map(target, record.survey.targets))
-    return Account(record.entry, state_of(store, record.entry), report, final, targets, shown)
+    state = state_of(store, record.entry)
+    resume = resume_command(store, run, state)
+    return Account(record.entry, state, report, final, targets, shown, resume)
 
 
 def _shown(record: StoredRun) -> Shown:

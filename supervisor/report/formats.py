@@ -21,4 +21,4 @@ FORMATS: dict[str, Callable[[Account], str]] = {
 def caveat(account: Account) -> str:
     """What the formats of other tools have no place to say."""
     is_exact = all(each.has_exact_detail for each in account.targets)
-    return f"{words.STATES.get(account.state, '')} {'' if is_exact else words.INEXACT}".strip()
+    return f"{account.notice} {'' if is_exact else words.INEXACT}".strip()

@@ -52,7 +52,7 @@ def markdown(account: Account) -> str:
 def _head(account: Account) -> Iterator[str]:
     report = account.report
     yield f"## {words.headline(len(report.tests), len(account.bugs), account.state.has_ended)}"
-    if notice := words.STATES.get(account.state):
+    if notice := account.notice:
         yield f"> [!WARNING]\n> {notice}" + (f" {code(report.error, 400)}" if report.error else "")
     sources = words.cost_sources(report.cost_sources)
     yield (

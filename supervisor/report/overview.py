@@ -13,15 +13,16 @@ from scate.supervisor.model.quoting import count, printable
 from scate.supervisor.report import words
 from scate.supervisor.report.account import Account
 from scate.supervisor.report.fates import dropped_tests
-from scate.supervisor.report.state import RunState
+from scate.supervisor.report.state import resume_command, state_of
 from scate.supervisor.report.terminal import console, say, show_findings, show_run, table
-from scate.supervisor.store.reading import RunListing
+from scate.supervisor.store.reading import read_entry
+from scate.supervisor.store.store import Store
 
 
 def show_account(out: Console, account: Account) -> None:
     entry, report = account.entry, account.report
     say(out, f"Run {entry.id} in {entry.repo}: {account.state}.", "bold")
-    if notice := words.STATES.get(account.state):
+    if notice := account.notice:
         say(out, f"{notice} {report.error or ''}".strip(), "yellow")
     if account.state.has_ended:
         show_run(out, report)
@@ -35,6 +36,7 @@ def account_json(account: Account) -> dict[str, Any]:
     """What `scate run --json` printed, and more."""
     return asdict(account.report) | {
         "state": account.state,
+        "resume_command": account.resume_command,
         "started": _time(account.entry.started),
         "ended": _time(account.entry.ended),
         "before": asdict(account.before),
@@ -47,12 +49,14 @@ def account_json(account: Account) -> dict[str, Any]:
     }
 
 
-def entry_json(entry: RunListing, state: RunState) -> dict[str, Any]:
+def entry_json(store: Store, run: str) -> dict[str, Any]:
     """What a run has delivered is null until it ends."""
-    report = entry.report
+    entry = read_entry(store, run)
+    report, state = entry.report, state_of(store, entry)
     return {
         "run": entry.id,
         "state": state,
+        "resume_command": resume_command(store, run, state),
         "started": _time(entry.started),
         "ended": _time(entry.ended),
         "repo": entry.repo,
@@ -79,6 +83,8 @@ def show_runs(runs: Sequence[dict[str, Any]], older: int) -> None:
         cells += [run["tests"], run["suspected_bugs"], words.dollars(run["cost_usd"])]
         rows.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in cells))
     out.print(rows)
+    for run in (run for run in runs if run["resume_command"]):
+        say(out, f"{run['run']} can go on: {run['resume_command']}")
     if older:
         say(out, f"{count(older, 'older run')} not shown. Raise --limit to see more.", "dim")
 

@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.model.quoting import count, printable
+from scate.supervisor.model.quoting import code, count, printable, some
 from scate.supervisor.report import words
 from scate.supervisor.report.terminal import console, say
 
@@ -41,6 +41,9 @@ def describe(event: Mapping[str, Any]) -> str:
             return f"{event['target']}: {_figures(event)}"
         case "turn":
             return _turn(event)
+        case "resumed":
+            spent, budget = words.dollars(event["spent"]), words.dollars(event["budget"])
+            return f"Resuming run {event['run']}, which has spent {spent} of {budget}."
         case "said":
             return str(event["text"])
         case "planned":
@@ -72,10 +75,13 @@ def _started(event: Mapping[str, Any]) -> str:
 def _turn(event: Mapping[str, Any]) -> str:
     ending = "" if event["outcome"] == "done" else f", {event['outcome'].replace('_', ' ')}"
     title = event.get("title") or words.arm(event["arm"], {}).name
+    used, denied = event.get("allowance"), [code(each) for each in event.get("denied", ())]
     return (
         f"  {event['number']}. {title} ({event['arm']}{ending}): "
         f"kept {event['kept']}, rejected {event['rejected']}; {_figures(event)}; "
         f"cost {words.dollars(event['cost_usd'])}"
+        + ("" if used is None else f"; {used:.0%} of the subscription's allowance used")
+        + (f"\n     The agent was not allowed to run {some(denied, 3)}." if denied else "")
     )
 
 

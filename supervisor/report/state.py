@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 
 from scate.supervisor.model.campaign import CampaignState, DesiredState
+from scate.supervisor.settings.home import run_folder
 from scate.supervisor.store.campaigns import Campaign, campaigns
 from scate.supervisor.store.reading import RunListing
 from scate.supervisor.store.store import Store
@@ -46,6 +47,15 @@ def state_of(store: Store, entry: RunListing) -> RunState:
     if entry.has_session or not entry.header.process:
         return RunState.UNFINISHED
     return RunState.RUNNING if _is_alive(*entry.header.process) else RunState.KILLED
+
+
+def resume_command(store: Store, run: str, state: RunState) -> str | None:
+    """Give the command that goes on with a run that has stopped short, while its copy is kept."""
+    if state is RunState.RESUMABLE:
+        return "scate campaign resume"
+    is_open = state is not RunState.RUNNING and run in dict(store.resumable_runs())
+    is_kept = is_open and (run_folder(run) / "history").exists()
+    return f"scate run --resume {run}" if is_kept else None
 
 
 def daemon_lock(top: Path) -> Path:

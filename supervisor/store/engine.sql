@@ -1,5 +1,8 @@
 -- Format 3, after `upgrade.move_turns_into_jobs`.
 
+-- JSON: for each arm on offer, the model.gain.Gain that it aimed at.
+ALTER TABLE turns ADD COLUMN headroom TEXT;
+
 -- What no test of a run may rely on.
 CREATE TABLE distrusted (
     run TEXT NOT NULL REFERENCES runs (id),

@@ -5,12 +5,12 @@ import heapq
 import json
 import sqlite3
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from scate.policies.base import Experience, Result, Situation
-from scate.supervisor.model.gain import Gain
+from scate.policies.base import Experience, Option, Result, Situation
+from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import add_step
 from scate.supervisor.model.serial import from_json
 
@@ -37,19 +37,31 @@ class Logged:
     probability: float
     steps: tuple[LoggedTurn, ...]
     """One turn, or each turn of a plan."""
-
-    def experience(self, now: float) -> Experience:
-        """With its gain worked out afresh from the raw parts."""
-        results = (replace(step.result, gain=step.gain.points) for step in self.steps)
-        age = max(0.0, now - self.started) / 86400
-        result = reduce(add_step, results)
-        return Experience(self.episode, self.situation, self.probability, result, age)
+    headroom: Headroom = field(default_factory=dict)
+    """The raw parts of each option's headroom. Imported and older decisions have only points."""
 
 
-def experiences(database: sqlite3.Connection, learner: str) -> list[Experience]:
-    """Oldest first."""
-    now = time.time()
-    return [each.experience(now) for each in decisions(database, learner)]
+def rescore(log: Sequence[Logged], worth_usd: float | None = None) -> list[Experience]:
+    """Score decisions with today's points and, if it is given, today's worth of a point."""
+    now, turns, rescored = time.time(), [], dict[tuple[str, Result], Result]()
+    for each in log:
+        then, steps = each.situation, each.steps
+        old = reduce(add_step, (step.result for step in steps))
+        new = reduce(add_step, (replace(step.result, gain=step.gain.points) for step in steps))
+        rescored[each.episode, old] = new
+        # Without its parts, headroom moves with the gain, so that the arm's yield stays the same.
+        scale = new.gain / old.gain if old.gain > 0 and new.gain > 0 else 1.0
+        points = {option.arm: option.headroom * scale for option in then.options}
+        points |= {arm: gain.points for arm, gain in each.headroom.items()}
+        situation = Situation(
+            then.features,
+            tuple(Option(*option) for option in points.items()),
+            tuple(rescored.get((each.episode, result), result) for result in then.earlier),
+            then.worth_usd if worth_usd is None else worth_usd,
+        )
+        age = max(0.0, now - each.started) / 86400
+        turns.append(Experience(each.episode, situation, each.probability, new, age))
+    return turns
 
 
 def decisions(database: sqlite3.Connection, learner: str, most: int = HISTORY) -> list[Logged]:
@@ -83,12 +95,13 @@ def _own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
     rows = database.execute(
         "SELECT id, part_of, run,"
         " (SELECT min(id) FROM turns WHERE run = t.run AND target = t.target),"
-        " started, situation, weights, probability, result, gain"
+        " started, situation, weights, probability, result, gain, headroom"
         f" FROM turns AS t WHERE learner = ? AND {LEARNED_FROM} ORDER BY id DESC LIMIT ?",
         (learner, most),
     ).fetchall()
     found: dict[int, Logged] = {}
-    for number, part_of, run, first, started, seen, weights, chance, result, gain in reversed(rows):
+    for number, part_of, run, first, started, *columns in reversed(rows):
+        seen, weights, chance, result, gain, headroom = columns
         step = LoggedTurn(from_json(Result, result), from_json(Gain, gain))
         if part_of is None:
             found[number] = Logged(
@@ -99,6 +112,7 @@ def _own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
                 weights=json.loads(weights),
                 probability=chance,
                 steps=(step,),
+                headroom=from_json(dict[str, Gain], headroom or "{}"),
             )
         elif plan := found.get(part_of):
             found[part_of] = replace(plan, steps=(*plan.steps, step))

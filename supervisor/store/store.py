@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Choice, Experience, Result, Situation
-from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.run import RunHeader, StepSession
@@ -19,7 +19,7 @@ from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.turn import Cost
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.store.database import connect
-from scate.supervisor.store.history import experiences
+from scate.supervisor.store.history import decisions, rescore
 
 LAST_TURN = "(SELECT max(id) FROM turns WHERE run = ?1 AND target = ?2)"
 """The row of a target's pending turn. Jobs hold no row ids, so they can move between stores."""
@@ -153,16 +153,17 @@ class Store:
         situation: Situation,
         weights: Mapping[str, float],
         choice: Choice,
+        headroom: Headroom | None = None,
     ) -> None:
         """Log a decision, together with the job that it has moved on."""
         plan = "SELECT max(id) FROM turns WHERE run = ? AND target = ? AND part_of IS NULL"
         with self.atomically():
             self.write(
-                "INSERT INTO turns"
-                " (run, target, started, learner, situation, weights, arm, probability, part_of)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO turns (run, target, started, learner, situation, weights, arm,"
+                " probability, headroom, part_of) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(run, job.target.label, time.time(), learner, to_json(situation)),
                 *(json.dumps(dict(weights)), choice.arm, choice.probability),
+                headroom and to_json(dict(headroom)),
                 self.read(plan, run, job.target.label) if job.continuing else None,
             )
             self.save_job(run, job)
@@ -188,8 +189,9 @@ class Store:
     def turns_taken(self, run: str) -> int:
         return int(self.read("SELECT count(*) FROM turns WHERE run = ? AND gain IS NOT NULL", run))
 
-    def history(self, learner: str) -> list[Experience]:
-        return experiences(self.db, learner)
+    def history(self, learner: str, worth_usd: float | None = None) -> list[Experience]:
+        """Read an agent's log, oldest first, as `rescore` scores it."""
+        return rescore(decisions(self.db, learner), worth_usd)
 
     # Calls to an agent
 

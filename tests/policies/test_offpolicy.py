@@ -68,9 +68,9 @@ def test_the_intervals_hold_the_truth_where_intervals_over_single_turns_do_not()
     def share_holding(estimates):
         return fmean(each.interval[0] < BEST < each.interval[1] for each in estimates)
 
-    replays = [list(replay(Best(), logged(seed, 25), 0, 0, PRIORS)) for seed in range(100)]
+    replays = [list(replay(Best(), logged(seed, 50), 0, 0, PRIORS)) for seed in range(100)]
     found = [evaluate(each) for each in replays]
-    naive = [estimate_mean([r.doubly_robust for r in each], range(100)) for each in replays]
+    naive = [estimate_mean([r.doubly_robust for r in each], range(200)) for each in replays]
 
     assert 0.9 <= share_holding(each.doubly_robust for each in found) < 1
     assert 0.9 <= share_holding(each.inverse_propensity for each in found) < 1

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+from scate.supervisor.cli.app import app
 from scate.supervisor.cli.report import report, runs
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
@@ -18,7 +19,9 @@ from support.shop import CART, IMPORTS, MEMBER, NEW, shop
 
 
 def invoke(command, *args):
-    return CliRunner().invoke(command, list(map(str, args)), catch_exceptions=False)
+    """Without the group, which would turn errors into messages. click remembers its settings."""
+    settings = {"catch_exceptions": False, **app.context_settings}
+    return CliRunner().invoke(command, list(map(str, args)), **settings)
 
 
 def report_json(*args):
@@ -38,6 +41,7 @@ def test_with_no_runs_each_command_says_how_to_start():
 
 
 def test_runs_are_listed_latest_first(stored):
+    assert invoke(runs).stdout.split()[:3] == ["Run", "State", "Project"]
     listed = json.loads(invoke(runs, "--json").stdout)["runs"]
     facts = [(each["run"], each["state"], each["tests"], each["suspected_bugs"]) for each in listed]
     assert facts == [(UNDER_WAY, "unfinished", None, None), (FINISHED, "finished", 2, 1)]
@@ -152,4 +156,8 @@ def test_a_run_is_reported_while_it_works_and_after_it_is_killed(tmp_path):
         (t["stop_reason"], t["before"]["lines"], t["after"]["lines"]) for t in running["targets"]
     ]
     assert stands == [("under_way", [5, 7], [6, 7]), ("not_begun", [1, 2], [1, 2])]
+    command = f"scate run --resume {killed['run']}"
+    assert (running["resume_command"], killed["resume_command"]) == (None, command)
+    forms = [(runs,), (report,), (report, "--html", "-"), (report, "--markdown", "-")]
+    assert all(command in invoke(*form).stdout for form in forms)
     assert "has not been judged" in invoke(report, "--html", "-").stdout

@@ -19,6 +19,7 @@ from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.markdown import LIMIT, markdown
 from scate.supervisor.report.overview import show_account
 from scate.supervisor.report.page.chart import ticks
+from scate.supervisor.report.progress import describe
 from support.reported import FINISHED, HOSTILE, account_in, restore_format_1, with_text
 
 
@@ -129,3 +130,20 @@ def test_a_small_cost_is_not_shown_as_nothing(amount, text):
 def test_an_axis_has_a_few_ticks_that_span_its_values(high):
     marks = ticks(0, high)
     assert (marks[0], marks[-1] >= high * (1 - 1e-6), 2 <= len(marks) <= 7) == (0, True, True)
+
+
+def test_a_denied_command_is_shown_on_the_page_and_as_the_turn_ends(account):
+    assert "not allowed to run <code>rm x</code>." in FORMATS["html"](with_text(account, "rm x"))
+    event = dict.fromkeys(("lines", "branches", "mutants"), (1, 2)) | {"event": "turn", "number": 1}
+    event |= {"arm": "continue", "outcome": "done", "kept": 0, "rejected": 0, "cost_usd": 0}
+    assert describe(event).endswith("cost $0.00")
+    told = describe(event | {"denied": ["rm x"], "allowance": 0.4})
+    assert "40% of the subscription's allowance" in told
+    assert "not allowed to run `rm x`." in told
+
+
+def test_a_plugins_arm_has_the_title_that_its_run_stored(account):
+    header = replace(account.entry.header, arm_titles={"absent": ("Be sure", "Always pays.")})
+    account = replace(account, entry=replace(account.entry, header=header))
+    assert "<h3>Be sure " in FORMATS["html"](with_text(account, "absent"))
+    assert "<h3>Write more tests " in FORMATS["html"](account)

@@ -22,7 +22,7 @@ def offer_on(*standings, asked=None):
 
 
 def headroom(*standings):
-    return reward.headroom(seen(*standings), {"arm": offer_on(*standings)})["arm"]
+    return reward.headroom(seen(*standings), {"arm": offer_on(*standings)})["arm"].points
 
 
 def test_only_open_requirements_are_listed_and_the_surest_gaps_first():

@@ -4,12 +4,11 @@ import re
 from contextlib import closing
 
 import pytest
-from click.testing import CliRunner
 
-from scate.supervisor.cli.app import App
-from scate.supervisor.cli.policy import policy
+from scate.supervisor.store.history import decisions
 from scate.supervisor.store.store import Store
 from support.logs import log_turn
+from support.outside import invoke
 from support.shop import IMPORTS, MEMBER, NEW, shop, supervise
 from support.toy_agents import ARMS
 
@@ -22,8 +21,7 @@ def store(home, tmp_path, monkeypatch):
 
 
 def scate_policy(*args, status=0):
-    done = CliRunner().invoke(App(commands=[policy]), ["policy", *args], catch_exceptions=False)
-    assert done.exit_code == status, done.output
+    done = invoke("policy", *args, status=status)
     return json.loads(done.stdout) if "--json" in args else done.output
 
 
@@ -49,6 +47,10 @@ def test_a_real_run_is_shared_as_numbers_and_keeps_its_report_through_a_reset(st
     }
     assert re.fullmatch("command [0-9a-f]{12}/default", known["agent"])
 
+    (logged,) = decisions(store.db, known["agent"])
+    points = {arm: gain.points for arm, gain in logged.headroom.items()}
+    assert points == {option.arm: option.headroom for option in logged.situation.options}
+
     assert "Forgot 1 decision" in scate_policy("reset", "--agent", "command")
     assert "Nothing has been learned" in scate_policy("show")
     assert (store.report(report.run), store.turns_taken(report.run)) == (report, 1)
@@ -69,6 +71,15 @@ def test_evaluate_finds_the_better_policy_and_says_what_it_does_not_judge(store)
     found = agent["policies"]["fixed:add_mutants"]
     low, high = found["doubly_robust"]["interval"]
     assert (low < 30 * 0.05 - 0.1 < high, found["judged"], found["episodes"]) == (True, 160, 40)
+
+
+def test_show_and_evaluate_use_todays_worth_and_need_no_plugin(store, tmp_path):
+    log_turn(store, 10)
+    (tmp_path / "scate.yaml").write_text("reward: {worth_usd: 1}\narms: [continue, absent]")
+    (known,) = scate_policy("show", "--json")["agents"]
+    assert known["learned"]["arms"][0]["reward_usd"]["value"] == pytest.approx(9.9)
+    text = scate_policy("evaluate", "--policy", "random")
+    assert ("$9.900" in text, "There is no arm 'absent'" in text) == (True, True)
 
 
 def test_evaluate_says_when_the_log_gives_no_support(store):

@@ -35,7 +35,7 @@ def with_text(account, text, copies=1):
     (turn,) = summary.turns
     summary = replace(
         summary,
-        turns=(replace(turn, arm=text, rejected=(Rejected(text, text),)),),
+        turns=(replace(turn, arm=text, rejected=(Rejected(text, text),), denied=(text,)),),
         suspected_bugs=(SuspectedBug(text, text, text, (promise,)),),
         requirements=(
             Standing(promise, RequirementStatus.COVERED, ("tests/test_new.py::test_member",), text),

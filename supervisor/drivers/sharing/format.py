@@ -92,7 +92,10 @@ class SharedDecision(StrictModel):
 
     @classmethod
     def of(cls, logged: Logged) -> Self:
-        return cls.model_validate_json(to_json(logged))
+        """Version 1 of the format has no place for the parts of the headroom."""
+        values = json.loads(to_json(logged))
+        del values["headroom"]
+        return cls.model_validate(values)
 
     def logged(self) -> Logged:
         return from_json(Logged, self.model_dump_json())

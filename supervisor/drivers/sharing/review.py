@@ -1,6 +1,5 @@
 """`scate policy show` and `evaluate`: what was learned, and what another policy would earn."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from rich.markup import escape
 from rich.text import Text
 
 from scate.policies import offpolicy
+from scate.policies.base import Prior
 from scate.policies.estimate import FEWEST_EPISODES, Estimate
 from scate.policies.explain import Learned, explain, format_usd
 from scate.policies.offpolicy import (
@@ -21,6 +21,7 @@ from scate.policies.offpolicy import (
     ReplayedChoice,
 )
 from scate.policies.registry import FIXED
+from scate.supervisor.arms.base import Arm
 from scate.supervisor.arms.registry import collect_priors, load_arms
 from scate.supervisor.engine.strategy import make_policy
 from scate.supervisor.errors import ScateError, UsageError
@@ -64,10 +65,12 @@ class EvaluationReport:
 
 
 def summarise(store: Store, learners: Sequence[str], settings: Settings) -> LearningReport:
-    policy = make_policy(settings.policy, settings, collect_priors(load_arms(settings.arms)))
+    policy = make_policy(settings.policy, settings, _load_priors(settings))
 
     def known(learner: str) -> AgentLearning:
-        learned = explain(history.experiences(store.db, learner), policy, settings.learning)
+        learned = explain(
+            store.history(learner, settings.reward.worth_usd), policy, settings.learning
+        )
         return AgentLearning(learner, *imported.sizes(store, learner), learned)
 
     return LearningReport(settings.policy, tuple(map(known, learners)))
@@ -80,9 +83,12 @@ def evaluate(
     settings: Settings,
     last: int,
 ) -> EvaluationReport:
-    priors = collect_priors(load_arms(settings.arms))
+    priors = _load_priors(settings)
     policies = {name: make_policy(name, settings, priors) for name in names}
-    logs = {each: _read_log(store, each, last + history.HISTORY) for each in learners}
+    logs = {
+        each: _read_log(store, each, last + history.HISTORY, settings.reward.worth_usd)
+        for each in learners
+    }
     _refuse_unknown_arms(names, logs.values())
 
     def judge(learner: str, log: Sequence[LoggedChoice]) -> AgentEvaluation:
@@ -98,9 +104,21 @@ def evaluate(
     return EvaluationReport(tuple(judge(*each) for each in logs.items()))
 
 
-def _read_log(store: Store, learner: str, most: int) -> list[LoggedChoice]:
-    now, logged = time.time(), history.decisions(store.db, learner, most)
-    return [LoggedChoice(each.experience(now), each.weights) for each in logged]
+def _load_priors(settings: Settings) -> dict[str, Prior]:
+    """The log can be read without the plugins that wrote it, so a missing one is no error."""
+    arms: list[Arm] = []
+    for name in settings.arms:
+        try:
+            arms += load_arms([name])
+        except UsageError as error:
+            say(console(stderr=True), f"{error} It gets the default prior.", "yellow")
+    return collect_priors(arms)
+
+
+def _read_log(store: Store, learner: str, most: int, worth_usd: float) -> list[LoggedChoice]:
+    logged = history.decisions(store.db, learner, most)
+    turns = history.rescore(logged, worth_usd)
+    return [LoggedChoice(turn, each.weights) for turn, each in zip(turns, logged, strict=True)]
 
 
 def _refuse_unknown_arms(names: Sequence[str], logs: Iterable[Sequence[LoggedChoice]]) -> None:
