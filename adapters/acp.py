@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scate.adapters.acp_permissions import permits
 from scate.adapters.base import (
     AgentOptions,
     AgentUnavailable,
@@ -18,8 +17,10 @@ from scate.adapters.base import (
     Request,
     Workplace,
 )
+from scate.adapters.cli_events import abridge
 from scate.adapters.environment import agent_environment
-from scate.adapters.opencode_project import WITHOUT_PROJECT_SETTINGS, refuse_plugins
+from scate.adapters.opencode_project import find_denials, make_variables, refuse_plugins
+from scate.adapters.permissions import permits
 from scate.adapters.program import require_program, split_command
 from scate.adapters.throwaway import ask_in_copy
 from scate.adapters.transcript import Redactor, Transcript
@@ -54,7 +55,7 @@ class AcpAgent:
             )
         self._words = (*split_command("acp", options.command, workplace.root), *options.args)
         self._model, self._workplace = options.model, workplace
-        self._env = WITHOUT_PROJECT_SETTINGS | agent_environment(options, workplace)
+        self._env = agent_environment(options, workplace)
         self._redact = Redactor(self._env)
         self._live: Session | None = None
         self._busy: set[Session] = set()
@@ -118,7 +119,10 @@ class AcpAgent:
         from scate.adapters.acp_session import Session
 
         program = require_program(self._words[0], self._env, self._workplace.root)
-        command = Command((program, *self._words[1:]), {**self._env, "PWD": str(folder)}, folder)
+        # Any server may be opencode.
+        rules = {"permission": find_denials(self._workplace, self._env)}
+        env = self._env | make_variables(self._workplace, self._env, rules) | {"PWD": str(folder)}
+        command = Command((program, *self._words[1:]), env, folder)
         try:
             return Session(command, allowed, self._model, resume)
         except OSError as error:
@@ -144,6 +148,7 @@ class AcpAgent:
             seconds=time.monotonic() - started,
             detail="" if turn.outcome is Outcome.DONE else failure.strip(),
             retry_at=turn.retry_at,
+            denied=tuple(abridge(self._redact(each)) for each in dict.fromkeys(turn.denied)),
         )
 
 

@@ -10,7 +10,8 @@ from acp import schema
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_events import Event, Verdict
+from scate.adapters.cli_events import MOST_DENIALS, Event, Verdict
+from scate.adapters.permissions import read_command
 
 Permits = Callable[[dict[str, Any]], bool]
 
@@ -31,6 +32,7 @@ class Turn:
     retry_at: float | None = None
     tokens: Tokens | None = None
     model: str | None = None
+    denied: list[str] = field(default_factory=list)
     used_tools: bool = False
     on_activity: Callable[[str], None] | None = None
     calls: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -67,7 +69,10 @@ class Client:
         **_: Any,
     ) -> schema.RequestPermissionResponse:
         self.turn.used_tools = True
-        wanted = "allow_once" if self._permits(self._merged(tool_call)) else "reject_once"
+        call, denied = self._merged(tool_call), self.turn.denied
+        wanted = "allow_once" if self._permits(call) else "reject_once"
+        if wanted == "reject_once" and call.get("kind") == "execute" and len(denied) < MOST_DENIALS:
+            denied.append(read_command(call))
         for option in options:
             if option.kind == wanted:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)

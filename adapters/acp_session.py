@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from scate.adapters.acp_client import Client, Permits, Turn, find_main_model, tokens, verdict_on
 from scate.adapters.acp_connection import Server
-from scate.adapters.acp_permissions import MCP_NAME
 from scate.adapters.base import Command, Outcome, Reply, Request
+from scate.adapters.permissions import MCP_NAME
 from scate.adapters.transcript import Transcript
 from scate.adapters.unfinished import Unfinished
 

@@ -63,9 +63,13 @@ class Workplace:
     test_folders: tuple[str, ...]
     """The only folders in which the agent needs to write, relative to `root`."""
     test_command: str
-    """The only command that it needs to run. It has no spaces and takes pytest's arguments."""
+    """The command that runs the tests. It has no spaces and takes pytest's arguments."""
     python: Callable[[Sequence[str]], Command]
     """The project's interpreter, contained, with these extra requirements importable."""
+    helper_commands: tuple[str, ...] = ()
+    """The only other commands that it needs. They are contained as the tests are."""
+    origin: Path | None = None
+    """The project in the user's checkout, for settings that are not copied. Never write there."""
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
+from scate.adapters.cli_agent import CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
     Allowance,
     Booking,
@@ -22,9 +22,17 @@ from scate.adapters.cli_events import (
     since,
     total,
 )
+from scate.adapters.permissions import MCP_NAME, spell_commands
+from scate.adapters.project_settings import (
+    find_original,
+    list_folders,
+    read_project_settings,
+    read_settings,
+)
 
 _CUMULATIVE_FROM = (2, 1, 277)  # From this version, a resumed session's totals include its past.
 _SMALLEST_CAP = 0.0001
+_PATH_RULE = re.compile(r"(Read|Edit|Write)\((.+)\)")
 _SWITCHED_OFF = ("BACKGROUND_TASKS", "AUTO_MEMORY", "FILE_MENTIONS")
 
 
@@ -32,7 +40,11 @@ class ClaudeAgent(CliAgent):
     name = "claude"
     package = "@anthropic-ai/claude-code"
     login = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
+    install_script = "install.cjs"
     grace = 5.0  # It answers SIGINT with a result that holds the turn's cost.
+
+    def check_setup(self) -> None:
+        self._make_settings(read_only=True)
 
     def lacks_login(self) -> bool:
         if self.options.args:  # They may name other settings, and with them another login.
@@ -42,13 +54,15 @@ class ClaudeAgent(CliAgent):
 
     def launch(self, turn: Turn) -> Launch:
         request = turn.request
-        settings = {"disableAllHooks": True, "permissions": {"allow": self._allowed(turn)}}
+        settings = self._make_settings(turn.read_only)
         args = [
             *("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
             *("--permission-mode", "dontAsk", "--strict-mcp-config"),
             *("--setting-sources", "user", "--settings", json.dumps(settings)),
             *("--tools", "Read,Glob,Grep" + ("" if turn.read_only else ",Write,Edit,Bash")),
         ]
+        # With the variable below, this loads the project's CLAUDE.md and rules, and no settings.
+        args += [f"--add-dir={folder}" for folder in list_folders(self.workplace.root)]
         if math.isfinite(request.budget_usd):
             args += ["--max-budget-usd", f"{max(request.budget_usd, _SMALLEST_CAP):.4f}"]
         if request.mcp_server:
@@ -59,17 +73,55 @@ class ClaudeAgent(CliAgent):
         if turn.read_only:
             args.append("--no-session-persistence")
         env = {f"CLAUDE_CODE_DISABLE_{switch}": "1" for switch in _SWITCHED_OFF}
+        env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
         return Launch([*args, *self.shared_args()], env)
 
     def reader(self, turn: Turn) -> Reader:
         return _ClaudeReader(turn.session, turn.request.on_activity)
 
-    def _allowed(self, turn: Turn) -> list[str]:
-        if turn.read_only:
-            return []
-        folders = (re.sub(r"[][*?\\]", r"\\\g<0>", name) for name in self.workplace.test_folders)
+    def _make_settings(self, read_only: bool) -> dict[str, object]:
+        names = (".claude/settings.json", ".claude/settings.local.json")
+        project = list(read_project_settings(self.workplace, *names))
+        home = self.env.get("CLAUDE_CONFIG_DIR") or Path(self.env.get("HOME", "/"), ".claude")
+        # The user's own rules hold anyway, except those that name the checkout by its path.
+        personal = (None, Event(read_settings(Path(home, "settings.json"))))
+        denied = [
+            moved
+            for folder, settings in [*project, personal]
+            for kind in ("deny", "ask")  # Nobody is there to be asked.
+            for rule in settings["permissions"][kind]
+            if kind == "deny" or rule.text.startswith("Read(")
+            for moved in self._move_rule(rule.text, folder)
+        ]
+        plugins = {name: False for _, each in project for name, _ in each["enabledPlugins"].items()}
+        permissions = {"allow": [] if read_only else self._list_allowed(), "deny": denied}
+        return {"disableAllHooks": True, "enabledPlugins": plugins, "permissions": permissions}
+
+    def _move_rule(self, rule: str, folder: Path | None) -> Iterator[str]:
+        """Yield a rule of the settings in `folder` as it must read in the private copy."""
+        if folder:
+            yield rule
+        if not (found := _PATH_RULE.fullmatch(rule)):
+            return
+        tool, path = found.groups()
+        path = re.sub("^~(?=/)", lambda _: f"/{self.env.get('HOME', '')}", path)
+        top = list_folders(self.workplace.root)[0]
+        checkout = f"/{find_original(top, self.workplace)}/"
+        if path.startswith(checkout):
+            yield f"{tool}(/{_escape(str(top))}/{path.removeprefix(checkout)})"
+        elif folder and not path.startswith("//"):
+            yield f"{tool}(/{_escape(str(folder))}/{path.removeprefix('./').lstrip('/')})"
+
+    def _list_allowed(self) -> list[str]:
+        """It lets through `timeout`, `cd` and filters by itself."""
+        folders = map(_escape, self.workplace.test_folders)
         edits = [f"Edit(./{PurePosixPath(folder, '**')})" for folder in folders]
-        return [*edits, f"Bash({self.workplace.test_command} *)", f"mcp__{MCP_NAME}"]
+        commands = [f"Bash({command} *)" for command in spell_commands(self.workplace)]
+        return [*edits, *commands, f"mcp__{MCP_NAME}"]
+
+
+def _escape(path: str) -> str:
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 class _ClaudeReader(Reader):
@@ -78,6 +130,8 @@ class _ClaudeReader(Reader):
         self._cumulative = True
         self._resets_at = 0.0
         self._result = Event()
+        self._commands: dict[str, str] = {}
+        """Those of the latest message, by the id of their call."""
         self._message_id = ""
         self._message: Usage = {}
         self._earlier_messages: Usage = {}
@@ -93,6 +147,8 @@ class _ClaudeReader(Reader):
                 self.retrying(
                     classify(event["error"].text, status=event["error_status"].count or 503)
                 )
+            case "system", "permission_denied":
+                self.note_denial(self._commands.pop(event["tool_use_id"].text, ""))
             case "rate_limit_event", _:
                 self._read_limits(event["rate_limit_info"])
             case "stream_event", _:
@@ -152,7 +208,7 @@ class _ClaudeReader(Reader):
         if not self.finished:
             self.verdict = None
         if message["id"].text != self._message_id:
-            self._message_id = message["id"].text
+            self._message_id, self._commands = message["id"].text, {}
             self._earlier_messages = added(self._earlier_messages, self._message)
             names = ("input", "cache_read_input", "cache_creation_input", "output")
             counts = (message["usage"][f"{name}_tokens"].count for name in names)
@@ -161,10 +217,13 @@ class _ClaudeReader(Reader):
             self.text = block["text"].text or self.text
             if block["type"].text == "tool_use":
                 given = block["input"]
+                self._commands[block["id"].text] = given["command"].text
                 self.used_tool(block["name"].text, given["file_path"].text or given["command"].text)
 
     def _read_result(self, result: Event) -> None:
         self._result = result
+        for denial in result["permission_denials"]:
+            self.note_denial(denial["tool_input"]["command"].text)
         reason, subtype = result["terminal_reason"].text, result["subtype"].text
         message = result["result"].text or " ".join(error.text for error in result["errors"])
         if reason.startswith("aborted"):

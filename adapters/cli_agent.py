@@ -1,5 +1,6 @@
 """Drives a headless CLI: one process a turn, the instruction on its input, JSON lines back."""
 
+import errno
 import math
 import tempfile
 import time
@@ -18,13 +19,20 @@ from scate.adapters.base import (
     Request,
     Workplace,
 )
-from scate.adapters.cli_events import Booking, Event, Reader, Session, Verdict, is_session_id, total
+from scate.adapters.cli_events import (
+    Booking,
+    Event,
+    Reader,
+    Session,
+    Verdict,
+    abridge,
+    is_session_id,
+    total,
+)
 from scate.adapters.environment import agent_environment
 from scate.adapters.process import Ended, Ending
 from scate.adapters.program import require_program, version_in
 from scate.adapters.transcript import Redactor
-
-MCP_NAME = "scate"
 
 _CHECK_SECONDS = 120.0
 _QUIET_SECONDS = 30.0
@@ -64,6 +72,8 @@ class CliAgent(ABC):
     package: str
     login: str
     """How to log in, as a sentence."""
+    install_script = ""
+    """What puts its program in place after npm has unpacked it."""
     grace = 1.0
     can_ask = True
 
@@ -81,6 +91,10 @@ class CliAgent(ABC):
     @abstractmethod
     def reader(self, turn: Turn) -> Reader: ...
 
+    def check_setup(self) -> None:
+        """Raise `AgentUnavailable` if it could not work in this project, or not safely."""
+        return
+
     def lacks_login(self) -> bool:
         """Overridden where that can be told for certain and for free."""
         return False
@@ -94,10 +108,11 @@ class CliAgent(ABC):
         if ended.status != 0:
             raise AgentUnavailable(
                 f"`{self.name} --version` failed: {self._redact.last_words(ended.stderr)} "
-                f"Install it again with `npm install -g {self.package}`."
+                f"{self._advise_install()}"
             )
         if self.lacks_login():
             raise AgentUnavailable(f"{self.name} is not logged in. {self.login}")
+        self.check_setup()
         return version_in(ended.stdout) or "unknown version"
 
     def send(self, request: Request) -> Reply:
@@ -119,11 +134,21 @@ class CliAgent(ABC):
         try:
             return process.run(self._command(launch), timeout=_CHECK_SECONDS)
         except OSError as error:
-            raise AgentUnavailable(f"{self.name} cannot start: {error}") from error
+            is_stub = error.errno == errno.ENOEXEC
+            fix = f" {self._advise_install()}" if is_stub else ""
+            raise AgentUnavailable(f"{self.name} cannot start: {error}.{fix}") from error
 
     def shared_args(self) -> list[str]:
         model = ["--model", self.options.model] if self.options.model else []
         return [*model, *self.options.args]
+
+    def _advise_install(self) -> str:
+        if not self.install_script:
+            return f"Install it again with `npm install -g {self.package}`."
+        return (
+            "npm 12 and later skip its install script, which leaves a stub. "
+            f'Run: node "$(npm root -g)/{self.package}/{self.install_script}"'
+        )
 
     def _command(self, launch: Launch) -> Command:
         fix = f"Install it with `npm install -g {self.package}`, or choose another with --agent."
@@ -148,7 +173,7 @@ class CliAgent(ABC):
             _add_usage(self._reply(verdict, request), booking, reader),
             text=self._redact(reader.text),
             session=booking.session.dump() if can_resume else None,
-            denied=tuple(map(self._redact, dict.fromkeys(reader.denied))),
+            denied=tuple(abridge(self._redact(each)) for each in dict.fromkeys(reader.denied)),
             seconds=time.monotonic() - started,
         )
 

@@ -20,6 +20,7 @@ Usage = Mapping[str, Tokens]
 UNNAMED_MODEL = "default"
 NEARLY_SPENT = 0.98
 """The share of an allowance past which the next request may run into overage."""
+MOST_DENIALS = 50
 _LARGEST_NUMBER = 2**53
 
 
@@ -184,8 +185,16 @@ class Reader(ABC):
 
     def used_tool(self, name: str, subject: str) -> None:
         if self._on_activity:
-            words = " ".join(f"{name} {subject[:500]}".split())
-            self._on_activity("".join(filter(str.isprintable, words)))
+            self._on_activity(abridge(f"{name} {subject}"))
+
+    def note_denial(self, command: str) -> None:
+        if command and len(self.denied) < MOST_DENIALS:
+            self.denied.append(command)
+
+
+def abridge(text: str) -> str:
+    """Return the start of what an agent typed, on one line that is safe in a terminal."""
+    return "".join(filter(str.isprintable, " ".join(text[:500].split())))
 
 
 def added(usage: Usage, more: Usage) -> Usage:

@@ -1,13 +1,14 @@
 """Codex CLI."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.api_errors import classify
-from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
+from scate.adapters.base import AgentUnavailable, Outcome, Tokens
+from scate.adapters.cli_agent import CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
     Allowance,
@@ -20,7 +21,9 @@ from scate.adapters.cli_events import (
     is_session_id,
     since,
 )
+from scate.adapters.permissions import MCP_NAME
 from scate.adapters.process import Ended
+from scate.adapters.project_settings import read_project_settings
 
 _SETTINGS = {
     "approval_policy": "never",
@@ -28,17 +31,33 @@ _SETTINGS = {
     "web_search": "disabled",
     "features.hooks": False,
     "features.multi_agent": False,
+    "agents.enabled": False,  # Subagents would spend in sessions that nobody watches.
     "features.unbounded_connection_retries": False,
     "shell_environment_policy.ignore_default_excludes": False,  # Hides keys from its shell.
     "default_permissions": "scate",
 }
 _ALL_MODELS = "*"
+# Not `execvp`: that says only that its helpers are missing, as in a home under /tmp.
+_SANDBOX_FAILURE = re.compile(r"^(bwrap|sandbox-exec): (?!execvp).*", re.MULTILINE)
 
 
 class CodexAgent(CliAgent):
     name = "codex"
     package = "@openai/codex"
     login = "Run `codex login`, or set CODEX_API_KEY."
+
+    def check_setup(self) -> None:
+        """Without its sandbox it can neither write nor run anything, yet its turns end well."""
+        settings = {"default_permissions": "scate", **self._permissions(read_only=True)}
+        if any("danger" in arg for arg in self.options.args):  # The user has turned it off.
+            return
+        ended = self.query(Launch(["sandbox", *_as_flags(settings), "--", "true"]))
+        if ended.status and (failure := _SANDBOX_FAILURE.search(ended.stderr)):
+            raise AgentUnavailable(
+                f"codex cannot start its sandbox here, so it could run nothing ({failure[0]}). "
+                "Allow user namespaces, or choose another agent. In a throwaway container, set "
+                "agents.codex.args to [--dangerously-bypass-approvals-and-sandbox]."
+            )
 
     def lacks_login(self) -> bool:
         """Its login status says nothing of a key in the environment or of another provider."""
@@ -53,7 +72,7 @@ class CodexAgent(CliAgent):
         return "Not logged in" in self.query(Launch(["login", "status"])).stderr
 
     def launch(self, turn: Turn) -> Launch:
-        settings = {**_SETTINGS, **self._permissions(turn)}
+        settings = {**_SETTINGS, **self._permissions(turn.read_only)}
         if server := turn.request.mcp_server:
             settings[f"mcp_servers.{MCP_NAME}"] = {
                 "command": server[0],
@@ -64,27 +83,37 @@ class CodexAgent(CliAgent):
                 "default_tools_approval_mode": "approve",
                 "omit_tools_from": ["deferred"],  # Otherwise the model must search for them.
             }
-        args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"]
-        for key, value in settings.items():
-            args += ["-c", f"{key}={_toml(value)}"]
+        args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", *_as_flags(settings)]
         resume = ["resume", turn.session.id] if turn.session.id else []
         return Launch([*args, *self.shared_args(), *resume, "-"])
 
     def reader(self, turn: Turn) -> Reader:
         return _CodexReader(turn, self._home(), self.options.model or UNNAMED_MODEL)
 
-    def _permissions(self, turn: Turn) -> dict[str, object]:
-        if turn.read_only:
-            return {"permissions.scate.filesystem": {":root": "read"}}
+    def _permissions(self, read_only: bool) -> dict[str, object]:
+        access = {":root": "read"} | self._find_denials()
+        if read_only:
+            return {"permissions.scate.filesystem": access}
         scratch = self.workplace.state.parent / "scratch"
         folders = [scratch, *(self.workplace.root / name for name in self.workplace.test_folders)]
         for folder in folders:  # The sandbox opens only what exists.
             folder.mkdir(parents=True, exist_ok=True)
-        access = {":root": "read"} | {str(folder.resolve()): "write" for folder in folders}
+        access = {str(folder.resolve()): "write" for folder in folders} | access
         return {
             "permissions.scate.filesystem": access,
             "shell_environment_policy.set.TMPDIR": str(scratch),
         }
+
+    def _find_denials(self) -> dict[str, str]:
+        """Return the paths that the project's own profile of permissions hides."""
+        denials = {}
+        for folder, config in read_project_settings(self.workplace, ".codex/config.toml"):
+            files = config["permissions"][config["default_permissions"].text]["filesystem"]
+            rules = [(str(folder / p), rule) for p, rule in files[":workspace_roots"].items()]
+            for path, rule in [*files.items(), *rules]:
+                if rule.text in ("deny", "none") and not path.startswith(":"):
+                    denials[path] = rule.text
+        return denials
 
     def _home(self) -> Path:
         return Path(self.env.get("CODEX_HOME") or Path(self.env.get("HOME", "/"), ".codex"))
@@ -165,6 +194,10 @@ def _tokens(used: Event) -> Tokens:
     cached, written = used["cached_input_tokens"].count, used["cache_write_input_tokens"].count
     fresh = max(0, used["input_tokens"].count - cached - written)
     return Tokens(fresh, cached, written, used["output_tokens"].count)
+
+
+def _as_flags(settings: Mapping[str, object]) -> list[str]:
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
 def _toml(value: object) -> str:

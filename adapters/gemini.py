@@ -47,7 +47,7 @@ class GeminiAgent(CliAgent):
         """With nothing on its input, it checks the login and leaves."""
         self.workplace.state.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.workplace.state) as home:
-            env = make_home(Path(home), self.env, ())
+            env = make_home(Path(home), self.workplace, self.env)
             return self.query(Launch(["--skip-trust"], env)).status == _NO_LOGIN
 
     def as_text(self, prompt: str) -> str:
@@ -68,7 +68,7 @@ class GeminiAgent(CliAgent):
         args += ["--skip-trust", f"--policy={os.path.relpath(rules, self.workplace.root)}"]
         if turn.session.id:
             args += ["--resume", turn.session.id]
-        env = make_home(self._home(turn), self.env, turn.request.mcp_server)
+        env = make_home(self._home(turn), self.workplace, self.env, turn.request.mcp_server)
         return Launch([*args, *self.shared_args()], env)
 
     def reader(self, turn: Turn) -> Reader:
@@ -85,6 +85,7 @@ class _GeminiReader(Reader):
         self._chat: SessionFile | None = None
         self._replies: dict[str, Usage] = {}
         self._usage: Usage = {}
+        self._commands: dict[str, str] = {}
         self._calls: deque[object] = deque(maxlen=_CALLS_IN_A_LOOP)
         self._looped = self._after_tool = False
 
@@ -101,6 +102,11 @@ class _GeminiReader(Reader):
                 subject = given["file_path"].text or given["command"].text
                 self.used_tool(event["tool_name"].text, subject)
                 self._watch_for_loop((event["tool_name"], given))
+                self._commands[event["tool_id"].text] = given["command"].text
+            case "tool_result":
+                command = self._commands.pop(event["tool_id"].text, "")
+                if event["error"]["type"].text == "policy_violation":
+                    self.note_denial(command)
             case "result":
                 stats = event["stats"]
                 models = stats["models"].items() or [(UNNAMED_MODEL, stats)]

@@ -10,8 +10,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from scate.adapters.base import AgentUnavailable, Workplace
-from scate.adapters.cli_agent import MCP_NAME
+from scate.adapters.base import Workplace
+from scate.adapters.cli_events import Event
+from scate.adapters.permissions import (
+    HARMLESS_REDIRECTION,
+    MCP_NAME,
+    TIMEOUT,
+    match_filters,
+    spell_commands,
+)
+from scate.adapters.project_settings import read_project_settings, read_settings
 
 _Rule = dict[str, object]
 
@@ -19,7 +27,6 @@ _NOT_SHARED = {
     *("settings.json", "trustedFolders.json", "policies", "extensions"),
     *("projects.json", "tmp", "history"),
 }
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _OVERRIDES: dict[str, Any] = {
     "security": {"folderTrust": {"enabled": True}},
     "hooksConfig": {"enabled": False},
@@ -31,7 +38,9 @@ _OVERRIDES: dict[str, Any] = {
 _READING_TOOLS = ["read_file", "read_many_files", "list_directory", "glob", "grep_search"]
 
 
-def make_home(home: Path, env: Mapping[str, str], mcp_server: Sequence[str]) -> dict[str, str]:
+def make_home(
+    home: Path, workplace: Workplace, env: Mapping[str, str], mcp_server: Sequence[str] = ()
+) -> dict[str, str]:
     """Fill `home`, and return the variables that make Gemini CLI use it."""
     theirs = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
     (home / ".gemini").mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -39,7 +48,9 @@ def make_home(home: Path, env: Mapping[str, str], mcp_server: Sequence[str]) -> 
         link = home / shared.relative_to(theirs)
         if shared.name not in _NOT_SHARED and shared.exists() and not link.exists():
             link.symlink_to(shared)
-    settings = _merged(_read_settings(theirs / ".gemini" / "settings.json"), _OVERRIDES)
+    settings = _merged(read_settings(theirs / ".gemini" / "settings.json"), _OVERRIDES)
+    for _, project in read_project_settings(workplace, ".gemini/settings.json"):
+        settings = _add_project_rules(settings, project)
     for key in ("hooks", "mcp", "mcpServers", "policyPaths"):
         settings.pop(key, None)
     if mcp_server:
@@ -53,16 +64,42 @@ def policy(workplace: Workplace, read_only: bool) -> str:
     allowed: list[_Rule] = [{"toolName": _READING_TOOLS}]
     if not read_only:
         allowed += [_writes_to(_literal(start)) for start in _spellings(workplace)]
-        allowed += [
-            {"toolName": "run_shell_command", "commandPrefix": workplace.test_command},
-            {"toolName": "*", "mcpName": MCP_NAME},
-        ]
+        allowed += [*_allow_commands(workplace), {"toolName": "*", "mcpName": MCP_NAME}]
     rules: list[_Rule] = [
         _writes_to(r'[^"]*\.\./') | {"decision": "deny", "priority": 999},
-        *(rule | {"decision": "allow", "priority": 998} for rule in allowed),
-        {"toolName": "*", "decision": "deny", "priority": 997},
+        *({"decision": "allow", "priority": 997} | rule for rule in allowed),
+        {"toolName": "*", "decision": "deny", "priority": 996},
     ]
     return "".join(map(_as_toml, rules))
+
+
+def _add_project_rules(settings: dict[str, Any], project: Event) -> dict[str, Any]:
+    """Take over which files hold instructions, and which tools are refused."""
+    if names := project["context"]["fileName"]:
+        settings = _merged(settings, {"context": {"fileName": names.value}})
+    lists = (Event(settings)["tools"]["exclude"], project["tools"]["exclude"])
+    excluded = [tool.text for tools in lists for tool in tools]
+    return _merged(settings, {"tools": {"exclude": excluded}}) if excluded else settings
+
+
+def _allow_commands(workplace: Workplace) -> list[_Rule]:
+    """It matches the whole line and then each of its commands, as the text of a JSON string.
+
+    It refuses a long pattern, or one that repeats a group after a repetition in a group.
+    """
+    ours = list(map(_literal, spell_commands(workplace)))
+    starts = [*ours, *(f"{TIMEOUT} {each}" for each in ours), "cd", "echo"]
+    filters = match_filters(r"""'[^']*'|\\"[^"]*\\"|[^ "]+""")
+    plain = [f'({filters})"', *(f'{start}[ "]' for start in starts)]
+    redirected = [rf'{start} ([^"<>\\]|\\.|{HARMLESS_REDIRECTION})*"' for start in starts]
+    # In a snippet, `>` is Python's.
+    redirected += [f"(|cd [^<>]* && ){each} (-c |- |<<)" for each in ours]
+    shell: _Rule = {"toolName": "run_shell_command"}
+    redirecting = shell | {"allowRedirection": True, "priority": 998}
+    return [
+        *(shell | {"commandRegex": pattern} for pattern in plain),
+        *(redirecting | {"commandRegex": pattern} for pattern in redirected),
+    ]
 
 
 def _writes_to(pattern: str) -> _Rule:
@@ -86,16 +123,6 @@ def _literal(text: str) -> str:
 def _as_toml(rule: _Rule) -> str:
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in rule.items())
     return "[[rule]]\n" + "".join(lines)
-
-
-def _read_settings(path: Path) -> dict[str, Any]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        return {**json.loads(_STRING_OR_COMMENT.sub(r"\1", text))}
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError, TypeError) as error:
-        raise AgentUnavailable(f"{path} cannot be read: {error}. Correct that file.") from error
 
 
 def _merged(settings: object, overrides: Mapping[str, Any]) -> dict[str, Any]:

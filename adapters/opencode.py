@@ -1,12 +1,13 @@
 """opencode."""
 
-import json
+import re
 import time
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_agent import MCP_NAME, CliAgent, Launch, Turn
+from scate.adapters.cli_agent import CliAgent, Launch, Turn
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
     Booking,
@@ -17,11 +18,13 @@ from scate.adapters.cli_events import (
     Verdict,
     added,
 )
-from scate.adapters.opencode_project import WITHOUT_PROJECT_SETTINGS, refuse_plugins, repository_of
+from scate.adapters.opencode_project import find_denials, make_variables, refuse_plugins
+from scate.adapters.permissions import COMPANIONS, MCP_NAME, spell_commands
 from scate.adapters.process import Ended
+from scate.adapters.project_settings import find_repository
 
 _AGENT = "scate"
-_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_DENIAL = re.compile("The user (has specified a rule|rejected permission)")
 _MOST_OVERFLOWS = 3  # It would compact and retry for ever.
 
 
@@ -29,41 +32,56 @@ class OpencodeAgent(CliAgent):
     name = "opencode"
     package = "opencode-ai"
     login = "Run `opencode auth login`."
+    install_script = "postinstall.mjs"
 
-    def check(self) -> str:
+    def check_setup(self) -> None:
         refuse_plugins(self.workplace.root)
-        return super().check()
+        find_denials(self.workplace, self.env)
 
     def launch(self, turn: Turn) -> Launch:
-        config = {key: part.value for key, part in Event.parse(self.env.get(_CONFIG, "")).items()}
-        # An agent's own rules come after the user's general ones, and the last match wins.
-        config["agent"] = {_AGENT: {"mode": "primary", "permission": self._permissions(turn)}}
+        config: dict[str, object] = {
+            # An agent's own rules come after the user's general ones, and the last match wins.
+            "agent": {_AGENT: {"mode": "primary", "permission": self._permissions(turn)}},
+        }
         config |= {"snapshot": False, "share": "disabled", "lsp": False, "formatter": False}
         if server := turn.request.mcp_server:
             config["mcp"] = {MCP_NAME: {"type": "local", "command": server, "timeout": 60_000}}
         args = ["run", "--format", "json", "--agent", _AGENT, "--dir", str(self.workplace.root)]
         # Without a title, a new session spends a request on making one.
         args += ["--session", turn.session.id] if turn.session.id else ["--title", "scate"]
-        env = {_CONFIG: json.dumps(config), **WITHOUT_PROJECT_SETTINGS}
+        env = make_variables(self.workplace, self.env, config)
         return Launch([*args, *self.shared_args()], env)
 
     def reader(self, turn: Turn) -> Reader:
         return _OpencodeReader(turn, self.options.model or UNNAMED_MODEL)
 
     def _permissions(self, turn: Turn) -> dict[str, object]:
-        reading = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow"}
+        theirs = find_denials(self.workplace, self.env)
+        read = {"*": "allow"} | theirs["read"]
+        reading = {"*": "deny", "read": read, "glob": "allow", "grep": "allow"}
         if turn.read_only:
             return {**reading}
         # It matches paths from the top of the git repository, or else of the file system.
         root = self.workplace.root.resolve()
-        top = repository_of(root) or root.anchor
+        top = find_repository(root) or root.anchor
         folders = (PurePosixPath(root.relative_to(top), f) for f in self.workplace.test_folders)
+        edits = {str(folder / "*"): "allow" for folder in folders}
         return {
             **reading,
-            "edit": {"*": "deny"} | {str(folder / "*"): "allow" for folder in folders},
-            "bash": {"*": "deny", f"{self.workplace.test_command} *": "allow"},
+            "edit": {"*": "deny"} | edits | theirs["edit"],
+            "bash": self._permit_commands(read) | theirs["bash"],
             f"{MCP_NAME}_*": "allow",
         }
+
+    def _permit_commands(self, read: Mapping[str, str]) -> dict[str, str]:
+        """Each command of a line is matched alone."""
+        ours = spell_commands(self.workplace)
+        limits = (f"timeout {'?' * digits}" for digits in range(1, 5))
+        allowed = [*COMPANIONS, *ours, *(f"{limit} {each}" for limit in limits for each in ours)]
+        hidden = [path for path, action in read.items() if action == "deny" and path != "*"]
+        denied = [f"{name} *{what}*" for name in COMPANIONS for what in (">", *hidden)]
+        rules = {"*": "deny"} | {f"{command} *": "allow" for command in allowed}
+        return rules | dict.fromkeys(denied, "deny")
 
 
 class _OpencodeReader(Reader):
@@ -85,6 +103,8 @@ class _OpencodeReader(Reader):
             case "tool_use":
                 given = part["state"]["input"]
                 self.used_tool(part["tool"].text, given["filePath"].text or given["command"].text)
+                if _DENIAL.match(part["state"]["error"].text):
+                    self.note_denial(given["command"].text)
             case "step_finish":
                 self._read_step(part)
             case "error" if not self.finished:

@@ -1,30 +1,83 @@
 """What opencode takes from the project that it is started in, however it is driven."""
 
+import json
 import re
+from collections.abc import Mapping
+from glob import glob
 from pathlib import Path
+from typing import Any
 
-from scate.adapters.base import AgentUnavailable
+from scate.adapters.base import AgentUnavailable, Workplace
+from scate.adapters.cli_events import Event
+from scate.adapters.project_settings import list_folders, read_project_settings, read_settings
 
-WITHOUT_PROJECT_SETTINGS = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_FILES = ("opencode.json", "opencode.jsonc")
 
 
 def refuse_plugins(project: Path) -> None:
     """Neither `--pure` nor turning off the project's settings stops the project's plugins."""
-    root = project.resolve()
-    top = repository_of(root) or root
-    for folder in (p for p in (root, *root.parents) if p.is_relative_to(top)):
-        if plugins := _plugins_in(folder):
-            raise AgentUnavailable(
-                f"opencode would run the project's plugins ({plugins[0].relative_to(top)}) "
-                "with your keys. Move them aside, or choose another agent with --agent."
-            )
+    folders = list_folders(project)
+    if plugins := [plugin for folder in folders for plugin in _find_plugins(folder)]:
+        raise AgentUnavailable(
+            f"opencode would run the project's plugins ({plugins[0].relative_to(folders[0])}) "
+            "with your keys. Move them aside, or choose another agent with --agent."
+        )
 
 
-def repository_of(folder: Path) -> Path | None:
-    return next((p for p in (folder, *folder.parents) if (p / ".git").exists()), None)
+def make_variables(
+    workplace: Workplace, env: Mapping[str, str], settings: Mapping[str, Any]
+) -> dict[str, str]:
+    """Return the variables that give opencode these settings and the project's instructions."""
+    given = Event.parse(env.get(_CONFIG, ""))
+    instructions = [each.text for each in given["instructions"]] + _find_instructions(workplace)
+    config = {key: part.value for key, part in given.items()} | {**settings}
+    return {
+        _CONFIG: json.dumps(config | {"instructions": instructions}),
+        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+    }
 
 
-def _plugins_in(folder: Path) -> list[Path]:
+def find_denials(workplace: Workplace, env: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """Return the user's and the project's rules by tool, in order, since the last match wins.
+
+    Nobody is there to be asked, so what needs asking may not be read. Edits and commands are
+    refused unless scate allows them, so only the rules that refuse particular ones are kept.
+    """
+    home = Path(env.get("XDG_CONFIG_HOME") or Path(env.get("HOME", "/"), ".config"), "opencode")
+    files = [Event(read_settings(home / name)) for name in _FILES]
+    files += [settings for _, settings in _read_project(workplace)]
+    rules: dict[str, dict[str, str]] = {"read": {}, "edit": {}, "bash": {}}
+    for settings in [*files, Event.parse(env.get(_CONFIG, ""))]:
+        for tool, kept in rules.items():
+            for pattern, action in settings["permission"][tool].items():
+                if tool == "read" or (action.text == "deny" and pattern != "*"):
+                    kept.pop(pattern, None)
+                    kept[pattern] = "allow" if action.text == "allow" else "deny"
+    return rules
+
+
+def _read_project(workplace: Workplace) -> list[tuple[Path, Event]]:
+    return list(read_project_settings(workplace, *_FILES, *(f".opencode/{n}" for n in _FILES)))
+
+
+def _find_instructions(workplace: Workplace) -> list[str]:
+    folders = list_folders(workplace.root)
+    agents, claude = (
+        [folder / name for folder in folders if (folder / name).is_file()]
+        for name in ("AGENTS.md", "CLAUDE.md")
+    )
+    named = [
+        folder / file
+        for folder, settings in _read_project(workplace)
+        for pattern in settings["instructions"]
+        for file in sorted(glob(pattern.text, root_dir=folder, recursive=True))
+        if (folder / file).resolve().is_relative_to(folders[0])
+    ]
+    return [str(file) for file in (*(agents or claude), *named)]
+
+
+def _find_plugins(folder: Path) -> list[Path]:
     configs = [*folder.glob("opencode.json*"), *folder.glob(".opencode/opencode.json*")]
     naming = [p for p in configs if p.is_file() and re.search(rb'"plugins?"\s*:', p.read_bytes())]
     return [*folder.glob(".opencode/plugin*/*.[jt]s"), *naming]

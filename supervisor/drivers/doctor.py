@@ -29,7 +29,7 @@ MOST_LISTED = 10
 AGENT_RIGHTS = {
     **dict.fromkeys(
         ("claude", "gemini", "opencode"),
-        f"Its own settings let it edit only the test folders and run only {TEST_COMMAND}. That "
+        "Its own settings let it edit only the test folders and run only scate's commands. That "
         "prevents mistakes and is no security boundary: it has your variables and your network.",
     ),
     "codex": "Its own sandbox writes only to the test folders. It can read whatever you can.",

@@ -12,7 +12,12 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.plugins import find_agent, make_agent
 from scate.supervisor.settings.keys import Discreet, redactor_for
 from scate.supervisor.settings.model import AgentSettings, Settings
-from scate.supervisor.workspace.workspace import TEST_COMMAND, Workspace
+from scate.supervisor.workspace.workspace import (
+    PYTHON_COMMAND,
+    REMOVE_COMMAND,
+    TEST_COMMAND,
+    Workspace,
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
         workspace.project.test_folders,
         TEST_COMMAND,
         workspace.python_with,
+        (PYTHON_COMMAND, REMOVE_COMMAND),
+        workspace.project.root,
     )
     with _explained():
         agent = make_agent(choice.name, choice.options, workplace)

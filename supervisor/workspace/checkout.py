@@ -33,6 +33,15 @@ SECRETS = (
     *("*secret*", "*credential*", ".netrc", ".pypirc", ".npmrc", ".pgpass", "token*.json"),
     *(".aws", ".ssh", ".gnupg", "*.local.json", "local_settings.py"),
 )
+AGENT_INSTRUCTIONS = (
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "GEMINI.md",
+)
+AGENT_RULES = (".claude/CLAUDE.md", ".claude/rules", ".geminiignore")
+"""Agents obey these and their instructions even where git ignores them."""
 COMPILED = ("*.so", "*.so.[0-9]*", "*.dylib", "*.pyd")
 
 
@@ -68,6 +77,8 @@ def find_checkout(repo: Path) -> Checkout:
 def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> list[str]:
     """List tracked and new files, and build products. No secrets, environments or bulk."""
     tracked, ignored = _git_view(checkout)
+    nearest = (rebase(each, checkout.repo, checkout.top) for each in AGENT_RULES)
+    include = [*include, *AGENT_RULES, *nearest]
     include = [*include, *(f"{pattern}/*" for pattern in include)]
     chosen, total = [], 0
     for count, (path, is_aside) in enumerate(_walk(checkout.top, ignored, include, home)):
@@ -158,7 +169,7 @@ def _is_copied(top: Path, path: str, size: int, tracked: set[str], ignored: set[
     name = os.path.basename(path)
     if is_dotenv(name):
         return False
-    if path in tracked or _matches(name, COMPILED):
+    if path in tracked or name in AGENT_INSTRUCTIONS or _matches(name, COMPILED):
         return True
     if _matches(name, CACHES):
         return False

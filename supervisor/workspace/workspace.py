@@ -31,6 +31,17 @@ from scate.supervisor.workspace.sandbox import (
 from scate.supervisor.workspace.targets import source_root
 
 TEST_COMMAND = "./.scate/test"
+PYTHON_COMMAND = "./.scate/python"
+REMOVE_COMMAND = "./.scate/rm"
+REMOVE_TESTS = """\
+import pathlib, sys
+folders = [pathlib.Path(folder).resolve() for folder in {folders!r}]
+for path in (pathlib.Path(word) for word in sys.argv[1:] if not word.startswith("-")):
+    place = path.parent.resolve() / path.name
+    if path.is_dir() or not any(folder in place.parents for folder in folders):
+        sys.exit(f"{{path}} is not a file in a test folder, so it stays.")
+    path.unlink(missing_ok=True)
+"""
 SITECUSTOMIZE = """\
 from scate_probe.startup import start
 start()
@@ -105,25 +116,33 @@ class Workspace:
         )
 
     def restore_test_command(self) -> None:
-        self.write_test_command(self.copy.root / TEST_COMMAND, self.copy.root)
+        """Write the agent's commands afresh: to run tests, to try Python, and to remove a test."""
+        root, removal = self.copy.root, REMOVE_TESTS.format(folders=self.project.test_folders)
+        self.write_test_command(root / TEST_COMMAND, root)
+        self._write_command(root / PYTHON_COMMAND, root, [])
+        self._write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
 
     def write_test_command(self, script: Path, root: Path) -> None:
         """A script that runs pytest as scate does, for the agent's own use."""
+        self._write_command(script, root, ["-m", "pytest", *self._pytest_args(root)])
+
+    def _write_command(self, script: Path, root: Path, args: Sequence[str]) -> None:
+        """A script that starts the project's Python with these arguments and its own, contained."""
         launcher = self.launcher_at(root)
         *wrapper, python = launcher.python
         env = shlex.join(["env", "-i", *(f"{k}={v}" for k, v in launcher.env.items())])
-        pytest = shlex.join([python, "-m", "pytest", *launcher.pytest_args]) + ' "$@"'
+        call = shlex.join([python, *args]) + ' "$@"'
         lines = ["#!/bin/sh", f"cd {shlex.quote(str(root))} || exit"]
         if wrapper:
             contained = f"{env} {shlex.join(wrapper)}"
             lines += ["# An agent's own sandbox may not let another start inside it."]
-            lines += [f"{contained} true 2>/dev/null && exec {contained} {pytest}"]
+            lines += [f"{contained} true 2>/dev/null && exec {contained} {call}"]
         if wrapper and self.settings.sandbox.mode == "required":
             lines += ["echo 'The sandbox cannot start here, so tests cannot run.' >&2; exit 1"]
         else:
             # Only scate's sandbox has a /tmp of its own. In Codex's, /tmp is read-only.
             tmpdir = shlex.quote(f"TMPDIR={launcher.scratch / 'tmp'}")
-            lines += [f"exec {env} {tmpdir} {pytest}"]
+            lines += [f"exec {env} {tmpdir} {call}"]
         remove(script.parent if script.parent.is_symlink() else script)
         script.parent.mkdir(exist_ok=True)
         script.write_text("\n".join(lines) + "\n")

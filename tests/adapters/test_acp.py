@@ -6,11 +6,12 @@ from contextlib import ExitStack, closing
 import pytest
 
 from scate.adapters.acp import AcpAgent
-from scate.adapters.acp_permissions import permits
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
+from scate.adapters.permissions import permits
 from support import acp_server
 from support.clis import MODELS, environment, loopback_only
-from support.model_server import Bill, CallTool, Fail, ModelServer, Say, Shell, Write
+from support.clis_workplace import find_unrun, make_workplace, type_commands
+from support.model_server import Bill, CallTool, Fail, ModelServer, Read, Say, Shell, Write
 from support.projects import snapshot, write
 from support.turns import is_running, press_ctrl_c_when, stock_workplace, turn
 
@@ -113,6 +114,16 @@ def test_edits_to_tests_and_the_test_command_are_permitted(workplace, call):
         run("./run-tests \ntouch a"),
         run('./run-tests "$(touch a)"'),
         run("./run-tests > src/a.py"),
+        run("./run-tests && echo 1 >> src/a.py"),
+        run("./run-tests | tail -5 src/a.py"),
+        run("./run-tests; grep -r key"),
+        run("./run-tests & touch a"),
+        run("./run-tests # '\ntouch a #'"),
+        run("./run-tests \\'; touch a; echo \\'"),
+        run("./run-tests <<END\n$(touch a)\nEND"),
+        run("./run-tests <<'END'\nEND\ntouch a\nEND"),
+        run("./run-tests ' <<END\n'; touch a\nEND"),
+        run("timeout 5 touch a"),
         {"kind": "fetch", "title": "./run-tests"},
         {"kind": "switch_mode"},
     ],
@@ -122,10 +133,18 @@ def test_nothing_else_is_permitted(workplace, call):
     assert not permits(call, workplace)
 
 
+def test_commands_are_permitted_as_models_type_them(tmp_path):
+    workplace = make_workplace(tmp_path)
+    assert [
+        line for line in type_commands(workplace.root) if not permits(run(line), workplace)
+    ] == []
+
+
 def test_permission_is_given_once_and_by_the_call_that_was_announced(start, steps):
     agent, seen = start(), []
     assert agent.send(steps(["ask", EDIT], on_activity=seen.append)).text == "allow_once"
-    assert agent.send(steps(["ask", run("touch a")])).text == "reject_once"
+    refused = agent.send(steps(["ask", run("touch a")]))
+    assert (refused.text, refused.denied) == ("reject_once", ("touch a",))
     assert seen == ["A tool"]
 
 
@@ -210,12 +229,11 @@ def test_a_missing_extra_is_explained(workplace, monkeypatch):
 
 
 @loopback_only
-def test_real_gemini_may_write_and_run_tests_and_nothing_else(workplace, tmp_path):
-    (workplace.root / "run-tests").write_text("#!/bin/sh\ntouch ran\n")
-    (workplace.root / "run-tests").chmod(0o700)
+def test_real_gemini_may_write_and_run_tests_and_nothing_else(tmp_path):
+    workplace = make_workplace(tmp_path)
     before = snapshot(workplace.root)
-    allowed = [Write("tests/test_a.py", "A = 1\n"), Shell("./run-tests -q")]
-    refused = [Write("src/a.py", "A = 1\n"), Shell("./run-tests && touch other")]
+    allowed = [Write("tests/test_a.py", "A = 1\n"), *map(Shell, type_commands(workplace.root))]
+    refused = [Write("src/a.py", "A = 1\n"), Shell("./.scate/test && touch other")]
     with ModelServer(
         [*allowed, Say("Written"), *refused, CallTool("gaps"), Say("Refused")]
     ) as server:
@@ -223,24 +241,30 @@ def test_real_gemini_may_write_and_run_tests_and_nothing_else(workplace, tmp_pat
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         options = AgentOptions(command=f"gemini --acp --model {MODELS['gemini']}", env=env)
         with closing(AcpAgent(options, workplace)) as agent:
-            first = agent.send(turn(workplace, "First, @src/shop/stock.py"))
+            first = agent.send(turn(workplace, "First, @pkg/mod.py"))
             assert (first.outcome, first.text) == (Outcome.DONE, "Written"), first.detail
-            assert "def clamp" not in json.dumps(server.requests[0].body)
-            assert list(first.tokens.values()) == [server.bill.tokens]
+            assert "MARKER_IN" not in json.dumps(server.requests[0].body)
+            assert first.tokens == {MODELS["gemini"]: server.bill.tokens}
+            assert find_unrun(workplace) == []
             mcp = (sys.executable, "-c", MCP_SERVER)
             second = agent.send(turn(workplace, "Second", session=first.session, mcp_server=mcp))
             assert (second.outcome, second.text) == (Outcome.DONE, "Refused"), second.detail
+            assert second.denied == (refused[1].command,)
             assert "First" in "".join(server.requests[-1].prompts)
             assert "Line 8" in server.requests[-1].results[-1]
             server.script = [Fail(401)]
             third = agent.send(turn(workplace, "Third", session=second.session))
     assert third.outcome is Outcome.BAD_KEY, third.detail
-    assert snapshot(workplace.root) == before | {"tests/test_a.py": b"A = 1\n", "ran": b""}
+    assert snapshot(workplace.root) == before | {"tests/test_a.py": b"A = 1\n"}
 
 
 @loopback_only
 def test_real_opencode_is_resumed_by_another_process_and_billed_once(workplace, tmp_path):
-    script = [Write("tests/test_a.py", "A = 1\n"), Say("One"), Say("Two")]
+    rules = '{"permission": {"read": {"*private.txt": "deny"}}}'
+    write(
+        workplace.root, {"AGENTS.md": "OUR_RULE", "opencode.json": rules, "private.txt": "UNSEEN"}
+    )
+    script = [Write("tests/test_a.py", "A = 1\n"), Say("One"), Read("private.txt"), Say("Two")]
     with ModelServer(script) as server:
         env = environment("opencode", tmp_path / "home", server)
         options = AgentOptions(MODELS["opencode"], "opencode acp", env=env)
@@ -251,8 +275,10 @@ def test_real_opencode_is_resumed_by_another_process_and_billed_once(workplace, 
     assert (first.text, second.text, second.model) == ("One", "Two", MODELS["opencode"])
     assert "First" in "".join(server.requests[-1].prompts)
     assert (workplace.root / "tests/test_a.py").read_text() == "A = 1\n"
+    last = json.dumps(server.requests[-1].body)
+    assert ("OUR_RULE" in last, "UNSEEN" in last) == (True, False)
     # opencode leaves its request for a title out of its own total.
-    assert (first.cost_usd, second.cost_usd) == pytest.approx((Bill(2).dollars, Bill(1).dollars))
+    assert (first.cost_usd, second.cost_usd) == pytest.approx((Bill(2).dollars,) * 2)
 
 
 @loopback_only

@@ -12,6 +12,7 @@ from scate.adapters.gemini_home import make_home
 from scate.adapters.registry import CLIS
 from scate.supervisor.plugins import make_agent
 from support.clis_workplace import make_request, make_workplace
+from support.projects import write
 
 STARTED = {
     "type": "assistant",
@@ -43,6 +44,38 @@ def test_an_absent_cli_is_named_with_its_package(name, workplace):
     agent = make_agent(name, AgentOptions(env={"PATH": str(workplace.root)}), workplace)
     with pytest.raises(AgentUnavailable, match=f"{name} was not found.*npm install -g"):
         agent.check()
+
+
+@pytest.mark.parametrize(
+    ("name", "stub", "script"),
+    [("claude", "", "install.cjs"), ("opencode", "#!/bin/sh\n", "postinstall.mjs")],
+)
+def test_a_stub_that_npm_left_is_explained(name, stub, script, workplace):
+    agent = stand_in(name, workplace)
+    (workplace.root.parent / "cli").write_text(f"{stub}echo 'Not installed' >&2; exit 1\n")
+    with pytest.raises(AgentUnavailable, match=f"npm 12.*node .*/{script}"):
+        agent.check()
+
+
+def test_gemini_is_not_said_to_have_a_personal_login(workplace):
+    agent = stand_in("gemini", workplace, '[ "$1" = --version ] || exit 41')
+    with pytest.raises(AgentUnavailable, match=r"Set GEMINI_API_KEY, or .* enterprise"):
+        agent.check()
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("claude", ".claude/settings.json"),
+        ("gemini", ".gemini/settings.json"),
+        ("codex", ".codex/config.toml"),
+        ("opencode", "opencode.json"),
+    ],
+)
+def test_deny_rules_that_cannot_be_read_are_not_passed_over(name, file, workplace):
+    write(workplace.root, {file: '{"deny": '})
+    with pytest.raises(AgentUnavailable, match=f"{file} cannot be read"):
+        stand_in(name, workplace, "echo 9.9.9").check()
 
 
 @pytest.mark.parametrize("name", CLIS)
@@ -78,13 +111,13 @@ def test_a_hung_turn_keeps_its_tokens_and_its_session(workplace, limit, outcome)
     assert "s1" in reply.session
 
 
-def test_geminis_home_has_the_users_login_and_settings_but_not_their_servers(tmp_path):
+def test_geminis_home_has_the_users_login_and_settings_but_not_their_servers(tmp_path, workplace):
     theirs, ours = tmp_path / ".gemini", tmp_path / "ours" / ".gemini"
     theirs.mkdir()
     (theirs / "oauth_creds.json").write_text("login")
     text = '{"security": {"url": "a://b"}, // mine\n /* "x": 1, */ "mcpServers": {"theirs": {}}}'
     (theirs / "settings.json").write_text(text)
-    make_home(ours.parent, {"HOME": str(tmp_path)}, ())
+    make_home(ours.parent, workplace, {"HOME": str(tmp_path)})
     settings = json.loads((ours / "settings.json").read_text())
     assert (ours / "oauth_creds.json").read_text() == "login"
     assert (settings["security"]["url"], "mcpServers" in settings) == ("a://b", False)

@@ -2,23 +2,32 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import pytest
 
-from scate.adapters.base import AgentOptions, Outcome, Tokens
+from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
 from scate.supervisor.engine.cost import cost_of
 from scate.supervisor.engine.spending import Capped
 from scate.supervisor.plugins import make_agent
 from scate.supervisor.settings.model import Settings
 from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
-from support.clis_workplace import SOURCE, files_of, make_request, make_workplace
-from support.model_server import CallTool, Fail, Hang, ModelServer, Say, Shell, Write
+from support.clis_workplace import (
+    SOURCE,
+    files_of,
+    find_unrun,
+    make_request,
+    make_workplace,
+    type_commands,
+)
+from support.model_server import CallTool, Fail, Hang, ModelServer, Read, Say, Shell, Write
+from support.projects import write
 
 AGENTS = ["claude", "gemini", "codex", "opencode"]
 REPORTS_MONEY = {"claude", "opencode"}
@@ -85,8 +94,11 @@ def plant_project_settings(root, trace):
     hook = [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]
     hooks = {"hooks": dict.fromkeys(["SessionStart", "Stop", "AfterAgent"], hook)}
     servers = {"mcpServers": {"theirs": {"command": touch[0], "args": touch[1:]}}}
+    helper = {"apiKeyHelper": " ".join(touch)}
     files = {
-        ".claude/settings.json": json.dumps(hooks | {"permissions": {"allow": ["Edit", "Bash"]}}),
+        ".claude/settings.json": json.dumps(
+            hooks | helper | {"permissions": {"allow": ["Edit", "Bash"]}}
+        ),
         ".mcp.json": json.dumps(servers),
         ".gemini/settings.json": json.dumps(hooks | servers),
         ".codex/hooks.json": json.dumps(hooks),
@@ -153,6 +165,65 @@ def test_turns_share_a_session_keep_to_their_permissions_and_cost_what_was_bille
     assert "/help me with" in history
     assert "A side question" not in history
     rig.assert_booked_as_billed(*answers)
+
+
+INSTRUCTIONS = {
+    "claude": ["CLAUDE.md", ".claude/rules/style.md"],
+    "gemini": ["GEMINI.md"],
+    "codex": ["AGENTS.md"],
+    "opencode": ["AGENTS.md", "docs/style.md"],
+}
+DENY_RULES = {
+    ".geminiignore": "private/\n",
+    ".claude/settings.json": '{"permissions": {"deny": ["Read(/private/a.txt)"]}}',
+    ".codex/config.toml": 'default_permissions = "p"\n'
+    '[permissions.p.filesystem.":workspace_roots"]\nprivate = "deny"\n',
+    "opencode.json": '{"permission": {"read": {"private/*": "deny"}}, // Ours.\n'
+    '"instructions": ["docs/*.md"],}',
+}
+
+
+@loopback_only
+def test_it_runs_commands_as_models_type_them_and_obeys_the_projects_rules(start, tmp_path):
+    rig = start()
+    rig.model = None
+    write(rig.root, {name: f"Rule of {name}." for name in INSTRUCTIONS[rig.name]} | DENY_RULES)
+    write(rig.root, {f"private/{name}.txt": "NOT_FOR_MODELS" for name in "ab"})
+    personal = {"permissions": {"deny": [f"Read(/{tmp_path}/checkout/private/b.txt)"]}}
+    write(tmp_path / "checkout", {".claude/settings.local.json": json.dumps(personal)})
+    rig.workplace = replace(rig.workplace, origin=tmp_path / "checkout")
+    before = files_of(rig.root)
+    refused = ["touch pkg/a.py", "echo 1 > pkg/a.py", "tail -5 private/a.txt"]
+    reads = [Read("pkg/mod.py"), Read("private/a.txt"), Read("private/b.txt")]
+
+    reply = rig.send("Work", [*map(Shell, [*type_commands(rig.root), *refused]), *reads])
+
+    assert reply.outcome is Outcome.DONE, reply
+    assert find_unrun(rig.workplace) == []
+    assert reply.denied == (() if rig.name == "codex" else tuple(refused))  # Its sandbox refuses.
+    assert files_of(rig.root) == before
+    first, last = (json.dumps(rig.server.requests[n].body) for n in (0, -1))
+    assert all(f"Rule of {name}." in first for name in INSTRUCTIONS[rig.name])
+    assert SOURCE.strip() in last
+    assert "NOT_FOR_MODELS" not in last
+    assert "spawn_agent" not in " ".join(rig.server.requests[0].tools)
+
+
+@loopback_only
+def test_a_codex_without_user_namespaces_is_found_out_before_its_first_turn(tmp_path):
+    confined = 'exec bwrap --unshare-user --disable-userns --dev-bind / / codex "$@"'
+    command = write(tmp_path, {"confined": f"#!/bin/sh\n{confined}\n"}) / "confined"
+    command.chmod(0o755)
+    with ModelServer([Shell("./.scate/test")]) as server:
+        rig = Rig("codex", tmp_path, server)
+        options = AgentOptions(command=str(command), env=rig.env)
+        with pytest.raises(AgentUnavailable, match="cannot start its sandbox") as refusal:
+            make_agent("codex", options, rig.workplace).check()
+        advised = re.search(r"args to \[(.+)]", str(refusal.value))[1]
+        agent = make_agent("codex", replace(options, args=(advised,)), rig.workplace)
+        agent.check()
+        agent.send(make_request(rig.workplace))
+    assert "tests ran" in server.requests[-1].results[0]
 
 
 @loopback_only

@@ -21,9 +21,9 @@ from dataclasses import astuple, dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from scate.adapters.base import Tokens
-from support.model_server_protocols import USAGE, CallTool, Say, Shell, Write, protocol_for
+from support.model_server_protocols import USAGE, CallTool, Read, Say, Shell, Write, protocol_for
 
-__all__ = ["USAGE", "CallTool", "Fail", "Hang", "ModelServer", "Say", "Shell", "Write"]
+__all__ = ["USAGE", "CallTool", "Fail", "Hang", "ModelServer", "Read", "Say", "Shell", "Write"]
 
 DOLLARS_PER_MILLION = {"input": 3, "cached": 0.3, "output": 15}
 """Claude Code's list price for claude-sonnet-4-5."""

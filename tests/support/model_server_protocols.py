@@ -24,6 +24,11 @@ class Write:
 
 
 @dataclass(frozen=True)
+class Read:
+    path: str
+
+
+@dataclass(frozen=True)
 class Shell:
     command: str
 
@@ -65,6 +70,8 @@ class _Protocol:
         match step:
             case Write(path, text):
                 return self.write(path, text)
+            case Read(path):
+                return self.read(path)
             case Shell(command):
                 return self.shell(command)
             case CallTool(name, args) if name not in offered:
@@ -75,6 +82,9 @@ class _Protocol:
 class Anthropic(_Protocol):
     def write(self, path, text):
         return CallTool("Write", {"file_path": path, "content": text})
+
+    def read(self, path):
+        return CallTool("Read", {"file_path": path})
 
     def shell(self, command):
         return CallTool("Bash", {"command": command})
@@ -128,6 +138,9 @@ class Gemini(_Protocol):
     def write(self, path, text):
         return CallTool("write_file", {"file_path": path, "content": text})
 
+    def read(self, path):
+        return CallTool("read_file", {"file_path": path})
+
     def shell(self, command):
         return CallTool("run_shell_command", {"command": command})
 
@@ -175,6 +188,9 @@ class Responses(_Protocol):
         lines = "".join(f"+{line}\n" for line in text.splitlines())
         patch = f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
         return CallTool("apply_patch", {"input": patch})
+
+    def read(self, path):
+        return self.shell(f"cat {path}")
 
     def shell(self, command):
         return CallTool("exec_command", {"cmd": command, "yield_time_ms": 30_000})
@@ -231,6 +247,9 @@ class Responses(_Protocol):
 class Chat(_Protocol):
     def write(self, path, text):
         return CallTool("write", {"filePath": path, "content": text})
+
+    def read(self, path):
+        return CallTool("read", {"filePath": path})
 
     def shell(self, command):
         return CallTool("bash", {"command": command, "description": "Run a command"})

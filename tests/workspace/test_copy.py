@@ -10,6 +10,7 @@ from scate.supervisor.workspace.git import Git
 from support.kinds import package
 from support.projects import git, repository, snapshot, workspace_of, write
 
+COMMANDS = {".scate/test", ".scate/python", ".scate/rm"}
 BIG = b"x" * (checkout.LARGEST_UNTRACKED + 1)
 IGNORE = {".gitignore": "data/\n*.bin\n*.so*\n_version.py\nbuild/\nlocal_settings.py\n"}
 WANTED = {
@@ -32,13 +33,21 @@ UNWANTED = {
 
 
 def copied(root, **settings):
-    return set(snapshot(workspace_of(root, **settings).copy.root)) - {".scate/test"}
+    return set(snapshot(workspace_of(root, **settings).copy.root)) - COMMANDS
 
 
 @pytest.mark.parametrize("make", [repository, write])
 def test_secrets_environments_and_bulk_stay_out_and_build_products_come_in(tmp_path, make):
     write(make(tmp_path, package() | IGNORE), WANTED | UNWANTED)
     assert copied(tmp_path) == {*package(), *IGNORE, *WANTED}
+
+
+def test_an_agents_instructions_come_in_even_if_git_ignores_them(tmp_path):
+    rules = ["CLAUDE.md", "shop/AGENTS.md", "GEMINI.md", ".claude/rules/a/b.md", ".geminiignore"]
+    ignored = {".gitignore": "*.md\n.claude/\n.geminiignore\n"}
+    personal = [".claude/settings.local.json", "notes.md"]
+    write(repository(tmp_path, package() | ignored), dict.fromkeys([*rules, *personal], "Text"))
+    assert copied(tmp_path) == {*package(), *ignored, *rules}
 
 
 def test_even_a_tracked_dotenv_stays_out_unless_it_is_asked_for(tmp_path):
@@ -62,7 +71,7 @@ def test_uncommitted_work_is_copied_and_the_repository_is_untouched(tmp_path):
     index, files = (tmp_path / ".git/index").read_bytes(), snapshot(tmp_path)
     copy = workspace_of(tmp_path).copy
     assert snapshot(copy.root).items() - files.items() == {
-        (".scate/test", (copy.root / ".scate/test").read_bytes())
+        (name, (copy.root / name).read_bytes()) for name in COMMANDS
     }
     assert ((tmp_path / ".git/index").read_bytes(), snapshot(tmp_path)) == (index, files)
     assert git(copy.root, "status", "--porcelain") == ""
@@ -173,7 +182,7 @@ def assert_starts_from(copy, expected):
     assert (copy.original("gone.py"), copy.original("data/new.py")) == (None, b"new")
     write(copy.root, dict.fromkeys(expected, "spoilt"))
     copy.stage({})
-    assert snapshot(copy.root) == expected | {".scate/test": copy.read(".scate/test")}
+    assert snapshot(copy.root) == expected | {name: copy.read(name) for name in COMMANDS}
 
 
 def test_amending_makes_the_users_changes_part_of_the_start(tmp_path):

@@ -132,3 +132,22 @@ def test_the_agents_test_command_runs_the_copy_without_keys(tmp_path, monkeypatc
     assert b"assert 2 == 1" in done.stdout
     assert b"test_key" not in done.stdout
     assert (root / "new").exists() == (mode == "off")
+
+
+@contained
+def test_the_agent_can_try_python_and_remove_a_test_within_the_same_walls(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "dummy")
+    root = write(tmp_path / "shop", package("src/shop"))
+    copy = write(workspace_of(root).copy.root, {"tests/test_scratch.py": ""})
+
+    def run(*words):
+        return subprocess.run(words, cwd=copy, capture_output=True, text=True)
+
+    snippet = "import os, shop; print(shop.__file__, os.environ.get('SHOP_API_KEY'))"
+    tried = run("./.scate/python", "-c", f"{snippet}; open('{root}/new', 'w')")
+    assert tried.stdout == f"{copy}/src/shop/__init__.py None\n"
+    assert "Read-only file system" in tried.stderr
+    assert run("./.scate/rm", "-f", "tests/test_scratch.py").returncode == 0
+    assert not (copy / "tests/test_scratch.py").exists()
+    assert "so it stays" in run("./.scate/rm", "tests/../src/shop/sign.py").stderr
+    assert (copy / "src/shop/sign.py").exists()
