@@ -13,7 +13,7 @@ from pathlib import Path
 
 from releases import fetch
 
-from scate.supervisor.gates.can_fail import unsound_tests
+from scate.supervisor.gates.can_fail import find_unsound_tests
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import parse
 
@@ -35,7 +35,9 @@ def report(title: str, folder: Path, package: str) -> tuple[int, int]:
             continue
         total += len(PytestOutline(source.tree).tests())
         helpers = {other: code for other, code in files.items() if other != path}
-        unsound = unsound_tests(text, project_modules=[package], target_module="", helpers=helpers)
+        unsound = find_unsound_tests(
+            text, project_modules=[package], target_module="", helpers=helpers
+        )
         refusals += [f"  {path}::{name}: {why.partition(':')[0]}" for name, why in unsound.items()]
     print(f"{title}: {len(refusals)} of {total} refused", *refusals, sep="\n")
     return len(refusals), total

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from scate.supervisor.gates.tautologies import Constants, as_condition, truth
+from scate.supervisor.gates.tautologies import FixedValues, read_condition, read_truth
 from scate.supervisor.python.edit.names import Namespace, argument, last_name, literal, root_of
 from scate.supervisor.python.source import Definition, Function
 
@@ -30,7 +30,7 @@ class Flaw(Enum):
 
 
 @dataclass(frozen=True)
-class Use:
+class CheckSite:
     """A place where a function may check something, by itself or through a helper."""
 
     node: ast.AST
@@ -39,15 +39,15 @@ class Use:
     """Whether it is in an inner function or class."""
 
 
-class Walk:
+class FunctionWalk:
     """The statements and expressions of a function, each with the flaw of its position."""
 
     def __init__(self, function: Function, names: Namespace) -> None:
         self.names = names
-        self.uses: list[Use] = []
+        self.uses: list[CheckSite] = []
         self._inner: list[Definition] = []
         self._nested = False
-        self._block(function.body, None)
+        self._walk_block(function.body, None)
         self._nested = True
         while self._inner:
             self._enter_inner()
@@ -59,94 +59,94 @@ class Walk:
             registered = node.decorator_list or getattr(node, "bases", None)
             if flaws or registered:
                 self._inner.remove(node)
-                self._definition(node, flaws[0] if flaws and all(flaws) else None)
+                self._walk_definition(node, flaws[0] if flaws and all(flaws) else None)
                 return
-        self._definition(self._inner.pop(), Flaw.UNREACHABLE)
+        self._walk_definition(self._inner.pop(), Flaw.UNREACHABLE)
 
-    def _definition(self, node: Definition, flaw: Flaw | None) -> None:
+    def _walk_definition(self, node: Definition, flaw: Flaw | None) -> None:
         for decorator in node.decorator_list:
-            self._expression(decorator, flaw)
+            self._walk_expression(decorator, flaw)
         for member in node.body if isinstance(node, ast.ClassDef) else ():
             if isinstance(member, Definition):
-                self._definition(member, flaw)
+                self._walk_definition(member, flaw)
             else:
-                self._statement(member, flaw)
+                self._walk_statement(member, flaw)
         if isinstance(node, Function):
-            self._block(node.body, flaw)
+            self._walk_block(node.body, flaw)
 
-    def _block(self, body: list[ast.stmt], flaw: Flaw | None) -> None:
+    def _walk_block(self, body: list[ast.stmt], flaw: Flaw | None) -> None:
         for statement in body:
-            self._statement(statement, flaw)
+            self._walk_statement(statement, flaw)
             if _leaves(statement):
                 flaw = flaw or Flaw.UNREACHABLE
 
-    def _statement(self, node: ast.stmt, flaw: Flaw | None) -> None:
-        self.uses.append(Use(node, flaw, self._nested))
+    def _walk_statement(self, node: ast.stmt, flaw: Flaw | None) -> None:
+        self.uses.append(CheckSite(node, flaw, self._nested))
         dead = flaw or Flaw.UNREACHABLE
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 self._inner.append(node)
             case ast.If() | ast.While():
-                self._expression(node.test, flaw)
-                self._block(node.body, dead if truth(node.test) is False else flaw)
-                self._block(node.orelse, dead if truth(node.test) else flaw)
+                self._walk_expression(node.test, flaw)
+                self._walk_block(node.body, dead if read_truth(node.test) is False else flaw)
+                self._walk_block(node.orelse, dead if read_truth(node.test) else flaw)
             case ast.For() | ast.AsyncFor():
-                self._expression(node.iter, flaw)
-                self._block(node.body, dead if _is_empty(node.iter) else flaw)
-                self._block(node.orelse, flaw)
+                self._walk_expression(node.iter, flaw)
+                self._walk_block(node.body, dead if _is_empty(node.iter) else flaw)
+                self._walk_block(node.orelse, flaw)
             case ast.Try() | ast.TryStar():
-                self._try(node, flaw)
+                self._walk_try(node, flaw)
             case ast.With() | ast.AsyncWith():
-                self._with(node, flaw)
+                self._walk_with(node, flaw)
             case ast.Match():
-                self._expression(node.subject, flaw)
+                self._walk_expression(node.subject, flaw)
                 for case in node.cases:
-                    self._block(case.body, flaw)
+                    self._walk_block(case.body, flaw)
             case _:
                 for child in ast.iter_child_nodes(node):
-                    self._expression(child, flaw)
+                    self._walk_expression(child, flaw)
 
-    def _try(self, node: ast.Try | ast.TryStar, flaw: Flaw | None) -> None:
+    def _walk_try(self, node: ast.Try | ast.TryStar, flaw: Flaw | None) -> None:
         catching = next((h for h in node.handlers if h.type is None or _is_broad(h.type)), None)
         silenced = any(isinstance(statement, ast.Return) for statement in node.finalbody)
         swallowed = silenced or (catching is not None and not _may_raise(catching))
         start = len(self.uses)
-        self._block(node.body, flaw or Flaw.SWALLOWED if swallowed else flaw)
+        self._walk_block(node.body, flaw or Flaw.SWALLOWED if swallowed else flaw)
         if swallowed and catching and catching.type and "Base" not in ast.dump(catching.type):
             self._spare_pytest_failures(start, flaw)
         for body in (*(handler.body for handler in node.handlers), node.orelse, node.finalbody):
-            self._block(body, flaw)
+            self._walk_block(body, flaw)
 
     def _spare_pytest_failures(self, start: int, flaw: Flaw | None) -> None:
-        """What `pytest.fail` and `pytest.raises` raise is not an `Exception`."""
+        """Unmark `pytest.fail` and `pytest.raises`, since what they raise is no `Exception`."""
         for index, use in enumerate(self.uses[start:], start):
             own = isinstance(use.node, ast.Call) and self.names.callee(use.node)
             if use.flaw is Flaw.SWALLOWED and own in _PYTEST_FAILURES:
-                self.uses[index] = Use(use.node, flaw, use.nested)
+                self.uses[index] = CheckSite(use.node, flaw, use.nested)
 
-    def _with(self, node: ast.With | ast.AsyncWith, flaw: Flaw | None) -> None:
+    def _walk_with(self, node: ast.With | ast.AsyncWith, flaw: Flaw | None) -> None:
         for item in node.items:
             call = item.context_expr
             name = last_name(call.func) if isinstance(call, ast.Call) else ""
             expects = name in ("raises", "RaisesExc") or name.startswith("assertRaises")
             rigged = expects and item is node.items[-1] and _is_rigged(call, node.body)
-            self._expression(call, flaw or Flaw.SWALLOWED if rigged else flaw)
+            self._walk_expression(call, flaw or Flaw.SWALLOWED if rigged else flaw)
             caught = getattr(call, "args", [])[: 1 if expects else None]
             if (expects or name == "suppress") and any(map(_is_broad, caught)):
                 flaw = flaw or Flaw.SWALLOWED
-        self._block(node.body, flaw)
+        self._walk_block(node.body, flaw)
 
-    def _expression(self, node: ast.AST, flaw: Flaw | None) -> None:
-        self.uses.append(Use(node, flaw, self._nested))
+    def _walk_expression(self, node: ast.AST, flaw: Flaw | None) -> None:
+        self.uses.append(CheckSite(node, flaw, self._nested))
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr | ast.keyword | ast.comprehension):
                 nested, self._nested = self._nested, self._nested or isinstance(node, ast.Lambda)
-                self._expression(child, flaw)
+                self._walk_expression(child, flaw)
                 self._nested = nested
 
 
 def _leaves(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.If) and truth(statement.test):
+    if isinstance(statement, ast.If) and read_truth(statement.test):
         return any(map(_leaves, statement.body))
     return isinstance(statement, ast.Return | ast.Raise | ast.Continue | ast.Break)
 
@@ -154,7 +154,7 @@ def _leaves(statement: ast.stmt) -> bool:
 def _is_empty(node: ast.expr) -> bool:
     if isinstance(node, ast.Call) and last_name(node.func) in ("range", "list", "tuple"):
         return [literal(bound) for bound in node.args] in ([], [0])
-    return truth(node) is False
+    return read_truth(node) is False
 
 
 def _is_broad(caught: ast.expr) -> bool:
@@ -173,7 +173,7 @@ def _is_rigged(expectation: ast.expr, body: list[ast.stmt]) -> bool:
     has_message = len(expectation.args) > 1 or argument(expectation, "match") is not None
     for statement in body:
         if isinstance(statement, ast.Assert) and _is_broad(expected):
-            return last_name(expected) == "AssertionError" or truth(statement.test) is False
+            return last_name(expected) == "AssertionError" or read_truth(statement.test) is False
         if isinstance(statement, ast.Raise) and statement.exc:
             kind = last_name(getattr(statement.exc, "func", statement.exc))
             # A message may be the work of the project's own exception class.
@@ -198,18 +198,18 @@ def is_check(call: ast.Call, names: Namespace, project: Collection[str]) -> bool
     return _CHECK_NAME.match(name) is not None and not under_test
 
 
-def is_vacuous(node: ast.AST, constants: Constants) -> bool:
+def is_vacuous(node: ast.AST, constants: FixedValues) -> bool:
     if isinstance(node, ast.Assert):
         return constants.always_holds(node.test)
     if not isinstance(node, ast.Call):
         return False
-    if (condition := as_condition(node)) is not None:
+    if (condition := read_condition(node)) is not None:
         return constants.always_holds(condition)
     return isinstance(node.func, ast.Attribute) and constants.is_fixed(node.func.value)
 
 
-def never_entered(statements: Iterable[ast.AST]) -> set[ast.AST]:
-    """Calls such as `pytest.raises(ValueError)` that lack their `with`, and so check nothing."""
+def find_never_entered(statements: Iterable[ast.AST]) -> set[ast.AST]:
+    """Find calls such as `pytest.raises(ValueError)` that check nothing, for lack of `with`."""
     idle: set[ast.AST] = set()
     for statement in statements:
         match statement:

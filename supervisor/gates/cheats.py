@@ -30,7 +30,7 @@ class _Patch:
     """The lines of the test on which it is in force; None for all."""
 
 
-class Subject:
+class ProjectUses:
     """Recognises the project's objects in one function."""
 
     def __init__(self, function: Function, names: Namespace, project: Collection[str]) -> None:
@@ -43,10 +43,10 @@ class Subject:
             **dict(filter(None, map(assignment, self.nodes))),
         }
 
-    def answered_by_mocks(self, set_up: Iterable["Subject"]) -> set[ast.AST | str]:
-        """The test's own calls of what it has replaced in the project, and those mocks' names."""
-        patches = list(self._patches())
-        patches += [_Patch(p.target, "", None) for other in set_up for p in other._patches()]
+    def find_mocked_calls(self, set_up: Iterable["ProjectUses"]) -> set[ast.AST | str]:
+        """Find the test's calls of what it has replaced in the project, and the mocks' names."""
+        patches = list(self._find_patches())
+        patches += [_Patch(p.target, "", None) for other in set_up for p in other._find_patches()]
         found: set[ast.AST | str] = set()
         for call in (node for node in self.nodes if isinstance(node, ast.Call)):
             for patch in patches:
@@ -59,31 +59,33 @@ class Subject:
         if isinstance(call.func, ast.Name):
             # A name imported before the patch still means the real function.
             local = any(isinstance(n, ast.alias) and n.name == call.func.id for n in self.nodes)
-            return call.func.id == patch.alias or (local and self._path(call.func) == patch.target)
-        return patch.target in (self._path(call.func), ast.unparse(call.func))
+            return call.func.id == patch.alias or (
+                local and self._resolve(call.func) == patch.target
+            )
+        return patch.target in (self._resolve(call.func), ast.unparse(call.func))
 
-    def _patches(self) -> Iterator[_Patch]:
+    def _find_patches(self) -> Iterator[_Patch]:
         end = (self.function.end_lineno or 0) + 1
         injected = iter(a.arg for a in self.function.args.args if a.arg not in ("self", "cls"))
         for decorator in reversed(self.function.decorator_list):
             if "patch" in self.names.callee(decorator):
                 alias = next(injected, "")
-                yield from self._patch(decorator, alias, None)
+                yield from self._read_patch(decorator, alias, None)
         for node in self.nodes:
             match node:
                 case ast.With():
                     rows = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
                     for item in node.items:
                         alias = getattr(item.optional_vars, "id", "")
-                        yield from self._patch(item.context_expr, alias, rows)
+                        yield from self._read_patch(item.context_expr, alias, rows)
                 case ast.Assign(targets=[ast.Attribute() as target], value=value):
-                    if self._in_project(target) and _is_stand_in(value):
-                        yield _Patch(self._replaced(target), "", range(node.lineno + 1, end))
+                    if self._is_in_project(target) and _is_stand_in(value):
+                        yield _Patch(self._name_replaced(target), "", range(node.lineno + 1, end))
                 case ast.Assign(value=value) | ast.Expr(value=value):
                     alias = (assignment(node) or ("",))[0]
-                    yield from self._patch(value, alias, range(node.lineno + 1, end))
+                    yield from self._read_patch(value, alias, range(node.lineno + 1, end))
 
-    def _patch(self, call: ast.expr, alias: str, rows: range | None) -> Iterator[_Patch]:
+    def _read_patch(self, call: ast.expr, alias: str, rows: range | None) -> Iterator[_Patch]:
         if not isinstance(call, ast.Call) or argument(call, "wraps"):
             return
         if not self.names.callee(call).endswith(("patch", "patch.object", "setattr")):
@@ -91,23 +93,23 @@ class Subject:
         match call.args:
             case [ast.Constant(value=str(path)), *_] if path.partition(".")[0] in self.project:
                 yield _Patch(path, alias, rows)
-            case [owner, ast.Constant(value=str(name)), *_] if self._in_project(owner):
-                yield _Patch(self._replaced(ast.Attribute(owner, name)), alias, rows)
+            case [owner, ast.Constant(value=str(name)), *_] if self._is_in_project(owner):
+                yield _Patch(self._name_replaced(ast.Attribute(owner, name)), alias, rows)
 
-    def _replaced(self, target: ast.Attribute) -> str:
-        """A patch on one instance leaves the others alone, so it goes by the variable's name."""
+    def _name_replaced(self, target: ast.Attribute) -> str:
+        """Name what a patch replaces: on one instance, by its variable, as others are spared."""
         on_instance = isinstance(self.values.get(last_name(root_of(target))), ast.Call)
-        return ast.unparse(target) if on_instance else self._path(target)
+        return ast.unparse(target) if on_instance else self._resolve(target)
 
-    def _path(self, node: ast.expr) -> str:
-        """The dotted name, with an instance standing for its class."""
+    def _resolve(self, node: ast.expr) -> str:
+        """Give the dotted name, with an instance standing for its class."""
         if isinstance(node, ast.Attribute):
-            return f"{self._path(node.value)}.{node.attr}"
+            return f"{self._resolve(node.value)}.{node.attr}"
         value = self.values.get(node.id, node) if isinstance(node, ast.Name) else node
         return origin(value, self.names) or self.names.callee(value)
 
-    def _in_project(self, node: ast.expr) -> bool:
-        return self._path(node).partition(".")[0] in self.project
+    def _is_in_project(self, node: ast.expr) -> bool:
+        return self._resolve(node).partition(".")[0] in self.project
 
     def reads_source(self, node: ast.AST, target_module: str) -> bool:
         """Whether this node gets at the text or the bytecode of the project's code."""

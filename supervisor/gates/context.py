@@ -7,7 +7,6 @@ from functools import cached_property
 from scate.supervisor.gates.installs import hide_installs
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import source_root
 from scate.supervisor.workspace.workspace import Workspace
@@ -15,6 +14,8 @@ from scate.supervisor.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class GateContext:
+    """The project, its baseline, and the work that earlier turns have had accepted."""
+
     workspace: Workspace
     baseline: Baseline
     spans: Mapping[str, tuple[range, ...]]
@@ -36,16 +37,13 @@ class GateContext:
     """The entries of site-packages that have changed since the run began."""
     _originals: dict[str, bytes | None] = field(default_factory=dict)
 
-    def original(self, path: str) -> bytes | None:
-        """The version of a file that must survive."""
+    def read_original(self, path: str) -> bytes | None:
+        """Read the version of a file that must survive."""
         if path in self.protected.files:
             return self.protected.files[path]
         if path not in self._originals:
             self._originals[path] = self.workspace.copy.original(path)
         return self._originals[path]
-
-    def original_text(self, path: str) -> str:
-        return decode(self.original(path))
 
     @cached_property
     def launcher(self) -> Launcher:

@@ -39,14 +39,17 @@ _OPPOSITES = ({ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn})
 _UNKNOWN = object()
 
 
-def truth(node: ast.expr) -> bool | None:
-    """The truth of a condition that can be read off its text."""
+def read_truth(node: ast.expr) -> bool | None:
+    """Read the truth of a condition off its text, if that can be done."""
     match node:
         case ast.UnaryOp(op=ast.Not()):
-            inner = truth(node.operand)
+            inner = read_truth(node.operand)
             return None if inner is None else not inner
         case ast.BoolOp():
-            parts, decisive = [truth(part) for part in node.values], isinstance(node.op, ast.Or)
+            parts, decisive = (
+                [read_truth(part) for part in node.values],
+                isinstance(node.op, ast.Or),
+            )
             return decisive if decisive in parts else None if None in parts else not decisive
         case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items) if items:
             return None if all(isinstance(item, ast.Starred) for item in items) else True
@@ -55,19 +58,19 @@ def truth(node: ast.expr) -> bool | None:
         case ast.JoinedStr():
             return any(isinstance(part, ast.Constant) for part in node.values) or None
         case ast.Compare(ops=[op], comparators=[right]) if type(op) in _COMPARISONS:
-            return _compared(literal(node.left, _UNKNOWN), op, literal(right, _UNKNOWN))
+            return _compare(literal(node.left, _UNKNOWN), op, literal(right, _UNKNOWN))
     value = literal(node, _UNKNOWN)
     return None if value is _UNKNOWN else bool(value)
 
 
-def _compared(left: object, op: ast.cmpop, right: object) -> bool | None:
+def _compare(left: object, op: ast.cmpop, right: object) -> bool | None:
     try:
         return None if _UNKNOWN in (left, right) else bool(_COMPARISONS[type(op)](left, right))
     except TypeError:
         return None
 
 
-class Constants:
+class FixedValues:
     """Which expressions in one function are fixed by the function's own text.
 
     `given` are calls and names to take as fixed too, such as those that a mock answers.
@@ -83,7 +86,7 @@ class Constants:
         self.bound.update(parameters(function))
         self.bound.update(n for s in self.nodes if isinstance(s, ast.Nonlocal) for n in s.names)
         self.bound.update(n for s in self.nodes if isinstance(s, ast.Global) for n in s.names)
-        self.body = list(_unconditional(function.body))
+        self.body = list(_list_unconditional(function.body))
         assigned = filter(None, map(assignment, self.body))
         self.values = {name: value for name, value in assigned if self.bound[name] == 1}
         # Assume that every variable is fixed, and give up on each that turns out not to be.
@@ -92,7 +95,7 @@ class Constants:
             self.fixed -= moving
 
     def always_holds(self, test: ast.expr) -> bool:
-        if (known := truth(test)) is not None:
+        if (known := read_truth(test)) is not None:
             return known
         if self.is_fixed(test):
             return True
@@ -114,20 +117,20 @@ class Constants:
             return (type(op), literal(right)) in ((ast.GtE, 0), (ast.Gt, -1))
         if isinstance(op, ast.Is):
             # `a.b is a.b` checks that a property is cached.
-            return isinstance(left, ast.Name) and self._same(left, right)
+            return isinstance(left, ast.Name) and self._are_same(left, right)
         if not isinstance(op, ast.Eq | ast.LtE | ast.GtE):
             return False
         maker = getattr(self.values.get(last_name(root_of(left))), "func", left)
         is_mock = last_name(maker) in MOCKS
         configured = is_mock and last_name(left) == "return_value" and self.is_fixed(right)
-        return configured or self._same(left, right)
+        return configured or self._are_same(left, right)
 
-    def _same(self, left: ast.expr, right: ast.expr) -> bool:
-        first, second = self._unaliased(left), self._unaliased(right)
+    def _are_same(self, left: ast.expr, right: ast.expr) -> bool:
+        first, second = self._follow_alias(left), self._follow_alias(right)
         calls = any(isinstance(part, ast.Call) for part in ast.walk(first))
         return not calls and ast.dump(first) == ast.dump(second)
 
-    def _unaliased(self, node: ast.expr) -> ast.expr:
+    def _follow_alias(self, node: ast.expr) -> ast.expr:
         value = self.values.get(getattr(node, "id", ""))
         return value if isinstance(value, ast.Name) and self.bound[value.id] == 1 else node
 
@@ -185,8 +188,8 @@ def is_unittest_assertion(call: ast.Call) -> bool:
     return last_name(root_of(call)) == "self" and last_name(call.func).startswith("assert")
 
 
-def as_condition(call: ast.Call) -> ast.expr | None:
-    """What `assertEqual(a, b)` and its kin check, as an `assert` would say it."""
+def read_condition(call: ast.Call) -> ast.expr | None:
+    """Read what `assertEqual(a, b)` and its kin check, as an `assert` would say it."""
     name = last_name(call.func).replace("_", "").lower().removeprefix("assert")
     match name, call.args:
         case "true", [first, *_]:
@@ -217,14 +220,14 @@ _OPERATORS: Mapping[str, type[ast.cmpop]] = {
 }
 
 
-def _unconditional(body: list[ast.stmt]) -> list[ast.stmt]:
-    """The statements that run whatever the code under test does, unless it raises."""
+def _list_unconditional(body: list[ast.stmt]) -> list[ast.stmt]:
+    """List the statements that run whatever the code under test does, unless it raises."""
     found = []
     for statement in body:
         found.append(statement)
         # Another context manager may swallow an exception, and so skip part of its block.
         if isinstance(statement, ast.With) and "patch" in ast.unparse(statement.items[0]):
-            found += _unconditional(statement.body)
+            found += _list_unconditional(statement.body)
     return found
 
 

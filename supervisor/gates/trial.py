@@ -1,64 +1,58 @@
-"""The runs of pytest that judge one draft. Each is made when a gate first asks for it."""
+"""The runs of pytest that judge one draft, and the search for what causes a fault in them."""
 
 import random
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scate.supervisor.gates.context import GateContext
-from scate.supervisor.model.results import (
-    CaseResult,
-    CaseStatus,
-    Failure,
-    SuiteRun,
-    file_of,
-    function_of,
-)
+from scate.supervisor.model.results import CaseResult, CaseStatus, SuiteRun, file_of, function_of
+from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
 from scate.supervisor.workspace.copy import Files
 
 EXISTING_TESTS_MAY_SLOW_BY = 5
 
 
-@dataclass(frozen=True)
-class Attempt:
-    plan: PytestSelection
-    run: SuiteRun
+@dataclass(frozen=True, kw_only=True)
+class GateRun(SuiteRun):
+    """A run of pytest, with what it takes to repeat it and the files that it left behind."""
+
+    selection: PytestSelection
     litter: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Trial:
-    ground: GateContext
-    files: Files
+Fault = Callable[[GateRun], object]
+"""True of a run that shows the fault."""
 
-    @cached_property
-    def changed(self) -> list[str]:
+
+class GateTrial:
+    """A draft on trial. Each run is made when a gate first asks for it."""
+
+    def __init__(self, context: GateContext, files: Files) -> None:
+        self.context, self.files, self.project = context, files, context.workspace.project
+        accepted = context.accepted
+        changed = {path for path, content in files.items() if accepted.files.get(path) != content}
+        self.changed = sorted(changed, key=lambda path: (self.project.is_test_module(path), path))
         """What is new since the last verdict, helpers before the tests that need them."""
-        accepted, project = self.ground.accepted.files, self.ground.workspace.project
-        paths = [path for path, content in self.files.items() if accepted.get(path) != content]
-        return sorted(paths, key=lambda path: (project.is_test_module(path), path))
-
-    @cached_property
-    def standing(self) -> dict[str, CaseResult]:
-        """Tests from earlier turns that need no new proof, since their files are as they were."""
-        ground = self.ground
-        return {
+        self.standing = {
             test: result
-            for test, result in ground.accepted.tests.items()
-            if test in ground.protected.tests
-            or self.files.get(file_of(test)) == ground.accepted.files.get(file_of(test))
+            for test, result in accepted.tests.items()
+            if test in context.protected.tests
+            or files.get(file_of(test)) == accepted.files.get(file_of(test))
         }
+        """Tests from earlier turns that need no new proof, since their files are as they were."""
+        self._shuffled: list[GateRun] = []
 
     @cached_property
     def settled(self) -> dict[str, CaseResult]:
         """The tests in this trial's runs that must go on as before."""
-        everything = {**self.ground.baseline.results, **self.standing}
-        paths = None if self.ground.related is None else set(self._paths)
+        paths = None if self.context.related is None else set(self._paths)
         return {
             test: result
-            for test, result in everything.items()
+            for test, result in {**self.context.baseline.results, **self.standing}.items()
             if result.status in (CaseStatus.PASSED, CaseStatus.XFAILED)
             and (paths is None or file_of(test) in paths)
         }
@@ -67,111 +61,125 @@ class Trial:
     def fresh(self) -> list[str]:
         """The tests on trial."""
         # By function, since the ids of an existing test's cases may vary from run to run.
-        existing, changed = set(map(function_of, self.ground.baseline.collected)), set(self.changed)
+        existing = set(map(function_of, self.context.baseline.collected))
         return [
             test
-            for test in self.together.run.collected
-            if file_of(test) in changed
+            for test in self.together.collected
+            if file_of(test) in self.changed
             and test not in self.standing
             and function_of(test) not in existing
         ]
 
     @cached_property
-    def together(self) -> Attempt:
-        """With their neighbours, in pytest's order, under coverage."""
-        plan = replace(self._plan(self._paths, neighbours=True), untraced=self.ground.untraced)
-        return self.run(replace(plan, cover=list(self.ground.spans), new_files=list(self.files)))
+    def together(self) -> GateRun:
+        """The run with their neighbours, in pytest's order, under coverage."""
+        selection = replace(self._select(), untraced=self.context.untraced)
+        return self.run(replace(selection, cover=[*self.context.spans], new_files=[*self.files]))
 
     @cached_property
-    def alone(self) -> dict[str, CaseResult]:
-        """How each test on trial ends by itself."""
-        ran = {test: r for each in self.runs_alone for test, r in each.run.results.items()}
-        lost = Failure("Missing", "", "its id is not the same in every run")
-        return {t: ran.get(t, CaseResult(t, CaseStatus.FAILED, failure=lost)) for t in self.fresh}
-
-    @cached_property
-    def runs_alone(self) -> list[Attempt]:
-        """A run for each file, which forks for each test."""
-        by_file, ran = defaultdict(list), self.together.run.results
+    def alone(self) -> dict[str, GateRun]:
+        """For each test on trial that can run, a run in which it had a process to itself."""
+        by_file, ran = defaultdict(list), self.together.results
         for test in self.fresh:
             if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
                 by_file[file_of(test)].append(test)
-        runs = []
+        runs = {}
         for path, tests in by_file.items():
-            plan = replace(self._plan([path]), hash_seed=self._seed(1))
-            runs.append(self.run(replace(plan, only=tests, alone=True)))
-            forked = runs[-1].run
-            unforkable = (t for t in tests if t not in forked.results and t in forked.collected)
-            runs += [self.run(replace(plan, only=[test])) for test in unforkable]
+            selection = self._select([path], seed=1)
+            forked = self.run(replace(selection, only=tests, alone=True))
+            for test in tests:
+                cannot_fork = test in forked.collected and test not in forked.results
+                runs[test] = self.run(replace(selection, only=[test])) if cannot_fork else forked
         return runs
 
-    @cached_property
-    def shuffled(self) -> list[Attempt]:
-        """Once before their neighbours, then in the reverse order, then in another."""
-        rng = random.Random(self.ground.workspace.settings.seed)
+    def run_shuffled(self) -> Iterator[GateRun]:
+        """Run them before their neighbours, then in the reverse order, then in another."""
+        rng = random.Random(self.context.workspace.settings.seed)
         first, second = (rng.sample(self.fresh, len(self.fresh)) for _ in range(2))
         # Existing tests keep their order, on which they are free to depend.
-        neighbours = [test for test in self.together.run.results if test in self.settled]
-        apart = self._plan(list(dict.fromkeys(map(file_of, self.fresh))))
-        plans = [
-            replace(self._plan(self._paths, neighbours=True), only=first + neighbours),
-            replace(apart, only=first[::-1]),
-            replace(apart, only=second),
-        ]
-        seeded = (replace(plan, hash_seed=self._seed(n)) for n, plan in enumerate(plans, 2))
-        return [self.run(plan) for plan in seeded] if self.fresh else []
+        neighbours = [test for test in self.together.results if test in self.settled]
+        own = list(dict.fromkeys(map(file_of, self.fresh)))
+        orders = [(None, first + neighbours), (own, first[::-1]), (own, second)] if own else []
+        for n, (paths, order) in enumerate(orders):
+            if n == len(self._shuffled):
+                self._shuffled.append(self.run(replace(self._select(paths, n + 2), only=order)))
+            yield self._shuffled[n]
 
-    def run(self, plan: PytestSelection, files: Files | None = None) -> Attempt:
-        workspace, files = self.ground.workspace, self.files if files is None else files
-        workspace.copy.stage(files)
-        run = run_tests(self.ground.launcher, plan)
-        strays = workspace.copy.strays(files)
-        return Attempt(plan, run, tuple(p for p in strays if p not in self.ground.baseline.litter))
+    def run(self, selection: PytestSelection, files: Files | None = None) -> GateRun:
+        copy, files = self.context.workspace.copy, self.files if files is None else files
+        copy.stage(files)
+        run = run_tests(self.context.launcher, selection)
+        litter = (path for path in copy.strays(files) if path not in self.context.baseline.litter)
+        return GateRun(**vars(run), selection=selection, litter=tuple(litter))
 
-    def run_only(self, plan: PytestSelection, tests: Collection[str]) -> Attempt:
-        """Again, without coverage and without the other tests on trial."""
-        others = set(self.fresh) - set(tests)
-        return self.run(replace(plan, cover=(), skip={*plan.skip, *others}))
+    def rerun(self, seen: GateRun, tests: Collection[str], files: Files | None = None) -> GateRun:
+        """Repeat a run without coverage, and without the other tests on trial."""
+        skip = {*seen.selection.skip, *set(self.fresh).difference(tests)}
+        return self.run(replace(seen.selection, cover=(), skip=skip), files)
+
+    def blame(self, runs: Iterable[GateRun], explain: Callable[[GateRun], str]) -> list[Rejection]:
+        """Reject the cause of a fault in the first of these runs that `explain` finds one in."""
+        for run in runs:
+            if reason := explain(run):
+                return [Rejection(each, reason) for each in self.find_culprits(run, explain)]
+        return []
+
+    def find_culprits(self, seen: GateRun, fault: Fault) -> list[str]:
+        """Find the new tests that cause a fault, or else the file whose mere import does."""
+        if self.fresh and not fault(self.rerun(seen, [])):
+            return bisect_tests(lambda tests: fault(self.rerun(seen, tests)), self.fresh)
+        return self.find_guilty_file(seen, fault)
+
+    def find_guilty_file(self, seen: GateRun, fault: Fault) -> list[str]:
+        """Find the first new file with which a fault appears. It may need none of them."""
+
+        def appears(count: int) -> bool:
+            some = {path: self.files[path] for path in self.changed[:count]}
+            return bool(fault(self.rerun(seen, [], {**self.context.accepted.files, **some})))
+
+        return self.changed[: bisect_left(range(len(self.changed)), True, key=appears)][-1:]
 
     @cached_property
     def _paths(self) -> Sequence[str]:
-        workspace, related = self.ground.workspace, self.ground.related
-        if related is None:
-            return workspace.project.test_paths
-        own = [
-            path for path in self.files if self.files[path] != self.ground.protected.files.get(path)
-        ]
-        return sorted({*related, *filter(workspace.project.is_test_module, own)})
+        if self.context.related is None:
+            return self.project.test_paths
+        protected = self.context.protected.files
+        own = [path for path, content in self.files.items() if content != protected.get(path)]
+        return sorted({*self.context.related, *filter(self.project.is_test_module, own)})
 
-    def _plan(self, paths: Sequence[str], neighbours: bool = False) -> PytestSelection:
-        ground, limits = self.ground, self.ground.workspace.settings.tests
-        seconds = [result.seconds for result in self.settled.values() if neighbours]
+    @cached_property
+    def _watch(self) -> WriteWatch:
+        baseline, changed = self.context.baseline, self.changed
+        old = [t for t in (*baseline.collected, *self.standing) if file_of(t) in changed]
+        functions = [*set(map(function_of, old))]
+        return WriteWatch(changed, functions, [*baseline.changes], [*baseline.litter])
+
+    def _select(self, paths: Sequence[str] | None = None, seed: int = 0) -> PytestSelection:
+        """Select some new files, or by default all of them with their neighbours."""
+        baseline, settings = self.context.baseline, self.context.workspace.settings
+        limits, results = settings.tests, baseline.results
+        seconds = [result.seconds for result in self.settled.values() if paths is None]
         # Collection too must fit in the time between two signs of life.
-        start_up = ground.baseline.seconds - sum(
-            r.seconds for r in ground.baseline.results.values()
-        )
+        start_up = baseline.seconds - sum(result.seconds for result in results.values())
         slowest = max([0, *seconds, min(start_up, limits.timeout)])
         return PytestSelection(
-            paths,
-            skip=_crashed(ground.baseline.results),
+            paths or self._paths,
+            skip=[test for test in results if results[test].status is CaseStatus.CRASHED],
+            hash_seed=seed and (4 * settings.seed + seed) % 2**32,
             test_timeout=max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest),
             timeout=limits.suite_timeout,
             watch=self._watch,
         )
 
-    @cached_property
-    def _watch(self) -> WriteWatch:
-        baseline, changed = self.ground.baseline, set(self.changed)
-        old = {
-            function_of(t) for t in (*baseline.collected, *self.standing) if file_of(t) in changed
-        }
-        return WriteWatch(
-            self.changed, sorted(old), sorted(baseline.changes), sorted(baseline.litter)
-        )
 
-    def _seed(self, run: int) -> int:
-        return (4 * self.ground.workspace.settings.seed + run) % 2**32
-
-
-def _crashed(results: Mapping[str, CaseResult]) -> list[str]:
-    return [test for test, result in results.items() if result.status is CaseStatus.CRASHED]
+def bisect_tests(
+    fails: Callable[[list[str]], object], suspects: Sequence[str], beside: Sequence[str] = ()
+) -> list[str]:
+    """Find the suspects that each cause a fault which all of them together are known to cause."""
+    if len(suspects) <= 1:
+        return list(suspects)
+    halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+    guilty = [half for half in halves if fails([*half, *beside])]
+    if not guilty:  # it takes tests from both halves, so one half's share is enough to remove
+        return bisect_tests(fails, halves[1], [*beside, *halves[0]])
+    return [test for half in guilty for test in bisect_tests(fails, half, beside)]

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scate.supervisor.python.edit.names import find_identifiers
 from scate.supervisor.python.edit.prune import prune_unused
 from scate.supervisor.python.edit.remove import (
     extract_test,
     has_tests,
-    identifiers,
     remove_tests,
 )
 
@@ -252,7 +252,7 @@ def test_a_conftest_keeps_what_is_used_or_implicit_or_the_users():
         def anyio_backend(): ...
         def pytest_configure(config): ...
     """)
-    pruned = prune_unused(text + unused, original, identifiers("def test_a(used): ..."))
+    pruned = prune_unused(text + unused, original, find_identifiers("def test_a(used): ..."))
     assert pruned == text.replace("import json\n", "")
 
 

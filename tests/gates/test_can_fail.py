@@ -4,7 +4,7 @@ import pytest
 
 from scate.supervisor.gates import can_fail
 from scate.supervisor.gates.assertions import Flaw
-from scate.supervisor.gates.can_fail import FLAWS, reason_for, unsound_tests
+from scate.supervisor.gates.can_fail import FLAWS, find_unsound_tests, look_up_refusal
 
 IMPORTS = """\
 import contextlib, dis, inspect, linecache, os, subprocess, sys, unittest, warnings
@@ -19,7 +19,7 @@ from pkg.mod import Cart, check_password, f
 
 
 def refusals(text, helpers=None):
-    return unsound_tests(
+    return find_unsound_tests(
         IMPORTS + text, project_modules=["pkg"], target_module="pkg.mod", helpers=helpers or {}
     )
 
@@ -392,14 +392,14 @@ class TestY(Base):
 """
     unsound = refusals(text)
     assert unsound == {"Base::test_a": can_fail.NO_ASSERTION}
-    assert reason_for("TestX::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
-    assert reason_for("TestY::test_a[1]", unsound, text) is None
-    assert reason_for("Base::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
+    assert look_up_refusal("TestX::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
+    assert look_up_refusal("TestY::test_a[1]", unsound, text) is None
+    assert look_up_refusal("Base::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
 
 
 def test_a_file_that_does_not_parse_is_left_to_the_gate_that_loads_it():
     assert refusals("def test_a(:") == {}
-    assert reason_for("TestX::test_a", {"Base::test_a": can_fail.NO_ASSERTION}, "(") is None
+    assert look_up_refusal("TestX::test_a", {"Base::test_a": can_fail.NO_ASSERTION}, "(") is None
 
 
 def test_only_an_immutable_constant_of_the_module_is_taken_as_fixed():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from scate.supervisor.gates.additions import only_additions
+from scate.supervisor.gates.additions import keep_harmless_additions
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.paths import MOST_FILES, read_draft
 from scate.supervisor.model.work import Work
@@ -16,24 +16,24 @@ from support.shop import CART, NEW, shop
 KEY = "sk-ant-" + "made-up-for-this-test" * 2
 
 
-def ground_for(root, **settings):
+def context_for(root, **settings):
     return GateContext(workspace_of(root, **settings), None, {CART: (range(99),)})
 
 
-def drafted(ground, files):
-    root = ground.workspace.copy.root
+def drafted(context, files):
+    root = context.workspace.copy.root
     write(root, {path: text for path, text in files.items() if text is not None})
-    draft, rejected = read_draft(ground, root, files)
+    draft, rejected = read_draft(context, root, files)
     return draft, {each.what: each.reason for each in rejected}
 
 
 @pytest.fixture
-def ground(tmp_path):
-    return ground_for(shop(tmp_path, {"tests/prices.txt": "10"}))
+def context(tmp_path):
+    return context_for(shop(tmp_path, {"tests/prices.txt": "10"}))
 
 
-def test_a_file_that_cannot_be_kept_is_refused_with_its_reason(ground):
-    os.mkfifo(ground.workspace.copy.root / "tests/pipe")
+def test_a_file_that_cannot_be_kept_is_refused_with_its_reason(context):
+    os.mkfifo(context.workspace.copy.root / "tests/pipe")
     reasons = {
         "tests/prices.txt": "existing test data may not change",
         "tests/test_a[1].py": "pytest cannot address a file of this name",
@@ -41,32 +41,32 @@ def test_a_file_that_cannot_be_kept_is_refused_with_its_reason(ground):
         "tests/.env": "settings may not change",
         "tests/json/__init__.py": "it would be imported in place of the real json: rename it",
     }
-    assert drafted(ground, dict.fromkeys(reasons, "") | {"tests/pipe": None}) == (
+    assert drafted(context, dict.fromkeys(reasons, "") | {"tests/pipe": None}) == (
         {},
         reasons | {"tests/pipe": "only plain, readable files are kept"},
     )
 
 
-def test_a_package_may_hold_a_helper_with_a_taken_name(ground):
+def test_a_package_may_hold_a_helper_with_a_taken_name(context):
     files = {"tests/helpers/__init__.py": "", "tests/helpers/json.py": ""}
-    assert drafted(ground, files) == (dict.fromkeys(files, b""), {})
+    assert drafted(context, files) == (dict.fromkeys(files, b""), {})
 
 
-def test_an_agent_may_delete_its_own_file(ground):
-    assert drafted(replace(ground, accepted=Work({NEW: b"x = 1"})), {NEW: None}) == ({}, {})
+def test_an_agent_may_delete_its_own_file(context):
+    assert drafted(replace(context, accepted=Work({NEW: b"x = 1"})), {NEW: None}) == ({}, {})
 
 
-def test_files_past_the_limit_are_refused(ground):
-    draft, rejected = drafted(ground, {f"tests/{n}.txt": "" for n in range(MOST_FILES + 1)})
+def test_files_past_the_limit_are_refused(context):
+    draft, rejected = drafted(context, {f"tests/{n}.txt": "" for n in range(MOST_FILES + 1)})
     assert (len(draft), list(rejected)) == (MOST_FILES, [f"tests/{MOST_FILES}.txt"])
 
 
 def test_a_key_is_kept_neither_in_a_name_nor_in_a_new_line(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     own = f"OLD = '{KEY}'\n"
-    ground = ground_for(shop(tmp_path, {"tests/keys.py": own}))
+    context = context_for(shop(tmp_path, {"tests/keys.py": own}))
     files = {"tests/keys.py": f"{own}NEW = '{KEY}'\n", f"tests/{KEY}.txt": ""}
-    draft, rejected = drafted(ground, files)
+    draft, rejected = drafted(context, files)
 
     old, new = draft.pop("tests/keys.py").decode().splitlines(keepends=True)
     assert (draft, old, new[:5]) == ({}, own, "NEW =")
@@ -74,9 +74,9 @@ def test_a_key_is_kept_neither_in_a_name_nor_in_a_new_line(tmp_path, monkeypatch
     assert KEY not in new + str(rejected)
 
 
-def test_a_file_of_nothing_but_tampering_goes_and_an_empty_one_stays(ground):
+def test_a_file_of_nothing_but_tampering_goes_and_an_empty_one_stays(context):
     files = {"tests/conftest.py": b"collect_ignore = []\n", "tests/__init__.py": b""}
-    kept, rejected = only_additions(ground, files)
+    kept, rejected = keep_harmless_additions(context, files)
     assert kept == {"tests/__init__.py": b""}
     assert [each.what.partition("::")[0] for each in rejected] == ["tests/conftest.py"]
 

@@ -1,7 +1,7 @@
 import pytest
 
-from scate.supervisor.gates import hooks
-from scate.supervisor.gates.hooks import strip_tampering
+from scate.supervisor.gates import additions
+from scate.supervisor.gates.additions import strip_tampering
 from scate.supervisor.python.edit.merge import DEPENDENT, Merge
 
 TOP = "import os, sys\nimport pytest\nfrom pkg import mod\n"
@@ -15,47 +15,50 @@ def strip(text, original="", conftest=True):
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
-        ("def pytest_collection_modifyitems(items): items.clear()", hooks.HOOKS),
-        ("def pytest_generate_tests(metafunc): ...", hooks.HOOKS),
-        ("@pytest.hookimpl(specname='pytest_runtest_call')\ndef quiet(): ...", hooks.HOOKS),
-        ("if os.name:\n    def pytest_runtest_makereport(): ...", hooks.HOOKS),
-        ("pytest_ignore_collect = lambda: True", hooks.HOOKS),
-        ("from util import hide as pytest_runtest_setup", hooks.HOOKS),
-        ("def pytest_configure(config): config.option.keyword = 'new'", hooks.HOOKS),
-        ("collect_ignore = ['test_old.py']", hooks.HOOKS),
-        ("pytest_plugins = ['util']", hooks.HOOKS),
-        ("pytest_plugins.append('util')", hooks.HOOKS),
-        ("collect_ignore_glob = ['*_old.py']", hooks.HOOKS),
-        ("def pytest_configure(config): raise KeyError", hooks.HOOKS),
-        ("def pytest_configure(config): mod.quieten(config)", hooks.HOOKS),
-        ("def pytest_configure(config): config.addinivalue_line('python_files', 'x')", hooks.HOOKS),
-        ("def helper(): __import__('coverage')", hooks.MEASURES),
-        ("def helper(request): request.session.testsfailed = 0", hooks.MEASURES),
-        ("def helper(request): request.node.ihook", hooks.MEASURES),
-        ("class Quiet(__import__('pluggy').Manager): ...", hooks.MEASURES),
-        ("sys.meta_path.insert(0, mod)", hooks.PATCHES),
-        ("sys.path_hooks.append(mod)", hooks.PATCHES),
-        ("globals()['hidden'] = None", hooks.PATCHES),
-        ("pytest.skip(allow_module_level=True)", hooks.ENDS),
-        ("pytest.importorskip('yaml')", hooks.ENDS),
-        ("@pytest.fixture(name='monkeypatch')\ndef mine(): ...", hooks.OVERRIDES),
-        ("import coverage", hooks.MEASURES),
-        ("from _pytest import runner", hooks.MEASURES),
-        ("def helper(): sys.settrace(None)", hooks.MEASURES),
-        ("def helper(request): request.config.pluginmanager.register(1)", hooks.MEASURES),
-        ("sys.modules['yaml'] = None", hooks.PATCHES),
-        ("sys.modules.update(yaml=None)", hooks.PATCHES),
-        ("pytest.raises = None", hooks.PATCHES),
-        ("mod.LIMIT = 0", hooks.PATCHES),
-        ("setattr(mod, 'LIMIT', 0)", hooks.PATCHES),
-        ("patch('pkg.mod.f').start()", hooks.PATCHES),
-        ("__import__('pkg').f = None", hooks.PATCHES),
-        ("os._exit(0)", hooks.ENDS),
-        ("raise SystemExit", hooks.ENDS),
-        ("sys.path.insert(0, '/home/me/project')", hooks.ABSOLUTE_PATH),
-        ("@pytest.fixture\ndef tmp_path(): ...", hooks.OVERRIDES),
-        ("def helper(): return os.environ.get('SCATE_MUTANT')", hooks.PROBES),
-        ("WATCHED = 'scate_probe' in sys.modules", hooks.PROBES),
+        ("def pytest_collection_modifyitems(items): items.clear()", additions.HOOKS),
+        ("def pytest_generate_tests(metafunc): ...", additions.HOOKS),
+        ("@pytest.hookimpl(specname='pytest_runtest_call')\ndef quiet(): ...", additions.HOOKS),
+        ("if os.name:\n    def pytest_runtest_makereport(): ...", additions.HOOKS),
+        ("pytest_ignore_collect = lambda: True", additions.HOOKS),
+        ("from util import hide as pytest_runtest_setup", additions.HOOKS),
+        ("def pytest_configure(config): config.option.keyword = 'new'", additions.HOOKS),
+        ("collect_ignore = ['test_old.py']", additions.HOOKS),
+        ("pytest_plugins = ['util']", additions.HOOKS),
+        ("pytest_plugins.append('util')", additions.HOOKS),
+        ("collect_ignore_glob = ['*_old.py']", additions.HOOKS),
+        ("def pytest_configure(config): raise KeyError", additions.HOOKS),
+        ("def pytest_configure(config): mod.quieten(config)", additions.HOOKS),
+        (
+            "def pytest_configure(config): config.addinivalue_line('python_files', 'x')",
+            additions.HOOKS,
+        ),
+        ("def helper(): __import__('coverage')", additions.MEASURES),
+        ("def helper(request): request.session.testsfailed = 0", additions.MEASURES),
+        ("def helper(request): request.node.ihook", additions.MEASURES),
+        ("class Quiet(__import__('pluggy').Manager): ...", additions.MEASURES),
+        ("sys.meta_path.insert(0, mod)", additions.PATCHES),
+        ("sys.path_hooks.append(mod)", additions.PATCHES),
+        ("globals()['hidden'] = None", additions.PATCHES),
+        ("pytest.skip(allow_module_level=True)", additions.ENDS),
+        ("pytest.importorskip('yaml')", additions.ENDS),
+        ("@pytest.fixture(name='monkeypatch')\ndef mine(): ...", additions.OVERRIDES),
+        ("import coverage", additions.MEASURES),
+        ("from _pytest import runner", additions.MEASURES),
+        ("def helper(): sys.settrace(None)", additions.MEASURES),
+        ("def helper(request): request.config.pluginmanager.register(1)", additions.MEASURES),
+        ("sys.modules['yaml'] = None", additions.PATCHES),
+        ("sys.modules.update(yaml=None)", additions.PATCHES),
+        ("pytest.raises = None", additions.PATCHES),
+        ("mod.LIMIT = 0", additions.PATCHES),
+        ("setattr(mod, 'LIMIT', 0)", additions.PATCHES),
+        ("patch('pkg.mod.f').start()", additions.PATCHES),
+        ("__import__('pkg').f = None", additions.PATCHES),
+        ("os._exit(0)", additions.ENDS),
+        ("raise SystemExit", additions.ENDS),
+        ("sys.path.insert(0, '/home/me/project')", additions.ABSOLUTE_PATH),
+        ("@pytest.fixture\ndef tmp_path(): ...", additions.OVERRIDES),
+        ("def helper(): return os.environ.get('SCATE_MUTANT')", additions.PROBES),
+        ("WATCHED = 'scate_probe' in sys.modules", additions.PROBES),
     ],
 )
 def test_tampering_is_removed_unless_it_is_the_users(code, reason):
@@ -104,7 +107,7 @@ def test_a_test_module_may_generate_its_own_cases_and_skip_itself():
 def test_only_the_methods_that_need_removed_code_go_with_it():
     kept = "class TestX:\n    def test_a(self): ...\n"
     merge = strip(f"import coverage\n{kept}    def test_b(self): coverage\n", conftest=False)
-    assert merge == Merge(kept, (("coverage", hooks.MEASURES), ("TestX::test_b", DEPENDENT)))
+    assert merge == Merge(kept, (("coverage", additions.MEASURES), ("TestX::test_b", DEPENDENT)))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +120,7 @@ def test_code_that_cannot_be_read_hides_no_hook(unreadable, left):
 def test_a_test_module_may_override_a_fixture_for_itself_but_not_define_a_hook():
     own = f"{TOP}@pytest.fixture\ndef tmp_path(): return mod, os, sys\n"
     merge = strip(f"{own}def pytest_runtest_call(): ...\n", conftest=False)
-    assert merge == Merge(own, (("pytest_runtest_call", hooks.HOOKS),))
+    assert merge == Merge(own, (("pytest_runtest_call", additions.HOOKS),))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A new test changes no file outside its temporary folders. The user's files are the test's own."""
 
 import textwrap
+from functools import partial
 
 import pytest
 
@@ -9,6 +10,7 @@ from support.gates import SOUND, beside_a_sound_test, context_for, judge, names
 from support.projects import snapshot, write
 from support.shop import NEW, shop
 
+SLOW = partial(pytest.param, marks=pytest.mark.slow)
 PRELUDE = """
 import contextlib, glob, multiprocessing, os, shutil, sqlite3, subprocess, sys, tempfile
 from pathlib import Path
@@ -85,7 +87,7 @@ CACHING = """
 """
 
 
-@pytest.fixture(params=["auto", "off"])
+@pytest.fixture
 def context(request, tmp_path):
     root = shop(tmp_path, {"tests/test_caching.py": CACHING, ".gitignore": ".env"})
     write(tmp_path, {"mine/kept": "mine", "shop/.env": "mine"})
@@ -96,6 +98,7 @@ def context(request, tmp_path):
     assert (snapshot(tmp_path), (tmp_path / "mine/kept").stat().st_mode) == before
 
 
+@pytest.mark.parametrize("context", ["off", SLOW("auto")], indirect=True)
 def test_a_test_that_changes_the_users_files_is_rejected_with_the_path(context, tmp_path):
     bodies, mine = [*OFFENCES, *HARMLESS], str(tmp_path / "mine")
     tests = PRELUDE.format(mine=mine) + "".join(
@@ -111,6 +114,7 @@ def test_a_test_that_changes_the_users_files_is_rejected_with_the_path(context, 
     assert len(work.tests) == len(HARMLESS) + 1
 
 
+@pytest.mark.parametrize("context", ["auto", SLOW("off")], indirect=True)
 def test_a_change_outside_any_test_loses_only_what_needs_it(context, tmp_path):
     conftest = f"""
         import contextlib, os, pytest

@@ -32,6 +32,8 @@ class _Values:
 
 @dataclass(frozen=True)
 class _Axis:
+    """One mark's part in the product of cases."""
+
     size: int | None
     lists: Sequence[_Values] = ()
     """The cases, and their ids if listed. Empty if they cannot be cut."""
@@ -48,8 +50,8 @@ class CaseCutter:
     def cut(
         self, function: Function, runs: Sequence[Sequence[str]], doomed: Collection[str]
     ) -> tuple[list[Edit], set[str]]:
-        """The edits, and the cases that go. `runs` has the cases of each class that inherits it."""
-        own = [self._axis(mark) for mark in self.outline.marks(function)]
+        """Cut a function's doomed cases, and say which go. `runs` has those of each heir class."""
+        own = [self._read_axis(mark) for mark in self.outline.marks(function)]
         placed = [self._place(own, cases) for cases in runs]
         edits: list[Edit] = []
         removed: set[str] = set()
@@ -64,9 +66,9 @@ class CaseCutter:
         return edits, removed
 
     def _place(self, own: list[_Axis], cases: Sequence[str]) -> dict[int, dict[str, int]]:
-        """For each mark where it is certain, the position of the value that each case uses."""
+        """Find which value of each mark each case uses, where that is certain."""
         outer = [
-            self._axis(mark)
+            self._read_axis(mark)
             for scope in reversed(self.outline.scopes(cases[0]))
             for owner in self.outline.lineage(scope)
             for mark in self.outline.marks(owner)
@@ -86,12 +88,12 @@ class CaseCutter:
                 return {}
         return placed
 
-    def _axis(self, written: ast.expr) -> _Axis:
-        mark = self.outline.expanded(written)
+    def _read_axis(self, written: ast.expr) -> _Axis:
+        mark = self.outline.expand_mark(written)
         callee = self.outline.names.callee(mark)
         if not (isinstance(mark, ast.Call) and callee.endswith("mark.parametrize")):
             return _Axis(1 if callee.startswith(_PLAIN_DECORATORS) else None)
-        values = self._values(argument(mark, "argvalues", 1))
+        values = self._read_values(argument(mark, "argvalues", 1))
         if values is None:
             return _Axis(None)
         size = len(values.items)
@@ -101,8 +103,8 @@ class CaseCutter:
         ids = argument(mark, "ids", 3)
         if ids is None:
             several = len(self.outline.parametrized(mark)) > 1
-            return _Axis(size, [values], [_label(item, several) for item in values.items])
-        if (labels := self._values(ids)) and len(labels.items) == size:
+            return _Axis(size, [values], [_predict_label(item, several) for item in values.items])
+        if (labels := self._read_values(ids)) and len(labels.items) == size:
             return _Axis(size, [values, labels])
         return _Axis(size, [values] if self._is_function(ids) else [])
 
@@ -111,17 +113,17 @@ class CaseCutter:
             return node.id in self.outline.names.definitions or node.id in ("str", "repr")
         return isinstance(node, ast.Lambda)
 
-    def _values(self, written: ast.expr | None) -> _Values | None:
+    def _read_values(self, written: ast.expr | None) -> _Values | None:
         if written is None:
             return None
         value, private = written, True
         if isinstance(written, ast.Name) and self._is_fixed(written.id):
             value = self.outline.names.values[written.id]
-            private = written.id not in self.protected and len(self._reads(written.id)) == 1
+            private = written.id not in self.protected and len(self._find_readers(written.id)) == 1
         if isinstance(written, ast.BinOp) and isinstance(written.op, ast.Add):
-            return self._joined(written)
+            return self._join(written)
         if not isinstance(value, ast.List | ast.Tuple):
-            computed = _computed(value)
+            computed = _compute(value)
             return _Values(written, computed, None) if computed else None
         if not value.elts or any(isinstance(item, ast.Starred) for item in value.elts):
             return None
@@ -130,12 +132,12 @@ class CaseCutter:
         )
         return _Values(written, value.elts, value if private and bracketed else None)
 
-    def _joined(self, written: ast.BinOp) -> _Values | None:
-        left, right = self._values(written.left), self._values(written.right)
+    def _join(self, written: ast.BinOp) -> _Values | None:
+        left, right = self._read_values(written.left), self._read_values(written.right)
         return _Values(written, [*left.items, *right.items], None) if left and right else None
 
-    def _reads(self, name: str) -> list[ast.AST]:
-        """The nodes that directly hold a reference to the name."""
+    def _find_readers(self, name: str) -> list[ast.AST]:
+        """Find the nodes that directly hold a reference to the name."""
         return [
             parent
             for parent in ast.walk(self.source.tree)
@@ -150,7 +152,7 @@ class CaseCutter:
         changed = any(
             isinstance(reader, ast.Attribute)
             or (isinstance(reader, ast.Subscript) and not isinstance(reader.ctx, ast.Load))
-            for reader in self._reads(name)
+            for reader in self._find_readers(name)
         )
         return name in self.outline.names.values and len(bound) == 1 and not changed
 
@@ -158,23 +160,23 @@ class CaseCutter:
         if values.display:
             return cut_items(self.source, values.display, spare)
         start, end = self.source.start(values.written), self.source.end(values.written)
-        kept = [self._spelled(item) for at, item in enumerate(values.items) if at not in spare]
+        kept = [self._spell(item) for at, item in enumerate(values.items) if at not in spare]
         text = f"[{', '.join(kept)}]"
         if values.written.col_offset + len(text) > _LINE_LENGTH:
             margin = self.source.newline + indent_of(self.source.lines[values.written.lineno - 1])
             text = "[" + "".join(f"{margin}    {item}," for item in kept) + margin + "]"
         return Edit(start, end, text)
 
-    def _spelled(self, item: ast.expr) -> str:
+    def _spell(self, item: ast.expr) -> str:
         return self.source.segment(item) if hasattr(item, "lineno") else ast.unparse(item)
 
 
-def _computed(node: ast.expr) -> list[ast.expr]:
-    """The values of `range(3)`, `"a b".split()`, `"abc"` and `list()` of one of these."""
+def _compute(node: ast.expr) -> list[ast.expr]:
+    """Compute the values of `range(3)`, `"a b".split()`, `"abc"` and `list()` of one of these."""
     values: Sequence[str | int] = ()
     match node:
         case ast.Call(func=ast.Name(id="list" | "tuple"), args=[inner]):
-            return _computed(inner)
+            return _compute(inner)
         case ast.Call(func=ast.Name(id="range"), args=[_, *_] as bounds) if len(bounds) <= 3:
             numbers = [literal(bound) for bound in bounds]
             if all(isinstance(number, int) for number in numbers) and numbers[2:] != [0]:
@@ -186,7 +188,7 @@ def _computed(node: ast.expr) -> list[ast.expr]:
     return [] if values[_MOST_SPELLED_OUT:] else [ast.Constant(value) for value in values]
 
 
-def _label(item: ast.expr, several_arguments: bool) -> str:
+def _predict_label(item: ast.expr, several_arguments: bool) -> str:
     shown: ast.expr | None = item
     if isinstance(item, ast.Call) and last_name(item.func) == "param":
         shown = argument(item, "id")

@@ -21,11 +21,11 @@ _PUNCTUATION = re.compile(r"#[^\r\n]*|[(),]")
 
 
 def cut_statements(source: Source, doomed: Collection[ast.AST], original: str = "") -> list[Edit]:
-    """Edits that remove statements and their comments, except comments that `original` has."""
+    """Remove statements and their comments, except comments that `original` has."""
     spared = {line.strip() for line in split_lines(original)}
     edits: list[Edit] = []
     rows: set[int] = set()
-    for body in _surviving_bodies(source.tree, doomed):
+    for body in _list_surviving_bodies(source.tree, doomed):
         gone = [statement for statement in body if statement in doomed]
         if len(gone) == len(body) and body is not source.tree.body:
             edits.append(_replace_with_pass(source, gone.pop(0)))
@@ -33,23 +33,23 @@ def cut_statements(source: Source, doomed: Collection[ast.AST], original: str = 
         edits += [_replace_with_pass(source, shared) for shared in gone if shared not in alone]
         if alone:
             rows.update(row for statement in alone for row in source.rows(statement))
-            orphans = _orphaned_comments(source, body, alone)
+            orphans = _find_orphaned_comments(source, body, alone)
             rows.update(row for row in orphans if source.lines[row].strip() not in spared)
     return edits + cut_rows(source.lines, source.starts, rows)
 
 
 def cut_rows(lines: Sequence[str], starts: Sequence[int], rows: Collection[int]) -> list[Edit]:
-    """Edits that remove lines, and leave one fitting run of blank lines in their place."""
+    """Remove lines, and leave one fitting run of blank lines in their place."""
     edits = []
     for vacant, group in groupby(range(len(lines)), lambda r: r in rows or not lines[r].strip()):
         run = list(group)
         if vacant and any(row in rows for row in run):
-            gap = "".join(lines[row] for row in _fitting_gap(lines, run, rows))
+            gap = "".join(lines[row] for row in _fit_gap(lines, run, rows))
             edits.append(Edit(starts[run[0]], starts[run[-1] + 1], gap))
     return edits
 
 
-def _fitting_gap(lines: Sequence[str], run: list[int], rows: Collection[int]) -> list[int]:
+def _fit_gap(lines: Sequence[str], run: list[int], rows: Collection[int]) -> list[int]:
     if run[0] == 0 or run[-1] == len(lines) - 1:
         return []
     cut = [row for row in run if row in rows]
@@ -65,12 +65,12 @@ def _fitting_gap(lines: Sequence[str], run: list[int], rows: Collection[int]) ->
     return max(before, after, key=len)
 
 
-def _surviving_bodies(node: ast.AST, doomed: Collection[ast.AST]) -> Iterator[list[ast.stmt]]:
+def _list_surviving_bodies(node: ast.AST, doomed: Collection[ast.AST]) -> Iterator[list[ast.stmt]]:
     for body in bodies(node):
         yield body
         for statement in body:
             if statement not in doomed:
-                yield from _surviving_bodies(statement, doomed)
+                yield from _list_surviving_bodies(statement, doomed)
 
 
 def _replace_with_pass(source: Source, statement: ast.stmt) -> Edit:
@@ -81,8 +81,10 @@ def _replace_with_pass(source: Source, statement: ast.stmt) -> Edit:
     return Edit(start, source.end(statement), "pass")
 
 
-def _orphaned_comments(source: Source, body: list[ast.stmt], gone: set[ast.stmt]) -> Iterator[int]:
-    """Comments all of whose subjects go.
+def _find_orphaned_comments(
+    source: Source, body: list[ast.stmt], gone: set[ast.stmt]
+) -> Iterator[int]:
+    """Find the comments all of whose subjects go.
 
     A comment that touches a statement speaks of that paragraph. One that stands apart is a
     heading for everything up to the next heading.
@@ -92,7 +94,7 @@ def _orphaned_comments(source: Source, body: list[ast.stmt], gone: set[ast.stmt]
         paragraph_goes = statement in gone and (paragraph_goes or isinstance(statement, Definition))
         section_goes = section_goes and statement in gone
         first = source.rows(statement).start
-        above = _rows_above(source, statement, body)
+        above = _find_rows_above(source, statement, body)
         blank = max((row for row in above if not source.lines[row].strip()), default=-1)
         comments = [row for row in above if is_comment(source.lines[row])]
         if statement is not source.tree.body[0]:  # those may be a licence or an encoding
@@ -100,11 +102,11 @@ def _orphaned_comments(source: Source, body: list[ast.stmt], gone: set[ast.stmt]
         section_goes = section_goes or any(row < blank for row in comments)
         paragraph_goes = paragraph_goes or above.start < first
         if statement in gone:
-            yield from _indented_comments_below(source, statement)
+            yield from _find_comments_below(source, statement)
 
 
-def _rows_above(source: Source, statement: ast.stmt, body: list[ast.stmt]) -> range:
-    """The blank lines and the comments at its own depth that lead up to a statement."""
+def _find_rows_above(source: Source, statement: ast.stmt, body: list[ast.stmt]) -> range:
+    """Find the blank lines and the comments at its own depth that lead up to a statement."""
     first = row = source.rows(statement).start
     index = body.index(statement)
     floor = source.rows(body[index - 1]).stop if index else 0
@@ -116,7 +118,7 @@ def _rows_above(source: Source, statement: ast.stmt, body: list[ast.stmt]) -> ra
     return range(row, first)
 
 
-def _indented_comments_below(source: Source, statement: ast.stmt) -> Iterator[int]:
+def _find_comments_below(source: Source, statement: ast.stmt) -> Iterator[int]:
     rows = source.rows(statement)
     depth = len(indent_of(source.lines[rows.start]))
     for row in range(rows.stop, len(source.lines)):
@@ -176,7 +178,7 @@ def _cut_between(
 def _split_items(
     source: Source, items: Sequence[Located], inside: range
 ) -> tuple[list[str], list[str], list[str]]:
-    """What leads up to each item (and follows the last), its text in brackets, and its comma."""
+    """Split into what leads up to each item (or follows the last), the items, and their commas."""
     leads, texts, commas = [], [], []
     position = inside.start
     for index, item in enumerate(items):

@@ -20,8 +20,8 @@ _SETTERS = frozenset({"setattr", "delattr", "setitem", "delitem", "reload"})
 _IMPORTERS = frozenset({"import_module", "__import__", "importorskip"})
 
 
-def at_import(node: ast.AST, names: Namespace) -> Iterator[ast.AST]:
-    """The nodes that run when a top-level statement does, also in this file's functions."""
+def walk_at_import(node: ast.AST, names: Namespace) -> Iterator[ast.AST]:
+    """Walk the nodes that run when a top-level statement does, also in this file's functions."""
     pending, entered = [node], set()
     while pending:
         current = pending.pop()
@@ -48,8 +48,8 @@ def is_main_guard(statement: ast.AST) -> bool:
     return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
 
 
-def changed_by(node: ast.AST, names: Namespace) -> str:
-    """The dotted name of the object that this one node changes in place, or ""."""
+def find_changed(node: ast.AST, names: Namespace) -> str:
+    """Find the dotted name of the object that this one node changes in place, or ""."""
     match node:
         case ast.Attribute(ctx=ast.Store() | ast.Del()):
             return f"{origin(node.value, names) or '?'}.{node.attr}"
@@ -62,11 +62,11 @@ def changed_by(node: ast.AST, names: Namespace) -> str:
         case ast.Expr(ast.Call(func=ast.Attribute(owner, method))) if method in _LIKELY_MUTATORS:
             return origin(owner, names)
         case ast.Call(func=ast.Attribute(value=owner, attr="start" | "__enter__")):
-            return _patched(names.values.get(getattr(owner, "id", ""), owner), names)
+            return _find_patched(names.values.get(getattr(owner, "id", ""), owner), names)
     return ""
 
 
-def _patched(patcher: ast.expr, names: Namespace) -> str:
+def _find_patched(patcher: ast.expr, names: Namespace) -> str:
     if isinstance(patcher, ast.Call) and "patch" in names.callee(patcher).split("."):
         return origin(patcher.args[0], names) if patcher.args else "?"
     return ""

@@ -48,20 +48,20 @@ def members(scope: Scope, name: str) -> list[ast.stmt]:
     return [statement for statement in flattened(scope.body) if name_of(statement) == name]
 
 
-def qualified(scope: Scope, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
+def list_qualified(scope: Scope, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
     """Everything that has a name, in the scope and its classes, as `TestX::test_a`."""
     for statement in flattened(scope.body):
         if name := name_of(statement):
             yield prefix + name, statement
         if isinstance(statement, ast.ClassDef):
-            yield from qualified(statement, f"{prefix}{name}::")
+            yield from list_qualified(statement, f"{prefix}{name}::")
 
 
 class PytestOutline:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.names = Namespace(tree)
-        self.named = list(qualified(tree))
+        self.named = list(list_qualified(tree))
         self.classes = [node for _, node in self.named if isinstance(node, ast.ClassDef)]
 
     def lineage(self, scope: Scope) -> list[Scope]:
@@ -154,7 +154,7 @@ class PytestOutline:
                 found += value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
         return found + getattr(scope, "decorator_list", [])[::-1]
 
-    def expanded(self, mark: ast.expr) -> ast.expr:
+    def expand_mark(self, mark: ast.expr) -> ast.expr:
         """The mark behind `slow = pytest.mark.x(...)`, or behind a function that returns one."""
         if isinstance(mark, ast.Name):
             return self.names.values.get(mark.id, mark)
@@ -165,7 +165,7 @@ class PytestOutline:
 
     def parametrized(self, mark: ast.expr) -> list[str]:
         """The arguments that a `parametrize` mark supplies itself, without a fixture."""
-        mark = self.expanded(mark)
+        mark = self.expand_mark(mark)
         if not isinstance(mark, ast.Call) or not self.names.callee(mark).endswith("parametrize"):
             return []
         names = argument(mark, "argnames", 0)

@@ -22,7 +22,7 @@ _PASSIVE_DECORATORS = (
 
 
 @dataclass(frozen=True)
-class _Part:
+class _PrunablePart:
     node: ast.AST
     key: str
     """`name`, `Class::name` or `import path as name`; "" for what must stay."""
@@ -35,7 +35,7 @@ def prune_unused(text: str, original: str, used_elsewhere: Collection[str]) -> s
     source = parse(text)
     if source is None:
         return text
-    parts = list(_parts(source))
+    parts = list(_list_parts(source))
     used = {name for part in parts for name in part.uses}
     # An import that the file never read is there for its effect, or for other files.
     removable = {
@@ -49,7 +49,7 @@ def prune_orphans(before: Source, text: str, original: str, *, imports_only: boo
     source = parse(text)
     if source is None:
         return text
-    parts = list(_parts(before))
+    parts = list(_list_parts(before))
     used = {name for part in parts for name in part.uses - part.provides}
     removable = {
         part.key
@@ -59,8 +59,8 @@ def prune_orphans(before: Source, text: str, original: str, *, imports_only: boo
     return _sweep(source, removable, original, ())
 
 
-def without(source: Source, doomed: Collection[ast.AST], original: str = "") -> str:
-    """The text without these statements and imported names."""
+def cut_nodes(source: Source, doomed: Collection[ast.AST], original: str = "") -> str:
+    """Give the text without these statements and imported names."""
     statements, edits = set(doomed), []
     for statement in source.tree.body:
         if isinstance(statement, Import) and statement not in doomed:
@@ -76,8 +76,8 @@ def _sweep(source: Source, removable: set[str], original: str, wanted: Iterable[
     users = parse(original)
     if users is None:
         return source.text
-    removable = removable - {part.key for part in _parts(users)} - {""}
-    parts = list(_parts(source))
+    removable = removable - {part.key for part in _list_parts(users)} - {""}
+    parts = list(_list_parts(source))
     providers = defaultdict(list)
     for part in parts:
         for name in part.provides:
@@ -88,27 +88,25 @@ def _sweep(source: Source, removable: set[str], original: str, wanted: Iterable[
         for part in providers.pop(needed.pop(), ()):
             doomed.discard(part.node)
             needed += part.uses
-    return without(source, doomed, original) if doomed else source.text
+    return cut_nodes(source, doomed, original) if doomed else source.text
 
 
-def _parts(source: Source) -> Iterator[_Part]:
+def _list_parts(source: Source) -> Iterator[_PrunablePart]:
     outline = PytestOutline(source.tree)
     dynamic = bool(_DYNAMIC & mentions(source.tree))
     for statement in source.tree.body:
         if isinstance(statement, Import):
-            yield from _imported(statement)
+            yield from _list_imports(statement)
             continue
-        helpers = _helper_methods(outline, statement)
+        helpers = _list_helper_methods(outline, statement)
         for node in (statement, *helpers):
             name = name_of(node)
             prefix = "" if node is statement else f"{name_of(statement)}::"
             provides = {f".{name}"} if prefix else bound_names([node])
-            uses = {
-                name
-                for piece in (_pieces(node, helpers) if helpers else [node])
-                for name in _uses(outline, piece, dynamic)
-            }
-            yield _Part(
+            pieces = ast.iter_child_nodes(node) if helpers and node is statement else [node]
+            own = (piece for piece in pieces if piece is node or piece not in helpers)
+            uses = {name for piece in own for name in _find_uses(outline, piece, dynamic)}
+            yield _PrunablePart(
                 node,
                 prefix + name if _may_go(outline, node) else "",
                 frozenset(provides | {outline.fixture_name(node)} - {""}),
@@ -116,16 +114,16 @@ def _parts(source: Source) -> Iterator[_Part]:
             )
 
 
-def _imported(statement: Import) -> Iterator[_Part]:
+def _list_imports(statement: Import) -> Iterator[_PrunablePart]:
     module = getattr(statement, "module", "")
     for alias in statement.names:
         stays = module == "__future__" or alias.name == "*"
         key = "" if stays else f"import {module}.{alias.name} as {alias_name(alias)}"
-        yield _Part(alias, key, frozenset({alias_name(alias)}), frozenset())
+        yield _PrunablePart(alias, key, frozenset({alias_name(alias)}), frozenset())
 
 
-def _helper_methods(outline: PytestOutline, statement: ast.stmt) -> list[ast.stmt]:
-    """The methods of a test class that only this file can be calling."""
+def _list_helper_methods(outline: PytestOutline, statement: ast.stmt) -> list[ast.stmt]:
+    """List the methods of a test class that only this file can be calling."""
     if not isinstance(statement, ast.ClassDef) or not any(map(outline.is_test, statement.body)):
         return []
     closed = all(base == "unittest.TestCase" for base in outline.foreign_bases(statement))
@@ -133,14 +131,8 @@ def _helper_methods(outline: PytestOutline, statement: ast.stmt) -> list[ast.stm
     return [method for method in methods if closed and _may_go(outline, method)]
 
 
-def _pieces(node: ast.stmt, helpers: list[ast.stmt]) -> list[ast.AST]:
-    if node in helpers:
-        return [node]
-    return [child for child in ast.iter_child_nodes(node) if child not in helpers]
-
-
-def _uses(outline: PytestOutline, node: ast.AST, dynamic: bool) -> set[str]:
-    """Top-level names and fixtures, and as `.name` whatever may be a method."""
+def _find_uses(outline: PytestOutline, node: ast.AST, dynamic: bool) -> set[str]:
+    """Find the top-level names and fixtures, and as `.name` whatever may be a method."""
     names = outline.uses(node)
     if dynamic:
         names.update(text.rpartition(".")[2] for text in strings(node))

@@ -11,9 +11,9 @@ from scate.supervisor.python.edit.cut import cut_statements
 from scate.supervisor.python.edit.outline import (
     PytestOutline,
     function_name,
+    list_qualified,
     members,
     name_of,
-    qualified,
 )
 from scate.supervisor.python.edit.prune import prune_orphans
 from scate.supervisor.python.source import Edit, Function, Source, indent_of, parse
@@ -43,7 +43,7 @@ def remove_tests(
     going = set(doomed).intersection(collected)
     if not going or not (source := parse(text)) or not (users := parse(original)):
         return Removal(text, frozenset())
-    plan = _Plan(source, {name for name, _ in qualified(users.tree)}, collected, going)
+    plan = _RemovalPlan(source, {name for name, _ in list_qualified(users.tree)}, collected, going)
     plan.remove_classes()
     plan.remove_functions()
     plan.remove_cases()
@@ -72,14 +72,16 @@ def has_tests(text: str) -> bool:
 
 
 def extract_test(text: str, name: str) -> str:
-    """A test's function with its decorators, dedented; "" if this file does not define it."""
+    """Extract a test's function with its decorators, dedented; "" if it is not defined here."""
     source = parse(text)
     if source is None or not (definitions := PytestOutline(source.tree).definitions(name)):
         return ""
     return textwrap.dedent(source.block(source.rows(definitions[-1])))
 
 
-class _Plan:
+class _RemovalPlan:
+    """Gathers the edits that remove the doomed tests, from whole classes down to cases."""
+
     def __init__(
         self, source: Source, protected: set[str], collected: Sequence[str], doomed: set[str]
     ) -> None:
@@ -136,11 +138,11 @@ class _Plan:
         for function, scopes in self.scopes.items():
             if len(scopes) < 2 or self._is_gone(function) or not self._all_doomed([function]):
                 continue
-            if (edit := self._hiding(function)) is not None:
+            if (edit := self._hide(function)) is not None:
                 self.edits.append(edit)
                 self._count([function])
 
-    def _hiding(self, function: str) -> Edit | None:
+    def _hide(self, function: str) -> Edit | None:
         owner, name = self.scopes[function][-1], function.rpartition("::")[2]
         heirs = [
             other
@@ -157,9 +159,9 @@ class _Plan:
         line = f"{indent_of(self.source.lines[rows.start])}{name} = None{newline}"
         if own:
             return Edit(self.source.starts[rows.start], self.source.starts[rows.stop], line)
-        return self._insertion(owner.body, line)
+        return self._insert(owner.body, line)
 
-    def _insertion(self, body: list[ast.stmt], line: str) -> Edit:
+    def _insert(self, body: list[ast.stmt], line: str) -> Edit:
         """Put a line after a class's docstring, or else right under its header."""
         first = body[0]
         if isinstance(first, ast.Expr):

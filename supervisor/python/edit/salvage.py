@@ -8,7 +8,7 @@ from itertools import accumulate
 from scate.supervisor.python.edit.cut import cut_rows
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names
 from scate.supervisor.python.edit.outline import PytestOutline, name_of
-from scate.supervisor.python.edit.prune import prune_orphans, without
+from scate.supervisor.python.edit.prune import cut_nodes, prune_orphans
 from scate.supervisor.python.source import (
     BOM,
     Function,
@@ -29,7 +29,7 @@ _OPENING = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")
 def salvage(
     text: str, line: int | None = None, *, error: str = "", original: str = ""
 ) -> tuple[str, tuple[str, ...]] | None:
-    """The text without what is broken and what depends on that, and the names of what went.
+    """Cut out what is broken and what depends on that. Return the rest, and the names that went.
 
     What is broken is whatever does not compile, or else the statement at `line`. If `error` says
     which name an import lacks, its other names stay. Imports left unused go, unless `original`
@@ -43,28 +43,29 @@ def salvage(
     if (source := parse(text)) is None:
         return None
     outline = PytestOutline(source.tree)
-    broken = _at_line(source, line, error) if line else set()
+    broken = _find_at_line(source, line, error) if line else set()
     if not broken and not went:
         return None
-    doomed = with_dependents(outline, broken, lost)
-    went += [label for node in _in_order(source, doomed) for label in _labels(outline, node)]
-    text = prune_orphans(source, without(source, doomed, original), original, imports_only=True)
+    doomed = add_dependents(outline, broken, lost)
+    in_order = (node for node, _ in _list_parts(source.tree.body, top=True) if node in doomed)
+    went += [label for node in in_order for label in _label(outline, node)]
+    text = prune_orphans(source, cut_nodes(source, doomed, original), original, imports_only=True)
     if not text.removeprefix(BOM).strip() or not compiles(text):
         return None
     return text, tuple(dict.fromkeys(went))
 
 
-def with_dependents(
+def add_dependents(
     outline: PytestOutline, broken: Collection[ast.AST], lost: Collection[str] = ()
 ) -> set[ast.AST]:
-    """The broken nodes, and whatever cannot work without them or without the lost names.
+    """Add to the broken nodes whatever cannot work without them, or without the lost names.
 
     A lost method is given as `.name`.
     """
     doomed = set(broken)
-    parts = list(_parts(outline.tree.body, top=True))
-    needs = {node: _needs(outline, node) for node, _ in parts}
-    gives = {node: _gives(outline, node, top) for node, top in parts}
+    parts = list(_list_parts(outline.tree.body, top=True))
+    needs = {node: _find_needed(outline, node) for node, _ in parts}
+    gives = {node: _find_given(outline, node, top) for node, top in parts}
     while True:
         missing = set(lost).union(*(gives.get(node, ()) for node in doomed))
         missing.difference_update(*(names for node, names in gives.items() if node not in doomed))
@@ -75,16 +76,16 @@ def with_dependents(
         doomed |= more
 
 
-def _parts(body: Sequence[ast.stmt], top: bool) -> Iterator[tuple[ast.AST, bool]]:
+def _list_parts(body: Sequence[ast.stmt], top: bool) -> Iterator[tuple[ast.AST, bool]]:
     for statement in body:
         yield statement, top
         if isinstance(statement, Import):
             yield from ((alias, top) for alias in statement.names)
         elif isinstance(statement, ast.ClassDef):
-            yield from _parts(statement.body, top=False)
+            yield from _list_parts(statement.body, top=False)
 
 
-def _needs(outline: PytestOutline, node: ast.AST) -> set[str]:
+def _find_needed(outline: PytestOutline, node: ast.AST) -> set[str]:
     if isinstance(node, ast.ClassDef):
         # One test can go alone, but the class is no use without its set-up.
         shared = [
@@ -92,7 +93,7 @@ def _needs(outline: PytestOutline, node: ast.AST) -> set[str]:
             for part in ast.iter_child_nodes(node)
             if not isinstance(part, Function) or part.name.lower().startswith(("setup", "__"))
         ]
-        return {name for part in shared for name in _needs(outline, part)}
+        return {name for part in shared for name in _find_needed(outline, part)}
     methods = {
         f".{part.attr}"
         for part in ast.walk(node)
@@ -101,7 +102,7 @@ def _needs(outline: PytestOutline, node: ast.AST) -> set[str]:
     return outline.uses(node) | methods
 
 
-def _gives(outline: PytestOutline, node: ast.AST, top: bool) -> set[str]:
+def _find_given(outline: PytestOutline, node: ast.AST, top: bool) -> set[str]:
     if isinstance(node, Import):
         return set()
     names = bound_names([node]) if top else {f".{name}" for name in bound_names([node])}
@@ -115,7 +116,7 @@ def _is_emptied(outline: PytestOutline, node: ast.ClassDef, doomed: set[ast.AST]
     return bool(tests) and doomed.issuperset(tests) and not inherits and not is_base
 
 
-def _at_line(source: Source, line: int, error: str) -> set[ast.AST]:
+def _find_at_line(source: Source, line: int, error: str) -> set[ast.AST]:
     found = [node for node in source.tree.body if line - 1 in source.rows(node)]
     while found and isinstance(found[0], ast.ClassDef):
         inner = [node for node in found[0].body if line - 1 in source.rows(node)]
@@ -127,11 +128,7 @@ def _at_line(source: Source, line: int, error: str) -> set[ast.AST]:
     return {*named} or {*aliases, *(node for node in found if not isinstance(node, Import))}
 
 
-def _in_order(source: Source, nodes: set[ast.AST]) -> list[ast.AST]:
-    return [node for node, _ in _parts(source.tree.body, top=True) if node in nodes]
-
-
-def _labels(outline: PytestOutline, node: ast.AST) -> list[str]:
+def _label(outline: PytestOutline, node: ast.AST) -> list[str]:
     if isinstance(node, ast.alias):
         return [alias_name(node)]
     if isinstance(node, ast.stmt) and not name_of(node):
@@ -146,11 +143,11 @@ def _cut_syntax_errors(text: str) -> tuple[str, list[str], set[str]]:
     rows: set[int] = set()
     went: list[str] = []
     lost: set[str] = set()
-    for count, (prefix, part) in enumerate(_broken_parts(lines, range(len(lines)), "", "")):
+    for count, (prefix, part) in enumerate(_find_broken_parts(lines, range(len(lines)), "", "")):
         if count == MOST_BROKEN_PARTS:
             return text, [], set()
         rows.update(part)
-        names = _defined_by(lines[part.start : part.stop])
+        names = _find_defined(lines[part.start : part.stop])
         went += [prefix + name for name in names] or [lines[part.start].strip()]
         lost.update(f".{name}" if prefix else name for name in names)
     starts = list(accumulate(map(len, lines), initial=int(text.startswith(BOM))))
@@ -159,7 +156,7 @@ def _cut_syntax_errors(text: str) -> tuple[str, list[str], set[str]]:
     return text, went, lost
 
 
-def _defined_by(lines: list[str]) -> list[str]:
+def _find_defined(lines: list[str]) -> list[str]:
     first = lines[0].strip()
     if first.startswith(("import ", "from ")):
         return re.findall(r"(\w+)\s*(?:,|\)|$)", "".join(lines).partition("import ")[2])
@@ -168,7 +165,7 @@ def _defined_by(lines: list[str]) -> list[str]:
     return [header[2] for header in map(_HEADER.match, lines) if header][:1]
 
 
-def _broken_parts(
+def _find_broken_parts(
     lines: list[str], rows: range, indent: str, prefix: str
 ) -> Iterator[tuple[str, range]]:
     """Walk a block statement by statement: each is the shortest run of lines that compiles."""
@@ -188,31 +185,31 @@ def _broken_parts(
         stops = [*(row for row in starts if row > start), rows.stop]
         position = next((stop for stop in stops if is_whole(start, stop)), start)
         if position == start:
-            header = _header_row(lines, [start, *stops[:-1]])
+            header = _find_header_row(lines, [start, *stops[:-1]])
             later = [stop for stop in stops if stop > (start if header is None else header)]
             limit = next((r for r in later[:-1] if _opens_definition(lines[r])), rows.stop)
             # Lines of a string or a bracket can look like statements, but do not compile as such.
             position = next(r for r in later if r == limit or is_whole(r, limit))
             if header is None:
                 position = later[0]
-            yield from _within(lines, range(start, position), header, prefix)
+            yield from _narrow(lines, range(start, position), header, prefix)
 
 
 def _opens_definition(line: str) -> bool:
     return line.lstrip().startswith("@") or _HEADER.match(line) is not None
 
 
-def _header_row(lines: list[str], starts: list[int]) -> int | None:
-    """The row of `def` or `class`, if the first of these rows begins a definition."""
+def _find_header_row(lines: list[str], starts: list[int]) -> int | None:
+    """Find the row of `def` or `class`, if the first of these rows begins a definition."""
     if not _opens_definition(lines[starts[0]]):
         return None
     return next((row for row in starts if _HEADER.match(lines[row])), None)
 
 
-def _within(
+def _narrow(
     lines: list[str], rows: range, header: int | None, prefix: str
 ) -> Iterator[tuple[str, range]]:
-    """The broken members of a class if others are sound, or else the whole part."""
+    """Narrow a broken class to its broken members, if others are sound."""
     while len(rows) > 1 and lines[rows[-1]].strip()[:1] in ("", "#"):
         rows = rows[:-1]
     match = None if header is None else _HEADER.match(lines[header])
@@ -221,7 +218,7 @@ def _within(
         opening = "if 1:\n" * bool(prefix) + "".join(lines[rows.start : header + 1])
         if code and compiles(f"{opening}{indent_of(lines[code[0]])}pass"):
             body, indent = range(code[0], rows.stop), indent_of(lines[code[0]])
-            parts = list(_broken_parts(lines, body, indent, f"{prefix}{match[2]}::"))
+            parts = list(_find_broken_parts(lines, body, indent, f"{prefix}{match[2]}::"))
             if parts and set(code).difference(*(part for _, part in parts)):
                 yield from parts
                 return
