@@ -36,6 +36,7 @@ from scate.adapters.transcript import Redactor
 
 _CHECK_SECONDS = 120.0
 _QUIET_SECONDS = 30.0
+_ANSWER_SECONDS = 2.0
 _EXPLANATIONS = {
     Outcome.EMPTY: "{name} answered with nothing.",
     Outcome.TIMED_OUT: "{name} was still working after {timeout:g} s. "
@@ -213,7 +214,7 @@ class _Watcher:
         self.is_cancelled = self.is_capped = False
         self._reader, self._on_spend = reader, request.on_spend
         self._started = time.monotonic()
-        self._quiet_by = math.inf
+        self._quiet_by = self._answer_by = math.inf
 
     def hear(self, line: str) -> bool:
         if line.startswith("{"):
@@ -224,10 +225,13 @@ class _Watcher:
 
     def should_stop(self) -> bool:
         reader, now = self._reader, time.monotonic()
-        if self._on_spend and reader.verdict != Verdict(Outcome.DONE):
+        if self._on_spend and not self.is_capped and reader.verdict != Verdict(Outcome.DONE):
             so_far = Reply(Outcome.CAPPED, seconds=now - self._started)
             self.is_capped = self._on_spend(_add_usage(so_far, reader.book_so_far(), reader))
-        return self.is_cancelled or self.is_capped or now >= self._quiet_by
+            self._answer_by = now + _ANSWER_SECONDS
+        # An answer that has been paid for gets a moment to arrive whole.
+        is_over = self.is_capped and (not reader.is_answering or now >= self._answer_by)
+        return self.is_cancelled or is_over or now >= self._quiet_by
 
 
 def _add_usage(reply: Reply, booking: Booking, reader: Reader) -> Reply:

@@ -159,6 +159,12 @@ class Reader(ABC):
         """The window that is nearest to its limit."""
         self.denied: list[str] = []
         self._on_activity = on_activity
+        self._text_before_tool = ""
+
+    @property
+    def is_answering(self) -> bool:
+        """Whether the model has said something since it last used a tool."""
+        return self.text != self._text_before_tool
 
     @abstractmethod
     def read(self, event: Event) -> None: ...
@@ -184,6 +190,7 @@ class Reader(ABC):
             self.verdict, self.finished = verdict, verdict.outcome is Outcome.BAD_KEY
 
     def used_tool(self, name: str, subject: str) -> None:
+        self._text_before_tool = self.text
         if self._on_activity:
             self._on_activity(abridge(f"{name} {subject}"))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from scate.adapters.base import AgentOptions, Outcome, Reply, Request, Tokens
+from scate.supervisor.engine.budget import charge
 from scate.supervisor.engine.cost import cost_of
 from scate.supervisor.engine.spending import SHORTEST_TIMED_TURN, Capped
 from scate.supervisor.errors import ScateError
@@ -60,6 +61,12 @@ def test_a_turns_tokens_cost_the_list_price_of_short_requests_unless_the_user_ha
     assert cost_of(reply, RewardSettings()) == Cost(pytest.approx(3 + 0.3 + 3.75 + 15), "tokens")
     own = RewardSettings(prices={"claude": PRICES["mine"]})
     assert cost_of(reply, own).usd == pytest.approx(1 + 1 + 1.25 + 2)
+
+
+def test_a_failed_attempt_costs_its_priced_tokens_and_no_time():
+    tokens = {**use(1).tokens, **use(1, "unpriced").tokens}
+    failed = Reply(Outcome.RATE_LIMIT, tokens=tokens, seconds=3600)
+    assert charge(failed, RewardSettings(prices=PRICES)).usd == 1
 
 
 def test_the_prices_are_loaded_only_when_needed():

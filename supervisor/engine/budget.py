@@ -85,9 +85,8 @@ class Budget:
 
 def charge(reply: Reply, settings: RewardSettings) -> Cost:
     """Work out what a reply cost. Time that was spent on being refused buys nothing."""
-    cost = cost_of(reply, settings)
-    is_free = cost.source == "time" and reply.outcome in NOT_THE_AGENTS_DOING
-    return replace(cost, usd=0.0) if is_free else cost
+    was_refused = reply.outcome in NOT_THE_AGENTS_DOING
+    return cost_of(replace(reply, seconds=0.0) if was_refused else reply, settings)
 
 
 def charge_time(seconds: float, settings: RewardSettings) -> float:

@@ -102,6 +102,29 @@ def test_opencode_is_done_when_it_stays_quiet_after_its_last_step(workplace):
 
 
 @pytest.mark.parametrize(
+    ("last", "outcome"),
+    [
+        ({"type": "step_finish", "part": {"reason": "stop"}}, Outcome.DONE),
+        ({"type": "tool_use", "part": {"tool": "bash"}}, Outcome.CAPPED),
+    ],
+)
+def test_at_the_budget_an_answer_may_still_end_but_work_may_not(workplace, last, outcome):
+    heard = workplace.root.parent / "heard"
+
+    def is_spent(so_far):
+        if so_far.cost_usd:
+            heard.touch()
+        return bool(so_far.cost_usd)
+
+    text = {"type": "text", "part": {"text": "Forty-two."}}
+    step = {"type": "step_finish", "part": {"cost": 1}}
+    wait = f"until [ -e {heard} ]; do sleep 0.05; done; sleep 0.2"
+    agent = stand_in("opencode", workplace, text, step, wait, last, "exec sleep 600")
+    reply = agent.ask(make_request(workplace, on_spend=is_spent))
+    assert (reply.outcome, reply.cost_usd) == (outcome, 1)
+
+
+@pytest.mark.parametrize(
     ("limit", "outcome"), [("timeout", Outcome.TIMED_OUT), ("idle_timeout", Outcome.STALLED)]
 )
 def test_a_hung_turn_keeps_its_tokens_and_its_session(workplace, limit, outcome):
