@@ -12,7 +12,7 @@ test: .venv/.developing
 test-slow: .venv/.developing
 	$(BIN)/pytest -q -n 2 -m slow
 
-# mypy does not follow setuptools' mapping of folders to packages, so it gets a tree of links.
+# mypy and import-linter do not follow setuptools' mapping of folders, so they get a tree of links.
 lint: .venv/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -21,6 +21,7 @@ lint: .venv/.developing
 	ln -sfn ../../../adapters build/typing/scate/adapters
 	ln -sfn ../../../policies build/typing/scate/policies
 	cd build/typing && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml -p scate
+	cd build/typing && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache --no-logo --config ../../pyproject.toml
 
 docs: .venv/.developing
 	$(BIN)/python docs/settings.py

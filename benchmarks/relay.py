@@ -1,6 +1,6 @@
 """An agent for `--agent-cmd` that hands each prompt to someone at another terminal.
 
-`scate step` puts no side questions, so this is how a model in a session of its own tries them:
+It lets a model in a session of its own answer a run or a campaign:
 
     scate run ... --agent-cmd "python benchmarks/relay.py post MAILBOX"
     python benchmarks/relay.py answer MAILBOX    # and follow what it prints

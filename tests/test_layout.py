@@ -5,8 +5,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
 
 
@@ -17,11 +15,6 @@ def imports(folder):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-@pytest.mark.parametrize("folder", ["adapters", "policies"])
-def test_adapters_and_policies_import_no_other_part(folder):
-    assert {name.split(".")[1] for name in imports(folder) if name.startswith("scate.")} == {folder}
 
 
 def test_the_probe_needs_only_what_a_project_has():

@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from scate.supervisor import api
 from support.agents import scate
+from support.engine import Scripted, read_calls, run_script, with_table
 from support.kinds import uv
 from support.projects import git, repository
-from support.shop import FILES
+from support.shop import FILES, IMPORTS, MEMBER, NEW, shop
 
 ROOT = Path(__file__).parents[1]
 PLUGIN = ROOT / "examples" / "plugin"
@@ -60,6 +63,30 @@ def test_a_run_by_dotted_paths_keeps_the_true_example_and_rejects_the_false_one(
     assert (target.stop_reason, target.after.branches, report.cost_usd) == ("policy", (1, 4), 0)
     assert [each.what.split("::")[1] for each in target.turns[0].rejected] == ["test_sign_2"]
     assert "assert repr(sign(-4)) == '-1'" in git(project, "diff", f"HEAD...{report.branch}")
+
+
+class Opinionated(Scripted):
+    def ask(self, request):
+        return replace(super().ask(request), text="Surely `average`.")
+
+
+def test_the_plugins_arm_asks_a_question_and_remembers_the_answer(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(PLUGIN)
+    with_table(monkeypatch)
+    agent, turn = f"{__name__}:Opinionated", {"files": {NEW: IMPORTS + MEMBER}}
+    _, sent = run_script(
+        *(shop(tmp_path), turn, {}),
+        arms=["scate_doctests.riskiest:Riskiest"],
+        policy="fixed:riskiest",
+        agent=agent,
+        agents={agent: {"options": {"folder": str(tmp_path)}}},
+    )
+    (question,) = read_calls(tmp_path, "ask")
+    assert "Which of price, average" in question["text"]
+    assert [re.search(r"test (\w+) at the edges", each["text"])[1] for each in sent] == [
+        "average",
+        "price",
+    ]
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,9 +75,14 @@ def step(
         takes_questions=questions,
         is_program=as_json,
     )
-    with live_progress() as listener:
-        taken = session.step(call, listener)
-    click.echo(json.dumps(output.as_json(taken), indent=2) if as_json else output.as_text(taken))
+    with ExitStack() as progress:
+
+        def show(taken: session.StepOutput) -> None:
+            progress.close()
+            text = json.dumps(output.as_json(taken), indent=2) if as_json else output.as_text(taken)
+            click.echo(text)
+
+        taken = session.step(call, progress.enter_context(live_progress()), show)
     if taken.report and taken.report.error:
         raise ScateError(taken.report.error)
 

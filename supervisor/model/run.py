@@ -53,6 +53,8 @@ class StepSession:
     """A digest of each rejection that has been reported."""
     idle_calls: int = 0
     """Calls in a row that found nothing new."""
+    is_unseen: bool = False
+    """A call has taken a reply in and not yet shown what follows. If killed, it is run again."""
     unmeasured: tuple[str, ...] = ()
     """Source files whose change is being taken in, so that a killed call does so again."""
     notes: tuple[str, ...] = ()

@@ -10,19 +10,23 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
+from click.testing import CliRunner
 
 from scate.supervisor.drivers import deliver
-from scate.supervisor.drivers.step import turns
 from scate.supervisor.drivers.step.session import StepCall, step
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.locks import checkout_lock, locked
 from support.agents import scate
+from support.engine import ASKING, with_table
+from support.outside import click_group, invoke, invoke_json
 from support.projects import git, snapshot, write
 from support.shop import (
     AVERAGE,
+    BUG,
     CART,
     EXISTING,
     FILES,
@@ -30,6 +34,7 @@ from support.shop import (
     MEMBER,
     NEGATIVE,
     NEW,
+    SOURCE,
     shop,
 )
 
@@ -42,6 +47,19 @@ OPTIONS = {"python": sys.executable, "policy": "fixed:continue"}
 def root(tmp_path, home):
     (home / "config.yaml").write_text("mutation: {limit: 0}\n")
     return shop(tmp_path)
+
+
+@pytest.fixture
+def table(monkeypatch):
+    with_table(monkeypatch)
+
+
+@pytest.fixture
+def asking(root, home, table, monkeypatch):
+    own = {"arms": [ASKING], "policy": "fixed:asking", "python": sys.executable}
+    (home / "config.yaml").write_text(json.dumps(own | {"mutation": {"limit": 0}}))
+    monkeypatch.chdir(root)
+    return root
 
 
 def start(root, *targets, **options):
@@ -78,6 +96,8 @@ def test_a_driver_that_does_what_is_printed_gets_through(root, home):
 
     report = json.loads(scate("step", CART, *flags, "--json", cwd=root).stdout)
     assert (report["done"], report["dropped"], report["agent"]) == (True, 1, "me")
+    told = invoke("report").stdout
+    assert (done.stdout.splitlines()[-1].strip() in told, " merge " in told) == (True, False)
     subprocess.run(done.stdout.splitlines()[-1], shell=True, check=True)
     assert (root / NEW).read_text().strip() == git(root, "show", f"{report['branch']}:{NEW}")
     assert snapshot(root) != before
@@ -126,7 +146,7 @@ def test_the_next_target_hears_of_the_last_turn_and_shares_its_file(root):
     assert set(last.report.tests) == {f"{NEW}::test_average", f"{NEW}::test_member"}
 
 
-def test_an_instruction_is_repeated_once_and_an_idle_driver_is_let_go(root):
+def test_an_instruction_is_repeated_once_and_an_idle_driver_is_let_go(root, table):
     first = start(root)
     calls = [step(StepCall(root)) for _ in range(6)]
     assert (calls[0].text, calls[0].judged) == (first.text, None)
@@ -137,7 +157,7 @@ def test_an_instruction_is_repeated_once_and_an_idle_driver_is_let_go(root):
     assert step(StepCall(root, (CART,), OPTIONS, new=True)).run != first.run
 
 
-def test_other_targets_or_options_are_refused_while_a_session_is_under_way(root):
+def test_other_targets_or_options_are_refused_while_a_session_is_under_way(root, table):
     with pytest.raises(UsageError, match="No session is under way"):
         step(StepCall(root, finish=True))
     first = start(root, max_turns="2")
@@ -148,41 +168,102 @@ def test_other_targets_or_options_are_refused_while_a_session_is_under_way(root)
     assert start(root, f"./{CART}").run == first.run
 
 
-@pytest.mark.slow
-def test_a_call_that_dies_loses_nothing_and_is_paid_for_once(root, home, monkeypatch):
+def test_a_call_that_is_interrupted_while_it_delivers_leaves_the_session_open(root, home, table):
     run = start(root).run
-    write(root, {NEW: IMPORTS + MEMBER + WRONG})
-
-    def die(*_, **__):
-        raise KeyboardInterrupt
-
-    for owner, name in ((Store, "save_session"), (turns, "give")):
-        with monkeypatch.context() as patch:
-            patch.setattr(owner, name, die)
-            with pytest.raises(KeyboardInterrupt):
-                step(StepCall(root))
+    write(root, {NEW: IMPORTS + MEMBER})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(deliver, "finalised", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            step(StepCall(root, finish=True))
     (home / "runs" / run / "history/index.lock").touch()
-    text = step(StepCall(root)).text
-    assert "1 test was kept" in text
-    assert "test_wrong" in text
-    with closing(Store(home)) as store:
-        assert store.turns_taken(run) == 1
-        assert store.db.execute("SELECT count(*) FROM replies").fetchone() == (1,)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(deliver, "finalised", die)
-        with pytest.raises(KeyboardInterrupt):
-            step(StepCall(root, finish=True))
-    with monkeypatch.context() as patch:
-        patch.setattr(Store, "end_run", die)  # the branch has been made
-        with pytest.raises(KeyboardInterrupt):
-            step(StepCall(root, finish=True))
     report = step(StepCall(root, finish=True)).report
-    assert (report.interrupted, report.notes) == (False, ())
-    assert "test_member" in git(root, "show", f"{report.branch}:{NEW}")
+    assert (report.interrupted, report.notes, len(report.tests)) == (False, (), 1)
 
 
-def test_a_long_break_costs_one_turn_timeout(root, home):
+def test_nothing_to_add_takes_one_call(root, table, monkeypatch):
+    start(root, max_turns="1")
+    monkeypatch.chdir(root)
+    assert invoke("step", "--reply", "Nothing to add.").stdout.startswith("scate is done")
+
+
+def test_questions_are_printed_one_by_one_and_their_answers_reach_the_arm(asking):
+    first = invoke("step", CART).stdout
+    assert first.startswith("scate has a question.\n\nturn 0?")
+    assert "--reply - <<'ANSWER'" in first
+    second = CliRunner().invoke(click_group(), ["step", "--reply", "-", "--json"], input="Yes")
+    assert json.loads(second.stdout)["is_question"]
+    assert "Yes, and why?" in json.loads(second.stdout)["instruction"]
+    assert invoke("step", "--reply", "Because.").stdout.count("Because. So far: None") == 1
+
+
+def test_a_question_that_is_ignored_twice_is_the_last(asking):
+    invoke("step", CART)
+    assert "the question stands" in invoke("step").stdout
+    assert "Go on." in invoke("step").stdout
+    write(asking, {NEW: IMPORTS + MEMBER})
+    assert "Go on." in invoke("step").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_asked"),
+    [(["--json"], False), (["--no-questions"], False), (["--json", "--questions"], True)],
+)
+def test_a_program_gets_questions_only_if_it_asks_for_them(asking, flags, is_asked):
+    assert ("turn 0?" in invoke("step", CART, *flags).stdout) == is_asked
+
+
+def test_tests_that_are_written_during_a_question_are_delivered_by_finish(asking):
+    invoke("step", CART)
+    write(asking, {NEW: IMPORTS + MEMBER})
+    assert invoke_json("step", "--finish")["tests"] == [f"{NEW}::test_member"]
+
+
+@pytest.mark.slow
+def test_a_reply_can_call_a_mutant_equivalent(root, home):
+    (home / "config.yaml").write_text("mutation: {limit: 30}\n")
+    mutant = re.search(r"@@ (\S+),", start(root, policy="fixed:add_mutants").text)[1]
+    words = f"EQUIVALENT {mutant}: nobody could tell"
+    report = step(StepCall(root, finish=True, words=words, is_reply=True)).report
+    assert [(c.mutant, c.reason) for c in report.targets[0].claimed_equivalent] == [
+        (mutant, "nobody could tell")
+    ]
+
+
+FIXED = SOURCE.replace("sum(prices) / len(prices)", "sum(prices) / max(len(prices), 1)")
+MENDED = "\n\ndef test_empty():\n    assert average([]) == 0\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_session_goes_on_after_a_fix_and_keeps_the_test_that_showed_the_bug(root, commits):
+    start(root)
+    after_writing(root, {NEW: IMPORTS + AVERAGE + BUG})
+    write(root, {CART: "# Fixed.\n" + FIXED})
+    commits and git(root, "commit", "-qm", "Fix", CART)
+
+    told = step(StepCall(root))
+    assert (told.judged, told.repeated) == (None, False)
+    assert f"no longer held as they were: `{NEW}::test_empty`" in told.notice
+
+    last = after_writing(root, {NEW: IMPORTS + AVERAGE + MENDED}, finish=True)
+    assert (rejected(last), last.report.targets[0].suspected_bugs) == ([], ())
+    assert f"{NEW}::test_empty" in last.report.tests
+    assert ("need your uncommitted work" in "".join(last.report.notes)) != commits
+    assert git(root, "diff", "--name-only", "HEAD", last.report.branch) == NEW
+    assert "# Fixed." in invoke("report", "--html", "-").stdout
+
+
+@pytest.mark.slow
+def test_source_that_is_broken_loses_nothing(root):
+    start(root)
+    after_writing(root, {NEW: IMPORTS + MEMBER})
+    write(root, {CART: "def price(:"})
+    with pytest.raises(ScateError, match=r"does not parse.*--finish"):
+        step(StepCall(root))
+    assert step(StepCall(root, finish=True)).report.tests == (f"{NEW}::test_member",)
+
+
+def test_a_long_break_costs_one_turn_timeout(root, home, table):
     start(root, turn_timeout="10m")
     with closing(Store(home)) as store:
         (job,) = store.jobs(run := store.session(root).run)
@@ -191,7 +272,7 @@ def test_a_long_break_costs_one_turn_timeout(root, home):
     assert step(StepCall(root)).judged.result.cost_usd == pytest.approx(3.0 / 6)
 
 
-def test_calls_at_the_same_time_share_one_session(root):
+def test_calls_at_the_same_time_share_one_session(root, table):
     taken = []
     callers = [threading.Thread(target=lambda: taken.append(start(root))) for _ in range(2)]
     with locked(checkout_lock(root)):
@@ -203,7 +284,7 @@ def test_calls_at_the_same_time_share_one_session(root):
     assert sorted(each.repeated for each in taken) == [False, True]
 
 
-def test_a_session_whose_copy_was_deleted_says_so_and_makes_way(root, home):
+def test_a_session_whose_copy_was_deleted_says_so_and_makes_way(root, home, table):
     run = start(root).run
     os.rename(home / "runs" / run, home / "gone")
     with pytest.raises(ScateError, match="lost its private copy"):
@@ -212,7 +293,7 @@ def test_a_session_whose_copy_was_deleted_says_so_and_makes_way(root, home):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS allows no such name")
-def test_odd_file_names_are_stored_and_keys_are_not(root, home):
+def test_odd_file_names_are_stored_and_keys_are_not(root, home, table):
     (home / "config.yaml").write_text(
         "mutation: {limit: 0}\nagents: {claude: {env: {KEY: not-for-the-store}}}\n"
     )

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -80,7 +80,12 @@ class StepOutput:
     """What the caller should know besides."""
 
 
-def step(call: StepCall, listener: Listener | None = None) -> StepOutput:
+def step(
+    call: StepCall,
+    listener: Listener | None = None,
+    show: Callable[[StepOutput], object] = lambda _: None,
+) -> StepOutput:
+    """Take one call. Until `show` has returned, the same call can be repeated with no harm."""
     called = time.time()
     with closing(Store(scate_home())) as store:
         repo = _repo_of(store, call)
@@ -90,8 +95,12 @@ def step(call: StepCall, listener: Listener | None = None) -> StepOutput:
                 session = _start(store, call, listener)
             if session.closing is not None:
                 report = store.report(session.run)
-                return StepOutput(session.run, repo, session.closing, report, repeated=True)
-            return _advance(_reopen(store, repo, session, listener), session, call, called)
+                output = StepOutput(session.run, repo, session.closing, report, repeated=True)
+            else:
+                output = _advance(_reopen(store, repo, session, listener), session, call, called)
+            show(output)
+            store.save_session(repo, replace(store.session(repo) or session, is_unseen=False))
+            return output
 
 
 def make_way(call: StepCall) -> None:
@@ -163,7 +172,9 @@ def _start(store: Store, call: StepCall, listener: Listener | None) -> StepSessi
     new = make_workspace(call.repo, call.targets, settings, listener)
     try:
         engine = begin_run(new, store, strategy, driver, IN_SESSION)
-        session = StepSession(engine.run, call.targets, call.options, not call.is_program)
+        session = StepSession(
+            engine.run, call.targets, call.options, not call.is_program, is_unseen=True
+        )
         store.save_session(call.repo.resolve(), session)
     except BaseException:
         remove_workspace(new.workspace)
@@ -241,6 +252,8 @@ def _take_in(
     is_asking = job.stage is Stage.CHOSEN
     if not job.pending or (is_asking and not (job.turn.questions and session.takes_questions)):
         return session, job
+    if session.is_unseen and (is_asking or not has_written):
+        return session, job
     is_idle = not call.is_reply and (is_asking or not has_written)
     session = replace(session, idle_calls=session.idle_calls + 1 if is_idle else 0)
     if is_idle and (call.finish or session.idle_calls % 2):
@@ -249,7 +262,7 @@ def _take_in(
         return turns.take_tests(engine, session, job, changed, call.words, called)
     if is_idle:
         return replace(session, takes_questions=False), job
-    return session, turns.take_answer(engine, job, call.words, called)
+    return turns.take_answer(engine, session, job, call.words, called)
 
 
 def _early_end(session: StepSession, call: StepCall) -> Stop | None:

@@ -27,13 +27,16 @@ def give(engine: Engine, session: StepSession) -> Job | Stop | None:
     return found
 
 
-def take_answer(engine: Engine, job: Job, words: str, called: float) -> Job:
+def take_answer(
+    engine: Engine, session: StepSession, job: Job, words: str, called: float
+) -> tuple[StepSession, Job]:
     """Book the answer to the first of the pending questions."""
-    question, *later = job.turn.questions
+    (question, *later), session = job.turn.questions, replace(session, is_unseen=True)
     with engine.store.atomically():
         call = engine.budget.open_call(job.target.label, question, is_question=True)
         engine.budget.book(call, _make_reply(engine, job, words, called))
-        return engine.save(job.with_turn(questions=tuple(later), given=time.time()))
+        engine.store.save_session(engine.workspace.project.checkout.repo, session)
+        return session, engine.save(job.with_turn(questions=tuple(later), given=time.time()))
 
 
 def take_tests(
@@ -49,7 +52,7 @@ def take_tests(
     digests = written.digests(project, changed)
     paths = [] if digests == session.judged else written.unjudged(project, changed, job.work.files)
     job = replace(engine.take_draft(job, project.root, paths), session=engine.run)
-    session = replace(session, judged=digests)
+    session = replace(session, judged=digests, is_unseen=True)
     with engine.store.atomically():
         call = engine.budget.open_call(job.target.label, job.turn.instruction, is_question=False)
         engine.budget.book(call, reply)
