@@ -14,11 +14,12 @@ from scate.supervisor.model.results import CaseResult, CaseStatus
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.mutation.generate import draw_sample
 from scate.supervisor.python.observer import read_target
+from scate.supervisor.python.provision import create_workspace
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.workspace import create, locate_workspace
+from scate.supervisor.workspace.workspace import locate_workspace
 
 MUTMUT = "mutmut==3.8.1"
 
@@ -71,7 +72,7 @@ def bench_for(subject: Subject) -> Iterator[Bench]:
         project = find_project(release.root, [], settings, folder)
         cache = release.root.parent / "cache"  # pytest's bytecode; verdicts are not kept here
         workspace = locate_workspace(project, [wanted], settings, folder / "run", cache)
-        create(workspace)
+        create_workspace(workspace)
         try:
             target = read_target(workspace, wanted)
             yield Bench(workspace.launcher, target, folder)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from scate.supervisor.python.baseline import measure_baseline
-from scate.supervisor.workspace.workspace import twin
+from scate.supervisor.python.provision import twin
 from support.agents import scate, scripted
 from support.kinds import SIGN, negative, package
 from support.projects import repository, whole_suite, workspace_of, write

@@ -5,7 +5,13 @@ from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATHS, PATIENCE, key, survivors
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.quoting import code, some
-from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split, standing
+from scate.supervisor.python.analysis.gaps import (
+    Gaps,
+    Item,
+    Shortfall,
+    describe_missed,
+    split_items,
+)
 
 
 class Continue:
@@ -21,11 +27,11 @@ class Continue:
         mutants = frozenset(mutant.id for mutant in survivors(context))
         if not (left or mutants or context.hidden_survivors):
             return None
-        lines, branches = split(item for items in left.values() for item in items)
+        lines, branches = split_items(item for items in left.values() for item in items)
         names = dict.fromkeys(code(s.function.name, 60) for s in left if s.function)
         values = {
             "untested": not any(test != IMPORT and mask for test, mask in coverage.reach.items()),
-            "standing": standing(coverage),
+            "standing": describe_missed(coverage),
             "functions": some(list(names), 5),
             "survivors": bool(mutants or context.hidden_survivors),
         }

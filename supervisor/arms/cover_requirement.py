@@ -11,7 +11,7 @@ from scate.supervisor.arms.listing import PATIENCE, Room
 from scate.supervisor.model.quoting import block, code
 from scate.supervisor.model.requirements import RequirementStatus, Standing
 from scate.supervisor.python.requirements.judge import JudgeContext
-from scate.supervisor.python.requirements.judges import judge_allowance, judge_for, rationed
+from scate.supervisor.python.requirements.judges import judge_allowance, judge_for, ration
 from scate.supervisor.python.requirements.prose import is_rule
 from scate.supervisor.python.requirements.question import OPENING
 
@@ -41,7 +41,7 @@ class CoverRequirement:
         allowance = judge_allowance(observer.settings)
         ask = None
         if questions:
-            ask = rationed(questions.ask, partial(questions.spent, OPENING), allowance)
+            ask = ration(questions.ask, partial(questions.spent, OPENING), allowance)
         target, every = context.observation.target, tuple(each.requirement for each in standings)
         seen = JudgeContext(observer, target, every, preparation.coverage, preparation.work)
         listed = set(preparation.offer.requirements)

@@ -7,7 +7,7 @@ from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, due_gaps, key
 from scate.supervisor.python.analysis.definitions import Definition, is_private
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
-from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split
+from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split_items
 from scate.supervisor.python.analysis.setup import Setup, Setups
 
 _FUNCTIONS = 8
@@ -60,7 +60,7 @@ class DeepenSetup:
         found = fixtures(context.root, context.test_folders, names)
         values = {"groups": list(groups.values()), "fixtures": list(map(say_fixture, found))}
         keys = tuple(sorted(key(self.name, item) for item in items))
-        return Offer("deepen_setup.j2", values, *split(items), items=keys)
+        return Offer("deepen_setup.j2", values, *split_items(items), items=keys)
 
 
 def _is_needed(setup: Setup, shortfall: Shortfall) -> bool:

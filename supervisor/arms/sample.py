@@ -1,6 +1,5 @@
 """A tiny target on which every arm has something to say, to try templates before a run."""
 
-import ast
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.target import Target
+from scate.supervisor.python.source import read_source
 
 _SOURCE = """\
 class Door:
@@ -50,4 +50,4 @@ def sample_briefs() -> list[Brief]:
 
 
 def _target() -> Target:
-    return Target("door.py", "door", _SOURCE, ast.parse(_SOURCE), range(1, 8))
+    return Target("door.py", "door", _SOURCE, read_source(_SOURCE).tree, range(1, 8))

@@ -3,7 +3,7 @@
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import PATHS, Room, due_gaps, key
-from scate.supervisor.python.analysis.gaps import Gaps, Item, split, standing
+from scate.supervisor.python.analysis.gaps import Gaps, Item, describe_missed, split_items
 
 _MOST_PATHS = 40
 _PATHS_A_FUNCTION = 8
@@ -26,6 +26,6 @@ class TargetBranch:
             items.update(*(gap.items for gap in paths))
         if not functions:
             return None
-        values = {"standing": standing(context.observation.coverage), "functions": functions}
+        values = {"standing": describe_missed(context.observation.coverage), "functions": functions}
         keys = tuple(sorted(key(PATHS, item) for item in items))
-        return Offer("target_branch.j2", values, *split(items), items=keys)
+        return Offer("target_branch.j2", values, *split_items(items), items=keys)

@@ -23,8 +23,8 @@ from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.testability import classes
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.gather import requirements_of
-from scate.supervisor.python.requirements.judge import Judge, JudgeContext, up_to_date
-from scate.supervisor.python.requirements.judges import judge_for, rationed
+from scate.supervisor.python.requirements.judge import Judge, JudgeContext, review_standings
+from scate.supervisor.python.requirements.judges import judge_for, ration
 from scate.supervisor.workspace.workspace import Workspace
 
 _BATCH = 24
@@ -71,11 +71,11 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
     judge = judge_for(settings, new.workspace.cache)
     with _questions(new.workspace, is_judging and judge is not None and judge.asks) as questions:
         found, observer = new.survey()
-        ask = rationed(questions.ask, questions.spent, settings.budget) if questions else None
+        ask = ration(questions.ask, questions.spent, settings.budget) if questions else None
         measured = []
         for wanted in found.targets:
             hearing = _hearing(observer, wanted, found.targets)
-            standings = up_to_date(list(map(Standing, hearing.requirements)), hearing, judge)
+            standings = review_standings(list(map(Standing, hearing.requirements)), hearing, judge)
             if is_judging and judge:
                 standings = _judged(standings, hearing, judge, ask)
             measured.append(_measured(observer, wanted, standings))

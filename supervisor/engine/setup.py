@@ -24,6 +24,7 @@ from scate.supervisor.model.run import RunHeader
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.observer import Observer, survey
+from scate.supervisor.python.provision import create_workspace, install_probe, twin
 from scate.supervisor.python.requirements.judges import check_requirements
 from scate.supervisor.settings.home import cache_folder, run_folder, scate_home
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
@@ -32,10 +33,7 @@ from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import expand
 from scate.supervisor.workspace.workspace import (
     Workspace,
-    create,
-    install_probe,
     locate_workspace,
-    twin,
     workspace_from_json,
     workspace_to_json,
 )
@@ -92,7 +90,7 @@ def make_workspace(
     workspace = locate_workspace(project, wanted, settings, folder, cache_folder())
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=run is not None)
-        create(workspace)
+        create_workspace(workspace)
     except BaseException:
         remove_workspace(workspace)
         raise

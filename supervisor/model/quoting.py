@@ -1,6 +1,5 @@
 """Text from a repository or an agent, made safe and short enough to show to a model."""
 
-import ast
 import re
 from collections.abc import Sequence
 
@@ -47,13 +46,6 @@ def cut(text: str, size: int) -> str:
         if not fence:
             whole = number
     return "\n".join([*lines[:whole], note])[: max(0, size)]
-
-
-def source(node: ast.AST) -> str:
-    try:
-        return ast.unparse(node)
-    except (RecursionError, ValueError):  # a chain of a thousand operators, or a vast number
-        return "…"
 
 
 def some(items: Sequence[str], most: int, separator: str = ", ") -> str:

@@ -12,14 +12,15 @@ from scate.supervisor.workspace.workspace import Workspace
 
 
 def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
+    """Run the project's suite with coverage of these files, and prove that they import."""
     project, launcher, limits = workspace.project, workspace.launcher, workspace.settings.tests
-    plan = PytestSelection(
+    selection = PytestSelection(
         launcher.test_paths,
         cover=paths,
         watch=WriteWatch(),
         imports=[(path, module_name(project, path), str(project.root / path)) for path in paths],
     ).patient(limits)
-    run = run_tests(launcher, plan)
+    run = run_tests(launcher, selection)
     if run.fatal:
         raise ScateError(
             f"pytest cannot run the project's tests with {project.python.executable}:\n"

@@ -208,3 +208,10 @@ def is_imported(path: str, files: Mapping[str, bytes]) -> bool:
     name = re.escape(PurePosixPath(path).stem.encode())
     pattern = re.compile(rb"(?m)^\s*(from|import)\b.*\b" + name + rb"\b")
     return any(pattern.search(content) for other, content in files.items() if other != path)
+
+
+def unparse(node: ast.AST) -> str:
+    try:
+        return ast.unparse(node)
+    except (RecursionError, ValueError):  # a chain of a thousand operators, or a vast number
+        return "…"

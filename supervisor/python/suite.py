@@ -37,6 +37,8 @@ class WriteWatch:
 
 @dataclass(frozen=True)
 class PytestSelection:
+    """What one run of pytest collects, runs and measures."""
+
     paths: Sequence[str]
     """The files and folders to collect."""
     only: Sequence[str] | None = None
@@ -61,12 +63,14 @@ class PytestSelection:
         return replace(self, test_timeout=10 * limits.timeout, timeout=limits.suite_timeout)
 
 
-def run_tests(launcher: Launcher, plan: PytestSelection) -> SuiteRun:
-    """A test or file that takes the interpreter down is recorded, and the rest run without it."""
+def run_tests(launcher: Launcher, selection: PytestSelection) -> SuiteRun:
+    """Run pytest. A test or file that ends the interpreter is recorded, and the rest run on."""
     crashed: dict[str, CaseResult] = {}
     broken: dict[str, str] = {}
     while True:
-        run, unfinished = _attempt(launcher, replace(plan, skip={*plan.skip, *crashed}), broken)
+        run, unfinished = _run_once(
+            launcher, replace(selection, skip={*selection.skip, *crashed}), broken
+        )
         if unfinished.test and len(crashed) < MOST_CRASHES:
             failure = Failure("Crash", "", run.fatal)
             crashed[unfinished.test] = CaseResult(
@@ -126,10 +130,10 @@ class _Events:
                 self.finished, self.hooks = True, frozenset(map(tuple, facts["hooks"]))
 
 
-def _attempt(
-    launcher: Launcher, plan: PytestSelection, ignored: Mapping[str, str]
+def _run_once(
+    launcher: Launcher, selection: PytestSelection, ignored: Mapping[str, str]
 ) -> tuple[SuiteRun, _Events]:
-    paths = [p for p in plan.paths if p not in ignored and (launcher.root / p).exists()]
+    paths = [p for p in selection.paths if p not in ignored and (launcher.root / p).exists()]
     # A test may be passed a key, or find one, and then fail with it in the message.
     events, redact = _Events(), Redactor(os.environ).in_code
     with tempfile.TemporaryDirectory(dir=launcher.scratch) as data:
@@ -137,22 +141,29 @@ def _attempt(
         args += ["--color=no", *(f"--ignore={path}" for path in ignored)]
         # With no path, pytest would collect everything.
         args += [f"./{path}" for path in paths] or [f"{launcher.scratch}/home"]
-        orders = {**vars(plan), "skip": list(plan.skip), "args": args, "data_file": f"{data}/arcs"}
+        orders = {
+            **vars(selection),
+            "skip": list(selection.skip),
+            "args": args,
+            "data_file": f"{data}/arcs",
+        }
         log = Path(data, "changes")
-        orders["watch"] = plan.watch and _describe_watch(launcher, plan, plan.watch, log)
+        orders["watch"] = selection.watch and _describe_watch(
+            launcher, selection, selection.watch, log
+        )
         ended = process.run(
             launcher.command(
-                "-m", "scate_probe.runner", env={"PYTHONHASHSEED": str(plan.hash_seed)}
+                "-m", "scate_probe.runner", env={"PYTHONHASHSEED": str(selection.hash_seed)}
             ),
             stdin=json.dumps(orders),
-            timeout=plan.timeout,
-            idle_timeout=plan.test_timeout,
+            timeout=selection.timeout,
+            idle_timeout=selection.test_timeout,
             on_line=lambda line: events.read(redact(line)),
         )
         changes = _read_changes(log, redact)
-    fatal = "" if events.finished and not events.test else _why_it_ended(ended, plan, events)
+    fatal = "" if events.finished and not events.test else _why_it_ended(ended, selection, events)
     fatal = _without_foreign_frames(redact(fatal).replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
-    if ended.ending is process.Ending.TIMED_OUT or not fatal or plan.alone:
+    if ended.ending is process.Ending.TIMED_OUT or not fatal or selection.alone:
         events.test = events.file = None
     run = SuiteRun(
         results=events.results,
@@ -172,7 +183,7 @@ def _attempt(
 
 
 def _describe_watch(
-    launcher: Launcher, plan: PytestSelection, watch: WriteWatch, log: Path
+    launcher: Launcher, selection: PytestSelection, watch: WriteWatch, log: Path
 ) -> dict[str, object]:
     env, scratch = launcher.env, launcher.scratch
     temporary = [env[name] for name in ("TMPDIR", "PYTHONPYCACHEPREFIX")]
@@ -184,7 +195,7 @@ def _describe_watch(
         "temporary": ["/dev", "/proc", *temporary],
         "caches": CACHES,
         "log": str(log),
-        "seconds": plan.test_timeout,
+        "seconds": selection.test_timeout,
     }
 
 
@@ -193,11 +204,11 @@ def _read_changes(log: Path, redact: Callable[[str], str]) -> list[dict[str, Any
     return [json.loads(redact(line)) for line in lines]
 
 
-def _why_it_ended(ended: process.Ended, plan: PytestSelection, events: _Events) -> str:
+def _why_it_ended(ended: process.Ended, selection: PytestSelection, events: _Events) -> str:
     if ended.ending is process.Ending.TIMED_OUT:
-        return f"the tests took more than {plan.timeout:g} s (tests.suite_timeout)"
+        return f"the tests took more than {selection.timeout:g} s (tests.suite_timeout)"
     if ended.ending is process.Ending.STALLED:
-        return f"it ran for more than {plan.test_timeout:g} s"
+        return f"it ran for more than {selection.test_timeout:g} s"
     if events.test or (events.file and ended.status not in (3, 4)):
         return f"the interpreter ended (status {ended.status})"
     return ended.stderr.strip() or f"pytest ended early (status {ended.status})"

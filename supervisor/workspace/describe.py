@@ -11,7 +11,7 @@ def packages():  # type: ignore[no-untyped-def]
         from importlib.metadata import distributions
     except ImportError:
         return {}
-    found = [(each.metadata["Name"], each.version) for each in distributions()]
+    found = [(each["Name"], each["Version"]) for each in (d.metadata for d in distributions())]
     return {name.lower().replace("_", "-"): version for name, version in found[::-1] if name}
 
 

@@ -4,11 +4,9 @@ import json
 import os
 import re
 import shlex
-import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib.resources import files
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -41,10 +39,6 @@ for path in (pathlib.Path(word) for word in sys.argv[1:] if not word.startswith(
     if path.is_dir() or not any(folder in place.parents for folder in folders):
         sys.exit(f"{{path}} is not a file in a test folder, so it stays.")
     path.unlink(missing_ok=True)
-"""
-SITECUSTOMIZE = """\
-from scate_probe.startup import start
-start()
 """
 
 
@@ -85,7 +79,7 @@ class Workspace:
         """The tree that an editable install points at."""
         return Path(self.settings.project.installed_from or self.project.checkout.top)
 
-    @property
+    @cached_property
     def launcher(self) -> Launcher:
         return self.launcher_at(self.copy.root)
 
@@ -198,14 +192,15 @@ class Workspace:
 
 
 def locate_workspace(
-    project: Project, wanted: Sequence[TargetSpec], settings: Settings, folder: Path, cache: Path
+    project: Project, targets: Sequence[TargetSpec], settings: Settings, folder: Path, cache: Path
 ) -> Workspace:
+    """Decide where a workspace lies and how its tests will run. Nothing is written yet."""
     if project.python.has("pytest") and not project.python.has("pytest", (7,)):
         version = project.python.packages["pytest"]
         raise ScateError(f"The project has pytest {version}. Upgrade it: scate needs 7 or later.")
     if os.pathsep in f"{folder}{project.root.relative_to(project.checkout.top)}":
         raise ScateError(f"Python cannot import from a path with '{os.pathsep}' in it. Rename it.")
-    one_a_folder = {os.path.dirname(each.path): each.path for each in wanted}.values()
+    one_a_folder = {os.path.dirname(each.path): each.path for each in targets}.values()
     roots = [*project.source_roots, *(source_root(project, path) for path in one_a_folder)]
     sandbox = find_sandbox(settings.sandbox)
     found = Workspace(project, settings, folder.resolve(), cache.resolve(), sandbox, ())
@@ -213,38 +208,8 @@ def locate_workspace(
     return replace(found, source_roots=tuple(dict.fromkeys(roots)), aliases=aliases)
 
 
-def create(workspace: Workspace, source: Path | None = None) -> None:
-    """The files come from `source`, if it stands in for the checkout."""
-    project, copy, folder = workspace.project, workspace.copy, workspace.folder
-    for each in (folder / "scratch/home", folder / "scratch/tmp", folder / "agent", copy.bytecode):
-        each.mkdir(parents=True, exist_ok=True)
-    copy.fill(source or project.checkout.top, map(copy.to_top, project.files))
-    install_probe(workspace)
-    workspace.restore_test_command()
-
-
-def install_probe(workspace: Workspace) -> None:
-    """Put this version's probe beside the copy, which an earlier version may have made."""
-    probe, folder = str(files("scate.supervisor.python.probe")), workspace.folder / "probe"
-    ignore = shutil.ignore_patterns("*.pyc")
-    shutil.copytree(probe, folder / "scate_probe", ignore=ignore, dirs_exist_ok=True)
-    (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
-
-
-def twin(workspace: Workspace, folder: Path) -> Workspace:
-    """A second copy of the project as it stood, whatever has happened to the checkout since."""
-    other = replace(
-        workspace, folder=folder, aliases=workspace.aliases or workspace.private_folders
-    )
-    other.discard()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as start:
-        create(other, source=workspace.copy.export(Path(start)))
-    return other
-
-
 def workspace_to_json(workspace: Workspace) -> str:
-    """Not by pydantic, which refuses the name of a file that is not UTF-8."""
+    """Write a workspace as JSON, without pydantic, which refuses file names that are not UTF-8."""
     settings = workspace.settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS)
     return json.dumps(asdict(workspace) | {"settings": settings}, default=str)
 

@@ -9,7 +9,7 @@ from scate.supervisor import api
 from scate.supervisor.model.requirements import verdict
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.requirements.judge import JudgeCache
-from scate.supervisor.python.requirements.judges import rationed
+from scate.supervisor.python.requirements.judges import ration
 from scate.supervisor.python.requirements.question import read_proposal
 from support.judging import answer, answering
 from support.observed import target_of
@@ -187,7 +187,7 @@ def test_questions_stop_at_the_allowance_and_only_the_first_can_pass_it(allowanc
         paid.extend(texts)
         return list(texts)
 
-    answers = rationed(ask, lambda: (len(paid), float(len(paid))), allowance)(["q"] * 20)
+    answers = ration(ask, lambda: (len(paid), float(len(paid))), allowance)(["q"] * 20)
     assert len(answers) == len(paid) == asked
 
 

@@ -6,11 +6,12 @@ import textwrap
 
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.observer import read_target
+from scate.supervisor.python.provision import create_workspace
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.workspace import create, locate_workspace
+from scate.supervisor.workspace.workspace import locate_workspace
 
 
 def write(root, files):
@@ -51,7 +52,7 @@ def workspace_of(root, **settings):
     project = find_project(root, [], chosen, home)
     folder = home / "runs" / str(len(list(home.glob("runs/*"))))
     workspace = locate_workspace(project, [], chosen, folder, home / "cache")
-    create(workspace)
+    create_workspace(workspace)
     return workspace
 
 

@@ -23,7 +23,7 @@ from scate.supervisor.arms.planner.model import Plan, PlanAttempt, PlanEnding, S
 from scate.supervisor.arms.planner.prompts import Prompts
 from scate.supervisor.model.quoting import block
 from scate.supervisor.model.serial import from_plain
-from scate.supervisor.python.analysis.gaps import split
+from scate.supervisor.python.analysis.gaps import split_items
 
 
 class CovQValue:
@@ -86,7 +86,7 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
             for goal in goals
         ],
     }
-    return Offer("covqvalue.j2", values, *split(missed_in(frontiers)))
+    return Offer("covqvalue.j2", values, *split_items(missed_in(frontiers)))
 
 
 def _draw_plan(context: Context, preparation: Preparation, memory: CoverageMap) -> PlanAttempt:

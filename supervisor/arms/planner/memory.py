@@ -7,7 +7,7 @@ from functools import cached_property
 from scate.supervisor.arms.planner.model import PlanAttempt
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.python.analysis.definitions import Definition
-from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split
+from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split_items
 
 PATIENCE = 2
 """A function is given up on after this many plans have aimed at it in vain."""
@@ -32,7 +32,7 @@ class Frontier:
 
     @property
     def branches(self) -> int:
-        return len(split(self.shortfall.items)[1])
+        return len(split_items(self.shortfall.items)[1])
 
 
 class CoverageMap:

@@ -11,7 +11,7 @@ from scate.supervisor.arms.planner.model import Plan, PlanAttempt
 from scate.supervisor.model.quoting import block, code, count, some
 from scate.supervisor.python.analysis.definitions import is_text
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
-from scate.supervisor.python.analysis.gaps import standing
+from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.source import last_line
 
 THEMES = (
@@ -63,7 +63,7 @@ class Prompts:
         memory, frontiers = self.memory, list(self.memory.frontiers.values())
         shared = {
             "target": code(memory.observation.target.label, 1_000),
-            "standing": standing(memory.observation.coverage),
+            "standing": describe_missed(memory.observation.coverage),
             "reached": some([code(name, 80) for name in memory.reached], _FRONTIERS),
             "frontiers": list(map(_say_frontier, frontiers[:_FRONTIERS])),
             "more_frontiers": len(frontiers[_FRONTIERS:]),

@@ -17,11 +17,12 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
+from scate.supervisor.python.provision import twin
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.store.campaigns import CampaignLedger
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import PrivateCopy
-from scate.supervisor.workspace.workspace import Workspace, twin, workspace_from_json
+from scate.supervisor.workspace.workspace import Workspace, workspace_from_json
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count, cut, some
 from scate.supervisor.model.work import Verdict
-from scate.supervisor.python.analysis.gaps import standing
+from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.summary import LIMIT, analyse
 
 
@@ -88,5 +88,5 @@ def _gain(bench: Bench, verdict: Verdict) -> str:
     listed = f" ({some([str(line) for line in lines], 40)})" if lines else ""
     return (
         f"Newly covered in {code(bench.target.label, 300)}: {count(len(lines), 'line')}{listed} "
-        f"and {count(len(branches), 'branch')}. With it, {standing(after)}."
+        f"and {count(len(branches), 'branch')}. With it, {describe_missed(after)}."
     )

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from scate.supervisor.model.quoting import source
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.definitions import (
     Definition,
@@ -18,7 +17,7 @@ from scate.supervisor.python.analysis.definitions import (
     own_nodes,
     short_name,
 )
-from scate.supervisor.python.source import Function, read_source
+from scate.supervisor.python.source import Function, read_source, unparse
 
 _LARGEST_FILE = 1_000_000
 _MOST_BASES = 30
@@ -153,7 +152,7 @@ def arguments(function: Definition) -> ast.arguments:
 
 def signature(name: str, parameters: ast.arguments, width: int = 160) -> str:
     """The call. If that is longer than `width`, only the parameters that it must be given."""
-    if len(full := f"{name}({source(parameters)})") <= width:
+    if len(full := f"{name}({unparse(parameters)})") <= width:
         return full
     needed = required(parameters)
     parts = [p.arg + "=…" * (p in parameters.kwonlyargs) for p in needed]

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from scate.supervisor.model.quoting import source
 from scate.supervisor.python.edit.names import Import, alias_name, alias_origin
-from scate.supervisor.python.source import Function, first_line, last_line
+from scate.supervisor.python.source import Function, first_line, last_line, unparse
 
 Scope = Function | ast.ClassDef
 Clause = ast.stmt | ast.ExceptHandler | ast.match_case
@@ -227,9 +226,9 @@ def heading(clause: Clause) -> str:
     """A simple statement, or the first line of a compound one."""
     match clause:
         case ast.If(test) | ast.While(test):
-            return f"{type(clause).__name__.lower()} {source(test)}:"
+            return f"{type(clause).__name__.lower()} {unparse(test)}:"
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
             return f"def {name}(…):"
         case ast.ClassDef(name):
             return f"class {name}:"
-    return source(clause).strip().partition("\n")[0]
+    return unparse(clause).strip().partition("\n")[0]

@@ -63,7 +63,7 @@ class Shortfall:
     def title(self) -> str:
         if not self.function:
             return "Code that runs at import"
-        lines, branches = split(self.items)
+        lines, branches = split_items(self.items)
         sizes = [count(len(s), noun) for s, noun in ((lines, "line"), (branches, "branch")) if s]
         state = f"{' and '.join(sizes)} missed" if self.entered else "never run"
         title = f"{code(self.function.name)} (line {self.function.node.lineno}, {state})"
@@ -76,13 +76,13 @@ def start_of(item: Item) -> int:
     return item if isinstance(item, int) else item[0]
 
 
-def split(items: Iterable[Item]) -> tuple[frozenset[int], frozenset[Branch]]:
+def split_items(items: Iterable[Item]) -> tuple[frozenset[int], frozenset[Branch]]:
     every = frozenset(items)
     lines = frozenset(item for item in every if isinstance(item, int))
     return lines, frozenset(item for item in every if isinstance(item, tuple))
 
 
-def standing(coverage: FileCoverage) -> str:
+def describe_missed(coverage: FileCoverage) -> str:
     """How much is missed, in words."""
     sizes = (
         (len(coverage.missed_lines), len(coverage.lines), "line"),

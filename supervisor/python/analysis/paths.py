@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from scate.supervisor.model.coverage import Branch
-from scate.supervisor.model.quoting import code, source
+from scate.supervisor.model.quoting import code
 from scate.supervisor.python.analysis.definitions import (
     Clause,
     Outline,
@@ -15,7 +15,7 @@ from scate.supervisor.python.analysis.definitions import (
     own_nodes,
     short_name,
 )
-from scate.supervisor.python.source import Function, first_line, last_line
+from scate.supervisor.python.source import Function, first_line, last_line, unparse
 
 Loop = ast.For | ast.AsyncFor | ast.While
 Try = ast.Try | ast.TryStar
@@ -252,18 +252,18 @@ def phrases(outline: Outline, condition: Condition) -> list[str]:
         case ast.If(test) | ast.Assert(test):
             return list(_truths(test, holds))
         case ast.While(test):
-            return [f"{code('while ' + source(test), 140)} {_looping(clause, holds)}"]
+            return [f"{code('while ' + unparse(test), 140)} {_looping(clause, holds)}"]
         case ast.For(iter=items) | ast.AsyncFor(iter=items):
-            return [f"the loop over {code(source(items))} {_looping(clause, holds)}"]
+            return [f"the loop over {code(unparse(items))} {_looping(clause, holds)}"]
         case ast.match_case(pattern, guard):
-            subject = code(source(tested(outline.places[clause].parent)[0]))
-            shape = source(pattern) + (f" if {source(guard)}" if guard else "")
+            subject = code(unparse(tested(outline.places[clause].parent)[0]))
+            shape = unparse(pattern) + (f" if {unparse(guard)}" if guard else "")
             return [f"{subject} {'matches' if holds else 'does not match'} {code(shape)}"]
         case ast.ExceptHandler(kind):
-            error = code(source(kind)) if kind else "an exception"
+            error = code(unparse(kind)) if kind else "an exception"
             return [f"{_attempt(outline.places[clause].parent)} raises {error}"]
         case ast.With(items) | ast.AsyncWith(items):
-            return [f"inside {code('with ' + ', '.join(source(i.context_expr) for i in items))}"]
+            return [f"inside {code('with ' + ', '.join(unparse(i.context_expr) for i in items))}"]
     return [f"{_attempt(clause)} raises nothing"]
 
 
@@ -278,11 +278,11 @@ def _truths(whole: ast.expr, verdict: bool) -> Iterator[str]:
             case ast.BoolOp(kind, operands) if isinstance(kind, ast.And) == holds:
                 pending += [(operand, holds) for operand in reversed(operands)]
             case ast.Compare(left, [sign], right) if not holds and type(sign) in _OPPOSITES:
-                yield code(source(ast.Compare(left, [_OPPOSITES[type(sign)]()], right)), 160)
+                yield code(unparse(ast.Compare(left, [_OPPOSITES[type(sign)]()], right)), 160)
             case ast.Compare() if holds:
-                yield code(source(test), 160)
+                yield code(unparse(test), 160)
             case _:
-                yield f"{code(source(test), 160)} is {'true' if holds else 'false'}"
+                yield f"{code(unparse(test), 160)} is {'true' if holds else 'false'}"
 
 
 def _without_implied(conditions: Sequence[Condition]) -> list[Condition]:
@@ -300,9 +300,9 @@ def _compared(condition: Condition) -> str | None:
     """What a condition compares with one fixed value."""
     match condition.clause:
         case ast.If(ast.Compare(left, [ast.Eq() | ast.Is()], [ast.Constant()])):
-            return source(left)
+            return unparse(left)
         case ast.If(ast.Compare(left, [ast.Eq() | ast.Is()], [ast.Attribute(ast.Name(kind))])):
-            return source(left) if kind.lstrip("_")[:1].isupper() else None
+            return unparse(left) if kind.lstrip("_")[:1].isupper() else None
         case ast.match_case(ast.MatchValue() | ast.MatchSingleton(), None):
             return "case"
     return None

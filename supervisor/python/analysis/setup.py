@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, groupby, islice
 from pathlib import Path
 
-from scate.supervisor.model.quoting import code, some, source
+from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.classes import (
     Class,
@@ -34,6 +34,7 @@ from scate.supervisor.python.analysis.gaps import Gap, Gaps
 from scate.supervisor.python.analysis.paths import Condition, Paths, describe, tested
 from scate.supervisor.python.analysis.sequences import MethodCall, find_sequences
 from scate.supervisor.python.analysis.symbolic import Point
+from scate.supervisor.python.source import unparse
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 _HISTORY_SIZE = 400
@@ -111,7 +112,7 @@ class Setups:
         if not first and (value := class_values(subject.lineage).get(attribute)):
             given = constructor(subject.lineage)
             settable = given and any(p.arg == attribute for p in (*given.args, *given.kwonlyargs))
-            parts = [f"starts as {code(source(value), 60)}"] if later or settable else []
+            parts = [f"starts as {code(unparse(value), 60)}"] if later or settable else []
         changes = self._changes(sorted(later, key=lambda w: not w.method.is_public), subject)
         sizes = accumulate(map(len, changes))
         fitting = max(1, sum(size <= _HISTORY_SIZE for size in sizes))
@@ -200,7 +201,7 @@ def _assigned(write: Write) -> ast.expr | None:
 def _effect(write: Write) -> str:
     value = _assigned(write)
     handed = isinstance(value, ast.Name) and any(p.arg == value.id for p in write.method.parameters)
-    text = code(source(value) if value else heading(write.statement), 60)
+    text = code(unparse(value) if value else heading(write.statement), 60)
     return f"the argument {text}" if handed else text
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count, cut
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
-from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, standing
+from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, describe_missed
 from scate.supervisor.python.analysis.setup import Setups
 
 LIMIT = 16_000
@@ -22,7 +22,7 @@ def analyse(
     setups = Setups(target, root, gaps)
     shortfalls = gaps.shortfalls()
     listed = shortfalls[: max(limit, 0)]
-    parts = [f"{code(target.label, 300)}: {standing(observation.coverage)}."]
+    parts = [f"{code(target.label, 300)}: {describe_missed(observation.coverage)}."]
     if listed:
         parts.append("Functions, and the paths in each, are ranked by what they would gain.")
     parts += [_section(shortfall, gaps, setups) for shortfall in listed]

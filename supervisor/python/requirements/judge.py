@@ -102,7 +102,7 @@ class Judge(Protocol):
         """The tests have changed. Pay nothing, and leave unjudged what would take long."""
 
 
-def up_to_date(
+def review_standings(
     standings: Sequence[Standing], context: JudgeContext, judge: Judge | None
 ) -> tuple[Standing, ...]:
     """Bring standings up to date with the tests, at no cost."""

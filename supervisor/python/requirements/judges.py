@@ -10,7 +10,12 @@ from scate.supervisor.model.questions import AT_ONCE, Ask
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.requirements.judge import Judge, JudgeCache, JudgeContext, up_to_date
+from scate.supervisor.python.requirements.judge import (
+    Judge,
+    JudgeCache,
+    JudgeContext,
+    review_standings,
+)
 from scate.supervisor.python.requirements.question import OPENING
 from scate.supervisor.python.requirements.spec import read_spec
 from scate.supervisor.python.requirements.spotlight import make_judge
@@ -25,12 +30,10 @@ Spent = Callable[[], tuple[int, float]]
 def judge_for(settings: Settings, cache: Path) -> Judge | None:
     if settings.requirements.judge == "spotlight":
         return make_judge(settings, JudgeCache(cache))
-    # What an agent was paid for is not in the cache, which the cells of a comparison share.
-    return (
-        ViolationJudge(JudgeCache(scate_home()))
-        if settings.requirements.judge == "violation"
-        else None
-    )
+    if settings.requirements.judge == "violation":
+        # What an agent was paid for is not in the cache, which the cells of a comparison share.
+        return ViolationJudge(JudgeCache(scate_home()))
+    return None
 
 
 def check_requirements(settings: Settings, cache: Path) -> None:
@@ -47,13 +50,15 @@ def review_requirements(
     requirements = tuple(each.requirement for each in job.requirements)
     context = JudgeContext(observer, observer.target(job.target), requirements, coverage, work)
     judge = judge_for(observer.settings, observer.workspace.cache)
-    return up_to_date(job.requirements, context, judge)
+    return review_standings(job.requirements, context, judge)
 
 
 def has_judge(observer: Observer, spent: Callable[[str], tuple[int, float]] | None) -> bool:
     """Whether requirements can be judged. `spent` is None if the agent takes no questions."""
     judge = judge_for(observer.settings, observer.workspace.cache)
-    has_money = spent and affordable(partial(spent, OPENING), judge_allowance(observer.settings))
+    has_money = spent and count_affordable(
+        partial(spent, OPENING), judge_allowance(observer.settings)
+    )
     return judge is not None and (bool(has_money) or not judge.asks)
 
 
@@ -61,7 +66,7 @@ def judge_allowance(settings: Settings) -> float:
     return settings.requirements.judge_share * settings.budget
 
 
-def affordable(spent: Spent, allowance: float) -> int:
+def count_affordable(spent: Spent, allowance: float) -> int:
     """How many questions to ask next. The very first goes alone, to learn the price."""
     count, usd = spent()
     if not count:
@@ -69,12 +74,12 @@ def affordable(spent: Spent, allowance: float) -> int:
     return min(AT_ONCE, max(0, int((allowance - usd) * count / usd))) if usd else AT_ONCE
 
 
-def rationed(ask: Ask, spent: Spent, allowance: float) -> Ask:
-    """It answers only as many as the allowance pays for, and stops if the agent falls silent."""
+def ration(ask: Ask, spent: Spent, allowance: float) -> Ask:
+    """Limit `ask` to what the allowance pays for, and stop it if the agent falls silent."""
 
     def ask_some(texts: Sequence[str]) -> list[str]:
         answers: list[str] = []
-        while batch := texts[len(answers) : len(answers) + affordable(spent, allowance)]:
+        while batch := texts[len(answers) : len(answers) + count_affordable(spent, allowance)]:
             answers += (new := ask(batch))
             if not new or (len(answers) > 1 and not any(new)):
                 break

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from scate.adapters.code_blocks import python_blocks
 from scate.supervisor.model.mutants import Mutant, MutantSite
-from scate.supervisor.model.quoting import block, clip, code, printable, source
+from scate.supervisor.model.quoting import block, clip, code, printable
 from scate.supervisor.model.requirements import Requirement, Variant
 from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.mutation.fingerprint import digest
 from scate.supervisor.python.requirements.judge import JudgeContext, body_of
-from scate.supervisor.python.source import Function, compile_module, read_source, span_of
+from scate.supervisor.python.source import Function, compile_module, read_source, span_of, unparse
 
 OPENING = "Help to check whether a test suite would notice a broken requirement."
 BREACH = "test_breach"
@@ -94,9 +94,9 @@ def read_proposal(answer: str, outline: Outline, subject: Definition | None) -> 
             why = clip(printable(excuse["why"].strip("`* ")), 200)
             return Proposal(trouble=f"the agent calls it untestable: {why}", is_untestable=True)
         return Proposal(trouble="the answer shows no breach" if answer else "no answer came")
-    witness = "\n\n".join(map(source, rest)) + "\n"
+    witness = "\n\n".join(map(unparse, rest)) + "\n"
     try:
-        variant = make_variant(outline, rewritten, source(tests[BREACH]))
+        variant = make_variant(outline, rewritten, unparse(tests[BREACH]))
     except ValueError as error:
         return Proposal(witness, trouble=str(error))
     ordinary = (name for name in tests if name.startswith(ELSEWHERE) and _is_ordinary(tests[name]))
@@ -120,7 +120,7 @@ def _is_ordinary(test: Function) -> bool:
     """Whether a test could not pass if the function always raised."""
     nodes = list(ast.walk(test))
     catches = any(isinstance(node, ast.ExceptHandler) for node in nodes)
-    expects = re.search(r"\b(raises|suppress|xfail)\b", source(test))
+    expects = re.search(r"\b(raises|suppress|xfail)\b", unparse(test))
     asserts = (node.test for node in nodes if isinstance(node, ast.Assert))
     return not (catches or expects) and any(not isinstance(n, ast.Constant) for n in asserts)
 
@@ -210,7 +210,7 @@ def _write_function(outline: Outline, old: Definition, new: Function) -> str:
     line = outline.lines[node.lineno - 1]
     indent = line.removesuffix(line.lstrip())
     docstring = node.body[: len(node.body) - len(_statements(node))]
-    body = "\n".join(map(source, [*docstring, *(_statements(new) or [ast.Pass()])]))
+    body = "\n".join(map(unparse, [*docstring, *(_statements(new) or [ast.Pass()])]))
     return "\n".join([indent + _header(node, new), *(f"{indent}    {n}" for n in body.split("\n"))])
 
 
@@ -220,7 +220,7 @@ def _header(old: Function, new: Function) -> str:
     stub.args = copy.copy(old.args)
     stub.args.defaults, stub.args.kw_defaults = new.args.defaults, new.args.kw_defaults
     stub.body, stub.decorator_list = [ast.Pass()], []
-    return source(stub).partition("\n")[0]
+    return unparse(stub).partition("\n")[0]
 
 
 def _signature(node: Function) -> object:

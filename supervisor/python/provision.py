@@ -1,0 +1,43 @@
+"""Making a workspace ready for tests to run in: its copy, its probe and its test command."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.python import probe
+from scate.supervisor.workspace.workspace import Workspace
+
+SITECUSTOMIZE = """\
+from scate_probe.startup import start
+start()
+"""
+
+
+def create_workspace(workspace: Workspace, source: Path | None = None) -> None:
+    """Make the copy, from the checkout or from a `source` that stands in for it."""
+    project, copy, folder = workspace.project, workspace.copy, workspace.folder
+    for each in (folder / "scratch/home", folder / "scratch/tmp", folder / "agent", copy.bytecode):
+        each.mkdir(parents=True, exist_ok=True)
+    copy.fill(source or project.checkout.top, map(copy.to_top, project.files))
+    install_probe(workspace)
+    workspace.restore_test_command()
+
+
+def install_probe(workspace: Workspace) -> None:
+    """Put this version's probe beside the copy, which an earlier version may have made."""
+    folder, ignore = workspace.folder / "probe", shutil.ignore_patterns("*.pyc")
+    shutil.copytree(probe.__path__[0], folder / "scate_probe", ignore=ignore, dirs_exist_ok=True)
+    (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
+
+
+def twin(workspace: Workspace, folder: Path) -> Workspace:
+    """Make a second copy of the project as it stood, whatever the checkout has become since."""
+    other = replace(
+        workspace, folder=folder, aliases=workspace.aliases or workspace.private_folders
+    )
+    other.discard()
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as start:
+        create_workspace(other, source=workspace.copy.export(Path(start)))
+    return other
