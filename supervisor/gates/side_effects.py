@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from itertools import chain, islice
+from pathlib import Path
 
 from scate.supervisor.gates.soundness import describe_result, digest_test
 from scate.supervisor.gates.trial import GateRun, GateTrial, bisect_tests
@@ -13,11 +14,9 @@ WITH_SUSPECT = (False, False, True, True, False, True)
 """The runs that tell a victim from a flaky test. Uneven, since some flakes come in a rhythm."""
 
 
-def check_writes_at_import(trial: GateTrial) -> Iterator[Rejection]:
+def check_writes_at_import(trial: GateTrial) -> list[Rejection]:
     """Reject the statements that change the user's files outside any new test."""
-    for change in _find_writes(trial, trial.together):
-        if change.file:
-            yield Rejection(change.file, _explain_write(change), line=change.line)
+    return [each for each in _reject_writers(trial, trial.together) if each.line]
 
 
 def check_writes_alone(trial: GateTrial) -> Iterator[Rejection]:
@@ -93,7 +92,8 @@ def check_threads(trial: GateTrial) -> list[Rejection]:
 def _reject_writers(trial: GateTrial, run: GateRun) -> list[Rejection]:
     # Of a test's changes the first is shown, and a file says more than the folder made for it.
     changes = sorted(_find_writes(trial, run), key=lambda each: each.verb == "creates")
-    return [Rejection(c.test, _explain_write(c)) for c in changes if c.test in trial.fresh]
+    placed = (each for each in changes if each.file or each.test in trial.fresh)
+    return [Rejection(c.file or c.test, _explain_write(c), line=c.line) for c in placed]
 
 
 def _find_writes(trial: GateTrial, run: GateRun) -> list[FileChange]:
@@ -101,9 +101,13 @@ def _find_writes(trial: GateTrial, run: GateRun) -> list[FileChange]:
         change
         for change in run.changes
         if change.key not in trial.together.own_changes
-        # What a test did not find, the user may have: in /tmp, or ignored by git.
-        and (not change.needs or os.path.lexists(trial.project.root / change.needs))
+        and (not change.needs or _may_exist(change.needs, trial.project.root))
     ]
+
+
+def _may_exist(path: str, root: Path) -> bool:
+    """Whether the user may have what a test did not find: at home, in /tmp, or ignored by git."""
+    return os.path.lexists(root / path) or path.startswith(os.path.expanduser("~/"))
 
 
 def _explain_write(change: FileChange) -> str:

@@ -196,6 +196,7 @@ def _describe_watch(
         "caches": CACHES,
         "log": str(log),
         "seconds": selection.test_timeout,
+        "alone": selection.alone,
     }
 
 

@@ -51,7 +51,9 @@ OFFENCES = {
     "os.system('cd; echo x > .shell')": "writes ~/.shell",
     "subprocess.run('true && rm -f ~/.token', shell=True)": "deletes ~/.token",
     "quietly(subprocess.run, ['rm', '-rf', MINE])": "deletes MINE",
+    "subprocess.run(['rm', '-f', '.token'], cwd=HOME)": "deletes ~/.token",
     # Elsewhere.
+    "quietly(os.remove, MINE / 'home/.absent')": "deletes MINE/home/.absent",
     "quietly((MINE / 'kept').write_text, '')": "writes MINE/kept",
     "quietly((MINE / 'kept').unlink)": "deletes MINE/kept",
     "quietly((MINE / 'kept').chmod, 0)": "alters MINE/kept",
@@ -99,7 +101,8 @@ def context(request, tmp_path):
 
 
 @pytest.mark.parametrize("context", ["off", SLOW("auto")], indirect=True)
-def test_a_test_that_changes_the_users_files_is_rejected_with_the_path(context, tmp_path):
+def test_a_change_to_the_users_files_is_rejected_with_the_path(context, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "mine/home"))
     bodies, mine = [*OFFENCES, *HARMLESS], str(tmp_path / "mine")
     tests = PRELUDE.format(mine=mine) + "".join(
         f"def test_{n}(tmp_path, monkeypatch, request):\n    {body}\n    assert price(1) == 10\n"
@@ -126,6 +129,8 @@ def test_a_change_outside_any_test_loses_only_what_needs_it(context, tmp_path):
         import atexit, os
         LOG = open(os.path.expanduser("~/.log"), "w")
         def test_logs(): assert LOG.write(str(price(1))) == 2
+        GONE = os.path.isfile(old := os.path.expanduser("~/.old")) and os.remove(old)
+        def test_tidies(): assert price(GONE) == 0
         def test_saves_at_exit():
             atexit.register(open, os.path.expanduser("~/.saved"), "w")
             assert price(1) == 10
@@ -133,7 +138,13 @@ def test_a_change_outside_any_test_loses_only_what_needs_it(context, tmp_path):
     files = {"tests/conftest.py": textwrap.dedent(conftest)} | beside_a_sound_test(tests)
     work, rejected = judge(context, files)
     assert set(work.tests) == {SOUND}
-    assert names(rejected) == {"tests/conftest.py", "test_logs", "test_saves_at_exit"}
+    assert names(rejected) == {
+        "tests/conftest.py",
+        "test_logs",
+        "test_tidies",
+        "test_saves_at_exit",
+    }
+    assert "deletes ~/.old" in rejected[f"{NEW}::test_tidies"]
     assert "mine/kept" in rejected["tests/conftest.py"]
     assert "writes ~/.log" in rejected[f"{NEW}::test_logs"]
     assert "writes ~/.saved" in rejected[f"{NEW}::test_saves_at_exit"]
@@ -158,6 +169,7 @@ def test_what_the_target_writes_at_import_is_no_excuse_unless_the_suite_imports_
         ),
         ("cp /a b\nchmod 600 ${HOME}/k", [("alters", "/h/k")]),
         ("mkdir -p ~/a b 2>&1", [("creates", "/h/a")]),
+        ("(cd; rm a $b 2>/x); rm c", [("writes", "/x"), ("deletes", "/h/a")]),
         ("HOME=$1; rm ~/a", []),
         ("echo 'rm /a'", []),
     ],

@@ -10,6 +10,7 @@ import shutil
 import signal
 import stat
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
@@ -28,8 +29,9 @@ MOST_DECOYS = 40
 class HomeWatch:
     """It finds in HOME, after each test, what other programs and C code have written there."""
 
-    def __init__(self, plan: dict[str, Any]) -> None:
-        self.plan, self.root = plan, plan["root"]
+    def __init__(self, plan: dict[str, Any], mute: Callable[[], None]) -> None:
+        """`mute` keeps the process that calls it from reporting any result."""
+        self.plan, self.root, self.mute = plan, plan["root"], mute
         self.files = {os.path.join(self.root, path): path for path in plan["files"]}
         self.existing = set(plan["existing"])
         self.test = self.spared = ""
@@ -45,7 +47,7 @@ class HomeWatch:
         # A test may write only what it does not find, so it finds only what the suite leaves.
         for path, verb in self.list_home():
             if self.guard.key(verb, self.guard.show(path)) not in self.guard.excused:
-                _remove(path)
+                _remove(self.guard, path)
         self.known = set(dict(self.list_home()))
         self._write(self.plan_file, self.plan)
         self.publish_author()
@@ -55,6 +57,12 @@ class HomeWatch:
         if config.option.basetemp:
             self.plan["temporary"].append(os.path.realpath(config.option.basetemp))
             self._write(self.plan_file, self.plan)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> None:
+        is_on_trial = isinstance(collector, pytest.Module) and str(collector.path) in self.files
+        if is_on_trial and self.plan["alone"] and threading.active_count() == 1:
+            self.run_with_decoys(collector.collect)
 
     def pytest_collection_finish(self) -> None:
         self.sweep({} if self.files else None)
@@ -72,7 +80,7 @@ class HomeWatch:
         yield
         if self.test:
             for added in self.sweep({"test": test}):
-                _remove_quietly(self.guard, added)
+                _remove(self.guard, added)
                 self.known.discard(added)
         self.test = self.spared = ""
 
@@ -123,18 +131,23 @@ class HomeWatch:
     def is_excused_cache(self, path: str) -> bool:
         return self.guard.key("", self.guard.show(path)) in self.guard.excused
 
-    def run_alone(self, run: Callable[[], object], mute: Callable[[], None]) -> None:
-        """Run a test in a fork. If it looks in HOME in vain, run it again where it finds things.
+    def run_alone(self, run: Callable[[], object]) -> None:
+        """Run a test in a fork, and again with decoys if it looks for anything in HOME in vain."""
+        if run_in_fork(partial(_Decoys(self, None).run, run)):
+            self.run_with_decoys(run)
 
-        The user's HOME is not empty, and `if path.exists(): path.unlink()` does nothing in ours.
+    def run_with_decoys(self, run: Callable[[], object]) -> None:
+        """Run code in forks in which it finds what it looks for in HOME, as it may for the user.
+
+        In an empty HOME, `if path.exists(): path.unlink()` would seem harmless.
         """
-        if not run_in_fork(partial(_Decoys(self, None).run, run)):
-            return
         before = set(dict(self.list_home()))
         for prefers_folders in (False, True):
-            run_in_fork(partial(_Decoys(self, prefers_folders).run, run, mute))
+            has_looked = run_in_fork(partial(_Decoys(self, prefers_folders).run, run))
             for path in set(dict(self.list_home())) - before:
-                _remove_quietly(self.guard, path)
+                _remove(self.guard, path)
+            if not has_looked:
+                return
 
     def _write(self, file: str, content: object) -> None:
         """Whole or not at all, since a child may be reading it."""
@@ -152,16 +165,17 @@ class _Decoys:
         self.watch, self.guard, self.prefers_folders = watch, watch.guard, prefers_folders
         self.missed = 0
 
-    def run(self, run: Callable[[], object], mute: Callable[[], None] | None = None) -> bool:
+    def run(self, run: Callable[[], object]) -> bool:
         """Say whether the test looked for something that was not there."""
-        if mute:  # its result means nothing, and it may never end
-            mute()
+        if self.prefers_folders is not None:  # its result means nothing, and it may never end
+            self.watch.mute()
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(max(1, int(self.watch.plan["seconds"] / 3)))
         for name in ("stat", "lstat", "access"):
             self._wrap(name)
         sys.addaudithook(self._hear)
-        run()
+        with suppress(BaseException):
+            run()
         return self.missed > 0
 
     def _wrap(self, name: str) -> None:
@@ -217,12 +231,7 @@ class _Decoys:
         self.watch.known.add(path)
 
 
-def _remove_quietly(guard: WriteGuard, path: str) -> None:
-    with guard.busy():
-        _remove(path)
-
-
-def _remove(path: str) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):
+def _remove(guard: WriteGuard, path: str) -> None:
+    with guard.busy(), suppress(OSError):
+        shutil.rmtree(path, ignore_errors=True)
         os.unlink(path)

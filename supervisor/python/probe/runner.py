@@ -8,7 +8,6 @@ import json
 import os
 import sys
 import threading
-from functools import partial
 from typing import Any
 
 import pytest
@@ -85,11 +84,9 @@ def main() -> None:
     def mute() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), events.fileno())
 
-    watch = HomeWatch(plan["watch"]) if plan["watch"] else None
+    watch = HomeWatch(plan["watch"], mute) if plan["watch"] else None
     facts = RunFacts(root, plan, emit, watch)
-    ordering = Ordering(
-        root, plan, partial(watch.run_alone, mute=mute) if watch else common.run_in_fork
-    )
+    ordering = Ordering(root, plan, watch.run_alone if watch else common.run_in_fork)
     plugins = [common, facts, ordering, Outcomes(root, emit, facts.switch), *filter(None, [watch])]
     sys.argv = ["pytest", *plan["args"]]
     if watch:

@@ -146,7 +146,12 @@ class WriteGuard:
             self.on_spawn()
             argv = ["sh", "-c", args[0]] if event == "os.system" else args[1]
             env = (None if event == "os.system" else args[-1]) or self.os.environ
-            for verb, name in read_command(list(map(self.os.fsdecode, argv)), env.get("HOME", "")):
+            given = args[2] if event == "subprocess.Popen" else None
+            cwd = self.path.realpath(self.os.fsdecode(given or "."))
+            # In the project, what a program really leaves is found after the run.
+            cwd = "" if is_within(cwd, self.plan["top"]) else cwd
+            words = list(map(self.os.fsdecode, argv))
+            for verb, name in read_command(words, env.get("HOME", ""), cwd):
                 yield verb, self._widen(verb, self._resolve(name, follow=verb in (WRITES, ALTERS)))
         elif event == "tempfile.mkdtemp":
             path = self._resolve(self.os.fsdecode(args[0]))
@@ -209,39 +214,44 @@ def guard_child() -> None:
         WriteGuard(_read(plan_file), lambda: _read(plan_file + "-author")).install()
 
 
-def read_command(argv: Sequence[str], home: str) -> Iterator[tuple[str, str]]:
-    """The changes to absolute paths that a command line spells out, for the commonest programs."""
+def read_command(argv: Sequence[str], home: str, cwd: str = "") -> Iterator[tuple[str, str]]:
+    """Read the changes that a command line spells out. Relative paths count only with `cwd`."""
     program = argv[0].rpartition("/")[2] if argv else ""
     if program in ("sh", "bash", "dash", "zsh") and argv[2:] and re.fullmatch(r"-\w*c", argv[1]):
-        yield from _read_script(argv[2], home)
+        yield from _read_script(argv[2], home, cwd)
     elif program in PROGRAMS:
         verb, changed = PROGRAMS[program]
         operands = [word for word in argv[1:] if not word.startswith("-")]
-        yield from ((verb, word) for word in operands[changed] if word.startswith("/"))
+        for word in operands[changed]:
+            if word.startswith("/") or (cwd and not re.search(r"^$|[$`]", word)):
+                yield verb, word if word.startswith("/") else f"{cwd}/{word}"
         if verb == MOVES:
-            yield from read_command(["cp", *operands], home)
+            yield from read_command(["cp", *operands], home, cwd)
 
 
 def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
-def _read_script(script: str, home: str) -> Iterator[tuple[str, str]]:
+def _read_script(script: str, home: str, cwd: str) -> Iterator[tuple[str, str]]:
     if re.search(r"\bHOME=|<<", script):
         return  # its words may mean something else
-    lexer = shlex.shlex(script.replace("\n", " ; "), posix=True, punctuation_chars=True)
+    script = re.sub(r"\d?>&\d|(?<=\s)\d(?=>)", "", script).replace("\n", " ; ")
+    lexer = shlex.shlex(f"{script} ;", posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     words = (re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: home, word) for word in lexer)
     command: list[str] = []
     for word in words:
         if word in (">", ">>", ">|", "&>"):
-            yield from read_command(["touch", next(words, "")], home)
+            yield from read_command(["touch", next(words, "")], home, cwd)
         elif word.strip(";&|()") and word not in ("then", "else", "do"):
             command.append(word)
         else:
-            yield from read_command(command, home)
+            yield from read_command(command, home, cwd)
+            if command[:1] == ["cd"] or ")" in word:
+                folder = "" if ")" in word else [*command[1:], home][0]
+                cwd = folder if folder.startswith("/") else ""
             command = []
-    yield from read_command(command, home)
 
 
 def _read(file: str) -> Any:
