@@ -1,11 +1,12 @@
 """Ending a run, however it ended: every accepted turn is delivered and reported."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from scate.supervisor.delivery.final import as_accepted, finalised
 from scate.supervisor.delivery.handover import hand_over
+from scate.supervisor.engine.disk import is_disk_full
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.job import Job, Stop
@@ -14,11 +15,24 @@ from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.assemble import assemble
+from scate.supervisor.settings.home import scate_home
 
 UNFINISHED = (
     "The tests passed the gates turn by turn, but were not compacted or checked as a whole. "
     "Each target's figures leave out what the tests for later targets add to it."
 )
+
+
+def work_until_ended(observer: Observer, work: Callable[[], RunEnding]) -> RunEnding:
+    """Make an ending of Ctrl-C or of a fault too, so that the accepted turns are delivered."""
+    try:
+        return work()
+    except KeyboardInterrupt:
+        return RunEnding(Stop.INTERRUPTED)
+    except Exception as error:
+        if is_disk_full(error, scate_home()):
+            raise
+        return RunEnding(Stop.ERROR, explain_fault(observer, error))
 
 
 def polish(
@@ -31,7 +45,7 @@ def polish(
         return finalised(observer, jobs), ending
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
-    except Exception as error:  # the night's work outweighs any fault in polishing it
+    except Exception as error:  # the work outweighs any fault in polishing it
         return None, replace(ending, stop=Stop.ERROR, error=explain_fault(observer, error))
 
 

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from scate.supervisor.delivery.handover import TIP
-from scate.supervisor.drivers.deliver import explain_fault, polish, present
-from scate.supervisor.engine.agent import AgentChoice, choose_agent, started
+from scate.supervisor.drivers.deliver import polish, present, work_until_ended
+from scate.supervisor.engine.agent import AgentChoice, choose_agent, require_same_command, started
 from scate.supervisor.engine.conversation import Conversation
-from scate.supervisor.engine.disk import DiskFull, is_disk_full, require_space
+from scate.supervisor.engine.disk import explain_full_disk, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.loop import supervise
@@ -54,9 +54,9 @@ def start(
     listener: Listener | None,
     *,
     apply: bool = False,
-    adopt: Callable[[Engine], None] = lambda _: None,
+    adapt: Callable[[Conversation], Conversation] = lambda given: given,
 ) -> RunReport:
-    """Take a new run to its branch. `adopt` may first give it work that was done elsewhere."""
+    """Take a new run to its branch. `adapt` may first fit it to work that began elsewhere."""
     settings = load_settings(repo, config, flags)
     strategy, choice = load_strategy(settings), choose_agent(settings)
     with ExitStack() as stack:
@@ -68,8 +68,7 @@ def start(
         commands.keep(new.workspace.folder, settings)
         named = config and os.path.abspath(config)
         engine = begin_run(new, store, strategy, choice, version, config=named, apply=apply)
-        adopt(engine)
-        return _carry_on(engine, Conversation(engine, agent, choice))
+        return _carry_on(adapt(Conversation(engine, agent, choice)))
 
 
 def resume(
@@ -99,27 +98,18 @@ def resume(
         who = {"agent": choice.name, "agent_version": version, "learner": choice.learner}
         engine = record_run(engine, **who, apply=apply or engine.header.apply)
         engine.observer.log.info("resumed", run=run, spent=store.spent(run), budget=settings.budget)
-        return _carry_on(engine, Conversation(engine, agent, choice))
+        return _carry_on(Conversation(engine, agent, choice))
 
 
-def _carry_on(engine: Engine, conversation: Conversation) -> RunReport:
-    try:
-        try:
-            ending = RunEnding(supervise(engine, conversation))
-        except KeyboardInterrupt:
-            ending = RunEnding(Stop.INTERRUPTED)
-        except Exception as error:  # whatever went wrong, the accepted turns are delivered
-            ending = RunEnding(Stop.ERROR, explain_fault(engine.observer, error))
+def _carry_on(conversation: Conversation) -> RunReport:
+    engine = conversation.engine
+    with explain_full_disk(engine.store.home, f"scate run --resume {engine.run}"):
+        ending = work_until_ended(
+            engine.observer, lambda: RunEnding(supervise(engine, conversation))
+        )
         with hold_signals(drop=True):
             conversation.agent.close()
         return _deliver(engine, ending)
-    except Exception as error:
-        if not is_disk_full(error, engine.store.home):
-            raise
-        raise DiskFull(
-            f"The disk is full ({error}). Every answered turn is safe. Free some space, and run "
-            f"`scate run --resume {engine.run}`."
-        ) from None
 
 
 def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
@@ -202,9 +192,9 @@ def _renew_settings(
     if header.agent != "command":
         return then.model_copy(update={**changed, "agent": header.agent})
     command = commands.kept(workspace.folder).get("agent_cmd") or now.agent_cmd
-    if choose_agent(then.model_copy(update={"agent_cmd": command or ""})).learner != header.learner:
-        raise UsageError("The agent's command was not kept. Give it again with --agent-cmd.")
-    return then.model_copy(update={**changed, "agent_cmd": command})
+    renewed = then.model_copy(update={**changed, "agent_cmd": command})
+    require_same_command(renewed, header.learner)
+    return renewed
 
 
 def _reopen_last_job(engine: Engine, choice: AgentChoice) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from scate.adapters import registry
 from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Workplace
 from scate.supervisor.engine.spending import Capped
-from scate.supervisor.errors import ScateError
+from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.plugins import find_agent, make_agent
 from scate.supervisor.settings.keys import Discreet, redactor_for
 from scate.supervisor.settings.model import AgentSettings, Settings
@@ -47,6 +47,15 @@ def choose_agent(settings: Settings) -> AgentChoice:
     return AgentChoice(
         name, AgentOptions(settings.model, command, own.args, own.env, own.options), why
     )
+
+
+def require_same_command(settings: Settings, learner: str) -> None:
+    """Refuse to resume without the `agent_cmd` that the work began with."""
+    if not settings.agent_cmd or choose_agent(settings).learner != learner:
+        raise UsageError(
+            "The agent's command was not kept, as it may hold a key. "
+            "Give it again with --agent-cmd."
+        )
 
 
 @contextmanager

@@ -28,6 +28,8 @@ class Budget:
     limit: float
     target: str | None = None
     """For one of several workers: `limit` is then what this target may have cost in all."""
+    granted_turns: int = 0
+    """So many of the run's turns need not fit, since a campaign's budget has allowed them."""
 
     @property
     def left(self) -> float:
@@ -39,7 +41,7 @@ class Budget:
         if self.target:
             return True
         spent, turns = self.store.spent(self.run), self.store.turns_taken(self.run)
-        return spent + spent / max(turns, 1) <= self.limit
+        return turns < self.granted_turns or spent + spent / max(turns, 1) <= self.limit
 
     @contextmanager
     def reserve(

@@ -2,6 +2,8 @@
 
 import errno
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from scate.supervisor.errors import ScateError
@@ -42,6 +44,20 @@ def is_disk_full(error: BaseException, home: Path) -> bool:
         or any(symptom in str(error) for symptom in SYMPTOMS)
         or _is_nearly_full(home)
     )
+
+
+@contextmanager
+def explain_full_disk(home: Path, resume: str) -> Iterator[None]:
+    """Turn whatever a full disk raises into one message, with the command that goes on."""
+    try:
+        yield
+    except Exception as error:
+        if not is_disk_full(error, home):
+            raise
+        raise DiskFull(
+            f"The disk is full ({error}). Every answered turn is safe. Free some space, with "
+            f"`scate clean` if need be, and run `{resume}`."
+        ) from None
 
 
 def _ballast(folder: Path) -> Path:

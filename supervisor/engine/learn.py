@@ -59,6 +59,7 @@ def score_turn(
         continues=bool(job.continuing),
         denied=turn.reply.denied,
         allowance=turn.reply.allowance,
+        figures=figures_of(after.coverage, after.mutants, after.requirements),
     )
     in_vain = () if judged.lost else _list_asked_in_vain(turn.offer, after)
     return replace(

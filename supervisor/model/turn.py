@@ -8,6 +8,7 @@ from typing import Literal
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Choice, Result
 from scate.supervisor.model.coverage import Branch
+from scate.supervisor.model.observation import Figures
 from scate.supervisor.model.work import Rejection
 
 LIMITS = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT)
@@ -107,3 +108,5 @@ class JudgedTurn:
     """The commands that the agent was not allowed to run."""
     allowance: float | None = None
     """The share of a subscription's allowance that was used up by its end."""
+    figures: Figures | None = None
+    """The target's, as the turn left them. Formats 1 and 2 did not keep them."""

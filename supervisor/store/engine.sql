@@ -3,6 +3,9 @@
 -- JSON: for each arm on offer, the model.gain.Gain that it aimed at.
 ALTER TABLE turns ADD COLUMN headroom TEXT;
 
+-- JSON: model.remote.RunRows, as the attempt last sent them, for the next to go on from.
+ALTER TABLE attempts ADD COLUMN checkpoint TEXT;
+
 -- What no test of a run may rely on.
 CREATE TABLE distrusted (
     run TEXT NOT NULL REFERENCES runs (id),

@@ -19,7 +19,7 @@ from scate.supervisor.drivers.remote.perform import REFUSED
 from scate.supervisor.drivers.remote.task import RemoteTask
 from scate.supervisor.drivers.run import start
 from scate.supervisor.engine.agent import choose_agent
-from scate.supervisor.engine.engine import Engine
+from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.remote import Event, RunRows
 from scate.supervisor.model.serial import from_json
@@ -47,15 +47,17 @@ def _run(errand: RemoteTask, home: Path) -> None:
     (config := home / "nothing.yaml").touch()
     repo = top / errand.snapshot.repo
     settings = _settings(errand, top, home)
-    start(errand.targets, repo, config, settings, _tell, adopt=partial(_adopt, errand.rows))
+    start(errand.targets, repo, config, settings, _tell, adapt=partial(_adopt, errand.rows))
 
 
-def _adopt(rows: RunRows, engine: Engine) -> None:
+def _adopt(rows: RunRows, conversation: Conversation) -> Conversation:
     """Go on from another worker's rows. Its session stayed behind."""
+    engine = conversation.engine
     with engine.store.atomically():
         adopt(engine.store, engine.run, rows)
         if job := engine.last_job():
             engine.save(replace(job.reopen(), session=None))
+    return conversation
 
 
 def _settings(errand: RemoteTask, top: Path, home: Path) -> dict[str, Any]:
