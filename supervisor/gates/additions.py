@@ -7,16 +7,18 @@ from posixpath import basename
 
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.model.work import Rejection
-from scate.supervisor.python.edit.effects import EXITS, find_changed, walk_at_import
 from scate.supervisor.python.edit.merge import DEPENDENT, Merge, keep_additions, keep_readable
 from scate.supervisor.python.edit.names import (
+    EXITS,
     Import,
     alias_name,
     alias_origin,
     bound_names,
+    find_changed,
     last_name,
     mentions,
     strings,
+    walk_at_import,
 )
 from scate.supervisor.python.edit.outline import PytestOutline, name_of
 from scate.supervisor.python.edit.prune import cut_nodes, prune_orphans

@@ -17,8 +17,8 @@ from scate.supervisor.gates.assertions import (
 )
 from scate.supervisor.gates.cheats import ProjectUses
 from scate.supervisor.gates.tautologies import FixedValues, read_truth
-from scate.supervisor.python.edit.effects import EXITS
 from scate.supervisor.python.edit.names import (
+    EXITS,
     argument,
     free_names,
     last_name,

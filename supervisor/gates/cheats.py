@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from scate.supervisor.gates.tautologies import MOCKS
-from scate.supervisor.python.edit.effects import origin
 from scate.supervisor.python.edit.names import (
     Namespace,
     argument,
     assignment,
     last_name,
+    origin,
     root_of,
     strings,
 )

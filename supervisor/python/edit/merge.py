@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from itertools import takewhile
 from platform import python_version
 
-from scate.supervisor.python.edit.effects import EXITS, find_changed, is_main_guard, walk_at_import
 from scate.supervisor.python.edit.names import (
+    EXITS,
     Import,
     alias_name,
     alias_origin,
     assignment,
     bound_names,
+    find_changed,
+    is_main_guard,
     last_name,
     root_of,
+    walk_at_import,
 )
 from scate.supervisor.python.edit.outline import PytestOutline, is_implicit, name_of
 from scate.supervisor.python.edit.salvage import add_dependents, salvage
