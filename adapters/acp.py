@@ -18,16 +18,15 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.cli_events import abridge
-from scate.adapters.environment import agent_environment
 from scate.adapters.opencode_project import find_denials, make_variables, refuse_plugins
 from scate.adapters.permissions import permits
-from scate.adapters.program import require_program, split_command
+from scate.adapters.program import make_environment, require_program, split_command
 from scate.adapters.throwaway import ask_in_copy
 from scate.adapters.transcript import Redactor, Transcript
 
 if TYPE_CHECKING:
     from scate.adapters.acp_client import Permits
-    from scate.adapters.acp_session import Session
+    from scate.adapters.acp_session import AcpSession
 
 _CHECK_SECONDS = 90.0
 _CAUSES = {
@@ -55,10 +54,10 @@ class AcpAgent:
             )
         self._words = (*split_command("acp", options.command, workplace.root), *options.args)
         self._model, self._workplace = options.model, workplace
-        self._env = agent_environment(options, workplace)
+        self._env = make_environment(options, workplace)
         self._redact = Redactor(self._env)
-        self._live: Session | None = None
-        self._busy: set[Session] = set()
+        self._live: AcpSession | None = None
+        self._busy: set[AcpSession] = set()
 
     def check(self) -> str:
         if any("opencode" in Path(word).name for word in self._words):
@@ -94,7 +93,10 @@ class AcpAgent:
         return replace(reply, session=f"{total!r} {live.id}")
 
     def ask(self, request: Request) -> Reply:
-        """Some servers never ask for permission, so it answers in a copy that is thrown away."""
+        """Answer a question.
+
+        Some servers never ask for permission, so it answers in a copy that is thrown away.
+        """
 
         def answer(copy: Path) -> Reply:
             with closing(self._start(copy, lambda _: False)) as session:
@@ -103,7 +105,7 @@ class AcpAgent:
         return ask_in_copy(self._workplace, answer)
 
     def close(self) -> None:
-        """A session that is in a turn on another thread is ended by that thread."""
+        """End the server. A session that is in a turn on another thread is ended by that thread."""
         busy = set(self._busy)
         for session in busy:
             session.closing = True
@@ -115,8 +117,8 @@ class AcpAgent:
         if live:
             live.close()
 
-    def _start(self, folder: Path, allowed: "Permits", resume: str | None = None) -> "Session":
-        from scate.adapters.acp_session import Session
+    def _start(self, folder: Path, allowed: "Permits", resume: str | None = None) -> "AcpSession":
+        from scate.adapters.acp_session import AcpSession
 
         program = require_program(self._words[0], self._env, self._workplace.root)
         # Any server may be opencode.
@@ -124,11 +126,11 @@ class AcpAgent:
         env = self._env | make_variables(self._workplace, self._env, rules) | {"PWD": str(folder)}
         command = Command((program, *self._words[1:]), env, folder)
         try:
-            return Session(command, allowed, self._model, resume)
+            return AcpSession(command, allowed, self._model, resume)
         except OSError as error:
             raise AgentUnavailable(f"The ACP server could not start: {error}.") from None
 
-    def _turn(self, session: "Session", request: Request, spent: float) -> Reply:
+    def _turn(self, session: "AcpSession", request: Request, spent: float) -> Reply:
         started = time.monotonic()
         self._busy.add(session)
         try:
@@ -142,7 +144,7 @@ class AcpAgent:
         return Reply(
             turn.outcome,
             self._redact(turn.text).strip().encode(errors="replace").decode(),
-            cost_usd=session.cost_since(spent),
+            cost_usd=session.count_cost(spent),
             tokens={model or "unknown": turn.tokens} if turn.tokens else {},
             model=model,
             seconds=time.monotonic() - started,
@@ -153,7 +155,10 @@ class AcpAgent:
 
 
 def _read_token(token: str | None) -> tuple[float, str | None]:
-    """A session's token holds its cost so far, since servers report only the running total."""
+    """Return a session's cost so far, and its id.
+
+    A session's token holds its cost so far, since servers report only the running total.
+    """
     spent, _, session_id = (token or "").partition(" ")
     try:
         return (float(spent), session_id) if session_id else (0.0, token)
@@ -161,7 +166,10 @@ def _read_token(token: str | None) -> tuple[float, str | None]:
         return 0.0, token
 
 
-def _serves(live: "Session", wanted: str | None, mcp_server: tuple[str, ...]) -> bool:
-    """MCP servers are named when a session is opened, so a new one means loading it again."""
+def _serves(live: "AcpSession", wanted: str | None, mcp_server: tuple[str, ...]) -> bool:
+    """Whether the open session can take this turn.
+
+    MCP servers are named when a session is opened, so a new one means loading it again.
+    """
     needs_loading = live.can_load and mcp_server not in ((), live.mcp_server)
     return live.id == wanted and live.is_open() and not needs_loading

@@ -10,7 +10,7 @@ from acp import schema
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_events import MOST_DENIALS, Event, Verdict
+from scate.adapters.cli_events import MOST_DENIALS, Json, TurnEnd
 from scate.adapters.permissions import read_command
 
 Permits = Callable[[dict[str, Any]], bool]
@@ -23,7 +23,7 @@ _KIND_KEYS = ("errorKind", "codexErrorInfo", "errorName")
 
 
 @dataclass
-class Turn:
+class AcpTurn:
     """What is known of a turn so far."""
 
     outcome: Outcome = Outcome.DONE
@@ -38,11 +38,11 @@ class Turn:
     calls: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
-class Client:
+class AcpClient:
     """What the server may call."""
 
     def __init__(self, permits: Permits) -> None:
-        self.turn = Turn()
+        self.turn = AcpTurn()
         self.total_usd: float | None = None
         self._permits = permits
 
@@ -54,12 +54,12 @@ class Client:
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
                 self.total_usd = amount
             case schema.ToolCallStart():
-                self._merged(update)
+                self._merge(update)
                 turn.text, turn.used_tools = "", True
                 if turn.on_activity:
                     turn.on_activity(update.title[:80])
             case schema.ToolCallProgress():
-                self._merged(update)
+                self._merge(update)
 
     async def request_permission(
         self,
@@ -69,7 +69,7 @@ class Client:
         **_: Any,
     ) -> schema.RequestPermissionResponse:
         self.turn.used_tools = True
-        call, denied = self._merged(tool_call), self.turn.denied
+        call, denied = self._merge(tool_call), self.turn.denied
         wanted = "allow_once" if self._permits(call) else "reject_once"
         if wanted == "reject_once" and call.get("kind") == "execute" and len(denied) < MOST_DENIALS:
             denied.append(read_command(call))
@@ -79,8 +79,11 @@ class Client:
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
-    def _merged(self, update: Any) -> dict[str, Any]:
-        """A request for permission may hold no more than the id of a call announced before."""
+    def _merge(self, update: Any) -> dict[str, Any]:
+        """Return all that is known of a tool call, with this update.
+
+        A request for permission may hold no more than the id of a call announced before.
+        """
         calls = self.turn.calls
         known = calls.pop(update.tool_call_id, {})
         known |= update.model_dump(by_alias=True, exclude_none=True, exclude={"raw_output"})
@@ -90,8 +93,11 @@ class Client:
         return known
 
 
-def verdict_on(error: acp.RequestError) -> Verdict:
-    """Gemini CLI gives the provider's HTTP status as the error's code."""
+def classify_error(error: acp.RequestError) -> TurnEnd:
+    """Return how a server's error ends the turn.
+
+    Gemini CLI gives the provider's HTTP status as the error's code.
+    """
     data = error.data if isinstance(error.data, dict) else {}
     kinds = " ".join(str(data[key]) for key in _KIND_KEYS if key in data)
     status = 401 if error.code == _AUTHENTICATION_REQUIRED else max(0, error.code)
@@ -101,14 +107,20 @@ def verdict_on(error: acp.RequestError) -> Verdict:
 
 
 def find_main_model(response: schema.PromptResponse) -> str | None:
-    """Gemini CLI chooses models as it goes, and names them only in a field of its own."""
-    used = Event(response.field_meta)["quota"]["model_usage"]
-    most = max(used, key=lambda each: each["token_count"]["input_tokens"].count, default=Event())
+    """Return the model that read the most in this turn, if the server says.
+
+    Gemini CLI chooses models as it goes, and names them only in a field of its own.
+    """
+    used = Json(response.field_meta)["quota"]["model_usage"]
+    most = max(used, key=lambda each: each["token_count"]["input_tokens"].count, default=Json())
     return most["model"].text or None
 
 
-def tokens(usage: schema.Usage) -> Tokens:
-    """Some servers count cached tokens as input too. The total tells which."""
+def count_tokens(usage: schema.Usage) -> Tokens:
+    """Return a turn's tokens, each counted once.
+
+    Some servers count cached tokens as input too. The total tells which.
+    """
     cached, written = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0
     thought = usage.thought_tokens or 0
     counted_twice = usage.total_tokens <= usage.input_tokens + usage.output_tokens + thought

@@ -10,9 +10,8 @@ from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from scate.adapters.base import Command, Outcome
-from scate.adapters.process import MAX_LINE_BYTES, guarded
+from scate.adapters.process import MAX_LINE_BYTES, TurnCutShort, guarded
 from scate.adapters.transcript import Transcript
-from scate.adapters.unfinished import Unfinished
 
 Result = TypeVar("Result")
 
@@ -21,7 +20,7 @@ _RECORD_SECONDS = 1.0
 _STDERR_CHARACTERS = 2000
 
 
-class Server:
+class AcpServer:
     """A transport for the protocol's library. The library's own would hold a line of any length."""
 
     def __init__(self, command: Command) -> None:
@@ -64,14 +63,14 @@ class Server:
         while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
             now = time.monotonic()
             if outcome := interruption():
-                raise Unfinished(outcome)
+                raise TurnCutShort(outcome)
             if now >= deadline:
-                raise Unfinished(Outcome.TIMED_OUT)
+                raise TurnCutShort(Outcome.TIMED_OUT)
             if now >= self._heard_at + idle_timeout:
-                raise Unfinished(Outcome.STALLED)
+                raise TurnCutShort(Outcome.STALLED)
             if now >= recorded_at + _RECORD_SECONDS:
                 if not self.is_alive():  # A child of its own may be holding the pipes open.
-                    raise Unfinished(Outcome.CRASHED, self.last_words)
+                    raise TurnCutShort(Outcome.CRASHED, self.last_words)
                 self._tree.record()
                 recorded_at = now
         return task.result()

@@ -12,19 +12,29 @@ from acp import schema
 from acp.client.connection import ClientSideConnection
 from pydantic import ValidationError
 
-from scate.adapters.acp_client import Client, Permits, Turn, find_main_model, tokens, verdict_on
-from scate.adapters.acp_connection import Server
+from scate.adapters.acp_client import (
+    AcpClient,
+    AcpTurn,
+    Permits,
+    classify_error,
+    count_tokens,
+    find_main_model,
+)
+from scate.adapters.acp_connection import AcpServer
 from scate.adapters.base import Command, Outcome, Reply, Request
 from scate.adapters.permissions import MCP_NAME
+from scate.adapters.process import TurnCutShort
 from scate.adapters.transcript import Transcript
-from scate.adapters.unfinished import Unfinished
 
 _GRACE_SECONDS = 2.0
 _CAPS = ("max_tokens", "max_turn_requests")
 
 
-class Session:
-    """Its event loop runs only inside its methods. Use it from one thread at a time."""
+class AcpSession:
+    """One conversation with an ACP server.
+
+    Its event loop runs only inside its methods. Use it from one thread at a time.
+    """
 
     def __init__(
         self, command: Command, permits: Permits, model: str | None, resume: str | None = None
@@ -35,8 +45,8 @@ class Session:
         self.closing = False
         """Another thread may set this to end the turn."""
         self._cwd = str(command.cwd)
-        self._client = Client(permits)
-        self._server = Server(command)
+        self._client = AcpClient(permits)
+        self._server = AcpServer(command)
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._connection: ClientSideConnection | None = None
         self._opened = False
@@ -48,7 +58,7 @@ class Session:
     def total_usd(self) -> float | None:
         return self._client.total_usd
 
-    def cost_since(self, spent: float) -> float | None:
+    def count_cost(self, spent: float) -> float | None:
         """The cost beyond `spent`. A server that has loaded a session may count from 0 again."""
         total = self.total_usd
         return total if total is None or total < spent else total - spent
@@ -56,17 +66,20 @@ class Session:
     def is_open(self) -> bool:
         return self._opened and self._server.is_alive()
 
-    def greet(self, timeout: float) -> Turn:
+    def greet(self, timeout: float) -> AcpTurn:
         """Only shake hands, which costs nothing."""
         return self._run(self._initialize, time.monotonic() + timeout, timeout)
 
-    def take_turn(self, request: Request, transcript: Transcript, spent: float) -> Turn:
-        """`spent` is the session's cost before this turn."""
+    def take_turn(self, request: Request, transcript: Transcript, spent: float) -> AcpTurn:
+        """Send an instruction and wait for the end of its turn.
+
+        `spent` is the session's cost before this turn.
+        """
 
         def interruption() -> Outcome | None:
             if self.closing:
                 return Outcome.INTERRUPTED
-            so_far = Reply(Outcome.CAPPED, cost_usd=self.cost_since(spent))
+            so_far = Reply(Outcome.CAPPED, cost_usd=self.count_cost(spent))
             return Outcome.CAPPED if request.on_spend and request.on_spend(so_far) else None
 
         self._server.transcript = transcript
@@ -89,14 +102,14 @@ class Session:
         deadline: float,
         idle_timeout: float,
         interruption: Callable[[], Outcome | None] = lambda: None,
-    ) -> Turn:
-        self._client.turn = Turn()
-        task = self._runner.get_loop().create_task(self._recorded(work))
+    ) -> AcpTurn:
+        self._client.turn = AcpTurn()
+        task = self._runner.get_loop().create_task(self._record_failure(work))
         try:
             self._runner.run(self._server.watch(task, deadline, idle_timeout, interruption))
-        except (Unfinished, KeyboardInterrupt) as error:
-            stop = error if isinstance(error, Unfinished) else Unfinished(Outcome.INTERRUPTED)
-            with suppress(KeyboardInterrupt, Unfinished):
+        except (TurnCutShort, KeyboardInterrupt) as error:
+            stop = error if isinstance(error, TurnCutShort) else TurnCutShort(Outcome.INTERRUPTED)
+            with suppress(KeyboardInterrupt, TurnCutShort):
                 self._runner.run(self._cancel(task))
             self._client.turn.outcome, self._client.turn.detail = stop.outcome, stop.detail
         return self._client.turn
@@ -108,13 +121,13 @@ class Session:
                 await self._connection.cancel(session_id=self.id)
             await self._server.watch(task, time.monotonic() + _GRACE_SECONDS)
 
-    async def _recorded(self, work: Callable[[], Any]) -> None:
+    async def _record_failure(self, work: Callable[[], Any]) -> None:
         try:
             await work()
-        except Unfinished as stop:
+        except TurnCutShort as stop:
             outcome, detail = stop.outcome, stop.detail
         except acp.RequestError as error:
-            verdict = verdict_on(error)
+            verdict = classify_error(error)
             outcome, detail = verdict.outcome, verdict.message
             self._client.turn.retry_at = verdict.retry_at
         except ConnectionError:
@@ -147,12 +160,12 @@ class Session:
             opened = await connection.new_session(cwd=self._cwd, mcp_servers=servers)
             self.id = opened.session_id
         elif not self.can_load:
-            raise Unfinished(Outcome.LOST_SESSION, "It cannot load an earlier session.")
+            raise TurnCutShort(Outcome.LOST_SESSION, "It cannot load an earlier session.")
         else:
             try:
                 opened = await connection.load_session(self._cwd, self.id, servers)
             except acp.RequestError as error:
-                raise Unfinished(Outcome.LOST_SESSION, str(error)) from None
+                raise TurnCutShort(Outcome.LOST_SESSION, str(error)) from None
         await self._choose_model(connection, self.id, opened.config_options or [])
         self._opened = True
         return connection
@@ -164,7 +177,7 @@ class Session:
         if self.model is None:
             self.model = str(choice.current_value) if choice else None
         elif choice is None:
-            raise Unfinished(
+            raise TurnCutShort(
                 Outcome.CRASHED,
                 "It offers no choice of model. Name the model in its command, without --model.",
             )
@@ -176,12 +189,12 @@ class Session:
     async def _prompt(self, request: Request) -> None:
         connection = self._connection or await self._open(request.mcp_server)
         # Loading a session replays its history, which is no part of this turn.
-        turn = self._client.turn = Turn(on_activity=request.on_activity)
+        turn = self._client.turn = AcpTurn(on_activity=request.on_activity)
         text = f"Task: {request.text}" if request.text.lstrip().startswith("/") else request.text
         response = await connection.prompt(
             session_id=self.id or "", prompt=[schema.TextContentBlock(type="text", text=text)]
         )
-        turn.tokens = tokens(response.usage) if response.usage else None
+        turn.tokens = count_tokens(response.usage) if response.usage else None
         turn.model = find_main_model(response)
         if response.stop_reason in _CAPS:
             turn.outcome, turn.detail = Outcome.CAPPED, response.stop_reason

@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta
 
 from scate.adapters.base import Outcome
-from scate.adapters.cli_events import Verdict
+from scate.adapters.cli_events import TurnEnd
 
 # The first match wins: a spent quota also comes as status 429, and a bad key can come as 400.
 _SIGNS = {
@@ -24,16 +24,16 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _MESSAGE_CHARACTERS = 4000
 
 
-def classify(message: str, *, status: int = 0, code: str = "", retry_at: float = 0) -> Verdict:
+def classify(message: str, *, status: int = 0, code: str = "", retry_at: float = 0) -> TurnEnd:
     evidence = f"status {status} {code[:_MESSAGE_CHARACTERS]} {message[:_MESSAGE_CHARACTERS]}"
     matches = (kind for kind, sign in _SIGNS.items() if re.search(sign, evidence, re.IGNORECASE))
     outcome = next(matches, Outcome.CRASHED)
     if outcome not in (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT):
-        return Verdict(outcome, message)
-    return Verdict(outcome, message, retry_at or reset_time(evidence, time.time()))
+        return TurnEnd(outcome, message)
+    return TurnEnd(outcome, message, retry_at or find_reset_time(evidence, time.time()))
 
 
-def reset_time(message: str, now: float) -> float | None:
+def find_reset_time(message: str, now: float) -> float | None:
     """Return when a message says that a limit resets. A time of day is taken as local."""
     if epoch := re.search(r"limit reached\|(\d{10})", message):
         return float(epoch[1])

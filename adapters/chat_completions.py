@@ -129,7 +129,10 @@ async def _take_events(response: httpx.Response, into: Completion) -> None:
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """httpx's own `aiter_lines` would hold a line of any length."""
+    """Yield a response's lines, up to a limit of length.
+
+    httpx's own `aiter_lines` would hold a line of any length.
+    """
     partial = b""
     async for chunk in response.aiter_bytes():
         *lines, partial = (partial + chunk).split(b"\n")

@@ -9,17 +9,17 @@ from pathlib import Path, PurePosixPath
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_agent import CliAgent, Launch, Turn
+from scate.adapters.cli_agent import CliAgent, CliTurn, Launch
 from scate.adapters.cli_events import (
     Allowance,
     Booking,
-    Event,
-    Reader,
-    Session,
+    CliSession,
+    EventReader,
+    Json,
+    TurnEnd,
     Usage,
-    Verdict,
-    added,
-    since,
+    add_usage,
+    subtract_usage,
     total,
 )
 from scate.adapters.permissions import MCP_NAME, spell_commands
@@ -50,9 +50,9 @@ class ClaudeAgent(CliAgent):
         if self.options.args:  # They may name other settings, and with them another login.
             return False
         ended = self.query(Launch(["--setting-sources", "user", "auth", "status"]))
-        return Event.parse(ended.stdout)["loggedIn"].value is False
+        return Json.parse(ended.stdout)["loggedIn"].value is False
 
-    def launch(self, turn: Turn) -> Launch:
+    def launch(self, turn: CliTurn) -> Launch:
         request = turn.request
         settings = self._make_settings(turn.read_only)
         args = [
@@ -74,9 +74,9 @@ class ClaudeAgent(CliAgent):
             args.append("--no-session-persistence")
         env = {f"CLAUDE_CODE_DISABLE_{switch}": "1" for switch in _SWITCHED_OFF}
         env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-        return Launch([*args, *self.shared_args()], env)
+        return Launch([*args, *self.list_shared_args()], env)
 
-    def reader(self, turn: Turn) -> Reader:
+    def reader(self, turn: CliTurn) -> EventReader:
         return _ClaudeReader(turn.session, turn.request.on_activity)
 
     def _make_settings(self, read_only: bool) -> dict[str, object]:
@@ -84,7 +84,7 @@ class ClaudeAgent(CliAgent):
         project = list(read_project_settings(self.workplace, *names))
         home = self.env.get("CLAUDE_CONFIG_DIR") or Path(self.env.get("HOME", "/"), ".claude")
         # The user's own rules hold anyway, except those that name the checkout by its path.
-        personal = (None, Event(read_settings(Path(home, "settings.json"))))
+        personal = (None, Json(read_settings(Path(home, "settings.json"))))
         denied = [
             moved
             for folder, settings in [*project, personal]
@@ -113,7 +113,10 @@ class ClaudeAgent(CliAgent):
             yield f"{tool}(/{_escape(str(folder))}/{path.removeprefix('./').lstrip('/')})"
 
     def _list_allowed(self) -> list[str]:
-        """It lets through `timeout`, `cd` and filters by itself."""
+        """Return the rules that allow edits and commands.
+
+        It lets through `timeout`, `cd` and filters by itself.
+        """
         folders = map(_escape, self.workplace.test_folders)
         edits = [f"Edit(./{PurePosixPath(folder, '**')})" for folder in folders]
         commands = [f"Bash({command} *)" for command in spell_commands(self.workplace)]
@@ -124,19 +127,19 @@ def _escape(path: str) -> str:
     return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
-class _ClaudeReader(Reader):
-    def __init__(self, session: Session, on_activity: Callable[[str], None] | None) -> None:
+class _ClaudeReader(EventReader):
+    def __init__(self, session: CliSession, on_activity: Callable[[str], None] | None) -> None:
         super().__init__(session, on_activity)
         self._cumulative = True
         self._resets_at = 0.0
-        self._result = Event()
+        self._result = Json()
         self._commands: dict[str, str] = {}
         """Those of the latest message, by the id of their call."""
         self._message_id = ""
         self._message: Usage = {}
         self._earlier_messages: Usage = {}
 
-    def read(self, event: Event) -> None:
+    def read(self, event: Json) -> None:
         self.session_id = event["session_id"].text or self.session_id
         match event["type"].text, event["subtype"].text:
             case "system", "init":
@@ -144,7 +147,7 @@ class _ClaudeReader(Reader):
                 self._cumulative = tuple(map(int, version)) >= _CUMULATIVE_FROM
             case "system", "api_retry":
                 # Without a status, the request never reached the provider.
-                self.retrying(
+                self.note_retry(
                     classify(event["error"].text, status=event["error_status"].count or 503)
                 )
             case "system", "permission_denied":
@@ -160,20 +163,20 @@ class _ClaudeReader(Reader):
 
     def book(self) -> Booking:
         before = self.session
-        streamed = added(self._earlier_messages, self._message)
+        streamed = add_usage(self._earlier_messages, self._message)
         totals = _usage(self._result["modelUsage"])
         if not totals:
             behind = before.behind or bool(streamed)
             session = replace(before, id=self.session_id or before.id, behind=behind)
             return Booking(session, streamed, None if streamed else 0.0)
         cost = self._result["total_cost_usd"].number
-        session = Session(self.session_id, cost, totals)
+        session = CliSession(self.session_id, cost, totals)
         if not (self._cumulative and before.id):
             return Booking(session, totals, cost)
         if (exact := self._result["model_usage_since_last_result"]).value is not None:
             cost = sum(used["costUSD"].number for _, used in exact.items())
             return Booking(session, _usage(exact), cost)
-        usage, cost = since(before.usage, totals), max(0.0, cost - before.cost_usd)
+        usage, cost = subtract_usage(before.usage, totals), max(0.0, cost - before.cost_usd)
         if before.behind and total(usage) > total(streamed):
             return Booking(session, streamed, cost * total(streamed) / total(usage))
         return Booking(session, usage, cost)
@@ -182,7 +185,7 @@ class _ClaudeReader(Reader):
         """Nothing: it keeps to its own cap, and an interrupt would lose a request's cost."""
         return Booking(self.session, {})
 
-    def _read_limits(self, limits: Event) -> None:
+    def _read_limits(self, limits: Json) -> None:
         is_spent = limits["status"].text == "rejected"
         is_paying = bool(limits["isUsingOverage"] or limits["overageInUse"])
         can_pay = is_paying or limits["overageStatus"].text.startswith("allowed")
@@ -196,7 +199,7 @@ class _ClaudeReader(Reader):
             windows = [Allowance(1.0, self._resets_at, can_pay)]
         self.allowance = max(windows, default=self.allowance)
 
-    def _read_partial(self, event: Event) -> None:
+    def _read_partial(self, event: Json) -> None:
         if event["type"].text == "message_start":
             self._read_message(event["message"])
         elif event["type"].text == "message_delta":
@@ -204,12 +207,12 @@ class _ClaudeReader(Reader):
             output = event["usage"]["output_tokens"].count
             self._message = {m: replace(used, output=output) for m, used in self._message.items()}
 
-    def _read_message(self, message: Event) -> None:
+    def _read_message(self, message: Json) -> None:
         if not self.finished:
             self.verdict = None
         if message["id"].text != self._message_id:
             self._message_id, self._commands = message["id"].text, {}
-            self._earlier_messages = added(self._earlier_messages, self._message)
+            self._earlier_messages = add_usage(self._earlier_messages, self._message)
             names = ("input", "cache_read_input", "cache_creation_input", "output")
             counts = (message["usage"][f"{name}_tokens"].count for name in names)
             self._message = {message["model"].text: Tokens(*counts)}
@@ -218,30 +221,30 @@ class _ClaudeReader(Reader):
             if block["type"].text == "tool_use":
                 given = block["input"]
                 self._commands[block["id"].text] = given["command"].text
-                self.used_tool(block["name"].text, given["file_path"].text or given["command"].text)
+                self.note_tool(block["name"].text, given["file_path"].text or given["command"].text)
 
-    def _read_result(self, result: Event) -> None:
+    def _read_result(self, result: Json) -> None:
         self._result = result
         for denial in result["permission_denials"]:
             self.note_denial(denial["tool_input"]["command"].text)
         reason, subtype = result["terminal_reason"].text, result["subtype"].text
         message = result["result"].text or " ".join(error.text for error in result["errors"])
         if reason.startswith("aborted"):
-            self.finish(self.verdict or Verdict(Outcome.INTERRUPTED))
+            self.finish(self.verdict or TurnEnd(Outcome.INTERRUPTED))
         elif subtype.startswith("error_max"):
-            self.finish(Verdict(Outcome.CAPPED, message))
+            self.finish(TurnEnd(Outcome.CAPPED, message))
         elif subtype == "success" and not result["is_error"]:
             self.text = message or self.text
-            self.finish(Verdict(Outcome.DONE))
+            self.finish(TurnEnd(Outcome.DONE))
         elif message.startswith("No conversation found"):
-            self.finish(Verdict(Outcome.LOST_SESSION))
+            self.finish(TurnEnd(Outcome.LOST_SESSION))
         else:
             code = f"{reason} {result['api_error'].text}"
             status = result["api_error_status"].count
             self.finish(classify(message, status=status, code=code, retry_at=self._resets_at))
 
 
-def _usage(by_model: Event) -> Usage:
+def _usage(by_model: Json) -> Usage:
     names = ("input", "cacheReadInput", "cacheCreationInput", "output")
     return {
         model: Tokens(*(used[f"{name}Tokens"].count for name in names))

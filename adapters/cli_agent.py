@@ -21,17 +21,16 @@ from scate.adapters.base import (
 )
 from scate.adapters.cli_events import (
     Booking,
-    Event,
-    Reader,
-    Session,
-    Verdict,
+    CliSession,
+    EventReader,
+    Json,
+    TurnEnd,
     abridge,
     is_session_id,
     total,
 )
-from scate.adapters.environment import agent_environment
 from scate.adapters.process import Ended, Ending
-from scate.adapters.program import require_program, version_in
+from scate.adapters.program import find_version, make_environment, require_program
 from scate.adapters.transcript import Redactor
 
 _CHECK_SECONDS = 120.0
@@ -54,9 +53,9 @@ _EXPLANATIONS = {
 
 
 @dataclass(frozen=True)
-class Turn:
+class CliTurn:
     request: Request
-    session: Session
+    session: CliSession
     read_only: bool
     folder: Path
     """For files that the CLI needs in this turn only."""
@@ -82,15 +81,15 @@ class CliAgent(ABC):
         options.refuse_extra(self.name)
         self.options = options
         self.workplace = workplace
-        self.env = agent_environment(options, workplace)
+        self.env = make_environment(options, workplace)
         self._redact = Redactor(self.env)
         self._running: set[_Watcher] = set()
 
     @abstractmethod
-    def launch(self, turn: Turn) -> Launch: ...
+    def launch(self, turn: CliTurn) -> Launch: ...
 
     @abstractmethod
-    def reader(self, turn: Turn) -> Reader: ...
+    def reader(self, turn: CliTurn) -> EventReader: ...
 
     def check_setup(self) -> None:
         """Raise `AgentUnavailable` if it could not work in this project, or not safely."""
@@ -114,16 +113,16 @@ class CliAgent(ABC):
         if self.lacks_login():
             raise AgentUnavailable(f"{self.name} is not logged in. {self.login}")
         self.check_setup()
-        return version_in(ended.stdout) or "unknown version"
+        return find_version(ended.stdout) or "unknown version"
 
     def send(self, request: Request) -> Reply:
-        session = Session.load(request.session) if request.session else Session()
+        session = CliSession.load(request.session) if request.session else CliSession()
         if session is None:
-            return self._reply(Verdict(Outcome.LOST_SESSION), request)
+            return self._reply(TurnEnd(Outcome.LOST_SESSION), request)
         return self._take_turn(request, session, read_only=False)
 
     def ask(self, request: Request) -> Reply:
-        reply = self._take_turn(replace(request, mcp_server=()), Session(), read_only=True)
+        reply = self._take_turn(replace(request, mcp_server=()), CliSession(), read_only=True)
         return replace(reply, session=request.session)
 
     def close(self) -> None:
@@ -139,7 +138,7 @@ class CliAgent(ABC):
             fix = f" {self._advise_install()}" if is_stub else ""
             raise AgentUnavailable(f"{self.name} cannot start: {error}.{fix}") from error
 
-    def shared_args(self) -> list[str]:
+    def list_shared_args(self) -> list[str]:
         model = ["--model", self.options.model] if self.options.model else []
         return [*model, *self.options.args]
 
@@ -156,18 +155,18 @@ class CliAgent(ABC):
         program = require_program(self.options.command or self.name, self.env, Path.cwd(), fix)
         return Command((program, *launch.args), {**self.env, **launch.env}, self.workplace.root)
 
-    def _take_turn(self, request: Request, session: Session, *, read_only: bool) -> Reply:
+    def _take_turn(self, request: Request, session: CliSession, *, read_only: bool) -> Reply:
         started = time.monotonic()
         self.workplace.state.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="turn-", dir=self.workplace.state) as folder:
-            turn = Turn(request, session, read_only, Path(folder))
+            turn = CliTurn(request, session, read_only, Path(folder))
             reader = self.reader(turn)
             try:
                 verdict = self._converse(turn, reader)
             except KeyboardInterrupt:
-                verdict = Verdict(Outcome.INTERRUPTED)
+                verdict = TurnEnd(Outcome.INTERRUPTED)
             except (OSError, AgentUnavailable) as error:
-                verdict = Verdict(Outcome.CRASHED, str(error))
+                verdict = TurnEnd(Outcome.CRASHED, str(error))
             booking = reader.book()
         can_resume = is_session_id(booking.session.id) and verdict.outcome != Outcome.LOST_SESSION
         return replace(
@@ -178,7 +177,7 @@ class CliAgent(ABC):
             seconds=time.monotonic() - started,
         )
 
-    def _converse(self, turn: Turn, reader: Reader) -> Verdict:
+    def _converse(self, turn: CliTurn, reader: EventReader) -> TurnEnd:
         watcher = _Watcher(reader, turn.request)
         self._running.add(watcher)
         try:
@@ -196,9 +195,9 @@ class CliAgent(ABC):
             self._running.discard(watcher)
         verdict = judge(reader, ended)
         was_cut_short = watcher.is_capped and verdict.outcome is not Outcome.DONE
-        return Verdict(Outcome.CAPPED) if was_cut_short else verdict
+        return TurnEnd(Outcome.CAPPED) if was_cut_short else verdict
 
-    def _reply(self, verdict: Verdict, request: Request) -> Reply:
+    def _reply(self, verdict: TurnEnd, request: Request) -> Reply:
         explanation = _EXPLANATIONS.get(verdict.outcome, "").format(
             name=self.name, login=self.login, **vars(request)
         )
@@ -210,7 +209,7 @@ class CliAgent(ABC):
 class _Watcher:
     """Feeds a reader, and says when the turn must end although the CLI goes on."""
 
-    def __init__(self, reader: Reader, request: Request) -> None:
+    def __init__(self, reader: EventReader, request: Request) -> None:
         self.is_cancelled = self.is_capped = False
         self._reader, self._on_spend = reader, request.on_spend
         self._started = time.monotonic()
@@ -218,14 +217,14 @@ class _Watcher:
 
     def hear(self, line: str) -> bool:
         if line.startswith("{"):
-            self._reader.read(Event.parse(line))
+            self._reader.read(Json.parse(line))
             soon = min(self._quiet_by, time.monotonic() + _QUIET_SECONDS)
             self._quiet_by = soon if self._reader.seems_finished else math.inf
         return self._reader.finished
 
     def should_stop(self) -> bool:
         reader, now = self._reader, time.monotonic()
-        if self._on_spend and not self.is_capped and reader.verdict != Verdict(Outcome.DONE):
+        if self._on_spend and not self.is_capped and reader.verdict != TurnEnd(Outcome.DONE):
             so_far = Reply(Outcome.CAPPED, seconds=now - self._started)
             self.is_capped = self._on_spend(_add_usage(so_far, reader.book_so_far(), reader))
             self._answer_by = now + _ANSWER_SECONDS
@@ -234,7 +233,7 @@ class _Watcher:
         return self.is_cancelled or is_over or now >= self._quiet_by
 
 
-def _add_usage(reply: Reply, booking: Booking, reader: Reader) -> Reply:
+def _add_usage(reply: Reply, booking: Booking, reader: EventReader) -> Reply:
     usage, allowance = booking.usage, reader.allowance
     model = max(usage, key=lambda model: total({model: usage[model]}), default=None)
     reply = replace(reply, cost_usd=booking.cost_usd, tokens=usage, model=model)
@@ -244,16 +243,16 @@ def _add_usage(reply: Reply, booking: Booking, reader: Reader) -> Reply:
     return replace(reply, allowance=used, allowance_resets_at=reset, overage=allowance.is_overage)
 
 
-def judge(reader: Reader, ended: Ended) -> Verdict:
+def judge(reader: EventReader, ended: Ended) -> TurnEnd:
     """Return how a turn ended, once its process is gone."""
     verdict = reader.verdict_at_exit(ended)
     if verdict and verdict.outcome is Outcome.DONE and not reader.text.strip():
-        return Verdict(Outcome.EMPTY)
+        return TurnEnd(Outcome.EMPTY)
     if ended.ending is Ending.EXITED:
-        return verdict or Verdict(Outcome.CRASHED, f"{ended.stderr} (status {ended.status})")
+        return verdict or TurnEnd(Outcome.CRASHED, f"{ended.stderr} (status {ended.status})")
     # What a CLI says of our own interrupt is no news, but a failure that it was retrying is.
     if verdict and verdict.outcome not in (Outcome.CRASHED, Outcome.INTERRUPTED):
         return verdict
     if ended.ending is Ending.STOPPED:
-        return verdict or Verdict(Outcome.INTERRUPTED)
-    return Verdict(Outcome.STALLED if ended.ending is Ending.STALLED else Outcome.TIMED_OUT)
+        return verdict or TurnEnd(Outcome.INTERRUPTED)
+    return TurnEnd(Outcome.STALLED if ended.ending is Ending.STALLED else Outcome.TIMED_OUT)

@@ -25,28 +25,28 @@ _LARGEST_NUMBER = 2**53
 
 
 @dataclass(frozen=True)
-class Event:
+class Json:
     """A JSON value in which whatever is missing, or of another type, reads as empty."""
 
     value: object = None
 
     @classmethod
-    def parse(cls, text: str) -> "Event":
+    def parse(cls, text: str) -> "Json":
         try:
             return cls(json.loads(text))
         except (ValueError, RecursionError):
             return cls()
 
-    def __getitem__(self, key: str) -> "Event":
-        return Event(self.value.get(key) if isinstance(self.value, dict) else None)
+    def __getitem__(self, key: str) -> "Json":
+        return Json(self.value.get(key) if isinstance(self.value, dict) else None)
 
     def __bool__(self) -> bool:
         return bool(self.value)
 
-    def __iter__(self) -> Iterator["Event"]:
-        return map(Event, self.value if isinstance(self.value, list) else ())
+    def __iter__(self) -> Iterator["Json"]:
+        return map(Json, self.value if isinstance(self.value, list) else ())
 
-    def items(self) -> list[tuple[str, "Event"]]:
+    def items(self) -> list[tuple[str, "Json"]]:
         return [(key, self[key]) for key in (self.value if isinstance(self.value, dict) else ())]
 
     @property
@@ -71,7 +71,7 @@ class SessionFile:
         self._folder, self._pattern = folder, pattern
         self._read_to: dict[Path, int] = {}
 
-    def read_new(self) -> Iterator[Event]:
+    def read_new(self) -> Iterator[Json]:
         """Yield the whole lines that have been added since the last call."""
         self._read_to = self._read_to or dict.fromkeys(sorted(self._folder.glob(self._pattern)), 0)
         for path in self._read_to:
@@ -79,11 +79,11 @@ class SessionFile:
                 file.seek(self._read_to[path])
                 while (line := file.readline()).endswith(b"\n"):
                     self._read_to[path] = file.tell()
-                    yield Event.parse(line.decode(errors="replace"))
+                    yield Json.parse(line.decode(errors="replace"))
 
 
 @dataclass(frozen=True)
-class Session:
+class CliSession:
     """What `Reply.session` holds. Some CLIs report totals for a whole session, not for a turn."""
 
     id: str = ""
@@ -97,8 +97,8 @@ class Session:
         return json.dumps({**vars(self), "usage": usage})
 
     @classmethod
-    def load(cls, text: str) -> "Session | None":
-        saved = Event.parse(text)
+    def load(cls, text: str) -> "CliSession | None":
+        saved = Json.parse(text)
         if not is_session_id(saved["id"].text):
             return None
         usage = {
@@ -113,7 +113,7 @@ def is_session_id(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TurnEnd:
     outcome: Outcome
     message: str = ""
     retry_at: float | None = None
@@ -121,7 +121,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Booking:
-    session: Session
+    session: CliSession
     usage: Usage
     cost_usd: float | None = None
 
@@ -141,16 +141,16 @@ class Allowance:
         return self.is_extensible and self.used >= NEARLY_SPENT and is_current
 
 
-class Reader(ABC):
+class EventReader(ABC):
     """Follows one turn's events."""
 
-    def __init__(self, session: Session, on_activity: Callable[[str], None] | None) -> None:
+    def __init__(self, session: CliSession, on_activity: Callable[[str], None] | None) -> None:
         self.session = session
         self.session_id = ""
         self.started = datetime.now(UTC).isoformat()
         """It sorts with the times in a session's file."""
         self.text = ""
-        self.verdict: Verdict | None = None
+        self.verdict: TurnEnd | None = None
         """How the turn stands. A failure that the CLI is retrying holds until the model answers."""
         self.finished = False
         self.seems_finished = False
@@ -167,7 +167,7 @@ class Reader(ABC):
         return self.text != self._text_before_tool
 
     @abstractmethod
-    def read(self, event: Event) -> None: ...
+    def read(self, event: Json) -> None: ...
 
     @abstractmethod
     def book(self) -> Booking:
@@ -177,19 +177,19 @@ class Reader(ABC):
         """Return what a turn that is still going on has used. It is asked many times a second."""
         return self.book()
 
-    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+    def verdict_at_exit(self, ended: Ended) -> TurnEnd | None:
         """Overridden where the exit status says what no event did."""
         return self.verdict
 
-    def finish(self, verdict: Verdict) -> None:
+    def finish(self, verdict: TurnEnd) -> None:
         self.verdict, self.finished = verdict, True
 
-    def retrying(self, verdict: Verdict) -> None:
+    def note_retry(self, verdict: TurnEnd) -> None:
         """Note a failure that the CLI will retry. None mends a bad key, so that ends the turn."""
         if not self.finished:
             self.verdict, self.finished = verdict, verdict.outcome is Outcome.BAD_KEY
 
-    def used_tool(self, name: str, subject: str) -> None:
+    def note_tool(self, name: str, subject: str) -> None:
         self._text_before_tool = self.text
         if self._on_activity:
             self._on_activity(abridge(f"{name} {subject}"))
@@ -204,19 +204,19 @@ def abridge(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text[:500].split())))
 
 
-def added(usage: Usage, more: Usage) -> Usage:
-    return _combined(usage, more, 1)
+def add_usage(usage: Usage, more: Usage) -> Usage:
+    return _combine(usage, more, 1)
 
 
-def since(before: Usage, now: Usage) -> Usage:
-    return _combined(now, before, -1)
+def subtract_usage(before: Usage, now: Usage) -> Usage:
+    return _combine(now, before, -1)
 
 
 def total(usage: Usage) -> int:
     return sum(sum(astuple(tokens)) for tokens in usage.values())
 
 
-def _combined(left: Usage, right: Usage, sign: int) -> Usage:
+def _combine(left: Usage, right: Usage, sign: int) -> Usage:
     result = {}
     for model in {**left, **right}:
         pairs = zip(*(astuple(side.get(model, Tokens())) for side in (left, right)), strict=True)

@@ -14,12 +14,13 @@ _MAX_REPAIRS = 200
 
 def python_blocks(reply: str, *, cut_off: bool) -> list[str]:
     """Return each block without its broken parts. `cut_off` says that the reply ended early."""
-    blocks, is_open = _fenced(_THINKING.sub("", reply).replace("\r\n", "\n").replace("\r", "\n"))
+    said = _THINKING.sub("", reply).replace("\r\n", "\n").replace("\r", "\n")
+    blocks, is_open = _find_fenced(said)
     if cut_off and is_open and blocks:
         # Half a function may well parse, and then checks less than its name says.
         lines = blocks[-1].rstrip().split("\n")
-        blocks[-1] = "\n".join(_without_part(lines, len(lines) - 1))
-    return [code for block in blocks if (code := _repaired(block))]
+        blocks[-1] = "\n".join(_remove_part(lines, len(lines) - 1))
+    return [code for block in blocks if (code := _repair(block))]
 
 
 def parse(source: str | bytes) -> ast.Module:
@@ -28,7 +29,7 @@ def parse(source: str | bytes) -> ast.Module:
         return ast.parse(source)
 
 
-def _fenced(reply: str) -> tuple[list[str], bool]:
+def _find_fenced(reply: str) -> tuple[list[str], bool]:
     """Return the Python blocks, and whether the last of them runs to the end of the reply."""
     blocks: list[tuple[str, list[str]]] = []
     inside = False
@@ -47,7 +48,7 @@ def _fenced(reply: str) -> tuple[list[str], bool]:
     return found, inside and blocks[-1][0] in _PYTHON
 
 
-def _repaired(block: str) -> str:
+def _repair(block: str) -> str:
     lines = block.replace("\0", "").encode(errors="replace").decode().split("\n")
     for _ in range(_MAX_REPAIRS):
         try:
@@ -56,7 +57,7 @@ def _repaired(block: str) -> str:
             # An empty body is reported on the line after it, which may be sound.
             header = re.search(r"indented block after .* on line (\d+)", error.msg)
             number = int(header[1]) if header else error.lineno or 1
-            lines = _without_part(lines, min(number, len(lines)) - 1)
+            lines = _remove_part(lines, min(number, len(lines)) - 1)
         except (MemoryError, RecursionError):
             break
         else:
@@ -64,7 +65,7 @@ def _repaired(block: str) -> str:
     return ""
 
 
-def _without_part(lines: list[str], index: int) -> list[str]:
+def _remove_part(lines: list[str], index: int) -> list[str]:
     """Remove the function, method or top-level statement that holds a line."""
     start = index
     while start > 0 and not (_DEFINITION.match(lines[start]) or _begins(lines[start], 0)):

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import AgentUnavailable, Outcome, Tokens
-from scate.adapters.cli_agent import CliAgent, Launch, Turn
+from scate.adapters.cli_agent import CliAgent, CliTurn, Launch
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
     Allowance,
     Booking,
-    Event,
-    Reader,
-    Session,
+    CliSession,
+    EventReader,
+    Json,
     SessionFile,
-    Verdict,
+    TurnEnd,
     is_session_id,
-    since,
+    subtract_usage,
 )
 from scate.adapters.permissions import MCP_NAME
 from scate.adapters.process import Ended
@@ -47,7 +47,10 @@ class CodexAgent(CliAgent):
     login = "Run `codex login`, or set CODEX_API_KEY."
 
     def check_setup(self) -> None:
-        """Without its sandbox it can neither write nor run anything, yet its turns end well."""
+        """Refuse a Codex whose sandbox cannot start.
+
+        Without its sandbox it can neither write nor run anything, yet its turns end well.
+        """
         settings = {"default_permissions": "scate", **self._permissions(read_only=True)}
         if any("danger" in arg for arg in self.options.args):  # The user has turned it off.
             return
@@ -60,7 +63,10 @@ class CodexAgent(CliAgent):
             )
 
     def lacks_login(self) -> bool:
-        """Its login status says nothing of a key in the environment or of another provider."""
+        """Whether it surely has no login.
+
+        Its login status says nothing of a key in the environment or of another provider.
+        """
         config = self._home() / "config.toml"
         has_provider = config.is_file() and b"provider" in config.read_bytes()
         if (
@@ -71,7 +77,7 @@ class CodexAgent(CliAgent):
             return False
         return "Not logged in" in self.query(Launch(["login", "status"])).stderr
 
-    def launch(self, turn: Turn) -> Launch:
+    def launch(self, turn: CliTurn) -> Launch:
         settings = {**_SETTINGS, **self._permissions(turn.read_only)}
         if server := turn.request.mcp_server:
             settings[f"mcp_servers.{MCP_NAME}"] = {
@@ -85,9 +91,9 @@ class CodexAgent(CliAgent):
             }
         args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules", *_as_flags(settings)]
         resume = ["resume", turn.session.id] if turn.session.id else []
-        return Launch([*args, *self.shared_args(), *resume, "-"])
+        return Launch([*args, *self.list_shared_args(), *resume, "-"])
 
-    def reader(self, turn: Turn) -> Reader:
+    def reader(self, turn: CliTurn) -> EventReader:
         return _CodexReader(turn, self._home(), self.options.model or UNNAMED_MODEL)
 
     def _permissions(self, read_only: bool) -> dict[str, object]:
@@ -119,52 +125,55 @@ class CodexAgent(CliAgent):
         return Path(self.env.get("CODEX_HOME") or Path(self.env.get("HOME", "/"), ".codex"))
 
 
-class _CodexReader(Reader):
-    def __init__(self, turn: Turn, home: Path, model: str) -> None:
+class _CodexReader(EventReader):
+    def __init__(self, turn: CliTurn, home: Path, model: str) -> None:
         super().__init__(turn.session, turn.request.on_activity)
         self._home, self._model = home, model
-        self._totals = self._recorded = Event()
+        self._totals = self._recorded = Json()
         self._rollout: SessionFile | None = None
 
-    def read(self, event: Event) -> None:
+    def read(self, event: Json) -> None:
         match event["type"].text:
             case "thread.started":
                 self.session_id = event["thread_id"].text
             case "item.started" | "item.completed" if event["item"]["type"].text != "error":
                 self._read_item(event["item"], event["type"].text == "item.started")
             case "error":
-                self.retrying(classify(event["message"].text.removeprefix("Reconnecting")))
+                self.note_retry(classify(event["message"].text.removeprefix("Reconnecting")))
             case "turn.failed":
                 self.finish(classify(event["error"]["message"].text))
             case "turn.completed":
                 self._totals = event["usage"]
-                self.finish(Verdict(Outcome.DONE))
+                self.finish(TurnEnd(Outcome.DONE))
 
-    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+    def verdict_at_exit(self, ended: Ended) -> TurnEnd | None:
         if not self.session_id and "no rollout found" in ended.stderr:
-            return Verdict(Outcome.LOST_SESSION)
+            return TurnEnd(Outcome.LOST_SESSION)
         return self.verdict
 
     def book(self) -> Booking:
-        """Its totals are for the whole session, whichever model answered."""
+        """Return what this turn added to the totals.
+
+        Its totals are for the whole session, whichever model answered.
+        """
         if not is_session_id(self.session_id):
             return Booking(self.session, {})
-        before = self.session if self.session.id == self.session_id else Session(self.session_id)
+        before = self.session if self.session.id == self.session_id else CliSession(self.session_id)
         self._read_rollout()
         if not (totals := self._totals or self._recorded):
             return Booking(before, {})
         now = {_ALL_MODELS: _tokens(totals)}
-        used = since(before.usage, now).get(_ALL_MODELS)
+        used = subtract_usage(before.usage, now).get(_ALL_MODELS)
         return Booking(replace(before, usage=now), {self._model: used} if used else {})
 
-    def _read_item(self, item: Event, is_new: bool) -> None:
+    def _read_item(self, item: Json, is_new: bool) -> None:
         if not self.finished:
             self.verdict = None
         if item["type"].text == "agent_message":
             self.text = item["text"].text
         elif is_new:
             paths = " ".join(change["path"].text for change in item["changes"])
-            self.used_tool(item["type"].text, item["command"].text or item["tool"].text or paths)
+            self.note_tool(item["type"].text, item["command"].text or item["tool"].text or paths)
 
     def _read_rollout(self) -> None:
         """Follow its own record, which alone has the model, the limits and the tokens so far."""
@@ -180,7 +189,7 @@ class _CodexReader(Reader):
             if entry["timestamp"].text >= self.started:
                 self._read_limits(payload["rate_limits"])
 
-    def _read_limits(self, limits: Event) -> None:
+    def _read_limits(self, limits: Json) -> None:
         has_credits = bool(limits["credits"]["has_credits"])
         windows = [
             Allowance(window["used_percent"].number / 100, window["resets_at"].number, has_credits)
@@ -190,7 +199,7 @@ class _CodexReader(Reader):
         self.allowance = max(windows, default=self.allowance)
 
 
-def _tokens(used: Event) -> Tokens:
+def _tokens(used: Json) -> Tokens:
     cached, written = used["cached_input_tokens"].count, used["cache_write_input_tokens"].count
     fresh = max(0, used["input_tokens"].count - cached - written)
     return Tokens(fresh, cached, written, used["output_tokens"].count)

@@ -18,10 +18,10 @@ from scate.adapters.base import (
     Request,
     Workplace,
 )
-from scate.adapters.environment import agent_environment
 from scate.adapters.extras import read_extras
 from scate.adapters.process import Ended, Ending
-from scate.adapters.shell_words import anchored, programs_and_scripts
+from scate.adapters.program import make_environment
+from scate.adapters.shell_words import anchor_paths, programs_and_scripts
 from scate.adapters.throwaway import ask_in_copy
 from scate.adapters.transcript import Redactor
 
@@ -43,11 +43,11 @@ class CommandAgent:
         self._typed = " ".join([options.command, *map(shlex.quote, options.args)])
         self._start = Path.cwd()
         self._workplace = workplace
-        self._env = agent_environment(options, workplace)
+        self._env = make_environment(options, workplace)
         self._closed = threading.Event()
 
     def check(self) -> str:
-        line = anchored(self._typed, self._start, self._workplace.root)
+        line = anchor_paths(self._typed, self._start, self._workplace.root)
         syntax = self._shell("-n", "-c", line)
         if syntax.status != 0:
             raise AgentUnavailable(
@@ -71,7 +71,10 @@ class CommandAgent:
         return self._run(request, self._workplace.root)
 
     def ask(self, request: Request) -> Reply:
-        """Nothing keeps a command from writing, so it answers in a copy that is thrown away."""
+        """Answer a question.
+
+        Nothing keeps a command from writing, so it answers in a copy that is thrown away.
+        """
         return ask_in_copy(self._workplace, lambda copy: self._run(request, copy))
 
     def close(self) -> None:
@@ -106,7 +109,9 @@ class CommandAgent:
         started = time.monotonic()
         try:
             ended = process.run(
-                Command((_SHELL, "-c", anchored(self._typed, self._start, folder)), env, folder),
+                Command(
+                    (_SHELL, "-c", anchor_paths(self._typed, self._start, folder)), env, folder
+                ),
                 timeout=request.timeout,
                 stdin=request.text,
                 transcript=request.transcript,

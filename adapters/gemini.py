@@ -9,27 +9,27 @@ from pathlib import Path
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import AgentOptions, Outcome, Tokens, Workplace
-from scate.adapters.cli_agent import CliAgent, Launch, Turn
+from scate.adapters.cli_agent import CliAgent, CliTurn, Launch
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
     Booking,
-    Event,
-    Reader,
-    Session,
+    CliSession,
+    EventReader,
+    Json,
     SessionFile,
+    TurnEnd,
     Usage,
-    Verdict,
-    added,
+    add_usage,
     is_session_id,
 )
-from scate.adapters.gemini_home import make_home, policy
+from scate.adapters.gemini_home import make_home, make_policy
 from scate.adapters.process import TAIL_BYTES, Ended
 
 _NO_LOGIN, _BAD_INPUT = 41, 42
 # It exits with the provider's HTTP status, modulo 256.
 _HTTP_STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _CALLS_IN_A_LOOP = 4
-_LOOP = Verdict(Outcome.CAPPED, "The model made the same call again and again.")
+_LOOP = TurnEnd(Outcome.CAPPED, "The model made the same call again and again.")
 _MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|([^\s,;!?()[\]{}"'`]+))""")
 
 
@@ -44,14 +44,17 @@ class GeminiAgent(CliAgent):
         self.env.setdefault("GEMINI_CLI_NO_RELAUNCH", "true")
 
     def lacks_login(self) -> bool:
-        """With nothing on its input, it checks the login and leaves."""
+        """Whether it has no login. With nothing on its input, it checks the login and leaves."""
         self.workplace.state.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.workplace.state) as home:
             env = make_home(Path(home), self.workplace, self.env)
             return self.query(Launch(["--skip-trust"], env)).status == _NO_LOGIN
 
     def as_text(self, prompt: str) -> str:
-        """It would put a file in the place of `@path`. Decorators are left as they are."""
+        """Keep mentions in the prompt as text.
+
+        It would put a file in the place of `@path`. Decorators are left as they are.
+        """
 
         def escaped(mention: re.Match[str]) -> str:
             name = re.split("[:#]", (mention[1] or mention[2] or "").replace("\\", ""))[0]
@@ -60,26 +63,26 @@ class GeminiAgent(CliAgent):
         root = self.workplace.root
         return _MENTION.sub(escaped, super().as_text(prompt))
 
-    def launch(self, turn: Turn) -> Launch:
+    def launch(self, turn: CliTurn) -> Launch:
         rules = turn.folder / "policy.toml"
-        rules.write_text(policy(self.workplace, turn.read_only), encoding="utf-8")
+        rules.write_text(make_policy(self.workplace, turn.read_only), encoding="utf-8")
         args = ["--output-format", "stream-json", "--approval-mode", "default"]
         # Unlike the variable, this flag trusts the folder only after the settings have been read.
         args += ["--skip-trust", f"--policy={os.path.relpath(rules, self.workplace.root)}"]
         if turn.session.id:
             args += ["--resume", turn.session.id]
         env = make_home(self._home(turn), self.workplace, self.env, turn.request.mcp_server)
-        return Launch([*args, *self.shared_args()], env)
+        return Launch([*args, *self.list_shared_args()], env)
 
-    def reader(self, turn: Turn) -> Reader:
+    def reader(self, turn: CliTurn) -> EventReader:
         return _GeminiReader(turn, self._home(turn))
 
-    def _home(self, turn: Turn) -> Path:
+    def _home(self, turn: CliTurn) -> Path:
         return (turn.folder if turn.read_only else self.workplace.state) / "gemini"
 
 
-class _GeminiReader(Reader):
-    def __init__(self, turn: Turn, home: Path) -> None:
+class _GeminiReader(EventReader):
+    def __init__(self, turn: CliTurn, home: Path) -> None:
         super().__init__(turn.session, turn.request.on_activity)
         self._home = home
         self._chat: SessionFile | None = None
@@ -89,7 +92,7 @@ class _GeminiReader(Reader):
         self._calls: deque[object] = deque(maxlen=_CALLS_IN_A_LOOP)
         self._looped = self._after_tool = False
 
-    def read(self, event: Event) -> None:
+    def read(self, event: Json) -> None:
         match event["type"].text:
             case "init":
                 self.session_id = event["session_id"].text
@@ -100,7 +103,7 @@ class _GeminiReader(Reader):
             case "tool_use":
                 self._after_tool, given = True, event["parameters"]
                 subject = given["file_path"].text or given["command"].text
-                self.used_tool(event["tool_name"].text, subject)
+                self.note_tool(event["tool_name"].text, subject)
                 self._watch_for_loop((event["tool_name"], given))
                 self._commands[event["tool_id"].text] = given["command"].text
             case "tool_result":
@@ -110,24 +113,26 @@ class _GeminiReader(Reader):
             case "result":
                 stats = event["stats"]
                 models = stats["models"].items() or [(UNNAMED_MODEL, stats)]
-                self._usage = added({}, {model: _tokens(used, "_tokens") for model, used in models})
+                self._usage = add_usage(
+                    {}, {model: _tokens(used, "_tokens") for model, used in models}
+                )
                 self.finish(self._verdict_of(event))
 
-    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+    def verdict_at_exit(self, ended: Ended) -> TurnEnd | None:
         verdict = self.verdict
         if verdict and verdict.outcome is Outcome.CRASHED and ended.status in _HTTP_STATUSES:
             return classify(verdict.message, status=_HTTP_STATUSES[ended.status])
         if not verdict and ended.status == _NO_LOGIN:
-            return Verdict(Outcome.BAD_KEY, ended.stderr)
+            return TurnEnd(Outcome.BAD_KEY, ended.stderr)
         if not verdict and ended.status == _BAD_INPUT and "Error resuming session" in ended.stderr:
-            return Verdict(Outcome.LOST_SESSION)
+            return TurnEnd(Outcome.LOST_SESSION)
         return verdict
 
     def book(self) -> Booking:
         usage = self._usage or self._read_chat()
         # A session in which the model has never answered cannot be resumed.
         answered = usage and self.session_id
-        return Booking(Session(self.session_id) if answered else self.session, usage)
+        return Booking(CliSession(self.session_id) if answered else self.session, usage)
 
     def _watch_for_loop(self, call: object) -> None:
         self._calls.append(call)
@@ -135,18 +140,18 @@ class _GeminiReader(Reader):
             self._looped = True
             self.finish(_LOOP)
 
-    def _verdict_of(self, result: Event) -> Verdict:
+    def _verdict_of(self, result: Json) -> TurnEnd:
         error = result["error"]
         if error["type"].text == "FatalTurnLimitedError":
-            return Verdict(Outcome.CAPPED, error["message"].text)
+            return TurnEnd(Outcome.CAPPED, error["message"].text)
         if error:
             return classify(error["message"].text)
         if self._looped:
             return _LOOP
         if result["status"].text != "success":
-            return Verdict(Outcome.EMPTY)
+            return TurnEnd(Outcome.EMPTY)
         # It reports success, with no request made, for a prompt that it judges too large.
-        return Verdict(Outcome.DONE if self._usage or self.text else Outcome.CONTEXT_OVERFLOW)
+        return TurnEnd(Outcome.DONE if self._usage or self.text else Outcome.CONTEXT_OVERFLOW)
 
     def _read_chat(self) -> Usage:
         """Return the turn's tokens so far from its chat file. It streams them only at the end."""
@@ -158,10 +163,10 @@ class _GeminiReader(Reader):
             if message["tokens"] and message["timestamp"].text >= self.started:
                 used = _tokens(message["tokens"], "")
                 self._replies[message["id"].text] = {message["model"].text: used}
-        return reduce(added, self._replies.values(), {})
+        return reduce(add_usage, self._replies.values(), {})
 
 
-def _tokens(used: Event, suffix: str) -> Tokens:
+def _tokens(used: Json, suffix: str) -> Tokens:
     prompt, cached = used[f"input{suffix}"].count, used["cached"].count
     # Thoughts are billed as output, and only the total includes them.
     output = max(used[f"output{suffix}"].count, used[f"total{suffix}"].count - prompt)

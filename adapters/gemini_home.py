@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from scate.adapters.base import Workplace
-from scate.adapters.cli_events import Event
+from scate.adapters.cli_events import Json
 from scate.adapters.permissions import (
     HARMLESS_REDIRECTION,
     MCP_NAME,
@@ -48,7 +48,7 @@ def make_home(
         link = home / shared.relative_to(theirs)
         if shared.name not in _NOT_SHARED and shared.exists() and not link.exists():
             link.symlink_to(shared)
-    settings = _merged(read_settings(theirs / ".gemini" / "settings.json"), _OVERRIDES)
+    settings = _merge(read_settings(theirs / ".gemini" / "settings.json"), _OVERRIDES)
     for _, project in read_project_settings(workplace, ".gemini/settings.json"):
         settings = _add_project_rules(settings, project)
     for key in ("hooks", "mcp", "mcpServers", "policyPaths"):
@@ -59,35 +59,36 @@ def make_home(
     return {"GEMINI_CLI_HOME": str(home), "NO_BROWSER": "true"}
 
 
-def policy(workplace: Workplace, read_only: bool) -> str:
+def make_policy(workplace: Workplace, read_only: bool) -> str:
     """Deny everything else: the default rules let the model leave plan mode for YOLO."""
     allowed: list[_Rule] = [{"toolName": _READING_TOOLS}]
     if not read_only:
-        allowed += [_writes_to(_literal(start)) for start in _spellings(workplace)]
+        allowed += [_match_writes(_escape(start)) for start in _spell_folders(workplace)]
         allowed += [*_allow_commands(workplace), {"toolName": "*", "mcpName": MCP_NAME}]
     rules: list[_Rule] = [
-        _writes_to(r'[^"]*\.\./') | {"decision": "deny", "priority": 999},
+        _match_writes(r'[^"]*\.\./') | {"decision": "deny", "priority": 999},
         *({"decision": "allow", "priority": 997} | rule for rule in allowed),
         {"toolName": "*", "decision": "deny", "priority": 996},
     ]
     return "".join(map(_as_toml, rules))
 
 
-def _add_project_rules(settings: dict[str, Any], project: Event) -> dict[str, Any]:
+def _add_project_rules(settings: dict[str, Any], project: Json) -> dict[str, Any]:
     """Take over which files hold instructions, and which tools are refused."""
     if names := project["context"]["fileName"]:
-        settings = _merged(settings, {"context": {"fileName": names.value}})
-    lists = (Event(settings)["tools"]["exclude"], project["tools"]["exclude"])
+        settings = _merge(settings, {"context": {"fileName": names.value}})
+    lists = (Json(settings)["tools"]["exclude"], project["tools"]["exclude"])
     excluded = [tool.text for tools in lists for tool in tools]
-    return _merged(settings, {"tools": {"exclude": excluded}}) if excluded else settings
+    return _merge(settings, {"tools": {"exclude": excluded}}) if excluded else settings
 
 
 def _allow_commands(workplace: Workplace) -> list[_Rule]:
-    """It matches the whole line and then each of its commands, as the text of a JSON string.
+    """Return the rules that allow scate's commands.
 
+    It matches the whole line and then each of its commands, as the text of a JSON string.
     It refuses a long pattern, or one that repeats a group after a repetition in a group.
     """
-    ours = list(map(_literal, spell_commands(workplace)))
+    ours = list(map(_escape, spell_commands(workplace)))
     starts = [*ours, *(f"{TIMEOUT} {each}" for each in ours), "cd", "echo"]
     filters = match_filters(r"""'[^']*'|\\"[^"]*\\"|[^ "]+""")
     plain = [f'({filters})"', *(f'{start}[ "]' for start in starts)]
@@ -102,19 +103,22 @@ def _allow_commands(workplace: Workplace) -> list[_Rule]:
     ]
 
 
-def _writes_to(pattern: str) -> _Rule:
-    """Patterns are matched against the call as JSON, with a NUL before each argument."""
+def _match_writes(pattern: str) -> _Rule:
+    """Return a rule for writes to paths that begin so.
+
+    Patterns are matched against the call as JSON, with a NUL before each argument.
+    """
     return {"toolName": ["write_file", "replace"], "argsPattern": rf'\x00"file_path":"{pattern}'}
 
 
-def _spellings(workplace: Workplace) -> set[str]:
+def _spell_folders(workplace: Workplace) -> set[str]:
     """Return the ways in which the path of a file in a test folder can begin."""
     roots = ("", "./", f"{workplace.root}/", f"{workplace.root.resolve()}/")
     folders = [PurePosixPath(folder).parts for folder in workplace.test_folders]
     return {root + "".join(f"{part}/" for part in parts) for root in roots for parts in folders}
 
 
-def _literal(text: str) -> str:
+def _escape(text: str) -> str:
     # By code, since it refuses a pattern whose brackets look like nested repetition.
     as_json = json.dumps(text, ensure_ascii=False)[1:-1]
     return re.sub(r"[][\\.+*?(){}|^$]", lambda sign: rf"\x{ord(sign[0]):02x}", as_json)
@@ -125,8 +129,8 @@ def _as_toml(rule: _Rule) -> str:
     return "[[rule]]\n" + "".join(lines)
 
 
-def _merged(settings: object, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def _merge(settings: object, overrides: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(settings) if isinstance(settings, dict) else {}
     for key, value in overrides.items():
-        merged[key] = _merged(merged.get(key), value) if isinstance(value, dict) else value
+        merged[key] = _merge(merged.get(key), value) if isinstance(value, dict) else value
     return merged

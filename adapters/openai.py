@@ -3,11 +3,13 @@
 The model is sent the source that it needs, and the code in its reply becomes a test file.
 """
 
+import ast
 import json
 import re
 import time
 import tokenize
 import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -26,12 +28,11 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.chat_completions import Completion, Endpoint
-from scate.adapters.code_blocks import python_blocks
-from scate.adapters.environment import agent_environment
-from scate.adapters.excerpt import excerpt
+from scate.adapters.code_blocks import parse, python_blocks
 from scate.adapters.extras import read_extras
 from scate.adapters.new_file import write_beside
-from scate.adapters.reply_tests import Subject, assemble
+from scate.adapters.program import make_environment
+from scate.adapters.reply_tests import ModuleUnderTest, assemble
 from scate.adapters.transcript import Redactor, Transcript
 
 Message = dict[str, str]
@@ -77,7 +78,7 @@ class OpenAIAgent:
         self._extras = read_extras("openai", options, _Extras)
         self._model = options.model
         self._workplace = workplace
-        self._endpoint = _endpoint(self._extras, agent_environment(options, workplace))
+        self._endpoint = _make_endpoint(self._extras, make_environment(options, workplace))
         self._server = httpx.URL(self._extras.base_url).netloc.decode()
         self._secrets = {"API_KEY": self._endpoint.key or "", "URL": self._extras.base_url}
         self._limit_field = "max_tokens"
@@ -103,12 +104,14 @@ class OpenAIAgent:
         history = self._recall(session) if request.session else []
         if history is None:
             return Reply(Outcome.LOST_SESSION, detail="The session's history is gone.")
-        instruction = _shortened(request.text, self._room // 2)
+        instruction = _shorten(request.text, self._room // 2)
         prompt = f"{instruction}\n\n{_FORM.format(module=focus.module)}"
         source = self._source(focus)
-        messages = _messages(_ROLE, _shown(focus, source, self._room - len(prompt)), prompt)
+        messages = _make_messages(
+            _ROLE, _show_source(focus, source, self._room - len(prompt)), prompt
+        )
         room = self._room - _length(messages)
-        messages[1:1] = _latest(history, room)
+        messages[1:1] = _keep_latest(history, room)
         reply, cut_off = self._call(messages, request)
         if reply.text:
             history += [_message("user", instruction), _message("assistant", reply.text)]
@@ -118,9 +121,9 @@ class OpenAIAgent:
 
     def ask(self, request: Request) -> Reply:
         focus, room = request.focus, self._room - len(request.text)
-        shown = _shown(focus, self._source(focus), room) if focus else ""
+        shown = _show_source(focus, self._source(focus), room) if focus else ""
         role = "You cannot open files or run commands."
-        return self._call(_messages(role, shown, request.text), request)[0]
+        return self._call(_make_messages(role, shown, request.text), request)[0]
 
     def close(self) -> None:
         """It keeps no process and no connection."""
@@ -162,7 +165,9 @@ class OpenAIAgent:
         return self._endpoint.complete({k: v for k, v in body.items() if v is not None}, request)
 
     def _hand_in(self, reply: Reply, focus: Focus, source: str, *, cut_off: bool) -> Reply:
-        subject = Subject.of(focus.module, source, is_package=Path(focus.path).stem == "__init__")
+        subject = ModuleUnderTest.of(
+            focus.module, source, is_package=Path(focus.path).stem == "__init__"
+        )
         tests = assemble(python_blocks(reply.text, cut_off=cut_off), subject)
         if tests:
             write_beside(self._workplace.root / focus.test_file, "model", tests)
@@ -190,11 +195,11 @@ class OpenAIAgent:
         path = self._history_file(session)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".new")
-        draft.write_text(json.dumps(_latest(history, self._room)))
+        draft.write_text(json.dumps(_keep_latest(history, self._room)))
         draft.replace(path)
 
 
-def _endpoint(extras: _Extras, env: dict[str, str]) -> Endpoint:
+def _make_endpoint(extras: _Extras, env: dict[str, str]) -> Endpoint:
     try:
         url = httpx.URL(extras.base_url)
     except httpx.InvalidURL:
@@ -214,7 +219,10 @@ def _endpoint(extras: _Extras, env: dict[str, str]) -> Endpoint:
 
 
 def _refuses_max_tokens(done: Completion) -> bool:
-    """The old name goes first, since a server that lacks the new one ignores it and never stops."""
+    """Whether the server wants `max_completion_tokens` instead.
+
+    The old name goes first, since a server that lacks the new one ignores it and never stops.
+    """
     is_refusal = done.outcome in (Outcome.CRASHED, Outcome.CONTEXT_OVERFLOW) and not done.text
     return is_refusal and re.search(r"max_(completion_)?tokens", done.detail) is not None
 
@@ -229,25 +237,31 @@ def _explain_silence(done: Completion) -> None:
 
 
 def _estimate(messages: list[Message], done: Completion) -> Tokens | None:
-    """Usage comes last, so a reply that dies has none, yet it is billed."""
+    """Guess a reply's tokens from its length.
+
+    Usage comes last, so a reply that dies has none, yet it is billed.
+    """
     if not done.text:
         return None
     sent, received = _length(messages), len(done.text)
     return Tokens(input=sent // _CHARACTERS_A_TOKEN, output=received // _CHARACTERS_A_TOKEN)
 
 
-def _messages(role: str, shown: str, prompt: str) -> list[Message]:
-    """The source comes first, where a server's prompt cache can keep it between turns."""
+def _make_messages(role: str, shown: str, prompt: str) -> list[Message]:
+    """Return the system message and the prompt.
+
+    The source comes first, where a server's prompt cache can keep it between turns.
+    """
     return [_message("system", f"{role}\n\n{shown}".strip()), _message("user", prompt)]
 
 
-def _shown(focus: Focus, source: str, room: int) -> str:
+def _show_source(focus: Focus, source: str, room: int) -> str:
     frame = len(_ROLE) + len(_SOURCE) + len(focus.path) + len(focus.module)
     part = excerpt(source, focus.lines, max(0, room - frame))
     return _SOURCE.format(path=focus.path, module=focus.module, source=part.rstrip())
 
 
-def _latest(history: list[Message], room: int) -> list[Message]:
+def _keep_latest(history: list[Message], room: int) -> list[Message]:
     """The most recent whole turns that fit."""
     kept = history[-2 * _REMEMBERED_TURNS :]
     while kept and _length(kept) > room:
@@ -255,7 +269,7 @@ def _latest(history: list[Message], room: int) -> list[Message]:
     return kept
 
 
-def _shortened(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[:limit].rsplit("\n", 1)[0]
 
 
@@ -265,3 +279,54 @@ def _length(messages: list[Message]) -> int:
 
 def _message(role: str, content: str) -> Message:
     return {"role": role, "content": content}
+
+
+_GAP = "# ..."
+_FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def excerpt(source: str, lines: frozenset[int], limit: int) -> str:
+    """Return at most `limit` characters: the code around `lines`, then set-up, then the rest."""
+    if len(source) <= limit:
+        return source
+    text = source.split("\n")
+    try:
+        spans = sorted(_spans(parse(source).body, lines, ()), key=lambda span: span[0])
+    except SyntaxError:
+        spans = []
+    near = [number + step for number in sorted(lines) for step in range(-8, 4)]
+    wanted = [numbers for rank, numbers in spans if rank == 0]
+    wanted += [[number] for number in near if 1 <= number <= len(text)]
+    wanted += [numbers for rank, numbers in spans if rank > 0]
+    kept: set[int] = set()
+    room = limit - len(_GAP)
+    for numbers in wanted or [[number] for number in range(1, len(text) + 1)]:
+        new = set(numbers) - kept
+        size = sum(len(text[number - 1]) + 1 for number in new) + len(_GAP) + 1
+        if new and size <= room:
+            kept |= new
+            room -= size
+    shown: list[str] = []
+    for number, line in enumerate(text, 1):
+        if number in kept:
+            shown.append(line)
+        elif line.strip() and shown[-1:] != [_GAP]:
+            shown.append(_GAP)
+    return "\n".join(shown)[:limit]
+
+
+def _spans(
+    body: Iterable[ast.stmt], lines: frozenset[int], headers: tuple[int, ...]
+) -> Iterator[tuple[int, list[int]]]:
+    """Yield each part's rank and its lines, with the headers of the classes that hold it."""
+    for node in body:
+        decorators = getattr(node, "decorator_list", ())
+        first = min(part.lineno for part in (node, *decorators))
+        if isinstance(node, ast.ClassDef):
+            yield from _spans(node.body, lines, (*headers, *range(first, node.lineno + 1)))
+            continue
+        own = range(first, (node.end_lineno or first) + 1)
+        is_setup = not isinstance(node, _FUNCTIONS) or node.name in ("__init__", "__post_init__")
+        is_prose = isinstance(node, ast.Expr)
+        rank = 0 if lines.intersection(own) else 1 if is_setup and not is_prose else 2
+        yield rank, [*headers, *own]

@@ -7,16 +7,16 @@ from pathlib import PurePosixPath
 
 from scate.adapters.api_errors import classify
 from scate.adapters.base import Outcome, Tokens
-from scate.adapters.cli_agent import CliAgent, Launch, Turn
+from scate.adapters.cli_agent import CliAgent, CliTurn, Launch
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
     Booking,
-    Event,
-    Reader,
-    Session,
+    CliSession,
+    EventReader,
+    Json,
+    TurnEnd,
     Usage,
-    Verdict,
-    added,
+    add_usage,
 )
 from scate.adapters.opencode_project import find_denials, make_variables, refuse_plugins
 from scate.adapters.permissions import COMPANIONS, MCP_NAME, spell_commands
@@ -38,7 +38,7 @@ class OpencodeAgent(CliAgent):
         refuse_plugins(self.workplace.root)
         find_denials(self.workplace, self.env)
 
-    def launch(self, turn: Turn) -> Launch:
+    def launch(self, turn: CliTurn) -> Launch:
         config: dict[str, object] = {
             # An agent's own rules come after the user's general ones, and the last match wins.
             "agent": {_AGENT: {"mode": "primary", "permission": self._permissions(turn)}},
@@ -50,12 +50,12 @@ class OpencodeAgent(CliAgent):
         # Without a title, a new session spends a request on making one.
         args += ["--session", turn.session.id] if turn.session.id else ["--title", "scate"]
         env = make_variables(self.workplace, self.env, config)
-        return Launch([*args, *self.shared_args()], env)
+        return Launch([*args, *self.list_shared_args()], env)
 
-    def reader(self, turn: Turn) -> Reader:
+    def reader(self, turn: CliTurn) -> EventReader:
         return _OpencodeReader(turn, self.options.model or UNNAMED_MODEL)
 
-    def _permissions(self, turn: Turn) -> dict[str, object]:
+    def _permissions(self, turn: CliTurn) -> dict[str, object]:
         theirs = find_denials(self.workplace, self.env)
         read = {"*": "allow"} | theirs["read"]
         reading = {"*": "deny", "read": read, "glob": "allow", "grep": "allow"}
@@ -74,7 +74,7 @@ class OpencodeAgent(CliAgent):
         }
 
     def _permit_commands(self, read: Mapping[str, str]) -> dict[str, str]:
-        """Each command of a line is matched alone."""
+        """Return the rules for its shell. Each command of a line is matched alone."""
         ours = spell_commands(self.workplace)
         limits = (f"timeout {'?' * digits}" for digits in range(1, 5))
         allowed = [*COMPANIONS, *ours, *(f"{limit} {each}" for limit in limits for each in ours)]
@@ -84,15 +84,15 @@ class OpencodeAgent(CliAgent):
         return rules | dict.fromkeys(denied, "deny")
 
 
-class _OpencodeReader(Reader):
-    def __init__(self, turn: Turn, model: str) -> None:
+class _OpencodeReader(EventReader):
+    def __init__(self, turn: CliTurn, model: str) -> None:
         super().__init__(turn.session, turn.request.on_activity)
         self._model = model
         self._usage: Usage = {}
         self._cost = 0.0
         self._overflows = 0
 
-    def read(self, event: Event) -> None:
+    def read(self, event: Json) -> None:
         self.session_id = event["sessionID"].text or self.session_id
         part = event["part"]
         match event["type"].text:
@@ -102,7 +102,7 @@ class _OpencodeReader(Reader):
                 self.text = part["text"].text or self.text
             case "tool_use":
                 given = part["state"]["input"]
-                self.used_tool(part["tool"].text, given["filePath"].text or given["command"].text)
+                self.note_tool(part["tool"].text, given["filePath"].text or given["command"].text)
                 if _DENIAL.match(part["state"]["error"].text):
                     self.note_denial(given["command"].text)
             case "step_finish":
@@ -110,32 +110,32 @@ class _OpencodeReader(Reader):
             case "error" if not self.finished:
                 self._read_error(event["error"])
 
-    def verdict_at_exit(self, ended: Ended) -> Verdict | None:
+    def verdict_at_exit(self, ended: Ended) -> TurnEnd | None:
         if not self.session_id and "Session not found" in ended.stderr:
-            return Verdict(Outcome.LOST_SESSION)
+            return TurnEnd(Outcome.LOST_SESSION)
         if not self.verdict and self._usage and ended.status == 0:
-            return Verdict(Outcome.CAPPED, "It ended before the model had finished.")
+            return TurnEnd(Outcome.CAPPED, "It ended before the model had finished.")
         return self.verdict
 
     def book(self) -> Booking:
         # It reports a cost of 0 for a model whose price it does not know.
         cost = None if self._usage and not self._cost else self._cost
-        return Booking(Session(self.session_id or self.session.id), self._usage, cost)
+        return Booking(CliSession(self.session_id or self.session.id), self._usage, cost)
 
-    def _read_step(self, step: Event) -> None:
+    def _read_step(self, step: Json) -> None:
         used, cache = step["tokens"], step["tokens"]["cache"]
         output = used["output"].count + used["reasoning"].count
         tokens = Tokens(used["input"].count, cache["read"].count, cache["write"].count, output)
-        self._usage = added(self._usage, {self._model: tokens})
+        self._usage = add_usage(self._usage, {self._model: tokens})
         self._cost += step["cost"].number
         # The summary of a compaction stops too, and it goes on.
         if step["reason"].text == "stop" and not self.finished:
-            self.verdict, self.seems_finished = Verdict(Outcome.DONE), True
+            self.verdict, self.seems_finished = TurnEnd(Outcome.DONE), True
 
-    def _read_error(self, error: Event) -> None:
+    def _read_error(self, error: Json) -> None:
         data = error["data"]
-        body = Event.parse(data["responseBody"].text)["error"]
-        wait = Event.parse(data["responseHeaders"]["retry-after"].text).number
+        body = Json.parse(data["responseBody"].text)["error"]
+        wait = Json.parse(data["responseHeaders"]["retry-after"].text).number
         self.verdict = classify(
             data["message"].text or error["name"].text,
             status=data["statusCode"].count,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scate.adapters.base import AgentUnavailable, Workplace
-from scate.adapters.cli_events import Event
+from scate.adapters.cli_events import Json
 from scate.adapters.project_settings import list_folders, read_project_settings, read_settings
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -16,7 +16,10 @@ _FILES = ("opencode.json", "opencode.jsonc")
 
 
 def refuse_plugins(project: Path) -> None:
-    """Neither `--pure` nor turning off the project's settings stops the project's plugins."""
+    """Raise `AgentUnavailable` if the project has plugins for opencode.
+
+    Neither `--pure` nor turning off the project's settings stops the project's plugins.
+    """
     folders = list_folders(project)
     if plugins := [plugin for folder in folders for plugin in _find_plugins(folder)]:
         raise AgentUnavailable(
@@ -29,7 +32,7 @@ def make_variables(
     workplace: Workplace, env: Mapping[str, str], settings: Mapping[str, Any]
 ) -> dict[str, str]:
     """Return the variables that give opencode these settings and the project's instructions."""
-    given = Event.parse(env.get(_CONFIG, ""))
+    given = Json.parse(env.get(_CONFIG, ""))
     instructions = [each.text for each in given["instructions"]] + _find_instructions(workplace)
     config = {key: part.value for key, part in given.items()} | {**settings}
     return {
@@ -45,10 +48,10 @@ def find_denials(workplace: Workplace, env: Mapping[str, str]) -> dict[str, dict
     refused unless scate allows them, so only the rules that refuse particular ones are kept.
     """
     home = Path(env.get("XDG_CONFIG_HOME") or Path(env.get("HOME", "/"), ".config"), "opencode")
-    files = [Event(read_settings(home / name)) for name in _FILES]
+    files = [Json(read_settings(home / name)) for name in _FILES]
     files += [settings for _, settings in _read_project(workplace)]
     rules: dict[str, dict[str, str]] = {"read": {}, "edit": {}, "bash": {}}
-    for settings in [*files, Event.parse(env.get(_CONFIG, ""))]:
+    for settings in [*files, Json.parse(env.get(_CONFIG, ""))]:
         for tool, kept in rules.items():
             for pattern, action in settings["permission"][tool].items():
                 if tool == "read" or (action.text == "deny" and pattern != "*"):
@@ -57,7 +60,7 @@ def find_denials(workplace: Workplace, env: Mapping[str, str]) -> dict[str, dict
     return rules
 
 
-def _read_project(workplace: Workplace) -> list[tuple[Path, Event]]:
+def _read_project(workplace: Workplace) -> list[tuple[Path, Json]]:
     return list(read_project_settings(workplace, *_FILES, *(f".opencode/{n}" for n in _FILES)))
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from scate.adapters.base import Command
+from scate.adapters.base import Command, Outcome
 from scate.adapters.process_tree import Tree, guarded
 from scate.adapters.transcript import Transcript
 
@@ -222,3 +222,10 @@ class _Child:
             for line in text.split("\n")[:-1]:
                 if on_line(line):
                     self._leave_by = min(self._leave_by, time.monotonic() + LINGER_SECONDS)
+
+
+class TurnCutShort(Exception):
+    """Ends the wait on an agent whose process outlives its turns."""
+
+    def __init__(self, outcome: Outcome, detail: str = "") -> None:
+        self.outcome, self.detail = outcome, detail

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from scate.adapters.base import AgentUnavailable, Workplace
-from scate.adapters.cli_events import Event
+from scate.adapters.cli_events import Json
 
 _STRING = r'("(?:\\.|[^"\\])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -37,7 +37,7 @@ def find_original(folder: Path, workplace: Workplace) -> Path:
     return origin.joinpath(*[".."] * len(root.relative_to(folder).parts)).resolve()
 
 
-def read_project_settings(workplace: Workplace, *names: str) -> Iterator[tuple[Path, Event]]:
+def read_project_settings(workplace: Workplace, *names: str) -> Iterator[tuple[Path, Json]]:
     """Yield the files of these names, each with its folder in the copy.
 
     They are read from the checkout where it has them, since personal ones are not copied.
@@ -45,7 +45,7 @@ def read_project_settings(workplace: Workplace, *names: str) -> Iterator[tuple[P
     for folder in list_folders(workplace.root):
         for name in names:
             original = find_original(folder, workplace) / name
-            yield folder, Event(read_settings(original if original.is_file() else folder / name))
+            yield folder, Json(read_settings(original if original.is_file() else folder / name))
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -20,12 +20,11 @@ from scate.adapters.base import (
     Request,
     Workplace,
 )
-from scate.adapters.environment import agent_environment
-from scate.adapters.program import require_program, split_command, version_in
+from scate.adapters.process import TurnCutShort
+from scate.adapters.program import find_version, make_environment, require_program, split_command
 from scate.adapters.pty_description import describe
 from scate.adapters.terminal import Terminal, plain
 from scate.adapters.transcript import Redactor, Transcript
-from scate.adapters.unfinished import Unfinished
 
 _PASTE_BEGIN, _PASTE_END, _ENTER = "\x1b[200~", "\x1b[201~", "\r"
 _SESSION = re.compile(r"[0-9a-f]{32}")
@@ -48,7 +47,7 @@ class PtyAgent:
         self._options, self._workplace = options, workplace
         self._words = split_command("pty", options.command or self._preset.command, workplace.root)
         self._env = {
-            **agent_environment(options, workplace),
+            **make_environment(options, workplace),
             "TERM": "xterm-256color",
             "PROMPT_TOOLKIT_NO_CPR": "1",  # Nobody is there to report the cursor's position.
             **self._preset.env,
@@ -64,7 +63,7 @@ class PtyAgent:
         if not self._preset.version_flag:
             return Path(self._command().argv[0]).name
         ended = process.run(self._command(self._preset.version_flag), timeout=_CHECK_SECONDS)
-        version = version_in(ended.stdout)
+        version = find_version(ended.stdout)
         if ended.status != 0 or not version:
             said = self._redact.last_words(plain(ended.stderr))
             raise AgentUnavailable(f"{self._words[0]} does not start. Install it again. {said}")
@@ -133,7 +132,7 @@ class PtyAgent:
                 self._enter(terminal, plain(line))
                 self._shown.add(line)
             self._enter(terminal, self._keys(request.text))
-        except Unfinished as unfinished:
+        except TurnCutShort as unfinished:
             return unfinished.outcome
         except KeyboardInterrupt:
             return Outcome.INTERRUPTED

@@ -10,7 +10,7 @@ from scate.adapters.base import AgentOptions, AgentUnavailable
 from scate.adapters.extras import read_extras
 
 
-class Description(BaseModel):
+class TerminalDescription(BaseModel):
     """The `extra` options of the `pty` agent."""
 
     preset: str = ""
@@ -90,7 +90,7 @@ _AIDER = Preset(
 _PRESETS = {"aider": _AIDER}
 
 
-def describe(options: AgentOptions) -> tuple[Preset, Description]:
+def describe(options: AgentOptions) -> tuple[Preset, TerminalDescription]:
     """Return the chosen preset, and its description with the user's options on top."""
     name = str(options.extra.get("preset", ""))
     if name and name not in _PRESETS:
@@ -98,7 +98,7 @@ def describe(options: AgentOptions) -> tuple[Preset, Description]:
             f"The pty agent has no preset {name!r}. It has: {', '.join(_PRESETS)}."
         )
     preset = _PRESETS.get(name, Preset())
-    description = read_extras("pty", options, Description, preset.description)
+    description = read_extras("pty", options, TerminalDescription, preset.description)
     if description.ready is None:
         raise AgentUnavailable(
             "The pty agent needs the option ready, a pattern that matches the agent's prompt, "

@@ -172,7 +172,10 @@ def _arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
 
 
 def _ranges(module: Path, lines: frozenset[int]) -> list[str]:
-    """A line in a class stands for all of it. Pynguin builds state only with what it aims at."""
+    """Return the ranges of lines at which to aim the search.
+
+    A line in a class stands for all of it. Pynguin builds state only with what it aims at.
+    """
     try:
         classes = [
             node for node in parse(module.read_bytes()).body if isinstance(node, ast.ClassDef)

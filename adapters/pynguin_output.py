@@ -34,7 +34,7 @@ def tidy(exported: str, module: str, module_source: str) -> str | None:
     alias = module.rpartition(".")[2] + "_"
     deliberate = set(_RAISED.findall(module_source))
     bodies = [
-        _checked_part(_simplify(test.body, alias), deliberate)
+        _cut_to_checks(_simplify(test.body, alias), deliberate)
         for test in tree.body
         if isinstance(test, ast.FunctionDef) and test.name.startswith("test_")
         if not test.decorator_list
@@ -46,10 +46,10 @@ def tidy(exported: str, module: str, module_source: str) -> str | None:
     bodies = [[unqualify.visit(statement) for statement in body] for body in bodies]
     taken: set[str] = set()
     tests = [
-        f"def {_fresh(_test_name(body), taken)}():\n" + _indented(body)
-        for body in _without_prefixes([_name_variables(body) for body in bodies])
+        f"def {_fresh(_test_name(body), taken)}():\n" + _indent(body)
+        for body in _drop_prefixes([_name_variables(body) for body in bodies])
     ]
-    header = _header(tree, module, unqualify.names, set(re.findall(r"\w+", "".join(tests))))
+    header = _write_header(tree, module, unqualify.names, set(re.findall(r"\w+", "".join(tests))))
     title = f'"""What {module} does today, as found by Pynguin\'s search."""'
     return "\n\n\n".join([f"{title}\n\n{header}", *tests]) + "\n"
 
@@ -77,7 +77,10 @@ class _Unqualify(ast.NodeTransformer):
 
 
 def _local_name(name: str) -> str:
-    """pytest must not collect what is imported, and built-ins must keep their meaning."""
+    """Return the name under which the tests import something.
+
+    pytest must not collect what is imported, and built-ins must keep their meaning.
+    """
     return f"_{name}" if name.lower().startswith("test") or hasattr(builtins, name) else name
 
 
@@ -87,7 +90,7 @@ def _simplify(body: list[ast.stmt], alias: str) -> list[ast.stmt]:
     results: dict[str, ast.stmt] = {}
     kept: list[ast.stmt] = []
     for statement in body:
-        variable = _assigned(statement)
+        variable = _find_assigned(statement)
         if variable and isinstance(statement, ast.Assign):
             value = statement.value = constants.visit(statement.value)
             if _is_constant(value, alias):
@@ -123,11 +126,11 @@ def _checks_a_result(test: ast.expr, results: dict[str, ast.stmt]) -> bool:
     return any(name in results for name in _names(test)) and not _ADDRESS.search(ast.unparse(test))
 
 
-def _checked_part(body: list[ast.stmt], deliberate: Collection[str]) -> list[ast.stmt]:
+def _cut_to_checks(body: list[ast.stmt], deliberate: Collection[str]) -> list[ast.stmt]:
     """Cut a test before its first accidental crash, and after its last check."""
     end = 0
     for index, statement in enumerate(body):
-        raised = _raised(statement)
+        raised = _find_raised(statement)
         if raised and raised not in deliberate:
             break
         if raised or isinstance(statement, ast.Assert):
@@ -135,7 +138,7 @@ def _checked_part(body: list[ast.stmt], deliberate: Collection[str]) -> list[ast
     kept: list[ast.stmt] = []
     read: set[str] = set()
     for statement in reversed(body[:end]):
-        variable = _assigned(statement)
+        variable = _find_assigned(statement)
         if variable and variable not in read and isinstance(statement, ast.Assign):
             statement = ast.Expr(statement.value)
         if isinstance(statement, ast.Expr) and not any(map(_callee, ast.walk(statement))):
@@ -150,7 +153,7 @@ def _name_variables(body: list[ast.stmt]) -> list[ast.stmt]:
     taken.update(dir(builtins), keyword.kwlist)
     names: dict[str, ast.expr] = {}
     for statement in body:
-        variable = _assigned(statement)
+        variable = _find_assigned(statement)
         if variable and isinstance(statement, ast.Assign):
             callee = (_callee(statement.value) or "").lstrip("_")
             wanted = _snake(callee) if callee[:1].isupper() else "result" if callee else "value"
@@ -158,9 +161,12 @@ def _name_variables(body: list[ast.stmt]) -> list[ast.stmt]:
     return [_Replace(names).visit(statement) for statement in body]
 
 
-def _without_prefixes(bodies: list[list[ast.stmt]]) -> Iterator[list[ast.stmt]]:
-    """A test that is the beginning of another one checks nothing of its own."""
-    by_text = {_indented(body) + "\n": body for body in bodies}
+def _drop_prefixes(bodies: list[list[ast.stmt]]) -> Iterator[list[ast.stmt]]:
+    """Drop the tests that others repeat.
+
+    A test that is the beginning of another one checks nothing of its own.
+    """
+    by_text = {_indent(body) + "\n": body for body in bodies}
     for text, body in by_text.items():
         if not any(other != text and other.startswith(text) for other in by_text):
             yield body
@@ -170,11 +176,11 @@ def _test_name(body: list[ast.stmt]) -> str:
     steps = [statement for statement in body if not isinstance(statement, ast.Assert)]
     last = steps[-1].body[-1] if isinstance(steps[-1], ast.With) else steps[-1]
     called = next(filter(None, map(_callee, ast.walk(last))), "value")
-    raised = _raised(steps[-1])
+    raised = _find_raised(steps[-1])
     return f"test_{_snake(called)}" + (f"_raises_{_snake(raised)}" if raised else "")
 
 
-def _header(tree: ast.Module, module: str, names: set[str], used: set[str]) -> str:
+def _write_header(tree: ast.Module, module: str, names: set[str], used: set[str]) -> str:
     """The imports that the tests need, with a plain import of the module in place of Pynguin's."""
     wanted = {name if _local_name(name) == name else f"{name} as _{name}" for name in names}
     seed = _SEED.search(ast.unparse(tree))
@@ -194,14 +200,14 @@ def _binds(import_line: str) -> set[str]:
     return set(re.findall(r"\w+", import_line.partition("import ")[2]))
 
 
-def _assigned(statement: ast.stmt) -> str | None:
+def _find_assigned(statement: ast.stmt) -> str | None:
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)]) if _VARIABLE.fullmatch(name):
             return name
     return None
 
 
-def _raised(statement: ast.stmt) -> str | None:
+def _find_raised(statement: ast.stmt) -> str | None:
     match statement:
         case ast.With(items=[ast.withitem(context_expr=ast.Call(args=[exception]))]):
             return ast.unparse(exception).rpartition(".")[2]
@@ -232,7 +238,7 @@ def _fresh(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def _indented(body: Iterable[ast.stmt]) -> str:
+def _indent(body: Iterable[ast.stmt]) -> str:
     return "\n".join(
         f"    {line}" for statement in body for line in ast.unparse(statement).split("\n")
     )

@@ -23,7 +23,7 @@ _MOCKS = frozenset({"ANY", "AsyncMock", "MagicMock", "Mock", "mock_open", "patch
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModuleUnderTest:
     """The module under test."""
 
     name: str
@@ -33,7 +33,7 @@ class Subject:
     """Whether it may have names that its source does not show."""
 
     @classmethod
-    def of(cls, name: str, source: str, *, is_package: bool) -> "Subject":
+    def of(cls, name: str, source: str, *, is_package: bool) -> "ModuleUnderTest":
         try:
             statements = list(_module_level(parse(source).body))
         except SyntaxError:  # It is written for a newer Python than scate's.
@@ -56,7 +56,7 @@ class Subject:
         )
 
 
-def assemble(blocks: Iterable[str], subject: Subject) -> str | None:
+def assemble(blocks: Iterable[str], subject: ModuleUnderTest) -> str | None:
     """Return the file, or None if the blocks hold no test."""
     imports: list[ast.Import | ast.ImportFrom] = []
     parts: list[str] = []
@@ -68,17 +68,20 @@ def assemble(blocks: Iterable[str], subject: Subject) -> str | None:
                 imports.append(statement)
             elif _belongs(statement, subject) and ast.dump(statement) not in seen:
                 seen.add(ast.dump(statement))
-                parts.append(_renamed(_text(block, statement), statement, taken))
+                parts.append(_rename(_text(block, statement), statement, taken))
     body = "\n\n\n".join(parts)
     tree = parse(body)
     if not any(isinstance(node, _FUNCTIONS) and _is_test(node) for node in ast.walk(tree)):
         return None
-    header = "\n".join(_imports(imports, tree, subject))
+    header = "\n".join(_list_imports(imports, tree, subject))
     return f"{header}\n\n\n{body}\n".lstrip()
 
 
-def _belongs(statement: ast.stmt, subject: Subject) -> bool:
-    """Calls and loose assertions would run at collection, where one failure spoils the file."""
+def _belongs(statement: ast.stmt, subject: ModuleUnderTest) -> bool:
+    """Whether a top-level statement may stay in the test file.
+
+    Calls and loose assertions would run at collection, where one failure spoils the file.
+    """
     if not isinstance(statement, _DEFINITIONS | _ASSIGNMENTS):
         return False
     names = set(_bound(statement))
@@ -100,8 +103,8 @@ def _text(block: str, statement: ast.stmt) -> str:
     return "\n".join(lines[first : statement.end_lineno])
 
 
-def _renamed(text: str, statement: ast.stmt, taken: set[str]) -> str:
-    """A second test of the same name would hide the first."""
+def _rename(text: str, statement: ast.stmt, taken: set[str]) -> str:
+    """Give a test a name that no other has. A second test of the same name would hide the first."""
     if not isinstance(statement, _DEFINITIONS) or not _is_test(statement):
         return text
     name, number = statement.name, 1
@@ -112,27 +115,27 @@ def _renamed(text: str, statement: ast.stmt, taken: set[str]) -> str:
     return re.sub(rf"\b(def|class)\s+{statement.name}\b", rf"\1 {name}", text, count=1)
 
 
-def _imports(
-    written: list[ast.Import | ast.ImportFrom], body: ast.Module, subject: Subject
+def _list_imports(
+    written: list[ast.Import | ast.ImportFrom], body: ast.Module, subject: ModuleUnderTest
 ) -> list[str]:
     """One import for each name that the tests need: the model's own if it is sound."""
-    needed = _free_names(body)
+    needed = _find_free_names(body)
     lines: list[str] = []
     provided: set[str] = set()
     for statement in written:
         for alias in statement.names:
             local = alias.asname or alias.name.partition(".")[0]
-            if local in needed and (line := _corrected(statement, alias, subject)):
+            if local in needed and (line := _correct(statement, alias, subject)):
                 lines.append(line)
                 provided.add(local)
-    lines += filter(None, (_guessed(name, subject) for name in needed - provided))
+    lines += filter(None, (_guess(name, subject) for name in needed - provided))
     return sorted(
         set(lines), key=lambda line: (subject.name in line, line.startswith("from"), line)
     )
 
 
-def _corrected(
-    statement: ast.Import | ast.ImportFrom, alias: ast.alias, subject: Subject
+def _correct(
+    statement: ast.Import | ast.ImportFrom, alias: ast.alias, subject: ModuleUnderTest
 ) -> str | None:
     if isinstance(statement, ast.Import):
         if alias.name != subject.name and subject.is_meant_by(alias.name):
@@ -149,7 +152,7 @@ def _corrected(
     return f"from {'.' * statement.level}{module} import {ast.unparse(alias)}"
 
 
-def _guessed(name: str, subject: Subject) -> str | None:
+def _guess(name: str, subject: ModuleUnderTest) -> str | None:
     if name in subject.defined | subject.imported:
         return f"from {subject.name} import {name}"
     if hasattr(builtins, name):
@@ -165,7 +168,7 @@ def _guessed(name: str, subject: Subject) -> str | None:
     return None
 
 
-def _free_names(tree: ast.Module) -> set[str]:
+def _find_free_names(tree: ast.Module) -> set[str]:
     """Names that some definition reads, and that neither it nor the file binds."""
     free: set[str] = set()
     for statement in tree.body:

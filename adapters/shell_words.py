@@ -28,7 +28,7 @@ class Word:
 
 def programs_and_scripts(line: str) -> Iterator[list[Word]]:
     """Yield the program and script of each command. Words that the shell expands are left out."""
-    for first, *arguments in _commands(line):
+    for first, *arguments in _split_commands(line):
         program = _word(first, is_script=False)
         words = [] if _EXPANDS.search(first["word"]) else [program]
         if _INTERPRETER.fullmatch(Path(program.text).name):
@@ -36,7 +36,7 @@ def programs_and_scripts(line: str) -> Iterator[list[Word]]:
         yield words
 
 
-def anchored(line: str, start: Path, copy: Path) -> str:
+def anchor_paths(line: str, start: Path, copy: Path) -> str:
     """Make absolute each program or script that exists from `start` but not in the copy."""
     for word in reversed([word for words in programs_and_scripts(line) for word in words]):
         is_path = word.is_script or "/" in word.text
@@ -45,7 +45,7 @@ def anchored(line: str, start: Path, copy: Path) -> str:
     return line
 
 
-def _commands(line: str) -> list[list[re.Match[str]]]:
+def _split_commands(line: str) -> list[list[re.Match[str]]]:
     commands: list[list[re.Match[str]]] = [[]]
     # What follows `<<` is a document's text, not commands.
     for token in _TOKEN.finditer(line.partition("<<")[0]):

@@ -12,9 +12,8 @@ from contextlib import ExitStack, suppress
 import pexpect
 
 from scate.adapters.base import Command, Outcome, Request
-from scate.adapters.process import guarded
+from scate.adapters.process import TurnCutShort, guarded
 from scate.adapters.transcript import Transcript
-from scate.adapters.unfinished import Unfinished
 
 _ROWS, _COLUMNS = 50, 400
 _TAIL_CHARACTERS = 2**16
@@ -61,7 +60,10 @@ class Terminal:
         self._heard_at = time.monotonic()
 
     def type(self, text: str) -> None:
-        """Reads while it types, since a program that echoes would otherwise block."""
+        """Send keys to the program.
+
+        Reads while it types, since a program that echoes would otherwise block.
+        """
         unsent = text.encode(errors="replace")
         while unsent:
             if self._pump(writing=True):
@@ -93,9 +95,9 @@ class Terminal:
         """Read what there is, and return whether more can be typed."""
         now = time.monotonic()
         if now >= self._deadline:
-            raise Unfinished(Outcome.TIMED_OUT)
+            raise TurnCutShort(Outcome.TIMED_OUT)
         if now >= self._heard_at + self._idle:
-            raise Unfinished(Outcome.STALLED)
+            raise TurnCutShort(Outcome.STALLED)
         if now >= self._recorded_at + _RECORD_SECONDS:
             self._tree.record()
             self._recorded_at = now
@@ -104,7 +106,7 @@ class Terminal:
         if readable:
             self._read()
         elif not self.is_alive():
-            raise Unfinished(Outcome.CRASHED)
+            raise TurnCutShort(Outcome.CRASHED)
         return bool(writable)
 
     def _read(self) -> None:
@@ -113,7 +115,7 @@ class Terminal:
         except (pexpect.TIMEOUT, BlockingIOError):
             return
         except pexpect.EOF:
-            raise Unfinished(Outcome.CRASHED) from None
+            raise TurnCutShort(Outcome.CRASHED) from None
         text = self._decoder.decode(chunk)
         self._heard_at = time.monotonic()
         self.tail = (self.tail + text)[-_TAIL_CHARACTERS:]
@@ -125,7 +127,10 @@ class Terminal:
 
 
 def _take_long_lines() -> None:
-    """A terminal that edits lines itself drops what passes 1,024 bytes (4,096 on Linux)."""
+    """Turn off the terminal's own line editing.
+
+    A terminal that edits lines itself drops what passes 1,024 bytes (4,096 on Linux).
+    """
     settings = termios.tcgetattr(0)
     settings[3] &= ~(termios.ICANON | termios.ECHO)
     settings[6][termios.VMIN], settings[6][termios.VTIME] = 1, 0

@@ -33,19 +33,28 @@ class Redactor:
         self._keys = [pair for pair in self._secrets if _UNLIKE_A_NAME.fullmatch(pair[0])]
 
     def __call__(self, text: str) -> str:
-        """For prose. It also takes out what has a provider's shape, as from an agent's login."""
-        return _KEY_SHAPE.sub("[KEY]", self._without_pieces(_replaced(text, self._secrets)))
+        """Take the keys out of a text.
+
+        For prose. It also takes out what has a provider's shape, as from an agent's login.
+        """
+        return _KEY_SHAPE.sub("[KEY]", self._remove_pieces(_replace(text, self._secrets)))
 
     def in_code(self, text: str) -> str:
-        """For text that must still work: a password such as `postgres`, or a made-up key, stays."""
-        return self._without_pieces(_replaced(text, self._keys))
+        """Take out only what is surely a key.
+
+        For text that must still work: a password such as `postgres`, or a made-up key, stays.
+        """
+        return self._remove_pieces(_replace(text, self._keys))
 
     def last_words(self, text: str) -> str:
         """Return the end of what an agent said, on one line, to quote in a message."""
         return " ".join(self(_COLOUR.sub("", text)).split())[-_QUOTED_CHARACTERS:]
 
-    def _without_pieces(self, text: str) -> str:
-        """pytest shortens a long value to its two ends, with an ellipsis between."""
+    def _remove_pieces(self, text: str) -> str:
+        """Take out the two ends of a key.
+
+        pytest shortens a long value to its two ends, with an ellipsis between.
+        """
 
         def hidden(word: re.Match[str]) -> str:
             is_start = text.startswith(_ELLIPSES, word.end())
@@ -86,7 +95,7 @@ class Transcript:
         self._file.close()
 
 
-def _replaced(text: str, secrets: Iterable[tuple[str, str]]) -> str:
+def _replace(text: str, secrets: Iterable[tuple[str, str]]) -> str:
     for secret, name in secrets:
         text = text.replace(secret, f"[{name}]")
     return text

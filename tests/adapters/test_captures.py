@@ -14,10 +14,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.adapters.api_errors import reset_time
+from scate.adapters.api_errors import find_reset_time
 from scate.adapters.base import AgentOptions, Outcome, Tokens, Workplace
-from scate.adapters.cli_agent import Turn, judge
-from scate.adapters.cli_events import Event, Session
+from scate.adapters.cli_agent import CliTurn, judge
+from scate.adapters.cli_events import CliSession, Json
 from scate.adapters.process import Ended, Ending
 from scate.adapters.registry import CLIS
 from scate.supervisor.plugins import make_agent
@@ -107,20 +107,20 @@ def load(name):
 def replay(agent, capture, session=None):
     workplace = Workplace(NOWHERE, NOWHERE, ("tests",), "./test", python=None)
     options = AgentOptions(env={"CODEX_HOME": str(NOWHERE)})
-    turn = Turn(make_request(workplace), session or Session(), False, NOWHERE)
+    turn = CliTurn(make_request(workplace), session or CliSession(), False, NOWHERE)
     reader = make_agent(agent, options, workplace).reader(turn)
     head, *events = capture
     for event in events:
-        reader.read(Event(event))
+        reader.read(Json(event))
     ending = Ending.STALLED if head["status"] is None else Ending.EXITED
     return judge(reader, Ended(head["status"], ending, "", head["stderr"], 0)), reader.book()
 
 
 def session_before(agent, case):
     if agent == "codex" and case == "fork":  # It inherits the totals of one earlier reply.
-        return Session(load("codex/fork")[1]["thread_id"], usage={"*": Bill(1).tokens})
+        return CliSession(load("codex/fork")[1]["thread_id"], usage={"*": Bill(1).tokens})
     if case in RESUMED:
-        return Session.load(replay(agent, load(f"{agent}/success"))[1].session.dump())
+        return CliSession.load(replay(agent, load(f"{agent}/success"))[1].session.dump())
     return None
 
 
@@ -175,7 +175,7 @@ def test_a_rate_limit_comes_with_its_delay(name, wait):
 )
 def test_reset_times_are_read_from_prose(message, reset):
     now = datetime(2026, 6, 1, 13).timestamp()
-    assert reset_time(message, now) == (reset and reset.timestamp())
+    assert find_reset_time(message, now) == (reset and reset.timestamp())
 
 
 def older_claude(version, replies):
@@ -204,7 +204,7 @@ def test_claudes_totals_are_read_as_its_version_means_them(version, reported):
 def test_a_claude_turn_that_died_is_not_booked_again(reported):
     _, dead = replay("claude", older_claude("2.1.277", 4)[:-1], session_before("claude", "fork"))
     _, after = replay(
-        "claude", older_claude("2.1.277", reported), Session.load(dead.session.dump())
+        "claude", older_claude("2.1.277", reported), CliSession.load(dead.session.dump())
     )
     assert summed(dead.usage) == summed(after.usage) == Bill(1).tokens
     assert (dead.cost_usd, after.cost_usd) == (None, pytest.approx(Bill(1).dollars))

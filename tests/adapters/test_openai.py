@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome
 from scate.adapters.code_blocks import python_blocks
-from scate.adapters.excerpt import excerpt
-from scate.adapters.openai import OpenAIAgent
-from scate.adapters.reply_tests import Subject, assemble
+from scate.adapters.openai import OpenAIAgent, excerpt
+from scate.adapters.reply_tests import ModuleUnderTest, assemble
 from support.model_server import USAGE, Fail, ModelServer, Say
 from support.projects import snapshot
 from support.turns import FOCUS, SOURCE, stock_workplace, turn
@@ -32,7 +31,7 @@ def fenced(code):
 
 
 def recovered(reply, cut_off=False):
-    subject = Subject.of("shop.stock", SOURCE, is_package=False)
+    subject = ModuleUnderTest.of("shop.stock", SOURCE, is_package=False)
     return assemble(python_blocks(reply, cut_off=cut_off), subject)
 
 
