@@ -18,7 +18,7 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.cli_events import abridge
-from scate.adapters.opencode_project import find_denials, make_variables, refuse_plugins
+from scate.adapters.opencode_project import make_acp_variables, refuse_plugins
 from scate.adapters.permissions import permits
 from scate.adapters.program import make_environment, require_program, split_command
 from scate.adapters.throwaway import ask_in_copy
@@ -121,9 +121,8 @@ class AcpAgent:
         from scate.adapters.acp_session import AcpSession
 
         program = require_program(self._words[0], self._env, self._workplace.root)
-        # Any server may be opencode.
-        rules = {"permission": find_denials(self._workplace, self._env)}
-        env = self._env | make_variables(self._workplace, self._env, rules) | {"PWD": str(folder)}
+        for_opencode = make_acp_variables(self._workplace, self._env)  # Any server may be it.
+        env = self._env | for_opencode | {"PWD": str(folder)}
         command = Command((program, *self._words[1:]), env, folder)
         try:
             return AcpSession(command, allowed, self._model, resume)

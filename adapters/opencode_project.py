@@ -53,11 +53,27 @@ def find_denials(workplace: Workplace, env: Mapping[str, str]) -> dict[str, dict
     rules: dict[str, dict[str, str]] = {"read": {}, "edit": {}, "bash": {}}
     for settings in [*files, Json.parse(env.get(_CONFIG, ""))]:
         for tool, kept in rules.items():
-            for pattern, action in settings["permission"][tool].items():
+            given = settings["permission"][tool]
+            for pattern, action in [("*", given)] if given.text else given.items():
                 if tool == "read" or (action.text == "deny" and pattern != "*"):
                     kept.pop(pattern, None)
                     kept[pattern] = "allow" if action.text == "allow" else "deny"
     return rules
+
+
+def make_acp_variables(workplace: Workplace, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables for `opencode acp`, which keeps the user's own permissions.
+
+    A tool's rules replace a single word such as `ask`, so what they leave open is asked of scate.
+    """
+    own = Json.parse(env.get(_CONFIG, ""))["permission"]
+    permission: dict[str, object] = (
+        {"*": own.text} if own.text else {tool: rule.value for tool, rule in own.items()}
+    )
+    for tool, rules in find_denials(workplace, env).items():
+        if rules:
+            permission[tool] = rules if tool == "read" else {"*": "ask"} | rules
+    return make_variables(workplace, env, {"permission": permission} if permission else {})
 
 
 def _read_project(workplace: Workplace) -> list[tuple[Path, Json]]:

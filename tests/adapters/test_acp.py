@@ -7,6 +7,7 @@ import pytest
 
 from scate.adapters.acp import AcpAgent
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome, Tokens
+from scate.adapters.opencode_project import make_acp_variables
 from scate.adapters.permissions import permits
 from support import acp_server
 from support.clis import MODELS, environment, loopback_only
@@ -146,6 +147,24 @@ def test_permission_is_given_once_and_by_the_call_that_was_announced(start, step
     refused = agent.send(steps(["ask", run("touch a")]))
     assert (refused.text, refused.denied) == ("reject_once", ("touch a",))
     assert seen == ["A tool"]
+
+
+def test_the_projects_rules_never_loosen_the_users_own_for_opencode(workplace):
+    def permission():
+        own = json.dumps({"permission": {"bash": "ask", "webfetch": "deny"}})
+        env = {"HOME": str(workplace.state), "OPENCODE_CONFIG_CONTENT": own}
+        return json.loads(make_acp_variables(workplace, env)["OPENCODE_CONFIG_CONTENT"])[
+            "permission"
+        ]
+
+    assert permission() == {"bash": "ask", "webfetch": "deny"}
+    rules = {"bash": {"*": "allow", "git *": "deny"}, "read": "deny"}
+    write(workplace.root, {"opencode.json": json.dumps({"permission": rules})})
+    assert permission() == {
+        "bash": {"*": "ask", "git *": "deny"},
+        "read": {"*": "deny"},
+        "webfetch": "deny",
+    }
 
 
 def test_a_question_gets_no_permission_and_leaves_the_session_open(start, steps):
