@@ -35,8 +35,8 @@ from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import Cost, JudgedTurn
 from scate.supervisor.model.work import FinalTests, Rejection, Work
-from scate.supervisor.report.assemble import target_report
-from scate.supervisor.report.curve import FEATURES
+from scate.supervisor.report.assemble import report_target
+from scate.supervisor.report.page.run import FEATURES
 from scate.supervisor.store.store import Store
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -130,7 +130,7 @@ def record_campaign(store: Store, targets: int) -> None:
         {job.target.label: job.mutants for job in jobs},
     )
     summaries = tuple(
-        target_report(
+        report_target(
             *(job.target, job, final, None), shown=str, span=range(LINES + 1), baseline=coverage
         )
         for job, coverage in zip(jobs, before.values(), strict=True)

@@ -24,7 +24,7 @@ from scate.supervisor.python.requirements.calibration import (
 from scate.supervisor.python.requirements.judge import JudgeCache
 from scate.supervisor.python.requirements.spotlight import CachedScorer, Changes, Scorer
 from scate.supervisor.settings.home import scate_home
-from scate.supervisor.settings.spotlight import SpotlightSettings
+from scate.supervisor.settings.model import SpotlightSettings
 
 HEADER = """\
 | Judge | Tasks | AUC | AUC within a requirement | Covering pairs found | Others mistaken | τ |

@@ -8,7 +8,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model import gain
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.serial import from_json, to_json
-from scate.supervisor.report.account import account_of
+from scate.supervisor.report.details import load_details
 from scate.supervisor.store.campaigns import CampaignLedger, campaigns
 from scate.supervisor.store.comparisons import ComparisonLedger, latest_plan
 from scate.supervisor.store.database import MIGRATIONS
@@ -48,7 +48,7 @@ def test_a_store_of_each_format_opens_whole(home, version):
 
 def test_what_format_2_added_opens_whole(home):
     with store_from(home, (DATA / "store-format-2.sql").read_text()) as store:
-        planned, (night,) = account_of(store, run_ids(store)[-1]), campaigns(store)
+        planned, (night,) = load_details(store, run_ids(store)[-1]), campaigns(store)
         ((request,),) = store.db.execute("SELECT request FROM comparisons")
         ledger = ComparisonLedger(store, latest_plan(store, request)[0])
         (attempt,) = ledger.done().values()
@@ -56,7 +56,7 @@ def test_what_format_2_added_opens_whole(home):
         assert planned.report.targets[0].plans[0].fallback
         assert planned.targets[0].job.requirements[0].requirement.function == "average"
         assert CampaignLedger(store, night.id).agenda()[0].begun
-        assert account_of(store, night.id).final.work.tests
+        assert load_details(store, night.id).final.work.tests
         assert (len(ledger.attempts()), ledger.receipt(attempt).report.cost_usd) == (1, 0.01)
         assert len(store.history("colleague/default")) == 1
 

@@ -13,7 +13,7 @@ from scate.supervisor.cli.output import print_json
 from scate.supervisor.errors import ScateError, UsageError
 
 if TYPE_CHECKING:
-    from scate.supervisor.report.account import Account
+    from scate.supervisor.report.details import RunDetails
 
 STANDARD_OUTPUT = "-"
 FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
@@ -48,10 +48,10 @@ def report(
       scate report --markdown - | gh pr create --title "Add tests" --body-file -
       scate report b1ac --cobertura coverage.xml --fail-under branches=80
     """
-    from scate.supervisor.report.account import account_of
-    from scate.supervisor.report.overview import account_json, show_account
+    from scate.supervisor.report.details import load_details
+    from scate.supervisor.report.overview import dump_details, show_details
     from scate.supervisor.report.terminal import console
-    from scate.supervisor.report.thresholds import read_thresholds, shortfalls
+    from scate.supervisor.report.thresholds import find_shortfalls, read_thresholds
     from scate.supervisor.settings.home import scate_home
     from scate.supervisor.store.reading import find_run
     from scate.supervisor.store.store import Store
@@ -63,15 +63,15 @@ def report(
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
     with closing(Store(scate_home())) as store:
-        account = account_of(store, find_run(store, run))
-    _export(account, files)
+        details = load_details(store, find_run(store, run))
+    _export(details, files)
     if as_json:
-        print_json(account_json(account))
+        print_json(dump_details(details))
     elif not files:
-        show_account(console(), account)
-    if thresholds and not account.state.has_ended:
+        show_details(console(), details)
+    if thresholds and not details.state.has_ended:
         raise ScateError("The run is unfinished, so it cannot pass --fail-under.")
-    if missed := list(shortfalls(account.after, thresholds, account.not_begun)):
+    if missed := list(find_shortfalls(details.after, thresholds, details.not_begun)):
         raise ScateError(f"--fail-under is not met: {'; '.join(missed)}.")
 
 
@@ -85,14 +85,14 @@ def runs(limit: int, as_json: bool) -> None:
     Example:
       scate runs --limit 5
     """
-    from scate.supervisor.report.overview import entry_json, show_runs
+    from scate.supervisor.report.overview import dump_listing, show_runs
     from scate.supervisor.settings.home import scate_home
     from scate.supervisor.store.reading import run_ids
     from scate.supervisor.store.store import Store
 
     with closing(Store(scate_home())) as store:
         ids = run_ids(store)
-        listed = [entry_json(store, run) for run in ids[:limit]]
+        listed = [dump_listing(store, run) for run in ids[:limit]]
     if as_json:
         print_json({"runs": listed})
     else:
@@ -107,17 +107,17 @@ def _refuse_clashes(files: list[str]) -> None:
         raise UsageError("Two reports would go to the same place. Give each a file of its own.")
 
 
-def _export(account: "Account", files: Mapping[str, str]) -> None:
-    from scate.supervisor.report.formats import FORMATS, caveat
+def _export(details: "RunDetails", files: Mapping[str, str]) -> None:
+    from scate.supervisor.report.formats import FORMATS, write_caveat
     from scate.supervisor.report.terminal import console, say
 
     for name, file in files.items():
-        content = FORMATS[name](account).encode()
+        content = FORMATS[name](details).encode()
         if file == STANDARD_OUTPUT:
             click.echo(content, nl=False)
             continue
         Path(file).parent.mkdir(parents=True, exist_ok=True)
         Path(file).write_bytes(content)
         say(console(stderr=True), f"Wrote {file}")
-    if files and (warning := caveat(account)):
+    if files and (warning := write_caveat(details)):
         say(console(stderr=True), warning, "yellow")

@@ -70,8 +70,7 @@ def measure(targets: tuple[str, ...], judge: bool, as_json: bool, **arguments: A
     from scate.supervisor import api
     from scate.supervisor.cli.output import print_json
     from scate.supervisor.report.progress import live_progress
-    from scate.supervisor.report.requirements import show_requirements
-    from scate.supervisor.report.terminal import console, show_measure
+    from scate.supervisor.report.terminal import console, show_measure, show_requirements
 
     with live_progress() as listener:
         report = api.measure(*targets, listener=listener, judge=judge, **arguments)

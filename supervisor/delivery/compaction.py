@@ -11,16 +11,17 @@ from scate.supervisor.python.edit.remove import has_tests, remove_tests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode, encode, is_imported
 from scate.supervisor.workspace.copy import Files
+from scate.supervisor.workspace.workspace import Workspace
 
 
-def compacted(observer: Observer, work: Work, kept: Collection[str]) -> dict[str, bytes]:
-    """Suspected bugs stay too."""
+def compact(observer: Observer, work: Work, kept: Collection[str]) -> dict[str, bytes]:
+    """Cut the files down to the `kept` tests and the suspected bugs."""
     doomed = work.tests.keys() - work.bugs.keys() - set(kept)
-    return _without_unused_helpers(observer, _without(observer, work, doomed))
+    return _drop_unused_helpers(observer.workspace, _drop_tests(observer, work, doomed))
 
 
-def _without_unused_helpers(observer: Observer, files: Files) -> dict[str, bytes]:
-    project, copy, files = observer.workspace.project, observer.workspace.copy, dict(files)
+def _drop_unused_helpers(workspace: Workspace, files: Files) -> dict[str, bytes]:
+    project, copy, files = workspace.project, workspace.copy, dict(files)
     helpers = [path for path in files if not project.is_test_module(path)]
     # Test modules may use a conftest.py, that a helper module, and that a data file.
     for path in sorted(
@@ -44,7 +45,7 @@ def _without_unused_helpers(observer: Observer, files: Files) -> dict[str, bytes
     return files
 
 
-def _without(observer: Observer, work: Work, doomed: set[str]) -> dict[str, bytes]:
+def _drop_tests(observer: Observer, work: Work, doomed: set[str]) -> dict[str, bytes]:
     files, existing = dict(work.files), observer.baseline.collected
     for path in set(map(file_of, doomed)):
         collected = [t.partition("::")[2] for t in (*existing, *work.tests) if file_of(t) == path]

@@ -1,13 +1,12 @@
-"""The tests as they will be delivered: compacted, formatted, and proved once more as a whole."""
+"""The tests as they will be delivered: compacted, formatted, and verified once more as a whole."""
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from scate.supervisor.delivery.compaction import compacted
-from scate.supervisor.delivery.formatting import formatted
-from scate.supervisor.delivery.merit import Merit, merit_of
-from scate.supervisor.delivery.selection import chosen_tests
+from scate.supervisor.delivery.compaction import compact
+from scate.supervisor.delivery.formatting import format_files
+from scate.supervisor.delivery.selection import Achievements, choose_tests, measure_achievements
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.coverage import Coverages
@@ -22,8 +21,8 @@ MOST_PUT_BACK = 6
 """Each is found by bisection. Past this many, all that are still in question come back."""
 
 
-def as_accepted(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
-    """With no more measuring, for when the user is waiting to leave."""
+def take_as_accepted(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
+    """Deliver the tests as they stand, with no more measuring, as the user is waiting to leave."""
     work = jobs[-1].work if jobs else Work()
     if not work.tests:
         work = Work()
@@ -36,18 +35,19 @@ def as_accepted(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
     )
 
 
-def finalised(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
+def finalise(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
+    """Compact, format and verify the accepted tests, and measure what is left of them."""
     work = jobs[-1].work if jobs else Work()
     if not any(job.own.files for job in jobs):
-        return as_accepted(observer, jobs)
-    verdict = _polished(observer, jobs, work)
+        return take_as_accepted(observer, jobs)
+    verdict = compact_and_format(observer, jobs, work)
     rejected: tuple[Rejection, ...] = ()
     if verdict is None:
-        whole = _proved(observer, work.files)
+        whole = verify_with_full_suite(observer, work.files)
         rejected = whole.rejected
-        verdict = (_polished(observer, jobs, whole.work) if rejected else None) or whole
+        verdict = (compact_and_format(observer, jobs, whole.work) if rejected else None) or whole
     work = verdict.work if verdict.work.tests else Work()
-    coverage = _coverage(observer, verdict if work.tests else Verdict(work))
+    coverage = _add_baseline(observer, verdict if work.tests else Verdict(work))
     mutants = {
         job.target.label: observer.judge(
             observer.target(job.target),
@@ -64,39 +64,43 @@ def finalised(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
     return FinalTests(work, coverage, mutants, rejected, requirements)
 
 
-def _polished(observer: Observer, jobs: Sequence[Job], work: Work) -> Verdict | None:
-    """None if polishing cost anything, or the whole suite objects."""
+def compact_and_format(observer: Observer, jobs: Sequence[Job], work: Work) -> Verdict | None:
+    """Keep only the needed tests, formatted. None if that loses anything, or the suite objects."""
     if not work.tests:
         return Verdict(Work())
-    merit = merit_of(observer, jobs, work)
+    achieved = measure_achievements(observer, jobs, work)
     kept = (
-        list(work.tests) if observer.settings.keep == "all" else chosen_tests(observer, work, merit)
+        list(work.tests)
+        if observer.settings.keep == "all"
+        else choose_tests(observer, work, achieved)
     )
 
-    def files_with(tests: list[str]) -> dict[str, bytes]:
-        return formatted(observer, compacted(observer, work, tests))
+    def write_files(tests: list[str]) -> dict[str, bytes]:
+        return format_files(observer, compact(observer, work, tests))
 
-    def lost_in(verdict: Verdict, wanted: Merit) -> Merit:
-        return wanted.missed_by(observer, verdict.work, _coverage(observer, verdict))
+    def find_losses(verdict: Verdict, expected: Achievements) -> Achievements:
+        return expected.missed_by(observer, verdict.work, _add_baseline(observer, verdict))
 
-    verdict = _proved(observer, files_with(kept))
+    verdict = verify_with_full_suite(observer, write_files(kept))
     if verdict.rejected:
         return None
-    if lost := lost_in(verdict, merit):
+    if lost := find_losses(verdict, achieved):
         staying = {*kept, *work.bugs}
         back = _put_back(
             [test for test in work.tests if test not in staying],
-            lambda tests: not lost_in(_measured(observer, files_with(kept + tests)), lost),
+            lambda tests: (
+                not find_losses(_measure_new_tests(observer, write_files(kept + tests)), lost)
+            ),
         )
         if not back:
             return None
-        verdict = _proved(observer, files_with(kept + back))
-        lost = lost_in(verdict, merit)
+        verdict = verify_with_full_suite(observer, write_files(kept + back))
+        lost = find_losses(verdict, achieved)
     return None if lost or verdict.rejected else verdict
 
 
 def _put_back(dropped: list[str], is_enough: Callable[[list[str]], bool]) -> list[str]:
-    """For what no test achieves by itself: it may take a neighbour's state, or a file's imports."""
+    """Find the dropped tests that kept ones rely on, for their state or their file's imports."""
     if not dropped or not is_enough(dropped):
         return []
     back: list[str] = []
@@ -109,42 +113,42 @@ def _put_back(dropped: list[str], is_enough: Callable[[list[str]], bool]) -> lis
     return back + dropped
 
 
-def _measured(observer: Observer, files: Mapping[str, bytes]) -> Verdict:
-    """One run of the new tests, with no gates."""
+def _measure_new_tests(observer: Observer, files: Mapping[str, bytes]) -> Verdict:
+    """Run the new tests once, with no gates."""
     workspace, limits = observer.workspace, observer.settings.tests
     workspace.copy.stage(files)
-    plan = PytestSelection(
+    selection = PytestSelection(
         sorted(filter(workspace.project.is_test_module, files)),
         skip=observer.baseline.collected,
-        cover=list(_spans(observer)),
+        cover=list(_collect_spans(observer)),
         new_files=list(files),
     ).patient(limits)
-    ran = run_tests(workspace.launcher, plan)
+    ran = run_tests(workspace.launcher, selection)
     sound = (CaseStatus.PASSED, CaseStatus.XFAILED)
     tests = {test: result for test, result in ran.results.items() if result.status in sound}
     return Verdict(Work(files, tests), coverage=ran.coverage)
 
 
-def _proved(observer: Observer, files: Mapping[str, bytes]) -> Verdict:
+def verify_with_full_suite(observer: Observer, files: Mapping[str, bytes]) -> Verdict:
     observer.log.debug("working", doing="Checking the new tests with the whole suite")
-    ground = GateContext(
+    context = GateContext(
         observer.workspace,
         observer.baseline,
-        _spans(observer),
+        _collect_spans(observer),
         unreliable=observer.unreliable,
         installed=observer.installed,
     )
-    return verify(ground, files)
+    return verify(context, files)
 
 
-def _coverage(observer: Observer, verdict: Verdict) -> Coverages:
+def _add_baseline(observer: Observer, verdict: Verdict) -> Coverages:
     before, bugs = observer.baseline.coverage, verdict.work.bugs
     new = {path: before[path].plus(each.without(bugs)) for path, each in verdict.coverage.items()}
     return {**before, **new}
 
 
-def _spans(observer: Observer) -> dict[str, tuple[range, ...]]:
+def _collect_spans(observer: Observer) -> dict[str, tuple[range, ...]]:
     spans: dict[str, tuple[range, ...]] = defaultdict(tuple)
-    for wanted in observer.survey.targets:
-        spans[wanted.path] += (observer.span(wanted),)
+    for spec in observer.survey.targets:
+        spans[spec.path] += (observer.span(spec),)
     return dict(spans)

@@ -12,26 +12,32 @@ from scate.supervisor.python.source import decode, encode
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.pytest_config import read_toml
+from scate.supervisor.workspace.workspace import Workspace
 
 SECONDS = 120
 RUFF_FIX = ("ruff", "check", "--no-cache", "--fix", "--exit-zero", "--force-exclude")
 RUFF_FORMAT = ("ruff", "format", "--no-cache", "--force-exclude")
 
 
-def formatted(observer: Observer, files: Files) -> dict[str, bytes]:
+def format_files(observer: Observer, files: Files) -> dict[str, bytes]:
     copy, paths = observer.workspace.copy, [path for path in files if path.endswith(".py")]
-    commands = list(_commands(observer.workspace.project)) if observer.settings.tests.format else []
+    commands = (
+        list(_find_formatters(observer.workspace.project)) if observer.settings.tests.format else []
+    )
     if not commands or not paths:
         return dict(files)
     copy.stage(files)
     for command in commands:
-        if problem := _apply(observer, command, paths):
+        if problem := _run_formatter(observer.workspace, command, paths):
             observer.log.warning(f"{command[0]} was not applied to the new tests", cause=problem)
     done = {path: copy.read(path) or files[path] for path in paths}
-    return {**files, **{path: _sparing(copy.original(path), new) for path, new in done.items()}}
+    return {
+        **files,
+        **{path: _spare_own_lines(copy.original(path), new) for path, new in done.items()},
+    }
 
 
-def _commands(project: Project) -> Iterator[tuple[str, ...]]:
+def _find_formatters(project: Project) -> Iterator[tuple[str, ...]]:
     folders = {project.root, project.checkout.top}
     tools = {
         name for each in folders for name in read_toml(each / "pyproject.toml").get("tool", {})
@@ -56,8 +62,9 @@ def _commands(project: Project) -> Iterator[tuple[str, ...]]:
         yield RUFF_FORMAT
 
 
-def _apply(observer: Observer, command: tuple[str, ...], paths: list[str]) -> str:
-    workspace, tool = observer.workspace, command[0]
+def _run_formatter(workspace: Workspace, command: tuple[str, ...], paths: list[str]) -> str:
+    """Run one tool over these files, and return what went wrong, if anything."""
+    tool = command[0]
     try:
         python = workspace.python_with([] if workspace.project.python.has(tool) else [tool])
     except ScateError as error:
@@ -67,8 +74,8 @@ def _apply(observer: Observer, command: tuple[str, ...], paths: list[str]) -> st
     return "" if ended.status == 0 else ended.stderr.strip()[-300:] or str(ended.ending)
 
 
-def _sparing(original: bytes | None, new: bytes) -> bytes:
-    """The user's own lines stay as they were, formatted or not."""
+def _spare_own_lines(original: bytes | None, new: bytes) -> bytes:
+    """Keep the user's own lines as they were, formatted or not."""
     if not original:
         return new
     return encode(keep_additions(decode(original), decode(new)).text, like=original)

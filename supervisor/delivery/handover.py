@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scate.supervisor.delivery.commits import changes_of, commits, signature
-from scate.supervisor.delivery.elsewhere import caveats
+from scate.supervisor.delivery.commits import list_changes, make_commits, signature, try_on_commits
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
@@ -32,27 +31,27 @@ class Handover:
 def hand_over(
     observer: Observer, jobs: Sequence[Job], work: Work, *, agent: str, apply: bool, check: bool
 ) -> Handover:
-    """`check` also tries the tests without uncommitted work, and on a HEAD that has moved."""
-    checkout = observer.workspace.project.checkout
-    _take_back(observer.workspace, apply=apply)
+    """Write the patch and the branch. `check` also tries the tests on the commits themselves."""
+    workspace, checkout = observer.workspace, observer.workspace.project.checkout
+    _take_back(workspace, apply=apply)
     accepted = jobs[-1].work if jobs else Work()
     is_compacted = len(accepted.tests) > len(work.tests)
-    everything = _write_patch(observer, "all-tests.patch", accepted) if is_compacted else None
+    everything = _write_patch(workspace, "all-tests.patch", accepted) if is_compacted else None
     if not work.tests:
         return Handover(all_tests_patch=everything)
-    patch, branch, notes = _write_patch(observer, "tests.patch", work), None, []
+    patch, branch, notes = _write_patch(workspace, "tests.patch", work), None, []
     if checkout.versioned:
         try:
             make_branch(
-                checkout, f"scate/{observer.workspace.run}", commits(observer, jobs, work, agent)
+                checkout, f"scate/{workspace.run}", make_commits(observer, jobs, work, agent)
             )
-            branch = f"scate/{observer.workspace.run}"
-            (observer.workspace.folder / TIP).write_text(checkout.git.text("rev-parse", branch))
+            branch = f"scate/{workspace.run}"
+            (workspace.folder / TIP).write_text(checkout.git.text("rev-parse", branch))
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch and check:
-        notes += caveats(observer, work, changes_of(observer, work.files))
-    problem = _apply(observer, patch) if apply else None
+        notes += try_on_commits(workspace, work, list_changes(workspace.copy, work.files))
+    problem = _apply(workspace, patch) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
     command = apply_command(checkout, patch)
@@ -84,14 +83,14 @@ def _take_back(workspace: Workspace, *, apply: bool) -> None:
         noted.unlink(missing_ok=True)
 
 
-def _write_patch(observer: Observer, name: str, work: Work) -> str:
-    file = observer.workspace.folder / name
-    file.write_bytes(observer.workspace.copy.patch(work.files))
+def _write_patch(workspace: Workspace, name: str, work: Work) -> str:
+    file = workspace.folder / name
+    file.write_bytes(workspace.copy.patch(work.files))
     return str(file)
 
 
-def _apply(observer: Observer, patch: str) -> str | None:
-    git = private_git(observer.workspace.copy.history, observer.workspace.project.checkout.top)
+def _apply(workspace: Workspace, patch: str) -> str | None:
+    git = private_git(workspace.copy.history, workspace.project.checkout.top)
     try:
         git.raw("apply", "--whitespace=nowarn", patch)
     except GitError as error:

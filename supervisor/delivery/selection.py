@@ -2,14 +2,105 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from scate.supervisor.delivery.merit import Merit
 from scate.supervisor.engine.ranking import Candidate, candidates, second_witnesses, select
-from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.coverage import IMPORT, Branch, Coverages, FileCoverage
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.mutants import Mutant, Share
+from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import file_of
+from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
+from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.requirements.question import place_variant
+
+Place = int | Branch
+
+
+@dataclass(frozen=True)
+class Achievements:
+    """What the new tests achieve beyond the project's own. Compaction may lose none of it."""
+
+    coverage: Coverages
+    """Of all the tests, by file."""
+    places: Mapping[TargetSpec, frozenset[Place]]
+    kills: Mapping[TargetSpec, Sequence[Mutant]]
+    """The variants that break a requirement are among them."""
+    vouched: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a requirement or a fixed bug, tests of which one must stay, though no run shows why."""
+
+    def __bool__(self) -> bool:
+        return any(self.places.values()) or any(self.kills.values())
+
+    def missed_by(self, observer: Observer, work: Work, coverage: Coverages) -> "Achievements":
+        return Achievements(
+            self.coverage,
+            {each: own - _list_places(coverage[each.path]) for each, own in self.places.items()},
+            {
+                each: _sift_mutants(observer, each, mutants, coverage, work, caught=False)
+                for each, mutants in self.kills.items()
+            },
+        )
+
+
+def measure_achievements(observer: Observer, jobs: Sequence[Job], work: Work) -> Achievements:
+    targets = observer.survey.targets
+    before = observer.baseline.coverage
+    now = observer.coverage(list(dict.fromkeys(each.path for each in targets)), work)
+    places = {
+        each: _list_places(now[each.path].within(observer.span(each)))
+        - _list_places(before[each.path])
+        for each in targets
+    }
+    kills = {}
+    for job in jobs:
+        counted = [each.mutant for each in job.mutants if each.mutant.share != Share.EVALUATION]
+        counted += _place_variants(observer, job)
+        spared = _sift_mutants(observer, job.target, counted, before, Work(), caught=False)
+        kills[job.target] = _sift_mutants(observer, job.target, spared, now, work, caught=True)
+    standings = (each for job in jobs for each in job.requirements)
+    vouched = {each.requirement.id: _find_vouching_tests(each, work) for each in standings}
+    regressions = frozenset().union(*(job.regressions for job in jobs))
+    vouched |= {test: [test] for test in work.tests if test in regressions}
+    return Achievements(now, places, kills, vouched)
+
+
+def _place_variants(observer: Observer, job: Job) -> list[Mutant]:
+    variants = [each.variant for each in job.requirements if each.variant]
+    if not variants:
+        return []
+    target = observer.target(job.target)
+    outline = Outline(target.tree, target.text)
+    return list({found[0]: None for each in variants if (found := place_variant(each, outline))})
+
+
+def _find_vouching_tests(standing: Standing, work: Work) -> Sequence[str]:
+    """The tests that a judge picked without running them, or else those written for it."""
+    if not all(test in work.tests for test in standing.tests):
+        return ()
+    if standing.is_covered and not standing.variant:
+        return standing.tests
+    return standing.named_by if all(test in work.tests for test in standing.named_by) else ()
+
+
+def _list_places(coverage: FileCoverage) -> frozenset[Place]:
+    return coverage.covered_lines | coverage.covered_branches
+
+
+def _sift_mutants(
+    observer: Observer,
+    spec: TargetSpec,
+    mutants: Sequence[Mutant],
+    coverage: Coverages,
+    work: Work,
+    *,
+    caught: bool,
+) -> list[Mutant]:
+    judged = observer.judge(observer.target(spec), mutants, coverage[spec.path], work)
+    return [each.mutant for each in judged if each.caught == caught]
+
 
 INTRICATE = 20
 """A target that needs this many tests has faults that they miss and the dropped ones catch."""
@@ -17,50 +108,52 @@ MOST_KEPT = 0.45
 """Second witnesses stop at this share of the cases, or when they have doubled the needed ones."""
 
 
-def chosen_tests(observer: Observer, work: Work, merit: Merit) -> list[str]:
+def choose_tests(observer: Observer, work: Work, achieved: Achievements) -> list[str]:
     passing = [test for test in work.tests if test not in work.bugs]
-    tests = candidates(work, passing, {}, _reached(observer, work, merit))
-    needed = _needed(observer, work, merit, tests)
+    tests = candidates(work, passing, {}, _map_reach(observer, work, achieved))
+    needed = _find_needed(observer, work, achieved, tests)
     if len(needed) < INTRICATE:
         return needed
     room = int(MOST_KEPT * len(work.tests)) - len(work.bugs) - len(needed)
     return needed + second_witnesses(tests, set(needed), min(room, len(needed)))
 
 
-def _needed(observer: Observer, work: Work, merit: Merit, tests: Sequence[Candidate]) -> list[str]:
-    """Those that coverage needs, then the best killer of each mutant that they spare."""
-    ranks = _by_quality(tests) | dict.fromkeys(select(tests), 0)
-    tests = _with_kills(observer, work, merit, tests, ranks)
+def _find_needed(
+    observer: Observer, work: Work, achieved: Achievements, tests: Sequence[Candidate]
+) -> list[str]:
+    """Pick the tests that coverage needs, then the best killer of each mutant that they spare."""
+    ranks = _rank_by_quality(tests) | dict.fromkeys(select(tests), 0)
+    tests = _credit_kills(observer, work, achieved, tests, ranks)
     # A test that was added for one kill may well make an earlier choice redundant.
     chosen = select(tests)
     tests = [test for test in tests if test.id in chosen]
-    return select(_with_kills(observer, work, merit, tests, _by_need(tests, ranks)))
+    return select(_credit_kills(observer, work, achieved, tests, _rank_by_need(tests, ranks)))
 
 
-def _reached(observer: Observer, work: Work, merit: Merit) -> dict[str, set[Hashable]]:
+def _map_reach(observer: Observer, work: Work, achieved: Achievements) -> dict[str, set[Hashable]]:
     reached: dict[str, set[Hashable]] = defaultdict(set)
-    for wanted, places in merit.places.items():
-        now = merit.coverage[wanted.path]
+    for spec, places in achieved.places.items():
+        now = achieved.coverage[spec.path]
         # What an import alone runs needs some test of a file that imports it.
-        name = observer.target(wanted).module.rpartition(".")[2].encode()
+        name = observer.target(spec).module.rpartition(".")[2].encode()
         importers = {path for path, content in work.files.items() if name in content}
         for test in work.tests:
             if test in now.reach or file_of(test) in importers:
                 own = now.lines_of([test, IMPORT]) | now.branches_of([test, IMPORT])
-                reached[test] |= {(wanted.path, place) for place in own & places}
-    for requirement, tests in merit.vouched.items():
+                reached[test] |= {(spec.path, place) for place in own & places}
+    for requirement, tests in achieved.vouched.items():
         for test in tests:
             reached[test].add(requirement)
     return reached
 
 
-def _by_quality(tests: Sequence[Candidate]) -> dict[str, int]:
-    """From 1, for the most specific and, of those, the shortest."""
+def _rank_by_quality(tests: Sequence[Candidate]) -> dict[str, int]:
+    """Rank from 1, for the most specific and, of those, the shortest."""
     grades = sorted({(-test.quality, test.lines) for test in tests})
     return {test.id: 1 + grades.index((-test.quality, test.lines)) for test in tests}
 
 
-def _by_need(tests: Sequence[Candidate], earlier: Mapping[str, int]) -> dict[str, int]:
+def _rank_by_need(tests: Sequence[Candidate], earlier: Mapping[str, int]) -> dict[str, int]:
     """0 for a test that alone reaches something, then the latest choices before the earliest."""
     holders = Counter(item for test in tests for item in test.items)
     latest_first = sorted(tests, key=lambda test: (-earlier[test.id], -len(test.kills)))
@@ -70,23 +163,23 @@ def _by_need(tests: Sequence[Candidate], earlier: Mapping[str, int]) -> dict[str
     }
 
 
-def _with_kills(
+def _credit_kills(
     observer: Observer,
     work: Work,
-    merit: Merit,
+    achieved: Achievements,
     tests: Sequence[Candidate],
     ranks: Mapping[str, int],
 ) -> list[Candidate]:
-    """Each mutant is credited to its best killer, and to any other of that rank."""
+    """Credit each mutant to its best killer, and to any other of that rank."""
     killers = observer.killers({**observer.baseline.results, **work.tests})
     kills = defaultdict(set)
     observer.workspace.copy.stage(work.files)
-    for wanted, mutants in merit.kills.items():
-        observer.log.debug("working", doing=f"Finding the tests that {wanted.label} needs")
-        target, coverage = observer.target(wanted), merit.coverage[wanted.path]
+    for spec, mutants in achieved.kills.items():
+        observer.log.debug("working", doing=f"Finding the tests that {spec.label} needs")
+        target, coverage = observer.target(spec), achieved.coverage[spec.path]
         found = observer.tester.best_killers(target, mutants, coverage, killers, ranks)
         for mutant, known in found.items():
             best = min(map(ranks.__getitem__, known), default=0)
             for test in (each for each in known if ranks[each] == best):
-                kills[test].add(f"{wanted.label} {mutant}")
+                kills[test].add(f"{spec.label} {mutant}")
     return [replace(test, kills=test.kills | kills[test.id]) for test in tests]

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from scate.supervisor.delivery.final import as_accepted, finalised
+from scate.supervisor.delivery.final import finalise, take_as_accepted
 from scate.supervisor.delivery.handover import hand_over
 from scate.supervisor.engine.disk import is_disk_full
 from scate.supervisor.engine.engine import Engine
@@ -42,7 +42,7 @@ def polish(
     if ending.stop in (Stop.INTERRUPTED, Stop.ERROR):
         return None, ending
     try:
-        return finalised(observer, jobs), ending
+        return finalise(observer, jobs), ending
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
     except Exception as error:  # the work outweighs any fault in polishing it
@@ -54,7 +54,7 @@ def present(
 ) -> tuple[RunReport, FinalTests]:
     """Make the patch, the branch and the report. Without `final`, the tests go as accepted."""
     observer, agent, is_whole = engine.observer, engine.header.agent, final is not None
-    final = final or as_accepted(observer, jobs)
+    final = final or take_as_accepted(observer, jobs)
     handover = hand_over(observer, jobs, final.work, agent=agent, apply=apply, check=is_whole)
     if final.work.tests and not is_whole:
         ending = replace(ending, notes=(*ending.notes, UNFINISHED))

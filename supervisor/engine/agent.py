@@ -10,7 +10,7 @@ from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Workplace
 from scate.supervisor.engine.spending import Capped
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.plugins import find_agent, make_agent
-from scate.supervisor.settings.keys import Discreet, redactor_for
+from scate.supervisor.settings.keys import RedactingAgent, redactor_for
 from scate.supervisor.settings.model import AgentSettings, Settings
 from scate.supervisor.workspace.workspace import (
     PYTHON_COMMAND,
@@ -76,7 +76,7 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
         with _explained():
             version = agent.check()
         capped = Capped(agent, choice.name, choice.options, workspace.settings)
-        yield Discreet(capped, redactor_for(workspace.settings)), version
+        yield RedactingAgent(capped, redactor_for(workspace.settings)), version
     finally:
         agent.close()
 

@@ -33,26 +33,32 @@ def assemble(
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
         error, detail = error or detail or "The agent did not finish a single turn.", ""
+    shown = observer.workspace.project.shown
+
+    def report_on(spec: TargetSpec) -> TargetReport:
+        job, baseline = by_label.get(spec.label), observer.baseline.coverage[spec.path]
+        span = observer.span(spec)
+        return report_target(spec, job, final, stop, shown=shown, span=span, baseline=baseline)
+
     return RunReport(
         observer.workspace.run,
         handover.branch,
         handover.patch,
         sum(costs.values(), 0.0),
-        tuple(
-            _target(observer, each, by_label.get(each.label), final, stop)
-            for each in observer.survey.targets
-        ),
+        tuple(map(report_on, observer.survey.targets)),
         repo=str(observer.workspace.project.checkout.repo),
         agent=agent,
         cost_sources=costs,
-        tests=tuple(map(observer.workspace.project.shown, final.work.tests)),
+        tests=tuple(map(shown, final.work.tests)),
         dropped=max(0, accepted - len(final.work.tests) - len(final.rejected)),
         all_tests_patch=handover.all_tests_patch,
         apply_command=handover.apply_command,
         applied=handover.applied,
         skipped=tuple(summary.Skipped(*each) for each in observer.survey.skipped.items()),
         notes=tuple(
-            filter(None, [detail, *ending.notes, *handover.notes, *_notes(observer, jobs, final)])
+            filter(
+                None, [detail, *ending.notes, *handover.notes, *_write_notes(observer, jobs, final)]
+            )
         ),
         error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
@@ -60,21 +66,13 @@ def assemble(
 
 
 def _has_agent_failed(jobs: Sequence[Job], stop: Stop | None) -> bool:
-    """A usage limit is a limit like any other, unless it let no work be done at all."""
+    """Whether the run counts as failed, as one does that a usage limit let do no work at all."""
     lost = {turn.lost for job in jobs for turn in job.turns}
     return stop is Stop.AGENT_FAILED or (lost == {True} and stop is not Stop.INTERRUPTED)
 
 
-def _target(
-    observer: Observer, wanted: TargetSpec, job: Job | None, final: FinalTests, stop: Stop | None
-) -> TargetReport:
-    shown, span = observer.workspace.project.shown, observer.span(wanted)
-    baseline = observer.baseline.coverage[wanted.path]
-    return target_report(wanted, job, final, stop, shown=shown, span=span, baseline=baseline)
-
-
-def target_report(
-    wanted: TargetSpec,
+def report_target(
+    spec: TargetSpec,
     job: Job | None,
     final: FinalTests,
     stop: Stop | None,
@@ -83,28 +81,31 @@ def target_report(
     span: range,
     baseline: FileCoverage,
 ) -> TargetReport:
-    standings = as_shown(final.requirements.get(wanted.label, ()), shown)
+    standings = as_shown(final.requirements.get(spec.label, ()), shown)
     after = figures_of(
-        final.coverage[wanted.path].within(span),
-        final.mutants.get(wanted.label, ()),
+        final.coverage[spec.path].within(span),
+        final.mutants.get(spec.label, ()),
         standings,
     )
     reason = str((job and job.stop) or stop)
     if job is None:
         before = figures_of(baseline.within(span))
-        return TargetReport(shown(wanted.path), wanted.name, reason, before, after)
+        return TargetReport(shown(spec.path), spec.name, reason, before, after)
     found = set(map(function_of, job.own.bugs))
-    survivors = (each.mutant for each in final.mutants[wanted.label] if not each.caught)
+    survivors = (each.mutant for each in final.mutants[spec.label] if not each.caught)
     return TargetReport(
-        shown(wanted.path),
-        wanted.name,
+        shown(spec.path),
+        spec.name,
         reason,
         job.before,
         after,
-        tuple(_turn(turn, shown) for turn in job.turns),
+        tuple(_report_turn(turn, shown) for turn in job.turns),
         tuple(
             summary.SuspectedBug(
-                shown(test), bug.reason, describe_result(bug), _broken(shown(test), standings)
+                shown(test),
+                bug.reason,
+                describe_result(bug),
+                _find_contradicted(shown(test), standings),
             )
             for test, bug in final.work.bugs.items()
             if function_of(test) in found
@@ -119,11 +120,11 @@ def target_report(
     )
 
 
-def _broken(test: str, standings: Sequence[Standing]) -> tuple[Requirement, ...]:
+def _find_contradicted(test: str, standings: Sequence[Standing]) -> tuple[Requirement, ...]:
     return tuple(each.requirement for each in standings if test in each.bugs)
 
 
-def _turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
+def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
     return TurnReport(
         turn.result.arm,
         turn.probability,
@@ -136,7 +137,7 @@ def _turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
     )
 
 
-def _notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
+def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
     yield from observer.baseline.notes()
     if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."

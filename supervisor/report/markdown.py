@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scate.supervisor.model.observation import Figures, Pair
+from scate.supervisor.model.observation import Pair
 from scate.supervisor.model.quoting import code, count
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.report import words
-from scate.supervisor.report.account import Account, TargetAccount
-from scate.supervisor.report.earned import Reason
-from scate.supervisor.report.fates import dropped_tests
+from scate.supervisor.report.details import RunDetails, TargetDetails, list_dropped_tests
+from scate.supervisor.report.reasons import KeepReason
 from scate.supervisor.report.words import score
 
 LIMIT = 65_536
@@ -24,7 +23,7 @@ MOST_REASONS = 3
 
 
 @dataclass(frozen=True)
-class Section:
+class ListSection:
     opening: str
     items: Sequence[str]
     closing: str = ""
@@ -35,10 +34,10 @@ class Section:
         return "\n".join([self.opening, *self.items[:most], *more, self.closing])
 
 
-def markdown(account: Account) -> str:
-    """Every list is cut to the same length, the longest at which the whole fits."""
-    head = "\n\n".join(_head(account))
-    sections = [each for each in _sections(account) if each.items]
+def markdown(details: RunDetails) -> str:
+    """Write the body. Every list is cut to the same length, the longest at which all fits."""
+    head = "\n\n".join(_write_head(details))
+    sections = [each for each in _list_sections(details) if each.items]
 
     def text(most: int) -> str:
         return "\n".join([head, "", *(each.text(most) for each in sections)])
@@ -49,73 +48,71 @@ def markdown(account: Account) -> str:
     return text(bisect_left(range(longest), True, key=lambda n: len(text(n).encode()) > LIMIT) - 1)
 
 
-def _head(account: Account) -> Iterator[str]:
-    report = account.report
-    yield f"## {words.headline(len(report.tests), len(account.bugs), account.state.has_ended)}"
-    if notice := account.notice:
+def _write_head(details: RunDetails) -> Iterator[str]:
+    report = details.report
+    yield f"## {words.headline(len(report.tests), len(details.bugs), details.state.has_ended)}"
+    if notice := details.notice:
         yield f"> [!WARNING]\n> {notice}" + (f" {code(report.error, 400)}" if report.error else "")
     sources = words.cost_sources(report.cost_sources)
     yield (
         f"Written by the agent {code(report.agent)}, checked by scate in run {code(report.run)}."
         f" It cost {words.dollars(report.cost_usd)}{f' ({sources})' if sources else ''}."
     )
-    rows = [_measure(account, name) for name in account.measures]
+    rows = [_format_measure(details, name) for name in details.measures]
     if rows:
         yield "\n".join(["| | Before | After | |", "| --- | --: | --: | --- |", *rows])
-    if account.not_begun and account.after.mutants[1]:
-        yield f"The mutants leave out {count(account.not_begun, 'target')} that got no turn."
+    if details.not_begun and details.after.mutants[1]:
+        yield f"The mutants leave out {count(details.not_begun, 'target')} that got no turn."
     stops = Counter(each.stop_reason for each in report.targets).most_common()
     listed = (f"{words.stop(reason).name} ({count(n, 'target')})" for reason, n in stops)
     if stops:
         yield f"Stopped by: {', '.join(listed)}."
 
 
-def _measure(account: Account, name: str) -> str:
-    term, after = words.MEASURES[name], _figure(getattr(account.after, name))
+def _format_measure(details: RunDetails, name: str) -> str:
+    term, meaning = words.MEASURES[name]
+    before, after = (_format_figure(getattr(f, name)) for f in (details.before, details.after))
     if name == "requirements":  # they are judged as the run goes, so there is no "before"
-        return (
-            f"| {term.name} | | **{after}** | {term.meaning} {account.unjudged} have no verdict. |"
-        )
-    return (
-        f"| {term.name} | {_figure(getattr(account.before, name))} | **{after}** | {term.meaning} |"
-    )
+        return f"| {term} | | **{after}** | {meaning} {details.unjudged} have no verdict. |"
+    return f"| {term} | {before} | **{after}** | {meaning} |"
 
 
-def _sections(account: Account) -> Iterator[Section]:
-    report = account.report
-    yield Section(
+def _list_sections(details: RunDetails) -> Iterator[ListSection]:
+    report = details.report
+    yield ListSection(
         f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n",
-        [_bug(cases) for _, cases in account.bugs],
+        [_format_bug(cases) for _, cases in details.bugs],
     )
     notes = [*report.notes, *(f"Skipped {each.path}: {each.reason}" for each in report.skipped)]
-    yield Section("### Notes\n", [f"- {code(note, 400)}" for note in notes])
-    yield Section(
+    yield ListSection("### Notes\n", [f"- {code(note, 400)}" for note in notes])
+    yield ListSection(
         "### Targets\n\n| Target | Lines | Branches | Mutants | Turns | Stopped by |\n"
         "| --- | --: | --: | --: | --: | --- |",
-        [_row(each) for each in account.targets],
+        [_format_row(each) for each in details.targets],
     )
-    yield _folded(
+    yield _fold(
         "Why each test was kept",
         [
-            f"- {code(account.shown(test), 200)}: {' '.join(map(_reason, reasons[:MOST_REASONS]))}"
-            for test, reasons in account.earned.items()
+            f"- {code(details.shown(test), 200)}: "
+            + " ".join(map(_format_reason, reasons[:MOST_REASONS]))
+            for test, reasons in details.earned.items()
         ],
     )
-    yield _folded(
+    yield _fold(
         "Sound tests that were dropped, since the kept ones reach and catch as much",
         [
             f"- {code(each.test, 200)}" + (f": {each.cases} of {each.of} cases" * (each.of > 1))
-            for dropped in dropped_tests(account).values()
+            for dropped in list_dropped_tests(details).values()
             for each in dropped
         ],
     )
 
 
-def _folded(title: str, items: Sequence[str]) -> Section:
-    return Section(f"<details><summary>{title}</summary>\n", items, "\n</details>\n")
+def _fold(title: str, items: Sequence[str]) -> ListSection:
+    return ListSection(f"<details><summary>{title}</summary>\n", items, "\n</details>\n")
 
 
-def _bug(cases: Sequence[SuspectedBug]) -> str:
+def _format_bug(cases: Sequence[SuspectedBug]) -> str:
     bug, *others = cases
     more = f", and {count(len(others), 'more case')}" if others else ""
     facts = [f"Test: {code(bug.test, 200)}{more}", f"Today: {code(bug.failure, 300)}"]
@@ -123,25 +120,20 @@ def _bug(cases: Sequence[SuspectedBug]) -> str:
     return "\n  - ".join([f"- {code(bug.reason, 300)}", *facts])
 
 
-def _row(target: TargetAccount) -> str:
+def _format_row(target: TargetDetails) -> str:
     summary = target.summary
     cells = [
         code(target.label.replace("|", "¦"), 200),  # a bar ends the cell, even in a code span
-        *(_change(summary.before, summary.after, n) for n in ("lines", "branches", "mutants")),
+        *words.changes(summary.before, summary.after),
         *(str(len(summary.turns)), words.stop(summary.stop_reason).name),
     ]
     return f"| {' | '.join(cells)} |"
 
 
-def _reason(reason: Reason) -> str:
+def _format_reason(reason: KeepReason) -> str:
     place = f" of {code(reason.path.rpartition('/')[2])}" if reason.path else ""
     return reason.text + place + (f": {code(reason.quote, 160)}." if reason.quote else ".")
 
 
-def _figure(pair: Pair) -> str:
+def _format_figure(pair: Pair) -> str:
     return f"{score(pair)} ({pair[0]:,} of {pair[1]:,})" if pair[1] else "-"
-
-
-def _change(before: Figures, after: Figures, measure: str) -> str:
-    old, new = getattr(before, measure), getattr(after, measure)
-    return f"{score(old)} → {score(new)}" if new[1] else "-"

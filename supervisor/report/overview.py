@@ -11,20 +11,19 @@ from rich.text import Text
 
 from scate.supervisor.model.quoting import count, printable
 from scate.supervisor.report import words
-from scate.supervisor.report.account import Account
-from scate.supervisor.report.fates import dropped_tests
+from scate.supervisor.report.details import RunDetails, list_dropped_tests
 from scate.supervisor.report.state import resume_command, state_of
 from scate.supervisor.report.terminal import console, say, show_findings, show_run, table
 from scate.supervisor.store.reading import read_entry
 from scate.supervisor.store.store import Store
 
 
-def show_account(out: Console, account: Account) -> None:
-    entry, report = account.entry, account.report
-    say(out, f"Run {entry.id} in {entry.repo}: {account.state}.", "bold")
-    if notice := account.notice:
+def show_details(out: Console, details: RunDetails) -> None:
+    entry, report = details.entry, details.report
+    say(out, f"Run {entry.id} in {entry.repo}: {details.state}.", "bold")
+    if notice := details.notice:
         say(out, f"{notice} {report.error or ''}".strip(), "yellow")
-    if account.state.has_ended:
+    if details.state.has_ended:
         show_run(out, report)
     else:
         show_findings(out, report)
@@ -32,33 +31,35 @@ def show_account(out: Console, account: Account) -> None:
     say(out, f"Source, mutants, tests and turns: scate report {entry.id} --html report.html", "dim")
 
 
-def account_json(account: Account) -> dict[str, Any]:
+def dump_details(details: RunDetails) -> dict[str, Any]:
     """What `scate run --json` printed, and more."""
-    return asdict(account.report) | {
-        "state": account.state,
-        "resume_command": account.resume_command,
-        "started": _time(account.entry.started),
-        "ended": _time(account.entry.ended),
-        "before": asdict(account.before),
-        "after": asdict(account.after),
+    return asdict(details.report) | {
+        "state": details.state,
+        "resume_command": details.resume_command,
+        "started": _format_time(details.entry.started),
+        "ended": _format_time(details.entry.ended),
+        "before": asdict(details.before),
+        "after": asdict(details.after),
         "earned": {
-            account.shown(test): [vars(each) for each in reasons]
-            for test, reasons in account.earned.items()
+            details.shown(test): [vars(each) for each in reasons]
+            for test, reasons in details.earned.items()
         },
-        "dropped_tests": [vars(each) for own in dropped_tests(account).values() for each in own],
+        "dropped_tests": [
+            vars(each) for own in list_dropped_tests(details).values() for each in own
+        ],
     }
 
 
-def entry_json(store: Store, run: str) -> dict[str, Any]:
-    """What a run has delivered is null until it ends."""
+def dump_listing(store: Store, run: str) -> dict[str, Any]:
+    """A run as `scate runs --json` lists it. What it has delivered is null until it ends."""
     entry = read_entry(store, run)
     report, state = entry.report, state_of(store, entry)
     return {
         "run": entry.id,
         "state": state,
         "resume_command": resume_command(store, run, state),
-        "started": _time(entry.started),
-        "ended": _time(entry.ended),
+        "started": _format_time(entry.started),
+        "ended": _format_time(entry.ended),
         "repo": entry.repo,
         "agent": entry.header.agent,
         "targets": entry.targets,
@@ -89,7 +90,7 @@ def show_runs(runs: Sequence[dict[str, Any]], older: int) -> None:
         say(out, f"{count(older, 'older run')} not shown. Raise --limit to see more.", "dim")
 
 
-def _time(seconds: float | None) -> str | None:
+def _format_time(seconds: float | None) -> str | None:
     if seconds is None:
         return None
     return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")

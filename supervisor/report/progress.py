@@ -36,11 +36,11 @@ def live_progress() -> Iterator[Listener]:
 def describe(event: Mapping[str, Any]) -> str:
     match event["event"]:
         case "started":
-            return _started(event)
+            return _describe_start(event)
         case "target":
-            return f"{event['target']}: {_figures(event)}"
+            return f"{event['target']}: {_format_figures(event)}"
         case "turn":
-            return _turn(event)
+            return _describe_turn(event)
         case "resumed":
             spent, budget = words.dollars(event["spent"]), words.dollars(event["budget"])
             return f"Resuming run {event['run']}, which has spent {spent} of {budget}."
@@ -59,7 +59,7 @@ def describe(event: Mapping[str, Any]) -> str:
     return f"  {event['event']} ({details})" if event["level"] == "warning" else ""
 
 
-def _started(event: Mapping[str, Any]) -> str:
+def _describe_start(event: Mapping[str, Any]) -> str:
     facts = filter(None, [event["agent_version"], event["model"], event["why"]])
     return (
         f"Run {event['run']}: {event['agent']} ({', '.join(facts)}), "
@@ -72,20 +72,20 @@ def _started(event: Mapping[str, Any]) -> str:
     )
 
 
-def _turn(event: Mapping[str, Any]) -> str:
+def _describe_turn(event: Mapping[str, Any]) -> str:
     ending = "" if event["outcome"] == "done" else f", {event['outcome'].replace('_', ' ')}"
     title = event.get("title") or words.arm(event["arm"], {}).name
     used, denied = event.get("allowance"), [code(each) for each in event.get("denied", ())]
     return (
         f"  {event['number']}. {title} ({event['arm']}{ending}): "
-        f"kept {event['kept']}, rejected {event['rejected']}; {_figures(event)}; "
+        f"kept {event['kept']}, rejected {event['rejected']}; {_format_figures(event)}; "
         f"cost {words.dollars(event['cost_usd'])}"
         + ("" if used is None else f"; {used:.0%} of the subscription's allowance used")
         + (f"\n     The agent was not allowed to run {some(denied, 3)}." if denied else "")
     )
 
 
-def _figures(event: Mapping[str, Any]) -> str:
+def _format_figures(event: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{name} {words.score(event[name])}" for name in ("lines", "branches", "mutants")
     )

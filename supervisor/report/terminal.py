@@ -1,8 +1,10 @@
 """Reports for a terminal. Text from a repository or an agent is never markup or an escape code."""
 
 import shlex
+import textwrap
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from rich import box
@@ -10,9 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scate.supervisor.model.quoting import count, printable
+from scate.supervisor.model.quoting import count, printable, some
 from scate.supervisor.model.reports import MeasureReport, RunReport, Skipped
-from scate.supervisor.model.requirements import verdict
+from scate.supervisor.model.requirements import Standing, verdict
 from scate.supervisor.model.target import label_of
 from scate.supervisor.report import words
 from scate.supervisor.report.words import score
@@ -42,17 +44,15 @@ def show_run(out: Console, report: RunReport) -> None:
 def show_findings(out: Console, report: RunReport) -> None:
     rows = table("Target", "Lines", "Branches", "Mutants", "Turns", "Stopped by")
     for each in report.targets:
-        pairs = [(getattr(each.before, n), getattr(each.after, n)) for n in ("lines", "branches")]
-        pairs.append((each.before.mutants, each.after.mutants))
         rows.add_row(
             _label(each.path, each.name),
-            *(f"{score(before)} → {score(after)}" if after[1] else "-" for before, after in pairs),
+            *words.changes(each.before, each.after),
             str(len(each.turns)),
             words.stop(each.stop_reason).name,
         )
     out.print(rows)
     _show_mutants(out, report)
-    _show_requirements(out, report)
+    _count_requirements(out, report)
     for bug, *others in (cases for each in report.targets for cases in each.distinct_bugs):
         more = f" (and {count(len(others), 'more case')})" if others else ""
         say(out, f"Suspected bug: {bug.reason}{more}", "bold")
@@ -121,7 +121,7 @@ def _show_mutants(out: Console, report: RunReport) -> None:
             )
 
 
-def _show_requirements(out: Console, report: RunReport) -> None:
+def _count_requirements(out: Console, report: RunReport) -> None:
     verdicts = Counter(verdict(own) for each in report.targets for own in each.requirements)
     if verdicts:
         listed = ", ".join(f"{number} {word}" for word, number in verdicts.most_common())
@@ -159,3 +159,54 @@ def _show_next(out: Console, report: RunReport) -> None:
         say(out, f"  Review: {git} diff HEAD...{report.branch}")
         say(out, f"  Take:   {git} merge {report.branch}")
     say(out, f"  Patch:  {report.apply_command}")
+
+
+_MARGIN = 21
+STYLES = {
+    "contradicted": "bold red",
+    "doubted": "bold red",
+    "uncovered": "yellow",
+    "covered": "green",
+    "claimed": "",
+    "unknown": "dim",
+    "unjudged": "dim",
+}
+
+
+def _tally(standings: Iterable[Standing]) -> str:
+    counts = Counter(map(verdict, standings))
+    parts = [f"{counts[word]} {word}" for word in STYLES if counts[word]]
+    return f"Requirements: {', '.join(parts)}."
+
+
+def show_requirements(out: Console, standings: Sequence[Standing]) -> None:
+    def place(each: Standing) -> tuple[str, str]:
+        return each.requirement.path, each.requirement.heading or each.requirement.function or ""
+
+    for (path, name), group in groupby(standings, place):
+        say(out, f"{path}  {name}".rstrip(), "bold")
+        for each in group:
+            word, (first, *rest) = verdict(each), _wrap(out, each.requirement.text)
+            head = f"{each.requirement.line:5}  {word}".ljust(_MARGIN)
+            out.print(Text.assemble((head, STYLES[word]), first), soft_wrap=True)
+            for line in rest:
+                say(out, " " * _MARGIN + line)
+            for line in _list_evidence(each):
+                say(out, " " * _MARGIN + line, "dim")
+    advice = "No requirement was found. Write docstrings, or give --spec FILE."
+    say(out, f"\n{_tally(standings)}" if standings else advice)
+
+
+def _wrap(out: Console, text: str) -> list[str]:
+    return textwrap.wrap(printable(text), max(20, out.width - _MARGIN)) or [""]
+
+
+def _list_evidence(standing: Standing) -> Iterator[str]:
+    if standing.bugs:
+        yield f"suspected bug: {some(standing.bugs, 2)}"
+    if standing.tests:
+        yield f"by {some(standing.tests, 2)}"
+    elif standing.named_by:
+        yield f"named by {some(standing.named_by, 2)}"
+    if standing.why:
+        yield standing.why

@@ -28,10 +28,10 @@ def read_thresholds(given: Sequence[str]) -> dict[str, Decimal]:
     return thresholds
 
 
-def shortfalls(
+def find_shortfalls(
     figures: Figures, thresholds: Mapping[str, Decimal], not_begun: int = 0
 ) -> Iterator[str]:
-    """Nothing is rounded up. Code may have no branches, but what was not measured cannot pass."""
+    """Say which thresholds are missed. Nothing is rounded up, and the unmeasured cannot pass."""
     for name, least in thresholds.items():
         reached, total = _pair(figures, name)
         needs_a_turn = least and name in ("mutants", "requirements")

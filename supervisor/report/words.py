@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scate.policies.base import STOP
 from scate.supervisor.arms.registry import collect_titles, load_arms
-from scate.supervisor.model.observation import Pair
+from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.quoting import count
 
 
@@ -114,8 +114,14 @@ def policy(name: str) -> str:
 
 
 def score(pair: Pair) -> str:
-    """Rounded down, so that 100% means all."""
+    """A percentage, rounded down so that 100% means all."""
     return f"{pair[0] * 100 // pair[1]}%" if pair[1] else "-"
+
+
+def changes(before: Figures, after: Figures) -> list[str]:
+    """How the shares of lines, branches and mutants have moved."""
+    pairs = ((getattr(before, n), getattr(after, n)) for n in ("lines", "branches", "mutants"))
+    return [f"{score(old)} → {score(new)}" if new[1] else "-" for old, new in pairs]
 
 
 def dollars(amount: float) -> str:

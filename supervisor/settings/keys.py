@@ -35,7 +35,7 @@ def may_hold_a_key(command: str, settings: Settings) -> bool:
     return redact(command) != command or bool(KEY_SHAPES.search(command))
 
 
-class Discreet:
+class RedactingAgent:
     """Any agent, with the keys taken out of what it says. A plugin need not think of them."""
 
     def __init__(self, agent: Agent, redact: Redactor) -> None:

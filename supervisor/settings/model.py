@@ -17,9 +17,6 @@ from scate.supervisor.settings.kinds import (
     Section,
     Words,
 )
-from scate.supervisor.settings.planner import PlannerSettings
-from scate.supervisor.settings.requirements import RequirementSettings
-from scate.supervisor.settings.spotlight import SpotlightSettings
 
 USD_PER_HOUR = 3.0
 
@@ -108,6 +105,55 @@ class RetrySettings(Section):
     """The first wait. Each later one is twice as long."""
     longest_wait: Seconds = 1800
     """If a limit resets later than this, the run stops and says when."""
+
+
+class PlannerSettings(Section):
+    plans: Annotated[Positive, Field(le=8)] = 3
+    """K: how many plans are drawn up at once. Each costs two questions."""
+    steps: Annotated[Positive, Field(le=8)] = 3
+    """S: the most steps in a plan. Each is a turn."""
+    scorer: Literal["bayesian", "published"] = "bayesian"
+    """bayesian weighs the functions that a plan reaches; published takes the model's estimates."""
+    gamma: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The weight of future reach in Q. By default 0.09 for bayesian and 0.5 for published."""
+    selection: Literal["q", "immediate", "random"] = "q"
+    """Run the plan with the best Q, the one with the best immediate gain, or any."""
+    model: str | None = None
+    """A cheaper model of the same agent, to draw up and score plans. By default the agent's."""
+    failures: Positive = 2
+    """Steps in a row of which nothing is kept, after which a plan is abandoned."""
+
+
+class RequirementSettings(Section):
+    spec: Words = ()
+    """Prompts, tickets or Markdown pages that say what the code must do."""
+    shared_with: Words = ()
+    """Other targets that the specs speak of, from the project's root. They take their sentences."""
+    docstrings: bool = True
+    """Take requirements from the docstrings too."""
+    judge: Literal["violation", "spotlight", "none"] = "violation"
+    """violation asks the agent for code that breaks each; spotlight runs an open model; or none."""
+    judge_share: Fraction = 0.25
+    """The most of a run's budget that judging may spend."""
+    limit: Positive = 300
+    """Requirements for each target. Past it, later docstrings are left out."""
+
+
+class SpotlightSettings(Section):
+    model: Annotated[str, Field(min_length=1)] = "Qwen/Qwen2.5-Coder-14B-Instruct"
+    """An open model: its name on the Hugging Face hub, or a folder."""
+    tau: Annotated[float, Field(le=0)] = -0.1
+    """A test covers when surprisal changes by less than this, in nats. See `scate calibrate`."""
+    share: Annotated[Fraction, Field(gt=0)] = 0.1
+    """The share of attention that a spotlighted requirement is raised towards."""
+    device: str | None = None
+    """cpu, cuda, cuda:1 or mps. By default a GPU if torch finds one."""
+    dtype: Literal["float32", "bfloat16"] | None = None
+    """By default float32 on a CPU and bfloat16 on a GPU."""
+    max_tokens: Positive = 2048
+    """The longest question: a function's requirements and one test."""
+    max_tests: Positive = 20
+    """Tests that are read for each requirement."""
 
 
 class Settings(Section):

@@ -21,7 +21,7 @@ from scate.supervisor.arms.planner.model import (
 from scate.supervisor.arms.planner.prompts import Prompts
 from scate.supervisor.arms.planner.scoring import PlanScorer
 from scate.supervisor.model.serial import to_plain
-from scate.supervisor.settings.planner import PlannerSettings
+from scate.supervisor.settings.model import PlannerSettings
 from support.corridor import DEEP, EXAMPLE, QUICK_WIN, SET_UP, UPDATER, answer
 from support.observed import context_of, observed, said
 

@@ -6,9 +6,9 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-from scate.supervisor.report.page.run import run_page
+from scate.supervisor.report.page.run import render_run
 from support.browser import chromium, emulate
-from support.reported import FINISHED, HOSTILE, account_in, restore_format_1, with_text
+from support.reported import FINISHED, HOSTILE, details_in, restore_format_1, with_text
 
 pytestmark = pytest.mark.slow
 OPEN_ALL = "document.querySelectorAll('details').forEach((each) => (each.open = true))"
@@ -23,15 +23,15 @@ def browser():
 
 
 @pytest.fixture
-def account(home):
+def details(home):
     restore_format_1(home)
-    return account_in(home, FINISHED)
+    return details_in(home, FINISHED)
 
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    def load(account, place="", **screen):
-        (tmp_path / "report.html").write_text(run_page(account), encoding="utf-8")
+    def load(details, place="", **screen):
+        (tmp_path / "report.html").write_text(render_run(details), encoding="utf-8")
         emulate(browser, **screen)
         browser.get("about:blank")
         browser.get_log("browser")
@@ -51,8 +51,8 @@ def texts(browser, selector):
     return [each.text for each in found if each.is_displayed()]
 
 
-def test_a_target_is_built_when_opened_and_the_keyboard_is_enough(browser, visit, account):
-    visit(account)
+def test_a_target_is_built_when_opened_and_the_keyboard_is_enough(browser, visit, details):
+    visit(details)
     assert not browser.find_elements("css selector", "article")
     for _ in range(10):
         ActionChains(browser).send_keys(Keys.TAB).perform()
@@ -68,8 +68,8 @@ def test_a_target_is_built_when_opened_and_the_keyboard_is_enough(browser, visit
     assert browser.get_log("browser") == []
 
 
-def test_targets_sort_by_number_and_filter_by_name(browser, visit, account):
-    many = with_text(account, "part", copies=13)
+def test_targets_sort_by_number_and_filter_by_name(browser, visit, details):
+    many = with_text(details, "part", copies=13)
     targets = [
         replace(each, turns=[replace(each.turns[0], cost_usd=(5 * n) % 13 * 0.9)])
         for n, each in enumerate(many.targets)
@@ -84,8 +84,8 @@ def test_targets_sort_by_number_and_filter_by_name(browser, visit, account):
 
 
 @pytest.mark.parametrize("place", ["", "#target-1"])
-def test_hostile_text_stays_text_and_fits_a_phone(browser, visit, account, place):
-    visit(with_text(account, HOSTILE + "x" * 300), place, width=360)
+def test_hostile_text_stays_text_and_fits_a_phone(browser, visit, details, place):
+    visit(with_text(details, HOSTILE + "x" * 300), place, width=360)
     browser.execute_script(OPEN_ALL)
     assert "<img src=x onerror" in find(browser, "#detail" if place else "#overview").text
     assert not browser.find_elements("css selector", "img, a[href^=http]")
@@ -93,8 +93,8 @@ def test_hostile_text_stays_text_and_fits_a_phone(browser, visit, account, place
     assert browser.get_log("browser") == []
 
 
-def test_the_page_may_load_nothing_and_run_no_other_script(browser, visit, account):
-    visit(account)
+def test_the_page_may_load_nothing_and_run_no_other_script(browser, visit, details):
+    visit(details)
     refused = browser.execute_async_script(
         """
         const done = arguments[0], refused = [];
@@ -109,23 +109,23 @@ def test_the_page_may_load_nothing_and_run_no_other_script(browser, visit, accou
     assert refused == ["connect-src", "img-src", "script-src-elem"]
 
 
-def test_the_page_follows_the_system_into_the_dark_and_can_be_switched(browser, visit, account):
+def test_the_page_follows_the_system_into_the_dark_and_can_be_switched(browser, visit, details):
     def is_dark():
         colour = find(browser, "body").value_of_css_property("background-color")
         return int(colour.partition("(")[2].partition(",")[0]) < 128
 
-    visit(account, scheme="light")
+    visit(details, scheme="light")
     assert not is_dark()
-    visit(account, scheme="dark")
+    visit(details, scheme="dark")
     assert is_dark()
     find(browser, "#theme").click()
     assert not is_dark()
 
 
-def test_without_scripts_the_targets_follow_the_overview(browser, visit, account):
+def test_without_scripts_the_targets_follow_the_overview(browser, visit, details):
     browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
     try:
-        visit(account)
+        visit(details)
     finally:
         browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
     assert texts(browser, "h1") == ["2 new tests and 1 suspected bug", "src/shop/cart.py"]

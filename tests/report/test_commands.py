@@ -14,7 +14,7 @@ from scate.supervisor.cli.report import report, runs
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
 from support.agents import scate_command, scripted
-from support.reported import FINISHED, UNDER_WAY, account_in, restore_format_1
+from support.reported import FINISHED, UNDER_WAY, details_in, restore_format_1
 from support.shop import CART, IMPORTS, MEMBER, NEW, shop
 
 
@@ -107,7 +107,7 @@ def test_format_1_admits_when_its_detail_is_not_of_the_delivered_tests(stored, h
     with closing(Store(home)) as store, store.atomically():
         store.db.execute("UPDATE runs SET report = replace(report, '[8,10]', '[9,10]')")
     assert "older scate" in invoke(report, FINISHED, "--html", "-").stdout
-    assert account_in(home, FINISHED).after.lines == (9, 10)
+    assert details_in(home, FINISHED).after.lines == (9, 10)
 
 
 def test_a_key_that_an_older_store_holds_is_not_reported(stored, home, monkeypatch):

@@ -4,7 +4,7 @@ from scate.supervisor.model.requirements import Requirement, RequirementStatus, 
 from scate.supervisor.model.results import CaseResult
 from scate.supervisor.model.results import CaseStatus as Outcome
 from scate.supervisor.model.work import Work
-from scate.supervisor.report.earned import Evidence, reasons
+from scate.supervisor.report.reasons import TargetEvidence, find_reasons
 
 LINES, BRANCHES = (1, 2, 3, 4, 6), ((1, 2), (1, 6))
 
@@ -17,11 +17,11 @@ def coverage(**reach):
 
 def earned(*, mutants=(), caught_before=None, requirements=(), compacted=True, **reach):
     before = coverage(old=[1])
-    evidence = Evidence(
+    evidence = TargetEvidence(
         "a.py", before, before.plus(coverage(**reach)), mutants, caught_before, requirements
     )
     work = Work({}, {test: CaseResult(test, Outcome.PASSED) for test in reach})
-    found = reasons(work, [evidence], compacted)
+    found = find_reasons(work, [evidence], compacted)
     return {test: [each.text for each in own] for test, own in found.items()}
 
 

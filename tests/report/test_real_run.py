@@ -14,13 +14,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from scate.supervisor.report.curve import curve
-from scate.supervisor.report.fates import Dropped, dropped_tests
+from scate.supervisor.report.details import DroppedTest, list_dropped_tests
 from scate.supervisor.report.formats import FORMATS
-from scate.supervisor.report.overview import account_json
+from scate.supervisor.report.overview import dump_details
+from scate.supervisor.report.page.run import trace_curve
 from support.outside import invoke
 from support.projects import repository
-from support.reported import account_in
+from support.reported import details_in
 from support.shop import AVERAGE, BUG, CART, FILES, IMPORTS, MEMBER, NEW, SOURCE, supervise
 
 KEYS = {
@@ -81,9 +81,9 @@ def ran(tmp_path_factory, shared_cache):
     shutil.move(home / "runs", folder / "runs")
     with closing(sqlite3.connect(home / "scate.db")) as database, database:
         database.execute("UPDATE replies SET transcript = ''")
-    account = account_in(home, report.run)
+    details = details_in(home, report.run)
     return SimpleNamespace(
-        home=home, folder=folder, report=report, account=account, written=written
+        home=home, folder=folder, report=report, details=details, written=written
     )
 
 
@@ -96,16 +96,18 @@ def test_the_json_is_what_the_run_printed_and_more(ran, monkeypatch):
 
 
 def test_each_delivered_test_has_its_reason_and_the_others_are_listed(ran):
-    earned = account_json(ran.account)["earned"]
+    earned = dump_details(ran.details)["earned"]
     lines, mutants = earned[f"lib/{NEW}::test_member"]
     assert (lines["text"], lines["path"]) == ("The only test that runs line 9", f"lib/{CART}")
     assert "that the project's own tests miss" in mutants["text"]
     assert earned[f"lib/{NEW}::test_empty"][0]["quote"] == "an empty cart has no average"
-    assert dropped_tests(ran.account) == {f"lib/{CART}": [Dropped(f"lib/{NEW}::test_twin", 1, 1)]}
+    assert list_dropped_tests(ran.details) == {
+        f"lib/{CART}": [DroppedTest(f"lib/{NEW}::test_twin", 1, 1)]
+    }
 
 
 def test_the_curve_goes_turn_by_turn_from_before_to_what_was_delivered(ran):
-    spent, shares = zip(*curve(ran.account, "lines"), strict=True)
+    spent, shares = zip(*trace_curve(ran.details, "lines"), strict=True)
     first = ran.report.targets[0].turns[0].cost_usd
     assert shares == (0.7, 0.8, 0.9)
     assert spent == pytest.approx((0, first, ran.report.cost_usd))
@@ -125,7 +127,7 @@ def test_coverage_files_agree_with_coverage_py_on_the_patched_project(ran):
     def records(lcov):
         return re.findall(r"(?m)^(?:DA|LF|LH|BRDA|BRF|BRH):.*", lcov)
 
-    xml, lcov = FORMATS["cobertura"](ran.account), FORMATS["lcov"](ran.account)
+    xml, lcov = FORMATS["cobertura"](ran.details), FORMATS["lcov"](ran.details)
     assert lines(xml) == lines((root / "lib/coverage.xml").read_text())
     assert records(lcov) == records((root / "lib/coverage.lcov").read_text())
     assert f'filename="lib/{CART}"' in xml
@@ -133,8 +135,8 @@ def test_coverage_files_agree_with_coverage_py_on_the_patched_project(ran):
 
 
 def test_each_exported_mutant_is_its_fault_at_its_place(ran):
-    file = json.loads(FORMATS["mutation_json"](ran.account))["files"][f"lib/{CART}"]
-    text, (target,) = file["source"], ran.account.targets
+    file = json.loads(FORMATS["mutation_json"](ran.details))["files"][f"lib/{CART}"]
+    text, (target,) = file["source"], ran.details.targets
     starts = [0, *(found.end() for found in re.finditer("\n", text))]
     for exported, judged in zip(file["mutants"], target.mutants, strict=True):
         start, end = (
@@ -149,7 +151,7 @@ def test_each_exported_mutant_is_its_fault_at_its_place(ran):
 def test_no_key_reaches_the_store_the_log_the_patch_or_a_report(ran):
     packed = re.findall(rb'\.py":"([\w+/=-]{40,})"', ran.written)
     files = b"\n".join(base64.urlsafe_b64decode(each) for each in packed)
-    reports = "\n".join([repr(ran.report), *(write(ran.account) for write in FORMATS.values())])
+    reports = "\n".join([repr(ran.report), *(write(ran.details) for write in FORMATS.values())])
     everything = ran.written + files + reports.encode()
     assert b"def test_keyed_bug" in files
     for name, key in KEYS.items():
@@ -166,7 +168,7 @@ def test_the_mutation_report_meets_the_published_schema(ran, tmp_path):
     install = ["npm", "install", "--ignore-scripts", "--no-audit", "--prefix", tmp_path]
     subprocess.run([*install, f"{package}@3.9.0"], check=True)
     schema = json.loads((tmp_path / f"node_modules/{package}/dist/src/{package}.json").read_text())
-    report = json.loads(FORMATS["mutation_json"](ran.account))
+    report = json.loads(FORMATS["mutation_json"](ran.details))
     jsonschema.validate(report, schema)
     report["files"][f"lib/{CART}"]["mutants"][0]["status"] = "Caught"
     with pytest.raises(jsonschema.ValidationError):

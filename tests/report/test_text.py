@@ -17,16 +17,16 @@ from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.report import words
 from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.markdown import LIMIT, markdown
-from scate.supervisor.report.overview import show_account
+from scate.supervisor.report.overview import show_details
 from scate.supervisor.report.page.chart import ticks
 from scate.supervisor.report.progress import describe
-from support.reported import FINISHED, HOSTILE, account_in, restore_format_1, with_text
+from support.reported import FINISHED, HOSTILE, details_in, restore_format_1, with_text
 
 
 @pytest.fixture
-def account(home):
+def details(home):
     restore_format_1(home)
-    return account_in(home, FINISHED)
+    return details_in(home, FINISHED)
 
 
 def outside_code(text):
@@ -45,51 +45,51 @@ def elements(page):
 
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.just(HOSTILE) | st.text("`|\\\n\r <>[]()!@#*a\x85", min_size=1))
-def test_no_text_changes_the_markdown_outside_its_code_spans(account, text):
-    plain = outside_code(markdown(with_text(account, "plain")))
-    assert outside_code(markdown(with_text(account, text))) == plain
+def test_no_text_changes_the_markdown_outside_its_code_spans(details, text):
+    plain = outside_code(markdown(with_text(details, "plain")))
+    assert outside_code(markdown(with_text(details, text))) == plain
 
 
-def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(account):
-    text = markdown(with_text(account, "💥" * 5000, copies=300))
+def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(details):
+    text = markdown(with_text(details, "💥" * 5000, copies=300))
     assert 0.9 * LIMIT < len(text.encode()) <= LIMIT
     assert f"{300 - text.count('  - Today: ')} more did not fit" in text
     assert text.count("<details>") == text.count("</details>") == 1
 
 
-def test_no_text_adds_an_element_or_an_attribute_to_the_page(account):
-    page = FORMATS["html"](with_text(account, HOSTILE))
+def test_no_text_adds_an_element_or_an_attribute_to_the_page(details):
+    page = FORMATS["html"](with_text(details, HOSTILE))
     assert elements(page) == elements(
-        FORMATS["html"](with_text(account, re.sub("[^/\n]", "x", HOSTILE)))
+        FORMATS["html"](with_text(details, re.sub("[^/\n]", "x", HOSTILE)))
     )
     assert ("ins",) in elements(page)
     assert not set("\x1b\x00\u202e") & set(page)
 
 
-def test_no_path_breaks_the_formats_of_other_tools(account):
-    hostile = with_text(account, HOSTILE)
+def test_no_path_breaks_the_formats_of_other_tools(details):
+    hostile = with_text(details, HOSTILE)
     (file,) = ElementTree.fromstring(FORMATS["cobertura"](hostile)).iter("class")
     assert file.get("filename").startswith("</noscript></script><img")
-    assert FORMATS["lcov"](hostile).count("\n") == FORMATS["lcov"](account).count("\n")
+    assert FORMATS["lcov"](hostile).count("\n") == FORMATS["lcov"](details).count("\n")
     assert list(json.loads(FORMATS["mutation_json"](hostile))["files"]) == [f"{HOSTILE}/0.py"]
 
 
-def test_the_terminal_gets_no_escape_code_and_no_markup(account):
+def test_the_terminal_gets_no_escape_code_and_no_markup(details):
     out = io.StringIO()
-    show_account(Console(file=out, width=400), with_text(account, HOSTILE))
+    show_details(Console(file=out, width=400), with_text(details, HOSTILE))
     assert not set("\x1b\x00\u202e") & set(out.getvalue())
     assert "\\x1b[2J\\x00\\u202e [red]" in out.getvalue()
 
 
-def test_the_page_shows_requirements_with_their_tests_and_plans_with_their_gains(account):
-    page = FORMATS["html"](with_text(account, "Members save five."))
+def test_the_page_shows_requirements_with_their_tests_and_plans_with_their_gains(details):
+    page = FORMATS["html"](with_text(details, "Members save five."))
     assert "Checks a requirement: <q>Members save five.</q>" in page
     assert "test_member" in page.partition("<h2>Requirements</h2>")[2].partition("</details>")[0]
     assert '4.5</td><td class="number"><strong>7</strong>' in page.replace("\n", "")
 
 
-def test_requirements_that_nobody_judged_have_no_score(account):
-    judged = with_text(account, "It adds.")
+def test_requirements_that_nobody_judged_have_no_score(details):
+    judged = with_text(details, "It adds.")
     (target,) = judged.targets
     after = replace(target.summary.after, requirements=(0, 1))
     for status, has_score in (
@@ -102,12 +102,12 @@ def test_requirements_that_nobody_judged_have_no_score(account):
         assert ("**0% (0 of 1)**" in text) == has_score
 
 
-def test_the_cases_of_one_test_are_one_suspected_bug(account):
-    (target,) = account.targets
+def test_the_cases_of_one_test_are_one_suspected_bug(details):
+    (target,) = details.targets
     (bug,) = target.summary.suspected_bugs
     cases = tuple(replace(bug, test=f"{bug.test}[{n}]") for n in range(3))
     target = replace(target, summary=replace(target.summary, suspected_bugs=cases))
-    text = markdown(replace(account, targets=(target,)))
+    text = markdown(replace(details, targets=(target,)))
     assert ("and 1 suspected bug\n" in text, "and 2 more cases" in text) == (True, True)
 
 
@@ -132,8 +132,8 @@ def test_an_axis_has_a_few_ticks_that_span_its_values(high):
     assert (marks[0], marks[-1] >= high * (1 - 1e-6), 2 <= len(marks) <= 7) == (0, True, True)
 
 
-def test_a_denied_command_is_shown_on_the_page_and_as_the_turn_ends(account):
-    assert "not allowed to run <code>rm x</code>." in FORMATS["html"](with_text(account, "rm x"))
+def test_a_denied_command_is_shown_on_the_page_and_as_the_turn_ends(details):
+    assert "not allowed to run <code>rm x</code>." in FORMATS["html"](with_text(details, "rm x"))
     event = dict.fromkeys(("lines", "branches", "mutants"), (1, 2)) | {"event": "turn", "number": 1}
     event |= {"arm": "continue", "outcome": "done", "kept": 0, "rejected": 0, "cost_usd": 0}
     assert describe(event).endswith("cost $0.00")
@@ -142,8 +142,8 @@ def test_a_denied_command_is_shown_on_the_page_and_as_the_turn_ends(account):
     assert "not allowed to run `rm x`." in told
 
 
-def test_a_plugins_arm_has_the_title_that_its_run_stored(account):
-    header = replace(account.entry.header, arm_titles={"absent": ("Be sure", "Always pays.")})
-    account = replace(account, entry=replace(account.entry, header=header))
-    assert "<h3>Be sure " in FORMATS["html"](with_text(account, "absent"))
-    assert "<h3>Write more tests " in FORMATS["html"](account)
+def test_a_plugins_arm_has_the_title_that_its_run_stored(details):
+    header = replace(details.entry.header, arm_titles={"absent": ("Be sure", "Always pays.")})
+    details = replace(details, entry=replace(details.entry, header=header))
+    assert "<h3>Be sure " in FORMATS["html"](with_text(details, "absent"))
+    assert "<h3>Write more tests " in FORMATS["html"](details)

@@ -8,7 +8,7 @@ import pytest
 from scate.supervisor.engine.log import open_log
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
 from scate.supervisor.python.requirements.spotlight import SpotlightJudge, strip_test
-from scate.supervisor.settings.spotlight import SpotlightSettings
+from scate.supervisor.settings.model import SpotlightSettings
 
 
 @dataclass

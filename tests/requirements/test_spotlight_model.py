@@ -19,7 +19,7 @@ from scate.supervisor.python.requirements import spotlight, steering
 from scate.supervisor.python.requirements.judge import JudgeCache
 from scate.supervisor.python.requirements.scorer import ModelScorer
 from scate.supervisor.python.requirements.spotlight import CachedScorer
-from scate.supervisor.settings.spotlight import SpotlightSettings
+from scate.supervisor.settings.model import SpotlightSettings
 from support.open_models import CHAT, END, SMALL, saved, tiny_model
 from support.projects import repository
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scate.supervisor.model.reports import PlanReport, Rejected, Skipped, SuspectedBug
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
-from scate.supervisor.report.account import account_of
+from scate.supervisor.report.details import load_details
 from scate.supervisor.store.store import Store
 
 FINISHED, UNDER_WAY = "20261225-133448-b1ac", "20261225-133509-ad14"
@@ -23,14 +23,14 @@ def restore_format_1(home):
         database.executescript((Path(__file__).parents[1] / "data/store-format-1.sql").read_text())
 
 
-def account_in(home, run):
+def details_in(home, run):
     with closing(Store(home)) as store:
-        return account_of(store, run)
+        return load_details(store, run)
 
 
-def with_text(account, text, copies=1):
+def with_text(details, text, copies=1):
     """As if the project and the agent had said `text` wherever they can say anything."""
-    (target,) = account.targets
+    (target,) = details.targets
     summary, promise = target.summary, Requirement("r1", text, text, 1, text)
     (turn,) = summary.turns
     summary = replace(
@@ -55,10 +55,10 @@ def with_text(account, text, copies=1):
         replace(target, summary=replace(summary, path=f"{text}/{n}.py")) for n in range(copies)
     ]
     report = replace(
-        account.report,
+        details.report,
         targets=tuple(each.summary for each in targets),
         agent=text,
         notes=(text,),
         skipped=(Skipped(text, text),),
     )
-    return replace(account, report=report, targets=tuple(targets))
+    return replace(details, report=report, targets=tuple(targets))

@@ -12,7 +12,7 @@ from scate.supervisor.arms.planner.scoring import PlanScorer, selected
 from scate.supervisor.arms.planner.static import static_plan
 from scate.supervisor.model.questions import Ask
 from scate.supervisor.python.analysis.setup import Setups
-from scate.supervisor.settings.planner import PlannerSettings
+from scate.supervisor.settings.model import PlannerSettings
 
 T = TypeVar("T")
 

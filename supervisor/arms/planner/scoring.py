@@ -9,7 +9,7 @@ from scate.supervisor.arms.planner.answers import Claim
 from scate.supervisor.arms.planner.grounding import Grounded, Grounding
 from scate.supervisor.arms.planner.memory import CoverageMap, Frontier
 from scate.supervisor.arms.planner.model import BRANCHES, LINES_AND_BRANCHES, Plan, PlanScore
-from scate.supervisor.settings.planner import PlannerSettings
+from scate.supervisor.settings.model import PlannerSettings
 
 GAMMAS = {"bayesian": 0.09, "published": 0.5}
 

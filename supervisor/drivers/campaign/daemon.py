@@ -38,7 +38,7 @@ from scate.supervisor.model.job import Stop
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.run import RunEnding, RunHeader
 from scate.supervisor.model.turn import Stage
-from scate.supervisor.report.account import account_of
+from scate.supervisor.report.details import load_details
 from scate.supervisor.report.markdown import markdown
 from scate.supervisor.report.state import daemon_lock
 from scate.supervisor.settings import commands
@@ -258,5 +258,5 @@ def _wound_up(
 def _reports(books: CampaignLedger, report: RunReport) -> dict[str, Path]:
     json_file, summary = run_folder(books.id) / "report.json", run_folder(books.id) / "summary.md"
     json_file.write_text(json.dumps(asdict(report), indent=2))
-    summary.write_text(markdown(account_of(books.store, books.id)), encoding="utf-8")
+    summary.write_text(markdown(load_details(books.store, books.id)), encoding="utf-8")
     return {"REPORT": json_file, "SUMMARY": summary}

@@ -20,7 +20,7 @@ from scate.supervisor.python.requirements.steering import (
     make_steerable,
     surprisals,
 )
-from scate.supervisor.settings.spotlight import SpotlightSettings
+from scate.supervisor.settings.model import SpotlightSettings
 
 PROBE = "The function returns the sum of the"
 TOLERANCE = {torch.float32: 0.01, torch.bfloat16: 1.0}  # nats

@@ -17,8 +17,7 @@ from scate.supervisor.model.questions import Ask
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
 from scate.supervisor.python.requirements.judge import Judge, JudgeCache, JudgeContext, ids_in
 from scate.supervisor.python.source import Function, read_source
-from scate.supervisor.settings.model import Settings
-from scate.supervisor.settings.spotlight import SpotlightSettings
+from scate.supervisor.settings.model import Settings, SpotlightSettings
 
 # The requirements come first, so that every test shares them as a prefix.
 OPENING = "These are the requirements of a Python function:\n"

@@ -18,15 +18,15 @@ from scate.supervisor.model.quoting import count
 from scate.supervisor.model.results import file_of
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import decode, parse
-from scate.supervisor.report.account import Account, TargetAccount
-from scate.supervisor.report.page.render import visible
+from scate.supervisor.report.details import RunDetails, TargetDetails
+from scate.supervisor.report.page.render import make_visible
 
 CONTEXT = 3
 SHORTEST_FOLD = 8
 WORD = re.compile(r"\w+|[<>=!]=?|.", re.DOTALL)
 
 
-class Line(NamedTuple):
+class MarkedLine(NamedTuple):
     number: int
     text: str
     mark: str
@@ -37,13 +37,13 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    lines: list[Line]
+    lines: list[MarkedLine]
     is_folded: bool
 
     @property
     def html(self) -> Markup:
-        """Not in a template, which takes several times as long over a campaign's many lines."""
-        texts = str(escape(visible("\n".join(line.text for line in self.lines)))).split("\n")
+        """The lines as HTML. A template takes several times as long over a campaign's many."""
+        texts = str(escape(make_visible("\n".join(line.text for line in self.lines)))).split("\n")
         return Markup(
             "".join(
                 f'<div class="{mark}"><b>{number}</b><code>{text}</code>'
@@ -53,9 +53,9 @@ class Stretch:
         )
 
 
-def stretches(target: TargetAccount) -> list[Stretch]:
-    """Long stretches with nothing new and nothing missed are folded away."""
-    lines = _lines(target)
+def fold_source(target: TargetDetails) -> list[Stretch]:
+    """Split the source into stretches, folding long ones with nothing new and nothing missed."""
+    lines = _mark_lines(target)
     near = {
         line.number + offset
         for line in lines
@@ -66,7 +66,7 @@ def stretches(target: TargetAccount) -> list[Stretch]:
     return [Stretch(run, not is_near and len(run) >= SHORTEST_FOLD) for is_near, run in runs]
 
 
-def _lines(target: TargetAccount) -> list[Line]:
+def _mark_lines(target: TargetDetails) -> list[MarkedLine]:
     marks = dict.fromkeys(target.after.covered_lines, "new")
     marks |= dict.fromkeys(target.before.covered_lines, "old")
     notes = defaultdict(list)
@@ -79,13 +79,13 @@ def _lines(target: TargetAccount) -> list[Line]:
     for line, number in survivors.items():
         notes[line].append(f"{count(number, 'mutant')} not caught")
     return [
-        Line(number, text, marks.get(number, ""), "; ".join(notes.get(number, ())))
+        MarkedLine(number, text, marks.get(number, ""), "; ".join(notes.get(number, ())))
         for number, text in enumerate((target.source or "").removesuffix("\n").split("\n"), 1)
         if number in target.span
     ]
 
 
-def change(mutant: Mutant) -> list[tuple[str, str, str]]:
+def diff_mutant(mutant: Mutant) -> list[tuple[str, str, str]]:
     """Before and after, each as what precedes the words that differ, those words, and the rest."""
     indent = len(mutant.before) - len(mutant.before.lstrip(" \t"))
     margin = "\n" + mutant.before[:indent]
@@ -93,30 +93,30 @@ def change(mutant: Mutant) -> list[tuple[str, str, str]]:
         WORD.findall(("\n" + text).replace(margin, "\n")[1:])
         for text in (mutant.before, mutant.after)
     ]
-    start = _alike(*sides)
-    end = _alike(*(side[start:][::-1] for side in sides))
+    start = _count_common(*sides)
+    end = _count_common(*(side[start:][::-1] for side in sides))
     cuts = ((side, len(side) - end) for side in sides)
     return [("".join(s[:start]), "".join(s[start:stop]), "".join(s[stop:])) for s, stop in cuts]
 
 
-def _alike(first: list[str], second: list[str]) -> int:
+def _count_common(first: list[str], second: list[str]) -> int:
     """How many words they begin with in common."""
     return len(list(takewhile(bool, map(eq, first, second))))
 
 
-def bug_sources(account: Account) -> dict[str, str]:
+def find_bug_sources(details: RunDetails) -> dict[str, str]:
     """Each suspected bug's test, by its id as shown."""
     redact, found = Redactor(os.environ).in_code, dict[str, str]()
     # Until a campaign ends, two of its targets may each have their own version of one file.
-    unmerged = [each.job.own for each in account.targets if each.job]
-    for work in [account.final.work] if account.state.has_ended else unmerged:
+    unmerged = [each.job.own for each in details.targets if each.job]
+    for work in [details.final.work] if details.state.has_ended else unmerged:
         for path, tests in groupby(sorted(work.bugs), file_of):
             text = redact(decode(work.files.get(path)))
-            found |= {account.shown(test): code for test, code in _definitions(text, tests)}
+            found |= {details.shown(test): code for test, code in _extract_tests(text, tests)}
     return found
 
 
-def _definitions(text: str, tests: Iterable[str]) -> Iterator[tuple[str, str]]:
+def _extract_tests(text: str, tests: Iterable[str]) -> Iterator[tuple[str, str]]:
     if source := parse(text):
         outline = PytestOutline(source.tree)
         for test in tests:

@@ -15,9 +15,9 @@ from scate.supervisor.report.words import dollars, score
 
 def render_page(template: str, *, script: str = "", **values: object) -> str:
     """`template` extends base.html.j2. `script` names a file that runs after page.js."""
-    code = "\n".join(_asset(name) for name in ("page.js", script) if name)
+    code = "\n".join(_read_asset(name) for name in ("page.js", script) if name)
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    style = Markup(_asset("page.css"))
+    style = Markup(_read_asset("page.css"))
     return render(template, style=style, script=Markup(code), script_digest=digest, **values)
 
 
@@ -25,12 +25,12 @@ def render(template: str, **values: object) -> Markup:
     return Markup(_environment().get_template(template).render(values))
 
 
-def visible(text: str) -> str:
-    """Escaping leaves control characters, marks of direction and half surrogate pairs."""
+def make_visible(text: str) -> str:
+    """Spell out what escaping leaves: control characters, marks of direction, lone surrogates."""
     return text if text.replace("\n", "").isprintable() else printable(text)
 
 
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
     return files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
 
 
@@ -43,11 +43,11 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        finalize=_shown,
+        finalize=_finalize,
     )
     environment.filters |= {"score": score, "dollars": dollars, "counted": count, "share": share}
     return environment
 
 
-def _shown(value: object) -> object:
-    return value if type(value) is Markup or not isinstance(value, str) else visible(value)
+def _finalize(value: object) -> object:
+    return value if type(value) is Markup or not isinstance(value, str) else make_visible(value)

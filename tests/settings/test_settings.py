@@ -11,7 +11,7 @@ from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from support.projects import write
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def load(folder, text, **flags):

@@ -17,7 +17,7 @@ KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "share
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TargetEvidence:
     """What is known of one target."""
 
     path: str
@@ -29,7 +29,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Reason:
+class KeepReason:
     kind: str
     """One of `KINDS`."""
     text: str
@@ -40,30 +40,38 @@ class Reason:
     """The requirement, or what the agent suspects."""
 
 
-def reasons(work: Work, targets: Sequence[Evidence], compacted: bool) -> dict[str, list[Reason]]:
-    """At least one for each test. A test may earn its place on another target than its own."""
-    found: dict[str, list[Reason]] = {test: [] for test in work.tests}
+def find_reasons(
+    work: Work, targets: Sequence[TargetEvidence], compacted: bool
+) -> dict[str, list[KeepReason]]:
+    """Give each test at least one reason, which may lie in another target than its own."""
+    found: dict[str, list[KeepReason]] = {test: [] for test in work.tests}
     for test, bug in work.bugs.items():
-        found[test].append(Reason("bug", "Points at a suspected bug", quote=bug.reason))
+        found[test].append(KeepReason("bug", "Points at a suspected bug", quote=bug.reason))
     for target in targets:
-        for test, reason in (*_alone_in_reaching(target), *_catching(target), *_checking(target)):
+        for test, reason in (
+            *_explain_reach(target),
+            *_explain_kills(target),
+            *_explain_requirements(target),
+        ):
             if test in found:
                 found[test].append(reason)
     others = {test for test, own in found.items() if not own}
-    shared = _sharing(targets, others, compacted)
+    shared = _explain_sharing(targets, others, compacted)
     needed = {function_of(test) for test in found.keys() - others}
 
-    def lesser(test: str) -> Reason:
+    def lesser(test: str) -> KeepReason:
         if test in shared:
             return shared[test]
         if function_of(test) in needed:
-            return Reason("case", "Comes with other cases of the same test, which earn its place")
-        return Reason("none", "Passed every check, with no gain of its own on record")
+            return KeepReason(
+                "case", "Comes with other cases of the same test, which earn its place"
+            )
+        return KeepReason("none", "Passed every check, with no gain of its own on record")
 
     return {test: own or [lesser(test)] for test, own in found.items()}
 
 
-def _new_reach(target: Evidence) -> Mapping[str, int]:
+def _new_reach(target: TargetEvidence) -> Mapping[str, int]:
     """Each test's mask, without what the project's own tests reach."""
     old = 0
     for mask in target.before.reach.values():
@@ -71,7 +79,7 @@ def _new_reach(target: Evidence) -> Mapping[str, int]:
     return {test: new for test, mask in target.after.reach.items() if (new := mask & ~old)}
 
 
-def _alone_in_reaching(target: Evidence) -> Iterator[tuple[str, Reason]]:
+def _explain_reach(target: TargetEvidence) -> Iterator[tuple[str, KeepReason]]:
     places: list[int | Branch] = [*target.after.lines, *target.after.branches]
     reach, seen, shared = _new_reach(target), 0, 0
     for mask in reach.values():
@@ -80,35 +88,41 @@ def _alone_in_reaching(target: Evidence) -> Iterator[tuple[str, Reason]]:
     for test, mask in reach.items():
         own = [places[bit] for bit in _bits(mask & ~shared)]
         if lines := {each for each in own if isinstance(each, int)}:
-            yield test, Reason("lines", f"The only test that runs {_lines(lines)}", target.path)
+            yield (
+                test,
+                KeepReason("lines", f"The only test that runs {_name_lines(lines)}", target.path),
+            )
         # A branch into or out of such a line goes without saying.
         if starts := [b[0] for b in own if isinstance(b, tuple) and lines.isdisjoint(b)]:
-            text = f"The only test that takes {count(len(starts), 'branch')} at {_lines(starts)}"
-            yield test, Reason("branches", text, target.path)
+            branches = count(len(starts), "branch")
+            text = f"The only test that takes {branches} at {_name_lines(starts)}"
+            yield test, KeepReason("branches", text, target.path)
 
 
-def _catching(target: Evidence) -> Iterator[tuple[str, Reason]]:
-    """A mutant is tried only until a test catches it, so that test need not be the only one."""
+def _explain_kills(target: TargetEvidence) -> Iterator[tuple[str, KeepReason]]:
+    """Credit each kill to the first test that made it, which need not be the only one."""
     caught = defaultdict(list)
     for each in target.mutants:
         if each.caught and each.killer and each.mutant.id not in (target.caught_before or ()):
             caught[each.killer].append(each.mutant.line)
     new = "" if target.caught_before is None else " that the project's own tests miss,"
     for test, lines in caught.items():
-        text = f"Catches {count(len(lines), 'mutant')}{new} at {_lines(lines)}"
-        yield test, Reason("mutants", text, target.path)
+        text = f"Catches {count(len(lines), 'mutant')}{new} at {_name_lines(lines)}"
+        yield test, KeepReason("mutants", text, target.path)
 
 
-def _checking(target: Evidence) -> Iterator[tuple[str, Reason]]:
+def _explain_requirements(target: TargetEvidence) -> Iterator[tuple[str, KeepReason]]:
     for each in target.requirements:
         quote = each.requirement.text
         for test in each.tests if each.is_covered else ():
-            yield test, Reason("requirement", "Checks a requirement", quote=quote)
+            yield test, KeepReason("requirement", "Checks a requirement", quote=quote)
         for test in each.named_by if each.is_claimed else ():
-            yield test, Reason("requirement", "Is said by the agent to check", quote=quote)
+            yield test, KeepReason("requirement", "Is said by the agent to check", quote=quote)
 
 
-def _sharing(targets: Sequence[Evidence], tests: set[str], compacted: bool) -> dict[str, Reason]:
+def _explain_sharing(
+    targets: Sequence[TargetEvidence], tests: set[str], compacted: bool
+) -> dict[str, KeepReason]:
     """For each test, the newly covered place that it shares with the fewest others."""
     rarest: dict[str, tuple[int, str, str]] = {}
     for target in targets:
@@ -125,7 +139,7 @@ def _sharing(targets: Sequence[Evidence], tests: set[str], compacted: bool) -> d
             rarest[test] = min(found, rarest.get(test, found))
     kind, opening = ("witness", "A second witness: one") if compacted else ("shared", "One")
     return {
-        test: Reason(kind, f"{opening} of {number} new tests that {place}", path)
+        test: KeepReason(kind, f"{opening} of {number} new tests that {place}", path)
         for test, (number, place, path) in rarest.items()
     }
 
@@ -136,7 +150,7 @@ def _bits(mask: int) -> Iterator[int]:
         mask &= mask - 1
 
 
-def _lines(numbers: Iterable[int]) -> str:
+def _name_lines(numbers: Iterable[int]) -> str:
     ordered = sorted(set(numbers))
     runs = (list(run) for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]))
     ranges = [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs]

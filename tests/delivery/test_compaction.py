@@ -2,14 +2,21 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
+from textwrap import dedent
 
 import pytest
 
-from scate.supervisor import api
+from scate.supervisor.delivery.final import finalise
+from scate.supervisor.engine.setup import temporary_workspace
+from scate.supervisor.engine.verify import measure_job
 from scate.supervisor.model.mutants import Share
+from scate.supervisor.model.observation import figures_of
+from scate.supervisor.model.work import Work
 from scate.supervisor.python.mutation.generate import draw_sample
-from support.agents import scripted
-from support.projects import git, repository, target_in, workspace_of
+from scate.supervisor.settings.model import Settings
+from support.projects import git, repository, target_in, whole_suite, workspace_of, write
+from support.shop import supervise
 
 pytestmark = pytest.mark.slow
 
@@ -26,26 +33,24 @@ SIGN = """
 NO_MUTANTS = {"limit": 0}
 
 
-def deliver(folder, project, written, **settings):
-    """The report, and the checkout with the delivered tests in it."""
-    root = repository(folder / "project", project)
-    report = api.run(
-        str(root / "lib.py"),
-        repo=root,
-        apply=True,
-        agent_cmd=scripted(folder / "agent", written).command,
-        python=sys.executable,
-        policy="once",
-        tests={"pytest_args": ["--disable-plugin-autoload"]},
-        **settings,
-    )
-    assert not report.error
-    assert not report.targets[0].turns[0].rejected
-    return report, root
+def compact(folder, project, written, **settings):
+    """Finalise `written` as if a turn had just been accepted. Returns the tests and the figures."""
+    quick = {"python": sys.executable, "sandbox": {"mode": "off"}}
+    mutation = {"workers": 1, **settings.pop("mutation", {})}
+    chosen = Settings.model_validate({**quick, "mutation": mutation, **settings})
+    files = {path: dedent(text).lstrip("\n").encode() for path, text in written.items()}
+    with temporary_workspace(write(folder, project), ["lib.py"], chosen, None) as new:
+        survey, observer = new.survey()
+        job = measure_job(observer, *survey.targets, Work(), awaits_judge=False)
+        new.workspace.copy.stage(files)
+        ran = whole_suite(new.workspace, skip=survey.baseline.collected)
+        final = finalise(observer, [replace(job, own=Work(files, ran.results))])
+    assert not final.rejected
+    return final.work, figures_of(final.coverage["lib.py"], final.mutants["lib.py"])
 
 
-def names(report):
-    return [test.partition("::")[2] for test in report.tests]
+def names(work):
+    return [test.partition("::")[2] for test in work.tests]
 
 
 CASES = """
@@ -68,7 +73,9 @@ CASES = """
 
 
 def test_single_cases_go_and_can_be_recovered(tmp_path):
-    report, root = deliver(tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES})
+    root = repository(tmp_path / "project", {"lib.py": SIGN})
+    options = {"policy": "once", "mutation": {"workers": 1}, "apply": True}
+    report, _ = supervise(root, {"tests/test_lib.py": CASES}, targets=["lib.py"], **options)
     assert names(report) == ["test_sign[-5--1]", "test_sign[0-1]"]
     assert report.dropped == 3
     caught, total = report.targets[0].after.mutants
@@ -81,8 +88,10 @@ def test_single_cases_go_and_can_be_recovered(tmp_path):
 
 
 def test_keep_all_turns_it_off(tmp_path):
-    report, _ = deliver(tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES}, keep="all")
-    assert (len(report.tests), report.dropped, report.all_tests_patch) == (5, 0, None)
+    work, _ = compact(
+        tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES}, keep="all", mutation=NO_MUTANTS
+    )
+    assert len(work.tests) == 5
 
 
 def test_the_more_specific_of_two_killers_is_kept(tmp_path):
@@ -101,8 +110,8 @@ def test_the_more_specific_of_two_killers_is_kept(tmp_path):
             assert add(1, 2) == 3
     """
     project = {"lib.py": ADD, "tests/test_own.py": own}
-    report, _ = deliver(tmp_path, project, {"tests/test_lib.py": written})
-    assert names(report) == ["test_exact"]
+    work, _ = compact(tmp_path, project, {"tests/test_lib.py": written})
+    assert names(work) == ["test_exact"]
 
 
 def test_what_only_dropped_tests_used_goes_but_suspected_bugs_stay(tmp_path):
@@ -139,10 +148,10 @@ def test_what_only_dropped_tests_used_goes_but_suspected_bugs_stay(tmp_path):
                 assert add(None, 1) == 1
         """,
     }
-    report, root = deliver(tmp_path, {"lib.py": ADD}, written)
-    assert names(report) == ["test_exact", "test_none"]
-    assert [bug.reason for bug in report.targets[0].suspected_bugs] == ["None should count as 0"]
-    files = {file.name: file.read_text() for file in (root / "tests").glob("*.*")}
+    work, _ = compact(tmp_path, {"lib.py": ADD}, written)
+    assert names(work) == ["test_exact", "test_none"]
+    assert [bug.reason for bug in work.bugs.values()] == ["None should count as 0"]
+    files = {path.removeprefix("tests/"): text.decode() for path, text in work.files.items()}
     assert files.keys() == {"conftest.py", "test_lib.py"}
     assert not [word for word in ("spare", "least", "Path") if word in "".join(files.values())]
 
@@ -157,8 +166,8 @@ def test_the_users_own_tests_in_the_same_file_are_untouched(tmp_path):
     spare = "\ndef test_two():\n    assert sign(2) == 1\n"
     project = {"lib.py": SIGN, "tests/test_lib.py": own}
     written = {"tests/test_lib.py": own + spare + needed}
-    _, root = deliver(tmp_path, project, written, mutation=NO_MUTANTS)
-    assert (root / "tests/test_lib.py").read_text() == own + needed
+    work, _ = compact(tmp_path, project, written, mutation=NO_MUTANTS)
+    assert work.files["tests/test_lib.py"].decode() == own + needed
 
 
 def test_evaluation_mutants_play_no_part(tmp_path):
@@ -181,7 +190,7 @@ def test_evaluation_mutants_play_no_part(tmp_path):
 
         seed = next(seed for seed in range(99) if evaluated(seed) == afters)
         folder, files = tmp_path / str(seed), {"tests/test_lib.py": written}
-        return names(deliver(folder, {"lib.py": ADD}, files, seed=seed, mutation=shares)[0])
+        return names(compact(folder, {"lib.py": ADD}, files, seed=seed, mutation=shares)[0])
 
     assert delivered_if_evaluating(["return a - b"]) == ["test_zero"]
     assert delivered_if_evaluating([]) == ["test_two"]
@@ -211,9 +220,9 @@ def test_a_file_whose_import_alone_kills_keeps_a_test(tmp_path):
                 assert lib.same(VALUE + 1)
         """,
     }
-    report, _ = deliver(tmp_path, {"lib.py": lib}, written)
-    assert names(report) == ["test_exact", "test_vague"]
-    caught, total = report.targets[0].after.mutants
+    work, after = compact(tmp_path, {"lib.py": lib}, written)
+    assert names(work) == ["test_exact", "test_vague"]
+    caught, total = after.mutants
     assert caught == total
 
 
@@ -236,11 +245,11 @@ def test_a_neighbour_that_a_line_depends_on_is_put_back_alone(tmp_path):
         def test_four(): assert double(4) == 8
         def test_three_again(): assert double(3) == 6
     """
-    report, _ = deliver(
+    work, after = compact(
         tmp_path, {"lib.py": lib}, {"tests/test_lib.py": written}, mutation=NO_MUTANTS
     )
-    assert names(report) == ["test_one", "test_three", "test_three_again"]
-    assert report.targets[0].after.lines == (6, 6)
+    assert names(work) == ["test_one", "test_three", "test_three_again"]
+    assert after.lines == (6, 6)
 
 
 def test_an_intricate_target_keeps_second_witnesses_up_to_a_share_of_the_cases(tmp_path):
@@ -251,5 +260,5 @@ def test_an_intricate_target_keeps_second_witnesses_up_to_a_share_of_the_cases(t
         for n in range(0, 40, 2)
     )
     written = {"tests/test_lib.py": "".join(["import lib\n", *singles, *pairs])}
-    report, _ = deliver(tmp_path, {"lib.py": lib}, written, mutation=NO_MUTANTS)
-    assert Counter(name.split("_")[1] for name in names(report)) == {"two": 20, "one": 7}
+    work, _ = compact(tmp_path, {"lib.py": lib}, written, mutation=NO_MUTANTS)
+    assert Counter(name.split("_")[1] for name in names(work)) == {"two": 20, "one": 7}

@@ -11,7 +11,7 @@ from scate.supervisor.arms.sample import sample_briefs, sample_offers
 from support.projects import write
 from support.toy_agents import make_policy
 
-sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 from simulation import characters, live, subjects
 from simulation.measure import SETTINGS, measure, observing

@@ -1,4 +1,4 @@
-"""Which text counts as a key. test_real_run.py follows keys through a whole run."""
+"""Which text counts as a key. report/test_real_run.py follows keys through a run."""
 
 import json
 from types import SimpleNamespace
@@ -8,7 +8,7 @@ import pytest
 from scate.adapters.base import Outcome, Reply
 from scate.adapters.transcript import Redactor
 from scate.supervisor.engine.log import open_log
-from scate.supervisor.settings.keys import Discreet, redactor_for
+from scate.supervisor.settings.keys import RedactingAgent, redactor_for
 from scate.supervisor.settings.model import Settings
 
 KEY = "k3y-abcdefghijklmnopqrstuvwxyz-0123456789"
@@ -49,7 +49,7 @@ def test_a_package_that_shares_its_name_with_a_key_can_still_be_imported():
 def test_a_plugin_that_repeats_a_key_is_redacted():
     reply = Reply(Outcome.BAD_KEY, f"I have {KEY}", detail=f"{KEY} was refused")
     plugin = SimpleNamespace(send=lambda _: reply, ask=lambda _: reply)
-    agent = Discreet(plugin, Redactor({"KEY": KEY}))
+    agent = RedactingAgent(plugin, Redactor({"KEY": KEY}))
     clean = Reply(Outcome.BAD_KEY, "I have [KEY]", detail="[KEY] was refused")
     assert agent.send(None) == agent.ask(None) == clean
 

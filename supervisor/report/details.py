@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -13,12 +14,13 @@ from scate.supervisor.model.observation import Figures, figures_of
 from scate.supervisor.model.quoting import count
 from scate.supervisor.model.reports import RunReport, Skipped, SuspectedBug, TargetReport
 from scate.supervisor.model.requirements import RequirementStatus
+from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import FinalTests, Work
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.source import parse
-from scate.supervisor.report.assemble import target_report
-from scate.supervisor.report.earned import Evidence, Reason, reasons
+from scate.supervisor.report.assemble import report_target
+from scate.supervisor.report.reasons import KINDS, KeepReason, TargetEvidence, find_reasons
 from scate.supervisor.report.state import RunState, resume_command, state_of
 from scate.supervisor.report.words import MEASURES, STATES
 from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
@@ -31,7 +33,7 @@ NO_VERDICT = (RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
 
 
 @dataclass(frozen=True)
-class TargetAccount:
+class TargetDetails:
     summary: TargetReport
     job: Job | None
     """None if the run never took it up. The store then has no source for it either."""
@@ -68,13 +70,13 @@ class TargetAccount:
 
 
 @dataclass(frozen=True)
-class Account:
+class RunDetails:
     entry: RunListing
     state: RunState
     report: RunReport
     """Until the run ends, of the tests that have been accepted so far."""
     final: FinalTests
-    targets: tuple[TargetAccount, ...]
+    targets: tuple[TargetDetails, ...]
     shown: Shown
     """A path or a test's id in a job or in `final`, as the user knows it."""
     resume_command: str | None = None
@@ -87,7 +89,7 @@ class Account:
         return STATES.get(self.state, "") + advice
 
     @cached_property
-    def distinct(self) -> list[TargetAccount]:
+    def distinct(self) -> list[TargetDetails]:
         """The targets that do not lie within another, so that no line counts twice."""
         labels = {each.label for each in self.targets}
 
@@ -99,11 +101,11 @@ class Account:
 
     @cached_property
     def before(self) -> Figures:
-        return _total([each.summary.before for each in self.distinct])
+        return _add_up([each.summary.before for each in self.distinct])
 
     @cached_property
     def after(self) -> Figures:
-        return _total([each.summary.after for each in self.distinct])
+        return _add_up([each.summary.after for each in self.distinct])
 
     @property
     def unjudged(self) -> int:
@@ -120,15 +122,15 @@ class Account:
         return [name for name in MEASURES if name in known]
 
     @property
-    def bugs(self) -> list[tuple[TargetAccount, list[SuspectedBug]]]:
+    def bugs(self) -> list[tuple[TargetDetails, list[SuspectedBug]]]:
         """Each with its cases."""
         return [(each, cases) for each in self.targets for cases in each.summary.distinct_bugs]
 
     @cached_property
-    def earned(self) -> Mapping[str, list[Reason]]:
+    def earned(self) -> Mapping[str, list[KeepReason]]:
         """By each test's id in `final`."""
         evidence = [
-            Evidence(
+            TargetEvidence(
                 each.summary.path,
                 each.before.within(each.span),
                 each.after.within(each.span),
@@ -139,37 +141,39 @@ class Account:
             for each in self.distinct
         ]
         keeps_all = self.entry.header.settings.get("keep") == "all"
-        return reasons(self.final.work, evidence, self.state is RunState.FINISHED and not keeps_all)
+        return find_reasons(
+            self.final.work, evidence, self.state is RunState.FINISHED and not keeps_all
+        )
 
 
-def account_of(store: Store, run: str) -> Account:
+def load_details(store: Store, run: str) -> RunDetails:
     record = read_record(store, run)
-    shown = _shown(record)
-    final = record.final or _as_recorded(record, shown)
-    spans = _spans(record)
-    report = record.entry.report or _so_far(record, final, spans, shown)
+    shown = _make_path_mapper(record)
+    final = record.final or _rebuild_final(record, shown)
+    spans = _find_spans(record)
+    report = record.entry.report or _report_so_far(record, final, spans, shown)
     summaries = {(each.path, each.name): each for each in report.targets}
 
-    def target(wanted: TargetSpec) -> TargetAccount:
-        summary, job = summaries[shown(wanted.path), wanted.name], record.jobs.get(wanted.label)
-        after, mutants = final.coverage[wanted.path], final.mutants.get(wanted.label, ())
+    def target(spec: TargetSpec) -> TargetDetails:
+        summary, job = summaries[shown(spec.path), spec.name], record.jobs.get(spec.label)
+        after, mutants = final.coverage[spec.path], final.mutants.get(spec.label, ())
         is_exact = bool(record.final or not job) or summary.after == figures_of(
-            after.within(spans[wanted]), mutants, summary.requirements
+            after.within(spans[spec]), mutants, summary.requirements
         )
-        return TargetAccount(
-            *(summary, job, record.sources.get(wanted.label), spans[wanted]),
-            *(record.survey.baseline.coverage[wanted.path], after, mutants),
-            *(record.turns.get(wanted.label, ()), is_exact),
+        return TargetDetails(
+            *(summary, job, record.sources.get(spec.label), spans[spec]),
+            *(record.survey.baseline.coverage[spec.path], after, mutants),
+            *(record.turns.get(spec.label, ()), is_exact),
         )
 
     targets = tuple(map(target, record.survey.targets))
     state = state_of(store, record.entry)
     resume = resume_command(store, run, state)
-    return Account(record.entry, state, report, final, targets, shown, resume)
+    return RunDetails(record.entry, state, report, final, targets, shown, resume)
 
 
-def _shown(record: StoredRun) -> Shown:
-    """In a monorepo, jobs have paths from the project's root and reports from the repo's."""
+def _make_path_mapper(record: StoredRun) -> Shown:
+    """Map a job's paths, from the project's root, to a report's, which are from the repo's."""
     folder, report = ".", record.entry.report
     if record.root:
         folder = os.path.relpath(record.root, record.entry.repo)
@@ -185,8 +189,8 @@ def _shown(record: StoredRun) -> Shown:
     return str if folder == "." else shown
 
 
-def _as_recorded(record: StoredRun, shown: Shown) -> FinalTests:
-    """From the last turns, without the tests that are known not to have been delivered."""
+def _rebuild_final(record: StoredRun, shown: Shown) -> FinalTests:
+    """Rebuild the final tests from the last turns, less those known not to have been delivered."""
     jobs, report = record.jobs.values(), record.entry.report
     tests = {test: result for job in jobs for test, result in job.own.tests.items()}
     delivered = set(report.tests if report else map(shown, tests))
@@ -204,8 +208,8 @@ def _as_recorded(record: StoredRun, shown: Shown) -> FinalTests:
     )
 
 
-def _spans(record: StoredRun) -> dict[TargetSpec, range]:
-    """Empty for a named target whose file is not in the store."""
+def _find_spans(record: StoredRun) -> dict[TargetSpec, range]:
+    """Find each target's lines. None are known of a definition whose file is not in the store."""
     texts = {job.target.path: record.sources[label] for label, job in record.jobs.items()}
 
     @cache
@@ -219,16 +223,14 @@ def _spans(record: StoredRun) -> dict[TargetSpec, range]:
     }
 
 
-def _so_far(
+def _report_so_far(
     record: StoredRun, final: FinalTests, spans: Mapping[TargetSpec, range], shown: Shown
 ) -> RunReport:
     entry, baseline = record.entry, record.survey.baseline
 
-    def target(wanted: TargetSpec) -> TargetReport:
-        job, before = record.jobs.get(wanted.label), baseline.coverage[wanted.path]
-        made = target_report(
-            wanted, job, final, None, shown=shown, span=spans[wanted], baseline=before
-        )
+    def target(spec: TargetSpec) -> TargetReport:
+        job, before = record.jobs.get(spec.label), baseline.coverage[spec.path]
+        made = report_target(spec, job, final, None, shown=shown, span=spans[spec], baseline=before)
         return replace(made, stop_reason=str(job.stop or UNDER_WAY) if job else NOT_BEGUN)
 
     return RunReport(
@@ -238,18 +240,67 @@ def _so_far(
         cost_sources=record.costs,
         tests=tuple(map(shown, final.work.tests)),
         skipped=tuple(Skipped(*each) for each in record.survey.skipped.items()),
-        notes=(*baseline.notes(), *_gaps(record, spans)),
+        notes=(*baseline.notes(), *_note_gaps(record, spans)),
     )
 
 
-def _gaps(record: StoredRun, spans: Mapping[TargetSpec, range]) -> Iterator[str]:
+def _note_gaps(record: StoredRun, spans: Mapping[TargetSpec, range]) -> Iterator[str]:
     if record.survey is NO_SURVEY:
         yield "The campaign has not finished its survey of the project, so it has no figures."
     if unknown := sum(not span for span in spans.values()):
         yield f"The figures leave out {count(unknown, 'target')} in files that are not yet begun."
 
 
-def _total(figures: Sequence[Figures]) -> Figures:
+def _add_up(figures: Sequence[Figures]) -> Figures:
     rows = [vars(each).values() for each in (figures_of(FileCoverage((), ())), *figures)]
     columns = zip(*rows, strict=True)
     return Figures(*((sum(p[0] for p in pairs), sum(p[1] for p in pairs)) for pairs in columns))
+
+
+@dataclass(frozen=True)
+class KeptTest:
+    test: str
+    reasons: list[KeepReason]
+
+
+@dataclass(frozen=True)
+class DroppedTest:
+    """Sound cases that were left out. By function, since pytest may renumber the rest."""
+
+    test: str
+    cases: int
+    of: int
+
+
+def list_kept_tests(details: RunDetails) -> dict[str, list[KeptTest]]:
+    """List the delivered tests by their target's label, the most needed first."""
+    owners = {
+        function_of(test): each.label
+        for each in reversed(details.targets)
+        for test in (each.job.own.tests if each.job else ())
+    }
+    kept: dict[str, list[KeptTest]] = {each.label: [] for each in details.targets}
+    for test, reasons in details.earned.items():
+        # The last check, with the whole suite, may collect a test that no turn saw.
+        owner = owners.get(function_of(test), details.targets[0].label)
+        kept[owner].append(KeptTest(details.shown(test), reasons))
+    for own in kept.values():
+        own.sort(key=lambda each: KINDS.index(each.reasons[0].kind))
+    return kept
+
+
+def list_dropped_tests(details: RunDetails) -> dict[str, list[DroppedTest]]:
+    """Sound tests that were left out for adding nothing, by their target's label."""
+    delivered = Counter(map(function_of, details.final.work.tests))
+    unsound = {each.what for each in details.final.rejected}
+    dropped: dict[str, list[DroppedTest]] = {each.label: [] for each in details.targets}
+    for each in details.targets if details.report.dropped else ():
+        written = Counter(
+            function_of(test)
+            for test in (each.job.own.tests if each.job else ())
+            if not unsound or unsound.isdisjoint((test, function_of(test), file_of(test)))
+        )
+        for function, cases in written.items():
+            if (gone := cases - delivered[function]) > 0:
+                dropped[each.label].append(DroppedTest(details.shown(function), gone, cases))
+    return dropped
