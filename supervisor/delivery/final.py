@@ -4,8 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from scate.supervisor.delivery.compaction import compact
-from scate.supervisor.delivery.formatting import format_files
+from scate.supervisor.delivery.compaction import compact, format_files
 from scate.supervisor.delivery.selection import Achievements, choose_tests, measure_achievements
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify

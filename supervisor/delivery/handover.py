@@ -1,15 +1,19 @@
 """The patch, the branch and, when asked, the checkout itself."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from scate.supervisor.delivery.commits import list_changes, make_commits, signature, try_on_commits
+from scate.supervisor.delivery.compaction import compact
+from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model.job import Job
+from scate.supervisor.model.results import CaseStatus, file_of, function_of
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.workspace.branch import make_branch
+from scate.supervisor.python.suite import PytestSelection, run_tests
+from scate.supervisor.workspace.branch import Change, Commit, checked_out, make_branch, on_commit
 from scate.supervisor.workspace.checkout import Checkout
+from scate.supervisor.workspace.copy import Files, PrivateCopy
 from scate.supervisor.workspace.git import GitError, private_git
 from scate.supervisor.workspace.workspace import Workspace
 
@@ -96,3 +100,110 @@ def _apply(workspace: Workspace, patch: str) -> str | None:
     except GitError as error:
         return str(error)
     return None
+
+
+def make_commits(observer: Observer, jobs: Sequence[Job], work: Work, agent: str) -> list[Commit]:
+    """Make one commit a target, each of which passes without the later ones."""
+    delivered = set(map(function_of, work.tests))
+    authors = [job for job in jobs if delivered & set(map(function_of, job.own.tests))]
+    authors = authors or list(jobs[:1])
+    touched = [job.own.files.keys() & work.files.keys() for job in authors]
+    touched[0] |= work.files.keys() - set().union(*touched)
+    made, tree = [], dict[str, bytes]()
+    for number, job in enumerate(authors):
+        files = {path: work.files[path] for path in touched[number]}
+        if shared := files.keys() & set().union(*touched[number + 1 :]):
+            so_far = _drop_later_tests(observer, work, tree | files, authors[number + 1 :])
+            files = {path: files[path] for path in files.keys() - shared}
+            files |= {path: so_far[path] for path in shared & so_far.keys()}
+        files = {path: data for path, data in files.items() if tree.get(path) != data}
+        tree |= files
+        if files:
+            made.append(
+                Commit(
+                    _write_message(observer.workspace, job, agent),
+                    list_changes(observer.workspace.copy, files),
+                )
+            )
+    return made
+
+
+def list_changes(copy: PrivateCopy, files: Files) -> dict[str, Change]:
+    return {copy.to_top(path): Change(copy.original(path), data) for path, data in files.items()}
+
+
+def signature(run: str) -> str:
+    return f"checked by scate in run {run}."
+
+
+def _drop_later_tests(observer: Observer, work: Work, paths: Files, later: Sequence[Job]) -> Files:
+    """The delivered text of these files, less the later tests and the helpers only they use."""
+    theirs = {function_of(test) for job in later for test in job.own.tests}
+    # As if they passed, since compaction would spare a suspected bug.
+    tests = {
+        test: replace(result, status=CaseStatus.PASSED)
+        for test, result in work.tests.items()
+        if file_of(test) in paths
+    }
+    kept = [test for test in tests if function_of(test) not in theirs]
+    return compact(observer, Work({path: work.files[path] for path in paths}, tests), kept)
+
+
+def _write_message(workspace: Workspace, job: Job, agent: str) -> str:
+    subject = f"Add tests for {workspace.project.shown(job.target.label)}"
+    return f"{subject}\n\nWritten by {agent}, and {signature(workspace.run)}"
+
+
+def try_on_commits(
+    workspace: Workspace, work: Work, changes: Mapping[str, Change]
+) -> Iterator[str]:
+    """Yield a note if the tests need uncommitted work, or if HEAD has moved."""
+    checkout = workspace.project.checkout
+    start, now = checkout.head, checkout.git.head()
+    if start is None:
+        yield "The repository had no commit, so the branch holds the new tests and nothing else."
+        return
+    copy = workspace.copy
+    copied = set(map(copy.to_top, workspace.project.files))
+    # What was never copied, such as `.env` or a virtual environment, made no difference.
+    uncommitted = {
+        p for p in checkout.uncommitted if p in copied or not (checkout.top / p).exists()
+    }
+    problem = _try_on_commit(workspace, work, changes, start, uncommitted)
+    if problem:
+        yield f"The new tests need your uncommitted work: on the branch alone, {problem}."
+    if now and now != start:
+        moved = checkout.git.paths("diff-tree", "-r", "--name-only", start, now)
+        problem = _try_on_commit(workspace, work, changes, now, {*uncommitted, *moved})
+        result = f"no longer pass there: {problem}" if problem else "still pass there"
+        yield f"HEAD has moved to {now[:10]} since the run began, and the new tests {result}."
+
+
+def _try_on_commit(
+    workspace: Workspace,
+    work: Work,
+    changes: Mapping[str, Change],
+    commit: str,
+    differing: set[str],
+) -> str:
+    git = workspace.project.checkout.git
+    copy, limits = workspace.copy, workspace.settings.tests
+    plain = [path for path in differing if not (git.cwd / path).is_dir()]
+    if not plain:
+        return ""
+    files = {path: checked_out(git, commit, path) for path in plain}
+    files |= {path: on_commit(git, commit, path, change) for path, change in changes.items()}
+    copy.stage({copy.from_top(path): content for path, content in files.items()})
+    selection = PytestSelection(sorted(set(map(file_of, work.tests))), only=list(work.tests))
+    results = run_tests(
+        workspace.launcher, replace(selection, test_timeout=2 * limits.timeout)
+    ).results
+    failing = [
+        test
+        for test, before in work.tests.items()
+        if test not in results or results[test].status is not before.status
+    ]
+    if not failing:
+        return ""
+    reason = describe_result(results.get(failing[0])).splitlines()[0][:200]
+    return f"{len(failing)} of {len(work.tests)} do not pass, such as {failing[0]} ({reason})"

@@ -9,9 +9,8 @@ import yaml
 from scate.adapters import registry
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.errors import ScateError
-from scate.supervisor.settings import sources
 from scate.supervisor.settings.home import scate_home
-from scate.supervisor.settings.load import load_settings
+from scate.supervisor.settings.load import in_project, load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import Project, find_project
 from scate.supervisor.workspace.targets import inner_projects
@@ -41,7 +40,7 @@ def write_settings(repo: Path, flags: Mapping[str, object]) -> Path:
 def _choose_file(repo: Path) -> Path:
     if os.path.lexists(repo / "scate.yaml"):
         raise ScateError(f"{repo / 'scate.yaml'} exists already. Edit it, or remove it first.")
-    if existing := sources.in_project(repo):
+    if existing := in_project(repo):
         place = existing[0].where(("scate",))
         raise ScateError(f"{place}: there are settings already. Edit them, or remove them first.")
     return repo / ("scate.yaml" if os.path.lexists(repo / "config.yaml") else "config.yaml")

@@ -18,7 +18,7 @@ from scate.supervisor.report import words
 from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.markdown import LIMIT, markdown
 from scate.supervisor.report.overview import show_details
-from scate.supervisor.report.page.chart import ticks
+from scate.supervisor.report.page.render import ticks
 from scate.supervisor.report.progress import describe
 from support.reported import FINISHED, HOSTILE, details_in, restore_format_1, with_text
 

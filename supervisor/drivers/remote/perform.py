@@ -20,7 +20,7 @@ from scate.supervisor.model.remote import Event, RemoteProgress, RemoteResult, R
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.settings.home import cache_folder, scate_home
-from scate.supervisor.settings.sources import FROM_ENVIRONMENT
+from scate.supervisor.settings.load import FROM_ENVIRONMENT
 from scate.supervisor.store.store import Store
 from scate.supervisor.store.transfer import count_rows, own_run, records_of, spending
 from scate.supervisor.workspace.copy import remove

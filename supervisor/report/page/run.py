@@ -22,8 +22,7 @@ from scate.supervisor.report.details import (
     list_kept_tests,
 )
 from scate.supervisor.report.page import listing
-from scate.supervisor.report.page.chart import Series, line_chart
-from scate.supervisor.report.page.render import render_page
+from scate.supervisor.report.page.render import Series, line_chart, render_page
 from scate.supervisor.store.reading import TurnRow
 
 

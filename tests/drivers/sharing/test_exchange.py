@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from scate.policies import base
-from scate.supervisor.drivers.sharing import exchange, format
+from scate.supervisor.drivers.sharing import exchange
 from scate.supervisor.errors import UsageError
 from scate.supervisor.store.history import HISTORY, learners
 from scate.supervisor.store.store import Store
@@ -133,7 +133,7 @@ def test_a_file_of_version_1_is_still_read(mine):
 
 @pytest.mark.parametrize("name", ["Option", "Result", "Situation"])
 def test_the_format_holds_all_that_a_policy_sees(name):
-    assert getattr(format, f"Shared{name}").model_fields.keys() == {
+    assert getattr(exchange, f"Shared{name}").model_fields.keys() == {
         f.name for f in fields(getattr(base, name))
     }
 
@@ -179,7 +179,7 @@ def test_what_is_no_export_is_refused(mine, tmp_path, data):
 
 def test_a_file_past_the_limit_is_refused(mine, tmp_path):
     with (tmp_path / "big.json").open("wb") as file:
-        file.truncate(format.LARGEST_FILE + 1)
+        file.truncate(exchange.LARGEST_FILE + 1)
     with pytest.raises(UsageError, match="over 16 MB"):
         exchange.import_from(mine, tmp_path / "big.json")
 
