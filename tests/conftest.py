@@ -1,6 +1,10 @@
 import os
+import sys
+from functools import cache
 
 import pytest
+
+from scate.supervisor.workspace import interpreter
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +34,31 @@ def no_plugins(monkeypatch):
 def plugins(no_plugins, monkeypatch):
     """For a project that needs the pytest plugins of its environment."""
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_interpreter_is_described_once():
+    """Listing its packages takes a tenth of a second, and no test changes them."""
+    describe, known = interpreter.describe, {}
+
+    def describe_once(executable, root):
+        key = executable, os.environ.get("HOME"), os.environ.get("PYTHONPATH")
+        if executable != sys.executable or key not in known:
+            known[key] = describe(executable, root)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(interpreter, "describe", describe_once)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_environment(tmp_path_factory):
+    """Makes each environment once, since its bytecode takes seconds. No test may change one."""
+    from support.kinds import environment
+
+    @cache
+    def make(version, *packages):
+        return environment(tmp_path_factory.mktemp("venv"), *packages, version=version)
+
+    return make

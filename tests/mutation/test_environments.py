@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from uv import find_uv_bin
 
+from scate.supervisor.python.mutation.generate import draw_sample
+from support.kinds import FRAMEWORKS, NEWEST, OLDEST
 from support.mutation import Lab
+from support.observed import target_of
 from support.projects import write
 
 pytestmark = pytest.mark.slow
@@ -53,42 +55,50 @@ TESTS = """
 FILES = {"lib.py": LIB, "test_lib.py": TESTS, "pytest.ini": "[pytest]\nfilterwarnings = error"}
 
 
-def environment(folder, version, *packages):
-    uv = find_uv_bin()
-    made = subprocess.run([uv, "venv", "-q", "--no-python-downloads", "-p", version, folder])
-    if made.returncode:
-        pytest.skip(f"Python {version} is not installed")
-    subprocess.run([uv, "pip", "install", "-q", "-p", folder, *packages], check=True)
-    return str(folder / "bin/python")
+# Each folder gets a plain pytest. Forking spares only the import of pytest itself.
+COLD = """
+import os, sys, pytest
+for folder in sys.argv[1:]:
+    if not os.fork():
+        os.chdir(folder)
+        os._exit(pytest.main(["-x", "-p", "no:terminal"]))
+    print(os.wait()[1], flush=True)
+"""
 
 
-def test_every_verdict_agrees_with_cold_pytest(tmp_path):
-    lab = Lab(tmp_path, FILES, workers=2)
-    judgements = lab.tester.judge(lab.target, lab.mutants, lab.coverage, lab.tests)
-    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-
-    def fails_cold(mutant):
-        files = FILES | {"lib.py": mutant.applied_to(lab.target.text)}
-        command = [sys.executable, "-m", "pytest", "-xq", "--tb=no"]
-        folder = write(tmp_path / mutant.id, files)
-        return subprocess.run(command, cwd=folder, env=env, capture_output=True).returncode != 0
-
-    assert {each.fate for each in judgements} == {"killed", "survived"}
-    assert [each for each in judgements if each.caught != fails_cold(each.mutant)] == []
+def fates(judgements):
+    return {each.mutant.id: each.fate for each in judgements}
 
 
-@pytest.mark.parametrize(("version", "pytest_version"), [("3.9", "7.0.1"), ("3.14", "9.*")])
-def test_the_oldest_and_newest_versions_give_the_same_verdicts(tmp_path, version, pytest_version):
-    python = environment(tmp_path / "venv", version, f"pytest=={pytest_version}")
-    theirs = Lab(tmp_path / "theirs", FILES, python=python).judge()
-    ours = Lab(tmp_path / "ours", FILES).judge()
-    assert {k: each.fate for k, each in theirs.items()} == {k: v.fate for k, v in ours.items()}
+def judge_all(folder, **options):
+    lab = Lab(folder, FILES, **options)
+    return lab.tester.judge(lab.target, lab.mutants, lab.coverage, lab.tests)
 
 
-def test_django_workers_do_not_share_a_database(tmp_path, plugins):
-    python = environment(
-        tmp_path / "venv", sys.executable, "pytest-django", "pytest-asyncio", "django"
-    )
+@pytest.fixture(scope="module")
+def cold_fates(tmp_path_factory):
+    folder, target = tmp_path_factory.mktemp("cold"), target_of(LIB, path="lib.py")
+    mutants = draw_sample(target, seed=0, limit=1000, hidden_share=0).mutants
+    for each in mutants:
+        write(folder / each.id, FILES | {"lib.py": each.applied_to(target.text)})
+    ids, env = [each.id for each in mutants], os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    statuses = subprocess.check_output([sys.executable, "-c", COLD, *ids], cwd=folder, env=env)
+    found = ["killed" if int(each) else "survived" for each in statuses.split()]
+    assert set(found) == {"killed", "survived"}
+    return dict(zip(ids, found, strict=True))
+
+
+def test_every_verdict_agrees_with_cold_pytest(tmp_path, cold_fates):
+    assert fates(judge_all(tmp_path, workers=2)) == cold_fates
+
+
+@pytest.mark.parametrize("kind", [OLDEST, NEWEST], ids=["oldest", "newest"])
+def test_so_do_those_of_other_versions(tmp_path, shared_environment, cold_fates, kind):
+    assert fates(judge_all(tmp_path, python=shared_environment(*kind))) == cold_fates
+
+
+def test_django_workers_do_not_share_a_database(tmp_path, shared_environment, plugins):
+    python = shared_environment(*FRAMEWORKS)
     files = {
         "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\nasyncio_mode = auto",
         "settings.py": """

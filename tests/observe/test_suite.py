@@ -6,6 +6,7 @@ import pytest
 
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.results import CaseStatus
+from scate.supervisor.workspace.pytest_config import find_pytest_config
 from support.projects import whole_suite, workspace_of, write
 
 SIGN = """
@@ -154,23 +155,30 @@ def test_alone_no_test_sees_what_another_did(tmp_path):
     assert statuses(whole_suite(workspace, alone=True))["test_b"] == CaseStatus.FAILED
 
 
+SPOILING = "--cov m --cov-fail-under=100 -n auto --dist worksteal -xq -k kept"
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("pytest.ini", "[pytest]\naddopts = {}\nfilterwarnings = error"),
         ("setup.cfg", "[tool:pytest]\naddopts = {}"),
         ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '{}'"),
     ],
 )
-def test_options_that_spoil_a_measurement_are_dropped_and_others_kept(tmp_path, name, text):
-    options = "--cov m --cov-fail-under=100 -n auto --dist worksteal -xq -k kept"
+def test_options_are_read_from_each_kind_of_file(tmp_path, name, text):
+    write(tmp_path, {name: text.format(SPOILING)})
+    assert find_pytest_config(tmp_path, tmp_path).addopts == ("-q", "-k", "kept")
+
+
+def test_options_that_spoil_a_measurement_are_dropped_and_others_kept(tmp_path):
+    settings = f"[pytest]\naddopts = {SPOILING}\nfilterwarnings = error"
     tests = """
         from m import sign
         def test_kept_a(): assert 0
         def test_kept_b(): assert sign(1)
         def test_other(): pass
     """
-    root = write(tmp_path, {name: text.format(options), "m.py": SIGN, "tests/test_m.py": tests})
+    root = write(tmp_path, {"pytest.ini": settings, "m.py": SIGN, "tests/test_m.py": tests})
     run = whole_suite(workspace_of(root), "m.py")
     assert statuses(run) == {"test_kept_a": CaseStatus.FAILED, "test_kept_b": CaseStatus.PASSED}
     assert run.coverage["m.py"].missed_lines == {3}

@@ -10,8 +10,8 @@ from scate.supervisor import api
 from scate.supervisor.model.requirements import verdict
 from scate.supervisor.store.history import learners
 from scate.supervisor.store.store import Store
-from support.agents import scate
 from support.judging import LENDING_ANSWERS, LENDING_TESTS, answering, lending_in
+from support.outside import invoke
 from support.projects import write
 
 MARK = '@pytest.mark.xfail(strict=True, reason="the fee has no cap")'
@@ -96,9 +96,10 @@ def test_nothing_is_asked_for_when_all_turns_out_to_be_covered(tmp_path, home):
     assert (lesson.result.gain, lesson.result.cost_usd > 0, target.turns) == (0, True, ())
 
 
-def test_measure_lists_requirements_and_spends_nothing_unasked(tmp_path):
+def test_measure_lists_requirements_and_spends_nothing_unasked(tmp_path, monkeypatch):
     repo = write(lending_in(tmp_path), {"config.yaml": "scate: 1\nmutation: {limit: 0}\n"})
-    said = scate("measure", "--requirements", "--python", sys.executable, cwd=repo).stdout
+    monkeypatch.chdir(repo)
+    said = invoke("measure", "--requirements", "--python", sys.executable).stdout
     assert "57  unjudged      The fee is never more than the item's price." in said
     assert "11 requirements went unjudged. Name an agent" in said
-    assert "Add --requirements" in scate("measure", "--agent-cmd", "true", status=2).stderr
+    assert "Add --requirements" in invoke("measure", "--agent-cmd", "true", status=2).stderr

@@ -1,4 +1,3 @@
-import json
 import sys
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 from scate.supervisor import api
 from scate.supervisor.errors import UsageError
 from scate.supervisor.python.requirements.spec import LARGEST_SPEC, read_spec, split_spec
-from support.agents import scate
+from support.outside import invoke_json
 from support.projects import write
 
 PAGE = """
@@ -103,12 +102,12 @@ def test_a_folder_or_a_missing_file_is_no_spec(tmp_path):
 
 def test_a_bad_spec_stops_a_run_before_anything_is_copied(tmp_path, home):
     write(tmp_path, {"spec.md": "", "m.py": "X = 1\n"})
-    done = scate("run", "--agent-cmd", "true", "--spec", "spec.md", cwd=tmp_path, status=2)
-    assert "spec.md is empty" in done.stderr
+    with pytest.raises(UsageError, match=r"spec\.md is empty"):
+        api.run(repo=tmp_path, agent_cmd="true", requirements={"spec": str(tmp_path / "spec.md")})
     assert not list(home.glob("runs/*"))
 
 
-def test_each_sentence_goes_to_the_target_and_function_that_it_is_about(tmp_path):
+def test_each_sentence_goes_to_the_target_and_function_that_it_is_about(tmp_path, monkeypatch):
     files = {
         "cart.py": "class Cart:\n    def add(self): ...\n    def total(self):\n        return 0\n",
         "post.py": "def add(): ...\ndef postage(weight):\n    return weight\n",
@@ -125,8 +124,8 @@ def test_each_sentence_goes_to_the_target_and_function_that_it_is_about(tmp_path
             The weight is in grams.
             """,
     }
-    arguments = "measure", "--python", sys.executable, "--spec", "docs/spec.md", "--json"
-    report = json.loads(scate(*arguments, cwd=write(tmp_path, files)).stdout)
+    monkeypatch.chdir(write(tmp_path, files))
+    report = invoke_json("measure", "--python", sys.executable, "--spec", "docs/spec.md")
     found = {
         target["path"]: [each["requirement"] for each in target["requirements"]]
         for target in report["targets"]

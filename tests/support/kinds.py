@@ -18,6 +18,10 @@ def sign(n):
 HALF = ((3, 4), (1, 2))
 """The lines and branches of `SIGN` that `positive` reaches."""
 WHOLE = ((4, 4), (2, 2))
+OLDEST = ("3.9", "pytest==7.0.1", "pytest-cov", "pytest-xdist")
+"""A version of Python and its packages, for `shared_environment`."""
+NEWEST = ("3.14", "pytest==9.*", "pytest-cov", "pytest-xdist")
+FRAMEWORKS = (sys.executable, "django", "pytest-django", "greenlet", "pytest-asyncio")
 
 
 def positive(module):

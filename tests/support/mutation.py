@@ -8,8 +8,6 @@ from support.projects import target_in, whole_suite, workspace_of, write
 
 class Lab:
     def __init__(self, folder, files, workers=1, **settings):
-        if "python" not in settings:  # scate's own plugins would only slow each start
-            settings["tests"] = {"pytest_args": ["--disable-plugin-autoload"]}
         self.workspace = workspace_of(write(folder / "project", files), **settings)
         self.root = self.workspace.copy.root
         self.cache = folder / "verdicts"

@@ -12,7 +12,10 @@ import pytest
 from scate.supervisor.errors import ScateError
 from scate.supervisor.workspace.interpreter import find_interpreter
 from support.kinds import (
+    FRAMEWORKS,
     HALF,
+    NEWEST,
+    OLDEST,
     SIGN,
     complete,
     environment,
@@ -24,8 +27,6 @@ from support.kinds import (
     uv,
 )
 from support.projects import repository, snapshot, write
-
-pytestmark = pytest.mark.usefixtures("plugins")
 
 NEW = {"tests/test_more.py": negative("shop.sign")}
 PROJECT = "[project]\nname = 'shop'\nversion = '1'\n"
@@ -138,23 +139,19 @@ def test_an_editable_install_with_no_pytest_is_left_as_it_was(tmp_path, install,
     write(root, {"tests/conftest.py": proof})
     # With no sandbox, nothing but scate's own care keeps the environment unchanged.
     settings = {"python": None, "sandbox": {"mode": "off"}}
-    complete(root, f"{source}/sign.py", NEW, agent=tmp_path / "agent", **settings)
+    if install is by_pip:  # the rest of a run is the same, whatever installed the project
+        complete(root, f"{source}/sign.py", NEW, agent=tmp_path / "agent", **settings)
+    else:
+        (result,) = measure(root, f"{source}/sign.py", mutants=50, **settings).targets
+        assert (result.lines, result.branches) == HALF
+        assert result.mutants[0] > 0
     assert snapshot(root) == before | {"tests/conftest.py": proof.encode()}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("version", "packages"),
-    [
-        (sys.executable, ["pytest==7.0.1", "pytest-cov", "pytest-xdist"]),
-        (sys.executable, ["pytest==8.0.2", "pytest-cov", "pytest-xdist", "coverage==7.6.1"]),
-        ("3.9", []),
-        ("3.14", ["pytest==9.*", "pytest-cov", "pytest-xdist"]),
-    ],
-    ids=["pytest7", "pytest8-old-coverage", "python3.9-bare", "python3.14-pytest9"],
-)
-def test_a_run_works_on_old_and_new_versions(tmp_path, version, packages):
-    python = environment(tmp_path / "venv", *packages, version=version)
+@pytest.mark.parametrize("kind", [OLDEST, NEWEST], ids=["oldest", "newest"])
+def test_a_run_works_on_old_and_new_versions(tmp_path, shared_environment, plugins, kind):
+    python = shared_environment(*kind)
     settings = """
         [tool.pytest.ini_options]
         addopts = "--cov=shop --cov-fail-under=100 -n 2"
@@ -163,6 +160,20 @@ def test_a_run_works_on_old_and_new_versions(tmp_path, version, packages):
     root = repository(tmp_path / "shop", package() | {"pyproject.toml": settings})
     report = complete(root, "shop/sign.py", NEW, agent=tmp_path / "agent", python=python)
     assert report.notes == ()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "kind",
+    [("3.9",), (sys.executable, "pytest==8.0.2", "pytest-cov", "coverage==7.6.1")],
+    ids=["no pytest", "old coverage"],
+)
+def test_what_an_environment_lacks_comes_from_the_cache(
+    tmp_path, shared_environment, plugins, kind
+):
+    root = write(tmp_path, package() | {"pytest.ini": "[pytest]\nfilterwarnings = error"})
+    report = measure(root, python=shared_environment(*kind))
+    assert (figures(report), report.notes) == ({"shop/sign.py": HALF}, ())
 
 
 @pytest.mark.slow
@@ -217,21 +228,31 @@ DJANGO_TEST = """
 
 
 @pytest.mark.slow
-def test_django_is_refused_without_pytest_django_and_works_with_it(tmp_path):
-    python = environment(tmp_path / "venv", "django", "pytest")
-    root = repository(tmp_path / "shop", DJANGO | {"shop/tests.py": DJANGO_TEST.format(1, "paid")})
+def test_django_is_refused_without_pytest_django(tmp_path, shared_environment):
+    (site,) = Path(shared_environment(*FRAMEWORKS)).parents[1].glob("lib/*/site-packages")
+    python, own = with_our_pytest(tmp_path / "venv")
+    for name in ("django", "asgiref", "sqlparse"):
+        (own / name).symlink_to(site / name)
+    root = write(tmp_path / "shop", DJANGO | {"shop/tests.py": DJANGO_TEST.format(1, "paid")})
     for targets in ([], ["shop/models.py"]):
         with pytest.raises(ScateError, match="Install pytest-django"):
             measure(root, *targets, python=python)
-    uv("pip", "install", "--python", python, "pytest-django")
+
+
+@pytest.mark.slow
+def test_a_run_works_with_pytest_django(tmp_path, shared_environment, plugins):
+    python = shared_environment(*FRAMEWORKS)
+    root = repository(tmp_path / "shop", DJANGO | {"shop/tests.py": DJANGO_TEST.format(1, "paid")})
     new = {"tests/test_models.py": DJANGO_TEST.format(0, "free")}
     report = complete(root, "shop/models.py", new, agent=tmp_path / "agent", python=python)
     assert report.targets[0].before.branches == (1, 2)
 
 
 @pytest.mark.slow
-def test_greenlets_and_asyncio_are_traced_as_the_project_asks(tmp_path):
-    python = environment(tmp_path / "venv", "greenlet", "pytest-asyncio")
+def test_greenlets_and_asyncio_are_traced_as_the_project_asks(
+    tmp_path, shared_environment, plugins
+):
+    python = shared_environment(*FRAMEWORKS)
     files = {
         ".coveragerc": "[run]\nconcurrency = thread,greenlet",
         "pytest.ini": "[pytest]\nasyncio_mode = auto",
