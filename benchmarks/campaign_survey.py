@@ -21,7 +21,7 @@ from releases import PYTEST, fetch
 from scate.supervisor.drivers.campaign.charter import draw_up
 from scate.supervisor.drivers.campaign.preview import preview
 from scate.supervisor.model.results import SuiteRun
-from scate.supervisor.python import baseline
+from scate.supervisor.python import observer as baseline
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.launcher import Launcher
 

@@ -1,14 +1,24 @@
-"""Finding the Python that the project's tests run in."""
+"""The Python that the project's tests run in: finding it, and supplying what it lacks.
 
+What it lacks goes into cached folders, the overlays, so that it is never written to.
+"""
+
+import hashlib
+import importlib.metadata
+import importlib.util
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+import sysconfig
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from uv import find_uv_bin
 
 from scate.adapters import process
 from scate.adapters.base import Command
@@ -18,6 +28,9 @@ from scate.supervisor.workspace.checkout import folders_up_to
 OLDEST = (3, 9)
 ANSWER_SECONDS = 60
 FIX = "Give the Python that runs the project's tests with --python."
+
+COVERAGE = (7, 10, 6)
+INSTALL_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -96,3 +109,61 @@ def _candidates(root: Path, top: Path) -> Iterator[str]:
         if os.path.isfile(answer):
             yield answer
     yield shutil.which("python3") or sys.executable
+
+
+def overlay(python: Interpreter, requirements: Sequence[str], cache: Path) -> Path:
+    """Install packages for an interpreter into a folder of the cache, and return it."""
+    return _build_once(
+        python, requirements, cache, lambda into: _install(python, requirements, into)
+    )
+
+
+def coverage_overlay(python: Interpreter, cache: Path) -> Path:
+    if python.abi != sysconfig.get_config_var("SOABI"):
+        return overlay(python, ["coverage[toml]>=" + ".".join(map(str, COVERAGE))], cache)
+    # The same kind of Python can have scate's own coverage.py, with no network.
+    spec = importlib.util.find_spec("coverage")
+    assert spec is not None
+    own = Path(str(spec.origin)).parent
+    key = ["coverage", importlib.metadata.version("coverage")]
+    return _build_once(python, key, cache, lambda into: shutil.copytree(own, into / "coverage"))
+
+
+def _build_once(
+    python: Interpreter, key: Sequence[str], cache: Path, build: Callable[[Path], object]
+) -> Path:
+    digest = hashlib.sha256("\n".join(sorted(key)).encode()).hexdigest()[:12]
+    folder = cache / "overlays" / f"{python.abi}-{digest}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as partial:
+            build(Path(partial, "overlay"))
+            try:
+                Path(partial, "overlay").rename(folder)
+            except OSError:
+                if not folder.exists():  # or else another run has just built it
+                    raise
+    return folder
+
+
+def _install(python: Interpreter, requirements: Sequence[str], into: Path) -> None:
+    env = dict(os.environ)
+    if index := env.get("PIP_INDEX_URL"):
+        env.setdefault("UV_DEFAULT_INDEX", index)
+    command = [find_uv_bin(), "pip", "install", "--quiet", "--python", python.executable]
+    try:
+        subprocess.run(
+            [*command, "--target", str(into), "--", *requirements],
+            cwd=into.parent,
+            env=env,
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=INSTALL_SECONDS,
+        )
+    except subprocess.SubprocessError as error:
+        cause = str(getattr(error, "stderr", None) or error).strip()[-600:]
+        raise ScateError(
+            f"Could not fetch {' '.join(requirements)} for {python.executable}:\n{cause}\n"
+            "Check the connection to your package index, or install it in that environment."
+        ) from None

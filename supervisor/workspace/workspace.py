@@ -16,8 +16,8 @@ from scate.supervisor.model.serial import _adapter
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.workspace.copy import PrivateCopy, remove
+from scate.supervisor.workspace.interpreter import COVERAGE, coverage_overlay, overlay
 from scate.supervisor.workspace.launcher import Launcher
-from scate.supervisor.workspace.overlay import COVERAGE, coverage_overlay, overlay
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.sandbox import (
     TMPDIR,

@@ -236,7 +236,7 @@ def test_django_is_refused_without_pytest_django(tmp_path, shared_environment):
     root = write(tmp_path / "shop", DJANGO | {"shop/tests.py": DJANGO_TEST.format(1, "paid")})
     for targets in ([], ["shop/models.py"]):
         with pytest.raises(ScateError, match="Install pytest-django"):
-            measure(root, *targets, python=python)
+            measure(root, *targets, python=python, sandbox={"mode": "off"})  # it would hide `site`
 
 
 @pytest.mark.slow

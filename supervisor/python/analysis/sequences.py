@@ -22,14 +22,15 @@ from scate.supervisor.python.analysis.classes import (
 from scate.supervisor.python.analysis.definitions import Definition, Outline, is_private
 from scate.supervisor.python.analysis.paths import tested
 from scate.supervisor.python.analysis.symbolic import (
+    UNKNOWN,
     Facts,
     OutOfFuelError,
     Point,
     SymbolicRun,
     SymbolicState,
+    evaluate,
     facts,
 )
-from scate.supervisor.python.analysis.values import UNKNOWN, evaluate
 
 _LONGEST = 12
 _RAISING_COST = 3

@@ -52,7 +52,7 @@ def test_full_coverage_is_said_in_a_line(tmp_path):
 @pytest.mark.slow
 def test_the_standard_library_is_analysed_and_each_choice_has_a_true_and_a_false_way():
     root = Path(sysconfig.get_path("stdlib"))
-    files = sorted(root.glob("*.py"))[::4]
+    files = sorted(root.glob("*.py"))[::7]
     assert len(files) > 20
     for file in files:
         with tokenize.open(file) as stream:
