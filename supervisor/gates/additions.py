@@ -23,7 +23,14 @@ from scate.supervisor.python.edit.names import (
 from scate.supervisor.python.edit.outline import PytestOutline, name_of
 from scate.supervisor.python.edit.prune import cut_nodes, prune_orphans
 from scate.supervisor.python.edit.salvage import add_dependents
-from scate.supervisor.python.source import Definition, Function, decode, encode, flattened, parse
+from scate.supervisor.python.source import (
+    DefinitionNode,
+    Function,
+    decode,
+    encode,
+    flattened,
+    parse,
+)
 from scate.supervisor.workspace.copy import Files
 
 PROBES = "It looks for scate's probe or variables. A test must behave the same wherever it runs."
@@ -171,7 +178,9 @@ class _TamperingRules:
             return ""  # `import pytest_asyncio` names a module, not a hook
         hooks = self.conftest and any(name.startswith("pytest_") for name in names)
         hooks |= any(isinstance(f, Function) and self._is_hook(f, harmless) for f in inside)
-        changes = _COLLECTION_SETTINGS & (names if isinstance(node, Definition) else mentions(node))
+        changes = _COLLECTION_SETTINGS & (
+            names if isinstance(node, DefinitionNode) else mentions(node)
+        )
         return HOOKS if hooks or changes else ""
 
     def _is_hook(self, function: Function, harmless: set[str]) -> bool:

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from scate.supervisor.gates.tautologies import FixedValues, read_condition, read_truth
 from scate.supervisor.python.edit.names import Namespace, argument, last_name, literal, root_of
-from scate.supervisor.python.source import Definition, Function
+from scate.supervisor.python.source import DefinitionNode, Function
 
 _RAISES = frozenset({"raises", "RaisesExc", "RaisesGroup"})
 _EXPECTATIONS = _RAISES | {"warns", "deprecated_call"}
@@ -45,7 +45,7 @@ class FunctionWalk:
     def __init__(self, function: Function, names: Namespace) -> None:
         self.names = names
         self.uses: list[CheckSite] = []
-        self._inner: list[Definition] = []
+        self._inner: list[DefinitionNode] = []
         self._nested = False
         self._walk_block(function.body, None)
         self._nested = True
@@ -63,11 +63,11 @@ class FunctionWalk:
                 return
         self._walk_definition(self._inner.pop(), Flaw.UNREACHABLE)
 
-    def _walk_definition(self, node: Definition, flaw: Flaw | None) -> None:
+    def _walk_definition(self, node: DefinitionNode, flaw: Flaw | None) -> None:
         for decorator in node.decorator_list:
             self._walk_expression(decorator, flaw)
         for member in node.body if isinstance(node, ast.ClassDef) else ():
-            if isinstance(member, Definition):
+            if isinstance(member, DefinitionNode):
                 self._walk_definition(member, flaw)
             else:
                 self._walk_statement(member, flaw)

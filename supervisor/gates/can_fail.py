@@ -28,7 +28,7 @@ from scate.supervisor.python.edit.names import (
     strings,
 )
 from scate.supervisor.python.edit.outline import PytestOutline, Scope, function_name, is_implicit
-from scate.supervisor.python.source import Definition, Function, flattened, parse
+from scate.supervisor.python.source import DefinitionNode, Function, flattened, parse
 
 NO_ASSERTION = "It has no assertion: assert on what the code returns, raises or changes."
 SKIPPED = "It is always skipped: remove the skip, or remove the test."
@@ -188,7 +188,7 @@ def _find_top_level(outline: PytestOutline, name: str) -> Iterator[ScopedFunctio
     """Find a function, a class's methods, or those behind `name = partial(helper, ...)`."""
     value = outline.names.values.get(name)
     for referred in sorted(free_names(value)) if value else [name]:
-        node: Definition | None = outline.names.definitions.get(referred)
+        node: DefinitionNode | None = outline.names.definitions.get(referred)
         if isinstance(node, Function):
             yield ScopedFunction(node, outline, outline.tree)
         elif node is not None:

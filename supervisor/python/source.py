@@ -23,7 +23,7 @@ BOM = "\ufeff"
 _DEEPEST = 150
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
+DefinitionNode = Function | ast.ClassDef
 Located = ast.stmt | ast.expr | ast.alias
 
 
@@ -59,7 +59,7 @@ class Source:
     def rows(self, statement: ast.stmt) -> range:
         """The lines of a statement, with its decorators."""
         first = statement.lineno - 1
-        if isinstance(statement, Definition) and statement.decorator_list:
+        if isinstance(statement, DefinitionNode) and statement.decorator_list:
             first = statement.decorator_list[0].lineno - 1
             while not self.lines[first].lstrip().startswith("@"):
                 first -= 1
@@ -198,7 +198,7 @@ def flattened(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """The statements of one scope, with those under `if`, `try`, `with` and loops."""
     for statement in body:
         yield statement
-        if not isinstance(statement, Definition):
+        if not isinstance(statement, DefinitionNode):
             for inner in bodies(statement):
                 yield from flattened(inner)
 

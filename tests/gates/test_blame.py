@@ -51,7 +51,7 @@ def in_process(monkeypatch):
         coverage = {CART: FileCoverage((1,), (), dict.fromkeys(results, 1))}
         return SuiteRun(results, tuple(found), coverage=coverage)
 
-    for module in ("gates.trial", "python.baseline"):
+    for module in ("gates.trial", "python.observer"):
         monkeypatch.setattr(f"scate.supervisor.{module}.run_tests", run_tests)
     return runs
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scate.supervisor.python.edit.names import Import, alias_name, last_name, parameters
 from scate.supervisor.python.edit.outline import PytestOutline
-from scate.supervisor.python.source import Definition, Edit, Function, Source, parse
+from scate.supervisor.python.source import DefinitionNode, Edit, Function, Source, parse
 
 TAKING_NAMES = ("fixture", "usefixtures", "getfixturevalue")
 
@@ -104,7 +104,7 @@ def _in_member(source: Source, member: ast.stmt, old: str, new: str) -> Iterator
     yield from _headings(source, [member], old, new)
     for node in ast.walk(member):
         is_used = isinstance(node, ast.Attribute) and last_name(node.value) in ("self", "cls")
-        is_bound = isinstance(node, ast.Name) and not isinstance(member, Definition)
+        is_bound = isinstance(node, ast.Name) and not isinstance(member, DefinitionNode)
         if isinstance(node, ast.expr) and (is_used or is_bound) and last_name(node) == old:
             yield _ending(source, node, old, new)
 
@@ -112,7 +112,7 @@ def _in_member(source: Source, member: ast.stmt, old: str, new: str) -> Iterator
 def _headings(source: Source, statements: list[ast.stmt], old: str, new: str) -> Iterator[Edit]:
     heading = re.compile(r"(?:def|class)[\s\\]+(\w+)")
     for each in statements:
-        if isinstance(each, Definition) and each.name == old:
+        if isinstance(each, DefinitionNode) and each.name == old:
             found = heading.search(source.text, source.start(each))
             assert found
             yield Edit(*found.span(1), new)

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from scate.supervisor.python.edit.names import Import, alias_name, alias_origin
-from scate.supervisor.python.source import Function, first_line, last_line, unparse
+from scate.supervisor.python.source import DefinitionNode, first_line, last_line, unparse
 
-Scope = Function | ast.ClassDef
 Clause = ast.stmt | ast.ExceptHandler | ast.match_case
 
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -23,7 +22,7 @@ class Definition:
 
     name: str
     """Dotted, from the module down."""
-    node: Scope
+    node: DefinitionNode
     parent: "Definition | None"
     children: list["Definition"] = field(default_factory=list, repr=False)
 
@@ -118,7 +117,7 @@ class Outline:
         while pending:
             clause, scope = pending.pop()
             self._clauses.setdefault(self.line_of(clause), clause)
-            if isinstance(clause, Scope):
+            if isinstance(clause, DefinitionNode):
                 scope = self._define(clause, scope)
             pending += [(child, scope) for child in self._place(clause)]
 
@@ -169,7 +168,7 @@ class Outline:
                 children.append(child)
         return children[::-1]
 
-    def _define(self, node: Scope, parent: Definition | None) -> Definition:
+    def _define(self, node: DefinitionNode, parent: Definition | None) -> Definition:
         definition = Definition(f"{parent.name}.{node.name}" if parent else node.name, node, parent)
         self.definitions.append(definition)
         if parent:
@@ -189,7 +188,7 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
         node = pending.pop()
         yield node
         children = list(ast.iter_child_nodes(node))
-        if isinstance(node, Scope):
+        if isinstance(node, DefinitionNode):
             children = [child for child in children if not isinstance(child, ast.stmt)]
         pending += children[::-1]
 

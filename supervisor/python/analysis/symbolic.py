@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 from scate.supervisor.python.analysis.classes import Methods, arguments, find_changes
 from scate.supervisor.python.analysis.definitions import (
     Definition,
-    Scope,
     dotted,
     is_text,
     own_nodes,
     short_name,
 )
 from scate.supervisor.python.analysis.paths import Loop, Try, With
+from scate.supervisor.python.source import DefinitionNode
 
 Facts = frozenset[tuple[str, object]]
 """Names with their values. A name that is not among them is unknown."""
@@ -103,7 +103,7 @@ class SymbolicRun:
     def _statement(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
         self._burn()
         self.reached.append((statement, None))
-        if isinstance(statement, Scope):
+        if isinstance(statement, DefinitionNode):
             return [state]
         states = [state]
         for node in self._digest(statement).calls:

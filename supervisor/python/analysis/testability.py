@@ -14,14 +14,13 @@ from scate.supervisor.python.analysis.complexity import decisions, volume
 from scate.supervisor.python.analysis.definitions import (
     Definition,
     Outline,
-    Scope,
     dotted,
     is_text,
     own_nodes,
     short_name,
 )
 from scate.supervisor.python.analysis.paths import is_elif, tested
-from scate.supervisor.python.source import last_line
+from scate.supervisor.python.source import DefinitionNode, last_line
 
 
 @dataclass(frozen=True)
@@ -149,7 +148,7 @@ def _nesting(outline: Outline, statements: list[ast.stmt]) -> int:
     depths: dict[ast.AST, int] = {}
     for clause, place in outline.places.items():  # parents come before their children
         level = isinstance(clause, ast.ExceptHandler | ast.match_case) or is_elif(outline, clause)
-        starts = isinstance(place.parent, Scope | ast.Module)
+        starts = isinstance(place.parent, DefinitionNode | ast.Module)
         depths[clause] = 0 if starts else depths[place.parent] + (not level)
     return max((depths[statement] for statement in statements), default=0)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from scate.supervisor.python.source import (
-    Definition,
+    DefinitionNode,
     Edit,
     Located,
     Source,
@@ -75,7 +75,7 @@ def _list_surviving_bodies(node: ast.AST, doomed: Collection[ast.AST]) -> Iterat
 
 def _replace_with_pass(source: Source, statement: ast.stmt) -> Edit:
     start = source.start(statement)
-    if isinstance(statement, Definition):
+    if isinstance(statement, DefinitionNode):
         row = source.rows(statement).start
         start = source.starts[row] + len(indent_of(source.lines[row]))
     return Edit(start, source.end(statement), "pass")
@@ -91,7 +91,9 @@ def _find_orphaned_comments(
     """
     section_goes = paragraph_goes = True
     for statement in reversed(body):
-        paragraph_goes = statement in gone and (paragraph_goes or isinstance(statement, Definition))
+        paragraph_goes = statement in gone and (
+            paragraph_goes or isinstance(statement, DefinitionNode)
+        )
         section_goes = section_goes and statement in gone
         first = source.rows(statement).start
         above = _find_rows_above(source, statement, body)

@@ -25,7 +25,7 @@ from scate.supervisor.python.edit.outline import PytestOutline, is_implicit, nam
 from scate.supervisor.python.edit.salvage import add_dependents, salvage
 from scate.supervisor.python.source import (
     BOM,
-    Definition,
+    DefinitionNode,
     Edit,
     Source,
     compiles,
@@ -242,7 +242,7 @@ class _Merger:
         else:
             row = self.before.rows(body[0]).start if body else len(self.before.lines)
             last = addition.siblings[-1] is statement or not body
-            code += ["\n"] * (isinstance(statement, Definition) and not last)
+            code += ["\n"] * (isinstance(statement, DefinitionNode) and not last)
         offset = self.before.starts[row]
         yield Edit(offset, offset, "".join(self._fix_newlines(lead + code)))
 
@@ -352,7 +352,7 @@ class _AdditionRules:
                 or hasattr(unittest.TestCase, name)
                 or name in self.attributes
                 or self._is_inherited_or_read(owner, name)
-                or (inherits and not isinstance(statement, Definition))
+                or (inherits and not isinstance(statement, DefinitionNode))
             ):
                 return f"`{name}` could change this class's existing tests. Use a new class."
         return self._check_fixtures(list(flattened([statement]))) or self._check_effects(statement)

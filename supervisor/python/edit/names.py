@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scate.supervisor.python.source import Definition, Function, flattened, parse
+from scate.supervisor.python.source import DefinitionNode, Function, flattened, parse
 
 Import = ast.Import | ast.ImportFrom
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -144,13 +144,13 @@ class Namespace:
     def __init__(self, tree: ast.Module) -> None:
         self.imports: dict[str, str] = {}
         self.values: dict[str, ast.expr] = {}
-        self.definitions: dict[str, Definition] = {}
+        self.definitions: dict[str, DefinitionNode] = {}
         # Imports inside functions count too, but give way to those at the top.
         for node in reversed(list(ast.walk(tree))):
             if isinstance(node, Import):
                 self.imports.update({alias_name(a): alias_origin(node, a) for a in node.names})
         for statement in flattened(tree.body):
-            if isinstance(statement, Definition):
+            if isinstance(statement, DefinitionNode):
                 self.definitions[statement.name] = statement
             elif assigned := assignment(statement):
                 self.values[assigned[0]] = assigned[1]

@@ -15,7 +15,7 @@ from scate.supervisor.python.edit.names import (
     parameters,
     strings,
 )
-from scate.supervisor.python.source import Definition, Function, flattened
+from scate.supervisor.python.source import DefinitionNode, Function, flattened
 
 Scope = ast.Module | ast.ClassDef
 
@@ -38,7 +38,7 @@ def function_name(test: str) -> str:
 
 def name_of(statement: ast.stmt) -> str:
     """The one name that a `def`, a `class` or a plain assignment binds, or ""."""
-    if isinstance(statement, Definition):
+    if isinstance(statement, DefinitionNode):
         return statement.name
     assigned = assignment(statement)
     return assigned[0] if assigned else ""

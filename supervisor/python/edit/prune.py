@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from scate.supervisor.python.edit.cut import cut_imports, cut_statements
 from scate.supervisor.python.edit.names import Import, alias_name, bound_names, mentions, strings
 from scate.supervisor.python.edit.outline import PytestOutline, is_implicit, name_of
-from scate.supervisor.python.source import Definition, Function, Source, parse
+from scate.supervisor.python.source import DefinitionNode, Function, Source, parse
 
 # With one of these in a file, any string may be the name of a helper or a fixture.
 _DYNAMIC = {"getfixturevalue", "getattr", "globals", "eval", "__name__", "__all__"}
@@ -144,7 +144,7 @@ def _may_go(outline: PytestOutline, statement: ast.stmt) -> bool:
     name = name_of(statement)
     if not name or is_implicit(name) or name.startswith(_PLUGIN_FIXTURES):
         return False
-    if not isinstance(statement, Definition):
+    if not isinstance(statement, DefinitionNode):
         return not name.startswith(("test", "Test"))
     if isinstance(statement, ast.ClassDef) and _is_collected(outline, statement):
         return False

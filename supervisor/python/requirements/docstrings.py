@@ -8,13 +8,7 @@ from dataclasses import replace
 from scate.supervisor.model.quoting import clip, printable
 from scate.supervisor.model.requirements import Requirement
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.analysis.definitions import (
-    Definition,
-    Outline,
-    Scope,
-    is_private,
-    short_name,
-)
+from scate.supervisor.python.analysis.definitions import Definition, Outline, is_private, short_name
 from scate.supervisor.python.mutation.fingerprint import digest
 from scate.supervisor.python.requirements.prose import (
     UNDERLINE,
@@ -27,6 +21,7 @@ from scate.supervisor.python.requirements.prose import (
     number_lines,
     split_prose,
 )
+from scate.supervisor.python.source import DefinitionNode
 
 LONGEST_REQUIREMENT = 500
 LONGEST_DOCSTRING = 50_000
@@ -106,7 +101,7 @@ def _is_subject(definition: Definition, target: Target) -> bool:
     return definition.is_public or is_named
 
 
-def _place_statements(node: Scope | ast.Module, lines: list[str]) -> Iterator[Statement]:
+def _place_statements(node: DefinitionNode | ast.Module, lines: list[str]) -> Iterator[Statement]:
     docstring = (ast.get_docstring(node, clean=False) or "")[:LONGEST_DOCSTRING]
     if not docstring:
         return
