@@ -20,10 +20,10 @@ from scate.supervisor.python.analysis.definitions import Outline
 _KEYS: dict[str, Callable[..., Hashable] | None] = {
     "arms.add_mutants.Calls": None,
     "arms.add_mutants.Outline": None,
-    "arms.add_mutants._diff": None,
-    "arms.add_mutants._title": None,
+    "arms.add_mutants._write_diff": None,
+    "arms.add_mutants._write_title": None,
     "arms.deepen_setup.Setups": lambda target, root, gaps: gaps.outline,
-    "arms.instruction._environment": None,
+    "arms.instruction._make_environment": None,
     "python.analysis.callers.Calls.outside": None,
     "python.analysis.callers.Calls.reached_through": None,
     "python.analysis.gaps.Calls": None,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import ROOM, Room, survivors
+from scate.supervisor.arms.listing import ROOM, Room, list_survivors
 from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.quoting import block, clip, code, printable
 from scate.supervisor.python.analysis.callers import Calls
@@ -27,18 +27,20 @@ class AddMutants:
         outline = Outline(target.tree, target.text)
         calls, room = Calls(outline), Room(_MUTANTS)
         groups: dict[str, list[Mutant]] = defaultdict(list)
-        for mutant in _ranked(context):
-            title = "" if mutant.function in groups else _title(outline, calls, mutant.function)
-            if not room.take([_diff(mutant), title]):
+        for mutant in _rank_survivors(context):
+            title = (
+                "" if mutant.function in groups else _write_title(outline, calls, mutant.function)
+            )
+            if not room.take([_write_diff(mutant), title]):
                 break
             groups[mutant.function].append(mutant)
         if not groups:
             return None
         functions = [
             {
-                "title": _title(outline, calls, name),
+                "title": _write_title(outline, calls, name),
                 "diff": block(
-                    "\n".join(map(_diff, sorted(mutants, key=lambda m: m.line))), "diff", ROOM
+                    "\n".join(map(_write_diff, sorted(mutants, key=lambda m: m.line))), "diff", ROOM
                 ),
             }
             for name, mutants in groups.items()
@@ -47,15 +49,15 @@ class AddMutants:
         return Offer("add_mutants.j2", {"functions": functions}, mutants=frozenset(ids), items=ids)
 
 
-def _title(outline: Outline, calls: Calls, function: str) -> str:
+def _write_title(outline: Outline, calls: Calls, function: str) -> str:
     title = code(function) if function else "Module level"
     through = calls.reached_through(outline.named(function))
     return f"{title}, reached through {through}" if through else title
 
 
-def _ranked(context: Context) -> list[Mutant]:
+def _rank_survivors(context: Context) -> list[Mutant]:
     """The least asked first; then one for each line, since its neighbours tend to die with it."""
-    mutants = survivors(context)
+    mutants = list_survivors(context)
     weakness = Counter(mutant.function for mutant in mutants)
     on_line, ranks = Counter[tuple[int, int]](), {}
     for mutant in mutants:
@@ -66,26 +68,26 @@ def _ranked(context: Context) -> list[Mutant]:
     return sorted(mutants, key=ranks.__getitem__)
 
 
-def _diff(mutant: Mutant) -> str:
+def _write_diff(mutant: Mutant) -> str:
     before, after = (text.rstrip("\n").split("\n") for text in (mutant.before, mutant.after))
-    same = _shared(before, after)
+    same = _count_shared(before, after)
     before, after = before[same:], after[same:]
-    same = _shared(before[::-1], after[::-1])
+    same = _count_shared(before[::-1], after[::-1])
     before, after = before[: len(before) - same], after[: len(after) - same]
     indent = min((len(s) - len(s.lstrip()) for s in before + after if s.strip()), default=0)
     # In a long line, the part that differs must stay in view.
-    differs = _shared(before[0], after[0]) if before and after else 0
+    differs = _count_shared(before[0], after[0]) if before and after else 0
     start = differs - _WIDTH // 2 if differs - indent > _WIDTH - 30 else indent
-    lines = [*_side("-", before, indent, start), *_side("+", after, indent, start)]
+    lines = [*_write_side("-", before, indent, start), *_write_side("+", after, indent, start)]
     return "\n".join([f"@@ {clip(mutant.id, 60)}, line {mutant.line} @@", *lines])
 
 
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
+def _count_shared(one: Sequence[str], other: Sequence[str]) -> int:
     pairs = list(zip(one, other, strict=False))
     return next((n for n, (left, right) in enumerate(pairs) if left != right), len(pairs))
 
 
-def _side(sign: str, lines: list[str], indent: int, start: int) -> Iterator[str]:
+def _write_side(sign: str, lines: list[str], indent: int, start: int) -> Iterator[str]:
     filled = [line for line in lines if line.strip()]
     for number, line in enumerate(filled[:_DIFF_LINES]):
         text = f"…{line[start:]}" if number == 0 and start > indent else line[indent:]

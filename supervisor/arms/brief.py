@@ -36,7 +36,7 @@ class Brief:
     """The agent writes in the user's own files, where scate undoes nothing."""
 
 
-def variables(brief: Brief) -> dict[str, object]:
+def make_variables(brief: Brief) -> dict[str, object]:
     return {
         "target": code(brief.target.label, _PATH_WIDTH),
         "module": code(brief.target.module, _PATH_WIDTH),
@@ -44,7 +44,7 @@ def variables(brief: Brief) -> dict[str, object]:
         "test_command": code(brief.test_command, 2 * _PATH_WIDTH),
         "first": brief.first,
         "kept": brief.kept,
-        "rejected": _rejections(brief),
+        "rejected": _group_rejections(brief),
         "failing": [
             {
                 "test": code(test, 160),
@@ -61,7 +61,7 @@ def variables(brief: Brief) -> dict[str, object]:
     }
 
 
-def _rejections(brief: Brief) -> list[str]:
+def _group_rejections(brief: Brief) -> list[str]:
     """One line for each reason, the commonest first."""
     returned = {test for test, *_ in brief.failing}
     by_reason = defaultdict(list)

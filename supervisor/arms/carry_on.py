@@ -2,7 +2,7 @@
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import PATHS, PATIENCE, key, survivors
+from scate.supervisor.arms.listing import PATHS, PATIENCE, key, list_survivors
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.python.analysis.gaps import (
@@ -23,8 +23,8 @@ class Continue:
     def offer(self, context: Context) -> Offer | None:
         coverage = context.observation.coverage
         shortfalls = Gaps(context.observation).shortfalls()
-        left = {s: items for s in shortfalls if (items := _still_open(context, s))}
-        mutants = frozenset(mutant.id for mutant in survivors(context))
+        left = {s: items for s in shortfalls if (items := _list_open(context, s))}
+        mutants = frozenset(mutant.id for mutant in list_survivors(context))
         if not (left or mutants or context.hidden_survivors):
             return None
         lines, branches = split_items(item for items in left.values() for item in items)
@@ -38,7 +38,7 @@ class Continue:
         return Offer("continue.j2", values, lines, branches, mutants, aims_at_all=True)
 
 
-def _still_open(context: Context, shortfall: Shortfall) -> list[Item]:
+def _list_open(context: Context, shortfall: Shortfall) -> list[Item]:
     """A vague request will not close a gap that has been spelt out in vain."""
     asked = {item: context.asked.get(key(PATHS, item), 0) for item in shortfall.items}
     return [item for item, times in asked.items() if times < PATIENCE]

@@ -29,7 +29,7 @@ class CoverRequirement:
     prior = Prior(0.4, beyond_coverage=True)
 
     def offer(self, context: Context) -> Offer | None:
-        return offer_of(due(context.observation.requirements, context.asked), context.asked)
+        return make_offer(list_due(context.observation.requirements, context.asked), context.asked)
 
     def prepare(self, context: Context, preparation: Preparation) -> Prepared:
         """Judge the listed requirements, so that those that turn out covered leave the list."""
@@ -51,12 +51,12 @@ class CoverRequirement:
             judged = {each.requirement: each for each in judge.judge(unjudged, seen, ask)}
             standings = tuple(judged.get(each.requirement, each) for each in standings)
             is_spent = bool(_find_unjudged(standings, listed))
-            if len(due(_pick(standings, listed), asked)) < _WORTH_A_TURN:
-                listed |= {each.requirement.id for each in due(standings, asked)}
+            if len(list_due(_pick(standings, listed), asked)) < _WORTH_A_TURN:
+                listed |= {each.requirement.id for each in list_due(standings, asked)}
             if is_spent:
                 standings = _without_judge(standings)
                 break
-        offer = offer_of(due(_pick(standings, listed), asked), asked)
+        offer = make_offer(list_due(_pick(standings, listed), asked), asked)
         return Prepared(offer, requirements=standings)
 
 
@@ -72,7 +72,7 @@ def _without_judge(standings: Sequence[Standing]) -> tuple[Standing, ...]:
     return tuple(replace(each, awaits_judge=False) for each in standings)
 
 
-def due(standings: Sequence[Standing], asked: Mapping[str, int]) -> list[Standing]:
+def list_due(standings: Sequence[Standing], asked: Mapping[str, int]) -> list[Standing]:
     """As many as one instruction lists, of those that are still worth asking about."""
 
     def times(each: Standing) -> int:
@@ -90,13 +90,13 @@ def due(standings: Sequence[Standing], asked: Mapping[str, int]) -> list[Standin
     ]
     room = Room(_REQUIREMENTS)
     ranked = sorted(waiting, key=rank)[:_REQUIREMENTS]
-    return [each for each in ranked if room.take(_entry(each, asked).values())]
+    return [each for each in ranked if room.take(_write_entry(each, asked).values())]
 
 
-def offer_of(listed: Sequence[Standing], asked: Mapping[str, int]) -> Offer | None:
+def make_offer(listed: Sequence[Standing], asked: Mapping[str, int]) -> Offer | None:
     groups = defaultdict(list)
     for each in sorted(listed, key=lambda each: (each.requirement.path, each.requirement.line)):
-        groups[_title(each)].append(_entry(each, asked))
+        groups[_write_title(each)].append(_write_entry(each, asked))
     ids = tuple(each.requirement.id for each in listed)
     subjects = [{"title": title, "requirements": entries} for title, entries in groups.items()]
     if not ids:
@@ -105,7 +105,7 @@ def offer_of(listed: Sequence[Standing], asked: Mapping[str, int]) -> Offer | No
     return Offer("cover_requirement.j2", values, items=ids, requirements=frozenset(ids))
 
 
-def _title(standing: Standing) -> str:
+def _write_title(standing: Standing) -> str:
     requirement = standing.requirement
     parts = [code(requirement.function)] if requirement.function else []
     parts += [f"in {code(requirement.path, 200)}"]
@@ -113,7 +113,7 @@ def _title(standing: Standing) -> str:
     return ", ".join(parts) if requirement.function else f"The module, {', '.join(parts)}"
 
 
-def _entry(standing: Standing, asked: Mapping[str, int]) -> dict[str, str]:
+def _write_entry(standing: Standing, asked: Mapping[str, int]) -> dict[str, str]:
     """The judge's input is held back at first, since an agent tests what it is shown."""
     requirement, variant = standing.requirement, standing.variant
     was_missed = variant is not None and requirement.id in asked

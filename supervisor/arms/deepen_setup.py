@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import Room, due_gaps, key
+from scate.supervisor.arms.listing import Room, key, list_due_gaps
 from scate.supervisor.python.analysis.definitions import Definition, is_private
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
 from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split_items
@@ -36,7 +36,7 @@ class DeepenSetup:
         setups, room = Setups(context.observation.target, context.root, gaps), Room(_FUNCTIONS)
         groups: dict[Definition | None, _Group] = {}
         items, names = set[Item](), set[str]()
-        for shortfall, paths in due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
+        for shortfall, paths in list_due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
             function = shortfall.function
             if not function or not _is_needed(setup := setups.needs(function, paths), shortfall):
                 continue

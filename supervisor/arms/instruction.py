@@ -12,12 +12,10 @@ from jinja2.meta import find_undeclared_variables
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from scate.supervisor.arms.base import Offer
-from scate.supervisor.arms.brief import Brief, variables
-from scate.supervisor.arms.sample import sample_briefs, sample_offers
+from scate.supervisor.arms.brief import Brief, make_variables
+from scate.supervisor.arms.sample import make_sample_briefs, make_sample_offers
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.quoting import block, code, cut, printable
-
-__all__ = ["LIMIT", "Brief", "check_templates", "question", "render"]
 
 LIMIT = 16_000
 """Characters in one instruction."""
@@ -27,16 +25,18 @@ _FRAME = "instruction.j2"
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
     """Past `LIMIT` the arm's request is cut, so that the rules after it stay."""
-    return _render(_environment(templates), offer, brief)
+    return _render(_make_environment(templates), offer, brief)
 
 
-def question(template: str, values: Mapping[str, object], templates: Path | None = None) -> str:
+def render_question(
+    template: str, values: Mapping[str, object], templates: Path | None = None
+) -> str:
     """A side question, which has no rules or feedback round it. The caller bounds its values."""
-    return _fill(_environment(templates), template, values)
+    return _fill(_make_environment(templates), template, values)
 
 
 def _render(environment: ImmutableSandboxedEnvironment, offer: Offer, brief: Brief) -> str:
-    shared = variables(brief)
+    shared = make_variables(brief)
     task = _fill(environment, offer.template, {**shared, **offer.values})
     text = _fill(environment, _FRAME, {**shared, "task": task})
     if (excess := len(text) - LIMIT) > 0:
@@ -49,7 +49,11 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
     """Tries the user's templates on a sample. Each of the outside `arms` may have one too."""
     if not folder.is_dir():
         raise UsageError(f"The folder of templates {folder} does not exist. Create it or unset it.")
-    environment, offers, briefs = _environment(folder), sample_offers(), sample_briefs()
+    environment, offers, briefs = (
+        _make_environment(folder),
+        make_sample_offers(),
+        make_sample_briefs(),
+    )
     built_in = {file.name: file for each in _find_folders() for file in each.iterdir()}
     known = built_in.keys() | {f"{arm}.j2" for arm in arms}
     provided = {offer.template: set(offer.values) for offer in offers}
@@ -59,11 +63,11 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
             continue
         # A name that starts with `_` is the user's own, to include from the others.
         if file.name not in known and not file.name.startswith("_"):
-            raise UsageError(f"{file}:1: no template has this name.{_hint(file.name, known)}")
-        with _blaming(environment, file.name):
+            raise UsageError(f"{file}:1: no template has this name.{_suggest(file.name, known)}")
+        with _blame_template(environment, file.name):
             environment.get_template(file.name)
         if file.name in provided:
-            _check_names(environment, file, provided[file.name] | set(variables(briefs[0])))
+            _check_names(environment, file, provided[file.name] | set(make_variables(briefs[0])))
         elif file.name in built_in and built_in[file.name].parent != _find_folders()[0]:
             _check_names(environment, file, _find_variables(built_in[file.name].parent))
     for offer, brief in product(offers, briefs):
@@ -76,7 +80,7 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
         )
 
 
-def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
+def _make_environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
     environment = ImmutableSandboxedEnvironment(
         loader=FileSystemLoader([*filter(None, [folder]), *_find_folders()], "utf-8-sig"),
         undefined=StrictUndefined,
@@ -91,7 +95,7 @@ def _environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
 def _fill(
     environment: ImmutableSandboxedEnvironment, name: str, values: Mapping[str, object]
 ) -> str:
-    with _blaming(environment, name):
+    with _blame_template(environment, name):
         text = environment.get_template(name).render(values)
     return printable(text).strip()
 
@@ -104,7 +108,7 @@ def _find_folders() -> list[Path]:
 
 def _find_variables(folder: Path) -> set[str]:
     """Gather the variables of an arm's templates, which include each other."""
-    trees = (_environment(None).parse(file.read_text()) for file in folder.iterdir())
+    trees = (_make_environment(None).parse(file.read_text()) for file in folder.iterdir())
     return set().union(*map(find_undeclared_variables, trees))
 
 
@@ -115,12 +119,12 @@ def _check_names(environment: ImmutableSandboxedEnvironment, file: Path, known: 
     unknown = find_undeclared_variables(tree) - known - assigned
     for name in tree.find_all(nodes.Name):
         if name.name in unknown:
-            hint = _hint(name.name, known)
+            hint = _suggest(name.name, known)
             raise UsageError(f"{file}:{name.lineno}: there is no variable {name.name!r}.{hint}")
 
 
 @contextmanager
-def _blaming(environment: ImmutableSandboxedEnvironment, name: str) -> Iterator[None]:
+def _blame_template(environment: ImmutableSandboxedEnvironment, name: str) -> Iterator[None]:
     """Turns whatever a template raises into a message with its file and line."""
     try:
         yield
@@ -135,6 +139,6 @@ def _blaming(environment: ImmutableSandboxedEnvironment, name: str) -> Iterator[
         raise UsageError(f"{places[-1] if places else f'{name}:1'}: {cause}") from error
 
 
-def _hint(name: str, known: Collection[str]) -> str:
+def _suggest(name: str, known: Collection[str]) -> str:
     nearest = get_close_matches(name, known, 1)
     return f" Did you mean {nearest[0]!r}?" if nearest else f" Use {', '.join(sorted(known))}."

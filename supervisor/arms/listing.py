@@ -21,7 +21,7 @@ def key(arm: str, item: Item) -> str:
     return f"{arm}:{item}" if isinstance(item, int) else f"{arm}:{item[0]}>{item[1]}"
 
 
-def due_gaps(
+def list_due_gaps(
     context: Context, gaps: Gaps, arm: str, most: int
 ) -> Iterator[tuple[Shortfall, list[Gap]]]:
     """Each function with up to `most` of its paths. Those not yet listed come first."""
@@ -36,7 +36,7 @@ def due_gaps(
             yield shortfall, sorted(gaps.through(shortfall, most, wanted), key=lambda g: g.line)
 
 
-def survivors(context: Context) -> list[Mutant]:
+def list_survivors(context: Context) -> list[Mutant]:
     """The shown survivors that are still worth asking about."""
     return [
         judgement.mutant

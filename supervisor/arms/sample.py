@@ -25,18 +25,20 @@ class Door:
 """
 
 
-def sample_offers() -> list[Offer]:
+def make_sample_offers() -> list[Offer]:
     coverage = FileCoverage(tuple(range(1, 8)), ((6, 7), (6, -5)), {"test_lock": 0b11111})
     mutant = Mutant("a1", 4, "Door.lock", "constant", "self.locked = True", "self.locked = False")
     standing = Standing(Requirement("r0000000", "A locked door is stuck.", "door.py", 5))
-    observation = Observation(_target(), coverage, (Judgement(mutant, Fate.SURVIVED),), (standing,))
+    observation = Observation(
+        _make_sample_target(), coverage, (Judgement(mutant, Fate.SURVIVED),), (standing,)
+    )
     with tempfile.TemporaryDirectory() as empty:
         context = Context(observation, Path(empty), ())
         return [offer for arm in load_arms() if (offer := arm.offer(context))]
 
 
-def sample_briefs() -> list[Brief]:
-    bare = Brief(_target(), "tests/test_door.py", "pytest")
+def make_sample_briefs() -> list[Brief]:
+    bare = Brief(_make_sample_target(), "tests/test_door.py", "pytest")
     full = replace(
         bare,
         kept=1,
@@ -49,5 +51,5 @@ def sample_briefs() -> list[Brief]:
     return [bare, full, replace(bare, first=False), replace(full, first=False)]
 
 
-def _target() -> Target:
+def _make_sample_target() -> Target:
     return Target("door.py", "door", _SOURCE, read_source(_SOURCE).tree, range(1, 8))

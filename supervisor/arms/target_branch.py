@@ -2,7 +2,7 @@
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import PATHS, Room, due_gaps, key
+from scate.supervisor.arms.listing import PATHS, Room, key, list_due_gaps
 from scate.supervisor.python.analysis.gaps import Gaps, Item, describe_missed, split_items
 
 _MOST_PATHS = 40
@@ -18,7 +18,7 @@ class TargetBranch:
     def offer(self, context: Context) -> Offer | None:
         gaps, room = Gaps(context.observation), Room(_MOST_PATHS)
         functions, items = [], set[Item]()
-        for shortfall, paths in due_gaps(context, gaps, PATHS, _PATHS_A_FUNCTION):
+        for shortfall, paths in list_due_gaps(context, gaps, PATHS, _PATHS_A_FUNCTION):
             said = gaps.say(paths)
             if not room.take([shortfall.title, *said], len(paths)):
                 break

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from scate.supervisor.cli import calibrate, campaign, compare, doctor, inside, policy, report, run
+from scate.supervisor.cli import calibrate, campaign, compare, doctor, policy, report, run, step
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -57,9 +57,9 @@ for command in (
     run.measure,
     doctor.doctor,
     doctor.init,
-    inside.step,
-    inside.hook,
-    inside.mcp,
+    step.step,
+    step.hook,
+    step.mcp,
     campaign.campaign,
     campaign.clean,
     compare.compare,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from scate.supervisor.engine.ranking import Candidate, candidates, second_witnesses, select
+from scate.supervisor.engine.ranking import Candidate, candidates, pick_second_witnesses, select
 from scate.supervisor.model.coverage import IMPORT, Branch, Coverages, FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Mutant, Share
@@ -115,7 +115,7 @@ def choose_tests(observer: Observer, work: Work, achieved: Achievements) -> list
     if len(needed) < INTRICATE:
         return needed
     room = int(MOST_KEPT * len(work.tests)) - len(work.bugs) - len(needed)
-    return needed + second_witnesses(tests, set(needed), min(room, len(needed)))
+    return needed + pick_second_witnesses(tests, set(needed), min(room, len(needed)))
 
 
 def _find_needed(

@@ -32,7 +32,7 @@ _BATCH = 24
 
 
 @dataclass
-class _Questions:
+class _JudgeQuestions:
     """Those put to an agent outside any run, and so outside the store."""
 
     workspace: Workspace
@@ -69,20 +69,20 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
     """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
     settings = new.workspace.settings
     judge = judge_for(settings, new.workspace.cache)
-    with _questions(new.workspace, is_judging and judge is not None and judge.asks) as questions:
+    with _start_judge(new.workspace, is_judging and judge is not None and judge.asks) as questions:
         found, observer = new.survey()
         ask = ration(questions.ask, questions.spent, settings.budget) if questions else None
         measured = []
-        for wanted in found.targets:
-            hearing = _hearing(observer, wanted, found.targets)
-            standings = review_standings(list(map(Standing, hearing.requirements)), hearing, judge)
+        for spec in found.targets:
+            context = _make_judge_context(observer, spec, found.targets)
+            standings = review_standings(list(map(Standing, context.requirements)), context, judge)
             if is_judging and judge:
-                standings = _judged(standings, hearing, judge, ask)
-            measured.append(_measured(observer, wanted, standings))
+                standings = _judge_all(standings, context, judge, ask)
+            measured.append(_measure_target(observer, spec, standings))
     sources: dict[str, float] = {}
     for cost in questions.costs if questions else ():
         sources[cost.source] = sources.get(cost.source, 0.0) + cost.usd
-    notes = _notes(measured, judge, questions) if is_judging else ()
+    notes = _write_notes(measured, judge, questions) if is_judging else ()
     return MeasureReport(
         tuple(measured),
         tuple(Skipped(*each) for each in found.skipped.items()),
@@ -93,44 +93,48 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
 
 
 @contextmanager
-def _questions(workspace: Workspace, is_wanted: bool) -> Iterator[_Questions | None]:
+def _start_judge(workspace: Workspace, is_wanted: bool) -> Iterator[_JudgeQuestions | None]:
     """Only an agent that the user has named: one found on PATH would spend money unasked."""
     settings = workspace.settings
     if not is_wanted or (settings.agent is None and settings.agent_cmd is None):
         yield None
         return
     with started(choose_agent(settings), workspace) as (agent, _):
-        yield _Questions(workspace, agent) if agent.can_ask else None
+        yield _JudgeQuestions(workspace, agent) if agent.can_ask else None
 
 
-def _hearing(observer: Observer, wanted: TargetSpec, targets: Sequence[TargetSpec]) -> JudgeContext:
-    requirements = requirements_of(observer, wanted, targets)
-    coverage = observer.baseline.coverage[wanted.path]
-    return JudgeContext(observer, observer.target(wanted), requirements, coverage, Work())
+def _make_judge_context(
+    observer: Observer, spec: TargetSpec, targets: Sequence[TargetSpec]
+) -> JudgeContext:
+    requirements = requirements_of(observer, spec, targets)
+    coverage = observer.baseline.coverage[spec.path]
+    return JudgeContext(observer, observer.target(spec), requirements, coverage, Work())
 
 
-def _judged(
-    standings: Sequence[Standing], hearing: JudgeContext, judge: Judge, ask: Ask | None
+def _judge_all(
+    standings: Sequence[Standing], context: JudgeContext, judge: Judge, ask: Ask | None
 ) -> tuple[Standing, ...]:
     unjudged = [each for each in standings if each.status is RequirementStatus.UNJUDGED]
     judged: dict[Requirement, Standing] = {}
     for done in range(0, len(unjudged), _BATCH):
-        doing = f"Judging the requirements of {hearing.target.label}: {done} of {len(unjudged)}"
-        hearing.observer.log.debug("working", doing=doing)
-        batch = judge.judge(unjudged[done : done + _BATCH], hearing, ask)
+        doing = f"Judging the requirements of {context.target.label}: {done} of {len(unjudged)}"
+        context.observer.log.debug("working", doing=doing)
+        batch = judge.judge(unjudged[done : done + _BATCH], context, ask)
         judged |= {each.requirement: each for each in batch}
     return tuple(judged.get(each.requirement, each) for each in standings)
 
 
-def _measured(observer: Observer, wanted: TargetSpec, standings: tuple[Standing, ...]) -> Measured:
-    target, whole = observer.target(wanted), observer.baseline.coverage[wanted.path]
+def _measure_target(
+    observer: Observer, spec: TargetSpec, standings: tuple[Standing, ...]
+) -> Measured:
+    target, whole = observer.target(spec), observer.baseline.coverage[spec.path]
     sample, coverage = observer.sample(target), whole.within(target.span)
     judged = observer.judge(target, sample.mutants, whole, Work())
     figures, fates = figures_of(coverage, judged), Counter(each.fate for each in judged)
     shown = observer.workspace.project.shown
     return Measured(
-        shown(wanted.path),
-        wanted.name,
+        shown(spec.path),
+        spec.name,
         figures.lines,
         figures.branches,
         figures.mutants,
@@ -143,8 +147,8 @@ def _measured(observer: Observer, wanted: TargetSpec, standings: tuple[Standing,
     )
 
 
-def _notes(
-    measured: Sequence[Measured], judge: Judge | None, questions: _Questions | None
+def _write_notes(
+    measured: Sequence[Measured], judge: Judge | None, questions: _JudgeQuestions | None
 ) -> Iterator[str]:
     if questions and questions.failure:
         yield f"The agent left questions unanswered: {questions.failure}"

@@ -73,8 +73,8 @@ def measure_headroom(
 ) -> dict[str, Gain]:
     """Work out what each offer aims at, in raw parts, which the log keeps."""
     # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
-    bugs = Gain(bugs=reward.paid_bugs(job.most_bugs, job.most_bugs + len(job.to_repair)))
-    headroom = reward.headroom(keep_mutants(observation, Share.SHOWN, Share.HIDDEN), offers)
+    bugs = Gain(bugs=reward.count_paid_bugs(job.most_bugs, job.most_bugs + len(job.to_repair)))
+    headroom = reward.weigh_offers(keep_mutants(observation, Share.SHOWN, Share.HIDDEN), offers)
     return {arm: gain + bugs for arm, gain in headroom.items()}
 
 

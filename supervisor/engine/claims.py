@@ -10,7 +10,7 @@ _REASON = re.compile(r"[*_`>\]\s]*(?:[,(]\s*line \d+\)?[*_`\s]*)?[:|\u2013\u2014
 _DECORATION = " \t*_`|:,&<>[]\"'\u2013\u2014-"
 
 
-def equivalence_claims(reply: str, listed: Collection[str]) -> dict[str, str]:
+def read_equivalence_claims(reply: str, listed: Collection[str]) -> dict[str, str]:
     """The listed mutants that the reply calls equivalent, each with its reason."""
     claims: dict[str, str] = {}
     lines = [line[:1000] for line in reply.splitlines()]
@@ -18,13 +18,13 @@ def equivalence_claims(reply: str, listed: Collection[str]) -> dict[str, str]:
         # The first line of a diff may be quoted source that looks like a claim in a list.
         if previous.startswith("@@") or not (claim := _CLAIM.match(line)):
             continue
-        ids, rest = _leading_ids(claim["rest"], listed)
-        if ids and (reason := _reason(rest, following)):
+        ids, rest = _split_leading_ids(claim["rest"], listed)
+        if ids and (reason := _read_reason(rest, following)):
             claims |= dict.fromkeys(ids, clip(printable(reason), 300))
     return claims
 
 
-def _reason(rest: str, following: str) -> str:
+def _read_reason(rest: str, following: str) -> str:
     """What follows the colon, or else the indented line below."""
     if not (found := _REASON.match(rest)):
         return ""
@@ -35,7 +35,7 @@ def _reason(rest: str, following: str) -> str:
     return "" if reason.strip(_DECORATION + ".").lower() in ("", "why") else reason
 
 
-def _leading_ids(text: str, listed: Collection[str]) -> tuple[list[str], str]:
+def _split_leading_ids(text: str, listed: Collection[str]) -> tuple[list[str], str]:
     """The ids with which the text starts, and what follows the last of them."""
     names = "|".join(map(re.escape, sorted(listed, key=len, reverse=True)))
     pattern = re.compile(rf"(?:[{re.escape(_DECORATION)}]|and )*({names})(?![^\W_])")

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.engine.claims import equivalence_claims
-from scate.supervisor.engine.ranking import tidiness
-from scate.supervisor.engine.reward import measured_gain, paid_bugs
+from scate.supervisor.engine.claims import read_equivalence_claims
+from scate.supervisor.engine.ranking import score_tidiness
+from scate.supervisor.engine.reward import count_paid_bugs, measure_gain
 from scate.supervisor.engine.verify import Verified
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job, Stop
@@ -32,9 +32,9 @@ def score_turn(
     kept = tuple(test for test in verified.job.own.tests if test not in job.own.tests)
     bugs = len(set(map(function_of, verified.job.own.bugs)))
     gain = replace(
-        measured_gain(before, after),
-        bugs=paid_bugs(job.most_bugs, bugs),
-        tidiness=tidiness(job, verified.job, kept, verified.rejected),
+        measure_gain(before, after),
+        bugs=count_paid_bugs(job.most_bugs, bugs),
+        tidiness=score_tidiness(job, verified.job, kept, verified.rejected),
     )
     old, new = figures_of(before.coverage), figures_of(after.coverage)
     result = Result(
@@ -68,7 +68,10 @@ def score_turn(
         pending=None,
         passed=(),
         asked=dict(Counter(job.asked) + Counter(in_vain)),
-        equivalent={**job.equivalent, **equivalence_claims(turn.reply.text, turn.offer.mutants)},
+        equivalent={
+            **job.equivalent,
+            **read_equivalence_claims(turn.reply.text, turn.offer.mutants),
+        },
         most_bugs=max(job.most_bugs, bugs),
     ), gain
 

@@ -47,7 +47,7 @@ _MOST_FOR_REDUNDANCY = 0.25
 _MOST_FOR_FAILURE = 0.75
 
 
-def incremental_rewards(
+def reward_each_test(
     candidates: Sequence[Candidate],
     already_killed: Collection[str],
     weights: Mapping[str, float],
@@ -78,7 +78,7 @@ def _redundancy(position: int, constants: MistConstants) -> float:
     return min(constants.redundancy * math.exp(exponent), ceiling)
 
 
-def turn_adjustment(rewards: Sequence[float], constants: MistConstants = DEFAULTS) -> float:
+def adjust_turn(rewards: Sequence[float], constants: MistConstants = DEFAULTS) -> float:
     """A turn's rewards as one number from -1 to 1, and 0 if it wrote no test.
 
     What the useful tests earn on average raises it towards 1. Failures lower it by their share of
@@ -98,7 +98,7 @@ def turn_adjustment(rewards: Sequence[float], constants: MistConstants = DEFAULT
 def select(candidates: Sequence[Candidate]) -> list[str]:
     """A small set of passing tests that has every item and kill, the best first."""
     offers = {c: c.items | c.kills for c in candidates if not c.failed}
-    picked = _greedy(offers)
+    picked = _pick_greedily(offers)
     holders = Counter(item for candidate in picked for item in offers[candidate])
     kept = set(picked)
     for candidate in sorted(picked, key=lambda c: (c.quality, -c.lines)):
@@ -108,7 +108,7 @@ def select(candidates: Sequence[Candidate]) -> list[str]:
     return [candidate.id for candidate in picked if candidate in kept]
 
 
-def _greedy(offers: Mapping[Candidate, frozenset[Hashable]]) -> list[Candidate]:
+def _pick_greedily(offers: Mapping[Candidate, frozenset[Hashable]]) -> list[Candidate]:
     """Take the test with the highest reward until none adds anything, a new item counting as 1."""
     candidates = list(offers)
     left = [offers[candidate] for candidate in candidates]
@@ -133,7 +133,7 @@ def _greedy(offers: Mapping[Candidate, frozenset[Hashable]]) -> list[Candidate]:
     return picked
 
 
-def second_witnesses(
+def pick_second_witnesses(
     candidates: Sequence[Candidate], kept: Collection[str], count: int
 ) -> list[str]:
     """At most `count` more tests, for the faults that no mutant stood for.
@@ -169,7 +169,9 @@ def _traits(test: Candidate) -> frozenset[Hashable]:
     return test.items | {function_of(test.id)}
 
 
-def tidiness(before: Job, after: Job, kept: Sequence[str], rejected: Sequence[Rejection]) -> float:
+def score_tidiness(
+    before: Job, after: Job, kept: Sequence[str], rejected: Sequence[Rejection]
+) -> float:
     """From -1 to 1. Without mutants there is nothing to judge by."""
     if not after.mutants:
         return 0.0
@@ -182,7 +184,7 @@ def tidiness(before: Job, after: Job, kept: Sequence[str], rejected: Sequence[Re
         Candidate(each.what, frozenset(), frozenset(), 0, 0, failed=True) for each in rejected
     ]
     already = frozenset(each.mutant.id for each in before.mutants if each.caught)
-    return turn_adjustment(incremental_rewards(tests, already, {}, MistConstants()))
+    return adjust_turn(reward_each_test(tests, already, {}, MistConstants()))
 
 
 def candidates(

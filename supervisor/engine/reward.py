@@ -23,9 +23,9 @@ FOUND_UNCOVERED = 0.5
 """The chance assumed for a requirement that has yet to be judged."""
 
 
-def measured_gain(before: Observation, after: Observation) -> Gain:
+def measure_gain(before: Observation, after: Observation) -> Gain:
     caught = {each.mutant.id for each in before.mutants if each.caught}
-    gain = _weighed(
+    gain = _weigh(
         complexity_by_line(after.target),
         after.coverage.covered_lines - before.coverage.covered_lines,
         after.coverage.covered_branches - before.coverage.covered_branches,
@@ -35,10 +35,14 @@ def measured_gain(before: Observation, after: Observation) -> Gain:
     met = [e for e in after.requirements if e.is_covered and e.requirement not in covered]
     was_open = {each.requirement for each in before.requirements if each.is_open}
     claims = sum(each.is_claimed and each.requirement in was_open for each in after.requirements)
-    return replace(gain, requirements=_weight_of(met, after), claims=_paid_claims(before, claims))
+    return replace(
+        gain,
+        requirements=_weigh_requirements(met, after),
+        claims=_count_paid_claims(before, claims),
+    )
 
 
-def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, Gain]:
+def weigh_offers(now: Observation, offers: Mapping[str, Offer]) -> dict[str, Gain]:
     """Work out what each offer would gain, with the mutants on the lines that it would reach."""
     complexity = complexity_by_line(now.target)
 
@@ -55,13 +59,13 @@ def headroom(now: Observation, offers: Mapping[str, Offer]) -> dict[str, Gain]:
         ]
 
     return {
-        arm: _weighed(complexity, offer.lines, offer.branches, aimed_at(offer))
-        + _promise(now, offer)
+        arm: _weigh(complexity, offer.lines, offer.branches, aimed_at(offer))
+        + _weigh_requirement_offer(now, offer)
         for arm, offer in offers.items()
     }
 
 
-def paid_bugs(before: int, after: int) -> int:
+def count_paid_bugs(before: int, after: int) -> int:
     return max(0, min(after, MOST_PAID_BUGS) - before)
 
 
@@ -70,7 +74,7 @@ def weight(complexity: int) -> float:
     return 1 + math.log(complexity, 20)
 
 
-def _promise(now: Observation, offer: Offer) -> Gain:
+def _weigh_requirement_offer(now: Observation, offer: Offer) -> Gain:
     """Only a verdict earns a requirement's full worth, so without a judge there is little."""
     listed = [each for each in now.requirements if each.requirement.id in offer.requirements]
     uncovered = [each for each in listed if each.status is RequirementStatus.UNCOVERED]
@@ -79,18 +83,19 @@ def _promise(now: Observation, offer: Offer) -> Gain:
     ]
     contradicted = sum(bool(each.bugs) for each in now.requirements)
     return Gain(
-        requirements=_weight_of(uncovered, now) + FOUND_UNCOVERED * _weight_of(awaited, now),
-        claims=_paid_claims(now, len(listed) - len(uncovered) - len(awaited)),
-        bugs=paid_bugs(contradicted, contradicted + sum(each.doubted for each in listed)),
+        requirements=_weigh_requirements(uncovered, now)
+        + FOUND_UNCOVERED * _weigh_requirements(awaited, now),
+        claims=_count_paid_claims(now, len(listed) - len(uncovered) - len(awaited)),
+        bugs=count_paid_bugs(contradicted, contradicted + sum(each.doubted for each in listed)),
     )
 
 
-def _paid_claims(before: Observation, more: int) -> int:
+def _count_paid_claims(before: Observation, more: int) -> int:
     made = sum(bool(each.named_by) and not each.is_covered for each in before.requirements)
     return max(0, min(more, MOST_PAID_CLAIMS - made))
 
 
-def _weight_of(standings: Collection[Standing], now: Observation) -> float:
+def _weigh_requirements(standings: Collection[Standing], now: Observation) -> float:
     if not standings:
         return 0.0
     outline, complexity = Outline(now.target.tree, now.target.text), complexity_by_line(now.target)
@@ -99,7 +104,7 @@ def _weight_of(standings: Collection[Standing], now: Observation) -> float:
     return math.fsum(weight(complexity.get(line, 1)) for line in lines)
 
 
-def _weighed(
+def _weigh(
     complexity: Mapping[int, int],
     lines: Iterable[int],
     branches: Iterable[Branch],

@@ -121,7 +121,7 @@ def begin_run(
     if survey is None:
         survey, _ = new.survey()
         if not any(each.named for each in survey.targets):
-            survey = replace(survey, targets=_neediest_first(survey))
+            survey = replace(survey, targets=_sort_by_need(survey))
     header = RunHeader(
         *(version("scate"), agent.name, agent_version, agent.learner),
         *(workspace.project.checkout.head, str(workspace.sandbox), {}),
@@ -185,7 +185,7 @@ def reopen_run(
     return Engine(observer, store, header, load_strategy(settings), budget)
 
 
-def _neediest_first(found: Survey) -> tuple[TargetSpec, ...]:
+def _sort_by_need(found: Survey) -> tuple[TargetSpec, ...]:
     def missed(wanted: TargetSpec) -> int:
         coverage = found.baseline.coverage[wanted.path]
         return len(coverage.missed_branches) + len(coverage.missed_lines)

@@ -13,7 +13,7 @@ from scate.policies.base import Choice, Experience, Result, Situation
 from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.reports import RunReport
-from scate.supervisor.model.run import RunHeader, StepSession
+from scate.supervisor.model.run import IN_SESSION, RunHeader, StepSession
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.turn import Cost
@@ -78,8 +78,8 @@ class Store:
         rows = self.db.execute(
             "SELECT id, repo FROM runs WHERE workspace IS NOT NULL"
             " AND id NOT IN (SELECT id FROM campaigns)"
-            " AND id NOT IN (SELECT json_extract(session, '$.run') FROM sessions)"
-            " ORDER BY started DESC"
+            " AND json_extract(header, '$.agent_version') != ? ORDER BY started DESC",
+            [IN_SESSION],
         )
         return [(run, Path(repo)) for run, repo in rows]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scate.supervisor.arms.add_mutants import AddMutants
 from scate.supervisor.arms.instruction import LIMIT
-from scate.supervisor.engine.claims import equivalence_claims
+from scate.supervisor.engine.claims import read_equivalence_claims
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from support.observed import context_of, said, unrun
 
@@ -82,11 +82,15 @@ def test_every_mutant_that_is_claimed_is_in_the_text_however_many_there_are(tmp_
     ],
 )
 def test_a_claim_is_read_through_markdown(line):
-    assert equivalence_claims(f"Done.\n\n{line}\r\nBye.", ["a1", "a12"]) == {"a1": "both give 0"}
+    assert read_equivalence_claims(f"Done.\n\n{line}\r\nBye.", ["a1", "a12"]) == {
+        "a1": "both give 0"
+    }
 
 
 def test_one_line_may_claim_several_and_keeps_the_code_in_its_reason():
-    claims = equivalence_claims("EQUIVALENT a1, a12 and b: `n` is never `0`", ["a1", "a12", "b"])
+    claims = read_equivalence_claims(
+        "EQUIVALENT a1, a12 and b: `n` is never `0`", ["a1", "a12", "b"]
+    )
     assert claims == dict.fromkeys(["a1", "a12", "b"], "`n` is never `0`")
 
 
@@ -104,17 +108,17 @@ def test_one_line_may_claim_several_and_keeps_the_code_in_its_reason():
     ],
 )
 def test_what_is_not_a_claim_is_not_taken_for_one(reply):
-    assert equivalence_claims(reply, ["a1"]) == {}
+    assert read_equivalence_claims(reply, ["a1"]) == {}
 
 
 def test_an_echo_of_the_instruction_claims_nothing(tmp_path):
     offer = offer_for(tmp_path, judged("m1", before="EQUIVALENT m1: says the source"))
-    assert equivalence_claims(said(offer, MODULE), offer.mutants) == {}
+    assert read_equivalence_claims(said(offer, MODULE), offer.mutants) == {}
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.text())
 def test_any_reply_gives_printable_reasons_for_listed_mutants_only(text):
-    claims = equivalence_claims(f"EQUIVALENT a1: {text}", ["a1"])
+    claims = read_equivalence_claims(f"EQUIVALENT a1: {text}", ["a1"])
     assert set(claims) <= {"a1"}
     assert all(reason.replace("\t", " ").isprintable() for reason in claims.values())

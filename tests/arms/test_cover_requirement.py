@@ -22,7 +22,7 @@ def offer_on(*standings, asked=None):
 
 
 def headroom(*standings):
-    return reward.headroom(seen(*standings), {"arm": offer_on(*standings)})["arm"].points
+    return reward.weigh_offers(seen(*standings), {"arm": offer_on(*standings)})["arm"].points
 
 
 def test_only_open_requirements_are_listed_and_the_surest_gaps_first():
@@ -63,20 +63,20 @@ def test_a_requirement_is_quoted_as_data():
 def test_headroom_is_what_the_offer_could_earn():
     gap, blind = standing(1, RequirementStatus.UNCOVERED), standing(2)
     done = seen(replace(gap, status=RequirementStatus.COVERED), replace(blind, named_by=("t",)))
-    assert headroom(gap, blind) == reward.measured_gain(seen(gap, blind), done).points
+    assert headroom(gap, blind) == reward.measure_gain(seen(gap, blind), done).points
     assert 0 < headroom(blind) < headroom(replace(blind, awaits_judge=True)) < headroom(gap)
 
 
 def test_naming_a_requirement_earns_nothing_against_a_verdict_or_twice():
     gap, claimed = standing(1, RequirementStatus.UNCOVERED), standing(2, named_by=("t",))
     after = seen(replace(gap, named_by=("t",)), replace(claimed, named_by=("t", "u")))
-    assert reward.measured_gain(seen(gap, claimed), after).points == 0
+    assert reward.measure_gain(seen(gap, claimed), after).points == 0
 
 
 def test_claims_cannot_be_farmed():
     def after(claims):
         return seen(*(standing(n, named_by=("t",) * (n < claims)) for n in range(100)))
 
-    paid = [reward.measured_gain(after(n), after(n + 7)).claims for n in range(0, 98, 7)]
+    paid = [reward.measure_gain(after(n), after(n + 7)).claims for n in range(0, 98, 7)]
     assert sum(paid) == reward.MOST_PAID_CLAIMS
     assert headroom(*after(reward.MOST_PAID_CLAIMS).requirements) == 0

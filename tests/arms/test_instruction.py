@@ -6,8 +6,9 @@ import pytest
 
 from scate.supervisor.arms import instruction
 from scate.supervisor.arms.base import Offer
-from scate.supervisor.arms.instruction import LIMIT, Brief, check_templates, render
-from scate.supervisor.arms.sample import sample_offers
+from scate.supervisor.arms.brief import Brief
+from scate.supervisor.arms.instruction import LIMIT, check_templates, render
+from scate.supervisor.arms.sample import make_sample_offers
 from scate.supervisor.errors import UsageError
 from support.observed import target_of
 from support.projects import write
@@ -22,7 +23,7 @@ def told(**more):
 
 @pytest.mark.parametrize("first", [True, False])
 def test_every_instruction_holds_the_rules_that_matter_most(first):
-    for offer in sample_offers():
+    for offer in make_sample_offers():
         text = render(offer, replace(BRIEF, first=first))
         assert "`mod.py`" in text
         assert "`.scate/run -q`" in text

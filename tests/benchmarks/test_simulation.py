@@ -7,7 +7,7 @@ import pytest
 
 from scate.supervisor import api
 from scate.supervisor.arms.instruction import render
-from scate.supervisor.arms.sample import sample_briefs, sample_offers
+from scate.supervisor.arms.sample import make_sample_briefs, make_sample_offers
 from support.projects import write
 from support.toy_agents import make_policy
 
@@ -122,11 +122,11 @@ def test_remembering_changes_no_episode(pool, project):
 
 
 def test_the_agents_understand_the_templates():
-    offers = {offer.template.removesuffix(".j2"): offer for offer in sample_offers()}
-    later = replace(sample_briefs()[0], first=False, failing=(("t.py::test_a", "Error", ""),))
+    offers = {offer.template.removesuffix(".j2"): offer for offer in make_sample_offers()}
+    later = replace(make_sample_briefs()[0], first=False, failing=(("t.py::test_a", "Error", ""),))
     got = {arm: read(render(offers[arm], later)) for arm in SETTINGS["arms"]}
     assert {(each.path, each.failing) for each in got.values()} == {("door.py", ("t.py::test_a",))}
-    assert read(render(offers["continue"], sample_briefs()[0])).opening
+    assert read(render(offers["continue"], make_sample_briefs()[0])).opening
     assert (got["continue"].carry_on, got["continue"].functions) == (True, ("Door.push",))
     assert set(got["target_branch"].items) == {Item(7), Item(6, past=True)}
     assert [arm for arm in got if got[arm].explains_setup] == ["deepen_setup"]

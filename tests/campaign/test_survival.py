@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from scate.adapters.process_tree import end_orphans
-from scate.supervisor.drivers.step.bench import Attached
+from scate.supervisor.drivers.step.tools import RunSource
 from support.agents import scate, scate_command
 from support.campaign import (
     ONE_MORE,
@@ -102,8 +102,8 @@ def test_a_killed_worker_is_replaced_and_its_turn_is_charged_as_a_usual_one(tmp_
     with in_background(project(tmp_path, settings=own, a=3), "start", "--max-turns", 2) as daemon:
         orphan = pid_in(hung)
         ((run,),) = rows(home, "SELECT id FROM runs")
-        with closing(Attached(home, f"{run}/1")) as tools:  # as the agent's MCP server would
-            bench = tools.bench("")
+        with closing(RunSource(home, f"{run}/1")) as tools:  # as the agent's MCP server would
+            bench = tools.open("")
             assert (len(bench.work.tests), bench.unjudged()) == (1, [])
         psutil.Process(orphan).parent().kill()
         report = json.loads(daemon.communicate()[0])

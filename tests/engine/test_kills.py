@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import signal
 from contextlib import closing
 from dataclasses import replace
@@ -87,7 +88,8 @@ def work_through(drive, folder, patch, trap=None):
             "tests": report["tests"],
             "turns": report["targets"][0]["turns"],
             "costs": report["cost_sources"],
-            "said": [text.replace(str(folder), "").replace(report["run"], "") for (text,) in said],
+            # Not the rules, which a worker that has lost its session is given again.
+            "said": [re.search(r".*turn \d\?.*", text)[0] for (text,) in said],
             "calls": [len(read_calls(folder, kind)) for kind in ("send", "ask")],
             "learned": store.read("SELECT sum(learnable) FROM turns"),
         }

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scate.supervisor.engine.ranking import (
     Candidate,
     MistConstants,
-    incremental_rewards,
-    second_witnesses,
+    adjust_turn,
+    pick_second_witnesses,
+    reward_each_test,
     select,
-    turn_adjustment,
 )
 
 
@@ -20,7 +20,7 @@ def adjustment(useful=0, redundant=0, failed=0):
     tests = [candidate("useful", [f"{n}a", f"{n}b"]) for n in range(useful)]
     tests += [candidate("redundant", "")] * redundant
     tests += [candidate("failed", "", failed=True)] * failed
-    return turn_adjustment(incremental_rewards(tests, (), {}))
+    return adjust_turn(reward_each_test(tests, (), {}))
 
 
 def test_a_test_earns_only_for_kills_that_no_earlier_passing_test_made():
@@ -31,11 +31,11 @@ def test_a_test_earns_only_for_kills_that_no_earlier_passing_test_made():
         candidate("last", "bc", quality=0),
     ]
     constants = MistConstants(failure=9, redundancy=0.1, growth=0, quality=0.5, kill=2)
-    assert incremental_rewards(tests, {"z"}, {"a": 3}, constants) == [-9, 8.5, -0.1, 2]
+    assert reward_each_test(tests, {"z"}, {"a": 3}, constants) == [-9, 8.5, -0.1, 2]
 
 
 def test_the_penalty_for_redundancy_grows_but_stays_below_that_for_failure():
-    rewards = incremental_rewards([candidate("idle", "")] * 20_000, (), {})
+    rewards = reward_each_test([candidate("idle", "")] * 20_000, (), {})
     assert 0 > rewards[0] > rewards[10] > rewards[-1] > -MistConstants().failure
 
 
@@ -51,7 +51,7 @@ def test_failing_is_worse_than_redundant_and_both_are_worse_than_nothing():
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.floats(-1e6, 1e6)))
 def test_the_adjustment_is_bounded(rewards):
-    assert -1 <= turn_adjustment(rewards) <= 1
+    assert -1 <= adjust_turn(rewards) <= 1
 
 
 @pytest.mark.parametrize("worse", [{"quality": 0.2}, {"lines": 30}, {"failed": True}])
@@ -80,6 +80,6 @@ def test_second_witnesses_go_where_the_kept_tests_are_thinnest_and_take_new_path
     kept = {"one": "abc", "two": "abd", "three": "abxy"}
     others = {"well_trodden": "ab", "same_path": "abc", "thin": "xy", "thin_again": "xy"}
     tests = [candidate(name, items) for name, items in (kept | others).items()]
-    assert second_witnesses(tests, kept, 9) == ["thin", "well_trodden"]
-    assert second_witnesses(tests, kept, 1) == ["thin"]
-    assert second_witnesses(tests, kept, -3) == []
+    assert pick_second_witnesses(tests, kept, 9) == ["thin", "well_trodden"]
+    assert pick_second_witnesses(tests, kept, 1) == ["thin"]
+    assert pick_second_witnesses(tests, kept, -3) == []

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.engine.reward import MOST_PAID_BUGS, measured_gain, paid_bugs
+from scate.supervisor.engine.reward import MOST_PAID_BUGS, count_paid_bugs, measure_gain
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
@@ -23,12 +23,12 @@ def killing(shown=0, hidden=0, evaluation=0):
     shares = [Share.SHOWN] * shown + [Share.HIDDEN] * hidden + [Share.EVALUATION] * evaluation
     mutants = (Mutant(str(n), 2, "plain", "", "", "", share) for n, share in enumerate(shares))
     after = replace(UNTESTED, mutants=tuple(Judgement(each, Fate.KILLED) for each in mutants))
-    return measured_gain(UNTESTED, after).points
+    return measure_gain(UNTESTED, after).points
 
 
 def test_a_line_in_complex_code_is_worth_more():
     plain, knotty = (
-        measured_gain(UNTESTED, Observation(TARGET, FileCoverage((2, 4), (), {"t": mask}))).points
+        measure_gain(UNTESTED, Observation(TARGET, FileCoverage((2, 4), (), {"t": mask}))).points
         for mask in (0b01, 0b10)
     )
     assert 0 < plain < knotty
@@ -49,5 +49,5 @@ def test_real_gain_beats_an_idle_turn_of_the_same_cost(gain, tidiness, cost):
 @seeded
 @given(st.lists(st.integers(0, 50)))
 def test_suspected_bugs_cannot_be_farmed(counts):
-    paid = sum(paid_bugs(max([0, *counts[:n]]), count) for n, count in enumerate(counts))
+    paid = sum(count_paid_bugs(max([0, *counts[:n]]), count) for n, count in enumerate(counts))
     assert paid == min(max([0, *counts]), MOST_PAID_BUGS)

@@ -12,7 +12,7 @@ from pathlib import Path
 from scate.adapters.base import Outcome, Reply, Tokens
 from scate.supervisor import api
 from scate.supervisor.arms.base import Offer, Prepared, Reviewed
-from scate.supervisor.delivery.final import as_accepted
+from scate.supervisor.delivery.final import take_as_accepted
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
 from scate.supervisor.model.results import CaseResult, CaseStatus
 from scate.supervisor.model.survey import Baseline, Survey
@@ -68,7 +68,7 @@ def with_table(patch):
     """`patch` is a `pytest.MonkeyPatch`."""
     patch.setattr("scate.supervisor.engine.setup.survey", survey)
     patch.setattr("scate.supervisor.gates.verify.verify", verify)
-    patch.setattr("scate.supervisor.drivers.deliver.finalised", as_accepted)
+    patch.setattr("scate.supervisor.drivers.deliver.finalise", take_as_accepted)
     patch.setattr(
         "scate.supervisor.python.observer.Observer.coverage",
         lambda self, paths, work: {CART: self.baseline.coverage[CART].plus(cover(work.tests))},

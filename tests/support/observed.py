@@ -9,7 +9,8 @@ import textwrap
 from coverage.parser import PythonParser
 
 from scate.supervisor.arms.base import Context
-from scate.supervisor.arms.instruction import Brief, render
+from scate.supervisor.arms.brief import Brief
+from scate.supervisor.arms.instruction import render
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.target import Target

@@ -1,13 +1,16 @@
-"""Splitting what is unreached into groups, one for each plan."""
+"""What each plan aims at, and the plan that static analysis gives when no model does."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, groupby, islice
 from statistics import median
 from typing import TypeVar
 
-from scate.supervisor.arms.planner.memory import CoverageMap, Frontier
-from scate.supervisor.python.analysis.gaps import Gap
+from scate.supervisor.arms.planner.memory import CoverageMap, Frontier, Plan
+from scate.supervisor.model.quoting import cut
+from scate.supervisor.python.analysis.gaps import Gap, Gaps
+from scate.supervisor.python.analysis.setup import Setup, Setups
 
 T = TypeVar("T")
 
@@ -25,20 +28,20 @@ class Goal:
 Aim = tuple[Goal, ...]
 
 
-def aims(memory: CoverageMap, count: int) -> list[Aim]:
+def split_aims(memory: CoverageMap, count: int) -> list[Aim]:
     """Neighbours in the source stay together, since they tend to share their set-up.
 
     Where functions are too few, their missed branches are shared out, and where even those are,
     plans share an aim and differ in their theme.
     """
-    chosen = _candidates(memory.worth_aiming_at(), count)[: count * FUNCTIONS]
-    goals = [goal_in(memory, each) for each in sorted(chosen, key=lambda f: f.function.span[0])]
+    chosen = _pick_candidates(memory.worth_aiming_at(), count)[: count * FUNCTIONS]
+    goals = [make_goal(memory, each) for each in sorted(chosen, key=lambda f: f.function.span[0])]
     if len(goals) < count:
         goals = [Goal(goal.frontier, (path,)) for goal in goals for path in goal.paths]
-    return list(islice(cycle(map(joined, shared_out(goals, count))), count))
+    return list(islice(cycle(map(join_goals, split_evenly(goals, count))), count))
 
 
-def _candidates(frontiers: Sequence[Frontier], count: int) -> Sequence[Frontier]:
+def _pick_candidates(frontiers: Sequence[Frontier], count: int) -> Sequence[Frontier]:
     """Those that were never entered, and any other that has missed more than they typically do."""
     sizes = [each.size for each in frontiers if not each.shortfall.entered]
     if len(sizes) < count:
@@ -46,12 +49,12 @@ def _candidates(frontiers: Sequence[Frontier], count: int) -> Sequence[Frontier]
     return [each for each in frontiers if not each.shortfall.entered or each.size > median(sizes)]
 
 
-def goal_in(memory: CoverageMap, frontier: Frontier) -> Goal:
+def make_goal(memory: CoverageMap, frontier: Frontier) -> Goal:
     paths = memory.gaps.through(frontier.shortfall, PATHS_A_FUNCTION)
     return Goal(frontier, tuple(sorted(paths, key=lambda path: path.line)))
 
 
-def joined(goals: Sequence[Goal]) -> Aim:
+def join_goals(goals: Sequence[Goal]) -> Aim:
     """One goal for each run of goals in one function."""
     return tuple(
         Goal(frontier, tuple(path for goal in run for path in goal.paths))
@@ -59,12 +62,48 @@ def joined(goals: Sequence[Goal]) -> Aim:
     )
 
 
-def shared_out(things: Sequence[T], count: int) -> list[Sequence[T]]:
+def split_evenly(things: Sequence[T], count: int) -> list[Sequence[T]]:
     """At most `count` runs of nearly equal length, none of them empty."""
     size = len(things)
     runs = (things[n * size // count : (n + 1) * size // count] for n in range(count))
     return [run for run in runs if run]
 
 
-def names_in(aim: Aim) -> tuple[str, ...]:
+def list_names(aim: Aim) -> tuple[str, ...]:
     return tuple(dict.fromkeys(goal.frontier.name for goal in aim))
+
+
+PATHS_A_STEP = 4
+"""A step is a whole turn, so it is not spent on fewer."""
+STATIC_STEP_SIZE = 4_000
+
+
+def write_static_plan(aim: Aim, gaps: Gaps, setups: Setups, steps: int) -> Plan:
+    needs = [setups.needs(goal.frontier.function, goal.paths) for goal in aim]
+    calls = {path: words for setup in needs for path, words in setup.calls.items()}
+
+    def depth(goal: Goal) -> tuple[int, int]:
+        return len(calls.get(goal.paths[0], "")), len(goal.paths[0].conditions)
+
+    single = sorted((Goal(g.frontier, (path,)) for g in aim for path in g.paths), key=depth)
+    parts = split_evenly(single, min(steps, math.ceil(len(single) / PATHS_A_STEP)))
+    texts = [list(_say_paths(part, gaps, calls)) for part in parts]
+    texts[0][:0] = _say_setup(needs)
+    return Plan(
+        tuple(cut("\n".join(text), STATIC_STEP_SIZE) for text in texts), list_names(aim), True
+    )
+
+
+def _say_setup(needs: Sequence[Setup]) -> Iterator[str]:
+    builds = dict.fromkeys(b for setup in needs for b in (setup.build, *setup.collaborators) if b)
+    if builds:
+        yield f"Write fixtures that build {', '.join(builds)} through public calls."
+    histories = {name: text for setup in needs for name, text in setup.attributes.items()}
+    yield from (f"- {name}: {history}" for name, history in list(histories.items())[:4])
+
+
+def _say_paths(part: Sequence[Goal], gaps: Gaps, calls: Mapping[Gap, str]) -> Iterator[str]:
+    yield "Test these paths."
+    for goal in join_goals(sorted(part, key=lambda goal: goal.paths[0].line)):
+        yield goal.frontier.shortfall.title
+        yield from (f"- {said}" for said in gaps.say(goal.paths, calls))

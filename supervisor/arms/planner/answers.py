@@ -27,60 +27,64 @@ class Claim:
     future: float | None
 
 
-def steps_in(reply: str, most: int) -> tuple[str, ...] | None:
+def read_steps(reply: str, most: int) -> tuple[str, ...] | None:
     """Steps past the limit join the last one, since the deepest work comes at the end."""
-    steps = [step.strip() for step in _json_steps(reply) or _listed_steps(reply) if step.strip()]
+    steps = [
+        step.strip()
+        for step in _read_json_steps(reply) or _read_listed_steps(reply)
+        if step.strip()
+    ]
     if len(steps) > most:
         steps[most - 1 :] = ["\n".join(steps[most - 1 :])]
     return tuple(clip(printable(step), STEP_SIZE) for step in steps) or None
 
 
-def claim_in(reply: str) -> Claim:
-    fields = dict(entry for found in json_objects(reply) for entry in _entries(found))
+def read_claim(reply: str) -> Claim:
+    fields = dict(entry for found in json_objects(reply) for entry in _flatten(found))
 
     def given(*keys: str) -> object:
         return next((fields[key] for key in keys if key in fields), None)
 
     def estimate(word: str, *keys: str) -> float | None:
         value = given(word, *keys)
-        return _number(value if fields else _in_prose(reply, word))
+        return _read_number(value if fields else _find_in_prose(reply, word))
 
     return Claim(
-        _names(given("runs", "executes", "executed", "e")),
-        _names(given("opens", "reachable", "enables", "n")),
+        _read_names(given("runs", "executes", "executed", "e")),
+        _read_names(given("opens", "reachable", "enables", "n")),
         estimate("immediate", "immediate_gain", "gain", "g"),
         estimate("future", "future_reach", "future_value", "v"),
     )
 
 
-def _entries(found: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+def _flatten(found: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     """With plain keys, and one level of wrapping taken off."""
     inner = (entry for each in found.values() if isinstance(each, dict) for entry in each.items())
     for key, value in (*inner, *found.items()):
         yield re.sub(r"\W+", "_", str(key).strip().lower()), value
 
 
-def _json_steps(reply: str) -> list[str]:
-    objects = [dict(_entries(found)) for found in json_objects(reply)]
+def _read_json_steps(reply: str) -> list[str]:
+    objects = [dict(_flatten(found)) for found in json_objects(reply)]
     for found in reversed(objects):
         for key in ("steps", "plan"):
             if isinstance(steps := found.get(key), list):
-                return [_step_text(step) for step in steps]
-    return [text for found in objects if (text := _step_text(found))]
+                return [_read_step(step) for step in steps]
+    return [text for found in objects if (text := _read_step(found))]
 
 
-def _step_text(step: object) -> str:
+def _read_step(step: object) -> str:
     if isinstance(step, dict):
         texts = (step.get(key) for key in _STEP_TEXT)
         return next((text for text in texts if isinstance(text, str)), "")
     return step if isinstance(step, str) else ""
 
 
-def _listed_steps(reply: str) -> Sequence[str]:
+def _read_listed_steps(reply: str) -> Sequence[str]:
     return _LISTED.split(reply[-LONGEST:])[1:]
 
 
-def _names(value: object) -> tuple[str, ...] | None:
+def _read_names(value: object) -> tuple[str, ...] | None:
     if isinstance(value, str):
         value = re.split(r"[,\n]", value)
     if not isinstance(value, list):
@@ -93,12 +97,12 @@ def _names(value: object) -> tuple[str, ...] | None:
     )
 
 
-def _in_prose(reply: str, word: str) -> str | None:
+def _find_in_prose(reply: str, word: str) -> str | None:
     found = re.findall(rf"(?i)\b{word}[a-z_ *]{{0,20}}[:= *]+({_NUMBER})", reply[-LONGEST:])
     return found[-1] if found else None
 
 
-def _number(value: object) -> float | None:
+def _read_number(value: object) -> float | None:
     if isinstance(value, str):
         value = float(found[0]) if (found := re.search(_NUMBER, value)) else None
     if isinstance(value, bool) or not isinstance(value, int | float):

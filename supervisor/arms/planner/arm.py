@@ -15,12 +15,17 @@ from scate.supervisor.arms.base import (
     Review,
     Reviewed,
 )
-from scate.supervisor.arms.planner.aims import FUNCTIONS, goal_in
+from scate.supervisor.arms.planner.aims import FUNCTIONS, make_goal
 from scate.supervisor.arms.planner.answers import STEP_SIZE
-from scate.supervisor.arms.planner.draw import Planner
-from scate.supervisor.arms.planner.memory import CoverageMap, missed_in
-from scate.supervisor.arms.planner.model import Plan, PlanAttempt, PlanEnding, StepProgress
-from scate.supervisor.arms.planner.prompts import Prompts
+from scate.supervisor.arms.planner.draw import Planner, Prompts
+from scate.supervisor.arms.planner.memory import (
+    CoverageMap,
+    Plan,
+    PlanAttempt,
+    PlanEnding,
+    StepProgress,
+    list_missed,
+)
 from scate.supervisor.model.quoting import block
 from scate.supervisor.model.serial import from_plain
 from scate.supervisor.python.analysis.gaps import split_items
@@ -75,7 +80,7 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
     frontiers = memory.among(plan.aim)
     steps = [s if plan.is_static else block(s, size=STEP_SIZE, width=STEP_SIZE) for s in plan.steps]
     # The steps of a static plan list their paths themselves.
-    goals = [] if plan.is_static else [goal_in(memory, each) for each in frontiers[:FUNCTIONS]]
+    goals = [] if plan.is_static else [make_goal(memory, each) for each in frontiers[:FUNCTIONS]]
     values = {
         "number": taken + 1,
         "total": len(steps),
@@ -86,7 +91,7 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
             for goal in goals
         ],
     }
-    return Offer("covqvalue.j2", values, *split_items(missed_in(frontiers)))
+    return Offer("covqvalue.j2", values, *split_items(list_missed(frontiers)))
 
 
 def _draw_plan(context: Context, preparation: Preparation, memory: CoverageMap) -> PlanAttempt:

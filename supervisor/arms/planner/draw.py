@@ -1,18 +1,104 @@
-"""One round of planning: draw K plans at once, score each, and take the best."""
+"""One round of planning: ask for K plans at once, have each scored, and take the best."""
 
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
-from scate.supervisor.arms.planner.aims import Aim, aims, names_in
-from scate.supervisor.arms.planner.answers import claim_in, steps_in
-from scate.supervisor.arms.planner.model import Plan, PlanAttempt, PlanScore
-from scate.supervisor.arms.planner.prompts import Prompts
-from scate.supervisor.arms.planner.scoring import PlanScorer, selected
-from scate.supervisor.arms.planner.static import static_plan
+from scate.supervisor.arms.instruction import render_question
+from scate.supervisor.arms.planner.aims import Aim, list_names, split_aims, write_static_plan
+from scate.supervisor.arms.planner.answers import STEP_SIZE, read_claim, read_steps
+from scate.supervisor.arms.planner.memory import CoverageMap, Frontier, Plan, PlanAttempt, PlanScore
+from scate.supervisor.arms.planner.scoring import PlanScorer, select_plan
 from scate.supervisor.model.questions import Ask
+from scate.supervisor.model.quoting import block, code, count, some
+from scate.supervisor.python.analysis.definitions import is_text
+from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
+from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.setup import Setups
+from scate.supervisor.python.source import last_line
 from scate.supervisor.settings.model import PlannerSettings
+
+THEMES = (
+    "the core behaviour",
+    "errors and recovery from them",
+    "objects working together",
+    "options and configuration",
+    "rare features",
+)
+_FRONTIERS = 40
+_SOURCE = 6_000
+
+
+@dataclass(frozen=True)
+class Prompts:
+    memory: CoverageMap
+    project: Path
+    test_folders: tuple[str, ...]
+    templates: Path | None
+
+    def for_plan(self, aim: Aim, number: int, steps: int) -> str:
+        gaps = self.memory.gaps
+        goals = [
+            {
+                "title": goal.frontier.shortfall.title,
+                "paths": gaps.say(goal.paths),
+                "source": self._source(goal.frontier, _SOURCE // len(aim)),
+            }
+            for goal in aim
+        ]
+        names = {part for name in list_names(aim) for part in name.split(".")}
+        return self._question(
+            "ask_plan.j2",
+            goals=goals,
+            theme=THEMES[number % len(THEMES)],
+            steps=steps,
+            fixtures=list(map(say_fixture, fixtures(self.project, self.test_folders, names))),
+        )
+
+    def for_score(self, plan: Plan, scorer: str) -> str:
+        steps = [block(step, size=STEP_SIZE, width=STEP_SIZE) for step in plan.steps]
+        return self._question("ask_score.j2", plan=steps, estimates=scorer == "published")
+
+    def again(self, asked: str, reply: str) -> str:
+        quoted = block(reply, size=1_500, width=1_500) if reply.strip() else ""
+        return render_question("ask_again.j2", {"question": asked, "reply": quoted}, self.templates)
+
+    def _question(self, template: str, **values: object) -> str:
+        memory, frontiers = self.memory, list(self.memory.frontiers.values())
+        shared = {
+            "target": code(memory.observation.target.label, 1_000),
+            "standing": describe_missed(memory.observation.coverage),
+            "reached": some([code(name, 80) for name in memory.reached], _FRONTIERS),
+            "frontiers": list(map(_say_frontier, frontiers[:_FRONTIERS])),
+            "more_frontiers": len(frontiers[_FRONTIERS:]),
+            "earlier": list(map(_say_attempt, memory.ended[-4:])),
+            "stalled": any(not each.realised for each in memory.ended[-1:]),
+        }
+        return render_question(template, shared | values, self.templates)
+
+    def _source(self, frontier: Frontier, size: int) -> str:
+        """Without its docstring, which would crowd out the code."""
+        first, lines = frontier.function.node.body[0], self.memory.gaps.outline.lines
+        is_apart = is_text(first) and first.lineno > frontier.function.node.lineno
+        docstring = range(first.lineno, last_line(first) + 1) if is_apart else ()
+        kept = (lines[number - 1] for number in frontier.function.span if number not in docstring)
+        return block("\n".join(kept), "python", size)
+
+
+def _say_frontier(frontier: Frontier) -> str:
+    state = "partly reached" if frontier.shortfall.entered else "never run"
+    missed = count(frontier.branches, "branch")
+    belief = "" if frontier.belief == 0.5 else f", {frontier.belief:.0%} likely"
+    return f"{code(frontier.name, 80)}: {state}, {missed} missed{belief}"
+
+
+def _say_attempt(attempt: PlanAttempt) -> str:
+    aim = some([code(name, 80) for name in attempt.plan.aim], 4)
+    last = code(attempt.plan.steps[len(attempt.progress) - 1], 240)
+    return f"aimed at {aim}, ended with {last}, and gained {attempt.realised} {attempt.score.unit}"
+
 
 T = TypeVar("T")
 
@@ -23,29 +109,29 @@ class Planner:
         self._scorer = PlanScorer(self._memory, settings)
 
     def draw(self, ask: Ask | None, rng: random.Random) -> PlanAttempt:
-        groups = aims(self._memory, self._settings.plans)
+        groups = split_aims(self._memory, self._settings.plans)
         if ask and (plans := self._asked_for(groups, ask)):
             scores, fallback = self._scored(plans, ask), ""
         else:
             plans = self._static(groups)
             scores = list(map(self._scorer.of_words, plans))
             fallback = "the agent gave no usable plan" if ask else "the agent takes no questions"
-        best = selected(scores, self._settings.selection, rng)
+        best = select_plan(scores, self._settings.selection, rng)
         rivals = (*scores[:best], *scores[best + 1 :])
         return PlanAttempt(plans[best], scores[best], rivals, fallback=fallback)
 
     def _asked_for(self, groups: Sequence[Aim], ask: Ask) -> list[Plan]:
         most = self._settings.steps
         questions = [self._prompts.for_plan(aim, n, most) for n, aim in enumerate(groups)]
-        answers = self._answers(questions, ask, lambda _, reply: steps_in(reply, most))
+        answers = self._answers(questions, ask, lambda _, reply: read_steps(reply, most))
         pairs = zip(answers, groups, strict=True)
-        return [Plan(steps, names_in(aim)) for steps, aim in pairs if steps]
+        return [Plan(steps, list_names(aim)) for steps, aim in pairs if steps]
 
     def _scored(self, plans: Sequence[Plan], ask: Ask) -> list[PlanScore]:
         scorer = self._scorer
         questions = [self._prompts.for_score(plan, self._settings.scorer) for plan in plans]
         scores = self._answers(
-            questions, ask, lambda n, reply: scorer.of_claim(plans[n], claim_in(reply))
+            questions, ask, lambda n, reply: scorer.of_claim(plans[n], read_claim(reply))
         )
         return [score or scorer.of_words(plan) for score, plan in zip(scores, plans, strict=True)]
 
@@ -64,4 +150,4 @@ class Planner:
     def _static(self, groups: Sequence[Aim]) -> list[Plan]:
         gaps = self._memory.gaps
         setups = Setups(self._memory.observation.target, self._prompts.project, gaps)
-        return [static_plan(aim, gaps, setups, self._settings.steps) for aim in groups]
+        return [write_static_plan(aim, gaps, setups, self._settings.steps) for aim in groups]

@@ -1,13 +1,90 @@
-"""The coverage map: what is reached, what is not, and how likely each function is to yield."""
+"""What the planner remembers: its plans, what came of them, and the map of what is reached."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
-from scate.supervisor.arms.planner.model import PlanAttempt
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.python.analysis.definitions import Definition
 from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split_items
+
+BRANCHES = "branches"
+LINES_AND_BRANCHES = "lines and branches"
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: tuple[str, ...]
+    aim: tuple[str, ...]
+    """The functions that it was drawn up for."""
+    is_static: bool = False
+    """scate wrote it, so its steps are already quoted."""
+
+
+@dataclass(frozen=True)
+class PlanScore:
+    immediate: float
+    future: float
+    q: float
+    unit: str
+    """What the three count: `branches`, or `lines and branches`."""
+    scorer: str
+    """`bayesian`, `published`, or `static` where the model gave no usable score."""
+    runs: tuple[str, ...] = ()
+    """The functions that the plan should get further into."""
+    opens: tuple[str, ...] = ()
+    """The functions that it should make reachable."""
+    ignored: tuple[str, ...] = ()
+    """What the model named that does not exist, or that the call graph does not bear out."""
+
+
+@dataclass(frozen=True)
+class StepProgress:
+    """What one step did."""
+
+    lines: int
+    branches: int
+    functions: tuple[str, ...]
+    """Those that it got further into."""
+    failed: bool
+    """Nothing that it wrote was kept."""
+
+
+class PlanEnding(StrEnum):
+    FINISHED = "finished"
+    REACHED = "reached_its_aim"
+    ABANDONED = "abandoned"
+
+
+@dataclass(frozen=True)
+class PlanAttempt:
+    """The plan that was chosen."""
+
+    plan: Plan
+    score: PlanScore
+    rivals: tuple[PlanScore, ...] = ()
+    planning_usd: float = 0.0
+    fallback: str = ""
+    """Why the plan came from static analysis, if it did."""
+    progress: tuple[StepProgress, ...] = ()
+    ending: PlanEnding | None = None
+
+    @property
+    def goals(self) -> tuple[str, ...]:
+        """A plan often goes further than the functions that it was drawn up for."""
+        return tuple(dict.fromkeys((*self.plan.aim, *self.score.runs)))
+
+    @property
+    def realised(self) -> int:
+        """The gain, in the unit of its score."""
+        with_lines = self.score.unit == LINES_AND_BRANCHES
+        return sum(step.branches + with_lines * step.lines for step in self.progress)
+
+    @property
+    def advanced(self) -> frozenset[str]:
+        return frozenset(name for step in self.progress for name in step.functions)
+
 
 PATIENCE = 2
 """A function is given up on after this many plans have aimed at it in vain."""
@@ -74,5 +151,5 @@ class CoverageMap:
         return sum(name in each.plan.aim and name not in each.advanced for each in self.ended)
 
 
-def missed_in(frontiers: Iterable[Frontier]) -> list[Item]:
+def list_missed(frontiers: Iterable[Frontier]) -> list[Item]:
     return [item for each in frontiers for item in each.shortfall.items]

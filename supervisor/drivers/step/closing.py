@@ -17,19 +17,19 @@ from scate.supervisor.workspace.workspace import Workspace
 MOST_REJECTIONS = 10
 
 
-def closing_words(workspace: Workspace, report: RunReport, last: JudgedTurn | None) -> str:
+def write_closing(workspace: Workspace, report: RunReport, last: JudgedTurn | None) -> str:
     table = io.StringIO()
     show_findings(Console(file=table, width=120, markup=False, emoji=False), report)
     findings = [line.rstrip() for line in table.getvalue().splitlines()]
     lines = [
         "scate is done: there is no further instruction.",
-        *_rejections(workspace, last.rejected if last else ()),
+        *_say_last_rejections(workspace, last.rejected if last else ()),
         *findings,
     ]
-    return printable("\n".join([*lines, *_advice(workspace, report)]))
+    return printable("\n".join([*lines, *_advise(workspace, report)]))
 
 
-def _rejections(workspace: Workspace, rejected: Sequence[Rejection]) -> Iterator[str]:
+def _say_last_rejections(workspace: Workspace, rejected: Sequence[Rejection]) -> Iterator[str]:
     if rejected:
         yield "From the last turn, these are not delivered:"
     for each in rejected[:MOST_REJECTIONS]:
@@ -38,7 +38,7 @@ def _rejections(workspace: Workspace, rejected: Sequence[Rejection]) -> Iterator
         yield f"- {len(rejected) - MOST_REJECTIONS} more"
 
 
-def _advice(workspace: Workspace, report: RunReport) -> Iterator[str]:
+def _advise(workspace: Workspace, report: RunReport) -> Iterator[str]:
     if report.dropped:
         dropped = count(report.dropped, "sound test")
         yield f"Left out for adding nothing: {dropped}. {report.all_tests_patch} has them all."
@@ -48,7 +48,7 @@ def _advice(workspace: Workspace, report: RunReport) -> Iterator[str]:
     place = f"on the branch {report.branch} and " if report.branch else ""
     yield f"Delivered: {count(len(report.tests), 'new test')}, {place}in {report.patch}"
     try:
-        patch = written.patch_to_delivered(workspace, report.patch)
+        patch = written.diff_to_delivered(workspace, report.patch)
     except GitError as error:
         yield f"They could not be compared with the tests in your checkout ({error})."
         return

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scate.supervisor.drivers.step import hook_settings
 from scate.supervisor.drivers.step.output import instruction
-from scate.supervisor.drivers.step.session import StepCall, chosen_settings, make_way, step
+from scate.supervisor.drivers.step.session import StepCall, load_call_settings, make_way, step
 from scate.supervisor.engine.program import program
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
@@ -31,7 +31,7 @@ OUT_OF_TIME = "it was stopped or ran out of time. Nothing is lost: `scate step` 
 
 def install(name: str, call: StepCall) -> Path:
     """The call is checked now, since nobody reads the complaints of a hook."""
-    settings = chosen_settings(call)
+    settings = load_call_settings(call)
     load_strategy(settings)
     expand(find_project(call.repo, call.targets, settings, scate_home()), call.targets)
     make_way(call)

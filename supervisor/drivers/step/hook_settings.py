@@ -55,8 +55,8 @@ def install(cli: Cli, repo: Path, command: str) -> Path:
     """It takes the place of any earlier hook of scate's."""
     file = (repo / cli.file).resolve()
     before = file.read_bytes() if file.exists() else None
-    settings = _parsed(cli, file, before)
-    theirs = _without_ours(cli, settings)
+    settings = _parse(cli, file, before)
+    theirs = _remove_ours(cli, settings)
     if theirs == settings:
         _backup(file).unlink(missing_ok=True)
         if before is not None:
@@ -65,20 +65,20 @@ def install(cli: Cli, repo: Path, command: str) -> Path:
     ours = {"hooks": [{"type": "command", "command": command, "timeout": cli.timeout}]}
     merged = theirs | {"hooks": hooks | {cli.event: [*hooks.get(cli.event, []), ours]}}
     if merged != settings:
-        _replace(file, _encoded(merged))
+        _replace(file, _encode(merged))
     return file
 
 
 def uninstall(cli: Cli, repo: Path) -> Path | None:
     """The file that held the hook. If nothing else has changed, it is as it was, byte for byte."""
     file = (repo / cli.file).resolve()
-    settings = _parsed(cli, file, file.read_bytes() if file.exists() else None)
-    theirs, backup = _without_ours(cli, settings), _backup(file)
+    settings = _parse(cli, file, file.read_bytes() if file.exists() else None)
+    theirs, backup = _remove_ours(cli, settings), _backup(file)
     if theirs == settings:
         return None
     original = backup.read_bytes() if backup.exists() else None
-    if _pruned(cli, _parsed(cli, backup, original)) != _pruned(cli, theirs):
-        _replace(file, _encoded(_pruned(cli, theirs)))
+    if _prune(cli, _parse(cli, backup, original)) != _prune(cli, theirs):
+        _replace(file, _encode(_prune(cli, theirs)))
     elif original is not None:
         _replace(file, original)
     else:
@@ -89,11 +89,11 @@ def uninstall(cli: Cli, repo: Path) -> Path | None:
     return file
 
 
-def _parsed(cli: Cli, file: Path, content: bytes | None) -> Json:
+def _parse(cli: Cli, file: Path, content: bytes | None) -> Json:
     try:
         text = (content or b"").decode("utf-8-sig").strip() or "{}"
-        settings = json.loads(text, object_pairs_hook=_distinct)
-        _encoded(settings)
+        settings = json.loads(text, object_pairs_hook=_refuse_duplicates)
+        _encode(settings)
         hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
         if not isinstance(hooks, dict) or not isinstance(hooks.get(cli.event, []), list):
             raise ValueError(f"hooks.{cli.event} is not a list within objects")
@@ -105,13 +105,13 @@ def _parsed(cli: Cli, file: Path, content: bytes | None) -> Json:
     return dict(settings)
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> Json:
+def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> Json:
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a key is given twice")
     return dict(pairs)
 
 
-def _without_ours(cli: Cli, settings: Json) -> Json:
+def _remove_ours(cli: Cli, settings: Json) -> Json:
     groups = []
     for group in settings.get("hooks", {}).get(cli.event, []):
         hooks = group.get("hooks") if isinstance(group, dict) else None
@@ -128,13 +128,13 @@ def _is_ours(hook: object) -> bool:
     return isinstance(hook, dict) and MARK in str(hook.get("command"))
 
 
-def _pruned(cli: Cli, settings: Json) -> Json:
+def _prune(cli: Cli, settings: Json) -> Json:
     """Without the list and the object that only the hook needed."""
     hooks = {k: v for k, v in settings.get("hooks", {}).items() if v or k != cli.event}
     return {k: v for k, v in (settings | {"hooks": hooks}).items() if v or k != "hooks"}
 
 
-def _encoded(settings: object) -> bytes:
+def _encode(settings: object) -> bytes:
     text = json.dumps(settings, indent=2, ensure_ascii=False, allow_nan=False)
     return f"{text}\n".encode(errors="backslashreplace")
 

@@ -14,7 +14,7 @@ from mcp.types import ToolAnnotations
 from scate.supervisor.errors import ScateError
 
 if TYPE_CHECKING:
-    from scate.supervisor.drivers.step.bench import Bench, Benches
+    from scate.supervisor.drivers.step.tools import ToolContext, ToolSource
 
 TARGET = "`target` is a source file or file.py::Name. Leave it out for the one being worked on."
 ANALYZE = (
@@ -27,16 +27,16 @@ CHECK_TEST = (
 )
 
 
-def serve(open_benches: Callable[[], "Benches"]) -> None:
+def serve(open_source: Callable[[], "ToolSource"]) -> None:
     """On standard input and output, until the client leaves."""
     server = MCPServer("scate", version=version("scate"), log_level="WARNING")
-    benches, one_at_a_time = cache(open_benches), threading.Lock()
+    source, one_at_a_time = cache(open_source), threading.Lock()
 
     @contextmanager
-    def bench_for(target: str) -> Iterator["Bench"]:
+    def open_context(target: str) -> Iterator["ToolContext"]:
         with one_at_a_time:
             try:
-                yield benches().bench(target)
+                yield source().open(target)
             except (ScateError, OSError) as error:
                 raise ToolError(str(error)) from None
 
@@ -46,19 +46,19 @@ def serve(open_benches: Callable[[], "Benches"]) -> None:
     def analyze(target: str = "", limit: int = 10) -> str:
         from scate.supervisor.drivers.step import tools
 
-        with bench_for(target) as bench:
-            return tools.analyze(bench, limit)
+        with open_context(target) as context:
+            return tools.analyze(context, limit)
 
     # Not marked as read-only: it runs the code that it is given.
     @server.tool(description=CHECK_TEST, structured_output=False)
     def check_test(code: str, target: str = "") -> str:
         from scate.supervisor.drivers.step import tools
 
-        with bench_for(target) as bench:
-            return tools.check_test(bench, code)
+        with open_context(target) as context:
+            return tools.check_test(context, code)
 
     try:
         server.run()
     finally:
-        if benches.cache_info().currsize:
-            benches().close()
+        if source.cache_info().currsize:
+            source().close()

@@ -11,7 +11,7 @@ from scate.adapters.base import AgentOptions
 from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.deliver import polish, present
 from scate.supervisor.drivers.step import turns, written
-from scate.supervisor.drivers.step.closing import closing_words
+from scate.supervisor.drivers.step.closing import write_closing
 from scate.supervisor.drivers.step.source import SourceBroken, follow_source, list_changed_source
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.engine import Engine
@@ -88,7 +88,7 @@ def step(
     """Take one call. Until `show` has returned, the same call can be repeated with no harm."""
     called = time.time()
     with closing(Store(scate_home())) as store:
-        repo = _repo_of(store, call)
+        repo = _find_repo(store, call)
         with locked(checkout_lock(repo)):
             session = store.session(repo)
             if session is None or _starts_afresh(call, repo, session):
@@ -112,7 +112,7 @@ def make_way(call: StepCall) -> None:
             store.forget_session(repo)
 
 
-def chosen_settings(call: StepCall) -> Settings:
+def load_call_settings(call: StepCall) -> Settings:
     own = ("agent", "config", "spec")
     flags: dict[str, object] = {k: value for k, value in call.options.items() if k not in own}
     if spec := call.options.get("spec"):
@@ -123,7 +123,7 @@ def chosen_settings(call: StepCall) -> Settings:
     return settings.model_copy(update={"model": call.options.get("model")})
 
 
-def _repo_of(store: Store, call: StepCall) -> Path:
+def _find_repo(store: Store, call: StepCall) -> Path:
     """A driver that has moved into a sub-folder is still in its session."""
     here = call.repo.resolve()
     if call.targets or call.options or call.new or call.yields:
@@ -139,7 +139,7 @@ def _repo_of(store: Store, call: StepCall) -> Path:
 def _starts_afresh(call: StepCall, repo: Path, session: StepSession) -> bool:
     if call.yields:
         return False
-    difference = _difference(call, repo, session)
+    difference = _describe_difference(call, repo, session)
     if session.closing is not None:
         return call.new or bool(difference)
     if call.new or difference:
@@ -150,7 +150,7 @@ def _starts_afresh(call: StepCall, repo: Path, session: StepSession) -> bool:
     return False
 
 
-def _difference(call: StepCall, repo: Path, session: StepSession) -> str:
+def _describe_difference(call: StepCall, repo: Path, session: StepSession) -> str:
     def placed(targets: tuple[str, ...]) -> set[str]:
         return {os.path.normpath(repo / each) for each in targets or ["."]}
 
@@ -166,7 +166,7 @@ def _difference(call: StepCall, repo: Path, session: StepSession) -> str:
 def _start(store: Store, call: StepCall, listener: Listener | None) -> StepSession:
     if call.finish:
         raise UsageError(f"No session is under way in {call.repo.resolve()}, so none can finish.")
-    settings = chosen_settings(call)
+    settings = load_call_settings(call)
     driver = AgentChoice(call.options.get("agent", UNNAMED), AgentOptions(settings.model))
     strategy = load_strategy(settings)
     new = make_workspace(call.repo, call.targets, settings, listener)
@@ -209,7 +209,7 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
         session = turns.judge(engine, session, job)
         judged = turns.find_last_turn(engine.store.jobs(engine.run))
     engine.store.save_session(repo, session)
-    following = _early_end(session, call) or turns.give(engine, session)
+    following = _find_early_end(session, call) or turns.give(engine, session)
     if not isinstance(following, Job):
         return replace(_close(engine, session, following), judged=judged)
     turn, repeated = following.turn, bool(session.idle_calls % 2)
@@ -221,11 +221,11 @@ def _look_at_checkout(
     engine: Engine, session: StepSession, call: StepCall
 ) -> tuple[Engine, StepSession, list[str]]:
     """Follow a change to the source, and list the paths that differ from the start."""
-    changed = written.changed_paths(engine.workspace)
+    changed = written.list_changed(engine.workspace)
     if session.unmeasured or list_changed_source(engine.workspace.project, changed):
         try:
             engine, session = follow_source(engine, session, changed)
-            changed = written.changed_paths(engine.workspace)
+            changed = written.list_changed(engine.workspace)
         except SourceBroken:
             if not call.finish:
                 raise
@@ -243,7 +243,7 @@ def _take_in(
     is_outdated: bool,
 ) -> tuple[StepSession, Job]:
     """What was asked may never have been seen, so it is asked twice before silence counts."""
-    has_written = written.digests(engine.workspace.project, changed) != session.judged
+    has_written = written.digest_files(engine.workspace.project, changed) != session.judged
     if is_outdated and not has_written:
         return replace(session, idle_calls=0), engine.save(replace(job, pending=None))
     if job.stage is Stage.CHOSEN and call.finish and has_written:
@@ -265,7 +265,7 @@ def _take_in(
     return turns.take_answer(engine, session, job, call.words, called)
 
 
-def _early_end(session: StepSession, call: StepCall) -> Stop | None:
+def _find_early_end(session: StepSession, call: StepCall) -> Stop | None:
     if call.most_idle_calls and session.idle_calls >= call.most_idle_calls:
         return Stop.NO_PROGRESS
     return Stop.ENDED_EARLY if call.finish else None
@@ -279,7 +279,7 @@ def _close(engine: Engine, session: StepSession, reason: Stop | None) -> StepOut
     with hold_signals(drop=True):
         report, final = present(engine, jobs, final, ending, apply=False)
         report, repo = replace(report, in_checkout=True), workspace.project.checkout.repo
-        words = closing_words(workspace, report, turns.find_last_turn(jobs))
+        words = write_closing(workspace, report, turns.find_last_turn(jobs))
         with engine.store.atomically():
             engine.store.end_run(report, final)
             engine.store.save_session(repo, replace(session, closing=words))

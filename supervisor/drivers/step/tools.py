@@ -1,78 +1,194 @@
-"""The answers of the MCP tools. No mutant is within their reach, so they can reveal none."""
+"""The MCP tools. They work in a private copy of their own, with one target and no mutants."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
-from scate.supervisor.drivers.step.bench import Bench
+from scate.supervisor.drivers.step.written import list_changed
+from scate.supervisor.engine.log import open_log
+from scate.supervisor.engine.setup import make_workspace, remove_workspace
+from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.gates.verify import verify
+from scate.supervisor.model.campaign import worker_folder
 from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.job import Job
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count, cut, some
-from scate.supervisor.model.work import Verdict
+from scate.supervisor.model.survey import Survey
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.work import Verdict, Work
 from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.summary import LIMIT, analyse
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.placement import suggested_test_file
+from scate.supervisor.python.provision import twin
+from scate.supervisor.settings.load import load_settings
+from scate.supervisor.store.campaigns import CampaignLedger
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.copy import PrivateCopy
+from scate.supervisor.workspace.workspace import Workspace, workspace_from_json
 
 
-def analyze(bench: Bench, limit: int) -> str:
-    workspace, target = bench.observer.workspace, bench.observer.target(bench.target)
-    verdict = Verdict(bench.work)
-    if bench.agents_copy and (paths := bench.unjudged()):
-        verdict = _judged(bench, bench.agents_copy.root, paths)
+@dataclass(frozen=True)
+class ToolContext:
+    observer: Observer
+    target: TargetSpec
+    test_file: str
+    coverage: FileCoverage
+    """Of the project's tests and `work`."""
+    work: Work
+    agents_copy: PrivateCopy | None = None
+    """It may hold tests that have not been judged yet. It is only read."""
+
+    def unjudged(self) -> list[str]:
+        if not (copy := self.agents_copy):
+            return []
+        return [path for path in copy.changed() if copy.read(path) != self.work.files.get(path)]
+
+
+class ToolSource(Protocol):
+    def open(self, target: str) -> ToolContext: ...
+
+    def close(self) -> None: ...
+
+
+class CheckoutSource:
+    """The checkout as it stands. It is copied and measured again when it has changed."""
+
+    def __init__(self, repo: Path, config: str | None, python: str | None) -> None:
+        self.repo, self.config, self.python = repo, config, python
+        self.last: tuple[str, ToolContext] | None = None
+
+    def open(self, target: str) -> ToolContext:
+        if self.last and target in ("", self.last[0]):
+            target, context = self.last
+            if not list_changed(context.observer.workspace):
+                return context
+        if not target:
+            raise UsageError("Give `target`: a source file, or file.py::Name.")
+        self.close()
+        self.last = target, self._measure(target)
+        return self.last[1]
+
+    def close(self) -> None:
+        if self.last:
+            remove_workspace(self.last[1].observer.workspace)
+        self.last = None
+
+    def _measure(self, target: str) -> ToolContext:
+        config = Path(self.config) if self.config else None
+        settings = load_settings(self.repo, config, {"python": self.python})
+        new = make_workspace(self.repo, [target], settings, None)
+        try:
+            spec, project = new.targets[0], new.workspace.project
+            if not spec.named:
+                raise UsageError(f"Name one file as `target`, such as {project.shown(spec.path)}.")
+            found, observer = new.survey()
+        except BaseException:
+            remove_workspace(new.workspace)
+            raise
+        file = suggested_test_file(project, observer.target(spec), ())
+        return ToolContext(observer, spec, file, found.baseline.coverage[spec.path], Work())
+
+
+class RunSource:
+    """The target that a run is at, with the tests that it has accepted."""
+
+    def __init__(self, home: Path, run: str) -> None:
+        self.home, self.run = home, run
+        self.observer: Observer | None = None
+
+    def open(self, target: str) -> ToolContext:
+        workspace, survey, job = self._read_run()
+        if target and not target.partition("::")[0].endswith(job.target.path):
+            raise UsageError(f"This turn is about {job.target.label}. Leave `target` out.")
+        if not self.observer:
+            # It goes with the run, even if the server is killed.
+            own = twin(workspace, workspace.folder / "agent" / "tools")
+            self.observer = Observer(own, survey, open_log(None, None))
+        return ToolContext(
+            self.observer, job.target, job.test_file, job.coverage, job.work, workspace.copy
+        )
+
+    def close(self) -> None:
+        if self.observer:
+            self.observer.workspace.discard()
+
+    def _read_run(self) -> tuple[Workspace, Survey, Job]:
+        run, _, worker = self.run.partition("/")
+        with closing(Store(self.home)) as store:
+            found = store.open_run(run)
+            ledger = CampaignLedger(store, run)
+            job = ledger.job_of(int(worker)) if worker else next(reversed(store.jobs(run)), None)
+        if not found or not job:
+            raise ScateError(f"The run {run} is not under way.")
+        workspace, survey = workspace_from_json(found[0]), found[2]
+        if worker:
+            workspace = replace(workspace, folder=worker_folder(workspace.folder, int(worker)))
+        return workspace, survey, job
+
+
+def analyze(context: ToolContext, limit: int) -> str:
+    workspace, target = context.observer.workspace, context.observer.target(context.target)
+    verdict = Verdict(context.work)
+    if context.agents_copy and (paths := context.unjudged()):
+        verdict = _judge(context, context.agents_copy.root, paths)
     workspace.copy.stage(verdict.work.files)
-    observation = Observation(target, _coverage(bench, verdict), ())
+    observation = Observation(target, _add_coverage(context, verdict), ())
     analysis = analyse(observation, workspace.copy.root, workspace.project.test_folders, limit)
-    return cut("\n".join([analysis, *_rejections(verdict)]), 2 * LIMIT)
+    return cut("\n".join([analysis, *_say_rejections(verdict)]), 2 * LIMIT)
 
 
-def check_test(bench: Bench, source: str) -> str:
-    pattern = bench.observer.workspace.project.pytest.python_files[0]
-    path = str(PurePosixPath(bench.test_file).with_name(pattern.replace("*", "scate_draft")))
+def check_test(context: ToolContext, source: str) -> str:
+    pattern = context.observer.workspace.project.pytest.python_files[0]
+    path = str(PurePosixPath(context.test_file).with_name(pattern.replace("*", "scate_draft")))
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(source.encode(errors="replace"))
-        verdict = _judged(bench, root, [path])
-    lines = [*_kept(bench, verdict), *_rejections(verdict), _gain(bench, verdict)]
-    lines.append(f"Nothing was saved. Write what you keep to {code(bench.test_file, 300)}.")
+        verdict = _judge(context, root, [path])
+    lines = [*_say_kept(context, verdict), *_say_rejections(verdict), _say_gain(context, verdict)]
+    lines.append(f"Nothing was saved. Write what you keep to {code(context.test_file, 300)}.")
     return cut("\n".join(lines).replace(f"{path}::", ""), LIMIT)
 
 
-def _judged(bench: Bench, root: Path, paths: Sequence[str]) -> Verdict:
-    observer, target = bench.observer, bench.observer.target(bench.target)
-    ground = GateContext(
+def _judge(context: ToolContext, root: Path, paths: Sequence[str]) -> Verdict:
+    observer, target = context.observer, context.observer.target(context.target)
+    gates = GateContext(
         observer.workspace,
         observer.baseline,
         {target.path: (target.span,)},
         target.module,
-        accepted=bench.work,
-        related=observer.related([bench.coverage]),
+        accepted=context.work,
+        related=observer.related([context.coverage]),
         unreliable=observer.unreliable,
     )
-    draft, refused = read_draft(ground, root, paths)
-    verdict = verify(ground, draft)
+    draft, refused = read_draft(gates, root, paths)
+    verdict = verify(gates, draft)
     return replace(verdict, rejected=(*refused, *verdict.rejected))
 
 
-def _coverage(bench: Bench, verdict: Verdict) -> FileCoverage:
-    coverage = bench.coverage
-    if new := verdict.coverage.get(bench.target.path):
+def _add_coverage(context: ToolContext, verdict: Verdict) -> FileCoverage:
+    coverage = context.coverage
+    if new := verdict.coverage.get(context.target.path):
         coverage = coverage.plus(new).without(verdict.work.bugs)
-    return coverage.within(bench.observer.span(bench.target))
+    return coverage.within(context.observer.span(context.target))
 
 
-def _kept(bench: Bench, verdict: Verdict) -> Iterator[str]:
-    new = verdict.work.beyond(bench.work)
+def _say_kept(context: ToolContext, verdict: Verdict) -> Iterator[str]:
+    new = verdict.work.beyond(context.work)
     sound = [code(test, 200) for test in new.tests if test not in new.bugs]
     yield f"Would be kept: {some(sound, 30) or 'no passing test'}."
     if new.bugs:
         yield f"Kept as suspected bugs: {some([code(test, 200) for test in new.bugs], 10)}."
 
 
-def _rejections(verdict: Verdict) -> Iterator[str]:
+def _say_rejections(verdict: Verdict) -> Iterator[str]:
     if verdict.rejected:
         yield "Would be rejected:"
     for each in verdict.rejected[:30]:
@@ -81,12 +197,12 @@ def _rejections(verdict: Verdict) -> Iterator[str]:
         yield f"- {len(verdict.rejected) - 30} more"
 
 
-def _gain(bench: Bench, verdict: Verdict) -> str:
-    before, after = _coverage(bench, Verdict(bench.work)), _coverage(bench, verdict)
+def _say_gain(context: ToolContext, verdict: Verdict) -> str:
+    before, after = _add_coverage(context, Verdict(context.work)), _add_coverage(context, verdict)
     lines = sorted(after.covered_lines - before.covered_lines)
     branches = after.covered_branches - before.covered_branches
     listed = f" ({some([str(line) for line in lines], 40)})" if lines else ""
     return (
-        f"Newly covered in {code(bench.target.label, 300)}: {count(len(lines), 'line')}{listed} "
+        f"Newly covered in {code(context.target.label, 300)}: {count(len(lines), 'line')}{listed} "
         f"and {count(len(branches), 'branch')}. With it, {describe_missed(after)}."
     )

@@ -49,8 +49,10 @@ def take_tests(
 ) -> tuple[StepSession, Job]:
     """Book what the checkout now holds as the answer to the pending instruction."""
     project, reply = engine.workspace.project, _make_reply(engine, job, words, called)
-    digests = written.digests(project, changed)
-    paths = [] if digests == session.judged else written.unjudged(project, changed, job.work.files)
+    digests = written.digest_files(project, changed)
+    paths = (
+        [] if digests == session.judged else written.list_unjudged(project, changed, job.work.files)
+    )
     job = replace(engine.take_draft(job, project.root, paths), session=engine.run)
     session = replace(session, judged=digests, is_unseen=True)
     with engine.store.atomically():
@@ -63,7 +65,7 @@ def take_tests(
 def judge(engine: Engine, session: StepSession, job: Job) -> StepSession:
     """Finish an answered turn. A rejected test stays in the checkout, so it counts only once."""
     project, verified = engine.workspace.project, engine.verify(job)
-    signatures = {each: written.signature(project, each) for each in verified.rejected}
+    signatures = {each: written.sign_rejection(project, each) for each in verified.rejected}
     news = tuple(each for each, signed in signatures.items() if signed not in session.told)
     session = replace(session, told=session.told.union(signatures.values()))
     with engine.store.atomically():

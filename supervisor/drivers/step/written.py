@@ -19,7 +19,7 @@ from scate.supervisor.workspace.pytest_config import CONFIG_FILES
 from scate.supervisor.workspace.workspace import Workspace
 
 
-def changed_paths(workspace: Workspace) -> list[str]:
+def list_changed(workspace: Workspace) -> list[str]:
     """The tests, code and settings that differ from the start. Notes and logs are not ours."""
     project, copy = workspace.project, workspace.copy
     copy.stage({})
@@ -31,14 +31,14 @@ def changed_paths(workspace: Workspace) -> list[str]:
     )
 
 
-def digests(project: Project, paths: Iterable[str]) -> dict[str, str]:
-    return {ascii(path): _digest(_content(project.root / path)) for path in paths}
+def digest_files(project: Project, paths: Iterable[str]) -> dict[str, str]:
+    return {ascii(path): _digest(_read(project.root / path)) for path in paths}
 
 
-def signature(project: Project, rejection: Rejection) -> str:
+def sign_rejection(project: Project, rejection: Rejection) -> str:
     """It stays the same until what was rejected is edited, or is wrong in another way."""
     path, _, name = rejection.what.partition("::")
-    content = _content(project.root / path) if project.is_test_side(path) else b""
+    content = _read(project.root / path) if project.is_test_side(path) else b""
     # A change to the user's own lines is the same change, whatever is added round it.
     is_about_all = rejection.line is not None or path not in project.files
     subject = extract_test(decode(content), name) if name else content if is_about_all else None
@@ -47,25 +47,27 @@ def signature(project: Project, rejection: Rejection) -> str:
     return _digest(ascii((rejection.what, subject, kind)).encode())
 
 
-def unjudged(project: Project, changed: Iterable[str], accepted: Mapping[str, bytes]) -> list[str]:
+def list_unjudged(
+    project: Project, changed: Iterable[str], accepted: Mapping[str, bytes]
+) -> list[str]:
     """The paths at which the checkout differs from what has been accepted."""
     paths = sorted({*changed, *accepted})
-    return [path for path in paths if _content(project.root / path) != accepted.get(path)]
+    return [path for path in paths if _read(project.root / path) != accepted.get(path)]
 
 
-def patch_to_delivered(workspace: Workspace, delivered: str) -> bytes:
+def diff_to_delivered(workspace: Workspace, delivered: str) -> bytes:
     """From the tests in the checkout as it stands, to those of the patch `delivered`."""
     project, copy = workspace.project, workspace.copy
-    tests = [copy.to_top(path) for path in changed_paths(workspace) if project.is_test_side(path)]
+    tests = [copy.to_top(path) for path in list_changed(workspace) if project.is_test_side(path)]
     index = str(copy.history / "checkout-index")
     git = private_git(copy.history, project.checkout.top).using(GIT_INDEX_FILE=index)
     listed = b"".join(os.fsencode(path) + b"\0" for path in tests)
-    now = _tree(git, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)
-    then = _tree(git, "apply", "--cached", "--whitespace=nowarn", delivered)
+    now = _write_tree(git, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)
+    then = _write_tree(git, "apply", "--cached", "--whitespace=nowarn", delivered)
     return git.raw("diff-tree", "--patch", "--binary", now, then)
 
 
-def _tree(git: Git, *change: str, stdin: bytes = b"") -> str:
+def _write_tree(git: Git, *change: str, stdin: bytes = b"") -> str:
     git.raw("read-tree", "HEAD")
     git.raw(*change, stdin=stdin)
     return git.text("write-tree")
@@ -87,7 +89,7 @@ def _differ(users: Path, copied: Path) -> bool:
         return users.exists() != copied.exists()
 
 
-def _content(file: Path) -> bytes:
+def _read(file: Path) -> bytes:
     """Enough of it to tell it from any file that could be kept."""
     if not file.is_file() or not os.access(file, os.R_OK):
         return b"\0absent"

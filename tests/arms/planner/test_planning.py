@@ -6,19 +6,18 @@ from dataclasses import replace
 
 import pytest
 
-from scate.supervisor.arms.planner.aims import aims, names_in
+from scate.supervisor.arms.planner.aims import list_names, split_aims
 from scate.supervisor.arms.planner.answers import Claim
 from scate.supervisor.arms.planner.arm import CovQValue, offer_next_step
-from scate.supervisor.arms.planner.draw import Planner
-from scate.supervisor.arms.planner.memory import CoverageMap
-from scate.supervisor.arms.planner.model import (
+from scate.supervisor.arms.planner.draw import Planner, Prompts
+from scate.supervisor.arms.planner.memory import (
+    CoverageMap,
     Plan,
     PlanAttempt,
     PlanEnding,
     PlanScore,
     StepProgress,
 )
-from scate.supervisor.arms.planner.prompts import Prompts
 from scate.supervisor.arms.planner.scoring import PlanScorer
 from scate.supervisor.model.serial import to_plain
 from scate.supervisor.settings.model import PlannerSettings
@@ -86,22 +85,22 @@ def test_random_selection_takes_any_plan(draw):
 
 
 def test_each_plan_aims_at_its_own_unreached_functions(walked):
-    groups = [names_in(aim) for aim in aims(CoverageMap(walked, ()), 3)]
+    groups = [list_names(aim) for aim in split_aims(CoverageMap(walked, ()), 3)]
     assert [name for group in groups for name in group] == [*DEEP, "Updater._image"]
     assert all(groups)
 
 
 def test_where_every_function_has_been_entered_plans_aim_at_missed_branches(tmp_path):
     source = "def sign(n):\n    if n < 0:\n        return -1\n    if n > 0:\n        return 1\n"
-    first, second = aims(CoverageMap(observed(tmp_path, source, "sign(0)"), ()), 2)
+    first, second = split_aims(CoverageMap(observed(tmp_path, source, "sign(0)"), ()), 2)
     assert [[path.line for path in aim[0].paths] for aim in (first, second)] == [[3], [5]]
 
 
 def test_small_unreached_functions_do_not_crowd_out_a_large_gap(tmp_path):
     source = "def sign(n):\n    if n < 0:\n        return -1\n"
     source += "".join(f"def one{n}():\n    return 1\n" for n in range(2 * 6))
-    first, _ = aims(CoverageMap(observed(tmp_path, source, "sign(0)"), ()), 2)
-    assert "sign" in names_in(first)
+    first, _ = split_aims(CoverageMap(observed(tmp_path, source, "sign(0)"), ()), 2)
+    assert "sign" in list_names(first)
 
 
 def test_the_bayesian_q_is_the_authors_formula(walked):

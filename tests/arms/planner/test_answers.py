@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.arms.planner.answers import Claim, claim_in, steps_in
+from scate.supervisor.arms.planner.answers import Claim, read_claim, read_steps
 from scate.supervisor.model.questions import json_objects
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
@@ -25,20 +25,20 @@ seeded = settings(derandomize=True, max_examples=150, deadline=None)
     ],
 )
 def test_a_plan_is_found_however_it_is_wrapped(reply):
-    assert steps_in(reply, 3) == ("build", "use")
+    assert read_steps(reply, 3) == ("build", "use")
 
 
 @pytest.mark.parametrize("reply", ["", "I cannot help.", '{"steps": []}', '{"steps": 3}', "{{{{"])
 def test_a_reply_without_steps_is_no_plan(reply):
-    assert steps_in(reply, 3) is None
+    assert read_steps(reply, 3) is None
 
 
 def test_half_a_surrogate_pair_stays_an_escape():
-    assert steps_in('{"steps": ["Encode \\ud800."]}', 1) == ("Encode \\ud800.",)
+    assert read_steps('{"steps": ["Encode \\ud800."]}', 1) == ("Encode \\ud800.",)
 
 
 def test_steps_past_the_limit_join_the_last():
-    assert steps_in('{"steps": ["a", "b", "c"]}', 2) == ("a", "b\nc")
+    assert read_steps('{"steps": ["a", "b", "c"]}', 2) == ("a", "b\nc")
 
 
 @pytest.mark.parametrize(
@@ -54,11 +54,11 @@ def test_steps_past_the_limit_join_the_last():
     ],
 )
 def test_an_estimate_is_repaired_or_missing_but_never_made_zero(reply, immediate, future):
-    assert claim_in(reply) == Claim(None, None, immediate, future)
+    assert read_claim(reply) == Claim(None, None, immediate, future)
 
 
 def test_names_come_as_a_list_or_as_text():
-    claim = claim_in('{"runs": "a, b", "opens": [{"name": "c"}, 4, " "]}')
+    claim = read_claim('{"runs": "a, b", "opens": [{"name": "c"}, 4, " "]}')
     assert (claim.runs, claim.opens) == (("a", "b"), ("c",))
 
 
@@ -76,7 +76,7 @@ values = st.recursive(
 @given(values, st.integers(0, 60), st.text('{}[]"\\:,1a \n', max_size=12))
 def test_whatever_is_read_is_within_its_bounds(value, length, noise):
     for reply in (json.dumps(value), noise + json.dumps(value)[:length] + noise):
-        steps, immediate = steps_in(reply, 2), claim_in(reply).immediate
+        steps, immediate = read_steps(reply, 2), read_claim(reply).immediate
         assert steps is None or (1 <= len(steps) <= 2 and all(steps))
         assert immediate is None or 0 <= immediate <= 50
 

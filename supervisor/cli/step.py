@@ -12,7 +12,7 @@ from scate.supervisor.cli import options
 from scate.supervisor.errors import ScateError
 
 if TYPE_CHECKING:
-    from scate.supervisor.drivers.step.bench import Benches
+    from scate.supervisor.drivers.step.tools import ToolSource
 
 CLIS = ("claude", "gemini", "codex")
 
@@ -168,14 +168,14 @@ def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, st
         )
     from scate.supervisor.drivers.step.mcp_server import serve
 
-    def open_benches() -> "Benches":
-        from scate.supervisor.drivers.step.bench import Attached, Standalone
+    def open_source() -> "ToolSource":
+        from scate.supervisor.drivers.step.tools import CheckoutSource, RunSource
 
         if attach:
-            return Attached(Path(attach[0]), attach[1])
-        return Standalone(Path(repo), config, python)
+            return RunSource(Path(attach[0]), attach[1])
+        return CheckoutSource(Path(repo), config, python)
 
-    serve(open_benches)
+    serve(open_source)
 
 
 def _given(values: dict[str, Any]) -> dict[str, str]:

@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from scate.supervisor.cli import inside
+from scate.supervisor.cli import step as inside
 from scate.supervisor.drivers.step import tools
-from scate.supervisor.drivers.step.bench import Attached, Standalone
 from scate.supervisor.drivers.step.session import StepCall, step
+from scate.supervisor.drivers.step.tools import CheckoutSource, RunSource
 from scate.supervisor.engine import program
 from scate.supervisor.errors import ScateError, UsageError
 from support.agents import scate_command
@@ -52,15 +52,15 @@ def test_a_client_analyses_and_checks_a_draft_and_nothing_is_left(tmp_path, home
 
 def test_alone_it_follows_the_checkout(tmp_path):
     root = shop(tmp_path)
-    with closing(Standalone(root, None, sys.executable)) as benches:
+    with closing(CheckoutSource(root, None, sys.executable)) as benches:
         for vague in ("", "src"):
             with pytest.raises(UsageError, match="`target`"):
-                benches.bench(vague)
-        first = benches.bench(CART)
+                benches.open(vague)
+        first = benches.open(CART)
         assert "`average`" in tools.analyze(first, 10)
-        assert benches.bench("") is first
+        assert benches.open("") is first
         write(root, {NEW: IMPORTS + AVERAGE})
-        assert "`average`" not in tools.analyze(benches.bench(""), 10)
+        assert "`average`" not in tools.analyze(benches.open(""), 10)
 
 
 def test_attached_it_counts_unjudged_tests_and_leaves_the_agents_files_alone(tmp_path, home):
@@ -71,16 +71,16 @@ def test_attached_it_counts_unjudged_tests_and_leaves_the_agents_files_alone(tmp
     copy = write(home / "runs" / run / "copy/shop", {NEW: IMPORTS + AVERAGE + WRONG, CART: "1/0"})
     before = snapshot(copy)
 
-    with closing(Attached(home, run)) as benches:
-        analysis = tools.analyze(benches.bench(""), 10)
+    with closing(RunSource(home, run)) as benches:
+        analysis = tools.analyze(benches.open(""), 10)
         with pytest.raises(UsageError, match=f"This turn is about {CART}"):
-            benches.bench("src/shop/other.py")
+            benches.open("src/shop/other.py")
     assert "`price`" in analysis
     assert "`average`" not in analysis
     assert f"- `{NEW}::test_wrong`" in analysis
     assert snapshot(copy) == before
     with pytest.raises(ScateError, match="not under way"):
-        Attached(home, "another").bench("")
+        RunSource(home, "another").open("")
 
 
 def test_an_old_mcp_package_gets_advice(monkeypatch):

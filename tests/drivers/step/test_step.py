@@ -172,7 +172,7 @@ def test_a_call_that_is_interrupted_while_it_delivers_leaves_the_session_open(ro
     run = start(root).run
     write(root, {NEW: IMPORTS + MEMBER})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(deliver, "finalised", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(deliver, "finalise", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             step(StepCall(root, finish=True))
     (home / "runs" / run / "history/index.lock").touch()
