@@ -4,10 +4,11 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from textwrap import dedent
+from unittest import mock
 
 import pytest
 
-from scate.supervisor.delivery.final import finalise
+from scate.supervisor.delivery import final
 from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.engine.verify import measure_job
 from scate.supervisor.model.mutants import Share
@@ -39,14 +40,17 @@ def compact(folder, project, written, **settings):
     mutation = {"workers": 1, **settings.pop("mutation", {})}
     chosen = Settings.model_validate({**quick, "mutation": mutation, **settings})
     files = {path: dedent(text).lstrip("\n").encode() for path, text in written.items()}
-    with temporary_workspace(write(folder, project), ["lib.py"], chosen, None) as new:
+    with (
+        temporary_workspace(write(folder, project), ["lib.py"], chosen, None) as new,
+        # One run of the tests stands in for the gates, which the first test below goes through.
+        mock.patch.object(final, "verify_with_full_suite", final._measure_new_tests),
+    ):
         survey, observer = new.survey()
         job = measure_job(observer, *survey.targets, Work(), awaits_judge=False)
         new.workspace.copy.stage(files)
         ran = whole_suite(new.workspace, skip=survey.baseline.collected)
-        final = finalise(observer, [replace(job, own=Work(files, ran.results))])
-    assert not final.rejected
-    return final.work, figures_of(final.coverage["lib.py"], final.mutants["lib.py"])
+        done = final.finalise(observer, [replace(job, own=Work(files, ran.results))])
+    return done.work, figures_of(done.coverage["lib.py"], done.mutants["lib.py"])
 
 
 def names(work):

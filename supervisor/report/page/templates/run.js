@@ -37,9 +37,9 @@ function colour(holders) {
 function offerFilter(input, table) {
   input.hidden = false;
   input.addEventListener("input", () => {
-    const wanted = input.value.trim().toLowerCase();
+    const query = input.value.trim().toLowerCase();
     for (const row of table.tBodies[0].rows) {
-      row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
+      row.hidden = !row.cells[0].textContent.toLowerCase().includes(query);
     }
   });
 }
