@@ -57,7 +57,8 @@ class StepSession:
     """A call has taken a reply in and not yet shown what follows. If killed, it is run again."""
     unmeasured: tuple[str, ...] = ()
     """Source files whose change is being taken in, so that a killed call does so again."""
-    notes: tuple[str, ...] = ()
-    """For the report."""
+    changed_source: tuple[str, ...] = ()
+    outdated: frozenset[str] = frozenset()
+    """Accepted tests that did not hold for the changed source."""
     closing: str | None = None
     """The last words, once it is done."""

@@ -12,7 +12,12 @@ from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.deliver import polish, present
 from scate.supervisor.drivers.step import turns, written
 from scate.supervisor.drivers.step.closing import write_closing
-from scate.supervisor.drivers.step.source import SourceBroken, follow_source, list_changed_source
+from scate.supervisor.drivers.step.source import (
+    SourceBroken,
+    describe_change,
+    follow_source,
+    list_changed_source,
+)
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener
@@ -196,14 +201,15 @@ def _reopen(store: Store, repo: Path, session: StepSession, listener: Listener |
 
 def _advance(engine: Engine, session: StepSession, call: StepCall, called: float) -> StepOutput:
     """Take in what the caller has done, finish that turn, and go on to what it must do next."""
-    repo, known, judged = engine.workspace.project.checkout.repo, len(session.notes), None
+    project, known, judged = engine.workspace.project, engine.observer.survey, None
+    repo = project.checkout.repo
     if call.takes_questions is not None:
         session = replace(session, takes_questions=call.takes_questions)
     engine, session, changed = _look_at_checkout(engine, session, call)
-    job, notice = engine.last_job(), " ".join(session.notes[known:])
+    job, is_outdated = engine.last_job(), engine.observer.survey is not known
     if job and job.pending and not job.stop and job.stage is not Stage.ANSWERED:
         session, job = _take_in(
-            engine, session, job, changed, call, called, is_outdated=bool(notice)
+            engine, session, job, changed, call, called, is_outdated=is_outdated
         )
     if job and job.stage is Stage.ANSWERED:
         session = turns.judge(engine, session, job)
@@ -214,6 +220,9 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
         return replace(_close(engine, session, following), judged=judged)
     turn, repeated = following.turn, bool(session.idle_calls % 2)
     text = turn.questions[0] if turn.questions else turn.instruction
+    notice = " ".join(
+        describe_change(project, session, engine.store.jobs(engine.run)) if is_outdated else ()
+    )
     return StepOutput(engine.run, repo, text, None, judged, repeated, len(turn.questions), notice)
 
 
@@ -273,7 +282,8 @@ def _find_early_end(session: StepSession, call: StepCall) -> Stop | None:
 
 def _close(engine: Engine, session: StepSession, reason: Stop | None) -> StepOutput:
     workspace, jobs = engine.workspace, engine.store.jobs(engine.run)
-    final, ending = polish(engine.observer, jobs, RunEnding(reason, notes=session.notes))
+    notes = tuple(describe_change(workspace.project, session, jobs))
+    final, ending = polish(engine.observer, jobs, RunEnding(reason, notes=notes))
     if ending.stop is Stop.INTERRUPTED:
         raise KeyboardInterrupt  # the next call delivers properly
     with hold_signals(drop=True):

@@ -1,7 +1,7 @@
 """Going on after the user has changed the source, as they do when a test has shown them a bug."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,6 +42,7 @@ def follow_source(
         failing = _list_failing(engine.observer, jobs[-1], changed)
         jobs[-1] = engine.save(replace(jobs[-1], regressions=jobs[-1].regressions | failing))
     store.save_session(project.checkout.repo, replace(session, unmeasured=paths))
+    engine.observer.log.info("said", text="The source has changed, so scate measures again.")
     try:
         engine = replace(engine, observer=_survey_again(engine.observer, jobs, paths))
     except SourceBroken as error:
@@ -59,7 +60,8 @@ def follow_source(
         session,
         unmeasured=(),
         judged={key: each for key, each in session.judged.items() if key not in map(ascii, paths)},
-        notes=(*session.notes, _describe(project, paths, sorted(lost))),
+        changed_source=tuple(sorted({*session.changed_source, *paths})),
+        outdated=session.outdated | lost,
     )
     with store.atomically():
         engine = record_run(engine, head=engine.workspace.project.checkout.head)
@@ -67,6 +69,29 @@ def follow_source(
             engine.begin(job)
         store.save_session(project.checkout.repo, session)
     return engine, session
+
+
+def describe_change(project: Project, session: StepSession, jobs: Sequence[Job]) -> list[str]:
+    """Say what changed in the source, and what that has meant for the new tests."""
+
+    def name(things: Iterable[str]) -> str:
+        return some([code(project.shown(each), 160) for each in sorted(things)], 5)
+
+    if not session.changed_source or not jobs:
+        return []
+    work, failed = jobs[-1].work, frozenset().union(*(job.regressions for job in jobs))
+    notes = [
+        f"The source changed during the session ({name(session.changed_source)}). Every figure "
+        "is for the changed source, also those of the project's own tests."
+    ]
+    if guards := failed & work.tests.keys() - work.bugs.keys():
+        notes.append(f"These tests failed before the change and pass now: {name(guards)}.")
+    if outdated := session.outdated - work.tests.keys():
+        notes.append(
+            "These tests are left out, since they do not hold for the changed source: "
+            f"{name(outdated)}. If a bug is fixed, take the `xfail` mark off its test."
+        )
+    return notes
 
 
 def _list_failing(observer: Observer, job: Job, changed: Sequence[str]) -> frozenset[str]:
@@ -123,12 +148,3 @@ def _measure_again(engine: Engine, session: StepSession, job: Job, earlier: Work
     measures = ("before", "coverage", "mutants", "caught_before", "requirements", "earlier", "own")
     emptied = replace(job, **{name: getattr(fresh, name) for name in measures}, asked={})
     return verify_draft(engine.observer, emptied, Draft(job.own.files)).job
-
-
-def _describe(project: Project, paths: Sequence[str], lost: Sequence[str]) -> str:
-    def name(things: Sequence[str]) -> str:
-        return some([code(project.shown(each), 160) for each in things], 5)
-
-    note = f"The source changed during the session ({name(paths)}), and was measured again."
-    mend = " Take the `xfail` mark off one whose bug is fixed."
-    return f"{note} These tests no longer held as they were: {name(lost)}.{mend}" if lost else note

@@ -243,11 +243,13 @@ def test_a_session_goes_on_after_a_fix_and_keeps_the_test_that_showed_the_bug(ro
 
     told = step(StepCall(root))
     assert (told.judged, told.repeated) == (None, False)
-    assert f"no longer held as they were: `{NEW}::test_empty`" in told.notice
+    assert f"do not hold for the changed source: `{NEW}::test_empty`" in told.notice
 
     last = after_writing(root, {NEW: IMPORTS + AVERAGE + MENDED}, finish=True)
     assert (rejected(last), last.report.targets[0].suspected_bugs) == ([], ())
     assert f"{NEW}::test_empty" in last.report.tests
+    assert f"pass now: `{NEW}::test_empty`" in last.text
+    assert "xfail" not in last.text
     assert ("need your uncommitted work" in "".join(last.report.notes)) != commits
     assert git(root, "diff", "--name-only", "HEAD", last.report.branch) == NEW
     assert "# Fixed." in invoke("report", "--html", "-").stdout
