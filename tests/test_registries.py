@@ -177,6 +177,12 @@ def test_no_source_outside_an_arm_names_it(name):
     assert naming - {"supervisor/store/upgrade.py"} == {"supervisor/plugins.py"}
 
 
+@pytest.mark.parametrize("page", ["instructions.md", "policies.md"])
+def test_the_manual_lists_every_arm(page):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in BUILT_IN_ARMS if f"`{name}`" not in text] == []
+
+
 def test_naming_a_policy_loads_no_library_that_it_does_not_need_yet():
     script = """
 import sys

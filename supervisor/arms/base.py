@@ -1,6 +1,6 @@
 """What an arm is shown, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -46,7 +46,7 @@ class Context:
     hidden_survivors: int = 0
     """How many of the hidden mutants survive."""
     state: Any = None
-    """What this arm last stored for this target, after a way through JSON."""
+    """What this arm last stored for this target in this run, after a way through JSON."""
 
 
 class Arm(Protocol):
@@ -80,6 +80,8 @@ class Preparation:
     offer: Offer
     questions: Questions | None
     """None if the agent takes none."""
+    render: Callable[[str, Mapping[str, object]], str]
+    """Fills in a question's template, which the user may have replaced."""
     turns_taken: int
     observer: Observer
     coverage: FileCoverage

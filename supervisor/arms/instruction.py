@@ -68,7 +68,7 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
             environment.get_template(file.name)
         if file.name in provided:
             _check_names(environment, file, provided[file.name] | set(make_variables(briefs[0])))
-        elif file.name in built_in and built_in[file.name].parent != _find_folders()[0]:
+        elif file.name in built_in:  # a question, or an arm with nothing to say of the sample
             _check_names(environment, file, _find_variables(built_in[file.name].parent))
     for offer, brief in product(offers, briefs):
         _render(environment, offer, brief)
@@ -107,7 +107,7 @@ def _find_folders() -> list[Path]:
 
 
 def _find_variables(folder: Path) -> set[str]:
-    """Gather the variables of an arm's templates, which include each other."""
+    """Gather the variables of a folder's templates, which include each other."""
     trees = (_make_environment(None).parse(file.read_text()) for file in folder.iterdir())
     return set().union(*map(find_undeclared_variables, trees))
 

@@ -1,4 +1,4 @@
-"""A tiny target on which every arm has something to say, to try templates before a run."""
+"""A tiny target on which to try templates before a run."""
 
 import tempfile
 from dataclasses import replace

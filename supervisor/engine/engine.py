@@ -23,7 +23,7 @@ from scate.supervisor.arms.base import (
     Review,
     Reviews,
 )
-from scate.supervisor.arms.instruction import render
+from scate.supervisor.arms.instruction import render, render_question
 from scate.supervisor.engine import choose, disk
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.budget import Budget
@@ -225,8 +225,9 @@ class Engine:
         chosen = job
         if arm and prepared.offer and isinstance(arm, Prepares):
             asks = TurnQuestions(self.budget, job, audience.respond) if audience.respond else None
+            fill = partial(render_question, templates=self.settings.templates)
             given = Preparation(
-                prepared.offer, asks, len(job.turns), self.observer, job.coverage, job.work
+                prepared.offer, asks, fill, len(job.turns), self.observer, job.coverage, job.work
             )
             try:
                 prepared = arm.prepare(choose.add_state(context, job, arm), given)

@@ -115,6 +115,7 @@ def test_a_copy_of_the_built_in_templates_passes_the_check_and_says_the_same(tmp
         ("continue.j2", '{% include "continue.j2" %}', r"continue\.j2:1: .*recursion"),
         ("continue.j2", b"\xff\xfe", r"continue\.j2:1: .*utf-8"),
         ("ask_again.j2", "a\n{{ qestion }}", r"ask_again\.j2:2: .*'question'"),
+        ("repair.j2", "a\n{{ targt }}", r"repair\.j2:2: .*'target'"),
         ("instruction.j2", "Write tests.", r"instruction\.j2:1: .*\{\{ task \}\}"),
     ],
 )

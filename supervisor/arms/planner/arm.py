@@ -99,7 +99,7 @@ def _draw_plan(context: Context, preparation: Preparation, memory: CoverageMap) 
     label, questions = context.observation.target.label, preparation.questions
     log.debug("working", doing=f"Drawing up plans for {label}")
     steps = min(settings.planner.steps, max(settings.max_turns - preparation.turns_taken, 1))
-    prompts = Prompts(memory, context.root, context.test_folders, settings.templates)
+    prompts = Prompts(memory, context.root, context.test_folders, preparation.render)
     planner = Planner(prompts, settings.planner.model_copy(update={"steps": steps}))
     ask = partial(questions.ask, model=settings.planner.model) if questions else None
     attempt = planner.draw(ask, random.Random(f"{settings.seed} {label} {preparation.turns_taken}"))

@@ -1,12 +1,11 @@
 """One round of planning: ask for K plans at once, have each scored, and take the best."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from scate.supervisor.arms.instruction import render_question
 from scate.supervisor.arms.planner.aims import Aim, list_names, split_aims, write_static_plan
 from scate.supervisor.arms.planner.answers import STEP_SIZE, read_claim, read_steps
 from scate.supervisor.arms.planner.memory import CoverageMap, Frontier, Plan, PlanAttempt, PlanScore
@@ -36,7 +35,7 @@ class Prompts:
     memory: CoverageMap
     project: Path
     test_folders: tuple[str, ...]
-    templates: Path | None
+    render: Callable[[str, Mapping[str, object]], str]
 
     def for_plan(self, aim: Aim, number: int, steps: int) -> str:
         gaps = self.memory.gaps
@@ -63,7 +62,7 @@ class Prompts:
 
     def again(self, asked: str, reply: str) -> str:
         quoted = block(reply, size=1_500, width=1_500) if reply.strip() else ""
-        return render_question("ask_again.j2", {"question": asked, "reply": quoted}, self.templates)
+        return self.render("ask_again.j2", {"question": asked, "reply": quoted})
 
     def _question(self, template: str, **values: object) -> str:
         memory, frontiers = self.memory, list(self.memory.frontiers.values())
@@ -76,7 +75,7 @@ class Prompts:
             "earlier": list(map(_say_attempt, memory.ended[-4:])),
             "stalled": any(not each.realised for each in memory.ended[-1:]),
         }
-        return render_question(template, shared | values, self.templates)
+        return self.render(template, shared | values)
 
     def _source(self, frontier: Frontier, size: int) -> str:
         """Without its docstring, which would crowd out the code."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from scate.supervisor.arms.instruction import render_question
 from scate.supervisor.arms.planner.aims import list_names, split_aims
 from scate.supervisor.arms.planner.answers import Claim
 from scate.supervisor.arms.planner.arm import CovQValue, offer_next_step
@@ -50,7 +51,7 @@ def draw(walked, root):
             return list(map(reply, questions))
 
         memory = CoverageMap(walked, attempts)
-        planner = Planner(Prompts(memory, root, (), None), PlannerSettings(**settings))
+        planner = Planner(Prompts(memory, root, (), render_question), PlannerSettings(**settings))
         return planner.draw(ask if reply else None, random.Random(seed))
 
     drawn.rounds = []
