@@ -1,6 +1,7 @@
 """The `scate` command, and how each of its commands ends when something is wrong."""
 
 import signal
+import sqlite3
 import sys
 from typing import Any
 
@@ -27,6 +28,11 @@ class App(click.Group):
             raise
         except OSError as error:
             _leave(f"{error}. Check the path, its permissions and the free space.", 1)
+        except sqlite3.Error as error:
+            from scate.supervisor.settings.home import scate_home
+            from scate.supervisor.store.database import explain_error
+
+            _leave(explain_error(error, scate_home()), 1)
         except KeyboardInterrupt:
             _leave("Interrupted.", INTERRUPTED)
 

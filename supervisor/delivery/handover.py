@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 
 from scate.supervisor.delivery.compaction import compact
 from scate.supervisor.gates.soundness import describe_result
@@ -37,7 +39,8 @@ def hand_over(
 ) -> Handover:
     """Write the patch and the branch. `check` also tries the tests on the commits themselves."""
     workspace, checkout = observer.workspace, observer.workspace.project.checkout
-    _take_back(workspace, apply=apply)
+    earlier = observer.workspace.folder / "tests.patch"
+    applied = earlier.read_bytes() if earlier.exists() else b""
     accepted = jobs[-1].work if jobs else Work()
     is_compacted = len(accepted.tests) > len(work.tests)
     everything = _write_patch(workspace, "all-tests.patch", accepted) if is_compacted else None
@@ -46,16 +49,12 @@ def hand_over(
     patch, branch, notes = _write_patch(workspace, "tests.patch", work), None, []
     if checkout.versioned:
         try:
-            make_branch(
-                checkout, f"scate/{workspace.run}", make_commits(observer, jobs, work, agent)
-            )
-            branch = f"scate/{workspace.run}"
-            (workspace.folder / TIP).write_text(checkout.git.text("rev-parse", branch))
+            branch = _replace_branch(observer.workspace, make_commits(observer, jobs, work, agent))
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch and check:
         notes += try_on_commits(workspace, work, list_changes(workspace.copy, work.files))
-    problem = _apply(workspace, patch) if apply else None
+    problem = _apply(workspace, patch, applied) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
     command = apply_command(checkout, patch)
@@ -70,21 +69,25 @@ def apply_command(checkout: Checkout, patch: str) -> str:
     return f"GIT_CEILING_DIRECTORIES={shlex.quote(str(checkout.top.parent))} {command}"
 
 
-def _take_back(workspace: Workspace, *, apply: bool) -> None:
-    """Undo the delivery of a run that has been resumed since, unless the user has built on it."""
-    checkout, patch = workspace.project.checkout, workspace.folder / "tests.patch"
-    if not patch.exists():
-        return
-    if apply:
-        private_git(workspace.copy.history, checkout.top).attempt("apply", "--reverse", str(patch))
-    branch, noted = f"scate/{workspace.run}", workspace.folder / TIP
-    last = checkout.git.attempt("log", "-1", "--format=%H %B", f"refs/heads/{branch}", "--") or ""
-    # A kill may have come before the tip was noted. git spares a branch that is checked out.
-    is_amended = noted.exists() and not last.startswith(noted.read_text())
-    if signature(workspace.run) in last and not is_amended:
-        last = "" if checkout.git.attempt("branch", "-D", branch) is not None else last
-    if not last:
-        noted.unlink(missing_ok=True)
+def _replace_branch(workspace: Workspace, commits: Sequence[Commit]) -> str:
+    """Make the branch. A resumed run replaces its earlier one, or adds to it if that was taken."""
+    checkout, noted = workspace.project.checkout, workspace.folder / TIP
+    git, name = checkout.git, f"scate/{workspace.run}"
+    earlier = noted.read_text() if noted.exists() else ""  # a kill may have come before it
+    last = git.attempt("log", "-1", "--format=%H %B", f"refs/heads/{name}", "--")
+    is_ours = last and signature(workspace.run) in last and last.startswith(earlier)
+    # git spares a branch that is checked out.
+    is_in_use = last and not (is_ours and git.attempt("branch", "-D", name) is not None)
+    is_merged = earlier and git.attempt("merge-base", "--is-ancestor", earlier, "HEAD") is not None
+    if parent := earlier if is_in_use or is_merged else "":
+        changes = {path: each for commit in commits for path, each in commit.changes.items()}
+        commits = [Commit(f"Add more tests\n\nThey were {signature(workspace.run)}", changes)]
+    if is_in_use:
+        taken = git.text("branch", "--list", "--format=%(refname:short)", f"{name}-*").split()
+        name = next(each for n in count(2) if (each := f"{name}-{n}") not in taken)
+    make_branch(checkout, name, commits, parent)
+    noted.write_text(git.text("rev-parse", name))
+    return name
 
 
 def _write_patch(workspace: Workspace, name: str, work: Work) -> str:
@@ -93,11 +96,18 @@ def _write_patch(workspace: Workspace, name: str, work: Work) -> str:
     return str(file)
 
 
-def _apply(workspace: Workspace, patch: str) -> str | None:
+def _apply(workspace: Workspace, patch: str, earlier: bytes) -> str | None:
+    """Write the tests into the checkout, in place of an `earlier` patch's. Return any fault."""
     git = private_git(workspace.copy.history, workspace.project.checkout.top)
+    undone = b""
+    with suppress(GitError):  # it was never applied, or has been edited since
+        git.raw("apply", "--reverse", stdin=earlier)
+        undone = earlier
     try:
         git.raw("apply", "--whitespace=nowarn", patch)
     except GitError as error:
+        if undone:
+            git.raw("apply", "--whitespace=nowarn", stdin=undone)
         return str(error)
     return None
 

@@ -1,12 +1,13 @@
 """Ending a run, however it ended: every accepted turn is delivered and reported."""
 
+import sqlite3
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from scate.supervisor.delivery.final import finalise, take_as_accepted
 from scate.supervisor.delivery.handover import hand_over
-from scate.supervisor.engine.disk import is_disk_full
+from scate.supervisor.engine.disk import is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.job import Job, Stop
@@ -30,7 +31,7 @@ def work_until_ended(observer: Observer, work: Callable[[], RunEnding]) -> RunEn
     except KeyboardInterrupt:
         return RunEnding(Stop.INTERRUPTED)
     except Exception as error:
-        if is_disk_full(error, scate_home()):
+        if isinstance(error, sqlite3.Error) or is_disk_full(error, scate_home()):
             raise
         return RunEnding(Stop.ERROR, explain_fault(observer, error))
 
@@ -41,12 +42,15 @@ def polish(
     """Compact, format and verify the tests, unless the run was cut short or this is."""
     if ending.stop in (Stop.INTERRUPTED, Stop.ERROR):
         return None, ending
+    require_space(scate_home())
     try:
-        return finalise(observer, jobs), ending
+        final = finalise(observer, jobs)
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
     except Exception as error:  # the work outweighs any fault in polishing it
-        return None, replace(ending, stop=Stop.ERROR, error=explain_fault(observer, error))
+        final, ending = None, replace(ending, stop=Stop.ERROR, error=explain_fault(observer, error))
+    require_space(scate_home())  # or sound tests may have failed for want of room
+    return final, ending
 
 
 def present(

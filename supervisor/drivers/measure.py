@@ -51,13 +51,9 @@ class _JudgeQuestions:
             return []
         like = Request("", transcript, settings.turn_timeout, settings.idle_timeout, left)
         self.workspace.copy.stage({})
-        answers = [""] * len(texts)
-        for number, request, reply in ask_at_once(self.agent, texts, like):
-            self._book(request, reply)
-            answers[number] = read_answer(reply)
-        return answers
+        return list(map(read_answer, ask_at_once(self.agent, texts, like, self._book)))
 
-    def _book(self, request: Request, reply: Reply) -> None:
+    def _book(self, _: int, request: Request, reply: Reply) -> None:
         request.transcript.unlink(missing_ok=True)
         self.costs.append(charge(reply, self.workspace.settings.reward))
         if reply.outcome is not Outcome.DONE:

@@ -86,7 +86,7 @@ def resume(
         store = stack.enter_context(closing(Store(scate_home())))
         run = _find_resumable(store, name, Path(repo).resolve())
         if (report := store.report(run)) and not store.open_run(run):
-            return report
+            return replace(report, notes=(*report.notes, "It had ended, so nothing was resumed."))
         stack.enter_context(_locked(run))
         engine = reopen_run(store, run, listener, partial(_renew_settings, config, flags))
         stack.callback(_tidy_up, store, engine.workspace)
@@ -114,24 +114,31 @@ def _carry_on(conversation: Conversation) -> RunReport:
 
 def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
     """A run that was cut short hands over what it has at once, and stays open for `resume`."""
-    require_space(engine.store.home)
     jobs = engine.store.jobs(engine.run)
     final, ending = polish(engine.observer, jobs, ending)
     with hold_signals(drop=True):
         require_space(engine.store.home)
-        if is_resumable := ending.stop in RESUMABLE:
-            ending = replace(ending, notes=(*ending.notes, *_advise_resuming(engine, jobs)))
+        has_worked = any(not turn.lost for job in jobs for turn in job.turns)
+        if is_resumable := ending.stop in RESUMABLE or (
+            ending.stop is Stop.AGENT_FAILED and has_worked
+        ):
+            ending = replace(ending, notes=(*ending.notes, *_leave_open(engine, jobs, ending)))
         report, final = present(engine, jobs, final, ending, apply=engine.header.apply)
         engine.store.end_run(report, final, resumable=is_resumable)
     return report
 
 
-def _advise_resuming(engine: Engine, jobs: Sequence[Job]) -> Iterator[str]:
+def _leave_open(engine: Engine, jobs: Sequence[Job], ending: RunEnding) -> Iterator[str]:
+    """Yield how to go on. A draft that has twice caused a fault is left out, or it always would."""
     for job in jobs[-1:]:
         if job.pending and job.turn.draft.changes:
             file = engine.workspace.folder / UNJUDGED
             file.write_bytes(engine.workspace.copy.patch(job.turn.draft.applied_to(job.work.files)))
             yield f"The last turn's tests have not been checked yet. {file} has them too."
+        if job.stage is Stage.ANSWERED and ending.stop is Stop.ERROR:
+            engine.save(
+                replace(job, pending=None) if job.turn.faulted else job.with_turn(faulted=True)
+            )
     yield f"Go on: scate run --resume {engine.run}"
 
 
@@ -142,7 +149,7 @@ def _locked(run: str) -> AbstractContextManager[None]:
 def _tidy_up(store: Store, workspace: Workspace) -> None:
     """Remove all but the log and the patches, unless the run can go on."""
     if not store.open_run(workspace.run):
-        for name in (LOCK, UNJUDGED, TIP, commands.FILE):
+        for name in (LOCK, TIP, commands.FILE):
             (workspace.folder / name).unlink(missing_ok=True)
         remove_workspace(workspace)
 
@@ -184,17 +191,23 @@ def _renew_settings(
                 f"A resumed run keeps its `{name}`. Only its agent, model and budget can change."
             )
     changed = {name: getattr(now, name) for name in given.keys() & {"model", "budget"}}
-    changed["agents"] = now.agents
+    # The user may have been told to set these.
+    pricing = {
+        "prices": {**then.reward.prices, **now.reward.prices},
+        "charge_time": then.reward.charge_time or now.reward.charge_time,
+    }
+    changed |= {"agents": now.agents, "allow_overage": then.allow_overage or now.allow_overage}
+    changed["reward"] = then.reward.model_copy(update=pricing)
     if given.keys() & {"agent", "agent_cmd"}:
-        same = {} if (now.agent or "command") == header.agent else {"model": given.get("model")}
-        agent = {"agent": now.agent, "agent_cmd": now.agent_cmd}
-        return then.model_copy(update={**changed, **same, **agent})
+        if (now.agent or "command") != header.agent:  # it has other models
+            planner = then.planner.model_copy(update={"model": None})
+            changed |= {"model": given.get("model"), "planner": planner}
+        return then.model_copy(update={**changed, "agent": now.agent, "agent_cmd": now.agent_cmd})
     if header.agent != "command":
         return then.model_copy(update={**changed, "agent": header.agent})
     command = commands.kept(workspace.folder).get("agent_cmd") or now.agent_cmd
-    renewed = then.model_copy(update={**changed, "agent_cmd": command})
-    require_same_command(renewed, header.learner)
-    return renewed
+    require_same_command(then.model_copy(update={"agent_cmd": command}), header.learner)
+    return then.model_copy(update={**changed, "agent_cmd": command})
 
 
 def _reopen_last_job(engine: Engine, choice: AgentChoice) -> None:
@@ -202,8 +215,9 @@ def _reopen_last_job(engine: Engine, choice: AgentChoice) -> None:
     if not (job := engine.last_job()):
         return
     if job.stage is Stage.INSTRUCTED:
-        copy = engine.workspace.copy
-        written = engine.take_draft(job, copy.root, copy.strays(job.work.files))
+        written = engine.take_draft(job)
         job = written if written.turn.draft.changes else job
+    if job.pending and job.turn.draft.changes:
+        (engine.workspace.folder / UNJUDGED).unlink(missing_ok=True)
     session = job.session if choice.learner == engine.header.learner else None
     engine.save(replace(job.reopen(), session=session))

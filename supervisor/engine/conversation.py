@@ -46,7 +46,7 @@ class Conversation:
         while True:
             had_session, (call, request, reply) = bool(job.session), self._send(job)
             with hold_signals():
-                job = replace(self._take_draft(job), session=reply.session or job.session)
+                job = replace(engine.take_draft(job), session=reply.session or job.session)
                 with engine.store.atomically():
                     engine.budget.book(call, reply, request.transcript)
                     wait = find_wait(reply, waits, engine.settings.retry)
@@ -68,7 +68,7 @@ class Conversation:
 
     def ask(self, job: Job, texts: Sequence[str], model: str | None) -> list[Reply]:
         """Ask an arm's questions at once, and book each reply as it comes."""
-        engine, replies = self.engine, dict[int, Reply]()
+        engine = self.engine
         engine.workspace.copy.stage(job.work.files)
         like = replace(self._request(job), budget_usd=engine.budget.left * SHARE_FOR_QUESTIONS)
         count, usd = engine.store.question_costs(engine.run, "")
@@ -82,14 +82,14 @@ class Conversation:
                     job.target.label, texts, usd / max(count, 1), is_question=True
                 )
             )
-            for number, request, reply in ask_at_once(agent, texts, like):
-                with hold_signals():
-                    engine.budget.book(calls[number], reply, request.transcript)
-                replies[number] = reply
+
+            def book(number: int, request: Request, reply: Reply) -> None:
+                engine.budget.book(calls[number], reply, request.transcript)
                 if reply.outcome is not Outcome.DONE:
                     facts = {"cause": reply.outcome, "detail": reply.detail}
                     engine.observer.log.warning("a question got no answer", **facts)
-        return [replies[number] for number in range(len(texts))]
+
+            return ask_at_once(agent, texts, like, book)
 
     def _send(self, job: Job) -> tuple[int, Request, Reply]:
         engine, turn, redact = self.engine, job.turn, redactor_for(self.engine.settings)
@@ -113,12 +113,8 @@ class Conversation:
             try:
                 return call, request, make_storable(self.agent.send(request))
             except (Exception, KeyboardInterrupt):
-                engine.save(self._take_draft(job))
+                engine.save(engine.take_draft(job))
                 raise
-
-    def _take_draft(self, job: Job) -> Job:
-        copy = self.engine.workspace.copy
-        return self.engine.take_draft(job, copy.root, copy.strays(job.work.files))
 
     def _request(self, job: Job) -> Request:
         engine, offer, arm = self.engine, job.turn.offer, job.turn.choice.arm

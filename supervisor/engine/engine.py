@@ -11,9 +11,8 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
-from scate.adapters.base import Reply
+from scate.adapters.base import Outcome, Reply
 from scate.policies.base import STOP, Choice, Result, Situation
 from scate.supervisor.arms.base import (
     Context,
@@ -105,16 +104,21 @@ class Engine:
         """Bring a job to an instruction, to a question that its driver must ask, or to a stop."""
         if job.stage is Stage.ANSWERED:
             return job
-        if job.pending and job.pending.learner != self.header.learner:
-            job = replace(job, pending=None)  # it was chosen for another agent
+        is_anothers = job.pending and job.turn.learner != self.header.learner
+        if job.pending and job.turn.draft.changes and (is_anothers or self.budget.left <= 0):
+            return self.answer(job, Reply(Outcome.INTERRUPTED))  # all that will come of it
+        job = replace(job, pending=None) if is_anothers else job
         while not job.stop and job.stage is not Stage.INSTRUCTED:
             if job.pending and job.pending.questions and audience.respond:
                 return job
             job = self._prepare(job, audience) if job.pending else self._choose(job, audience)
         return self.stop(job, Stop.BUDGET) if not job.stop and self.budget.left <= 0 else job
 
-    def take_draft(self, job: Job, root: Path, paths: Iterable[str]) -> Job:
-        """Put what the agent has written into the job, for `save` or `answer` to store."""
+    def take_draft(self, job: Job, checkout_paths: Iterable[str] | None = None) -> Job:
+        """Put into the job what is written in the private copy, or at these paths of the user's."""
+        copy = self.workspace.copy
+        root = copy.root if checkout_paths is None else self.workspace.project.root
+        paths = copy.strays(job.work.files) if checkout_paths is None else checkout_paths
         is_full = disk.make_room(self.workspace.folder)
         draft = take_draft(self.observer, job, root, paths)
         return job.with_turn(draft=draft, on_full_disk=is_full)
@@ -222,7 +226,6 @@ class Engine:
         arm = self.strategy.find_arm(name)
         offers = offers or choose.collect_offers([arm] if arm else [], job, context)
         prepared = Prepared(offers.get(name))
-        chosen = job
         if arm and prepared.offer and isinstance(arm, Prepares):
             asks = TurnQuestions(self.budget, job, audience.respond) if audience.respond else None
             fill = partial(render_question, templates=self.settings.templates)
@@ -236,10 +239,7 @@ class Engine:
             job = choose.store_state(job, arm, prepared.state)
         if prepared.requirements is not None:
             job = set_requirements(self.observer, job, prepared.requirements)
-        if prepared.offer:
-            return self._instruct(job, prepared.offer, audience)
-        # An arm that has learned nothing would pass again, for ever.
-        return self._pass(replace(job, passed=(*job.passed, name)) if job == chosen else job)
+        return self._instruct(job, prepared.offer, audience) if prepared.offer else self._pass(job)
 
     def _instruct(self, job: Job, offer: Offer, audience: Audience) -> Job:
         write = partial(audience.write_brief, job, self.observer.target(job.target))
@@ -258,12 +258,14 @@ class Engine:
 
     def _pass(self, job: Job) -> Job:
         """The arm has nothing to say after all. That is no turn, but its cost is learned."""
-        label = job.target.label
-        result = Result(job.turn.choice.arm, 0.0, self.store.turn_cost(self.run, label))
+        label, name = job.target.label, job.turn.choice.arm
+        result = Result(name, 0.0, self.store.turn_cost(self.run, label))
         with self.store.atomically():
             if result.cost_usd:
                 self.store.score_turn(self.run, label, Gain(), result, lost=False)
-            return self.save(replace(job, pending=None, continuing=None))
+            return self.save(
+                replace(job, pending=None, continuing=None, passed=(*job.passed, name))
+            )
 
     def _review(self, before: Job, after: Job, reply: Reply) -> Job:
         turn = after.turns[-1]

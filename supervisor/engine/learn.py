@@ -54,7 +54,8 @@ def score_turn(
         outcome,
         kept,
         verified.rejected,
-        lost=outcome in NOT_THE_AGENTS_DOING or (outcome in BROKEN_OFF and result.idle),
+        lost=outcome in (*NOT_THE_AGENTS_DOING, Outcome.INTERRUPTED)
+        or (outcome in BROKEN_OFF and result.idle),
         installed=turn.installed,
         continues=bool(job.continuing),
         denied=turn.reply.denied,

@@ -1,18 +1,20 @@
 """An arm's questions. Their answers are stored, so none is paid for twice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
 from scate.adapters.base import Agent, Outcome, Reply, Request
 from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.signals import hold_signals
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import AT_ONCE
 from scate.supervisor.settings.keys import redactor_for
 
 Respond = Callable[[Job, Sequence[str], str | None], list[Reply]]
 """Gets questions answered, by the named model if there is one, and books each reply."""
+NOT_SENT = Reply(Outcome.INTERRUPTED, cost_usd=0.0)
 
 
 class AnswersComeLater(BaseException):
@@ -54,12 +56,9 @@ class TurnQuestions:
 
 
 def ask_at_once(
-    agent: Agent, texts: Sequence[str], like: Request
-) -> Iterator[tuple[int, Request, Reply]]:
-    """Yield each question's number, request and reply as it comes, also after Ctrl-C.
-
-    The questions share the budget of `like`.
-    """
+    agent: Agent, texts: Sequence[str], like: Request, book: Callable[[int, Request, Reply], None]
+) -> list[Reply]:
+    """Ask questions that share the budget of `like`. Each is booked as it ends, however it does."""
     requests = [
         replace(
             like,
@@ -70,20 +69,27 @@ def ask_at_once(
         for number, text in enumerate(texts)
     ]
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        waiting = {pool.submit(agent.ask, each): number for number, each in enumerate(requests)}
+        futures = [pool.submit(lambda r: make_storable(agent.ask(r)), each) for each in requests]
+        waiting = {future: number for number, future in enumerate(futures)}
         try:
-            for future in as_completed(waiting):
-                number, reply = waiting.pop(future), make_storable(future.result())
-                yield number, requests[number], reply
-                if reply.outcome is Outcome.INTERRUPTED:
+            for future in as_completed(futures):
+                with hold_signals():
+                    number = waiting.pop(future)
+                    book(number, requests[number], future.result())
+                if future.result().outcome is Outcome.INTERRUPTED:
                     raise KeyboardInterrupt
-        except (Exception, KeyboardInterrupt):
+        except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             agent.close()
             for future, number in waiting.items():
-                if not future.cancelled() and not future.exception():
-                    yield number, requests[number], make_storable(future.result())
+                if future.cancelled() or not future.exception():
+                    book(
+                        number,
+                        requests[number],
+                        NOT_SENT if future.cancelled() else future.result(),
+                    )
             raise
+    return [future.result() for future in futures]
 
 
 def read_answer(reply: Reply | None) -> str:

@@ -118,13 +118,19 @@ def begin_run(
     `origin` are further fields of its header.
     """
     workspace, settings = new.workspace, new.workspace.settings
+    checkout = workspace.project.checkout
+    if checkout.versioned and checkout.git.attempt("rev-parse", "--verify", "refs/heads/scate"):
+        raise ScateError(
+            "git cannot make the branch scate/<run> beside your branch named scate. "
+            "Rename that one: git branch -m scate NAME"
+        )
     if survey is None:
         survey, _ = new.survey()
         if not any(each.named for each in survey.targets):
             survey = replace(survey, targets=_sort_by_need(survey))
     header = RunHeader(
         *(version("scate"), agent.name, agent_version, agent.learner),
-        *(workspace.project.checkout.head, str(workspace.sandbox), {}),
+        *(checkout.head, str(workspace.sandbox), {}),
         arm_titles=collect_titles(strategy.arms),
     )
     budget = Budget(store, workspace.run, settings, settings.budget)

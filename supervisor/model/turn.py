@@ -89,6 +89,8 @@ class Turn:
     """What changed in the project's environment while the agent worked."""
     on_full_disk: bool = False
     """The disk filled while the agent worked, so it may have written only half."""
+    faulted: bool = False
+    """Judging it has met a fault once."""
 
 
 @dataclass(frozen=True)

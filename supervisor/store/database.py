@@ -29,10 +29,22 @@ def connect(home: Path) -> sqlite3.Connection:
         database.execute("PRAGMA foreign_keys = ON")
         _migrate(database, file)
     except (OSError, sqlite3.Error) as error:
-        raise ScateError(
-            f"Cannot open the store {file}: {error}. Move it aside, or set SCATE_HOME elsewhere."
-        ) from None
+        raise ScateError(explain_error(error, home)) from None
     return database
+
+
+def explain_error(error: Exception, home: Path) -> str:
+    """Say what is wrong with the store, and how to go on without losing it."""
+    file = home / "scate.db"
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return (
+            f"The store {file} is damaged ({error}). Move it aside, with any scate.db-wal beside "
+            f"it, and scate starts a new one. Branches stay, and so do the patches in {home}/runs."
+        )
+    return (
+        f"Cannot use the store {file}: {error}. Check its permissions and the free space, or set "
+        "SCATE_HOME elsewhere."
+    )
 
 
 def _migrate(database: sqlite3.Connection, file: Path) -> None:

@@ -18,6 +18,10 @@ INSERT INTO distrusted
 SELECT json_extract(session, '$.run'), 'flaky', value
 FROM sessions, json_each(session, '$.unreliable');
 
+INSERT OR IGNORE INTO distrusted
+SELECT run, 'installed', value FROM targets, json_tree(job, '$.turns')
+WHERE path LIKE '%.installed';
+
 -- A call is now in `replies` at an estimate from its start, so nothing is ever owed.
 -- `campaigns.spent` is no longer kept up.
 DROP TRIGGER campaigns_spent;

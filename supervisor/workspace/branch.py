@@ -25,14 +25,14 @@ class Commit:
     """By path from the top of the repository."""
 
 
-def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit]) -> None:
-    """Make a branch of these commits, on the commit where the run began."""
+def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit], after: str = "") -> None:
+    """Make a branch of these commits, on the commit where the run began or else `after` one."""
     with tempfile.TemporaryDirectory() as scratch:
         git = checkout.git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
         if not git.attempt("config", "user.email") or not git.attempt("config", "user.name"):
             git = git.using(**{key: os.environ.get(key, value) for key, value in IDENTITY.items()})
-        tip = checkout.head
-        git.raw("read-tree", tip or "--empty")
+        tip = after or checkout.head
+        git.raw("read-tree", checkout.head or "--empty")
         for commit in commits:
             for path, change in commit.changes.items():
                 content = on_commit(git, checkout.head, path, change)

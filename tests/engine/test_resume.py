@@ -11,6 +11,7 @@ from contextlib import closing
 from unittest import mock
 
 import pytest
+from click.testing import CliRunner
 
 from scate.supervisor import api
 from scate.supervisor.drivers.run import LOCK
@@ -19,7 +20,7 @@ from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.locks import locked
 from support.agents import scate, scate_command, scripted
 from support.engine import read_calls, run_script, script
-from support.outside import invoke, invoke_json
+from support.outside import click_group, invoke, invoke_json
 from support.projects import git, write
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
 
@@ -58,7 +59,7 @@ def test_an_interrupted_agent_goes_on_in_its_session_with_what_it_had_written(ro
         "log.jsonl",
         "tests.patch",
     }
-    assert resume(root, report.run) == report
+    assert resume(root, report.run).notes == ("It had ended, so nothing was resumed.",)
     with pytest.raises(UsageError, match=r"No run in .* can go on"):
         resume(root)
 
@@ -76,13 +77,63 @@ def test_what_was_applied_to_the_checkout_is_replaced(root):
     assert (root / NEW).read_text() == REST["files"][NEW]
 
 
-def test_a_branch_that_the_user_has_built_on_is_left_alone(root):
+def test_what_was_applied_stays_if_the_new_tests_cannot_be(root):
+    run_script(root, FIRST, HALF, REST, apply=True)
+    write(root, {"tests/test_half.py": "mine"})
+    assert not resume(root).applied
+    assert (root / NEW).read_text() == FIRST["files"][NEW]
+
+
+@pytest.mark.parametrize("is_merged", [True, False])
+def test_a_branch_that_the_user_has_taken_is_added_to(root, is_merged):
     first, _ = run_script(root, FIRST, HALF, REST)
-    mine = git(root, "commit-tree", "-p", first.branch, "-m", "Mine", f"{first.branch}^{{tree}}")
-    git(root, "branch", "-f", first.branch, mine)
+    git(root, "merge" if is_merged else "switch", first.branch)
+    git(root, "commit", "--allow-empty", "-m", "Mine")
     report = resume(root)
-    assert (report.branch, git(root, "rev-parse", first.branch)) == (None, mine)
-    assert "The patch has the tests" in "".join(report.notes)
+    assert report.branch == (first.branch if is_merged else f"{first.branch}-2")
+    git(root, "merge", "--no-edit", report.branch)
+    assert (root / NEW).read_text() == REST["files"][NEW]
+
+
+@pytest.mark.parametrize("change", [{"budget": 0.75}, {"model": "other"}])
+def test_a_draft_that_its_agent_cannot_finish_is_judged_as_it_is(root, change):
+    run_script(root, FIRST, HALF, max_turns=2)
+    assert names(resume(root, **change)) == ["test_average", "test_member"]
+
+
+def test_an_agent_that_fails_after_some_work_does_not_end_the_run_for_good(root):
+    run_script(root, FIRST, {"outcome": "bad_key"}, REST, max_turns=2)
+    assert names(resume(root)) == ["test_member", "test_negative"]
+
+
+def test_a_draft_that_twice_causes_a_fault_is_kept_as_a_patch_and_the_run_goes_on(root, home):
+    with mock.patch("scate.supervisor.gates.verify.verify", side_effect=RuntimeError):
+        assert run_script(root, FIRST, REST, max_turns=1)[0].error
+        assert resume(root).error
+    report = resume(root)
+    assert (report.error, len(report.tests), report.cost_usd) == (None, 2, 0.75)
+    assert "test_member" in (home / "runs" / report.run / "unjudged.patch").read_text()
+
+
+def test_a_branch_in_the_way_is_found_before_anything_is_paid(root):
+    git(root, "branch", "scate")
+    with pytest.raises(ScateError, match="git branch -m scate"):
+        run_script(root, FIRST)
+    assert not read_calls(root.parent)
+
+
+@pytest.mark.parametrize("page", [1, 2, 3, 6, 8])
+def test_a_damaged_store_gets_one_message_and_is_left_as_it_is(root, home, page):
+    run_script(root, FIRST, max_turns=1)
+    with (home / "scate.db").open("r+b") as file:
+        file.seek(4096 * (page - 1))
+        file.write(bytes(4096))
+    said = [
+        CliRunner().invoke(click_group(), [each], catch_exceptions=False).stderr
+        for each in ("runs", "report")
+    ]
+    assert "is damaged" in "".join(said)
+    assert (home / "scate.db").stat().st_size > 8 * 4096
 
 
 def test_only_the_agent_the_model_and_the_budget_can_change(root):

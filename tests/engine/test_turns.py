@@ -69,7 +69,7 @@ def test_an_arm_that_continues_is_one_choice_until_it_has_nothing_to_say(root, h
 class Passing(Asking):
     def prepare(self, context, preparation):
         preparation.questions.ask(["Anything?"])
-        return Prepared(None)
+        return Prepared(None, (context.state or 0) + 1)
 
 
 def test_an_arm_with_nothing_to_say_after_all_takes_no_turn_and_is_not_asked_again(root, home):

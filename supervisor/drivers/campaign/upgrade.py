@@ -32,6 +32,6 @@ def adopt_drafts(engine: Engine) -> None:
                     }
                 )
                 turn = Turn(Choice(row[1], row[2]), row[3], environment=python.fingerprint())
-                job = engine.take_draft(replace(job, pending=turn), copy.root, files)
+                job = engine.take_draft(replace(job, pending=turn))
                 engine.answer(job, from_json(Reply, reply))
         file.unlink()

@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scate.adapters.base import AgentOptions
 from scate.supervisor.delivery.handover import TIP
-from scate.supervisor.drivers.deliver import polish, present
+from scate.supervisor.drivers.deliver import explain_fault, polish, present
 from scate.supervisor.drivers.step import turns, written
 from scate.supervisor.drivers.step.closing import write_closing
 from scate.supervisor.drivers.step.source import (
@@ -19,6 +19,7 @@ from scate.supervisor.drivers.step.source import (
     list_changed_source,
 )
 from scate.supervisor.engine.agent import AgentChoice
+from scate.supervisor.engine.disk import explain_full_disk, is_disk_full
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import (
@@ -42,6 +43,10 @@ from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.locks import checkout_lock, locked
 
+AFTER_A_FAULT = (
+    "Take back what caused that and call `scate step` again, or take the tests that were accepted "
+    "before with `scate step --finish`."
+)
 UNNAMED = "step"
 """What a driver that gives no name learns under."""
 
@@ -92,7 +97,7 @@ def step(
 ) -> StepOutput:
     """Take one call. Until `show` has returned, the same call can be repeated with no harm."""
     called = time.time()
-    with closing(Store(scate_home())) as store:
+    with closing(Store(scate_home())) as store, explain_full_disk(store.home, "scate step"):
         repo = _find_repo(store, call)
         with locked(checkout_lock(repo)):
             session = store.session(repo)
@@ -212,12 +217,20 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
             engine, session, job, changed, call, called, is_outdated=is_outdated
         )
     if job and job.stage is Stage.ANSWERED:
-        session = turns.judge(engine, session, job)
-        judged = turns.find_last_turn(engine.store.jobs(engine.run))
+        try:
+            session = turns.judge(engine, session, job, changed)
+            judged = turns.find_last_turn(engine.store.jobs(engine.run))
+        except Exception as error:
+            if is_disk_full(error, engine.store.home):
+                raise
+            fault = explain_fault(engine.observer, error)
+            if not call.finish:
+                raise ScateError(f"{fault} {AFTER_A_FAULT}") from None
+            session = replace(session, judged={})
     engine.store.save_session(repo, session)
     following = _find_early_end(session, call) or turns.give(engine, session)
     if not isinstance(following, Job):
-        return replace(_close(engine, session, following), judged=judged)
+        return replace(_close(engine, session, following, changed), judged=judged)
     turn, repeated = following.turn, bool(session.idle_calls % 2)
     text = turn.questions[0] if turn.questions else turn.instruction
     notice = " ".join(
@@ -280,9 +293,13 @@ def _find_early_end(session: StepSession, call: StepCall) -> Stop | None:
     return Stop.ENDED_EARLY if call.finish else None
 
 
-def _close(engine: Engine, session: StepSession, reason: Stop | None) -> StepOutput:
+def _close(
+    engine: Engine, session: StepSession, reason: Stop | None, changed: Sequence[str]
+) -> StepOutput:
     workspace, jobs = engine.workspace, engine.store.jobs(engine.run)
     notes = tuple(describe_change(workspace.project, session, jobs))
+    if written.digest_files(workspace.project, changed) != session.judged:
+        notes += ("What was written last has not been judged, and so is not delivered.",)
     final, ending = polish(engine.observer, jobs, RunEnding(reason, notes=notes))
     if ending.stop is Stop.INTERRUPTED:
         raise KeyboardInterrupt  # the next call delivers properly

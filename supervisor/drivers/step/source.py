@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.supervisor.drivers.step.turns import make_audience
+from scate.supervisor.engine.disk import require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.setup import record_run
 from scate.supervisor.engine.verify import take_draft, verify_draft
@@ -47,9 +48,12 @@ def follow_source(
         engine = replace(engine, observer=_survey_again(engine.observer, jobs, paths))
     except SourceBroken as error:
         if session.unmeasured:  # a kill has lost the source as it was
-            raise ScateError(str(error)) from None
+            raise ScateError(f"{error} Then call `scate step` again.") from None
         store.save_session(project.checkout.repo, session)
-        raise
+        raise SourceBroken(
+            f"{error} Then call `scate step` again, or take the tests for the source as it was "
+            "with `scate step --finish`."
+        ) from None
     measured: list[Job] = []
     for job in jobs:
         measured.append(
@@ -63,6 +67,7 @@ def follow_source(
         changed_source=tuple(sorted({*session.changed_source, *paths})),
         outdated=session.outdated | lost,
     )
+    require_space(store.home)
     with store.atomically():
         engine = record_run(engine, head=engine.workspace.project.checkout.head)
         for job in measured:
@@ -120,10 +125,7 @@ def _survey_again(observer: Observer, jobs: Sequence[Job], paths: Sequence[str])
                 raise ScateError(f"{min(each.label for each in gone)} can no longer be measured.")
         except ScateError as error:
             copy.amend(before, paths)
-            raise SourceBroken(
-                f"The source has changed. {error} Then call `scate step` again, or take the tests "
-                "for the source as it was with `scate step --finish`."
-            ) from None
+            raise SourceBroken(f"The source has changed. {error}") from None
     found = replace(found, skipped={**observer.survey.skipped, **found.skipped})
     return replace(observer, workspace=workspace, survey=found)
 
@@ -147,4 +149,6 @@ def _measure_again(engine: Engine, session: StepSession, job: Job, earlier: Work
     fresh = engine.measure(job.target, earlier, make_audience(engine, session))
     measures = ("before", "coverage", "mutants", "caught_before", "requirements", "earlier", "own")
     emptied = replace(job, **{name: getattr(fresh, name) for name in measures}, asked={})
+    if emptied.pending:  # the change may need a package that the user has installed for it
+        emptied = emptied.with_turn(environment=engine.workspace.project.python.fingerprint())
     return verify_draft(engine.observer, emptied, Draft(job.own.files)).job

@@ -15,6 +15,7 @@ from scate.supervisor.engine.questions import AnswersComeLater, make_storable
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.run import StepSession
 from scate.supervisor.model.turn import JudgedTurn
+from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.workspace.workspace import Workspace
 
 
@@ -53,7 +54,7 @@ def take_tests(
     paths = (
         [] if digests == session.judged else written.list_unjudged(project, changed, job.work.files)
     )
-    job = replace(engine.take_draft(job, project.root, paths), session=engine.run)
+    job = replace(engine.take_draft(job, paths), session=engine.run)
     session = replace(session, judged=digests, is_unseen=True)
     with engine.store.atomically():
         call = engine.budget.open_call(job.target.label, job.turn.instruction, is_question=False)
@@ -62,12 +63,15 @@ def take_tests(
         return session, engine.answer(job, reply)
 
 
-def judge(engine: Engine, session: StepSession, job: Job) -> StepSession:
+def judge(engine: Engine, session: StepSession, job: Job, changed: Sequence[str]) -> StepSession:
     """Finish an answered turn. A rejected test stays in the checkout, so it counts only once."""
-    project, verified = engine.workspace.project, engine.verify(job)
+    project = engine.workspace.project
+    if (digests := written.digest_files(project, changed)) != session.judged:  # since a kill
+        job = engine.take_draft(job, written.list_unjudged(project, changed, job.work.files))
+    verified = engine.verify(job)
     signatures = {each: written.sign_rejection(project, each) for each in verified.rejected}
     news = tuple(each for each, signed in signatures.items() if signed not in session.told)
-    session = replace(session, told=session.told.union(signatures.values()))
+    session = replace(session, judged=digests, told=session.told.union(signatures.values()))
     with engine.store.atomically():
         engine.learn(job, replace(verified, rejected=news))
         engine.store.save_session(project.checkout.repo, session)
@@ -101,4 +105,4 @@ def _ask_later(job: Job, texts: Sequence[str], model: str | None) -> NoReturn:
 def _make_reply(engine: Engine, job: Job, words: str, called: float) -> Reply:
     """The caller reports no cost, so it is charged its time, but not for a long break."""
     seconds = min(max(called - job.turn.given, 0), engine.settings.turn_timeout)
-    return make_storable(Reply(Outcome.DONE, words, seconds=seconds))
+    return make_storable(Reply(Outcome.DONE, redactor_for(engine.settings)(words), seconds=seconds))

@@ -180,6 +180,24 @@ def test_a_call_that_is_interrupted_while_it_delivers_leaves_the_session_open(ro
     assert (report.interrupted, report.notes, len(report.tests)) == (False, (), 1)
 
 
+@pytest.mark.parametrize("then", [{NEW: IMPORTS + MEMBER + AVERAGE}, None], ids=["mended", "not"])
+def test_a_fault_in_the_gates_does_not_hold_the_session(root, table, then):
+    start(root)
+    after_writing(root, {NEW: IMPORTS + MEMBER})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("scate.supervisor.gates.verify.verify", Mock(side_effect=RuntimeError))
+        with pytest.raises(ScateError, match=r"RuntimeError.*--finish"):
+            after_writing(root, {NEW: IMPORTS + MEMBER + NEGATIVE})
+        if then:
+            patch.undo()
+        last = after_writing(root, then or {}, finish=True)
+    assert len(last.report.tests) == (2 if then else 1)
+    assert ("has not been judged" in last.text, "test_negative" in str(last.report)) == (
+        not then,
+        False,
+    )
+
+
 def test_nothing_to_add_takes_one_call(root, table, monkeypatch):
     start(root, max_turns="1")
     monkeypatch.chdir(root)
