@@ -51,7 +51,7 @@ def eventually(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.2)
 
 
-class Night:
+class KilledCampaign:
     def __init__(self, folder: Path) -> None:
         settings = {"policy": "fixed:continue", "max_turns": TURNS, "campaign": {"workers": 2}}
         self.bench = Bench(folder).make(MODULES, 4, **settings, **scripted(1, PRICE, PRICE))
@@ -142,15 +142,15 @@ def main() -> None:
     rng, kills, totals = random.Random(given.seed), list[tuple[str, str]](), Counter[str]()
     while len(kills) < given.kills:
         with tempfile.TemporaryDirectory() as folder:
-            night = Night(Path(folder).resolve())
+            campaign = KilledCampaign(Path(folder).resolve())
             try:
-                while len(kills) < given.kills and night.wait(rng):
-                    kills.append(night.kill(rng.choice(VICTIMS)))
+                while len(kills) < given.kills and campaign.wait(rng):
+                    kills.append(campaign.kill(rng.choice(VICTIMS)))
                     print(f"{len(kills)}: {kills[-1][0]}, during: {kills[-1][1]}", flush=True)
-                totals += night.check()
+                totals += campaign.check()
             finally:
                 with suppress(psutil.NoSuchProcess):
-                    night.daemon.kill()
+                    campaign.daemon.kill()
     for counts in (*map(Counter, zip(*kills, strict=True)), totals):
         print(dict(counts))
     print(f"{len(kills)} kills lost nothing and left nothing running.")

@@ -18,8 +18,8 @@ from unittest.mock import patch
 from campaign_subject import Bench
 from releases import PYTEST, fetch
 
-from scate.supervisor.drivers.campaign.charter import draw_up
-from scate.supervisor.drivers.campaign.preview import preview
+from scate.supervisor.drivers.campaign.plan import preview
+from scate.supervisor.drivers.campaign.spec import make_spec
 from scate.supervisor.model.results import SuiteRun
 from scate.supervisor.python import observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
@@ -48,7 +48,7 @@ def survey(root: Path, *targets: str, **flags: object) -> float:
     os.environ["SCATE_HOME"] = str(root.parent / "home")
     flags |= {"agent_cmd": "true", "sandbox": {"mode": "off"}}
     with patch.object(observer, "run_tests", coverage_run), timed(beyond, 1):
-        plan = preview(*draw_up(targets, str(root), None, False, flags), None)
+        plan = preview(*make_spec(targets, str(root), None, False, flags), None)
     files = {each.path for each in plan.targets}
     lines = sum((root / path).read_bytes().count(b"\n") for path in files)
     print(

@@ -9,7 +9,7 @@ from scate.supervisor.model import gain
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.report.details import load_details
-from scate.supervisor.store.campaigns import CampaignLedger, campaigns
+from scate.supervisor.store.campaigns import CampaignLedger, list_campaigns
 from scate.supervisor.store.comparisons import ComparisonLedger, latest_plan
 from scate.supervisor.store.database import MIGRATIONS
 from scate.supervisor.store.reading import run_ids
@@ -48,16 +48,16 @@ def test_a_store_of_each_format_opens_whole(home, version):
 
 def test_what_format_2_added_opens_whole(home):
     with store_from(home, (DATA / "store-format-2.sql").read_text()) as store:
-        planned, (night,) = load_details(store, run_ids(store)[-1]), campaigns(store)
+        planned, (night,) = load_details(store, run_ids(store)[-1]), list_campaigns(store)
         ((request,),) = store.db.execute("SELECT request FROM comparisons")
         ledger = ComparisonLedger(store, latest_plan(store, request)[0])
         (attempt,) = ledger.done().values()
 
         assert planned.report.targets[0].plans[0].fallback
         assert planned.targets[0].job.requirements[0].requirement.function == "average"
-        assert CampaignLedger(store, night.id).agenda()[0].begun
+        assert CampaignLedger(store, night.id).read_queue()[0].begun
         assert load_details(store, night.id).final.work.tests
-        assert (len(ledger.attempts()), ledger.receipt(attempt).report.cost_usd) == (1, 0.01)
+        assert (len(ledger.attempts()), ledger.read_result(attempt).report.cost_usd) == (1, 0.01)
         assert len(store.history("colleague/default")) == 1
 
 

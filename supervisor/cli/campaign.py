@@ -9,7 +9,7 @@ from scate.supervisor.cli import options
 from scate.supervisor.errors import UsageError
 
 if TYPE_CHECKING:
-    from scate.supervisor.drivers.campaign.detach import Work
+    from scate.supervisor.drivers.campaign.detach import Daemon
     from scate.supervisor.store.campaigns import Campaign
 
 OWN_SETTINGS = (
@@ -94,18 +94,18 @@ def start(
     """
     from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.campaign import daemon, terminal
-    from scate.supervisor.drivers.campaign.charter import draw_up
-    from scate.supervisor.drivers.campaign.preview import preview
+    from scate.supervisor.drivers.campaign.plan import preview
+    from scate.supervisor.drivers.campaign.spec import make_spec
     from scate.supervisor.report.terminal import console
 
     own = {name: flags.pop(name) for name in OWN_SETTINGS}
     flags["campaign"] = {name: value for name, value in own.items() if value not in ((), False)}
-    charter, settings = draw_up(targets, repo, config, apply, flags)
+    spec, settings = make_spec(targets, repo, config, apply, flags)
     if not dry_run:
-        _launch(partial(daemon.start, charter, settings), foreground, as_json)
+        _launch(partial(daemon.start, spec, settings), foreground, as_json)
         return
-    with terminal.campaign_progress() as listener:
-        plan = preview(charter, settings, listener)
+    with terminal.show_progress() as listener:
+        plan = preview(spec, settings, listener)
     print_json(plan) if as_json else terminal.show_preview(console(), plan)
 
 
@@ -140,11 +140,11 @@ def pause(name: str | None, repo: str | None, as_json: bool) -> None:
     Example:
       scate campaign pause
     """
-    from scate.supervisor.drivers.campaign.control import ask
+    from scate.supervisor.drivers.campaign.control import request
     from scate.supervisor.model.campaign import DesiredState
 
     found = _find(name, repo)
-    ask(found, DesiredState.PAUSE)
+    request(found, DesiredState.PAUSE)
     _show_status(found.id, as_json)
 
 
@@ -171,12 +171,12 @@ def resume(
     if control.is_alive(found):
         if any(given.values()):
             raise UsageError(f"The campaign {found.id} is still running, so it takes no new flags.")
-        control.ask(found, DesiredState.RUN)
+        control.request(found, DesiredState.RUN)
         if not foreground:
             _show_status(found.id, as_json)
             return
-        with terminal.campaign_progress() as listener:
-            for event in control.events_of(found, follow=True):
+        with terminal.show_progress() as listener:
+            for event in control.read_log(found, follow=True):
                 listener(event)
     _launch(partial(daemon.resume, found.id, given), foreground, as_json)
 
@@ -194,7 +194,7 @@ def stop(name: str | None, repo: str | None, as_json: bool) -> None:
     from scate.supervisor.drivers.campaign import control, daemon, terminal
 
     found = _find(name, repo)
-    with terminal.campaign_progress() as listener:
+    with terminal.show_progress() as listener:
         listener({"level": "debug", "event": "working", "doing": "Waiting for the delivery"})
         if not control.stop(found):
             daemon.resume(found.id, {}, listener, stop=True)
@@ -215,7 +215,7 @@ def logs(name: str | None, repo: str | None, follow: bool, as_json: bool) -> Non
     from scate.supervisor.drivers.campaign import control, terminal
     from scate.supervisor.report.terminal import console
 
-    terminal.show_log(console(), control.events_of(_find(name, repo), follow=follow), as_json)
+    terminal.show_log(console(), control.read_log(_find(name, repo), follow=follow), as_json)
 
 
 @click.command()
@@ -243,30 +243,30 @@ def clean(days: float, dry_run: bool, as_json: bool) -> None:
     print_json(cleaned) if as_json else terminal.show_cleaned(console(), cleaned, dry_run)
 
 
-def _launch(work: "Work", foreground: bool, as_json: bool) -> None:
+def _launch(work: "Daemon", foreground: bool, as_json: bool) -> None:
     from scate.supervisor.cli.output import finish_run
     from scate.supervisor.drivers.campaign import terminal
     from scate.supervisor.drivers.campaign.detach import detach
 
-    with terminal.campaign_progress() as listener:
+    with terminal.show_progress() as listener:
         outcome = work(listener) if foreground else detach(work, listener)
     if isinstance(outcome, str):
         _show_status(outcome, as_json)
     else:
-        finish_run(outcome if as_json else terminal.abridged(outcome), as_json)
+        finish_run(outcome if as_json else terminal.abridge(outcome), as_json)
 
 
 def _find(name: str | None, repo: str | None) -> "Campaign":
-    from scate.supervisor.drivers.campaign.control import find
+    from scate.supervisor.drivers.campaign.control import find_campaign
 
-    return find(name, repo)
+    return find_campaign(name, repo)
 
 
 def _show_status(run: str, as_json: bool) -> None:
     from scate.supervisor.cli.output import print_json
-    from scate.supervisor.drivers.campaign.control import status_of_id
-    from scate.supervisor.drivers.campaign.terminal import status_view
+    from scate.supervisor.drivers.campaign.control import read_status
+    from scate.supervisor.drivers.campaign.terminal import render_status
     from scate.supervisor.report.terminal import console
 
-    found = status_of_id(run)
-    print_json(found) if as_json else console().print(status_view(found), soft_wrap=True)
+    found = read_status(run)
+    print_json(found) if as_json else console().print(render_status(found), soft_wrap=True)

@@ -18,8 +18,8 @@ from scate.supervisor.drivers.compare.prepare import PreparedComparison, prepare
 from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.compare.summary import ComparisonReport
 from scate.supervisor.drivers.compare.terminal import show_comparison, show_plan
-from scate.supervisor.drivers.remote.keys import check_sendable
 from scate.supervisor.drivers.remote.pool import open_pool
+from scate.supervisor.drivers.remote.task import check_sendable
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.report.progress import live_progress
 from scate.supervisor.report.terminal import console, say

@@ -1,4 +1,4 @@
-"""What a campaign stores, and what its daemon and its workers tell each other."""
+"""What a campaign stores."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -58,7 +58,7 @@ class Activity:
 
 @dataclass(frozen=True)
 class CampaignProgress:
-    """The daemon's last word, for `status`."""
+    """What the daemon last published for `status`."""
 
     state: CampaignState = CampaignState.SURVEYING
     detail: str = ""
@@ -70,7 +70,7 @@ class CampaignProgress:
 
 @dataclass(frozen=True)
 class QueuedTarget:
-    """A target on the agenda. Its job holds the work; this is enough to rank it."""
+    """A target in the queue. Its job holds the work; this is enough to rank it."""
 
     target: StoredTarget
     digest: str
@@ -81,8 +81,6 @@ class QueuedTarget:
     """How often its file has changed of late."""
     begun: bool = False
     mid_plan: bool = False
-    session_of: tuple[int, str] | None = None
-    """The worker and the agent that can resume its session."""
     seconds: float = 0.0
     """The longest that measuring one of its turns has taken."""
     stop: Stop | None = None

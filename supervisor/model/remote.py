@@ -1,8 +1,10 @@
-"""What a run on another machine sends back."""
+"""What a run in another process, or on another machine, sends back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field
 
 from scate.policies.base import Experience
 from scate.supervisor.model.job import Job
@@ -14,13 +16,16 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class RunRows:
-    """The rows of these tables, oldest first."""
+    """What is needed to go on with a run: its rows of these tables, oldest first."""
 
     targets: tuple[Row, ...] = ()
     turns: tuple[Row, ...] = ()
     replies: tuple[Row, ...] = ()
     verdicts: tuple[Row, ...] = ()
     distrusted: tuple[Row, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.targets)
 
 
 Event = Mapping[str, Any]
@@ -29,21 +34,16 @@ Event = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class RemoteProgress:
-    errand: str
-    spent_usd: float
-    """So far, in all."""
-    mid_turn: bool
-    """The agent may be spending more, which is known only once it replies."""
+    task: str
     event: Event
-    records: RunRows = field(default_factory=RunRows)
+    rows: RunRows = RunRows()
     """All so far but the transcripts, if they have changed."""
 
 
 @dataclass(frozen=True)
 class RemoteResult:
-    errand: str
-    spent_usd: float = 0.0
-    mid_turn: bool = False
+    task: Annotated[str, Field(validation_alias=AliasChoices("task", "errand"))]
+    """Format 2 stored it as `errand`, and `rows` as `records`."""
     failure: str | None = None
     """Why the run did not work. An interruption is no failure: the report tells of it."""
     lost: bool = False
@@ -52,8 +52,7 @@ class RemoteResult:
     """Without a branch. Its paths to patches lead nowhere."""
     final: FinalTests | None = None
     jobs: tuple[Job, ...] = ()
-    records: RunRows = field(default_factory=RunRows)
+    rows: Annotated[RunRows, Field(validation_alias=AliasChoices("rows", "records"))] = RunRows()
     history: tuple[Experience, ...] = ()
-    """The errand's, and what the run added to it."""
-    events: tuple[Event, ...] = ()
+    """The task's, and what the run added to it."""
     patch: bytes = b""

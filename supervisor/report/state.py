@@ -7,7 +7,7 @@ import psutil
 
 from scate.supervisor.model.campaign import CampaignState, DesiredState
 from scate.supervisor.settings.home import run_folder
-from scate.supervisor.store.campaigns import Campaign, campaigns
+from scate.supervisor.store.campaigns import Campaign, list_campaigns
 from scate.supervisor.store.reading import RunListing
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.locks import checkout_lock, read_holder
@@ -38,12 +38,12 @@ def state_of(store: Store, entry: RunListing) -> RunState:
         return RunState.INTERRUPTED
     if entry.report:
         return RunState.FAILED if entry.report.error else RunState.FINISHED
-    for night in campaigns(store, entry.id):
+    for campaign in list_campaigns(store, entry.id):
         resting = {
             CampaignState.PAUSED: RunState.PAUSED,
             CampaignState.INTERRUPTED: RunState.RESUMABLE,
         }
-        return resting.get(campaign_state(night, find_daemon(night)), RunState.RUNNING)
+        return resting.get(campaign_state(campaign, find_daemon(campaign)), RunState.RUNNING)
     if entry.has_session or not entry.header.process:
         return RunState.UNFINISHED
     return RunState.RUNNING if _is_alive(*entry.header.process) else RunState.KILLED
@@ -70,13 +70,13 @@ def find_daemon(campaign: Campaign) -> int | None:
 
 
 def campaign_state(campaign: Campaign, pid: int | None) -> CampaignState:
-    state, wish = campaign.progress.state, campaign.wish
+    state, desired = campaign.progress.state, campaign.desired
     if state is not CampaignState.FINISHED and not pid:
         return CampaignState.INTERRUPTED
     # The daemon may not have seen the request yet.
-    if wish is DesiredState.PAUSE and state in (CampaignState.RUNNING, CampaignState.SLEEPING):
+    if desired is DesiredState.PAUSE and state in (CampaignState.RUNNING, CampaignState.SLEEPING):
         return CampaignState.PAUSING
-    if wish is DesiredState.RUN and state in (CampaignState.PAUSING, CampaignState.PAUSED):
+    if desired is DesiredState.RUN and state in (CampaignState.PAUSING, CampaignState.PAUSED):
         return CampaignState.RUNNING
     return state
 

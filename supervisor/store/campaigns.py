@@ -21,21 +21,22 @@ class Campaign:
     id: str
     top: Path
     started: float
-    charter: CampaignSpec
-    wish: DesiredState
+    spec: CampaignSpec
+    desired: DesiredState
     progress: CampaignProgress
     spent: float
+    """With an estimate for each call that is under way."""
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedTarget:
     digest: str
     run: str
     turn_limit: int | None
 
 
-def campaigns(store: Store, only: str | None = None) -> list[Campaign]:
-    """The latest first."""
+def list_campaigns(store: Store, only: str | None = None) -> list[Campaign]:
+    """List all campaigns, the latest first, or `only` the one of that id."""
     rows = store.db.execute(
         "SELECT id, repo, started, charter, wish, progress,"
         " (SELECT total(cost_usd) FROM replies WHERE run = campaigns.id) FROM campaigns"
@@ -44,20 +45,20 @@ def campaigns(store: Store, only: str | None = None) -> list[Campaign]:
     )
     return [
         Campaign(
-            *(run, Path(top), started, from_json(CampaignSpec, charter), DesiredState(wish)),
+            *(run, Path(top), started, from_json(CampaignSpec, spec), DesiredState(desired)),
             *(from_json(CampaignProgress, progress), spent),
         )
-        for run, top, started, charter, wish, progress, spent in rows
+        for run, top, started, spec, desired, progress, spent in rows
     ]
 
 
-def finished_in(store: Store, root: Path) -> dict[str, Finished]:
+def read_finished(store: Store, root: Path) -> dict[str, FinishedTarget]:
     query = "SELECT label, digest, run, turn_limit FROM finished WHERE repo = ?"
-    return {label: Finished(*rest) for label, *rest in store.db.execute(query, [str(root)])}
+    return {label: FinishedTarget(*rest) for label, *rest in store.db.execute(query, [str(root)])}
 
 
 def drop_transcripts(store: Store, ended_before: float, *, dry_run: bool) -> int:
-    """Returns their size."""
+    """Empty the transcripts of old runs, and return their size."""
     old = "transcript != '' AND run IN (SELECT id FROM runs WHERE ended < ?)"
     with store.atomically():
         query = f"SELECT total(length(transcript)) FROM replies WHERE {old}"
@@ -67,7 +68,7 @@ def drop_transcripts(store: Store, ended_before: float, *, dry_run: bool) -> int
     return int(size)
 
 
-def endings(store: Store) -> dict[str, float | None]:
+def read_end_times(store: Store) -> dict[str, float | None]:
     """Return when each run ended, or None for one that can go on."""
     return dict(store.db.execute("SELECT id, CASE WHEN workspace IS NULL THEN ended END FROM runs"))
 
@@ -79,60 +80,54 @@ class CampaignLedger:
     store: Store
     id: str
 
-    def open(self, top: Path, charter: CampaignSpec) -> None:
+    def create(self, top: Path, spec: CampaignSpec) -> None:
         self._write(
             "INSERT INTO campaigns (id, repo, started, charter, wish, progress)"
-            " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            *(
-                str(top),
-                time.time(),
-                to_json(charter),
-                DesiredState.RUN,
-                to_json(CampaignProgress()),
-            ),
+            " VALUES (?1, ?2, ?3, ?4, 'run', ?5)",
+            *(str(top), time.time(), to_json(spec), to_json(CampaignProgress())),
         )
 
-    def forget(self) -> None:
+    def delete(self) -> None:
         self._write("DELETE FROM campaigns WHERE id = ?1")
 
     @property
     def campaign(self) -> Campaign:
-        return campaigns(self.store, self.id)[0]
+        return list_campaigns(self.store, self.id)[0]
 
     @property
-    def wish(self) -> DesiredState:
+    def desired(self) -> DesiredState:
         query = "SELECT wish FROM campaigns WHERE id = ?"
         return DesiredState(self.store.db.execute(query, [self.id]).fetchone()[0])
 
-    def ask(self, wish: DesiredState) -> None:
-        """A stop is not taken back."""
-        self._write("UPDATE campaigns SET wish = ?2 WHERE id = ?1 AND wish != 'stop'", wish)
+    def request(self, state: DesiredState) -> None:
+        """Ask the daemon to run, pause or stop. A stop is not taken back."""
+        self._write("UPDATE campaigns SET wish = ?2 WHERE id = ?1 AND wish != 'stop'", state)
 
-    def amend(self, charter: CampaignSpec) -> None:
-        self._write("UPDATE campaigns SET charter = ?2 WHERE id = ?1", to_json(charter))
+    def save_spec(self, spec: CampaignSpec) -> None:
+        self._write("UPDATE campaigns SET charter = ?2 WHERE id = ?1", to_json(spec))
 
     def publish(self, progress: CampaignProgress) -> None:
         self._write("UPDATE campaigns SET progress = ?2 WHERE id = ?1", to_json(progress))
 
-    def agenda(self) -> list[QueuedTarget]:
+    def read_queue(self) -> list[QueuedTarget]:
         query = "SELECT entry FROM agenda WHERE run = ? ORDER BY rowid"
         return [
             from_json(QueuedTarget, text) for (text,) in self.store.db.execute(query, [self.id])
         ]
 
-    def save(self, entries: Iterable[QueuedTarget]) -> None:
+    def save_queue(self, targets: Iterable[QueuedTarget]) -> None:
         with self.store.atomically():
             self.store.db.executemany(
                 "INSERT INTO agenda VALUES (?, ?, ?)"
                 " ON CONFLICT (run, label) DO UPDATE SET entry = excluded.entry",
-                ((self.id, each.target.label, to_json(each)) for each in entries),
+                ((self.id, each.target.label, to_json(each)) for each in targets),
             )
 
-    def finish(self, root: Path, entry: QueuedTarget, turn_limit: int | None) -> None:
+    def mark_finished(self, root: Path, queued: QueuedTarget, turn_limit: int | None) -> None:
         statement = "REPLACE INTO finished VALUES (?2, ?3, ?4, ?1, ?5)"
-        self._write(statement, str(root), entry.target.label, entry.digest, turn_limit)
+        self._write(statement, str(root), queued.target.label, queued.digest, turn_limit)
 
-    def workers(self) -> dict[int, str]:
+    def read_workers(self) -> dict[int, str]:
         """Return the identity of each worker's processes."""
         query = "SELECT number, tree FROM workers WHERE run = ?"
         return dict(self.store.db.execute(query, [self.id]))
@@ -146,11 +141,11 @@ class CampaignLedger:
     def assign(self, number: int, label: str) -> None:
         self._write("UPDATE workers SET target = ?3 WHERE run = ?1 AND number = ?2", number, label)
 
-    def job_of(self, number: int) -> Job | None:
+    def find_job(self, number: int) -> Job | None:
         """Return the job that a worker was last given."""
         query = "SELECT target FROM workers WHERE run = ? AND number = ?"
         return self.store.job(self.id, self.store.read(query, self.id, number))
 
     def _write(self, statement: str, *values: object) -> None:
-        """`?1` is the campaign's id."""
+        """Run a statement in which `?1` is the campaign's id."""
         self.store.write(statement, self.id, *values)

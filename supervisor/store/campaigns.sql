@@ -4,16 +4,16 @@ CREATE TABLE campaigns (
     id TEXT PRIMARY KEY,
     repo TEXT NOT NULL,         -- the top of the checkout
     started REAL NOT NULL,
-    charter TEXT NOT NULL,      -- JSON: campaign.model.Charter
+    charter TEXT NOT NULL,      -- JSON: model.campaign.CampaignSpec
     wish TEXT NOT NULL,         -- run, pause or stop, as another shell last asked
-    progress TEXT NOT NULL,     -- JSON: campaign.model.Progress
+    progress TEXT NOT NULL,     -- JSON: model.campaign.CampaignProgress
     spent REAL NOT NULL DEFAULT 0
 );
 
 CREATE TABLE agenda (
     run TEXT NOT NULL REFERENCES campaigns (id),
     label TEXT NOT NULL,
-    entry TEXT NOT NULL,        -- JSON: campaign.model.Entry
+    entry TEXT NOT NULL,        -- JSON: model.campaign.QueuedTarget
     PRIMARY KEY (run, label)
 );
 

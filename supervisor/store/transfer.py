@@ -1,4 +1,4 @@
-"""Carrying a run's records from one store to another."""
+"""Carrying a run's rows from one store to another."""
 
 import time
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from scate.supervisor.model.remote import Row, RunRows
 from scate.supervisor.model.serial import to_json
 from scate.supervisor.store.store import Store
 
-REMEMBERED = "remembered"
+SEEDED = "remembered"
 """The run under which a scratch store holds the history that it was given."""
 TURNS = "SELECT id FROM turns WHERE run = :run AND target = ifnull(:label, target)"
 
 
-def records_of(store: Store, run: str, label: str | None = None) -> RunRows:
+def read_rows(store: Store, run: str, label: str | None = None) -> RunRows:
     """Read the rows of a run, or of one of its targets."""
 
     def read(query: str) -> tuple[Row, ...]:
@@ -33,34 +33,34 @@ def records_of(store: Store, run: str, label: str | None = None) -> RunRows:
     )
 
 
-def adopt(store: Store, run: str, records: RunRows) -> None:
-    """Put them under a run that this store has. A target that it has already is replaced whole."""
+def import_rows(store: Store, run: str, rows: RunRows) -> None:
+    """Put rows under a run of this store. A target that it has already is replaced whole."""
     numbers: dict[int | None, int | None] = {None: None}
     with store.atomically():
-        for row in records.distrusted:
+        for row in rows.distrusted:
             _insert(store, "distrusted", row | {"run": run})
-        for row in records.targets:
+        for row in rows.targets:
             for table, column in (("verdicts", "turn"), ("replies", "turn"), ("turns", "id")):
                 delete = f"DELETE FROM {table} WHERE {column} IN ({TURNS})"
                 store.db.execute(delete, {"run": run, "label": row["label"]})
             _insert(store, "targets", row | {"run": run})
-        for row in records.turns:
+        for row in rows.turns:
             own = {"id": None, "run": run, "part_of": numbers[row["part_of"]]}
             numbers[row["id"]] = _insert(store, "turns", row | own)
-        for row in records.replies:
+        for row in rows.replies:
             _insert(store, "replies", row | {"id": None, "run": run, "turn": numbers[row["turn"]]})
-        for row in records.verdicts:
+        for row in rows.verdicts:
             _insert(store, "verdicts", row | {"turn": numbers[row["turn"]]})
 
 
-def remember(store: Store, learner: str, history: Sequence[Experience]) -> None:
-    """Make these a new store's history."""
+def seed_history(store: Store, learner: str, history: Sequence[Experience]) -> None:
+    """Give a scratch store the history that its policy starts from."""
     now = time.time()
     with store.atomically():
-        _insert(store, "runs", {"id": REMEMBERED, "started": now, "repo": "", "header": "{}"})
+        _insert(store, "runs", {"id": SEEDED, "started": now, "repo": "", "header": "{}"})
         for each in history:
             turn = {
-                "run": REMEMBERED,
+                "run": SEEDED,
                 "target": each.episode,
                 "started": now - each.age_days * 86400,
                 "learner": learner,
@@ -75,16 +75,10 @@ def remember(store: Store, learner: str, history: Sequence[Experience]) -> None:
             _insert(store, "turns", turn)
 
 
-def own_run(store: Store) -> str | None:
-    """The one run of a scratch store, once it has begun."""
-    row = store.db.execute("SELECT id FROM runs WHERE id != ?", [REMEMBERED]).fetchone()
+def find_own_run(store: Store) -> str | None:
+    """Return the one run of a scratch store, once it has begun."""
+    row = store.db.execute("SELECT id FROM runs WHERE id != ?", [SEEDED]).fetchone()
     return row[0] if row else None
-
-
-def spending(store: Store) -> tuple[float, bool]:
-    """Return what a scratch store's run has spent, and whether its last call is an estimate."""
-    last = store.read("SELECT cost_source FROM replies ORDER BY id DESC")
-    return store.read("SELECT total(cost_usd) FROM replies"), last == "estimated"
 
 
 def count_rows(store: Store) -> tuple[int, ...]:
@@ -92,7 +86,7 @@ def count_rows(store: Store) -> tuple[int, ...]:
     counts = (
         "SELECT count(*) FROM replies",
         "SELECT count(*) FROM replies WHERE cost_source != 'estimated'",
-        f"SELECT count(*) FROM turns WHERE gain IS NOT NULL AND run != '{REMEMBERED}'",
+        f"SELECT count(*) FROM turns WHERE gain IS NOT NULL AND run != '{SEEDED}'",
     )
     return tuple(map(store.read, counts))
 

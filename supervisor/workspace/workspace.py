@@ -143,9 +143,8 @@ class Workspace:
         script.chmod(0o700)
 
     def discard(self) -> None:
-        self.copy.discard()
-        for name in ("copy", "scratch", "probe", "agent"):
-            remove(self.folder / name)
+        for path in list_copy_paths(self.folder, self.cache):
+            remove(path)
 
     def _environment(self, root: Path, extra: Sequence[Path]) -> dict[str, str]:
         python, scratch = self.project.python, self.folder / "scratch"
@@ -206,6 +205,13 @@ def locate_workspace(
     found = Workspace(project, settings, folder.resolve(), cache.resolve(), sandbox, ())
     aliases = (str(found.installed_from), "<scratch>")
     return replace(found, source_roots=tuple(dict.fromkeys(roots)), aliases=aliases)
+
+
+def list_copy_paths(folder: Path, cache: Path) -> list[Path]:
+    """List what a workspace in `folder` has left on the disk, apart from what its run delivered."""
+    own = (folder / name for name in ("copy", "history", "scratch", "probe", "agent"))
+    bytecode = cache / "bytecode" / folder.relative_to(folder.anchor)
+    return [path for path in (*own, *folder.glob("transcript*"), bytecode) if path.exists()]
 
 
 def workspace_to_json(workspace: Workspace) -> str:

@@ -1,50 +1,49 @@
-"""A project of several small modules, an agent that adds one test a turn, and campaigns on them."""
+"""Projects for campaigns and comparisons, and ways to run those in few processes."""
 
 import json
 import os
 import sqlite3
 import subprocess
 import sys
-import time
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 
-from scate.adapters.base import AgentOptions, Outcome, Reply
-from scate.adapters.command import CommandAgent
-from support.agents import scate, scate_command
+import pytest
+
+from scate.supervisor.drivers.campaign.worker import CampaignWorker
+from support.agents import scate_command
+from support.engine import Scripted, with_table
+from support.outside import invoke
 from support.projects import repository
-from support.shop import FILES
+from support.shop import FILES, shop
 
-ONE_MORE = """\
-m=$(basename "$SCATE_TARGET" .py); f=$SCATE_TEST_FILE
-[ -f "$f" ] || echo "from shop.$m import grade" > "$f"
-n=$(grep -c '^def test' "$f")
-printf '\\n\\ndef test_%s():\\n    assert grade(%s) == %s\\n' $n $n $((n * 10)) >> "$f"
-"""
-PAID = "support.campaign:Paid"
 QUICK = {"policy": "fixed:continue", "mutation": {"limit": 0}, "sandbox": {"mode": "off"}}
+SPARE = f"{__name__}:Spare"
+Spare = Scripted
+TESTS_PID = "PID_OF_THE_TESTS"
 
 
-class Paid:
-    """`ONE_MORE` at a price. It first gives the failures that the file `replies` lists."""
+class WithTable:
+    """An arm with nothing to say. Loading it makes a process of scate judge from the table."""
 
-    can_ask = False
+    name = "with_table"
 
-    def __init__(self, options, workplace):
-        self.price, self.replies = float(options.extra["price"]), options.extra.get("replies")
-        self.inner = CommandAgent(AgentOptions(command=options.command or ONE_MORE), workplace)
-        self.check, self.close = self.inner.check, self.inner.close
+    def __init__(self):
+        if os.getpid() != int(os.environ[TESTS_PID]):
+            with_table(pytest.MonkeyPatch())
 
-    def send(self, request):
-        if self.replies and (waiting := json.loads(Path(self.replies).read_text())):
-            Path(self.replies).write_text(json.dumps(waiting[1:]))
-            reset = waiting[0].get("resets_in")
-            return Reply(Outcome(waiting[0]["outcome"]), retry_at=reset and time.time() + reset)
-        return replace(self.inner.send(request), cost_usd=self.price)
+    def offer(self, context):
+        return None
 
 
-Spare = Paid
+def make_tabled_shop(folder, patch, **settings):
+    """The shop, for which neither this process nor any that it starts runs pytest."""
+    with_table(patch)
+    patch.setenv(TESTS_PID, str(os.getpid()))
+    patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    arms = [f"{__name__}:WithTable", *settings.pop("arms", ["continue"])]
+    own = {"python": sys.executable, **QUICK, "arms": arms, **settings}
+    return shop(folder, {"scate.yaml": json.dumps(own)})
 
 
 def module(branches):
@@ -52,53 +51,62 @@ def module(branches):
     return f"def grade(n):\n{cases}    return n * 10\n"
 
 
-def project(folder, extra=None, settings=None, **branches):
+def project(folder, extra=None, **branches):
     """A module for each keyword, with so many `if`s."""
     modules = {f"src/shop/{name}.py": module(count) for name, count in branches.items()}
-    own = json.dumps({"python": sys.executable, **QUICK, **(settings or {})})
+    own = json.dumps({"python": sys.executable, **QUICK})
     files = {"pyproject.toml": FILES["pyproject.toml"], "src/shop/__init__.py": ""}
     files |= {"tests/test_old.py": "def test_old():\n    assert sorted([2, 1]) == [1, 2]\n"}
     return repository(folder / "shop", files | modules | {"scate.yaml": own} | (extra or {}))
 
 
-def paid(price, **options):
-    return {"agent": PAID, "agents": {PAID: {"options": {"price": price, **options}}}}
+class InlineWorkers:
+    """Real workers, each with its copy, that take their turns one by one in this process."""
+
+    def __init__(self, ledger, settings):
+        self.size, self.tasks = settings.campaign.workers, []
+        self.workers = {
+            number: CampaignWorker(ledger.id, number, settings, lambda event: None)
+            for number in range(1, self.size + 1)
+        }
+
+    def submit(self, number, task):
+        self.tasks.append((number, task))
+
+    def poll(self, timeout):
+        number, task = self.tasks.pop(0)
+        return [(number, self.workers[number].perform(task))]
+
+    def interrupt(self):
+        pass
+
+    def close(self):
+        for worker in self.workers.values():
+            worker.close()
 
 
-def environment():
-    return {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+def use_inline_workers(patch):
+    patch.setattr("scate.supervisor.drivers.campaign.daemon.LocalWorkers", InlineWorkers)
 
 
 def campaign(root, *args, status=0):
-    """Returns its JSON, or what it said if it failed."""
-    done = scate("campaign", *args, "--json", cwd=root, env=environment(), status=status)
+    """Run `scate campaign` in this process. Return its JSON, or what it said if there is none."""
+    with chdir(root):
+        done = invoke("campaign", *args, "--json", status=status)
     return json.loads(done.stdout) if done.stdout else done.stderr
 
 
-def night(root, *args, status=0):
-    return campaign(root, "start", "--foreground", *args, status=status)
-
-
 @contextmanager
-def in_background(root, *args):
-    command = scate_command("campaign", *args, "--foreground", "--json")
-    with subprocess.Popen(
-        command, cwd=root, env=environment(), stdout=subprocess.PIPE, text=True
-    ) as daemon:
+def in_background(*args, **options):
+    """Run `scate` with --json as a process, which SIGKILL ends with the block at the latest."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    with subprocess.Popen(scate_command(*args, "--json"), **pipes, **options) as process:
         try:
-            yield daemon
+            yield process
         finally:
-            daemon.kill()
+            process.kill()
 
 
 def rows(home, query):
     with closing(sqlite3.connect(home / "scate.db", timeout=60)) as database:
         return database.execute(query).fetchall()
-
-
-def wait_for(condition):
-    give_up = time.monotonic() + 300
-    while not (found := condition()):
-        assert time.monotonic() < give_up
-        time.sleep(0.05)
-    return found

@@ -25,7 +25,8 @@ if hold.exists() and len((folder / "calls").read_text().splitlines()) >= int(hol
     hold.unlink()
     (folder / "holding").write_text(f"{{os.environ.get('WORKER', '-')}} {{os.getpid()}}")
     (folder / "holding").rename(folder / "held")
-    time.sleep(600)
+    while (folder / "held").exists():
+        time.sleep(0.2)
 file.write_text(text + "".join({[MEMBER, NEGATIVE, AVERAGE]!r}[turn : turn + 1]))
 """
 
@@ -42,12 +43,19 @@ class StepwiseAgent:
 
     @property
     def calls(self):
+        return len(self.turns)
+
+    @property
+    def turns(self):
+        """For each call: how many of its tests it found, and the name of its Dask worker."""
         file = self.folder / "calls"
-        return len(file.read_text().splitlines()) if file.exists() else 0
+        lines = file.read_text().splitlines() if file.exists() else []
+        return [(int(found), worker) for found, worker, _ in map(str.split, lines)]
 
     def hang_at(self, call):
-        (self.folder / "held").unlink(missing_ok=True)
+        """An earlier call that still hangs goes on."""
         (self.folder / "hold").write_text(str(call))
+        (self.folder / "held").unlink(missing_ok=True)
 
     def hanging(self):
         """Once it hangs: its worker's name, and its process."""

@@ -1,1 +1,1 @@
-"""A night's work: many targets, several workers, one budget and one branch."""
+"""`scate campaign`: many targets, several workers, one budget and one branch."""

@@ -11,18 +11,18 @@ MEASUREMENTS = 2
 """Compacting and judging a target's tests takes about so many of its turns' measurements."""
 
 
-def deadline_of(until: str | None, now: float) -> float | None:
-    """`until` is as the settings give it. A time that is past today means tomorrow."""
+def find_deadline(until: str | None, now: float) -> float | None:
+    """Work out the moment that the setting means. A time that is past today means tomorrow."""
     if until is None:
         return None
     if until.endswith("s"):
         return now + float(until[:-1])
-    # In local days, not steps of 24 hours, since the clocks may change tonight.
+    # In local days, not steps of 24 hours, since the clocks may change meanwhile.
     today = datetime.combine(datetime.fromtimestamp(now), time.fromisoformat(until))
     return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
 
 
-def shown(moment: float) -> str:
+def format_time(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment):%H:%M on %d %b}"
 
 
@@ -32,7 +32,7 @@ class Clock:
     deadline: float | None
     suite_seconds: float
     measuring_seconds: float = 0.0
-    """The sum of `Entry.seconds`."""
+    """The sum of `QueuedTarget.seconds`."""
     turn_seconds: float = 0.0
     """A moving mean."""
 

@@ -14,7 +14,7 @@ from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.campaign import Activity, CampaignState, DesiredState
 from scate.supervisor.report.state import campaign_state, find_daemon
 from scate.supervisor.settings.home import run_folder, scate_home
-from scate.supervisor.store.campaigns import Campaign, CampaignLedger, campaigns
+from scate.supervisor.store.campaigns import Campaign, CampaignLedger, list_campaigns
 from scate.supervisor.store.store import Store
 
 POLL_SECONDS = 0.25
@@ -44,10 +44,10 @@ class CampaignStatus:
     error: str | None
 
 
-def find(name: str | None, repo: str | None = None) -> Campaign:
-    """By default the latest of the checkout that one is in, or else the latest of all."""
+def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
+    """Find the named campaign, or the latest of this checkout, or else the latest of all."""
     with closing(Store(scate_home())) as store:
-        known = campaigns(store)
+        known = list_campaigns(store)
     if name:
         if len(alike := [each for each in known if each.id.startswith(name)]) == 1:
             return alike[0]
@@ -63,61 +63,47 @@ def find(name: str | None, repo: str | None = None) -> Campaign:
 
 
 def is_alive(campaign: Campaign) -> bool:
-    """A daemon that has just been killed holds its lock for a moment longer."""
+    """Whether it has a daemon. One that was just killed holds its lock for a moment longer."""
     if find_daemon(campaign):
         time.sleep(POLL_SECONDS)
     return bool(find_daemon(campaign))
 
 
-def status_of_id(run: str) -> CampaignStatus:
+def read_status(run: str) -> CampaignStatus:
     with closing(Store(scate_home())) as store:
-        return status_of(store, run)
-
-
-def status_of(store: Store, run: str) -> CampaignStatus:
-    books = CampaignLedger(store, run)
-    pid = find_daemon(books.campaign)  # first, so that one that ends meanwhile is not called dead
-    campaign, report = books.campaign, store.report(run)
-    progress, state = campaign.progress, campaign_state(campaign, pid)
+        ledger = CampaignLedger(store, run)
+        pid = find_daemon(ledger.campaign)  # first, or one that ends meanwhile would seem dead
+        campaign, report, turns = ledger.campaign, store.report(run), store.turns_taken(run)
+    spec, progress, state = campaign.spec, campaign.progress, campaign_state(campaign, pid)
     is_dead = state is CampaignState.INTERRUPTED
+    detail = f"Go on: scate campaign resume {run}" if is_dead else progress.detail
     return CampaignStatus(
-        run,
-        state,
-        f"Go on: scate campaign resume {run}" if is_dead else progress.detail,
-        campaign.charter.repo,
-        pid,
-        campaign.started,
-        campaign.charter.deadline,
-        campaign.charter.budget,
-        campaign.spent,
-        store.turns_taken(run),
-        *(progress.targets, progress.begun, progress.finished),
+        *(run, state, detail, spec.repo, pid, campaign.started, spec.deadline, spec.budget),
+        *(campaign.spent, turns, progress.targets, progress.begun, progress.finished),
         progress.workers if pid else (),
         *((report.branch, report.patch, report.error) if report else (None, None, None)),
     )
 
 
-def ask(campaign: Campaign, wish: DesiredState) -> None:
+def request(campaign: Campaign, state: DesiredState) -> None:
     with closing(Store(scate_home())) as store:
-        CampaignLedger(store, campaign.id).ask(wish)
+        CampaignLedger(store, campaign.id).request(state)
 
 
 def stop(campaign: Campaign) -> bool:
-    """Waits for its daemon to leave. False if the campaign is still to be delivered."""
-    ask(campaign, DesiredState.STOP)
-    status = status_of_id(campaign.id)
-    if (
-        status.pid and status.state is CampaignState.SURVEYING
-    ):  # it looks at no wish during the survey
+    """Ask a campaign to stop, wait for its daemon to leave, and return whether it delivered."""
+    request(campaign, DesiredState.STOP)
+    status = read_status(campaign.id)
+    if status.pid and status.state is CampaignState.SURVEYING:  # it is not polling yet
         with suppress(ProcessLookupError):
             os.kill(status.pid, signal.SIGTERM)
     while find_daemon(campaign):
         time.sleep(POLL_SECONDS)
-    return status_of_id(campaign.id).state is CampaignState.FINISHED
+    return read_status(campaign.id).state is CampaignState.FINISHED
 
 
-def events_of(campaign: Campaign, *, follow: bool) -> Iterator[Mapping[str, Any]]:
-    """Its log so far and, to `follow`, for as long as it has a daemon."""
+def read_log(campaign: Campaign, *, follow: bool) -> Iterator[Mapping[str, Any]]:
+    """Yield a campaign's log so far and, to `follow`, for as long as it has a daemon."""
     file, offset = run_folder(campaign.id) / "log.jsonl", 0
     while True:
         is_last = not follow or not find_daemon(campaign)
@@ -126,14 +112,8 @@ def events_of(campaign: Campaign, *, follow: bool) -> Iterator[Mapping[str, Any]
                 stream.seek(offset)
                 while (line := stream.readline()).endswith(b"\n"):
                     offset += len(line)
-                    yield from _parsed(line)
+                    with suppress(ValueError):  # cut short by a kill or a full disk
+                        yield json.loads(line)
         if is_last:
             return
         time.sleep(POLL_SECONDS)
-
-
-def _parsed(line: bytes) -> Iterator[Mapping[str, Any]]:
-    try:
-        yield json.loads(line)
-    except ValueError:
-        return  # cut short by a kill or a full disk

@@ -1,28 +1,34 @@
-"""The morning: one tree, checked by the whole suite, on one branch."""
+"""Ending a campaign: one tree, checked by the whole suite, on one branch."""
 
+import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from structlog.typing import FilteringBoundLogger
 
 from scate.adapters import process
 from scate.adapters.base import Command
-from scate.supervisor.drivers.campaign.merge import Start, merged
-from scate.supervisor.drivers.deliver import explain_fault, polish, present
+from scate.supervisor.drivers.campaign.clean import remove_copies
+from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
+from scate.supervisor.drivers.deliver import explain_fault, polish, present, work_until_ended
 from scate.supervisor.engine.disk import require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.signals import hold_signals
-from scate.supervisor.model.campaign import QueuedTarget
+from scate.supervisor.model.campaign import CampaignState, QueuedTarget
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.run import RunEnding
+from scate.supervisor.model.turn import Stage
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.settings.home import scate_home
+from scate.supervisor.report.details import load_details
+from scate.supervisor.report.markdown import markdown
+from scate.supervisor.settings import commands
+from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import CampaignLedger
@@ -32,43 +38,63 @@ HOOK_SECONDS = 600
 MOST_FAILURES_NAMED = 20
 
 
-def deliver(engine: Engine, books: CampaignLedger, ending: RunEnding, *, apply: bool) -> RunReport:
-    """An interrupted campaign hands over what it has at once, and stays open for `resume`."""
-    entries = {each.target.label: each for each in books.agenda()}
-    observer, project = engine.observer, engine.workspace.project
-    start, stored = (
-        Start(project, engine.workspace.copy.original),
-        books.store.jobs(books.id, stacked=False),
-    )
-    jobs, losses = merged(start, [_with_stop(j, entries[j.target.label]) for j in stored])
-    ending = replace(ending, notes=(*ending.notes, *_losses(project, losses)))
-    ending, final = _explained(project, ending, list(entries.values()), jobs), None
+def deliver(engine: Engine, ledger: CampaignLedger, ending: RunEnding) -> RunReport:
+    """Merge and hand over the targets' tests. An interrupted campaign stays open for `resume`."""
+    observer, project, store = engine.observer, engine.workspace.project, ledger.store
     if ending.stop is not Stop.INTERRUPTED:
-        final, ending = _polished(observer, jobs, ending)
-    is_over = ending.stop is not Stop.INTERRUPTED
-    if not is_over:
-        ending = replace(ending, notes=(*ending.notes, f"Go on: scate campaign resume {books.id}"))
+        ending = _finish_answered_turns(engine, ending)
+    engine.recall_distrusted()
+    queue = {each.target.label: each for each in ledger.read_queue()}
+    stored = [_settle_stop(j, queue[j.target.label]) for j in store.jobs(ledger.id, stacked=False)]
+    jobs, losses = merge_jobs(MergeBase(project, engine.workspace.copy.original), stored)
+    ending, final = _explain_ending(project, ending, queue.values(), jobs, losses), None
+    if ending.stop is not Stop.INTERRUPTED:
+        final, ending = _polish_and_measure(observer, jobs, ending)
+    if not (is_over := ending.stop is not Stop.INTERRUPTED):
+        ending = replace(ending, notes=(*ending.notes, f"Go on: scate campaign resume {ledger.id}"))
     with hold_signals(drop=True):
         require_space(scate_home())
-        report, delivered = present(engine, jobs, final, ending, apply=apply and is_over)
-        report = _with_failures(observer, report, entries)
+        apply = is_over and ledger.campaign.spec.apply
+        report, delivered = present(engine, jobs, final, ending, apply=apply)
+        targets = (  # one can fail before it has a job
+            replace(target, stop_reason=str(queue[spec.label].stop or target.stop_reason))
+            for spec, target in zip(observer.survey.targets, report.targets, strict=True)
+        )
+        report = replace(report, targets=tuple(targets))
         require_space(scate_home())
-        if is_over:
-            finished = [
-                (job, entries[job.target.label])
-                for job in jobs
-                if _is_finished(job, delivered) and job.target.label not in losses
-            ]
-            _close(observer, books, jobs, finished, report, delivered)
+        with store.atomically():
+            for job in jobs if is_over else ():
+                engine.save(job)  # with the names that its tests were delivered under
+                if _is_finished(job, delivered) and job.target.label not in losses:
+                    limit = engine.settings.max_turns if job.stop is Stop.MAX_TURNS else None
+                    ledger.mark_finished(project.root, queue[job.target.label], limit)
+            if is_over:
+                store.end_run(report, delivered)
     return report
 
 
-def run_hook(
-    settings: Settings, report: RunReport, files: dict[str, Path], log: FilteringBoundLogger
-) -> None:
-    """What the command is told comes in variables, so that no name can become shell code."""
-    if not (command := settings.campaign.on_finish):
-        return
+def wind_up(
+    ledger: CampaignLedger, report: RunReport, settings: Settings, log: FilteringBoundLogger
+) -> RunReport:
+    """Tidy up and run the hook. After a kill this is done again, so the hook is never missed."""
+    folder = run_folder(ledger.id)
+    remove_copies(folder)
+    if command := settings.campaign.on_finish:
+        files = {"REPORT": folder / "report.json", "SUMMARY": folder / "summary.md"}
+        files["REPORT"].write_text(json.dumps(asdict(report), indent=2))
+        files["SUMMARY"].write_text(
+            markdown(load_details(ledger.store, ledger.id)), encoding="utf-8"
+        )
+        if failure := _run_hook(command, report, files):
+            said = redactor_for(settings).last_words(failure.replace(command, "…"))
+            log.warning("the --on-finish command failed", said=said)
+    ledger.publish(replace(ledger.campaign.progress, state=CampaignState.FINISHED, detail=""))
+    (folder / commands.FILE).unlink(missing_ok=True)
+    return report
+
+
+def _run_hook(command: str, report: RunReport, files: Mapping[str, Path]) -> str:
+    """Run it and return how it failed. It gets variables, so no name can become shell code."""
     told = {
         "RUN": report.run,
         "BRANCH": report.branch or "",
@@ -84,50 +110,57 @@ def run_hook(
             Command(("/bin/sh", "-c", command), env, Path(report.repo)), timeout=HOOK_SECONDS
         )
     except OSError as error:
-        log.warning("the --on-finish command failed", said=str(error))
-        return
-    if ended.status != 0:
-        said = redactor_for(settings).last_words(ended.stderr.replace(command, "…"))
-        log.warning(
-            "the --on-finish command failed", status=ended.status or ended.ending, said=said
-        )
+        return str(error)
+    return "" if ended.status == 0 else f"{ended.stderr.strip()} ({ended.status or ended.ending})"
 
 
-def _with_stop(job: Job, entry: QueuedTarget) -> Job:
-    """Its reasons become notes, which name the target."""
+def _finish_answered_turns(engine: Engine, ending: RunEnding) -> RunEnding:
+    """Judge the turns that were paid for before a kill, even if no other may follow."""
+
+    def finish_all() -> RunEnding:
+        for job in engine.store.jobs(engine.run, stacked=False):
+            if job.stage is Stage.ANSWERED:
+                replace(engine, outlasts_outages=True).finish(job)
+        return ending
+
+    if (found := work_until_ended(engine.observer, finish_all)) is ending or not found.error:
+        return found
+    note = f"A turn that was answered before a kill is left out: {found.error}"
+    return replace(ending, notes=(*ending.notes, note))
+
+
+def _settle_stop(job: Job, queued: QueuedTarget) -> Job:
+    """Give a job its final stop. The reasons become notes, which name the target."""
     own = None if job.stop is Stop.BUDGET else job.stop
-    return replace(job, stop=own or entry.stop, stop_detail="")
+    return replace(job, stop=own or queued.stop, stop_detail="")
 
 
-def _explained(
-    project: Project, ending: RunEnding, entries: Sequence[QueuedTarget], jobs: Sequence[Job]
+def _explain_ending(
+    project: Project,
+    ending: RunEnding,
+    queue: Collection[QueuedTarget],
+    jobs: Sequence[Job],
+    losses: Mapping[str, Sequence[str]],
 ) -> RunEnding:
-    failed = [each for each in entries if each.failure]
+    notes, failed = list(ending.notes), [each for each in queue if each.failure]
+    for label, lost in losses.items():
+        why = "as it clashed with another target's tests"
+        notes.append(f"Left out for {project.shown(label)}, {why}: {some(lost, 5)}.")
+    for each in failed[:MOST_FAILURES_NAMED]:
+        notes.append(f"{project.shown(each.target.label)} was given up: {each.failure}")
+    if len(failed) > MOST_FAILURES_NAMED:
+        notes.append(f"So were {len(failed) - MOST_FAILURES_NAMED} more targets. See the log.")
+    if not queue:
+        notes.append("There was nothing to work on.")
     has_worked = any(not turn.lost for job in jobs for turn in job.turns)
     error = ending.error or (failed[-1].failure if failed and not has_worked else None)
-    notes = [*ending.notes, *_failures(project, failed)]
-    if not entries:
-        notes.append("There was nothing to work on.")
     return RunEnding(ending.stop, error, tuple(notes))
 
 
-def _losses(project: Project, losses: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    for label, lost in losses.items():
-        target = project.shown(label)
-        yield f"Left out for {target}, as it clashed with another target's tests: {some(lost, 5)}."
-
-
-def _failures(project: Project, failed: Sequence[QueuedTarget]) -> Iterator[str]:
-    for each in failed[:MOST_FAILURES_NAMED]:
-        yield f"{project.shown(each.target.label)} was given up: {each.failure}"
-    if len(failed) > MOST_FAILURES_NAMED:
-        yield f"So were {len(failed) - MOST_FAILURES_NAMED} more targets. See the log."
-
-
-def _polished(
+def _polish_and_measure(
     observer: Observer, jobs: Sequence[Job], ending: RunEnding
 ) -> tuple[FinalTests | None, RunEnding]:
-    """The many passes trace only the targets that were begun. One more traces all the others."""
+    """Polish the tests, tracing only the targets that were begun, and then measure the others."""
     begun = replace(observer.survey, targets=tuple(job.target for job in jobs))
     final, trouble = polish(replace(observer, survey=begun), jobs, RunEnding())
     if final is None:
@@ -143,38 +176,8 @@ def _polished(
     return replace(final, coverage={**final.coverage, **coverage}), ending
 
 
-def _with_failures(
-    observer: Observer, report: RunReport, entries: dict[str, QueuedTarget]
-) -> RunReport:
-    """A target can fail before it has a job."""
-    targets = (
-        replace(target, stop_reason=str(entries[wanted.label].stop or target.stop_reason))
-        for wanted, target in zip(observer.survey.targets, report.targets, strict=True)
-    )
-    return replace(report, targets=tuple(targets))
-
-
-def _close(
-    observer: Observer,
-    books: CampaignLedger,
-    jobs: Sequence[Job],
-    finished: Sequence[tuple[Job, QueuedTarget]],
-    report: RunReport,
-    final: FinalTests,
-) -> None:
-    with books.store.atomically():
-        for job in jobs:
-            books.store.save_job(
-                books.id, job
-            )  # with the names that its tests were delivered under
-        for job, entry in finished:
-            limit = observer.settings.max_turns if job.stop is Stop.MAX_TURNS else None
-            books.finish(observer.workspace.project.root, entry, limit)
-        books.store.end_run(report, final)
-
-
 def _is_finished(job: Job, final: FinalTests) -> bool:
-    """Not if the agent wrote nothing, since it may have been broken, nor if its tests were lost."""
+    """Whether later campaigns may skip it: not if the agent wrote nothing, or tests were lost."""
     was_tried = job.stop is Stop.NOTHING_LEFT or any(not turn.result.idle for turn in job.turns)
     was_lost = any(file_of(each.what) in job.own.files for each in final.rejected)
     return bool(job.stop and not job.stop.ends_run and was_tried and not was_lost)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import PurePosixPath
 
-from scate.supervisor.drivers.campaign.renaming import imported_as_before, renamed
+from scate.supervisor.drivers.campaign.renaming import rename_addition, repoint_imports
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.merge import DEPENDENT, keep_additions
@@ -23,22 +23,24 @@ MOST_RENAMES = 500
 
 
 @dataclass(frozen=True)
-class Start:
+class MergeBase:
+    """The project as every target found it."""
+
     project: Project
     original: Callable[[str], bytes | None]
 
 
-def merged(start: Start, jobs: Sequence[Job]) -> tuple[list[Job], dict[str, list[str]]]:
-    """Each job on top of the ones before it, as those of a run are, and what each has lost.
+def merge_jobs(base: MergeBase, jobs: Sequence[Job]) -> tuple[list[Job], dict[str, list[str]]]:
+    """Stack each job on the ones before it, as those of a run are, and list what each has lost.
 
     What cannot be merged is left out, and the final gates then drop the tests that needed it.
     """
     chained, work, losses = [], Work(), {}
     for job in jobs:
         try:
-            job, lost = _fitted(start, job, work.files)
-        except Exception:  # a fault here would lose the whole night, at every `resume`
-            lost = sorted(_contested(job, work.files))
+            job, lost = _fit_job(base, job, work.files)
+        except Exception:  # a fault here would lose the whole campaign, at every `resume`
+            lost = sorted(_find_contested(job, work.files))
             files = {path: data for path, data in job.own.files.items() if path not in work.files}
             job = replace(job, own=replace(job.own, files=files))
         if lost:
@@ -48,48 +50,48 @@ def merged(start: Start, jobs: Sequence[Job]) -> tuple[list[Job], dict[str, list
     return chained, losses
 
 
-def variant(project: Project, path: str, word: str) -> str:
-    """A name beside `path`, which pytest collects if it collected that."""
+def vary_name(project: Project, path: str, word: str) -> str:
+    """Make a name beside `path`, which pytest collects if it collected that."""
     file = PurePosixPath(path)
     names = (f"{file.stem}_{word}{file.suffix}", f"{word}_{file.name}")
     alike = (n for n in names if project.is_test_module(n) == project.is_test_module(path))
     return str(file.with_name(next(alike, names[0])))
 
 
-def _fitted(start: Start, job: Job, earlier: Files) -> tuple[Job, list[str]]:
-    job = _with_own_files(start, job, earlier)
-    for path in sorted(_contested(job, earlier)):
-        job = _with_own_names(start, job, path, decode(earlier[path]))
+def _fit_job(base: MergeBase, job: Job, earlier: Files) -> tuple[Job, list[str]]:
+    job = _rename_files(base, job, earlier)
+    for path in sorted(_find_contested(job, earlier)):
+        job = _rename_clashes(base, job, path, decode(earlier[path]))
     joined = {
-        path: _joined(earlier[path], job.own.files[path]) for path in _contested(job, earlier)
+        path: _join(earlier[path], job.own.files[path]) for path in _find_contested(job, earlier)
     }
     lost = [
         f"{path}::{name}"
         for path, data in sorted(joined.items())
-        for name in _left_out(decode(job.own.files[path]), decode(data))
+        for name in _list_lost(decode(job.own.files[path]), decode(data))
     ]
     return replace(job, own=replace(job.own, files={**job.own.files, **joined})), lost
 
 
-def _left_out(own: str, joined: str) -> list[str]:
-    """Of a class that has been merged, only the members count."""
-    kept, mine = _named(joined), _named(own)
+def _list_lost(own: str, joined: str) -> list[str]:
+    """List the names that did not survive. Of a merged class, only the members count."""
+    kept, mine = _map_names(joined), _map_names(own)
     classes = {name.rpartition("::")[0] for name in mine}
     return [n for n, code in mine.items() if code and kept.get(n) != code and n not in classes]
 
 
-def _contested(job: Job, earlier: Files) -> set[str]:
+def _find_contested(job: Job, earlier: Files) -> set[str]:
     return {path for path, data in job.own.files.items() if earlier.get(path, data) != data}
 
 
-def _joined(earlier: bytes, own: bytes) -> bytes:
+def _join(earlier: bytes, own: bytes) -> bytes:
     # The earlier targets' additions look deleted, and so are put back.
     return encode(keep_additions(decode(earlier), decode(own)).text, like=earlier)
 
 
-def _with_own_files(start: Start, job: Job, earlier: Files) -> Job:
-    """A new test module or data file whose name is taken gets another, and so needs no merging."""
-    project, contested = start.project, _contested(job, earlier)
+def _rename_files(base: MergeBase, job: Job, earlier: Files) -> Job:
+    """Rename each new test module or data file whose name is taken, so it needs no merging."""
+    project, contested = base.project, _find_contested(job, earlier)
     # Without `__init__.py` files, pytest cannot tell apart two test files of the same name.
     taken = {os.path.basename(path) for path in earlier}
     for path in list(job.own.files):
@@ -98,42 +100,42 @@ def _with_own_files(start: Start, job: Job, earlier: Files) -> Job:
             must_move = clashes and not is_imported(path, job.own.files)
         else:
             must_move = path in contested and not path.endswith(".py")
-        if must_move and start.original(path) is None:
+        if must_move and base.original(path) is None:
             used = {*taken, *map(os.path.basename, (*job.own.files, *project.files))}
-            names = (variant(project, path, str(number)) for number in count(2))
-            job = _moved(
-                start, job, path, next(n for n in names if os.path.basename(n) not in used)
+            names = (vary_name(project, path, str(number)) for number in count(2))
+            job = _move_file(
+                base, job, path, next(n for n in names if os.path.basename(n) not in used)
             )
     return job
 
 
-def _moved(start: Start, job: Job, old: str, new: str) -> Job:
+def _move_file(base: MergeBase, job: Job, old: str, new: str) -> Job:
     mention = re.compile(rb"(?<![\w.-])" + re.escape(os.fsencode(os.path.basename(old))) + rb"\b")
     files = {new if path == old else path: data for path, data in job.own.files.items()}
     for path, data in files.items():
-        if path.endswith(".py") and not mention.search(start.original(path) or b""):
+        if path.endswith(".py") and not mention.search(base.original(path) or b""):
             files[path] = mention.sub(lambda _: os.fsencode(os.path.basename(new)), data)
     job = replace(job, test_file=new) if job.test_file == old else job
-    return _with_ids(replace(job, own=replace(job.own, files=files)), old, new)
+    return _rename_ids(replace(job, own=replace(job.own, files=files)), old, new)
 
 
-def _with_own_names(start: Start, job: Job, path: str, earlier: str) -> Job:
-    """One at a time, since what uses a renamed thing then differs from its namesake too."""
-    original, tried = decode(start.original(path)), set[str]()
+def _rename_clashes(base: MergeBase, job: Job, path: str, earlier: str) -> Job:
+    """Rename clashes one at a time, since what uses a renamed thing then clashes too."""
+    original, tried = decode(base.original(path)), set[str]()
     for _ in range(MOST_RENAMES):
-        clashes = _clashes(original, earlier, decode(job.own.files[path]))
+        clashes = _find_clashes(original, earlier, decode(job.own.files[path]))
         if (old := next((name for name in clashes if name not in tried), None)) is None:
             break
         tried.add(old)
         words = set(re.findall(r"\w+", "\n".join([earlier, *map(decode, job.own.files.values())])))
         names = (f"{old.rpartition('::')[2]}_{number}" for number in count(2))
-        job = _renamed(start, job, path, old, next(name for name in names if name not in words))
+        job = _rename(base, job, path, old, next(name for name in names if name not in words))
     return job
 
 
-def _clashes(original: str, earlier: str, own: str) -> Iterator[str]:
-    """What this target added under a name that the earlier ones use for something else."""
-    theirs, mine, existing = _named(earlier), _named(own), _named(original)
+def _find_clashes(original: str, earlier: str, own: str) -> Iterator[str]:
+    """Yield what this target added under a name that the earlier ones use for something else."""
+    theirs, mine, existing = _map_names(earlier), _map_names(own), _map_names(original)
     # Two new classes of one name would be merged, and get each other's set-up.
     differing = [
         name for name in mine if "::" not in name and theirs.get(name, "") not in ("", mine[name])
@@ -146,8 +148,8 @@ def _clashes(original: str, earlier: str, own: str) -> Iterator[str]:
             yield name
 
 
-def _named(text: str) -> dict[str, str]:
-    """The code of each definition and assignment, and "" for what is bound in other ways."""
+def _map_names(text: str) -> dict[str, str]:
+    """Map each definition and assignment to its code, and other bound names to an empty text."""
     tree = source.tree if (source := parse(text)) else ast.Module([], [])
     outline = PytestOutline(tree)
     code = {name: ast.dump(statement) for name, statement in outline.named}
@@ -157,28 +159,28 @@ def _named(text: str) -> dict[str, str]:
     )
 
 
-def _renamed(start: Start, job: Job, home: str, old: str, new: str) -> Job:
+def _rename(base: MergeBase, job: Job, home: str, old: str, new: str) -> Job:
     files, module = dict(job.own.files), PurePosixPath(home)
-    is_fixture = module.name == "conftest.py" and old in _fixtures(decode(files[home]))
+    is_fixture = module.name == "conftest.py" and old in _list_fixtures(decode(files[home]))
     for path in (each for each in files if each.endswith(".py")):
         text = decode(files[path])
-        sees_it = is_fixture and is_within(path, str(module.parent)) and old not in _named(text)
+        sees_it = is_fixture and is_within(path, str(module.parent)) and old not in _map_names(text)
         if path == home or sees_it:
-            text = renamed(text, decode(start.original(path)), old, new)
+            text = rename_addition(text, decode(base.original(path)), old, new)
         if path != home:
-            text = imported_as_before(text, module.stem, old, new)
+            text = repoint_imports(text, module.stem, old, new)
         files[path] = encode(text, like=files[path])
     job = replace(job, own=replace(job.own, files=files))
-    return _with_ids(job, f"{home}::{old}", f"{home}::{old}".rpartition("::")[0] + f"::{new}")
+    return _rename_ids(job, f"{home}::{old}", f"{home}::{old}".rpartition("::")[0] + f"::{new}")
 
 
-def _fixtures(text: str) -> Collection[str]:
+def _list_fixtures(text: str) -> Collection[str]:
     source = parse(text)
     return set(map(PytestOutline(source.tree).fixture_name, source.tree.body)) if source else ()
 
 
-def _with_ids(job: Job, old: str, new: str) -> Job:
-    """The tests whose ids start with `old` are known by `new` from now on."""
+def _rename_ids(job: Job, old: str, new: str) -> Job:
+    """Give `new` to the tests whose ids start with `old`, wherever the job names them."""
 
     def now(test: str) -> str:
         is_it = test == old or test.startswith((f"{old}::", f"{old}["))

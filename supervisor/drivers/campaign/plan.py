@@ -1,24 +1,41 @@
-"""The survey: one coverage run, one reading of each file and one git log. No mutant is made."""
+"""A campaign's survey, and the preview of it that `--dry-run` shows. No mutant is made."""
 
 import ast
 import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from scate.policies.base import CONTINUE, Option, Situation
-from scate.supervisor.drivers.campaign.scope import Changes, changes_since, churn, in_scope
+from scate.policies.outlook import Outlook
+from scate.supervisor.arms.registry import collect_priors
+from scate.supervisor.drivers.campaign.queue import rate_target
+from scate.supervisor.drivers.campaign.scope import (
+    Changes,
+    count_commits,
+    find_changes,
+    select_targets,
+)
 from scate.supervisor.engine import reward
-from scate.supervisor.engine.setup import NewWorkspace
-from scate.supervisor.model.campaign import FINISHED_BEFORE, QueuedTarget
+from scate.supervisor.engine.agent import choose_agent
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
+from scate.supervisor.engine.strategy import load_strategy
+from scate.supervisor.model.campaign import FINISHED_BEFORE, CampaignSpec, QueuedTarget
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.observation import Pair, figures_of
+from scate.supervisor.model.reports import Skipped
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.complexity import complexity_by_line
 from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.store.campaigns import Finished, finished_in
+from scate.supervisor.store.campaigns import FinishedTarget, read_finished
 from scate.supervisor.store.store import Store
 
 MUTANTS_A_LINE = 1.5
@@ -26,56 +43,53 @@ SURVIVING = 0.25
 """A guess at the share of the mutants on covered lines that the project's tests miss."""
 
 
-@dataclass(frozen=True)
-class CampaignPlan:
-    survey: Survey
-    entries: tuple[QueuedTarget, ...]
-
-
-def make_plan(new: NewWorkspace, store: Store) -> CampaignPlan:
+def make_plan(new: NewWorkspace, store: Store) -> tuple[Survey, list[QueuedTarget]]:
+    """Survey the project with one coverage run, one reading of each file and one git log."""
     project, settings = new.workspace.project, new.workspace.settings
     since = settings.campaign.since
-    changes = changes_since(project, since) if since else None
-    wanted = in_scope(project, new.targets, settings.campaign, changes)
-    found, observer = replace(new, targets=wanted).survey()
-    finished = {} if settings.campaign.again else finished_in(store, project.root)
-    commits, entries, skipped = churn(project), list[QueuedTarget](), dict(found.skipped)
+    changes = find_changes(project, since) if since else None
+    chosen = select_targets(project, new.targets, settings.campaign, changes)
+    found, observer = replace(new, targets=chosen).survey()
+    finished = {} if settings.campaign.again else read_finished(store, project.root)
+    commits, queue, skipped = count_commits(project), list[QueuedTarget](), dict(found.skipped)
     for number, each in enumerate(found.targets, 1):
         new.log.debug("working", doing=f"Ranking module {number} of {len(found.targets)}")
         target, coverage = observer.target(each), found.baseline.coverage[each.path]
-        for entry in _entries(each, target, coverage, settings, changes):
-            if earlier := _finished_by(entry, finished, settings):
-                skipped[project.shown(entry.target.label)] = f"{FINISHED_BEFORE} {earlier}"
+        for queued in _list_parts(each, target, coverage, settings, changes):
+            if earlier := _find_finisher(queued, finished, settings):
+                skipped[project.shown(queued.target.label)] = f"{FINISHED_BEFORE} {earlier}"
             else:
-                entries.append(replace(entry, commits=commits.get(each.path, 0)))
-    unique = {entry.target.label: entry for entry in entries}.values()
-    targets = tuple(entry.target for entry in unique)
-    return CampaignPlan(replace(found, targets=targets, skipped=skipped), tuple(unique))
+                queue.append(replace(queued, commits=commits.get(each.path, 0)))
+    unique = {queued.target.label: queued for queued in queue}.values()
+    targets = tuple(queued.target for queued in unique)
+    return replace(found, targets=targets, skipped=skipped), list(unique)
 
 
-def _entries(
-    wanted: TargetSpec,
+def _list_parts(
+    spec: TargetSpec,
     target: Target,
     coverage: FileCoverage,
     settings: Settings,
     changes: Changes | None,
 ) -> Iterator[QueuedTarget]:
-    parts = {} if wanted.name else _parts(target, settings.campaign.split_lines)
-    changed = changes.lines(wanted.path) if changes and (parts or wanted.name) else None
-    spans = {replace(wanted, name=name): span for name, span in parts.items()}
+    parts = {} if spec.name else _split_module(target, settings.campaign.split_lines)
+    changed = changes.read_lines(spec.path) if changes and (parts or spec.name) else None
+    spans = {replace(spec, name=name): span for name, span in parts.items()}
     complexity, lines = complexity_by_line(target), target.text.split("\n")
-    for each, span in (spans or {wanted: target.span}).items():
+    for each, span in (spans or {spec: target.span}).items():
         if changed is None or any(r.start < span.stop and span.start < r.stop for r in changed):
             text = "\n".join(lines[span.start - 1 : span.stop - 1])
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
-            option = Option(CONTINUE, _headroom(coverage.within(span), complexity, settings))
+            option = Option(
+                CONTINUE, _estimate_headroom(coverage.within(span), complexity, settings)
+            )
             yield QueuedTarget(
                 each, digest, Situation({}, (option,), (), settings.reward.worth_usd)
             )
 
 
-def _parts(target: Target, most_lines: int) -> dict[str, range]:
-    """The classes and functions of a long module, unless it is mostly functions or data."""
+def _split_module(target: Target, most_lines: int) -> dict[str, range]:
+    """Return the classes and functions of a long module, unless it is mostly functions or data."""
     if not 0 < most_lines < len(target.span):
         return {}
     spans = {
@@ -88,25 +102,94 @@ def _parts(target: Target, most_lines: int) -> dict[str, range]:
     return spans if len(classes) > 1 and 2 * in_classes >= len(target.span) else {}
 
 
-def _headroom(coverage: FileCoverage, complexity: Mapping[int, int], settings: Settings) -> float:
-    """The points that are left, with a guess for the mutants."""
+def _estimate_headroom(
+    coverage: FileCoverage, complexity: Mapping[int, int], settings: Settings
+) -> float:
+    """Add up the points that are left, with a guess for the mutants."""
 
-    def weighed(lines: Sequence[int]) -> float:
+    def weigh(lines: Sequence[int]) -> float:
         return math.fsum(reward.weight(complexity.get(line, 1)) for line in lines)
 
-    missed, covered = weighed([*coverage.missed_lines]), weighed([*coverage.covered_lines])
+    missed, covered = weigh([*coverage.missed_lines]), weigh([*coverage.covered_lines])
     hidden, limit = settings.mutation.hidden_share, settings.mutation.limit
     a_line = min(MUTANTS_A_LINE, limit / max(len(coverage.lines), 1))
     survivors = a_line * (missed + SURVIVING * covered)
-    branches = weighed([start for start, _ in coverage.missed_branches])
+    branches = weigh([start for start, _ in coverage.missed_branches])
     return Gain(missed, branches, (1 - hidden) * survivors, hidden * survivors).points
 
 
-def _finished_by(
-    entry: QueuedTarget, finished: Mapping[str, Finished], settings: Settings
+def _find_finisher(
+    queued: QueuedTarget, finished: Mapping[str, FinishedTarget], settings: Settings
 ) -> str | None:
-    """A target that ran into its limit of turns is taken up again under a higher one."""
-    earlier = finished.get(entry.target.label)
-    if not earlier or earlier.digest != entry.digest:
+    """Return the campaign that finished a target, unless a lower limit of turns stopped it."""
+    earlier = finished.get(queued.target.label)
+    if not earlier or earlier.digest != queued.digest:
         return None
     return earlier.run if settings.max_turns <= (earlier.turn_limit or math.inf) else None
+
+
+@dataclass(frozen=True)
+class PlannedTarget:
+    path: str
+    name: str | None
+    lines: Pair
+    branches: Pair
+    commits: int
+    gain: float
+    """In points, as the reward counts them."""
+    turns: int
+    cost_usd: float
+    within_budget: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    targets: tuple[PlannedTarget, ...]
+    budget: float
+    estimated_cost_usd: float
+    """Of the targets that the budget covers."""
+    logged_turns: int
+    """How many of this agent's turns the estimate rests on."""
+    coverage_seconds: float
+    skipped: tuple[Skipped, ...]
+    notes: tuple[str, ...]
+
+
+def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -> Preview:
+    """Rank the targets and price them. No agent is started, and nothing is recorded."""
+    priors = collect_priors(load_strategy(settings).arms)
+    with (
+        closing(Store(scate_home())) as store,
+        temporary_workspace(Path(spec.repo), spec.targets, settings, listener) as new,
+    ):
+        survey, queue = make_plan(new, store)
+        history = store.history(choose_agent(settings).learner, settings.reward.worth_usd)
+        outlook = Outlook(history, settings.learning, priors)
+        baseline, targets, total = survey.baseline, [], 0.0
+        observer = Observer(new.workspace, survey, new.log)
+        for queued in sorted(queue, key=lambda each: -rate_target(each, outlook)):
+            part, estimate = queued.target, outlook.to_the_end(queued.situation, settings.max_turns)
+            figures = figures_of(baseline.coverage[part.path].within(observer.span(part)))
+            targets.append(
+                PlannedTarget(
+                    new.workspace.project.shown(part.path),
+                    part.name,
+                    figures.lines,
+                    figures.branches,
+                    queued.commits,
+                    estimate.gain,
+                    estimate.turns,
+                    estimate.cost_usd,
+                    within_budget=total < settings.budget,
+                )
+            )
+            total += estimate.cost_usd
+    return Preview(
+        tuple(targets),
+        settings.budget,
+        min(total, settings.budget),
+        outlook.turns,
+        baseline.seconds,
+        tuple(Skipped(*each) for each in survey.skipped.items()),
+        tuple(baseline.notes()),
+    )

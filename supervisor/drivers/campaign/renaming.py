@@ -11,25 +11,25 @@ from scate.supervisor.python.source import DefinitionNode, Edit, Function, Sourc
 TAKING_NAMES = ("fixture", "usefixtures", "getfixturevalue")
 
 
-def renamed(text: str, original: str, old: str, new: str) -> str:
-    """`old` is a top-level name, a fixture or `Class::member`. The original's code is spared."""
+def rename_addition(text: str, original: str, old: str, new: str) -> str:
+    """Rename a top-level name, a fixture or `Class::member`, but not in the original's code."""
     source, before = parse(text), parse(original)
     if source is None or before is None:
         return text
     owner, _, old = old.rpartition("::")
-    added = list(_additions(source.tree.body, before.tree.body, ""))
+    added = list(_find_additions(source.tree.body, before.tree.body, ""))
     if owner:
         members = [statement for scope, statement in added if scope == owner]
-        edits = [edit for each in members for edit in _in_member(source, each, old, new)]
+        edits = [edit for each in members for edit in _edit_member(source, each, old, new)]
     else:
         outline = PytestOutline(source.tree)
-        edits = [edit for _, each in added for edit in _in_code(source, outline, each, old, new)]
-        edits += _headings(source, [each for scope, each in added if not scope], old, new)
+        edits = [edit for _, each in added for edit in _edit_code(source, outline, each, old, new)]
+        edits += _edit_headings(source, [each for scope, each in added if not scope], old, new)
     return source.edited(set(edits))
 
 
-def imported_as_before(text: str, module: str, old: str, new: str) -> str:
-    """For a file that uses a name which has been changed in `module`."""
+def repoint_imports(text: str, module: str, old: str, new: str) -> str:
+    """Keep a file working that uses a name which has been changed in `module`."""
     if (source := parse(text)) is None:
         return text
     edits = []
@@ -44,44 +44,44 @@ def imported_as_before(text: str, module: str, old: str, new: str) -> str:
             module,
             old,
         ):
-            edits.append(_ending(source, node, old, new))
+            edits.append(_edit_ending(source, node, old, new))
     return source.edited(edits)
 
 
-def _additions(
+def _find_additions(
     body: list[ast.stmt], original: list[ast.stmt], scope: str
 ) -> Iterator[tuple[str, ast.stmt]]:
-    """Each new statement, with the existing class that it is in."""
+    """Yield each new statement, with the existing class that it is in."""
     known = set(map(ast.dump, original))
     classes = {each.name: each for each in original if isinstance(each, ast.ClassDef)}
     for statement in (each for each in body if ast.dump(each) not in known):
         if isinstance(statement, ast.ClassDef) and statement.name in classes:
             inner = f"{scope}::{statement.name}".removeprefix("::")
-            yield from _additions(statement.body, classes[statement.name].body, inner)
+            yield from _find_additions(statement.body, classes[statement.name].body, inner)
         else:
             yield scope, statement
 
 
-def _in_code(
+def _edit_code(
     source: Source, outline: PytestOutline, node: ast.AST, old: str, new: str
 ) -> Iterator[Edit]:
     if isinstance(node, Function) and _has_its_own(outline, node, old):
         return
     match node:
         case ast.Name(id=name) if name == old:
-            yield _ending(source, node, old, new)
+            yield _edit_ending(source, node, old, new)
         case ast.arg(arg=name) if name == old:
             start = source.start(ast.Name(old, lineno=node.lineno, col_offset=node.col_offset))
             yield Edit(start, start + len(old), new)
         case ast.Import() | ast.ImportFrom():
-            yield from _in_import(source, node, old, new)
+            yield from _edit_import(source, node, old, new)
         case ast.Call() if last_name(node.func) in TAKING_NAMES:
             for given in (*node.args, *(keyword.value for keyword in node.keywords)):
                 if isinstance(given, ast.Constant) and given.value == old:
                     text = source.segment(given).replace(old, new)
                     yield Edit(source.start(given), source.end(given), text)
     for child in ast.iter_child_nodes(node):
-        yield from _in_code(source, outline, child, old, new)
+        yield from _edit_code(source, outline, child, old, new)
 
 
 def _has_its_own(outline: PytestOutline, function: Function, name: str) -> bool:
@@ -91,7 +91,7 @@ def _has_its_own(outline: PytestOutline, function: Function, name: str) -> bool:
     return name in parameters(function) and (is_given or not takes_fixtures)
 
 
-def _in_import(source: Source, statement: Import, old: str, new: str) -> Iterator[Edit]:
+def _edit_import(source: Source, statement: Import, old: str, new: str) -> Iterator[Edit]:
     for alias in statement.names:
         if alias_name(alias) == old:
             text = f"{alias.name} as {new}"
@@ -100,16 +100,18 @@ def _in_import(source: Source, statement: Import, old: str, new: str) -> Iterato
             yield Edit(source.start(alias), source.end(alias), text)
 
 
-def _in_member(source: Source, member: ast.stmt, old: str, new: str) -> Iterator[Edit]:
-    yield from _headings(source, [member], old, new)
+def _edit_member(source: Source, member: ast.stmt, old: str, new: str) -> Iterator[Edit]:
+    yield from _edit_headings(source, [member], old, new)
     for node in ast.walk(member):
         is_used = isinstance(node, ast.Attribute) and last_name(node.value) in ("self", "cls")
         is_bound = isinstance(node, ast.Name) and not isinstance(member, DefinitionNode)
         if isinstance(node, ast.expr) and (is_used or is_bound) and last_name(node) == old:
-            yield _ending(source, node, old, new)
+            yield _edit_ending(source, node, old, new)
 
 
-def _headings(source: Source, statements: list[ast.stmt], old: str, new: str) -> Iterator[Edit]:
+def _edit_headings(
+    source: Source, statements: list[ast.stmt], old: str, new: str
+) -> Iterator[Edit]:
     heading = re.compile(r"(?:def|class)[\s\\]+(\w+)")
     for each in statements:
         if isinstance(each, DefinitionNode) and each.name == old:
@@ -118,5 +120,5 @@ def _headings(source: Source, statements: list[ast.stmt], old: str, new: str) ->
             yield Edit(*found.span(1), new)
 
 
-def _ending(source: Source, node: ast.expr, old: str, new: str) -> Edit:
+def _edit_ending(source: Source, node: ast.expr, old: str, new: str) -> Edit:
     return Edit(source.end(node) - len(old), source.end(node), new)

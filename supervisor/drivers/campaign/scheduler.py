@@ -3,21 +3,22 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from structlog.typing import FilteringBoundLogger
+
+from scate.policies.base import Prior
 from scate.policies.outlook import Outlook
-from scate.supervisor.arms.registry import collect_priors
-from scate.supervisor.drivers.campaign.agenda import Agenda
-from scate.supervisor.drivers.campaign.clock import Clock, shown
-from scate.supervisor.drivers.campaign.crew import Crew
-from scate.supervisor.drivers.campaign.messages import WorkerResult, WorkerTask
-from scate.supervisor.drivers.campaign.roster import Roster
+from scate.supervisor.drivers.campaign.clock import Clock, format_time
+from scate.supervisor.drivers.campaign.detach import UNDER_WAY
+from scate.supervisor.drivers.campaign.fallbacks import FallbackChain, list_agents
+from scate.supervisor.drivers.campaign.pool import WorkerPool, WorkerResult, WorkerTask
+from scate.supervisor.drivers.campaign.queue import TargetQueue
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.budget import guess_dearest_turn, share_out
 from scate.supervisor.engine.disk import DiskFull, require_space
-from scate.supervisor.engine.engine import Engine
 from scate.supervisor.model.campaign import (
     Activity,
     CampaignProgress,
@@ -29,6 +30,7 @@ from scate.supervisor.model.job import Stop
 from scate.supervisor.model.run import RunEnding
 from scate.supervisor.report.progress import BOOKKEEPING
 from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import CampaignLedger
 
 STOPPED = RunEnding(Stop.STOPPED)
@@ -36,6 +38,8 @@ POLL_SECONDS = 0.25
 PUBLISH_SECONDS = 2.0
 FRESH_TURNS = 10
 """The outlook is rebuilt from the log after each of the first turns, and then after so many."""
+LEAST_SHARE_USD = 1e-9
+"""Less is what rounding leaves. A worker would hand it back at once, again and again."""
 MOST_DEATHS = 3
 """Of workers in a row at one target, which is then taken to be the cause."""
 MOST_FAILED_TARGETS = 5
@@ -43,169 +47,175 @@ MOST_FAILED_TARGETS = 5
 
 
 @dataclass
-class _Errand:
-    order: WorkerTask
+class _Assignment:
+    task: WorkerTask
     given: float
     doing: str = ""
 
 
 class Scheduler:
     def __init__(
-        self, engine: Engine, books: CampaignLedger, crew: Crew, agents: Sequence[AgentChoice]
+        self,
+        ledger: CampaignLedger,
+        pool: WorkerPool,
+        settings: Settings,
+        log: FilteringBoundLogger,
+        priors: Mapping[str, Prior],
+        suite_seconds: float,
     ) -> None:
-        self.books, self.crew, self.store = books, crew, books.store
-        self.settings, self.log = engine.settings, engine.observer.log
-        self.priors = collect_priors(engine.strategy.arms)
-        self.roster, self.outlooks = Roster(agents, self.settings), dict[str, Outlook]()
-        entries, campaign = books.agenda(), books.campaign
-        self.agenda = Agenda((each for each in entries if not each.stop), self._outlook(agents[0]))
-        self.clock = Clock(
-            campaign.started,
-            campaign.charter.deadline,
-            engine.observer.baseline.seconds,
-            sum(each.seconds for each in entries),
+        self.ledger, self.pool, self.store = ledger, pool, ledger.store
+        self.settings, self.log, self.priors = settings, log, priors
+        self.agents, self.outlooks = (
+            FallbackChain(list_agents(settings), settings),
+            dict[str, Outlook](),
         )
+        targets, campaign = ledger.read_queue(), ledger.campaign
+        outlook = self._get_outlook(self.agents.first_back.agent)
+        self.queue = TargetQueue((each for each in targets if not each.stop), outlook)
+        measuring = sum(each.seconds for each in targets)
+        self.clock = Clock(campaign.started, campaign.spec.deadline, suite_seconds, measuring)
         self.progress = CampaignProgress(
             CampaignState.RUNNING,
-            targets=len(entries),
-            begun=sum(each.begun for each in entries),
-            finished=sum(bool(each.stop) for each in entries),
+            targets=len(targets),
+            begun=sum(each.begun for each in targets),
+            finished=sum(bool(each.stop) for each in targets),
         )
-        self.busy: dict[int, _Errand] = {}
-        self.at_hand: dict[int, QueuedTarget] = {}
+        self.busy: dict[int, _Assignment] = {}
+        self.current: dict[int, QueuedTarget] = {}
         """The target whose turn each free worker has just taken."""
-        self.turns, self.failed_targets = self.store.turns_taken(books.id), 0
+        self.turns, self.failed_targets = self.store.turns_taken(ledger.id), 0
         self.deaths = Counter[str]()
         self.ending: RunEnding | None = None
         self._published = (CampaignProgress(), 0.0)
 
-    def work(self) -> RunEnding:
-        """Returns once no worker is busy and none will be again."""
+    def run(self) -> RunEnding:
+        """Hand out turns until no worker is busy and none will be again."""
+        self.ledger.publish(self.progress)
+        self.log.debug(UNDER_WAY, doing="Starting the workers", run=self.ledger.id)
         while True:
-            wish, now = self.books.wish, time.time()
-            if wish is DesiredState.STOP:
+            desired, now = self.ledger.desired, time.time()
+            if desired is DesiredState.STOP:
                 self._end(STOPPED)
             elif now >= self.clock.cutoff:
                 self._end_at_deadline()
-            elif not self.ending and wish is DesiredState.RUN:
-                self._give_orders(now)
-            self._shelve()
+            elif not self.ending and desired is DesiredState.RUN:
+                self._assign_tasks(now)
+            while self.current:
+                outlook = self._get_outlook(self.agents.first_back.agent)
+                self.queue.put(self.current.popitem()[1], outlook)
             if not self.busy and not self.ending:
                 self._end_if_over(now)
             if not self.busy and self.ending:
+                self.ledger.publish(self.progress)
                 return self.ending
-            self._publish(wish, now)
-            for news in self.crew.news(POLL_SECONDS):
-                if isinstance(news.message, WorkerResult):
-                    self._take(news.worker, news.message)
+            self._publish(desired, now)
+            for number, message in self.pool.poll(POLL_SECONDS):
+                if isinstance(message, WorkerResult):
+                    self._take_result(number, message)
                 else:
-                    self._relay(news.worker, news.message)
+                    self._relay(number, message)
 
-    def _give_orders(self, now: float) -> None:
-        agent = self.roster.on_duty(now)
-        free = [number for number in range(1, self.crew.size + 1) if number not in self.busy]
-        free.sort(key=lambda number: number not in self.at_hand)
+    def _assign_tasks(self, now: float) -> None:
+        agent = self.agents.find_available(now)
+        free = [number for number in range(1, self.pool.size + 1) if number not in self.busy]
+        free.sort(key=lambda number: number not in self.current)
         while free and agent and self.clock.has_time_for_a_turn(now):
-            takers = min(len(free), len(self.agenda) + len(self.at_hand.keys() & set(free)))
-            if not takers or not (usd := self._allowance(agent, takers)):
+            takers = min(len(free), len(self.queue) + len(self.current.keys() & set(free)))
+            if not takers or not (usd := self._find_share(agent, takers)):
                 return
             require_space(scate_home())
-            number, outlook = free.pop(0), self._outlook(agent)
-            entry = self.agenda.take(outlook, self.at_hand.pop(number, None))
-            order = WorkerTask(
-                entry, agent, usd + self.store.spent(self.books.id, entry.target.label)
-            )
-            self.crew.give(number, order)
-            self.busy[number] = _Errand(order, now)
+            number = free.pop(0)
+            queued = self.queue.take(self._get_outlook(agent), self.current.pop(number, None))
+            limit = usd + self.store.spent(self.ledger.id, queued.target.label)
+            task = WorkerTask(queued, agent, limit, self.agents.is_fallback(agent))
+            self.pool.submit(number, task)
+            self.busy[number] = _Assignment(task, now)
 
-    def _allowance(self, agent: AgentChoice, takers: int) -> float:
-        run, tasks = self.books.id, [each.order for each in self.busy.values()]
-        # A busy worker may book more at any moment, which must count as spent or as reserved.
-        unspent = [max(t.limit - self.store.spent(run, t.entry.target.label), 0.0) for t in tasks]
-        spent = self.store.spent(run)
+    def _find_share(self, agent: AgentChoice, takers: int) -> float:
+        """Return the dollars for the next task, or 0 if it must not start."""
+        run, tasks = self.ledger.id, [each.task for each in self.busy.values()]
+        with self.store.atomically():  # a busy worker may book at any moment
+            unspent = [max(each.limit - self.store.spent(run, each.label), 0.0) for each in tasks]
+            spent = self.store.spent(run)
         left, mean = self.settings.budget - spent, spent / max(self.turns, 1)
-        if (dearest := self._outlook(agent).dearest_usd) is None:
+        if (dearest := self._get_outlook(agent).dearest_usd) is None:
             dearest = guess_dearest_turn(self.settings)
-        return share_out(left, unspent, takers, mean, dearest)
-
-    def _shelve(self) -> None:
-        while self.at_hand:
-            self.agenda.put(self.at_hand.popitem()[1], self._outlook(self.roster.first_back.agent))
+        share = share_out(left, unspent, takers, mean, dearest)
+        return share if share >= LEAST_SHARE_USD else 0.0
 
     def _end_if_over(self, now: float) -> None:
-        shift = self.roster.first_back
-        wait = max(shift.back_at - now, 0)
+        first = self.agents.first_back
+        wait = max(first.back_at - now, 0)
         has_time = self.clock.has_time_for_a_turn(now + wait)
-        if not self.agenda:
+        if not self.queue:
             self.ending = RunEnding()
-        elif not self._allowance(shift.agent, 1):
+        elif not self._find_share(first.agent, 1):
             self.ending = RunEnding(Stop.BUDGET)
         elif wait and (wait > self.settings.campaign.longest_sleep or not has_time):
-            is_failure = shift.stop is Stop.AGENT_FAILED or not self.turns
-            why = self.roster.excuses
+            is_failure, why = first.stop is Stop.AGENT_FAILED or not self.turns, self.agents.reasons
             self.ending = (
-                RunEnding(shift.stop, why) if is_failure else RunEnding(shift.stop, None, (why,))
+                RunEnding(first.stop, why) if is_failure else RunEnding(first.stop, None, (why,))
             )
         elif not has_time:
             self._end_at_deadline()
 
     def _end_at_deadline(self) -> None:
-        when = shown(self.clock.deadline or math.inf)
+        when = format_time(self.clock.deadline or math.inf)
         self._end(RunEnding(Stop.DEADLINE, notes=(f"It stopped so as to be ready by {when}.",)))
 
     def _end(self, ending: RunEnding) -> None:
         if not self.ending:
             self.ending = ending
-            self.crew.recall()
+            self.pool.interrupt()
 
-    def _take(self, number: int, result: WorkerResult) -> None:
-        errand, now = self.busy.pop(number), time.time()
-        order, before = errand.order, errand.order.entry
+    def _take_result(self, number: int, result: WorkerResult) -> None:
+        assigned, now = self.busy.pop(number), time.time()
+        agent, before = assigned.task.agent, assigned.task.queued
         if result.disk_full:
             raise DiskFull(result.fault)
         if result.fault:
             require_space(scate_home())  # or the target would be blamed
         if result.died and self.ending:
             return
-        entry = self._after_fault(result) if result.fault else result.entry
-        self.books.save([entry])
-        self.clock.measuring_seconds += entry.seconds - before.seconds
+        queued = self._count_fault(result) if result.fault else result.queued
+        self.ledger.save_queue([queued])
+        self.clock.measuring_seconds += queued.seconds - before.seconds
         self.progress = replace(
             self.progress,
-            begun=self.progress.begun + entry.begun - before.begun,
-            finished=self.progress.finished + bool(entry.stop),
+            begun=self.progress.begun + queued.begun - before.begun,
+            finished=self.progress.finished + bool(queued.stop),
         )
         if result.turns:
             self.turns, self.failed_targets = self.turns + result.turns, 0
-            self.deaths.pop(entry.target.label, None)
-            self.clock.note_turn((now - errand.given) / result.turns)
-            self._learn(order.agent, entry)
-        if why := self.roster.note(order.agent, result, now):
+            self.deaths.pop(queued.target.label, None)
+            self.clock.note_turn((now - assigned.given) / result.turns)
+            self._refresh_outlook(agent, queued)
+        if result.reply and (why := self.agents.note_reply(agent, result.reply, result.idle, now)):
             self.log.warning("agent off duty", why=why)
-        if not entry.stop:
-            self.at_hand[number] = entry
+        if not queued.stop:
+            self.current[number] = queued
 
-    def _after_fault(self, result: WorkerResult) -> QueuedTarget:
-        label = result.entry.target.label
+    def _count_fault(self, result: WorkerResult) -> QueuedTarget:
+        label = result.queued.target.label
         self.log.warning("target failed", target=label, why=result.fault)
         self.deaths[label] += 1
         if result.died and self.deaths[label] < MOST_DEATHS:
-            return result.entry
+            return result.queued
         self.failed_targets += 1
         if self.failed_targets >= MOST_FAILED_TARGETS:
             why = f"{self.failed_targets} targets failed in a row. The last: {result.fault}"
             self._end(RunEnding(Stop.ERROR, why))
-        return replace(result.entry, stop=Stop.ERROR, failure=result.fault)
+        return replace(result.queued, stop=Stop.ERROR, failure=result.fault)
 
-    def _learn(self, agent: AgentChoice, entry: QueuedTarget) -> None:
-        outlook, last = self._outlook(agent), entry.situation.earlier[-1:]
-        is_news = any(each.cost_usd > (outlook.dearest_usd or 0) for each in last)
-        if is_news or entry.stop or self.turns < FRESH_TURNS or self.turns % FRESH_TURNS == 0:
+    def _refresh_outlook(self, agent: AgentChoice, queued: QueuedTarget) -> None:
+        outlook, last = self._get_outlook(agent), queued.situation.earlier[-1:]
+        is_dearest = any(each.cost_usd > (outlook.dearest_usd or 0) for each in last)
+        if is_dearest or queued.stop or self.turns < FRESH_TURNS or self.turns % FRESH_TURNS == 0:
             del self.outlooks[agent.learner]
 
-    def _outlook(self, agent: AgentChoice) -> Outlook:
+    def _get_outlook(self, agent: AgentChoice) -> Outlook:
         if agent.learner not in self.outlooks:
-            history = self.store.history(agent.learner)
+            history = self.store.history(agent.learner, self.settings.reward.worth_usd)
             self.outlooks[agent.learner] = Outlook(history, self.settings.learning, self.priors)
         return self.outlooks[agent.learner]
 
@@ -215,14 +225,14 @@ class Scheduler:
         facts = {key: value for key, value in event.items() if key not in BOOKKEEPING}
         getattr(self.log, event["level"])(event["event"], **{**facts, "worker": number})
 
-    def _publish(self, wish: DesiredState, now: float) -> None:
+    def _publish(self, desired: DesiredState, now: float) -> None:
         state, detail = CampaignState.RUNNING, ""
-        if wish is DesiredState.PAUSE:
+        if desired is DesiredState.PAUSE:
             state = CampaignState.PAUSING if self.busy else CampaignState.PAUSED
-        elif not self.busy and not self.roster.on_duty(now):
-            state, detail = CampaignState.SLEEPING, self.roster.excuses
+        elif not self.busy and not self.agents.find_available(now):
+            state, detail = CampaignState.SLEEPING, self.agents.reasons
         workers = tuple(
-            Activity(number, each.order.entry.target.label, each.order.agent.name, each.doing)
+            Activity(number, each.task.label, each.task.agent.name, each.doing)
             for number, each in sorted(self.busy.items())
         )
         progress = replace(self.progress, state=state, detail=detail, workers=workers)
@@ -230,5 +240,5 @@ class Scheduler:
         if state is not last.state and last.state is not CampaignState.SURVEYING:
             self.log.info("state", state=state, detail=detail)
         if state is not last.state or (progress != last and now > when + PUBLISH_SECONDS):
-            self.books.publish(progress)
+            self.ledger.publish(progress)
             self._published = progress, now

@@ -27,19 +27,19 @@ class Changes:
     edited: frozenset[str]
     new: frozenset[str]
 
-    def touch(self, path: str) -> bool:
+    def touches(self, path: str) -> bool:
         return path in self.edited or path in self.new
 
-    def lines(self, path: str) -> list[range] | None:
-        """None if the whole file is new. A deletion counts as the line before it."""
+    def read_lines(self, path: str) -> list[range] | None:
+        """List the changed lines, or None for a new file. A deletion is the line before it."""
         if path in self.new:
             return None
         diff = self.git.text("diff", "-U0", "--no-ext-diff", "--no-color", self.base, "--", path)
         return [range(int(at), int(at) + max(int(n or 1), 1)) for at, n in HUNK.findall(diff)]
 
 
-def changes_since(project: Project, revision: str) -> Changes:
-    """From where that revision and HEAD parted, so that others' later work does not count."""
+def find_changes(project: Project, revision: str) -> Changes:
+    """Compare with where a revision and HEAD parted, so others' later work does not count."""
     git = Git(project.root)
     found = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     commit = git.attempt(*found) if project.checkout.versioned else None
@@ -54,9 +54,9 @@ def changes_since(project: Project, revision: str) -> Changes:
     return Changes(git, base, frozenset(edited), frozenset(new))
 
 
-def in_scope(
+def select_targets(
     project: Project,
-    wanted: Sequence[TargetSpec],
+    targets: Sequence[TargetSpec],
     settings: CampaignSettings,
     changes: Changes | None,
 ) -> list[TargetSpec]:
@@ -65,27 +65,27 @@ def in_scope(
 
     chosen = [
         each
-        for each in wanted
+        for each in targets
         if is_named(each, settings.include or ["*"]) and not is_named(each, settings.exclude)
     ]
     if not chosen:
         raise UsageError(
-            f"--include and --exclude leave none of the {len(wanted)} source files. Patterns are "
-            f"matched against paths such as {project.shown(wanted[0].path)}."
+            f"--include and --exclude leave none of the {len(targets)} source files. Patterns are "
+            f"matched against paths such as {project.shown(targets[0].path)}."
         )
-    return [each for each in chosen if changes is None or changes.touch(each.path)]
+    return [each for each in chosen if changes is None or changes.touches(each.path)]
 
 
 def matches(path: str, pattern: str) -> bool:
-    """A pattern names files or folders from the repo. One with no slash does so at any depth."""
+    """Whether a pattern names a file or a folder above it. With no slash, at any depth."""
     file, pattern = PurePosixPath(path), pattern.removeprefix("./").rstrip("/")
     places = map(str, (file, *file.parents[:-1])) if "/" in pattern else file.parts
     forms = {pattern, pattern.replace("**/", "")}
     return any(fnmatchcase(place, form) for place in places for form in forms)
 
 
-def churn(project: Project) -> Mapping[str, int]:
-    """For each file, how many of the last year's commits changed it. The first does not count."""
+def count_commits(project: Project) -> Mapping[str, int]:
+    """Count for each file the last year's commits that changed it, without the first."""
     checkout = project.checkout
     if not checkout.head:
         return {}

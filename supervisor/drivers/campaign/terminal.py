@@ -14,10 +14,10 @@ from rich.live import Live
 from rich.text import Text
 
 from scate.policies.outlook import FIRST_GUESS_USD
-from scate.supervisor.drivers.campaign.clean import Cleaned
-from scate.supervisor.drivers.campaign.clock import shown
-from scate.supervisor.drivers.campaign.control import CampaignStatus, status_of_id
-from scate.supervisor.drivers.campaign.preview import Preview
+from scate.supervisor.drivers.campaign.clean import CleanReport
+from scate.supervisor.drivers.campaign.clock import format_time
+from scate.supervisor.drivers.campaign.control import CampaignStatus, read_status
+from scate.supervisor.drivers.campaign.plan import Preview
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.model.campaign import FINISHED_BEFORE, CampaignState
 from scate.supervisor.model.quoting import clip, count, printable
@@ -33,20 +33,20 @@ WATCH_SECONDS = 1.0
 
 
 @contextmanager
-def campaign_progress() -> Iterator[Listener]:
+def show_progress() -> Iterator[Listener]:
     with live_progress() as show:
 
         def listen(event: Mapping[str, Any]) -> None:
             if event["level"] == "debug":
                 show(event)
-            elif text := line_of(event):
+            elif text := describe_event(event):
                 show({"event": "said", "level": event["level"], "text": text})
 
         yield listen
 
 
-def line_of(event: Mapping[str, Any]) -> str:
-    """Workers speak by turns, so each line names its target."""
+def describe_event(event: Mapping[str, Any]) -> str:
+    """Word an event. Workers speak by turns, so each line names its target."""
     match event["event"]:
         case "started":
             return f"{describe(event)}\nThe survey found {count(event['targets'], 'target')}."
@@ -71,27 +71,27 @@ def show_log(out: Console, events: Iterable[Mapping[str, Any]], as_json: bool) -
     for event in events:
         if as_json:
             print(json.dumps(event), flush=True)
-        elif text := line_of(event) or event.get("traceback"):
+        elif text := describe_event(event) or event.get("traceback"):
             when = datetime.fromisoformat(event["timestamp"]).astimezone()
             say(out, f"{when:%d %b %H:%M:%S}  {text}", "" if event["level"] == "info" else "yellow")
 
 
 def watch(out: Console, campaign: Campaign) -> None:
-    """A pipe gets the status again each time that more than the workers' doings has changed."""
+    """Show the status until the end. A pipe gets it anew when more than a doing has changed."""
     last = None
     with Live(console=out, auto_refresh=False) if out.is_terminal else nullcontext() as live:
         while True:
-            status = status_of_id(campaign.id)
+            status = read_status(campaign.id)
             if live:
-                live.update(status_view(status), refresh=True)
+                live.update(render_status(status), refresh=True)
             elif last != (last := replace(status, workers=())):
-                out.print(status_view(status), soft_wrap=True)
+                out.print(render_status(status), soft_wrap=True)
             if not status.pid:
                 return
             time.sleep(WATCH_SECONDS)
 
 
-def status_view(status: CampaignStatus) -> Group:
+def render_status(status: CampaignStatus) -> Group:
     spent = f"{dollars(status.cost_usd)} of {dollars(status.budget)}"
     lines = [f"Campaign {status.run} in {status.repo}: {status.state}. {status.detail}".strip()]
     if status.state is not CampaignState.SURVEYING:
@@ -101,7 +101,9 @@ def status_view(status: CampaignStatus) -> Group:
         )
     if status.deadline and status.pid:
         minutes = max(round((status.deadline - time.time()) / 60), 0)
-        lines.append(f"Due at {shown(status.deadline)}, in {minutes // 60} h {minutes % 60} min.")
+        lines.append(
+            f"Due at {format_time(status.deadline)}, in {minutes // 60} h {minutes % 60} min."
+        )
     lines += [
         f"  {each.worker}. {each.agent} on {each.target}: {clip(' '.join(each.doing.split()), 120)}"
         for each in status.workers
@@ -127,7 +129,7 @@ def show_preview(out: Console, preview: Preview) -> None:
             end_section=number == covered,
         )
     out.print(rows)
-    left_out, notes = _skipped(preview.skipped)
+    left_out, notes = _fold_finished(preview.skipped)
     for note in (
         *(f"Skipped {each.path}: {each.reason}" for each in left_out),
         *notes,
@@ -143,16 +145,16 @@ def show_preview(out: Console, preview: Preview) -> None:
     say(out, f"Gain is in points, about one a branch. Costs rest on {basis}.")
 
 
-def abridged(report: RunReport) -> RunReport:
-    """Hundreds of targets may never have been reached, and would bury the rest."""
+def abridge(report: RunReport) -> RunReport:
+    """Leave out the targets that were never reached, which would bury the rest."""
     begun = tuple(each for each in report.targets if each.turns)
-    skipped, notes = _skipped(report.skipped)
+    skipped, notes = _fold_finished(report.skipped)
     if rest := len(report.targets) - len(begun):
         notes.append(f"{count(rest, 'target')} got no turn.")
     return replace(report, targets=begun, skipped=skipped, notes=(*report.notes, *notes))
 
 
-def show_cleaned(out: Console, cleaned: Cleaned, dry_run: bool) -> None:
+def show_cleaned(out: Console, cleaned: CleanReport, dry_run: bool) -> None:
     say(
         out,
         f"{'Would remove' if dry_run else 'Removed'} the copies of {count(cleaned.copies, 'run')} "
@@ -162,7 +164,7 @@ def show_cleaned(out: Console, cleaned: Cleaned, dry_run: bool) -> None:
         say(out, f"{run} keeps a copy until it is resumed, or ended: scate campaign stop {run}")
 
 
-def _skipped(skipped: tuple[Skipped, ...]) -> tuple[tuple[Skipped, ...], list[str]]:
+def _fold_finished(skipped: tuple[Skipped, ...]) -> tuple[tuple[Skipped, ...], list[str]]:
     others = tuple(each for each in skipped if not each.reason.startswith(FINISHED_BEFORE))
     finished = count(len(skipped) - len(others), "target")
     note = f"Skipped {finished} that an earlier campaign finished. --again takes them up."

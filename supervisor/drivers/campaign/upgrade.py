@@ -22,15 +22,10 @@ def adopt_drafts(engine: Engine) -> None:
     copy, python = engine.workspace.copy, engine.workspace.project.python
     for file in (engine.workspace.folder / DRAFTS).glob("*"):
         row = engine.store.db.execute(UNJUDGED, [file.name]).fetchone()
-        if row and (job := engine.store.job(engine.run, row[0])):
-            with suppress(ValueError):  # the file was cut short, so the turn is taken again
-                reply, files = json.loads(file.read_text())
-                copy.stage(
-                    {
-                        path: None if data is None else bytes.fromhex(data)
-                        for path, data in files.items()
-                    }
-                )
+        with suppress(json.JSONDecodeError):  # it was cut short, so the turn is taken again
+            reply, files = json.loads(file.read_text())
+            if row and (job := engine.store.job(engine.run, row[0])):
+                copy.stage({p: None if e is None else bytes.fromhex(e) for p, e in files.items()})
                 turn = Turn(Choice(row[1], row[2]), row[3], environment=python.fingerprint())
                 job = engine.take_draft(replace(job, pending=turn))
                 engine.answer(job, from_json(Reply, reply))

@@ -133,9 +133,9 @@ def _describe_spending(cells: Sequence[CellReport]) -> str:
         said += f" Training took {dollars(training)}, which the means leave out."
     if vain := [a for each in cells for a in each.attempts if a.state != CellState.DONE]:
         amount = dollars(sum(each.spent_usd for each in vain))
-        said += f" {count(len(vain), 'attempt')} gave no score and took {amount}."
+        said += f" {count(len(vain), 'attempt')} ended early and took {amount}."
     if unknown := sum(each.mid_turn for each in vain):
-        said += f" {unknown} of them ended during a turn, whose cost may be missing here."
+        said += f" {unknown} of them ended during a turn, whose cost is an estimate."
     return said
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scate.supervisor.drivers.compare.request import ComparisonRequest
-from scate.supervisor.drivers.remote.snapshot import Snapshot, take
+from scate.supervisor.drivers.remote.snapshot import Snapshot, take_snapshot
 from scate.supervisor.engine.agent import choose_agent, started
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import temporary_workspace
@@ -48,7 +48,7 @@ def prepare(
 ) -> PreparedComparison:
     specs = [*request.targets, *request.training]
     project = find_project(request.repo, specs, request.settings, scate_home())
-    snapshot = take(project)
+    snapshot = take_snapshot(project)
     if not fresh and (earlier := latest_plan(store, request.digest)):
         plan, has_ended = earlier
         file, is_same = comparison_folder(plan.id) / SNAPSHOT, plan.code == snapshot.code

@@ -16,7 +16,7 @@ class AttemptReport:
     """done, failed, lost (its process or worker died), interrupted or running."""
     spent_usd: float
     mid_turn: bool
-    """It ended in a turn, whose cost may be missing from `spent_usd`."""
+    """It ended in a turn, for which `spent_usd` holds only an estimate."""
     failure: str | None
 
 

@@ -45,8 +45,8 @@ def show_plan(out: Console, plan: ComparisonPlan, done: int) -> None:
         say(out, f"  Training: {some(plan.training, 6)} ({count(training, 'cell')})")
     say(
         out,
-        "A cell's last turn can overrun its budget. A cell whose worker dies starts afresh, "
-        f"{MOST_ATTEMPTS} attempts in all, and each attempt is paid for.",
+        "A cell's last turn can overrun its budget. A cell whose worker dies goes on "
+        f"from its last turn, in {MOST_ATTEMPTS} attempts at most.",
     )
     agents, policies = len(plan.agents), len(plan.policies)
     rivalries = agents * math.comb(policies, 2) + policies * math.comb(agents, 2)

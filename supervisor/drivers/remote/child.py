@@ -1,4 +1,4 @@
-"""The process that runs one errand, read from standard input, in a scratch SCATE_HOME.
+"""The process that runs one task, read from standard input, in a scratch SCATE_HOME.
 
 It prints the run's log as lines of JSON. All else that it has to tell is in its store.
 """
@@ -15,17 +15,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from scate.supervisor.drivers.remote.perform import REFUSED
+from scate.supervisor.drivers.remote.runner import REFUSED
 from scate.supervisor.drivers.remote.task import RemoteTask
 from scate.supervisor.drivers.run import start
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.remote import Event, RunRows
+from scate.supervisor.model.remote import Event
 from scate.supervisor.model.serial import from_json
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.store import Store
-from scate.supervisor.store.transfer import adopt, remember
+from scate.supervisor.store.transfer import import_rows, seed_history
 
 
 def main() -> None:
@@ -34,60 +34,64 @@ def main() -> None:
         with suppress(KeyboardInterrupt):
             _run(from_json(RemoteTask, sys.stdin.read()), scate_home())
     except (ScateError, OSError) as error:
-        _tell({"event": REFUSED, "level": "error", "reason": str(error)})
+        _print_event({"event": REFUSED, "level": "error", "reason": str(error)})
 
 
-def _run(errand: RemoteTask, home: Path) -> None:
-    if errand.version != version("scate"):
-        raise ScateError(f"The worker has scate {version('scate')}. Install {errand.version}.")
-    top = errand.snapshot.unpack(home.parent / "tree")
+def _run(task: RemoteTask, home: Path) -> None:
+    if task.version != version("scate"):
+        raise ScateError(f"The worker has scate {version('scate')}. Install {task.version}.")
+    top = task.snapshot.unpack(home.parent / "tree")
     with closing(Store(home)) as store:
-        remember(store, choose_agent(errand.settings).learner, errand.history)
-    # The errand's settings are whole, so the project's own file must add nothing.
+        seed_history(store, choose_agent(task.settings).learner, task.history)
+    # The task's settings are whole, so the project's own file must add nothing.
     (config := home / "nothing.yaml").touch()
-    repo = top / errand.snapshot.repo
-    settings = _settings(errand, top, home)
-    start(errand.targets, repo, config, settings, _tell, adapt=partial(_adopt, errand.rows))
+    repo = top / task.snapshot.repo
+    settings = _localise_settings(task, top, home)
+    start(task.targets, repo, config, settings, _print_event, adapt=partial(_take_over, task))
 
 
-def _adopt(rows: RunRows, conversation: Conversation) -> Conversation:
-    """Go on from another worker's rows. Its session stayed behind."""
+def _take_over(task: RemoteTask, conversation: Conversation) -> Conversation:
+    """Go on from another worker's rows. Its session and its installed packages stayed behind."""
     engine = conversation.engine
     with engine.store.atomically():
-        adopt(engine.store, engine.run, rows)
+        import_rows(engine.store, engine.run, task.rows)
         if job := engine.last_job():
+            if job.pending:
+                job = job.with_turn(environment=engine.workspace.project.python.fingerprint())
             engine.save(replace(job.reopen(), session=None))
-    return conversation
+    granted = engine.store.turns_taken(engine.run) + task.is_granted
+    engine = replace(engine, budget=replace(engine.budget, granted_turns=granted))
+    return replace(conversation, engine=engine, is_fallback=task.is_fallback)
 
 
-def _settings(errand: RemoteTask, top: Path, home: Path) -> dict[str, Any]:
-    snapshot, settings = errand.snapshot, errand.settings.model_dump(mode="json")
+def _localise_settings(task: RemoteTask, top: Path, home: Path) -> dict[str, Any]:
+    snapshot, settings = task.snapshot, task.settings.model_dump(mode="json")
     settings["project"] |= {
         "source_roots": snapshot.source_roots,
-        "installed_from": errand.settings.project.installed_from or snapshot.top,
+        "installed_from": task.settings.project.installed_from or snapshot.top,
         # The files were chosen when the snapshot was taken, with git's help.
         "also_copy": [os.path.relpath("*", snapshot.root)],
     }
-    settings["requirements"]["spec"] = list(_specs(errand, top, home))
-    if errand.settings.templates:
+    settings["requirements"]["spec"] = list(_place_specs(task, top, home))
+    if task.settings.templates:
         settings["templates"] = str(folder := home / "templates")
         folder.mkdir()
-        for name, content in errand.templates.items():
+        for name, content in task.templates.items():
             (folder / name).write_bytes(content)
     return settings
 
 
-def _specs(errand: RemoteTask, top: Path, home: Path) -> Iterator[str]:
-    """One that the snapshot holds keeps its place, by which reports name it."""
-    given = zip(map(Path, errand.settings.requirements.spec), errand.specs, strict=True)
+def _place_specs(task: RemoteTask, top: Path, home: Path) -> Iterator[str]:
+    """Yield each spec's path. One in the snapshot keeps its place, by which reports name it."""
+    given = zip(map(Path, task.settings.requirements.spec), task.specs, strict=True)
     for number, (original, content) in enumerate(given):
-        file = top / os.path.relpath(original, errand.snapshot.top)
-        if not original.is_relative_to(errand.snapshot.top) or not file.is_file():
+        file = top / os.path.relpath(original, task.snapshot.top)
+        if not original.is_relative_to(task.snapshot.top) or not file.is_file():
             (file := home / f"{number}-{original.name}").write_bytes(content)
         yield str(file)
 
 
-def _tell(event: Event) -> None:
+def _print_event(event: Event) -> None:
     sys.stdout.write(json.dumps(event, default=str) + "\n")
     sys.stdout.flush()
 

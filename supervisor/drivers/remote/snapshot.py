@@ -16,7 +16,7 @@ from scate.supervisor.workspace.copy import Files, is_script
 from scate.supervisor.workspace.project import Project
 
 MOST_BYTES = 256 << 20
-"""Before compression. Each errand carries its snapshot in memory."""
+"""Before compression. Each task carries its snapshot in memory."""
 WRITTEN = 946684800
 """One time for every file, so that equal trees give equal bytes."""
 
@@ -36,7 +36,7 @@ class Snapshot:
     """A digest of the Python files."""
 
     def unpack(self, folder: Path) -> Path:
-        """Returns the top of the tree, which is no git repository and so gets no branch."""
+        """Write the tree out and return its top. It is no git repository, so it gets no branch."""
         top = folder / (os.path.basename(self.top) or "root")
         (top / self.root).mkdir(parents=True)
         with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
@@ -46,14 +46,14 @@ class Snapshot:
         return top
 
 
-def take(project: Project, overlay: Files | None = None) -> Snapshot:
-    """`overlay` adds or replaces files, by their path from the project's root."""
+def take_snapshot(project: Project, overlay: Files | None = None) -> Snapshot:
+    """Pack a project up. `overlay` adds or replaces files, by their path from its root."""
     top, buffer, code = project.checkout.top, io.BytesIO(), hashlib.sha256()
     with (
         gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w") as archive,
     ):
-        for entry, content in _entries(project, overlay or {}):
+        for entry, content in _read_entries(project, overlay or {}):
             entry.mtime, entry.size = WRITTEN, len(content)
             archive.addfile(entry, io.BytesIO(content))
             if entry.name.endswith(".py"):
@@ -69,7 +69,7 @@ def take(project: Project, overlay: Files | None = None) -> Snapshot:
     )
 
 
-def _entries(project: Project, overlay: Files) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
+def _read_entries(project: Project, overlay: Files) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
     top, total = project.checkout.top, 0
     for path in sorted({*project.files, *overlay}):
         entry, content = tarfile.TarInfo(rebase(path, project.root, top)), b""

@@ -124,7 +124,7 @@ class RunSource:
         with closing(Store(self.home)) as store:
             found = store.open_run(run)
             ledger = CampaignLedger(store, run)
-            job = ledger.job_of(int(worker)) if worker else next(reversed(store.jobs(run)), None)
+            job = ledger.find_job(int(worker)) if worker else next(reversed(store.jobs(run)), None)
         if not found or not job:
             raise ScateError(f"The run {run} is not under way.")
         workspace, survey = workspace_from_json(found[0]), found[2]

@@ -1,21 +1,19 @@
-"""The arithmetic of a campaign: its clock, its budget, its agenda and its roster."""
+"""The arithmetic of a campaign: its clock, its budget, its queue and its fallbacks."""
 
 import math
 import time
-from dataclasses import replace
 from datetime import datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.adapters.base import Outcome
+from scate.adapters.base import Outcome, Reply
 from scate.policies.outlook import FIRST_GUESS_USD, Outlook
 from scate.policies.tuning import Tuning
-from scate.supervisor.drivers.campaign.agenda import Agenda
-from scate.supervisor.drivers.campaign.clock import Clock, deadline_of
-from scate.supervisor.drivers.campaign.messages import WorkerResult
-from scate.supervisor.drivers.campaign.roster import Roster, listed_agents
+from scate.supervisor.drivers.campaign.clock import Clock, find_deadline
+from scate.supervisor.drivers.campaign.fallbacks import FallbackChain, list_agents
+from scate.supervisor.drivers.campaign.queue import TargetQueue
 from scate.supervisor.drivers.campaign.scope import matches
 from scate.supervisor.engine.budget import share_out
 from scate.supervisor.errors import UsageError
@@ -78,7 +76,7 @@ def berlin(monkeypatch):
 )
 def test_a_time_that_is_past_means_tomorrow_even_if_the_clocks_change(berlin, now, hours):
     start = datetime(2026, *now).timestamp()
-    assert deadline_of("07:00:00", start) - start == hours * 3600
+    assert find_deadline("07:00:00", start) - start == hours * 3600
 
 
 def test_turns_end_early_enough_to_deliver_but_get_half_the_time():
@@ -111,32 +109,32 @@ def test_the_cap_holds_to_within_one_turn_and_exactly_for_agents_that_take_one(
     assert budget - dearest <= spent <= budget + (1e-9 if takes_a_cap else dearest)
 
 
-def entry(name, left, earlier=(), **more):
+def queued(name, left, earlier=(), **more):
     return QueuedTarget(TargetSpec(name), "", situation(left, earlier, arms=["continue"]), **more)
 
 
-def order(*entries):
-    agenda = Agenda(entries, BLANK)
-    return [agenda.take(BLANK).target.path for _ in entries]
+def order(*targets):
+    queue = TargetQueue(targets, BLANK)
+    return [queue.take(BLANK).target.path for _ in targets]
 
 
 def test_targets_come_by_gain_for_cost_and_churn():
-    busy, dear = entry("busy", 80, commits=20), entry("dear", 900, [gained(300, cost=9)])
-    assert order(entry("small", 10), dear, entry("big", 100), busy) == [
+    busy, dear = queued("busy", 80, commits=20), queued("dear", 900, [gained(300, cost=9)])
+    assert order(queued("small", 10), dear, queued("big", 100), busy) == [
         *("busy", "big", "small", "dear")
     ]
 
 
 def test_a_target_is_left_for_a_better_one_and_returned_to():
-    agenda = Agenda([entry("fresh", 200), entry("small", 5)], BLANK)
-    assert agenda.take(BLANK, entry("rich", 900, [gained(600)])).target.path == "rich"
-    assert agenda.take(BLANK, entry("thin", 50, [gained(30)])).target.path == "fresh"
-    assert [agenda.take(BLANK).target.path for _ in range(2)] == ["thin", "small"]
+    queue = TargetQueue([queued("fresh", 200), queued("small", 5)], BLANK)
+    assert queue.take(BLANK, queued("rich", 900, [gained(600)])).target.path == "rich"
+    assert queue.take(BLANK, queued("thin", 50, [gained(30)])).target.path == "fresh"
+    assert [queue.take(BLANK).target.path for _ in range(2)] == ["thin", "small"]
 
 
 def test_a_plan_is_not_left_half_done():
-    planning = entry("planning", 1, [idle()], mid_plan=True)
-    assert Agenda([entry("rich", 900)], BLANK).take(BLANK, planning) == planning
+    planning = queued("planning", 1, [idle()], mid_plan=True)
+    assert TargetQueue([queued("rich", 900)], BLANK).take(BLANK, planning) == planning
 
 
 def test_the_outlook_follows_the_agents_record():
@@ -149,40 +147,36 @@ def test_the_outlook_follows_the_agents_record():
     assert lazy.to_the_end(opening, 2).cost_usd == pytest.approx(1.2)
 
 
-def roster_of(*fallbacks):
+def make_chain(*fallbacks):
     chosen = Settings.model_validate({"agent": "claude", "campaign": {"fallbacks": fallbacks}})
-    return Roster(agents := listed_agents(chosen), chosen), *agents
-
-
-def ended(outcome, **more):
-    return replace(WorkerResult(entry("any", 1), outcome=outcome, idle=True), **more)
+    return FallbackChain(agents := list_agents(chosen), chosen), *agents
 
 
 def test_a_fallback_works_until_the_first_agents_limit_resets():
-    roster, first, second = roster_of("codex@gpt/mini")
-    roster.note(first, ended(Outcome.USAGE_LIMIT, retry_at=1000), now=0)
-    assert (roster.on_duty(999), roster.on_duty(1001)) == (second, first)
+    chain, first, second = make_chain("codex@gpt/mini")
+    chain.note_reply(first, Reply(Outcome.USAGE_LIMIT, retry_at=1000), True, now=0)
+    assert (chain.find_available(999), chain.find_available(1001)) == (second, first)
     assert second.learner == "codex/gpt/mini"
-    roster.note(second, ended(Outcome.BAD_KEY), now=1)
-    assert (roster.on_duty(999), roster.first_back.stop) == (None, Stop.USAGE_LIMIT)
+    chain.note_reply(second, Reply(Outcome.BAD_KEY), True, now=1)
+    assert (chain.find_available(999), chain.first_back.stop) == (None, Stop.USAGE_LIMIT)
 
 
 def test_only_failures_in_a_row_put_an_agent_out():
-    roster, agent = roster_of()
+    chain, agent = make_chain()
     for outcome in [*[Outcome.CRASHED] * 5, Outcome.DONE, *[Outcome.TIMED_OUT] * 5]:
-        assert not roster.note(agent, ended(outcome), now=0)
-    why = roster.note(agent, ended(Outcome.CRASHED, detail="No node."), now=0)
-    assert (why, roster.first_back.back_at) == (
+        assert not chain.note_reply(agent, Reply(outcome), True, now=0)
+    why = chain.note_reply(agent, Reply(Outcome.CRASHED, detail="No node."), True, now=0)
+    assert (why, chain.first_back.back_at) == (
         "The agent claude failed 6 times running. No node.",
         math.inf,
     )
 
 
 def test_an_outage_that_hits_every_worker_counts_once():
-    roster, agent = roster_of()
+    chain, agent = make_chain()
     for _ in range(8):
-        roster.note(agent, ended(Outcome.OUTAGE), now=0)
-    assert (roster.on_duty(1), roster.on_duty(1800)) == (None, agent)
+        chain.note_reply(agent, Reply(Outcome.OUTAGE), True, now=0)
+    assert (chain.find_available(1), chain.find_available(1800)) == (None, agent)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Targets that wrote to the same files, with the result run by plain pytest."""
 
-import subprocess
+import multiprocessing
+import os
 import sys
 import textwrap
+from contextlib import redirect_stdout
 
 import pytest
 
-from scate.supervisor.drivers.campaign.merge import Start, merged
+from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.observation import figures_of
@@ -36,19 +38,37 @@ def job(files, *tests):
     return Job(TargetSpec("any.py"), "", figures_of(coverage), coverage, (), own=work)
 
 
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    root = repository(tmp_path_factory.mktemp("project"), {"tests/test_old.py": OLD, "any.py": ""})
+    return find_project(root, [], Settings(python=sys.executable), root / "home")
+
+
+def run_pytest(root):
+    """Return what it says. A fork spares it its start."""
+
+    def child():
+        os.chdir(root)
+        with open("said", "w") as said, redirect_stdout(said):
+            pytest.main(["-qrp", "--capture=no"])
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+    return (root / "said").read_text()
+
+
 @pytest.fixture
-def merge(tmp_path, home):
+def merge(project, tmp_path):
     """Also checks that pytest passes exactly the tests that the merged jobs claim."""
 
     def run(*jobs, lost=()):
-        root = repository(tmp_path, {"tests/test_old.py": OLD, "any.py": ""})
-        project = find_project(root, [], Settings(python=sys.executable), home)
-        chained, losses = merged(Start(project, {"tests/test_old.py": OLD.encode()}.get), jobs)
+        chained, losses = merge_jobs(
+            MergeBase(project, {"tests/test_old.py": OLD.encode()}.get), jobs
+        )
         assert losses.get("any.py", []) == list(lost)
         work = chained[-1].work
-        write(root, work.files)
-        command = [sys.executable, "-m", "pytest", "-qrp", "--disable-plugin-autoload"]
-        said = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
+        said = run_pytest(write(tmp_path, {"tests/test_old.py": OLD, **work.files}))
         passed = {line[7:] for line in said.splitlines() if line.startswith("PASSED ")}
         assert passed == {"tests/test_old.py::TestOld::test_old", *work.tests}, said
         assert len(work.tests) == sum(len(each.own.tests) for each in jobs)

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 from scate.supervisor.drivers.remote import pool, snapshot
-from scate.supervisor.drivers.remote.keys import for_the_network, for_this_worker
-from scate.supervisor.drivers.remote.task import errand_for
+from scate.supervisor.drivers.remote.task import fit_to_worker, make_task, withhold_keys
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.model.job import Job
 from scate.supervisor.model.remote import RemoteResult
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.store import Store
-from scate.supervisor.store.transfer import adopt
+from scate.supervisor.store.transfer import import_rows
 from scate.supervisor.workspace.project import find_project
 from support.compared import stepwise
 from support.projects import repository, write
@@ -30,16 +30,18 @@ def settings_of(**values):
 
 
 def taken(root, overlay=None, targets=()):
-    return snapshot.take(find_project(root, targets, settings_of(), root / "home"), overlay)
+    return snapshot.take_snapshot(
+        find_project(root, targets, settings_of(), root / "home"), overlay
+    )
 
 
-def news_of(errand):
+def run_to_result(task):
     with pool.open_pool(None, 1) as workers:
-        workers.submit(errand)
-        news = [workers.news(600)]
-        while not isinstance(news[-1], RemoteResult):
-            news.append(workers.news(600))
-    return news
+        workers.submit(task)
+        messages = [workers.poll(600)]
+        while not isinstance(messages[-1], RemoteResult):
+            messages.append(workers.poll(600))
+    return messages
 
 
 def test_a_snapshot_holds_uncommitted_work_modes_and_links_but_no_secrets(tmp_path):
@@ -65,7 +67,8 @@ def test_a_tree_past_the_limit_is_refused(tmp_path, monkeypatch):
         taken(shop(tmp_path, {"data.bin": bytes(2 << 20)}))
 
 
-def test_an_errand_runs_apart_and_its_records_can_be_adopted(tmp_path, home):
+@pytest.mark.slow
+def test_a_task_runs_apart_and_its_rows_can_be_imported(tmp_path, home):
     # The project lies in a monorepo, and its tests need a tracked file that looks like a secret.
     needs = {"secret.json": "{}", "tests/conftest.py": "open('secret.json').close()\n"}
     files = {f"libs/shop/{path}": text for path, text in (FILES | needs).items()}
@@ -74,80 +77,90 @@ def test_an_errand_runs_apart_and_its_records_can_be_adopted(tmp_path, home):
     command = stepwise(tmp_path / "agent").command
     settings = settings_of(agent_cmd=command, requirements={"spec": [str(spec)]})
     history = log([gained(7.0), gained(2.0)], 1)
-    errand = errand_for("e", taken(root, targets=[target]), [target], settings, history)
+    task = make_task("e", taken(root, targets=[target]), [target], settings, history)
     spec.unlink()  # a worker shares no disk
 
-    *progress, receipt = news_of(errand)
+    *progress, result = run_to_result(task)
 
-    assert receipt.failure is None
-    assert receipt.report.tests == ("libs/shop/tests/test_new.py::test_member",)
-    assert receipt.report.targets[0].after.requirements == (0, 1)
-    assert b"+++ b/libs/shop/tests/test_new.py" in receipt.patch
-    assert [each.result for each in receipt.history] == [
+    assert result.failure is None
+    assert result.report.tests == ("libs/shop/tests/test_new.py::test_member",)
+    assert result.report.targets[0].after.requirements == (0, 1)
+    assert b"+++ b/libs/shop/tests/test_new.py" in result.patch
+    assert [each.result for each in result.history] == [
         *(each.result for each in history),
-        receipt.jobs[0].turns[0].result,
+        result.jobs[0].turns[0].result,
     ]
-    assert (0, True) in [(each.spent_usd, each.mid_turn) for each in progress]
-    assert progress[-1].spent_usd == receipt.spent_usd == receipt.report.cost_usd > 0
+    first, *_, last = (each.rows for each in progress if each.rows)
+    assert [each["cost_source"] for each in (*first.replies, *last.replies)] == [
+        "estimated",
+        "time",
+    ]
     assert not list((home / "errands").iterdir())
 
-    records = from_json(RemoteResult, to_json(receipt)).records
+    rows = from_json(RemoteResult, to_json(result)).rows
     with closing(Store(home)) as store:
         for run in ("one", "two"):
             with store.atomically():
                 insert = "INSERT INTO runs (id, started, repo, header) VALUES (?, 0, '', '')"
                 store.db.execute(insert, [run])
-            adopt(store, run, records)
-        assert store.jobs("two")[0].own.files == receipt.jobs[0].own.files
-        assert store.costs("two") == receipt.report.cost_sources
+            import_rows(store, run, rows)
+        assert store.jobs("two")[0].own.files == result.jobs[0].own.files
+        assert store.costs("two") == result.report.cost_sources
         joined = "SELECT run FROM verdicts JOIN turns ON id = turn ORDER BY id"
         assert store.db.execute(joined).fetchall() == [("one",), ("two",)]
 
+    # The turn that was under way goes on elsewhere, where other packages are installed.
+    job = from_json(Job, first.targets[0]["job"]).with_turn(environment={"elsewhere": 1})
+    rows = replace(first, targets=(first.targets[0] | {"job": to_json(job)},))
+    *_, second = run_to_result(replace(task, rows=rows))
+    assert (second.report.tests, second.jobs[0].turns[0].installed) == (result.report.tests, ())
 
-def test_an_errand_that_cannot_start_says_why(tmp_path):
-    errand = errand_for("e", taken(shop(tmp_path)), [CART], settings_of(agent_cmd="true"))
-    (*_, receipt) = news_of(replace(errand, version="0.0.0"))
-    assert receipt.failure.endswith("Install 0.0.0.")
-    assert not receipt.lost
+
+def test_a_task_that_cannot_start_says_why(tmp_path):
+    task = make_task("e", taken(shop(tmp_path)), [CART], settings_of(agent_cmd="true"))
+    (*_, result) = run_to_result(replace(task, version="0.0.0"))
+    assert result.failure.endswith("Install 0.0.0.")
+    assert not result.lost
 
 
 @pytest.fixture
-def errand_with(tmp_path):
-    return lambda **values: errand_for("e", taken(shop(tmp_path)), [CART], settings_of(**values))
+def task_with():
+    empty = snapshot.Snapshot(b"", "", "", "", (), sys.executable, "")
+    return lambda **values: make_task("e", empty, [CART], settings_of(**values))
 
 
-def test_keys_cross_the_network_only_when_asked(errand_with, monkeypatch):
+def test_keys_cross_the_network_only_when_asked(task_with, monkeypatch):
     agents = {"command": {"env": {"SHOP_PASS": KEY}}, "codex": {"args": ["other-" + KEY]}}
-    errand = errand_with(agent_cmd="true", agents=agents)
-    assert to_json(for_the_network(errand, send_env=True)).count(KEY) == 1
-    sent = for_the_network(errand, send_env=False)
+    task = task_with(agent_cmd="true", agents=agents)
+    assert to_json(withhold_keys(task, send_env=True)).count(KEY) == 1
+    sent = withhold_keys(task, send_env=False)
     assert KEY not in to_json(sent)
     with pytest.raises(ScateError, match="The worker lacks SHOP_PASS"):
-        for_this_worker(sent)
+        fit_to_worker(sent)
     monkeypatch.setenv("SHOP_PASS", "its own")
-    assert for_this_worker(sent).settings.python == sys.executable
+    assert fit_to_worker(sent).settings.python == sys.executable
 
 
 @pytest.mark.parametrize(
     "command", [f"API_KEY={KEY} x", f"x --api-key {KEY}", f"x --token='{KEY}'"]
 )
-def test_a_command_with_a_key_in_it_is_not_sent(errand_with, command):
+def test_a_command_with_a_key_in_it_is_not_sent(task_with, command):
     with pytest.raises(UsageError, match="seems to hold a key"):
-        for_the_network(errand_with(agent_cmd=command), send_env=False)
+        withhold_keys(task_with(agent_cmd=command), send_env=False)
 
 
-def test_a_command_that_takes_its_key_from_the_worker_is_sent(errand_with):
+def test_a_command_that_takes_its_key_from_the_worker_is_sent(task_with):
     command = 'x --api-key "$SHOP_API_KEY"'
-    assert for_the_network(errand_with(agent_cmd=command), False).settings.agent_cmd == command
+    assert withhold_keys(task_with(agent_cmd=command), False).settings.agent_cmd == command
 
 
-def test_a_worker_without_the_interpreter_must_name_its_own(errand_with, monkeypatch):
-    errand = errand_with(agent_cmd="true")
-    errand = replace(errand, snapshot=replace(errand.snapshot, python="/no/python"))
+def test_a_worker_without_the_interpreter_must_name_its_own(task_with, monkeypatch):
+    task = task_with(agent_cmd="true")
+    task = replace(task, snapshot=replace(task.snapshot, python="/no/python"))
     with pytest.raises(ScateError, match="Set SCATE_PYTHON"):
-        for_this_worker(errand)
+        fit_to_worker(task)
     monkeypatch.setenv("SCATE_PYTHON", "/its/python")
-    assert for_this_worker(errand).settings.python == "/its/python"
+    assert fit_to_worker(task).settings.python == "/its/python"
 
 
 def test_without_dask_the_extra_is_named(monkeypatch):

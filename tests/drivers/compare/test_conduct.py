@@ -9,7 +9,7 @@ from scate.supervisor.drivers.compare.prepare import PreparedComparison
 from scate.supervisor.drivers.compare.request import read_request
 from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.model.remote import RemoteProgress, RemoteResult
+from scate.supervisor.model.remote import RemoteProgress, RemoteResult, RunRows
 from scate.supervisor.store.comparisons import ComparisonLedger
 from scate.supervisor.store.store import Store
 from support.compared import plan_of
@@ -21,13 +21,12 @@ class AnsweringPool:
     def __init__(self, answer):
         self.answer, self.unread = answer, []
 
-    def submit(self, errand):
-        self.unread += [
-            RemoteProgress(errand.id, 0.25, True, {"event": "turn", "level": "info"}),
-            errand,
-        ]
+    def submit(self, task):
+        call = {"cost_usd": 0.25, "cost_source": "estimated"}
+        rows = RunRows(({"label": "t0.py"},), replies=(*task.rows.replies, call))
+        self.unread += [RemoteProgress(task.id, {"event": "turn", "level": "info"}, rows), task]
 
-    def news(self, timeout):
+    def poll(self, timeout):
         first = self.unread.pop(0)
         return first if isinstance(first, RemoteProgress) else self.answer(first)
 
@@ -46,22 +45,33 @@ def run(ledger, answer):
 
 
 def test_a_cell_that_keeps_losing_its_worker_is_given_up(ledger):
-    attempts = run(
-        ledger, lambda errand: RemoteResult(errand.id, 0.25, True, "It died.", lost=True)
-    )
+    attempts = run(ledger, lambda task: RemoteResult(task.id, "It died.", lost=True))
     assert attempts == [("lost", 0.25)] * MOST_ATTEMPTS
 
 
 def test_a_cell_that_failed_is_tried_again_only_by_running_the_command_again(ledger):
-    def refuse(errand):
-        return RemoteResult(errand.id, 0.5, failure="Bad key.")
+    def refuse(task):
+        return RemoteResult(task.id, failure="Bad key.")
 
-    assert run(ledger, refuse) == [("failed", 0.5)]
-    assert run(ledger, refuse) == [("failed", 0.5)] * 2
+    assert run(ledger, refuse) == [("failed", 0.25)]
+    assert run(ledger, refuse) == [("failed", 0.25)] * 2
 
 
-def test_spending_is_on_record_though_no_receipt_comes(ledger):
-    def vanish(errand):
+def test_a_cell_goes_on_from_its_last_rows_unless_its_run_failed(ledger):
+    endings, sent = iter(["lost", "lost", "refused", "failed", "failed"]), []
+
+    def answer(task):
+        sent.append(len(task.rows.replies))
+        rows = task.rows if (ending := next(endings)) == "failed" else RunRows()
+        return RemoteResult(task.id, "No.", lost=ending == "lost", rows=rows)
+
+    for _ in range(4):
+        run(ledger, answer)
+    assert sent == [0, 1, 2, 3, 0]
+
+
+def test_spending_is_on_record_though_no_result_comes(ledger):
+    def vanish(task):
         raise ScateError("The scheduler has gone.")
 
     with pytest.raises(ScateError, match="has gone"):
@@ -74,11 +84,9 @@ def test_spending_is_on_record_though_no_receipt_comes(ledger):
 def test_each_cell_has_its_own_seed_and_knows_who_shares_the_spec(ledger):
     sent = []
 
-    def note(errand):
-        sent.append(
-            (errand.targets, errand.settings.seed, errand.settings.requirements.shared_with)
-        )
-        return RemoteResult(errand.id, failure="Noted.")
+    def note(task):
+        sent.append((task.targets, task.settings.seed, task.settings.requirements.shared_with))
+        return RemoteResult(task.id, failure="Noted.")
 
     run(ComparisonLedger(ledger.store, plan_of(targets=2, seeds=2, policies=("once",))), note)
     both = ("t0.py", "t1.py")
@@ -87,7 +95,7 @@ def test_each_cell_has_its_own_seed_and_knows_who_shares_the_spec(ledger):
 
 def test_one_comparison_does_not_run_twice_at_once(ledger):
     with pytest.raises(ScateError, match="running already"):
-        run(ledger, lambda errand: run(ledger, None))
+        run(ledger, lambda task: run(ledger, None))
     assert len(ledger.attempts()) == 1
 
 

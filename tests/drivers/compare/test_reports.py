@@ -85,7 +85,7 @@ def test_a_lost_attempt_counts_in_the_total_but_not_in_the_cells_cost():
     lost = CellAttempt(9, next(plan.cells()), CellState.LOST, 0.25, True, "Its worker died.", None)
     report = assemble_comparison(plan, [lost, *attempts_at(plan, lambda cell: score(60))])
     assert (report.cost_usd, report.standings[0].cost_usd) == (1.25, 1.0)
-    assert "1 attempt gave no score and took $0.25. 1 of them ended during" in report.notes[-1]
+    assert "1 attempt ended early and took $0.25. 1 of them ended during" in report.notes[-1]
 
 
 def test_requirements_that_nobody_judged_are_not_scored_as_zero():

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.drivers.campaign.charter import draw_up
-from scate.supervisor.drivers.campaign.preview import preview
+from scate.supervisor.drivers.campaign.plan import preview
+from scate.supervisor.drivers.campaign.spec import make_spec
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.coverage import FileCoverage
 from support.campaign import module, project, rows
@@ -20,7 +20,7 @@ CLASSES = "".join(
 
 def planned(root, budget=5, **own):
     flags = {"agent_cmd": "touch asked", "budget": budget, "campaign": own}
-    return preview(*draw_up([], str(root), None, False, flags), None)
+    return preview(*make_spec([], str(root), None, False, flags), None)
 
 
 def labels(plan):
