@@ -70,7 +70,7 @@ def step(
 
     words = sys.stdin.buffer.read().decode(errors="replace") if reply == "-" else reply or ""
     call = session.StepCall(
-        *(Path(repo), targets, _given(given), finish, new, words),
+        *(Path(repo), targets, _drop_unset(given), finish, new, words),
         is_reply=reply is not None,
         takes_questions=questions,
         is_program=as_json,
@@ -113,7 +113,7 @@ def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None
     from scate.supervisor.drivers.step import hook, hook_settings, session
     from scate.supervisor.model.quoting import printable
 
-    file = hook.install(cli, session.StepCall(Path(repo), targets, _given(given)))
+    file = hook.install(cli, session.StepCall(Path(repo), targets, _drop_unset(given)))
     click.echo(printable(f"The hook is in {file}. It names paths of yours, so don't commit it."))
     click.echo(hook_settings.CLIS[cli].trust)
 
@@ -144,7 +144,7 @@ def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> N
     """What the installed hook runs. It reads the CLI's event on standard input."""
     from scate.supervisor.drivers.step import hook, session
 
-    call = session.StepCall(Path(repo).resolve(), targets, _given(given))
+    call = session.StepCall(Path(repo).resolve(), targets, _drop_unset(given))
     click.echo(json.dumps(hook.answer(call, sys.stdin.buffer.read(), seconds)))
 
 
@@ -178,5 +178,5 @@ def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, st
     serve(open_source)
 
 
-def _given(values: dict[str, Any]) -> dict[str, str]:
+def _drop_unset(values: dict[str, Any]) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}

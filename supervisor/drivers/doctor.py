@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from scate.adapters.base import AgentUnavailable, Command, Workplace
-from scate.supervisor.engine.agent import AgentChoice, choose_agent, started
+from scate.supervisor.engine.agent import AgentChoice, choose_agent, start_agent
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
@@ -113,7 +113,7 @@ def _tests(new: NewWorkspace) -> Iterator[Check]:
         return
     yield _imports(new.workspace, found)
     yield _suite(new.workspace, found.baseline)
-    if missed := _uncollected(new.workspace, found.baseline):
+    if missed := _find_uncollected(new.workspace, found.baseline):
         finding = f"pytest does not look in {missed[0]}. If it holds tests, add its name to "
         yield Check("Collection", State.WARNING, finding + "python_files in pytest's settings.")
 
@@ -121,14 +121,14 @@ def _tests(new: NewWorkspace) -> Iterator[Check]:
 def _imports(workspace: Workspace, found: Survey) -> Check:
     if not found.targets:
         finding = "No file has a statement that can be measured. Name another target."
-        return Check("Imports", State.FAILED, "\n".join([finding, *_skipped(workspace, found)]))
+        return Check("Imports", State.FAILED, "\n".join([finding, *_say_skipped(workspace, found)]))
     count = len({each.path for each in found.targets})
     finding = f"{count} of {count + len(found.skipped)} target files load from the private copy."
     state = State.WARNING if found.skipped else State.OK
-    return Check("Imports", state, "\n".join([finding, *_skipped(workspace, found)]))
+    return Check("Imports", state, "\n".join([finding, *_say_skipped(workspace, found)]))
 
 
-def _skipped(workspace: Workspace, found: Survey) -> Iterator[str]:
+def _say_skipped(workspace: Workspace, found: Survey) -> Iterator[str]:
     listed = list(found.skipped.items())[:MOST_LISTED]
     yield from (f"Skipped {path}: {reason}" for path, reason in listed)
     if len(found.skipped) > len(listed):
@@ -152,7 +152,7 @@ def _suite(workspace: Workspace, baseline: Baseline) -> Check:
     return Check("Suite", State.OK, finding)
 
 
-def _uncollected(workspace: Workspace, baseline: Baseline) -> list[str]:
+def _find_uncollected(workspace: Workspace, baseline: Baseline) -> list[str]:
     """Django and unittest find `tests.py` by themselves, and pytest does not."""
     project, collected = workspace.project, set(map(file_of, baseline.collected))
     named = (path for path in project.files if PurePosixPath(path).name == "tests.py")
@@ -176,7 +176,7 @@ def _agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check]:
     try:
         choice = choose_agent(settings)
         if new:
-            with started(choice, new.workspace) as (_, version):
+            with start_agent(choice, new.workspace) as (_, version):
                 pass
         else:
             version = _version_without_project(choice)

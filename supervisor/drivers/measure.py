@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
 from scate.adapters.base import Agent, Outcome, Reply, Request
-from scate.supervisor.engine.agent import choose_agent, started
+from scate.supervisor.engine.agent import choose_agent, start_agent
 from scate.supervisor.engine.budget import charge
 from scate.supervisor.engine.choose import measure_features
 from scate.supervisor.engine.questions import ask_at_once, read_answer
@@ -95,7 +95,7 @@ def _start_judge(workspace: Workspace, is_wanted: bool) -> Iterator[_JudgeQuesti
     if not is_wanted or (settings.agent is None and settings.agent_cmd is None):
         yield None
         return
-    with started(choose_agent(settings), workspace) as (agent, _):
+    with start_agent(choose_agent(settings), workspace) as (agent, _):
         yield _JudgeQuestions(workspace, agent) if agent.can_ask else None
 
 

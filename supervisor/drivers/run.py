@@ -9,7 +9,12 @@ from pathlib import Path
 
 from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.deliver import polish, present, work_until_ended
-from scate.supervisor.engine.agent import AgentChoice, choose_agent, require_same_command, started
+from scate.supervisor.engine.agent import (
+    AgentChoice,
+    choose_agent,
+    require_same_command,
+    start_agent,
+)
 from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.engine.disk import explain_full_disk, require_space
 from scate.supervisor.engine.engine import Engine
@@ -64,7 +69,7 @@ def start(
         new = make_workspace(Path(repo), targets, settings, listener)
         stack.enter_context(_locked(new.workspace.run))
         stack.callback(_tidy_up, store, new.workspace)
-        agent, version = stack.enter_context(started(choice, new.workspace))
+        agent, version = stack.enter_context(start_agent(choice, new.workspace))
         commands.keep(new.workspace.folder, settings)
         named = config and os.path.abspath(config)
         engine = begin_run(new, store, strategy, choice, version, config=named, apply=apply)
@@ -92,7 +97,7 @@ def resume(
         stack.callback(_tidy_up, store, engine.workspace)
         _refuse_other_targets(engine, targets)
         settings, choice = engine.settings, choose_agent(engine.settings)
-        agent, version = stack.enter_context(started(choice, engine.workspace))
+        agent, version = stack.enter_context(start_agent(choice, engine.workspace))
         commands.keep(engine.workspace.folder, settings)
         _reopen_last_job(engine, choice)
         who = {"agent": choice.name, "agent_version": version, "learner": choice.learner}

@@ -59,7 +59,7 @@ def require_same_command(settings: Settings, learner: str) -> None:
 
 
 @contextmanager
-def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, str]]:
+def start_agent(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, str]]:
     """The agent and its version, once it is known to be there. It keeps to its budget."""
     workplace = Workplace(
         workspace.copy.root,
@@ -70,10 +70,10 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
         (PYTHON_COMMAND, REMOVE_COMMAND),
         workspace.project.root,
     )
-    with _explained():
+    with _explain_unavailable():
         agent = make_agent(choice.name, choice.options, workplace)
     try:
-        with _explained():
+        with _explain_unavailable():
             version = agent.check()
         capped = Capped(agent, choice.name, choice.options, workspace.settings)
         yield RedactingAgent(capped, redactor_for(workspace.settings)), version
@@ -82,7 +82,7 @@ def started(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Agent, 
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explain_unavailable() -> Iterator[None]:
     try:
         yield
     except AgentUnavailable as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from scate.adapters.base import Agent, Focus, Outcome, Reply, Request
 from scate.supervisor.engine import disk
-from scate.supervisor.engine.agent import AgentChoice, started
+from scate.supervisor.engine.agent import AgentChoice, start_agent
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.program import has_mcp, program
@@ -76,7 +76,7 @@ class Conversation:
             agent = self.agent
             if model and not self.is_fallback:
                 cheaper = replace(self.choice, options=replace(self.choice.options, model=model))
-                agent, _ = stack.enter_context(started(cheaper, engine.workspace))
+                agent, _ = stack.enter_context(start_agent(cheaper, engine.workspace))
             calls = stack.enter_context(
                 engine.budget.reserve(
                     job.target.label, texts, usd / max(count, 1), is_question=True

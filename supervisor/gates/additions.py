@@ -28,7 +28,7 @@ from scate.supervisor.python.source import (
     Function,
     decode,
     encode,
-    flattened,
+    flatten,
     parse,
 )
 from scate.supervisor.workspace.copy import Files
@@ -168,7 +168,7 @@ class _TamperingRules:
         return bool(_INTERNALS.match(path)) and not own and not _PUBLIC_TYPES.match(path)
 
     def _find_hook_offence(self, node: ast.AST) -> str:
-        inside = list(flattened([node])) if isinstance(node, ast.stmt) else []
+        inside = list(flatten([node])) if isinstance(node, ast.stmt) else []
         functions = [part for part in inside if isinstance(part, Function)]
         if self.conftest and _BUILT_IN_FIXTURES & set(map(self.outline.fixture_name, functions)):
             return OVERRIDES

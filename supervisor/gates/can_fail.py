@@ -28,7 +28,7 @@ from scate.supervisor.python.edit.names import (
     strings,
 )
 from scate.supervisor.python.edit.outline import PytestOutline, Scope, function_name, is_implicit
-from scate.supervisor.python.source import DefinitionNode, Function, flattened, parse
+from scate.supervisor.python.source import DefinitionNode, Function, flatten, parse
 
 NO_ASSERTION = "It has no assertion: assert on what the code returns, raises or changes."
 SKIPPED = "It is always skipped: remove the skip, or remove the test."
@@ -353,7 +353,7 @@ class _CheckReader:
 def _list_certain(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     """List the statements that no branch and no earlier `return` can avoid."""
     for statement in body:
-        if any(isinstance(node, ast.Return) for node in flattened([statement])):
+        if any(isinstance(node, ast.Return) for node in flatten([statement])):
             return
         yield statement
         if isinstance(statement, ast.With | ast.AsyncWith):

@@ -50,10 +50,10 @@ class FileCoverage:
         return frozenset(self.branches) - self.covered_branches
 
     def lines_of(self, tests: Iterable[str]) -> frozenset[int]:
-        return _picked(self.lines, self._mask(tests))
+        return _pick(self.lines, self._mask(tests))
 
     def branches_of(self, tests: Iterable[str]) -> frozenset[Branch]:
-        return _picked(self.branches, self._mask(tests) >> len(self.lines))
+        return _pick(self.branches, self._mask(tests) >> len(self.lines))
 
     def within(self, span: range) -> "FileCoverage":
         """The coverage of a part of the file."""
@@ -87,7 +87,7 @@ def _bits(mask: int, first: int, count: int) -> int:
     return mask >> first & (1 << count) - 1
 
 
-def _picked(items: tuple[T, ...], mask: int) -> frozenset[T]:
+def _pick(items: tuple[T, ...], mask: int) -> frozenset[T]:
     return frozenset(item for bit, item in enumerate(items) if mask >> bit & 1)
 
 

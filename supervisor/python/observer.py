@@ -115,7 +115,7 @@ class Observer:
             if result.status is CaseStatus.PASSED and test not in self.unreliable
         }
 
-    def related(self, coverages: Collection[FileCoverage]) -> tuple[str, ...] | None:
+    def find_related_tests(self, coverages: Collection[FileCoverage]) -> tuple[str, ...] | None:
         """The test files to run after each turn, or None if the whole suite is quick enough."""
         if self.baseline.seconds <= self.settings.tests.slow_suite:
             return None

@@ -74,7 +74,7 @@ class Source:
         after = self.text[self.end(statement) : self.starts[self.rows(statement).stop]]
         return not before.strip() and after.strip().lstrip("; \t")[:1] in ("", "#")
 
-    def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+    def edit(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
         """The text, or a part of it, after edits that do not overlap.
 
         Insertions at one place keep their order.
@@ -194,13 +194,13 @@ def bodies(node: ast.AST) -> Iterator[list[ast.stmt]]:
             yield children
 
 
-def flattened(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+def flatten(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """The statements of one scope, with those under `if`, `try`, `with` and loops."""
     for statement in body:
         yield statement
         if not isinstance(statement, DefinitionNode):
             for inner in bodies(statement):
-                yield from flattened(inner)
+                yield from flatten(inner)
 
 
 def is_imported(path: str, files: Mapping[str, bytes]) -> bool:

@@ -66,7 +66,7 @@ def rescore(log: Sequence[Logged], worth_usd: float | None = None) -> list[Exper
 
 def decisions(database: sqlite3.Connection, learner: str, most: int = HISTORY) -> list[Logged]:
     """The latest, oldest first."""
-    both = (_own(database, learner, most), _imported(database, learner, most))
+    both = (_read_own(database, learner, most), _read_imported(database, learner, most))
     return list(heapq.merge(*both, key=lambda each: each.started))[-most:]
 
 
@@ -90,7 +90,7 @@ def turn_id(run: str, number: int) -> str:
     return _digest(f"{run} {number}")
 
 
-def _own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
+def _read_own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
     # An episode goes by its first turn: a digest of the target's name could be guessed at.
     rows = database.execute(
         "SELECT id, part_of, run,"
@@ -119,7 +119,7 @@ def _own(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
     return list(found.values())
 
 
-def _imported(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
+def _read_imported(database: sqlite3.Connection, learner: str, most: int) -> list[Logged]:
     query = (
         "SELECT decision FROM imported WHERE learner = ? ORDER BY started DESC, rowid DESC LIMIT ?"
     )

@@ -102,7 +102,9 @@ class PrivateCopy:
                 self._clear(path)
         if lost := [path for path in strays if path not in files and self.to_top(path) in start]:
             self.git.raw("read-tree", "HEAD")
-            self.git.raw("checkout-index", "--force", "-z", "--stdin", stdin=self._listed(lost))
+            self.git.raw(
+                "checkout-index", "--force", "-z", "--stdin", stdin=self._encode_paths(lost)
+            )
         for path in strays:
             if path in files:
                 self._write(path, files[path])
@@ -182,10 +184,10 @@ class PrivateCopy:
 
     def _tree(self, git: Git, paths: Iterable[str]) -> str:
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        git.raw("update-index", *options, stdin=self._listed(paths))
+        git.raw("update-index", *options, stdin=self._encode_paths(paths))
         return git.text("write-tree")
 
-    def _listed(self, paths: Iterable[str]) -> bytes:
+    def _encode_paths(self, paths: Iterable[str]) -> bytes:
         return b"".join(os.fsencode(self.to_top(path)) + b"\0" for path in paths)
 
     def _write(self, path: str, content: bytes | None) -> None:

@@ -109,32 +109,32 @@ class Planner:
 
     def draw(self, ask: Ask | None, rng: random.Random) -> PlanAttempt:
         groups = split_aims(self._memory, self._settings.plans)
-        if ask and (plans := self._asked_for(groups, ask)):
-            scores, fallback = self._scored(plans, ask), ""
+        if ask and (plans := self._ask_for_plans(groups, ask)):
+            scores, fallback = self._ask_for_scores(plans, ask), ""
         else:
-            plans = self._static(groups)
+            plans = self._write_static_plans(groups)
             scores = list(map(self._scorer.of_words, plans))
             fallback = "the agent gave no usable plan" if ask else "the agent takes no questions"
         best = select_plan(scores, self._settings.selection, rng)
         rivals = (*scores[:best], *scores[best + 1 :])
         return PlanAttempt(plans[best], scores[best], rivals, fallback=fallback)
 
-    def _asked_for(self, groups: Sequence[Aim], ask: Ask) -> list[Plan]:
+    def _ask_for_plans(self, groups: Sequence[Aim], ask: Ask) -> list[Plan]:
         most = self._settings.steps
         questions = [self._prompts.for_plan(aim, n, most) for n, aim in enumerate(groups)]
-        answers = self._answers(questions, ask, lambda _, reply: read_steps(reply, most))
+        answers = self._ask(questions, ask, lambda _, reply: read_steps(reply, most))
         pairs = zip(answers, groups, strict=True)
         return [Plan(steps, list_names(aim)) for steps, aim in pairs if steps]
 
-    def _scored(self, plans: Sequence[Plan], ask: Ask) -> list[PlanScore]:
+    def _ask_for_scores(self, plans: Sequence[Plan], ask: Ask) -> list[PlanScore]:
         scorer = self._scorer
         questions = [self._prompts.for_score(plan, self._settings.scorer) for plan in plans]
-        scores = self._answers(
+        scores = self._ask(
             questions, ask, lambda n, reply: scorer.of_claim(plans[n], read_claim(reply))
         )
         return [score or scorer.of_words(plan) for score, plan in zip(scores, plans, strict=True)]
 
-    def _answers(
+    def _ask(
         self, questions: Sequence[str], ask: Ask, read: Callable[[int, str], T | None]
     ) -> list[T | None]:
         """A question whose reply cannot be read is asked once more."""
@@ -146,7 +146,7 @@ class Planner:
                 answers[number] = read(number, reply)
         return answers
 
-    def _static(self, groups: Sequence[Aim]) -> list[Plan]:
+    def _write_static_plans(self, groups: Sequence[Aim]) -> list[Plan]:
         gaps = self._memory.gaps
         setups = Setups(self._memory.observation.target, self._prompts.project, gaps)
         return [write_static_plan(aim, gaps, setups, self._settings.steps) for aim in groups]

@@ -39,7 +39,7 @@ class Grounding:
         for definition in self._outline.definitions:
             self._by_last_part[definition.node.name].append(definition)
 
-    def mentioned(self, plan: Plan) -> list[Definition]:
+    def find_mentioned(self, plan: Plan) -> list[Definition]:
         """What the plan's own words name."""
         words = (word for step in plan.steps for word in re.findall(r"\w+", step))
         return [each for word in dict.fromkeys(words) for each in self._by_last_part.get(word, ())]
@@ -47,7 +47,7 @@ class Grounding:
     def ground(self, plan: Plan, runs: Sequence[str], opens: Sequence[str]) -> Grounded:
         """A name counts if it exists, something in it is missed, and the plan can lead to it."""
         meant = {name: self._resolve(name) for name in (*runs, *opens)}
-        named = [*filter(None, map(meant.get, runs)), *self.mentioned(plan)]
+        named = [*filter(None, map(meant.get, runs)), *self.find_mentioned(plan)]
         called = self._called_from(each for each in named if not self._has_a_way_in(each))
         touched = set().union(*map(self._footprint, called))
         running = {name: each for name in runs if (each := meant[name]) and each in called}
@@ -126,7 +126,7 @@ class PlanScorer:
             return self._by_belief(self._grounding.ground(plan, claim.runs, claim.opens))
         if claim.immediate is None or claim.future is None:
             return None
-        runs = self._mentioned(plan) if claim.runs is None else claim.runs
+        runs = self._list_mentioned(plan) if claim.runs is None else claim.runs
         found = self._grounding.ground(plan, runs, plan.aim if claim.opens is None else claim.opens)
         # No estimate may promise more branches than the real functions behind it have missed.
         immediate = min(claim.immediate, sum(each.branches for each in found.runs))
@@ -135,14 +135,14 @@ class PlanScorer:
 
     def of_words(self, plan: Plan) -> PlanScore:
         """With no word from a model: it runs the functions that it names, and opens its aim."""
-        runs = plan.aim if plan.is_static else self._mentioned(plan)
+        runs = plan.aim if plan.is_static else self._list_mentioned(plan)
         found = Grounded(
             self._memory.among(runs), self._memory.among(n for n in plan.aim if n not in runs)
         )
         return replace(self._by_belief(found), scorer="static")
 
-    def _mentioned(self, plan: Plan) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each.name for each in self._grounding.mentioned(plan)))
+    def _list_mentioned(self, plan: Plan) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(each.name for each in self._grounding.find_mentioned(plan)))
 
     def _by_belief(self, found: Grounded) -> PlanScore:
         size: Callable[[Frontier], int] = attrgetter("branches" if self._is_published else "size")

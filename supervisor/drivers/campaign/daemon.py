@@ -18,7 +18,7 @@ from scate.supervisor.drivers.campaign.scheduler import STOPPED, Scheduler
 from scate.supervisor.drivers.campaign.spec import renew_spec
 from scate.supervisor.drivers.campaign.upgrade import adopt_drafts
 from scate.supervisor.drivers.deliver import work_until_ended
-from scate.supervisor.engine.agent import AgentChoice, started
+from scate.supervisor.engine.agent import AgentChoice, start_agent
 from scate.supervisor.engine.disk import explain_full_disk, is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener, open_log
@@ -153,7 +153,7 @@ def _renew_settings(now: Settings, workspace: Workspace, _: RunHeader) -> Settin
 def _check_agents(agents: Sequence[AgentChoice], workspace: Workspace) -> list[str]:
     """Return their versions. One that is missing is found now, and not at three in the morning."""
     with ExitStack() as stack:
-        return [stack.enter_context(started(each, workspace))[1] for each in agents]
+        return [stack.enter_context(start_agent(each, workspace))[1] for each in agents]
 
 
 def _carry_on(engine: Engine, ledger: CampaignLedger, *, needs_agent: bool) -> RunReport:

@@ -13,7 +13,7 @@ from scate.supervisor.drivers.campaign.detach import ParentPipe
 from scate.supervisor.drivers.campaign.merge import vary_name
 from scate.supervisor.drivers.campaign.pool import END_TURN, WorkerResult, WorkerTask
 from scate.supervisor.drivers.deliver import explain_fault
-from scate.supervisor.engine.agent import started
+from scate.supervisor.engine.agent import start_agent
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.engine.disk import is_disk_full
@@ -74,7 +74,7 @@ class CampaignWorker:
             outlasts_outages=True,
         )
         if choice.learner not in self._agents:
-            self._agents[choice.learner], _ = enter(started(choice, engine.workspace))
+            self._agents[choice.learner], _ = enter(start_agent(choice, engine.workspace))
         agent = self._agents[choice.learner]
         return Conversation(engine, agent, choice, self._number, task.is_fallback)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.remote.snapshot import Snapshot, take_snapshot
-from scate.supervisor.engine.agent import choose_agent, started
+from scate.supervisor.engine.agent import choose_agent, start_agent
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.errors import UsageError
@@ -77,7 +77,7 @@ def _make_plan(
         raise UsageError(f"That is {cells:,} cells, and the most is {MOST_CELLS:,}. Ask for fewer.")
     with temporary_workspace(request.repo, [*specs, *request.training], settings, listener) as new:
         for each in request.agents.values() if is_local else ():
-            with started(choose_agent(each), new.workspace):
+            with start_agent(choose_agent(each), new.workspace):
                 pass  # it is there, and takes its options
         found, _ = new.survey()
 

@@ -289,14 +289,14 @@ def _without_implied(conditions: Sequence[Condition]) -> list[Condition]:
     """`kind == 3` says enough after `kind != 1` and `kind != 2`."""
     kept: list[Condition] = []
     for condition in conditions:
-        if condition.holds and (subject := _compared(condition)):
-            while kept and not kept[-1].holds and _compared(kept[-1]) == subject:
+        if condition.holds and (subject := _find_subject(condition)):
+            while kept and not kept[-1].holds and _find_subject(kept[-1]) == subject:
                 kept.pop()
         kept.append(condition)
     return kept
 
 
-def _compared(condition: Condition) -> str | None:
+def _find_subject(condition: Condition) -> str | None:
     """What a condition compares with one fixed value."""
     match condition.clause:
         case ast.If(ast.Compare(left, [ast.Eq() | ast.Is()], [ast.Constant()])):

@@ -122,7 +122,7 @@ class Setups:
         """One for each constant that a method assigns, and one for all else that it does."""
         distinct: dict[tuple[Definition, str], Write] = {}
         for write in found[:100]:
-            value = _assigned(write)
+            value = _find_assigned(write)
             fixed = isinstance(value, ast.Constant | ast.Attribute)
             distinct.setdefault((write.method, _effect(write) if fixed else ""), write)
         return [self._change(write, subject) for write in distinct.values()]
@@ -135,7 +135,9 @@ class Setups:
             for condition in self._paths[write.outline].to(write.statement)[-8:]
             if reads(write.method, _tests(write.outline, condition), subject.methods)
         ]
-        text = f"{_usage(write.method)} {'sets' if _assigned(write) else 'runs'} {_effect(write)}"
+        text = (
+            f"{_usage(write.method)} {'sets' if _find_assigned(write) else 'runs'} {_effect(write)}"
+        )
         notes = [f"if {describe(write.outline, on_state, 100)}"] if on_state else []
         if write.outline is self._outline and (ways := self._calls.ways_in(write.method)):
             notes.append(f"through {some([code(way[0].name, 50) for way in ways], 2)}")
@@ -191,7 +193,7 @@ def _usage(method: Definition) -> str:
     return code(signature(name, arguments(method), width=0), 50)
 
 
-def _assigned(write: Write) -> ast.expr | None:
+def _find_assigned(write: Write) -> ast.expr | None:
     match write.statement:
         case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
             return value if write.method.attribute(target) == write.attribute else None
@@ -199,7 +201,7 @@ def _assigned(write: Write) -> ast.expr | None:
 
 
 def _effect(write: Write) -> str:
-    value = _assigned(write)
+    value = _find_assigned(write)
     handed = isinstance(value, ast.Name) and any(p.arg == value.id for p in write.method.parameters)
     text = code(unparse(value) if value else heading(write.statement), 60)
     return f"the argument {text}" if handed else text

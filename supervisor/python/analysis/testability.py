@@ -84,7 +84,7 @@ def _measure(outline: Outline, span: range, missed: dict[Definition | None, floa
         wmc=wmc,
         rfc=len(functions) + len(_calls_out(functions, nodes)),
         lcom=_mean_lcom([d for d in inside if d.is_class]),
-        coupling=len(_coupled(outline, span, nodes)),
+        coupling=len(_find_coupled(outline, span, nodes)),
         nesting=_nesting(outline, statements),
         maintainability=float(maintainability),
         setup_difficulty=_setup_difficulty(outline, inside) + 2 * len(outside_uses(outline, nodes)),
@@ -137,7 +137,7 @@ def _lcom(definition: Definition) -> float | None:
     return (len(methods) - users.total() / len(users)) / (len(methods) - 1)
 
 
-def _coupled(outline: Outline, span: range, nodes: list[ast.AST]) -> set[str]:
+def _find_coupled(outline: Outline, span: range, nodes: list[ast.AST]) -> set[str]:
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     imported = {outline.imports[name] for name in names & outline.imports.keys()}
     beside = {name for name in names if (d := outline.named(name)) and d.node.lineno not in span}

@@ -29,7 +29,7 @@ from scate.supervisor.python.source import (
     Edit,
     Source,
     compiles,
-    flattened,
+    flatten,
     indent_of,
     parse,
     split_lines,
@@ -226,7 +226,7 @@ class _Merger:
         unfinished = source.lines and not source.lines[-1].endswith(("\r", "\n"))
         if unfinished and any(edit.start == end for edit in edits):
             edits.insert(0, Edit(end, end, source.newline))
-        return source.edited(edits)
+        return source.edit(edits)
 
     def _insert(self, addition: _Addition) -> Iterator[Edit]:
         statement, body = addition.statement, addition.body
@@ -307,7 +307,7 @@ class _AdditionRules:
         self.annotated = any(getattr(n, "annotation", getattr(n, "returns", None)) for n in nodes)
         self.imported = {
             (alias_name(alias), alias_origin(node, alias))
-            for node in flattened(original.tree.body)
+            for node in flatten(original.tree.body)
             if isinstance(node, Import)
             for alias in node.names
         }
@@ -325,7 +325,7 @@ class _AdditionRules:
         return self._check_names({name})
 
     def check_statement(self, statement: ast.stmt) -> str:
-        inside = list(flattened([statement]))
+        inside = list(flatten([statement]))
         if is_main_guard(statement) and not getattr(statement, "orelse", None):
             return ""
         imports = [(node, a) for node in inside if isinstance(node, Import) for a in node.names]
@@ -355,7 +355,7 @@ class _AdditionRules:
                 or (inherits and not isinstance(statement, DefinitionNode))
             ):
                 return f"`{name}` could change this class's existing tests. Use a new class."
-        return self._check_fixtures(list(flattened([statement]))) or self._check_effects(statement)
+        return self._check_fixtures(list(flatten([statement]))) or self._check_effects(statement)
 
     def _is_inherited_or_read(self, owner: ast.ClassDef, name: str) -> bool:
         lineages = [self.original.lineage(node) for node in self.original.classes]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scate.supervisor.python.source import DefinitionNode, Function, flattened, parse
+from scate.supervisor.python.source import DefinitionNode, Function, flatten, parse
 
 Import = ast.Import | ast.ImportFrom
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -149,7 +149,7 @@ class Namespace:
         for node in reversed(list(ast.walk(tree))):
             if isinstance(node, Import):
                 self.imports.update({alias_name(a): alias_origin(node, a) for a in node.names})
-        for statement in flattened(tree.body):
+        for statement in flatten(tree.body):
             if isinstance(statement, DefinitionNode):
                 self.definitions[statement.name] = statement
             elif assigned := assignment(statement):

@@ -15,7 +15,7 @@ from scate.supervisor.python.edit.names import (
     parameters,
     strings,
 )
-from scate.supervisor.python.source import DefinitionNode, Function, flattened
+from scate.supervisor.python.source import DefinitionNode, Function, flatten
 
 Scope = ast.Module | ast.ClassDef
 
@@ -45,12 +45,12 @@ def name_of(statement: ast.stmt) -> str:
 
 
 def members(scope: Scope, name: str) -> list[ast.stmt]:
-    return [statement for statement in flattened(scope.body) if name_of(statement) == name]
+    return [statement for statement in flatten(scope.body) if name_of(statement) == name]
 
 
 def list_qualified(scope: Scope, prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:
     """Everything that has a name, in the scope and its classes, as `TestX::test_a`."""
-    for statement in flattened(scope.body):
+    for statement in flatten(scope.body):
         if name := name_of(statement):
             yield prefix + name, statement
         if isinstance(statement, ast.ClassDef):

@@ -69,7 +69,7 @@ def cut_nodes(source: Source, doomed: Collection[ast.AST], original: str = "") -
                 statements.add(statement)
             elif going:
                 edits.append(cut_imports(source, statement, going))
-    return source.edited(edits + cut_statements(source, statements, original))
+    return source.edit(edits + cut_statements(source, statements, original))
 
 
 def _sweep(source: Source, removable: set[str], original: str, wanted: Iterable[str]) -> str:

@@ -57,7 +57,7 @@ def remove_tests(
         plan.hide_inherited()
     if not plan.removed:
         return Removal(text, frozenset())
-    edited = source.edited(plan.edits + cut_statements(source, plan.statements, original))
+    edited = source.edit(plan.edits + cut_statements(source, plan.statements, original))
     result = parse(prune_orphans(source, edited, original))
     if result is None:
         return Removal(text, frozenset())

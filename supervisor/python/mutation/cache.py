@@ -46,7 +46,7 @@ class MutantCache:
             if not int(needs, 16) & ~self._current and (test == IMPORT or test in self._bits)
         ]
 
-    def untried(self, mutant: str) -> set[str]:
+    def list_untried(self, mutant: str) -> set[str]:
         """The current tests that are not known to pass with this mutant."""
         left = self._current & ~self._spared.get(mutant, 0)
         return {test for test, bit in self._bits.items() if left & bit} if left else set()

@@ -139,7 +139,7 @@ class Dependencies:
     ) -> None:
         """`test_side` gives each file's digest. Unchanged files are not parsed after `earlier`."""
         self._root = root
-        self._parsed: dict[str, Pieces] = earlier._unchanged(test_side) if earlier else {}
+        self._parsed: dict[str, Pieces] = earlier._find_unchanged(test_side) if earlier else {}
         self._keys: dict[str, str] = {}
         self._code = {name for name in test_side if name.endswith(".py")}
         self._modules: dict[str, list[str]] = defaultdict(list)
@@ -165,7 +165,7 @@ class Dependencies:
             self._keys[function] = digest(whole, sorted(piece.text for piece in pieces))
         return digest(test, self._keys[function])
 
-    def _unchanged(self, digests: Mapping[str, str]) -> dict[str, Pieces]:
+    def _find_unchanged(self, digests: Mapping[str, str]) -> dict[str, Pieces]:
         same = (name for name in self._parsed if self._digests[name] == digests.get(name))
         return {name: self._parsed[name] for name in same}
 

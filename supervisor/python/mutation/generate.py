@@ -188,7 +188,7 @@ def _live_children(node: ast.AST, source: Source) -> list[ast.AST] | None:
 
 
 def _make_site(fault: Fault, line: int, source: Source) -> MutantSite:
-    text = source.edited(fault.edits, source.start(fault.node), source.end(fault.node))
+    text = source.edit(fault.edits, source.start(fault.node), source.end(fault.node))
     return MutantSite(span_of(fault.node), isinstance(fault.node, ast.stmt), line, text)
 
 
@@ -199,7 +199,7 @@ def _make_mutant(
     start = text.rfind("\n", 0, fault.edits[0].start) + 1
     end = text.find("\n", fault.edits[-1].end) % (len(text) + 1)  # -1 becomes the file's end
     line = text.count("\n", 0, start) + 1
-    after = source.edited(fault.edits, start, end)
+    after = source.edit(fault.edits, start, end)
     return Mutant(name, line, function, fault.operator, text[start:end], after, site=site)
 
 

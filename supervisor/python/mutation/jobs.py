@@ -34,7 +34,7 @@ class Route:
 
     files: frozenset[str] | None = None
 
-    def narrowed(self, tests: Iterable[str]) -> "Route":
+    def narrow(self, tests: Iterable[str]) -> "Route":
         return self if self.files is None else early(tests)
 
 

@@ -96,7 +96,7 @@ class MutationTester:
         """A few of each mutant's killers among its suspects, which are tried lowest rank first."""
         cache = self._open_cache(target, tests)
         alive = (mutant for mutant in suspects if not cache.kills_of(mutant.id))
-        work = {m: left for m in alive if (left := suspects[m] & cache.untried(m.id))}
+        work = {m: left for m in alive if (left := suspects[m] & cache.list_untried(m.id))}
         findings = self._run(target, work, coverage, tests, ranks, None, KILLS_KEPT)
         _record(findings, cache, KILLS_KEPT)
         return {
@@ -155,7 +155,7 @@ def _find_suspects(
 ) -> Suspects:
     missed = coverage.missed_lines
     reached = (mutant for mutant in mutants if site_of(mutant).line not in missed)
-    return {mutant: tests for mutant in reached if (tests := cache.untried(mutant.id))}
+    return {mutant: tests for mutant in reached if (tests := cache.list_untried(mutant.id))}
 
 
 def _find(

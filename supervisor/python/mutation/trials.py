@@ -119,7 +119,7 @@ class Trials:
         ranked = self._ranking.order(mutant, (test for test in tests if test not in doubtful))
         for batch in _batches(route, ranked):
             while batch:
-                steps = self._try(worker, mutant, route.narrowed(batch), batch)
+                steps = self._try(worker, mutant, route.narrow(batch), batch)
                 finding.spared.update(step.test for step in steps[1:] if step.outcome in HARMLESS)
                 last = steps[-1]
                 if last.outcome in HARMLESS:
@@ -146,7 +146,7 @@ class Trials:
         """Check that a test fails alone with the mutant, and passes alone without it."""
         last = steps[-1]
         alone = [] if last.test == IMPORT else [last.test]
-        route = route.narrowed(alone or batch)
+        route = route.narrow(alone or batch)
         if self._run_control(worker, route, alone):
             self._needy.update(alone)
             return None

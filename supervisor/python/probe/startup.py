@@ -37,10 +37,10 @@ class Redirect:
             if not hasattr(finder, "find_spec"):
                 return None  # of the old kind, which only the import system knows how to ask
             if spec := finder.find_spec(name, path, target):
-                return self._moved(spec)
+                return self._move(spec)
         return None
 
-    def _moved(self, spec: ModuleSpec) -> ModuleSpec:
+    def _move(self, spec: ModuleSpec) -> ModuleSpec:
         origin = spec.origin and self._in_copy(spec.origin)
         if not origin:
             return spec

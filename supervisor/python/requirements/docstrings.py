@@ -142,7 +142,7 @@ def _split_sections(lines: Sequence[ProseLine]) -> Iterator[Statement]:
 def _read_field(lines: Sequence[ProseLine], index: int) -> _Section:
     if not (field := _FIELD.match(lines[index].text)):
         return None
-    rest = lines_under(lines, index) or _unindented(lines, index)
+    rest = lines_under(lines, index) or _take_unindented(lines, index)
     kind, name = _KINDS.get(field["title"].lower(), _SKIPPED), (field["name"] or "").strip()
     body = [lines[index].after(field.end()), *rest]
     # A parameter's type may come before its name.
@@ -174,7 +174,7 @@ def _read_google(lines: Sequence[ProseLine], index: int) -> _Section:
         return None
     rest = lines_under(lines, index)
     if not any(line.text for line in rest):
-        rest = _unindented(lines, index)
+        rest = _take_unindented(lines, index)
     inline = lines[index].after(title.end())
     body = [line for line in [inline] if line.text] + rest
     if kind in ("Returns", "Yields"):
@@ -214,7 +214,7 @@ def _without_type(body: Sequence[ProseLine]) -> list[ProseLine]:
     return list(body)
 
 
-def _unindented(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
+def _take_unindented(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     """The lines that follow, up to a gap or the next section."""
     end = index + 1
     while end < len(lines) and (text := lines[end].text) and not _FIELD.match(text):

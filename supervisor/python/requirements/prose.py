@@ -135,7 +135,7 @@ def _code_at(lines: Sequence[ProseLine], index: int, introduction: str, indent: 
     """How many lines that are not prose start here. `indent` is that of the introduction."""
     line = lines[index]
     if line.text.startswith((">>>", "$ ")):
-        return len(_filled(lines, index))
+        return len(_take_paragraph(lines, index))
     if _DIRECTIVE.match(line.text) and not _ADMONITION.match(line.text):
         return 1 + len(lines_under(lines, index))
     if size := fenced_at(lines, index):
@@ -171,7 +171,7 @@ def _deeper(lines: Sequence[ProseLine], start: int, indent: int) -> list[ProseLi
     return list(takewhile(lambda line: not line.text or line.indent > indent, rest))
 
 
-def _filled(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
+def _take_paragraph(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     return list(takewhile(lambda line: line.text, (lines[n] for n in range(index, len(lines)))))
 
 
@@ -211,7 +211,7 @@ def _split_paragraph(lines: Sequence[ProseLine]) -> Iterator[Statement]:
 def _table_at(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     text = lines[index].text
     is_table = (text.startswith("|") and text.count("|") > 2) or _COLUMNS.fullmatch(text)
-    return _filled(lines, index) if is_table else []
+    return _take_paragraph(lines, index) if is_table else []
 
 
 def _split_table(lines: Sequence[ProseLine]) -> Iterator[Statement]:

@@ -38,7 +38,7 @@ def test_a_copy_elsewhere_shares_verdicts_unless_its_source_differs(tmp_path):
 
 def test_a_damaged_file_is_an_empty_cache(tmp_path):
     (tmp_path / "scope").write_text('{"tests": [')
-    assert MutantCache(tmp_path / "scope", {"test": "key"}).untried("mutant") == {"test"}
+    assert MutantCache(tmp_path / "scope", {"test": "key"}).list_untried("mutant") == {"test"}
 
 
 def test_the_files_longest_unused_are_dropped(tmp_path, monkeypatch):
