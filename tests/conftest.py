@@ -31,6 +31,14 @@ def no_plugins(monkeypatch):
 
 
 @pytest.fixture
+def table(monkeypatch):
+    """The shop is judged from a table, for a test whose point is not the gates."""
+    from support.engine import with_table
+
+    with_table(monkeypatch)
+
+
+@pytest.fixture
 def plugins(no_plugins, monkeypatch):
     """For a project that needs the pytest plugins of its environment."""
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")

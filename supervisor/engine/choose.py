@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from scate.policies import base as policies
@@ -10,7 +10,7 @@ from scate.policies.base import CONTINUE, STOP, Choice, Experience, Option, Poli
 from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import ArmState, Job, Stop
 from scate.supervisor.model.mutants import Fate, Share
 from scate.supervisor.model.observation import Observation, figures_of, share
@@ -18,6 +18,15 @@ from scate.supervisor.model.serial import to_plain
 from scate.supervisor.model.turn import UNAVAILABLE
 from scate.supervisor.python.analysis.testability import testability
 from scate.supervisor.settings.model import Settings
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """A choice that is still to be made."""
+
+    situation: Situation
+    offers: Mapping[str, Offer]
+    headroom: Headroom
 
 
 def make_context(

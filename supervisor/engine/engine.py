@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from scate.adapters.base import Outcome, Reply
-from scate.policies.base import STOP, Choice, Result, Situation
+from scate.policies.base import STOP, Choice, Result
 from scate.supervisor.arms.base import (
     Context,
     Preparation,
@@ -26,6 +26,7 @@ from scate.supervisor.arms.instruction import render, render_question
 from scate.supervisor.engine import choose, disk
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.choose import Prospect
 from scate.supervisor.engine.learn import score_turn, stop_if_agent_failed
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
 from scate.supervisor.engine.strategy import Strategy
@@ -37,7 +38,7 @@ from scate.supervisor.engine.verify import (
     take_draft,
     verify_draft,
 )
-from scate.supervisor.model.gain import Gain, Headroom
+from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.run import RunHeader
@@ -162,7 +163,7 @@ class Engine:
         self._log_turn(after)
         return after
 
-    def look_ahead(self, job: Job) -> tuple[Situation, Mapping[str, Offer], Headroom] | Stop:
+    def look_ahead(self, job: Job) -> Prospect | Stop:
         """Return what the policy would be shown. Nothing is chosen or recorded."""
         arms = [arm for arm in self.strategy.arms if job.continuing in (None, arm.name)]
         arms = [arm for arm in arms if arm.name not in job.passed]
@@ -175,19 +176,16 @@ class Engine:
             return Stop.BUDGET
         observation, worth = observe(self.observer, job), self.settings.reward.worth_usd
         headroom = choose.measure_headroom(job, observation, offers)
-        return choose.describe_situation(job, observation, headroom, worth), offers, headroom
+        situation = choose.describe_situation(job, observation, headroom, worth)
+        return Prospect(situation, offers, headroom)
 
     def decide(
-        self,
-        job: Job,
-        situation: Situation,
-        weights: Mapping[str, float],
-        choice: Choice,
-        headroom: Headroom | None = None,
+        self, job: Job, prospect: Prospect, weights: Mapping[str, float], choice: Choice
     ) -> Job:
         """Log a choice, which begins a turn or stops the job."""
         learner, stops = self.header.learner, choice.arm == STOP
         job = job if stops else replace(job, pending=Turn(choice, learner))
+        situation, headroom = prospect.situation, prospect.headroom
         with self.store.atomically():
             self.store.begin_turn(self.run, job, learner, situation, weights, choice, headroom)
             return self.stop(job, Stop.POLICY) if stops else job
@@ -208,7 +206,7 @@ class Engine:
     def _choose(self, job: Job, audience: Audience) -> Job:
         if isinstance(found := self.look_ahead(job), Stop):
             return self.stop(job, found)
-        situation, offers, headroom = found
+        situation, offers = found.situation, found.offers
         weights: Mapping[str, float]
         if job.continuing and list(offers) == [job.continuing]:
             weights, choice = {job.continuing: 1.0}, Choice(job.continuing, 1.0)
@@ -216,7 +214,7 @@ class Engine:
             history = self.store.history(self.header.learner, situation.worth_usd)
             policy, job = self.strategy.policy, replace(job, continuing=None)
             weights, choice = choose.draw_choice(policy, job, situation, history, self.settings)
-        job = self.decide(job, situation, weights, choice, headroom)
+        job = self.decide(job, found, weights, choice)
         return job if job.stop else self._prepare(job, audience, offers)
 
     def _prepare(

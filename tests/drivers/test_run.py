@@ -151,13 +151,13 @@ def test_earlier_tests_may_be_improved_but_not_lost(tmp_path):
 
 
 @pytest.mark.parametrize("policy", ["bandit", "linucb", "rule", "random"])
-def test_an_agent_that_writes_nothing_is_given_up_on(tmp_path, policy):
+def test_an_agent_that_writes_nothing_is_given_up_on(tmp_path, table, policy):
     report, agent = supervise(shop(tmp_path), policy=policy, max_turns=50)
     assert 1 <= len(agent.prompts) <= 3
     assert (report.patch, report.error) == (None, None)
 
 
-def test_a_slow_agent_is_pushed_on_for_as_long_as_it_gains(tmp_path):
+def test_a_slow_agent_is_pushed_on_for_as_long_as_it_gains(tmp_path, table):
     turns = [{f"tests/test_{n}.py": IMPORTS + t} for n, t in enumerate([MEMBER, NEGATIVE, AVERAGE])]
     report, _ = supervise(shop(tmp_path), *turns, policy="fixed:target_branch")
     assert report.targets[0].after.lines == (10, 10)
@@ -195,14 +195,14 @@ def test_a_slow_suite_is_run_whole_before_delivery_and_the_culprit_is_found(tmp_
     assert any("test_mode" in note and "test_clean" in note for note in report.notes)
 
 
-def test_apply_writes_the_tests_into_the_checkout(tmp_path):
+def test_apply_writes_the_tests_into_the_checkout(tmp_path, table):
     root = shop(tmp_path)
     report, _ = supervise(root, FIRST, apply=True)
     assert report.applied
     assert git(root, "status", "--porcelain") == f"?? {NEW}"
 
 
-def test_the_printed_command_applies_the_patch_inside_someone_elses_repository(tmp_path):
+def test_the_printed_command_applies_the_patch_inside_someone_elses_repository(tmp_path, table):
     root = write(repository(tmp_path / "outer", {"notes": ""}) / "shop", FILES)
     report, _ = supervise(root, FIRST)
     subprocess.run(report.apply_command, shell=True, check=True)

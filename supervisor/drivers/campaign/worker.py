@@ -121,10 +121,10 @@ def _update_queued(engine: Engine, queued: QueuedTarget, job: Job) -> QueuedTarg
     if not job.stop:
         if isinstance(found := engine.look_ahead(job), Stop):
             job = engine.stop(job, found)
-        elif not job.continuing and _would_stop(engine, found[0]):
-            job = engine.decide(job, found[0], {STOP: 1}, Choice(STOP, 1))
+        elif not job.continuing and _would_stop(engine, found.situation):
+            job = engine.decide(job, found, {STOP: 1}, Choice(STOP, 1))
         else:
-            return replace(queued, situation=found[0])
+            return replace(queued, situation=found.situation)
     return replace(queued, stop=job.stop, failure=job.stop_detail, mid_plan=False)
 
 

@@ -84,7 +84,7 @@ def test_settings_that_cannot_be_rewritten_are_left_alone(tmp_path, content):
     assert snapshot(tmp_path) == before
 
 
-def test_a_wrong_target_is_refused_at_installation(root):
+def test_a_wrong_target_is_refused_at_installation(root, table):
     with pytest.raises(UsageError, match="Did you mean"):
         hook.install("claude", StepCall(root, ("src/shop/kart.py",), OPTIONS))
     step(StepCall(root, (CART,), OPTIONS))
@@ -114,13 +114,13 @@ def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_sile
     assert stop(root)["decision"] == "block"
 
 
-def test_an_agent_that_does_nothing_is_let_go_before_claude_overrides_the_hook(root, home):
+def test_an_agent_that_does_nothing_is_let_go_before_claude_overrides_the_hook(root, table, home):
     (home / "config.yaml").write_text("mutation: {limit: 0}\npatience: 20\n")
     blocks = ["decision" in stop(root, max_turns="20") for _ in range(8)]
     assert blocks == [True] * 6 + [False] * 2
 
 
-def test_an_instruction_that_codex_would_cut_comes_whole_in_a_file(root, home, monkeypatch):
+def test_an_instruction_that_codex_would_cut_comes_whole_in_a_file(root, table, home, monkeypatch):
     monkeypatch.setattr(hook, "MOST_BYTES_FOR_CODEX", 400)
     reason = stop(root, agent="codex")["reason"]
     (file,) = home.glob("runs/*/instruction.md")

@@ -21,7 +21,7 @@ from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.locks import checkout_lock, locked
 from support.agents import scate
-from support.engine import ASKING, with_table
+from support.engine import ASKING
 from support.outside import click_group, invoke, invoke_json
 from support.projects import git, snapshot, write
 from support.shop import (
@@ -47,11 +47,6 @@ OPTIONS = {"python": sys.executable, "policy": "fixed:continue"}
 def root(tmp_path, home):
     (home / "config.yaml").write_text("mutation: {limit: 0}\n")
     return shop(tmp_path)
-
-
-@pytest.fixture
-def table(monkeypatch):
-    with_table(monkeypatch)
 
 
 @pytest.fixture

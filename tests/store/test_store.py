@@ -16,7 +16,7 @@ from scate.supervisor.store.reading import run_ids
 from scate.supervisor.store.store import Store
 from support.shop import NEW
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 
 
 def store_from(home, script):
