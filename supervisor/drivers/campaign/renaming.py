@@ -25,7 +25,7 @@ def rename_addition(text: str, original: str, old: str, new: str) -> str:
         outline = PytestOutline(source.tree)
         edits = [edit for _, each in added for edit in _edit_code(source, outline, each, old, new)]
         edits += _edit_headings(source, [each for scope, each in added if not scope], old, new)
-    return source.edited(set(edits))
+    return source.edit(set(edits))
 
 
 def repoint_imports(text: str, module: str, old: str, new: str) -> str:
@@ -45,7 +45,7 @@ def repoint_imports(text: str, module: str, old: str, new: str) -> str:
             old,
         ):
             edits.append(_edit_ending(source, node, old, new))
-    return source.edited(edits)
+    return source.edit(edits)
 
 
 def _find_additions(
