@@ -6,17 +6,17 @@ CREATE TABLE runs (
     started REAL NOT NULL,
     ended REAL,
     repo TEXT NOT NULL,
-    header TEXT NOT NULL,       -- JSON: store.records.Header
-    survey TEXT,                -- JSON: observe.observer.Survey
-    workspace TEXT,             -- JSON: workspace.workspace.Workspace, until the run ends
-    report TEXT                 -- JSON: report.summary.RunReport
+    header TEXT NOT NULL,       -- JSON: model.run.RunHeader
+    survey TEXT,                -- JSON: model.survey.Survey
+    workspace TEXT,             -- JSON: workspace.workspace.Workspace, while the run can go on
+    report TEXT                 -- JSON: model.reports.RunReport
 );
 
 CREATE TABLE targets (
     run TEXT NOT NULL REFERENCES runs (id),
     label TEXT NOT NULL,
     source TEXT NOT NULL,
-    job TEXT NOT NULL,          -- JSON: job.Job, which holds the accepted tests
+    job TEXT NOT NULL,          -- JSON: model.job.Job, which holds the accepted tests
     PRIMARY KEY (run, label)
 );
 
@@ -30,7 +30,7 @@ CREATE TABLE turns (
     weights TEXT NOT NULL,      -- JSON: each arm's probability
     arm TEXT NOT NULL,
     probability REAL NOT NULL,
-    gain TEXT,                  -- JSON: reward.Gain; null for a stop, and until the turn is judged
+    gain TEXT,                  -- JSON: model.gain.Gain; null for a stop, and until the turn is judged
     result TEXT,                -- JSON: policies.base.Result
     learnable INTEGER NOT NULL DEFAULT 0
 );
@@ -53,7 +53,7 @@ CREATE INDEX replies_by_run ON replies (run, cost_source, cost_usd);
 -- The latest run in each checkout that is driven from inside an agent's session.
 CREATE TABLE sessions (
     repo TEXT PRIMARY KEY,
-    session TEXT NOT NULL       -- JSON: store.records.Session
+    session TEXT NOT NULL       -- JSON: model.run.StepSession
 );
 
 CREATE TABLE verdicts (

@@ -1,6 +1,6 @@
 -- Format 2, with campaigns.sql, comparisons.sql and imported.sql.
 
--- JSON: delivery.final.Final, once the run has ended.
+-- JSON: model.work.FinalTests, once the run has ended.
 ALTER TABLE runs ADD COLUMN final TEXT;
 
 -- For a later step of a plan: the turn in which the policy chose the plan.

@@ -6,16 +6,15 @@ import sys
 from contextlib import closing
 
 import pytest
-from click.testing import CliRunner
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from scate.supervisor.cli import step as inside
 from scate.supervisor.drivers.step import tools
 from scate.supervisor.drivers.step.session import StepCall, step
 from scate.supervisor.drivers.step.tools import CheckoutSource, RunSource
 from scate.supervisor.engine import program
 from scate.supervisor.errors import ScateError, UsageError
 from support.agents import scate_command
+from support.outside import invoke
 from support.projects import snapshot, write
 from support.shop import AVERAGE, BUG, CART, IMPORTS, MEMBER, NEW, shop
 
@@ -85,4 +84,4 @@ def test_attached_it_counts_unjudged_tests_and_leaves_the_agents_files_alone(tmp
 
 def test_an_old_mcp_package_gets_advice(monkeypatch):
     monkeypatch.setattr(program, "version", lambda _: "1.30.0")
-    assert 'pip install ".[mcp]"' in str(CliRunner().invoke(inside.mcp).exception)
+    assert 'pip install ".[mcp]"' in invoke("mcp", status=1).stderr
