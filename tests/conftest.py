@@ -1,10 +1,16 @@
 import os
+import signal
 import sys
 from functools import cache
 
 import pytest
 
 from scate.supervisor.workspace import interpreter
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every process that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
