@@ -281,7 +281,10 @@ def test_a_turn_on_the_default_model_ends_at_the_budget(start):
     assert cost.source != "time"
     assert 0.6 * budget < cost.usd < 1.25 * budget
     booked = reply.tokens[reply.model or "default"].output
-    assert booked == 1000 * len(rig.server.requests)
+    billed = 1000 * len(rig.server.requests)
+    # An agent that scate has to stop may have sent its next request, which it never reports.
+    assert billed - booked in ((0,) if rig.name == "claude" else (0, 1000))
+    assert cost.usd * billed / booked < 1.25 * budget
 
 
 def limit_headers(name, used, reset):
