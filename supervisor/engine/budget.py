@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scate.adapters.base import Reply
-from scate.supervisor.engine.cost import cost_of
+from scate.supervisor.engine.cost import charge_time, cost_of
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.turn import NOT_THE_AGENTS_DOING, Cost
 from scate.supervisor.settings.keys import redactor_for
@@ -89,10 +89,6 @@ def charge(reply: Reply, settings: RewardSettings) -> Cost:
     """Work out what a reply cost. Time that was spent on being refused buys nothing."""
     was_refused = reply.outcome in NOT_THE_AGENTS_DOING
     return cost_of(replace(reply, seconds=0.0) if was_refused else reply, settings)
-
-
-def charge_time(seconds: float, settings: RewardSettings) -> float:
-    return seconds / 3600 * settings.usd_per_hour
 
 
 def guess_dearest_turn(settings: Settings) -> float:

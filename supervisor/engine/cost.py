@@ -19,7 +19,11 @@ def cost_of(reply: Reply, settings: RewardSettings) -> Cost:
     billed = sum(_bill(used[model], price) for model, price in prices.items())
     if used and len(prices) == len(used):
         return Cost(billed, "tokens")
-    return Cost(max(billed, reply.seconds / 3600 * settings.usd_per_hour), "time")
+    return Cost(max(billed, charge_time(reply.seconds, settings)), "time")
+
+
+def charge_time(seconds: float, settings: RewardSettings) -> float:
+    return seconds / 3600 * settings.usd_per_hour
 
 
 def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:

@@ -11,7 +11,7 @@ from scate.supervisor.drivers.remote.pool import open_pool
 from scate.supervisor.drivers.remote.runner import GRACE_SECONDS
 from scate.supervisor.drivers.remote.snapshot import Snapshot, take_snapshot
 from scate.supervisor.drivers.remote.task import make_task
-from scate.supervisor.engine.budget import charge_time
+from scate.supervisor.engine.cost import charge_time
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.remote import RemoteProgress, RemoteResult
