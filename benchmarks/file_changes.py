@@ -16,7 +16,7 @@ from releases import PYTEST, fetch
 from scate.supervisor.gates import side_effects
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.trial import GateTrial
-from scate.supervisor.python.observer import measure_baseline
+from scate.supervisor.python.baseline import measure_baseline
 from scate.supervisor.python.provision import create_workspace
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project

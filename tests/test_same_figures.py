@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from scate.supervisor.python.observer import measure_baseline
+from scate.supervisor.python.baseline import measure_baseline
 from scate.supervisor.python.provision import twin
 from support.agents import scate, scripted
 from support.kinds import SIGN, negative, package

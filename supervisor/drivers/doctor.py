@@ -16,7 +16,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.plugins import make_agent
-from scate.supervisor.python.observer import advice
+from scate.supervisor.python.baseline import advice
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.checkout import find_checkout
 from scate.supervisor.workspace.interpreter import COVERAGE, Interpreter, find_interpreter

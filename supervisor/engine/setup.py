@@ -23,9 +23,10 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.run import RunHeader
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.python.observer import Observer, survey
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.provision import create_workspace, install_probe, twin
 from scate.supervisor.python.requirements.judges import check_requirements
+from scate.supervisor.python.survey import survey
 from scate.supervisor.settings.home import cache_folder, run_folder, scate_home
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.store.store import Store

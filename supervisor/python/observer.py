@@ -1,7 +1,6 @@
 """Measures targets in the private copy, against a baseline that fixes every denominator."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.mutation.generate import Sample, draw_sample
 from scate.supervisor.python.mutation.tester import MutationTester
 from scate.supervisor.python.source import read_source
-from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.targets import module_name, suggest
 from scate.supervisor.workspace.workspace import Workspace
@@ -145,100 +144,3 @@ def read_target(workspace: Workspace, spec: TargetSpec) -> Target:
         span = spans[spec.name]
     module = module_name(project, spec.path)
     return Target(spec.path, module, source.text, source.tree, span, spec.name)
-
-
-def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
-    """Runs the project's own suite once, and sets aside the files that cannot be measured."""
-    skipped: dict[str, str] = {}
-
-    def skip(each: TargetSpec, reason: str, fix: str) -> None:
-        shown = workspace.project.shown(each.path)
-        skipped[shown] = reason
-        if each.named or len(skipped) == len({each.path for each in specs}):
-            raise ScateError(f"Cannot measure {shown}: {reason}. {fix}")
-
-    readable = []
-    for each in specs:
-        try:
-            read_target(workspace, each)
-            readable.append(each)
-        except Unmeasurable as error:
-            skip(each, str(error), "Fix the file, or name another target.")
-    baseline = measure_baseline(workspace, list(dict.fromkeys(each.path for each in readable)))
-    for each in readable:
-        if reason := baseline.unusable.get(each.path):
-            skip(each, reason, advice(workspace, reason))
-    usable = (each for each in readable if each.path not in baseline.unusable)
-    targets = tuple(each for each in usable if each.named or baseline.coverage[each.path].lines)
-    return Survey(baseline, targets, skipped)
-
-
-def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
-    """Run the project's suite with coverage of these files, and prove that they import."""
-    project, launcher, limits = workspace.project, workspace.launcher, workspace.settings.tests
-    selection = PytestSelection(
-        launcher.test_paths,
-        cover=paths,
-        watch=WriteWatch(),
-        imports=[(path, module_name(project, path), str(project.root / path)) for path in paths],
-    ).patient(limits)
-    run = run_tests(launcher, selection)
-    if run.fatal:
-        raise ScateError(
-            f"pytest cannot run the project's tests with {project.python.executable}:\n"
-            f"{run.fatal}\n{advice(workspace, run.fatal)}"
-        )
-    problems = "\n".join([*run.broken.values(), *run.unusable.values()])
-    nothing_passes = all(each.status is not CaseStatus.PASSED for each in run.results.values())
-    if nothing_passes and _is_django(problems) and not project.python.has("pytest-django"):
-        raise ScateError(
-            f"Django is not set up when pytest runs with {project.python.executable}. "
-            + advice(workspace, problems)
-        )
-    litter = frozenset(workspace.copy.changed())
-    workspace.copy.stage({})
-    return Baseline(
-        run.results,
-        frozenset(run.collected),
-        run.broken,
-        run.coverage,
-        run.unusable,
-        run.hooks,
-        litter,
-        run.seconds,
-        run.own_changes,
-    )
-
-
-def advice(workspace: Workspace, problem: str) -> str:
-    """The likeliest fix for an error at start-up or import."""
-    python = workspace.project.python
-    is_django = _is_django(problem)
-    if is_django and not python.has("pytest-django"):
-        return "Install pytest-django there, and set DJANGO_SETTINGS_MODULE in pytest's settings."
-    if is_django:
-        return "Set DJANGO_SETTINGS_MODULE in pytest's settings."
-    if "private copy" in problem:
-        return "Set project.source_roots, or install the project with a plain editable install."
-    if _lacks_own_module(workspace, problem):
-        return "Build the project in place, as `pip install -e .` does, or correct the import."
-    if "ImportError" in problem or "ModuleNotFoundError" in problem or "unrecognized" in problem:
-        return f"Install the project's dependencies for {python.executable}, or use --python."
-    return (
-        "If plain pytest works, see sandbox.pass_env, sandbox.network and project.also_copy: "
-        "tests run without your variables, network and ignored files."
-    )
-
-
-def _is_django(problem: str) -> bool:
-    return "ImproperlyConfigured" in problem or "AppRegistryNotReady" in problem
-
-
-def _lacks_own_module(workspace: Workspace, problem: str) -> bool:
-    """Whether the missing module belongs in one of the project's packages, as build products do."""
-    missing = re.search(
-        r"No module named '(\w+)\.|cannot import name '_\w+' from .*?'(\w+)", problem
-    )
-    package = missing and (missing[1] or missing[2])
-    folders = (workspace.project.root / root for root in workspace.source_roots)
-    return bool(package) and any((folder / str(package)).is_dir() for folder in folders)

@@ -1,13 +1,16 @@
 """Making a workspace ready for tests to run in: its copy, its probe and its test command."""
 
+import json
 import shutil
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from scate.supervisor.python import probe
 from scate.supervisor.workspace.workspace import Workspace
 
+CASES = "probe/cases.json"
 SITECUSTOMIZE = """\
 from scate_probe.startup import start
 start()
@@ -31,6 +34,11 @@ def install_probe(workspace: Workspace) -> None:
     (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
 
 
+def record_cases(workspace: Workspace, cases: Mapping[str, Sequence[str]]) -> None:
+    """Have the probe name these functions' cases by their places, unless they have these ids."""
+    (workspace.folder / CASES).write_text(json.dumps(cases))
+
+
 def twin(workspace: Workspace, folder: Path) -> Workspace:
     """Make a second copy of the project as it stood, whatever the checkout has become since."""
     other = replace(
@@ -40,4 +48,6 @@ def twin(workspace: Workspace, folder: Path) -> Workspace:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as start:
         create_workspace(other, source=workspace.copy.export(Path(start)))
+    if (workspace.folder / CASES).exists():
+        shutil.copyfile(workspace.folder / CASES, folder / CASES)
     return other

@@ -6,7 +6,7 @@ import textwrap
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.gates.verify import verify
-from scate.supervisor.python.observer import measure_baseline
+from scate.supervisor.python.baseline import measure_baseline
 from support.projects import workspace_of, write
 from support.shop import CART, IMPORTS, MEMBER, NEW
 

@@ -17,8 +17,9 @@ from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.model.run import StepSession
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.observer import Observer, survey
+from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
+from scate.supervisor.python.survey import survey
 from scate.supervisor.workspace.checkout import find_checkout, rebase
 from scate.supervisor.workspace.project import Project
 

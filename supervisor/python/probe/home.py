@@ -19,7 +19,8 @@ from typing import Any
 
 import pytest
 
-from .common import node_id, run_in_fork
+from .common import run_in_fork
+from .identity import node_id
 from .writes import CREATES, PLAN_VARIABLE, WRITES, WriteGuard, is_within
 
 DECOY = "some-file"

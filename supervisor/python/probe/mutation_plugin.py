@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .common import node_id
+from .identity import node_id
 
 if TYPE_CHECKING:
     from .mutation_server import MutationServer

@@ -69,14 +69,13 @@ class MutationServer:
         with tempfile.TemporaryFile() as log:
             os.dup2(log.fileno(), 2)
             intercept(self.setup["path"], self._load)  # first, for pytest may import the target
-            import pytest
-
             from . import common
+            from .launch import run_pytest
             from .mutation_plugin import TrialPlugin
 
             common.limit_memory(self.setup["memory_mb"])
             try:
-                pytest.main(self.setup["args"], plugins=[TrialPlugin(self), common])
+                run_pytest(self.setup["args"], [TrialPlugin(self)])
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             sys.stderr.flush()

@@ -18,10 +18,11 @@ from typing import Any
 import pytest
 from _pytest.skipping import xfailed_key
 
-from . import common
-from .common import node_id, with_aliases
+from .common import run_in_fork
 from .home import HomeWatch
+from .identity import node_id, with_aliases
 from .imports import import_problem, loaded_files
+from .launch import run_pytest
 
 Emit = Callable[..., None]
 LONGEST_MESSAGE = 1500
@@ -227,12 +228,11 @@ def main() -> None:
 
     watch = HomeWatch(plan["watch"], mute) if plan["watch"] else None
     facts = RunFacts(root, plan, emit, watch)
-    ordering = Ordering(root, plan, watch.run_alone if watch else common.run_in_fork)
-    plugins = [common, facts, ordering, Outcomes(root, emit, facts.switch), *filter(None, [watch])]
-    sys.argv = ["pytest", *plan["args"]]
+    ordering = Ordering(root, plan, watch.run_alone if watch else run_in_fork)
+    plugins = [facts, ordering, Outcomes(root, emit, facts.switch), *filter(None, [watch])]
     if watch:
         watch.start()
-    status = pytest.main(plan["args"], plugins=plugins)
+    status = run_pytest(plan["args"], plugins)
     if watch:
         watch.is_exiting = True  # an `atexit` handler may be the work of any file on trial
     emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)
