@@ -63,14 +63,21 @@ class PytestSelection:
         return replace(self, test_timeout=10 * limits.timeout, timeout=limits.suite_timeout)
 
 
-def run_tests(launcher: Launcher, selection: PytestSelection) -> SuiteRun:
-    """Run pytest. A test or file that ends the interpreter is recorded, and the rest run on."""
+def run_tests(
+    launcher: Launcher, selection: PytestSelection, should_stop: Callable[[], bool] = lambda: False
+) -> SuiteRun:
+    """Run pytest. A test or file that ends the interpreter is recorded, and the rest run on.
+
+    `should_stop` is for a thread that cannot see Ctrl-C. It ends the run with an error.
+    """
     crashed: dict[str, CaseResult] = {}
     broken: dict[str, str] = {}
     while True:
         run, unfinished = _run_once(
-            launcher, replace(selection, skip={*selection.skip, *crashed}), broken
+            launcher, replace(selection, skip={*selection.skip, *crashed}), broken, should_stop
         )
+        if should_stop():
+            raise InterruptedError
         if unfinished.test and len(crashed) < MOST_CRASHES:
             failure = Failure("Crash", "", run.fatal)
             crashed[unfinished.test] = CaseResult(
@@ -131,7 +138,10 @@ class _Events:
 
 
 def _run_once(
-    launcher: Launcher, selection: PytestSelection, ignored: Mapping[str, str]
+    launcher: Launcher,
+    selection: PytestSelection,
+    ignored: Mapping[str, str],
+    should_stop: Callable[[], bool],
 ) -> tuple[SuiteRun, _Events]:
     paths = [p for p in selection.paths if p not in ignored and (launcher.root / p).exists()]
     # A test may be passed a key, or find one, and then fail with it in the message.
@@ -159,6 +169,7 @@ def _run_once(
             timeout=selection.timeout,
             idle_timeout=selection.test_timeout,
             on_line=lambda line: events.read(redact(line)),
+            should_stop=should_stop,
         )
         changes = _read_changes(log, redact)
     fatal = "" if events.finished and not events.test else _why_it_ended(ended, selection, events)

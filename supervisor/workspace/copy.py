@@ -12,8 +12,8 @@ import stat
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from hashlib import file_digest
+from dataclasses import dataclass, field
+from hashlib import file_digest, sha256
 from pathlib import Path
 
 from scate.supervisor.workspace.checkout import CACHES, rebase
@@ -33,6 +33,8 @@ class PrivateCopy:
     """The project, which in a monorepo lies below `top`."""
     history: Path
     bytecode: Path
+    _manifests: dict[str, Manifest] = field(default_factory=dict, compare=False, repr=False)
+    """The last one that was read, by its file's stamp."""
 
     @property
     def git(self) -> Git:
@@ -71,6 +73,13 @@ class PrivateCopy:
             lock.unlink()
 
     def original(self, path: str) -> bytes | None:
+        """Read a file of the start. Only one that has changed since costs a process."""
+        if not (entry := self._manifest().get(self.to_top(path))):
+            return None
+        with suppress(OSError):  # an agent may be at work on it
+            content = self.read(path)
+            if content is not None and entry[0].startswith(sha256(content).hexdigest()[:32]):
+                return content
         return self.git.file("HEAD", self.to_top(path))
 
     def export(self, folder: Path) -> Path:
@@ -157,8 +166,10 @@ class PrivateCopy:
         if not file.exists():  # an earlier release made the copy, or `amend` was killed
             with tempfile.TemporaryDirectory(dir=self.history) as folder:
                 self._write_manifest(self.export(Path(folder)))
-        manifest: Manifest = json.loads(file.read_bytes())
-        return manifest
+        if (stamp := _stamp(file.stat())) not in self._manifests:
+            self._manifests.clear()
+            self._manifests[stamp] = json.loads(file.read_bytes())
+        return self._manifests[stamp]
 
     def _write_manifest(self, start: Path) -> None:
         with tempfile.NamedTemporaryFile("w", dir=self.history, delete=False) as partial:
@@ -172,6 +183,7 @@ class PrivateCopy:
             }
             partial.write(json.dumps(manifest))
         os.replace(partial.name, self.history / "manifest")
+        self._manifests.clear()
 
     def _commit(self, changed: Iterable[str]) -> None:
         """Make the copy, as it stands, the start."""

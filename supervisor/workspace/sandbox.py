@@ -27,10 +27,23 @@ class Sandbox:
     network: bool
     why_not: str = ""
 
+    @property
+    def isolates(self) -> bool:
+        """Whether two runs of the tests share no port, service or temporary folder."""
+        return bool(self.bubblewrap) and not self.network
+
     def wrap(
-        self, *, readable: Iterable[Path], writable: Sequence[Path], frozen: Sequence[Path] = ()
+        self,
+        *,
+        readable: Iterable[Path],
+        writable: Sequence[Path],
+        frozen: Sequence[Path] = (),
+        stand_ins: Sequence[tuple[Path, Path]] = (),
     ) -> tuple[str, ...]:
-        """The words to put before a command. `frozen` folders lie within `writable` ones."""
+        """The words to put before a command. `frozen` folders lie within `writable` ones.
+
+        Each of `stand_ins` is a folder, and the place at which it is seen.
+        """
         if not self.bubblewrap:
             return ()
         # /run holds the sockets of the machine's services, which are as good as a network.
@@ -44,6 +57,7 @@ class Sandbox:
             + [("--dir", TMPDIR)]
             + [("--ro-bind-try", path, path) for path in sorted(hidden - set(emptied))]
             + [("--bind", str(path), str(path)) for path in writable]
+            + [("--bind", str(folder), str(place)) for folder, place in stand_ins]
             + [("--ro-bind-try", str(path), str(path)) for path in frozen]
         )
         return (*words, *(word for mount in mounts for word in mount), "--")

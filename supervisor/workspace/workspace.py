@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -28,6 +29,8 @@ from scate.supervisor.workspace.sandbox import (
 )
 from scate.supervisor.workspace.targets import source_root
 
+AHEAD = "ahead"
+"""The folder of the copy in which work is done while the agent thinks."""
 TEST_COMMAND = "./.scate/test"
 PYTHON_COMMAND = "./.scate/python"
 REMOVE_COMMAND = "./.scate/rm"
@@ -61,7 +64,7 @@ class Workspace:
         """The id of the run whose folder this is."""
         return self.folder.name
 
-    @property
+    @cached_property
     def copy(self) -> PrivateCopy:
         checkout = self.project.checkout
         # pytest takes brackets in a path for parameters, and Python a colon for a separator.
@@ -79,6 +82,11 @@ class Workspace:
         """The tree that an editable install points at."""
         return Path(self.settings.project.installed_from or self.project.checkout.top)
 
+    @property
+    def cores(self) -> int:
+        """How many processes may run tests at once."""
+        return self.settings.mutation.workers or count_cores()
+
     @cached_property
     def launcher(self) -> Launcher:
         return self.launcher_at(self.copy.root)
@@ -87,7 +95,10 @@ class Workspace:
         extra = [overlay(self.project.python, requirements, self.cache)] if requirements else []
         return self.launcher_at(self.copy.root, extra).command()
 
-    def launcher_at(self, root: Path, extra: Sequence[Path] = ()) -> Launcher:
+    def launcher_at(
+        self, root: Path, extra: Sequence[Path] = (), home: Path | None = None
+    ) -> Launcher:
+        """In the sandbox, `home` is seen in place of the private HOME."""
         python, copy = self.project.python, self.copy
         scratch = self.folder / "scratch"
         wrapper = self.sandbox.wrap(
@@ -98,6 +109,7 @@ class Workspace:
             ],
             writable=[copy.top, scratch, copy.bytecode],
             frozen=[copy.top / ".git", copy.root / ".scate"],
+            stand_ins=[(home, scratch / "home")] if home else [],
         )
         return Launcher(
             root,
@@ -207,9 +219,14 @@ def locate_workspace(
     return replace(found, source_roots=tuple(dict.fromkeys(roots)), aliases=aliases)
 
 
+def count_cores() -> int:
+    """Count the cores that this process may use, which may be fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def list_copy_paths(folder: Path, cache: Path) -> list[Path]:
     """List what a workspace in `folder` has left on the disk, apart from what its run delivered."""
-    own = (folder / name for name in ("copy", "history", "scratch", "probe", "agent"))
+    own = (folder / name for name in ("copy", "history", "scratch", "probe", "agent", AHEAD))
     bytecode = cache / "bytecode" / folder.relative_to(folder.anchor)
     return [path for path in (*own, *folder.glob("transcript*"), bytecode) if path.exists()]
 
