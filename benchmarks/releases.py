@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 PYTEST = "pytest==8.4.2"
+BUILD_SECONDS = 240
 
 
 @dataclass(frozen=True)
@@ -28,30 +29,42 @@ class Release:
 
 def fetch(name: str, version: str, needs: Sequence[str] = (PYTEST,)) -> Release:
     """Download and install a release, unless that was done before. `needs` go in beside it."""
-    variant = sha256(repr((sys.version, sorted(needs))).encode()).hexdigest()[:8]
-    home = platformdirs.user_cache_path("scate-benchmarks") / f"{name}-{version}-{variant}"
-    release = Release(home / "source", home / "venv" / "bin" / "python")
-    if not (home / "ready").exists():
-        shutil.rmtree(home, ignore_errors=True)
-        home.mkdir(parents=True)
-        _unpack(f"{name}=={version}", name, release.root)
-        _python("uv", "venv", "--quiet", "--python", sys.executable, str(home / "venv"))
-        install = ("uv", "pip", "install", "--quiet", "--compile-bytecode")
-        _python(*install, "--python", str(release.python), "-e", str(release.root), *needs)
-        (home / "ready").touch()
+    release = locate(name, version, needs)
+    if not (ready := release.root.with_name("ready")).exists():
+        unpack(name, version, release)
+        install(release, "--compile-bytecode", *needs)
+        ready.touch()
     return release
 
 
-def _unpack(requirement: str, name: str, destination: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
+def locate(name: str, version: str, needs: Sequence[str]) -> Release:
+    variant = sha256(repr((sys.version, sorted(needs))).encode()).hexdigest()[:8]
+    home = platformdirs.user_cache_path("scate-benchmarks") / f"{name}-{version}-{variant}"
+    return Release(home / "source", home / "venv" / "bin" / "python")
+
+
+def unpack(name: str, version: str, release: Release) -> None:
+    """Start a release's folder afresh, with its source alone."""
+    home = release.root.parent
+    archives = home.with_name("archives") / f"{name}-{version}"
+    if not any(archives.glob("*.tar.gz")):
         download = ("pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps")
-        _python(*download, "--no-binary", name, "--dest", folder, requirement)
-        (archive,) = Path(folder).glob("*.tar.gz")
-        with tarfile.open(archive) as tar:
-            tar.extractall(Path(folder, "unpacked"), filter="data")
-        (top,) = Path(folder, "unpacked").iterdir()
-        top.rename(destination)
+        _python(*download, "--no-binary", name, "--dest", str(archives), f"{name}=={version}")
+    (archive,) = archives.glob("*.tar.gz")
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir()
+    with tempfile.TemporaryDirectory(dir=home) as folder, tarfile.open(archive) as tar:
+        tar.extractall(folder, filter="data")
+        (top,) = Path(folder).iterdir()
+        top.rename(release.root)
+
+
+def install(release: Release, *args: str) -> None:
+    """Make the environment. `args` are for `uv pip install`, which runs in the release."""
+    _python("uv", "venv", "--quiet", "--python", sys.executable, str(release.python.parents[1]))
+    editable = ("--directory", str(release.root), "--python", str(release.python), "-e", ".")
+    _python("uv", "pip", "install", "--quiet", *editable, *args)
 
 
 def _python(module: str, *args: str) -> None:
-    subprocess.run([sys.executable, "-m", module, *args], check=True)
+    subprocess.run(["timeout", str(BUILD_SECONDS), sys.executable, "-m", module, *args], check=True)

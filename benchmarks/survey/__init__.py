@@ -1,0 +1,1 @@
+"""The parts of `real_projects.py`: drawing releases, installing them and running plain tools."""

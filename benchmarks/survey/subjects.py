@@ -1,0 +1,126 @@
+"""The survey's releases, each set up as its maintainer has it: in git, and installed editable."""
+
+import csv
+import re
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from configparser import ConfigParser
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from releases import Release, install, locate, unpack
+
+TABLE = Path(__file__).with_name("releases.csv")
+_FOR_TESTS = re.compile(r"test|^dev", re.IGNORECASE)
+_NOT_FOR_TESTS = re.compile(
+    r"ruff|black|isort|flake8|pylint|mypy|pyright|basedpyright|ty$|pyrefly|types-|.*-stubs|bandit"
+    r"|pre.commit|prek|tox|nox|twine|build$|hatch$|uv$|sphinx|mkdocs|furo|zensical|ipython|jupyter"
+    r"|codecov|coveralls|coverage|bump|towncrier|codespell",
+    re.IGNORECASE,
+)
+
+
+class Unfit(Exception):
+    """A release cannot be in the survey, for a reason that has nothing to do with scate."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    version: str
+    group: str
+    """`first` for the forty, and `later` for those drawn after the fixes."""
+    kind: str
+    needs: str = ""
+    """What its tests need beyond what `_list_needs` finds, as arguments of `uv pip install`."""
+    django_settings: str = ""
+    replaced: str = ""
+    """Why it is not in the survey, though it was drawn."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"DJANGO_SETTINGS_MODULE": self.django_settings} if self.django_settings else {}
+
+
+def read_subjects() -> list[Subject]:
+    with TABLE.open(newline="") as file:
+        return [Subject(**row) for row in csv.DictReader(file)]
+
+
+def prepare(subject: Subject) -> Release:
+    """Download, commit and install a release, unless that was done before."""
+    needs = ["pytest", f"coverage=={version('coverage')}", *subject.needs.split()]
+    release = locate(subject.name, subject.version, needs)
+    if (ready := release.root.with_name("ready")).exists():
+        return release
+    try:
+        unpack(subject.name, subject.version, release)
+    except (subprocess.CalledProcessError, ValueError):
+        raise Unfit("no source release that pip can fetch") from None
+    if not any(re.search("test", file.name) for file in release.root.rglob("*.py")):
+        raise Unfit("no tests")
+    _commit(release.root, subject.version)
+    try:
+        install(release, *needs, *_list_needs(release.root, subject.name))
+    except subprocess.CalledProcessError:
+        raise Unfit("cannot be installed") from None
+    # Many releases leave out the .gitignore that would hide what the build has made.
+    built = git(release.root, "ls-files", "--others", "--directory").splitlines()
+    Path(release.root, ".git/info/exclude").write_text("".join(f"/{each}\n" for each in built))
+    ready.touch()
+    return release
+
+
+def git(root: Path, *args: str) -> str:
+    author = ("-c", "user.name=survey", "-c", "user.email=survey@example.com")
+    return subprocess.check_output(["git", *author, *args], cwd=root, text=True)
+
+
+def _commit(root: Path, tag: str) -> None:
+    """All of a release was tracked, whatever it ignores, but for what building it generated."""
+    git(root, "init", "--quiet", "--initial-branch=main")
+    git(root, "add", "--all")
+    git(root, "add", "--force", "--", ".", ":!*.egg-info/*", ":!*version*.py")
+    git(root, "commit", "--quiet", "--message", "Release")
+    git(root, "tag", f"v{tag}")
+
+
+def _list_needs(root: Path, name: str) -> Iterator[str]:
+    """What a release declares for testing or development, less its linters and the like."""
+    for declared in _read_declared(root):
+        need = declared.partition(" #")[0].partition(" --")[0].strip(" \\")
+        if re.match(r"\w[\w.-]* *($|[\[<>=!~;(])", need) and not _NOT_FOR_TESTS.match(need):
+            yield re.sub(rf"(?i)^{name.replace('-', '.')}(?=\[)", "--editable=.", need)
+
+
+def _read_declared(root: Path) -> Iterator[str]:
+    file = root / "pyproject.toml"
+    settings = tomllib.loads(file.read_text()) if file.exists() else {}
+
+    def table(*keys: str) -> Any:
+        found = settings
+        for key in keys:
+            found = found.get(key, {})
+        return found
+
+    lists = [*table("dependency-groups").items(), *table("tool", "pdm", "dev-dependencies").items()]
+    lists += [("dev", table("tool", *each, "dev-dependencies")) for each in (["uv"], ["poetry"])]
+    for groups in (table("tool", "poetry", "group"), table("tool", "hatch", "envs")):
+        lists += [(name, each.get("dependencies", ())) for name, each in groups.items()]
+    for name, needs in lists:
+        if _FOR_TESTS.search(name):
+            yield from (each for each in needs if isinstance(each, str))
+    for line in (root / "PKG-INFO").read_text().splitlines():
+        extra = re.fullmatch(r"Requires-Dist: (.*); extra == .(.*).", line)
+        if extra and _FOR_TESTS.search(extra[2]):
+            yield extra[1]
+    for file in sorted([*root.glob("*req*.txt"), *root.glob("[rt]*/*.txt")]):
+        path = str(file.relative_to(root))
+        if "req" in path and re.search("test|dev", path):
+            yield from file.read_text().splitlines()
+    tox = ConfigParser(interpolation=None, strict=False)
+    tox.read(root / "tox.ini")
+    yield from tox.get("testenv", "deps", fallback="").splitlines()
