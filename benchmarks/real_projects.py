@@ -1,144 +1,144 @@
-"""Do `scate doctor` and `scate measure` tell the truth about projects that people really have?
+"""Does scate, with no settings, say of real projects what plain pytest and coverage.py say?
 
-    python benchmarks/real_projects.py [NAME...]
+    python benchmarks/real_projects.py [first | later | NAME...]
 
-For each pinned release, it compares the lines and branches of every file that scate measures with
-plain coverage.py's, and tries a small sample of one module's mutants. It needs a C compiler.
+For each release in survey/releases.csv it compares each test's outcome, each file's lines and
+branches, and the fates of 20 mutants. It needs Python 3.13, bubblewrap and a C compiler. What the
+plain tools say is kept beside the release, so a second run pays only for scate.
 """
 
-import json
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from releases import PYTEST, Release, fetch
+from survey.plain import Plain, open_plain
+from survey.subjects import Subject, Unfit, read_subjects
+
+from scate.supervisor.engine.setup import temporary_workspace
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.mutants import Fate, Judgement
+from scate.supervisor.model.survey import Survey
+from scate.supervisor.model.target import Target, TargetSpec
+from scate.supervisor.model.work import Work
+from scate.supervisor.settings.load import load_settings
 
 MUTANTS = 20
-PYTZ = "pytz==2024.2"
-Figures = dict[str, tuple[list[int], list[int]]]
-"""Each file's lines and branches, both as reached and total."""
 
 
 @dataclass(frozen=True)
-class Subject:
-    version: str
-    kind: str
-    module: str
-    """The one whose mutants are tried."""
-    needs: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
+class Tally:
+    total: int
+    differences: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"{self.total - len(self.differences)}/{self.total}"
 
 
-SUBJECTS = {
-    "markupsafe": Subject("3.0.2", "compiled extension", "src/markupsafe/__init__.py"),
-    "django-filter": Subject(
-        "24.3",
-        "Django app with models",
-        "django_filters/widgets.py",
-        ("django==5.1.4", "djangorestframework==3.15.2", "pytest-django==4.9.0", PYTZ),
-        {"DJANGO_SETTINGS_MODULE": "tests.settings"},
-    ),
-    "jaraco.functools": Subject(
-        "4.1.0",
-        "namespace package, doctests",
-        "jaraco/functools/__init__.py",
-        ("jaraco.classes==3.4.0", "more-itertools==10.5.0"),
-    ),
-    "async-timeout": Subject(
-        "5.0.1",
-        "asyncio, `--cov` in its settings",
-        "async_timeout/__init__.py",
-        ("pytest-asyncio==0.25.0", "pytest-cov==6.0.0"),
-    ),
-    "six": Subject("1.17.0", "one module, tests beside it", "six.py"),
-    "schedule": Subject("1.2.2", "flat, `unittest`", "schedule/__init__.py", (PYTZ,)),
-    "cachetools": Subject("5.5.2", "src, `unittest` mixins", "src/cachetools/keys.py"),
-    "sqlparse": Subject("0.5.3", "hatch, subprocess tests", "sqlparse/utils.py"),
-    "tomlkit": Subject("0.13.3", "poetry, data files", "tomlkit/_utils.py", ("pyyaml==6.0.2",)),
-    "click": Subject("8.1.8", "flit, warnings as errors", "src/click/formatting.py"),
-}
+@dataclass(frozen=True)
+class Comparison:
+    tallies: Sequence[Tally] = ()
+    """Of tests, files and mutants. There are none if scate refused the project."""
+    notes: Sequence[str] = field(default_factory=tuple)
+
+    @property
+    def verdict(self) -> str:
+        if not self.tallies:
+            return "refused"
+        return "differs" if any(each.differences for each in self.tallies) else "agrees"
 
 
-def scate(release: Release, env: Mapping[str, str], mutants: int, *args: str) -> Any:
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as settings:
-        print(f"mutation: {{limit: {mutants}}}", file=settings, flush=True)
-        project = ["--repo", release.root, "--python", release.python, "--config", settings.name]
-        command = [sys.executable, "-P", "-m", "scate.supervisor", *args, *project, "--json"]
-        done = subprocess.run(command, env=env, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"scate {args[0]} failed: {done.stdout}{done.stderr}")
-    return json.loads(done.stdout)
+def compare(plain: Plain) -> Comparison:
+    root = plain.release.root
+    chosen = {"python": str(plain.release.python), "mutation": {"limit": MUTANTS}}
+    try:
+        with temporary_workspace(root, (), load_settings(root, None, chosen), None) as new:
+            if not new.workspace.sandbox.bubblewrap:
+                sys.exit(f"Strangers' tests would run with {new.workspace.sandbox}.")
+            found, observer = new.survey()
+            tallies = [compare_outcomes(found, plain), compare_files(found, plain)]
+            if coverage := found.baseline.coverage.get(plain.sources[0]):
+                target = observer.target(TargetSpec(plain.sources[0]))
+                judged = observer.judge(target, observer.sample(target).mutants, coverage, Work())
+                tallies.append(Tally(len(judged), list(compare_mutants(target, judged, plain))))
+    except ScateError as error:
+        return Comparison(notes=[str(error)])
+    return Comparison(tallies, list(found.baseline.notes()))
 
 
-def plain_coverage(release: Release, env: Mapping[str, str]) -> Figures:
-    """coverage.py on pytest in the release itself, under the project's own settings for both."""
-    with tempfile.TemporaryDirectory() as scratch:
-        own = {"COVERAGE_FILE": f"{scratch}/data", "PYTHONDONTWRITEBYTECODE": "1"}
-
-        def coverage(*args: str) -> None:
-            command = [str(release.python), "-m", "coverage", *args]
-            subprocess.run(command, cwd=release.root, env={**env, **own}, capture_output=True)
-
-        no_cov = ["--no-cov"] if any(release.python.parents[1].rglob("pytest_cov")) else []
-        pytest = ["-m", "pytest", "-o", f"cache_dir={scratch}/cache", *no_cov]
-        coverage("run", "--branch", "--parallel-mode", "--source=.", "--omit=none", *pytest)
-        coverage("combine")
-        coverage("json", "--ignore-errors", "--omit=none", "-o", f"{scratch}/report.json")
-        files = json.loads(Path(scratch, "report.json").read_text())["files"]
-    summaries = {path: each["summary"] for path, each in files.items()}
-    return {
-        path: (
-            [each["covered_lines"], each["num_statements"]],
-            [each["covered_branches"], each["num_branches"]],
-        )
-        for path, each in summaries.items()
-    }
+def compare_outcomes(found: Survey, plain: Plain) -> Tally:
+    ours = {test: result.status.value for test, result in found.baseline.results.items()}
+    theirs = plain.outcomes
+    tests = sorted(ours.keys() | theirs.keys())
+    wrong = [test for test in tests if ours.get(test) != theirs.get(test)]
+    return Tally(len(tests), [f"{t}: {ours.get(t)} here, {theirs.get(t)} plain" for t in wrong])
 
 
-def agrees(name: str, subject: Subject, home: str) -> bool:
-    needs = (PYTEST, f"coverage=={version('coverage')}", *subject.needs)
-    release = fetch(name, subject.version, needs)
-    env = {**os.environ, **subject.env, "SCATE_HOME": home, "PYTHONHASHSEED": "0"}
-    checks = scate(release, env, 0, "doctor", "--agent-cmd", "true")["checks"]
-    suite = next(each["finding"] for each in checks if each["name"] == "Suite")
-    report = scate(release, env, 0, "measure")
-    ours = {each["path"]: (each["lines"], each["branches"]) for each in report["targets"]}
-    plain = plain_coverage(release, env)
-    wrong = [path for path in ours if ours[path] != plain.get(path)]
-    (sampled,) = scate(release, env, MUTANTS, "measure", subject.module)["targets"]
-    cells = [
-        f"{name} {subject.version}",
-        subject.kind,
-        suite.partition(" in ")[0],
-        f"{len(ours) - len(wrong)}/{len(ours)}",
-        str(len(report["skipped"])),
-        *(_total([each[kind] for each in ours.values()]) for kind in (0, 1)),
-        f"{_total([sampled['mutants']])} in `{subject.module.removeprefix('src/')}`",
-    ]
+def compare_files(found: Survey, plain: Plain) -> Tally:
+    """Every target of scate's, and every source file that the tests reach under coverage.py."""
+    ours = {each.path: found.baseline.coverage[each.path] for each in found.targets}
+    theirs, wrong = plain.coverage, []
+    paths = sorted({*ours, *plain.sources})
+    for path in paths:
+        if path not in ours:
+            wrong.append(f"{path} is no target: {found.skipped.get(path, 'no reason is given')}")
+        elif path not in theirs:
+            wrong.append(f"{path} is not in coverage.py's report")
+        elif differences := list(compare_coverage(ours[path], theirs[path])):
+            wrong.append(f"{path}: {'; '.join(differences)}")
+    return Tally(len(paths), wrong)
+
+
+def compare_coverage(ours: FileCoverage, theirs: Mapping[str, Any]) -> Iterator[str]:
+    totals = theirs["summary"]["num_statements"], theirs["summary"]["num_branches"]
+    if (len(ours.lines), len(ours.branches)) != totals:
+        yield f"{len(ours.lines), len(ours.branches)} lines and branches here, {totals} plain"
+    here = {*ours.missed_lines, *ours.missed_branches}
+    there = {*theirs["missing_lines"], *map(tuple, theirs["missing_branches"])}
+    for side, missed in (("here", here - there), ("plain", there - here)):
+        if missed:
+            yield f"{len(missed)} missed only {side}, such as {sorted(missed, key=str)[:4]}"
+
+
+def compare_mutants(target: Target, judged: Sequence[Judgement], plain: Plain) -> Iterator[str]:
+    if plain.is_caught(target.path, target.text):
+        raise Unfit("plain pytest fails on a second run")
+    for each in judged:
+        is_caught = plain.is_caught(target.path, each.mutant.applied_to(target.text))
+        if each.fate is Fate.ERROR or each.caught != is_caught:
+            place, cold = f"{target.path}:{each.mutant.line}", "caught" if is_caught else "survived"
+            yield f"{place}: {each.fate} here ({each.killer}), {cold} cold: {each.mutant.after!r}"
+
+
+def survey(subject: Subject) -> str:
+    """Print a release's row, with what differs on standard error, and return the verdict."""
+    try:
+        with patch.dict(os.environ, subject.variables):
+            found = compare(open_plain(subject))
+    except Unfit as reason:
+        print(f"{subject.name} is no reference: {reason}", file=sys.stderr, flush=True)
+        return "unfit"
+    tallies = [*map(str, found.tallies), "", "", ""][:3]
+    cells = [f"{subject.name} {subject.version}", subject.kind, *tallies, found.verdict]
     print(f"| {' | '.join(cells)} |", flush=True)
-    remarks = [f"{path}: {ours[path]} here, {plain.get(path)} plain" for path in wrong]
-    remarks += [f"skipped {each['path']}: {each['reason']}" for each in report["skipped"]]
-    for remark in (*remarks, *report["notes"], f"mutants: {sampled['fates']}"):
+    for remark in (*(line for each in found.tallies for line in each.differences[:6]), *found.notes):
         print(f"  {remark}", file=sys.stderr, flush=True)
-    return not wrong
+    return found.verdict
 
 
-def _total(pairs: list[list[int]]) -> str:
-    return f"{sum(pair[0] for pair in pairs)}/{sum(pair[1] for pair in pairs)}"
-
-
-def main(names: list[str]) -> int:
-    print("| Release | Kind | Suite | Files equal | Skipped | Lines | Branches | Mutants killed |")
-    print("| --- " * 8 + "|", flush=True)
-    with tempfile.TemporaryDirectory() as home:
-        return sum(not agrees(name, SUBJECTS[name], home) for name in names)
+def main(wanted: Sequence[str]) -> bool:
+    subjects = [each for each in read_subjects() if not each.replaced]
+    subjects = [each for each in subjects if each.name in wanted or each.group in wanted]
+    print("| Release | Kind | Tests | Files | Mutants | Result |\n" + "| --- " * 6 + "|")
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, SCATE_HOME=home):
+        verdicts = list(map(survey, subjects))
+    print(f"\n{verdicts.count('agrees')} of {len(verdicts)} agree.")
+    return set(verdicts) == {"agrees"}
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or list(SUBJECTS)))
+    sys.exit(not main(sys.argv[1:] or ["first"]))
