@@ -46,6 +46,7 @@ class CompareOptions:
 def compare(request: ComparisonRequest, options: CompareOptions) -> None:
     _check(request, options)
     with closing(Store(scate_home())) as store:
+        store.db.check()
         with live_progress() as listener:
             is_local = options.scheduler is None
             prepared = prepare(request, store, listener, fresh=options.fresh, is_local=is_local)

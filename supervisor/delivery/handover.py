@@ -13,7 +13,14 @@ from scate.supervisor.model.results import CaseStatus, file_of, function_of
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
-from scate.supervisor.workspace.branch import Change, Commit, checked_out, make_branch, on_commit
+from scate.supervisor.workspace.branch import (
+    Change,
+    Commit,
+    checked_out,
+    make_branch,
+    name_branch,
+    on_commit,
+)
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.copy import Files, PrivateCopy
 from scate.supervisor.workspace.git import GitError, private_git
@@ -72,7 +79,7 @@ def apply_command(checkout: Checkout, patch: str) -> str:
 def _replace_branch(workspace: Workspace, commits: Sequence[Commit]) -> str:
     """Make the branch. A resumed run replaces its earlier one, or adds to it if that was taken."""
     checkout, noted = workspace.project.checkout, workspace.folder / TIP
-    git, name = checkout.git, f"scate/{workspace.run}"
+    git, name = checkout.git, name_branch(workspace.run)
     earlier = noted.read_text() if noted.exists() else ""  # a kill may have come before it
     last = git.attempt("log", "-1", "--format=%H %B", f"refs/heads/{name}", "--")
     is_ours = last and signature(workspace.run) in last and last.startswith(earlier)

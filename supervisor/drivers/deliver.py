@@ -31,7 +31,9 @@ def work_until_ended(observer: Observer, work: Callable[[], RunEnding]) -> RunEn
     except KeyboardInterrupt:
         return RunEnding(Stop.INTERRUPTED)
     except Exception as error:
-        if isinstance(error, sqlite3.Error) or is_disk_full(error, scate_home()):
+        # A damaged store is no reason not to try: the accepted tests may be on sound pages.
+        is_unusable = isinstance(error, sqlite3.Error) and not isinstance(error, ScateError)
+        if is_unusable or is_disk_full(error, scate_home()):
             raise
         return RunEnding(Stop.ERROR, explain_fault(observer, error))
 

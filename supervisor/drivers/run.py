@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.loop import supervise
 from scate.supervisor.engine.setup import (
     begin_run,
+    check_delivery,
     make_workspace,
     record_run,
     remove_workspace,
@@ -38,6 +39,7 @@ from scate.supervisor.settings import commands
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.settings.load import AnyPath, load_settings
 from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.database import StoreDamaged
 from scate.supervisor.store.reading import find_run
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.locks import locked
@@ -96,6 +98,7 @@ def resume(
         engine = reopen_run(store, run, listener, partial(_renew_settings, config, flags))
         stack.callback(_tidy_up, store, engine.workspace)
         _refuse_other_targets(engine, targets)
+        check_delivery(engine.workspace, store, engine.observer.log, is_resumed=True)
         settings, choice = engine.settings, choose_agent(engine.settings)
         agent, version = stack.enter_context(start_agent(choice, engine.workspace))
         commands.keep(engine.workspace.folder, settings)
@@ -108,13 +111,32 @@ def resume(
 
 def _carry_on(conversation: Conversation) -> RunReport:
     engine = conversation.engine
-    with explain_full_disk(engine.store.home, f"scate run --resume {engine.run}"):
+    with (
+        explain_full_disk(engine.store.home, f"scate run --resume {engine.run}"),
+        _rescue_tests(engine.workspace),
+    ):
         ending = work_until_ended(
             engine.observer, lambda: RunEnding(supervise(engine, conversation))
         )
         with hold_signals(drop=True):
             conversation.agent.close()
+        if ending.error:
+            engine.store.db.check()  # or it would be offered for resuming
         return _deliver(engine, ending)
+
+
+@contextmanager
+def _rescue_tests(workspace: Workspace) -> Iterator[None]:
+    """If the store turns out to be damaged, the private copy still has what was paid for."""
+    try:
+        yield
+    except StoreDamaged as error:
+        copy = workspace.copy
+        written = {path: data for path in copy.changed() if (data := copy.read(path)) is not None}
+        if not written:
+            raise
+        (patch := workspace.folder / UNJUDGED).write_bytes(copy.patch(written))
+        raise StoreDamaged(f"{error} {patch} has the tests so far, checked or not.") from None
 
 
 def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
@@ -153,10 +175,12 @@ def _locked(run: str) -> AbstractContextManager[None]:
 
 def _tidy_up(store: Store, workspace: Workspace) -> None:
     """Remove all but the log and the patches, unless the run can go on."""
-    if not store.open_run(workspace.run):
-        for name in (LOCK, TIP, commands.FILE):
-            (workspace.folder / name).unlink(missing_ok=True)
-        remove_workspace(workspace)
+    with suppress(StoreDamaged):  # the run has said so, and cannot go on
+        if store.open_run(workspace.run):
+            return
+    for name in (LOCK, TIP, commands.FILE):
+        (workspace.folder / name).unlink(missing_ok=True)
+    remove_workspace(workspace)
 
 
 def _find_resumable(store: Store, name: str | None, here: Path) -> str:

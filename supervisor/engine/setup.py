@@ -30,6 +30,7 @@ from scate.supervisor.python.survey import survey
 from scate.supervisor.settings.home import cache_folder, run_folder, scate_home
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.branch import check_branch, name_branch
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import expand
 from scate.supervisor.workspace.workspace import (
@@ -120,11 +121,7 @@ def begin_run(
     """
     workspace, settings = new.workspace, new.workspace.settings
     checkout = workspace.project.checkout
-    if checkout.versioned and checkout.git.attempt("rev-parse", "--verify", "refs/heads/scate"):
-        raise ScateError(
-            "git cannot make the branch scate/<run> beside your branch named scate. "
-            "Rename that one: git branch -m scate NAME"
-        )
+    check_delivery(workspace, store, new.log)
     if survey is None:
         survey, _ = new.survey()
         if not any(each.named for each in survey.targets):
@@ -149,6 +146,16 @@ def begin_run(
         **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
     )
     return engine
+
+
+def check_delivery(
+    workspace: Workspace, store: Store, log: FilteringBoundLogger, *, is_resumed: bool = False
+) -> None:
+    """Make sure that the turns to come can be stored, and their tests put on a branch."""
+    store.db.check()
+    checkout, name = workspace.project.checkout, name_branch(workspace.run)
+    if checkout.versioned and (problem := check_branch(checkout, name, may_exist=is_resumed)):
+        log.warning("no branch can be made, so the tests will come as a patch", why=problem)
 
 
 def record_run(engine: Engine, **changes: Any) -> Engine:

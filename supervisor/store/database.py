@@ -1,11 +1,14 @@
-"""Opening the store, and bringing an older format up to date."""
+"""Opening the store, noticing damage to it, and bringing an older format up to date."""
 
+import shlex
 import sqlite3
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.store.upgrade import move_turns_into_jobs
@@ -18,32 +21,96 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
 """The store's format is the number of these steps that it has had."""
 
 
-def connect(home: Path) -> sqlite3.Connection:
+class StoreDamaged(ScateError, sqlite3.DatabaseError):
+    """The store's file is not as it was written. Nothing that scate can do mends it."""
+
+
+def _noticing_damage(method: Callable[..., Any]) -> Any:
+    """Wrap a cursor's method. SQLite meets a damaged page only when some statement needs it."""
+
+    def call(cursor: "_Cursor", *args: Any) -> Any:
+        try:
+            return method(cursor, *args)
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            is_unreadable = isinstance(error, UnicodeDecodeError) or str(error) == "malformed JSON"
+            if is_unreadable or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise cursor.connection.describe_damage(str(error)) from None
+            raise
+
+    return call
+
+
+class _Cursor(sqlite3.Cursor):
+    connection: "Database"
+    execute = _noticing_damage(sqlite3.Cursor.execute)
+    executemany = _noticing_damage(sqlite3.Cursor.executemany)
+    fetchone = _noticing_damage(sqlite3.Cursor.fetchone)
+    fetchall = _noticing_damage(sqlite3.Cursor.fetchall)
+    __next__ = _noticing_damage(sqlite3.Cursor.__next__)
+
+
+class Database(sqlite3.Connection):
+    """A connection whose every statement raises `StoreDamaged` when it meets damage."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(file, timeout=60)
+        self.file, self.text_factory = file, _decode
+
+    def execute(self, *args: Any) -> Any:
+        return self.cursor(_Cursor).execute(*args)
+
+    def executemany(self, *args: Any) -> Any:
+        return self.cursor(_Cursor).executemany(*args)
+
+    def check(self) -> None:
+        """Read every page, so that damage is found before anything is paid for."""
+        (finding,) = self.execute("PRAGMA quick_check(1)").fetchone()
+        if finding != "ok":
+            raise self.describe_damage(finding.splitlines()[-1])
+
+    def describe_damage(self, symptom: str) -> StoreDamaged:
+        home = self.file.parent
+        aside = shlex.quote(str(home / time.strftime("damaged-%Y%m%d-%H%M%S")))
+        return StoreDamaged(
+            f"The store {self.file} is damaged ({symptom}). Move it aside, and scate starts a new "
+            f"one: `mkdir {aside} && mv {shlex.quote(str(self.file))}* {aside}`. Branches stay, "
+            f"and so do the patches in {home}/runs."
+        )
+
+
+def _decode(text: bytes) -> str:
+    # The last page of a long value has no structure, so SQLite cannot tell that it was zeroed.
+    if text.endswith(b"\0") and text.startswith((b"{", b"\0")):
+        raise UnicodeDecodeError("utf-8", text, len(text) - 1, len(text), "it ends in zeros")
+    return text.decode()
+
+
+def connect(home: Path) -> Database:
     file = home / "scate.db"
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file.touch(mode=0o600)  # it holds source code
-        database = sqlite3.connect(file, timeout=60)
-        with suppress(sqlite3.OperationalError):  # another process is making the same switch
-            database.execute("PRAGMA journal_mode = WAL")
-        database.execute("PRAGMA foreign_keys = ON")
-        _migrate(database, file)
+        with ExitStack() as on_error:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file.touch(mode=0o600)  # it holds source code
+            database = Database(file)
+            on_error.callback(database.close)
+            with suppress(sqlite3.OperationalError):  # another process is making the same switch
+                database.execute("PRAGMA journal_mode = WAL")
+            database.execute("PRAGMA foreign_keys = ON")
+            _migrate(database, file)
+            on_error.pop_all()
+    except StoreDamaged:
+        raise
     except (OSError, sqlite3.Error) as error:
         raise ScateError(explain_error(error, home)) from None
     return database
 
 
 def explain_error(error: Exception, home: Path) -> str:
-    """Say what is wrong with the store, and how to go on without losing it."""
-    file = home / "scate.db"
-    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return (
-            f"The store {file} is damaged ({error}). Move it aside, with any scate.db-wal beside "
-            f"it, and scate starts a new one. Branches stay, and so do the patches in {home}/runs."
-        )
+    """Say why a sound store cannot be used, and what may help."""
     return (
-        f"Cannot use the store {file}: {error}. Check its permissions and the free space, or set "
-        "SCATE_HOME elsewhere."
+        f"Cannot use the store {home / 'scate.db'}: {error}. Check its permissions and the free "
+        "space, or set SCATE_HOME elsewhere."
     )
 
 
@@ -51,6 +118,8 @@ def _migrate(database: sqlite3.Connection, file: Path) -> None:
     with database:
         database.execute("BEGIN IMMEDIATE")
         (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version == len(MIGRATIONS):
+            return  # merely opening the file must not change it, for it may be damaged
         if version > len(MIGRATIONS):
             raise ScateError(f"{file} was written by a newer scate (format {version}). Upgrade.")
         for step in chain(*MIGRATIONS[version:]):

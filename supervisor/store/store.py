@@ -220,7 +220,8 @@ class Store:
         self.write(
             "UPDATE replies SET cost_usd = ?, cost_source = ?, reply = ?, transcript = ?"
             " WHERE id = ?",
-            *(cost.usd, cost.source, to_json(reply), transcript, call),
+            # Zeros at the end of a value would be taken for damage.
+            *(cost.usd, cost.source, to_json(reply), transcript.rstrip("\0"), call),
         )
 
     def questions(self, run: str, label: str) -> list[tuple[str, Reply, float]]:

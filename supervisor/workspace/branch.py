@@ -1,11 +1,13 @@
 """The result branch, made in the user's repository without touching its index or its files."""
 
 import os
+import shlex
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from scate.supervisor.errors import ScateError
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.copy import is_script
 from scate.supervisor.workspace.git import IDENTITY, Git, GitError
@@ -23,6 +25,38 @@ class Commit:
     message: str
     changes: Mapping[str, Change]
     """By path from the top of the repository."""
+
+
+def name_branch(run: str) -> str:
+    return f"scate/{run}"
+
+
+def check_branch(checkout: Checkout, name: str, *, may_exist: bool = False) -> str | None:
+    """Raise if no branch can have this name. Return any other reason why git cannot make it.
+
+    Those others, such as a read-only repository, cost only the branch: the patch has the tests.
+    """
+    git, ref = checkout.git, f"refs/heads/{name}"
+    try:
+        # With no value, `verify` takes the lock for a new branch, and lets go of it.
+        git.raw("update-ref", "-z", "--stdin", stdin=os.fsencode(f"verify {ref}\0\0"))
+        problem = None
+    except GitError as error:
+        problem = str(error)
+    if problem and git.attempt("check-ref-format", ref) is None:
+        raise ScateError(f"git takes no branch named {name!r}. Start a new run.")
+    others = git.text("branch", "--format=%(refname:lstrip=2)").split("\n") if problem else []
+    if not checkout.head:  # the user's first commit will make this one
+        others.append(git.text("branch", "--show-current"))
+    if may_exist and name in others:
+        return None
+    for other in others:
+        if f"{name}/".startswith(f"{other}/") or other.startswith(f"{name}/"):
+            raise ScateError(
+                f"git cannot make the branch {name} beside your branch {other}. "
+                f"Rename that one: git branch -m {shlex.quote(other)} NAME"
+            )
+    return problem
 
 
 def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit], after: str = "") -> None:

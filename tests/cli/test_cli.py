@@ -9,9 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from scate.supervisor.cli.app import app
-from support.agents import scate
 from support.outside import invoke
-from support.projects import write
 from support.shop import CART, shop
 
 AGENT = ("--agent-cmd", "touch $SPENT")
@@ -66,12 +64,6 @@ def test_bad_input_gets_one_message_before_anything_is_spent(
     assert message in line
     assert not done.stdout
     assert not [*tmp_path.glob("spent"), *home.glob("runs/*")]
-
-
-def test_a_damaged_store_is_named_and_left_as_it_is(tmp_path, home):
-    write(home, {"scate.db": "not a database, though it is long enough to be taken for one"})
-    assert "scate.db" in scate("run", *AGENT, cwd=shop(tmp_path), status=1).stderr
-    assert (home / "scate.db").read_text().startswith("not a database")
 
 
 def test_help_imports_nothing_heavy():

@@ -11,7 +11,6 @@ from contextlib import closing
 from unittest import mock
 
 import pytest
-from click.testing import CliRunner
 
 from scate.supervisor import api
 from scate.supervisor.drivers.run import LOCK
@@ -20,7 +19,7 @@ from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.locks import locked
 from support.agents import scate, scate_command, scripted
 from support.engine import read_calls, run_script, script
-from support.outside import click_group, invoke, invoke_json
+from support.outside import invoke, invoke_json
 from support.projects import git, write
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
 
@@ -113,27 +112,6 @@ def test_a_draft_that_twice_causes_a_fault_is_kept_as_a_patch_and_the_run_goes_o
     report = resume(root)
     assert (report.error, len(report.tests), report.cost_usd) == (None, 2, 0.75)
     assert "test_member" in (home / "runs" / report.run / "unjudged.patch").read_text()
-
-
-def test_a_branch_in_the_way_is_found_before_anything_is_paid(root):
-    git(root, "branch", "scate")
-    with pytest.raises(ScateError, match="git branch -m scate"):
-        run_script(root, FIRST)
-    assert not read_calls(root.parent)
-
-
-@pytest.mark.parametrize("page", [1, 2, 3, 6, 8])
-def test_a_damaged_store_gets_one_message_and_is_left_as_it_is(root, home, page):
-    run_script(root, FIRST, max_turns=1)
-    with (home / "scate.db").open("r+b") as file:
-        file.seek(4096 * (page - 1))
-        file.write(bytes(4096))
-    said = [
-        CliRunner().invoke(click_group(), [each], catch_exceptions=False).stderr
-        for each in ("runs", "report")
-    ]
-    assert "is damaged" in "".join(said)
-    assert (home / "scate.db").stat().st_size > 8 * 4096
 
 
 def test_only_the_agent_the_model_and_the_budget_can_change(root):

@@ -22,7 +22,13 @@ from scate.supervisor.engine.agent import AgentChoice, start_agent
 from scate.supervisor.engine.disk import explain_full_disk, is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener, open_log
-from scate.supervisor.engine.setup import begin_run, make_workspace, new_run_id, reopen_run
+from scate.supervisor.engine.setup import (
+    begin_run,
+    check_delivery,
+    make_workspace,
+    new_run_id,
+    reopen_run,
+)
 from scate.supervisor.engine.signals import hold_signals
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.campaign import (
@@ -50,6 +56,7 @@ def start(spec: CampaignSpec, settings: Settings, listener: Listener | None = No
     top, name = find_checkout(Path(spec.repo)).top, new_run_id()
     with _lock_checkout(top, name) as ledger:
         require_space(scate_home())
+        ledger.store.db.check()  # before the survey, which may take long
         run_folder(name).mkdir(mode=0o700, parents=True)
         withheld = commands.keep(run_folder(name), settings)
         ledger.create(top, spec)
@@ -93,6 +100,8 @@ def resume(
         commands.keep(folder, settings)
         if store.open_run(name):
             engine = reopen_run(store, name, listener, partial(_renew_settings, settings))
+            if needs_agent:
+                check_delivery(engine.workspace, store, log, is_resumed=True)
             adopt_drafts(engine)
             engine.workspace.copy.stage({})
             _check_agents(list_agents(engine.settings) if needs_agent else (), engine.workspace)

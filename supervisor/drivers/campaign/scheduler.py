@@ -175,6 +175,7 @@ class Scheduler:
             raise DiskFull(result.fault)
         if result.fault:
             require_space(scate_home())  # or the target would be blamed
+            self.ledger.store.db.check()
         if result.died and self.ending:
             return
         queued = self._count_fault(result) if result.fault else result.queued

@@ -39,6 +39,7 @@ from scate.supervisor.model.turn import JudgedTurn, Stage
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.database import StoreDamaged
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.locks import checkout_lock, locked
@@ -221,7 +222,7 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
             session = turns.judge(engine, session, job, changed)
             judged = turns.find_last_turn(engine.store.jobs(engine.run))
         except Exception as error:
-            if is_disk_full(error, engine.store.home):
+            if isinstance(error, StoreDamaged) or is_disk_full(error, engine.store.home):
                 raise
             fault = explain_fault(engine.observer, error)
             if not call.finish:
