@@ -125,7 +125,10 @@ def survey(subject: Subject) -> str:
     tallies = [*map(str, found.tallies), "", "", ""][:3]
     cells = [f"{subject.name} {subject.version}", subject.kind, *tallies, found.verdict]
     print(f"| {' | '.join(cells)} |", flush=True)
-    for remark in (*(line for each in found.tallies for line in each.differences[:6]), *found.notes):
+    for remark in (
+        *(line for each in found.tallies for line in each.differences[:6]),
+        *found.notes,
+    ):
         print(f"  {remark}", file=sys.stderr, flush=True)
     return found.verdict
 

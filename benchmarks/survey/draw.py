@@ -25,8 +25,11 @@ KINDS = {
     "Flask": (r"^flask", 5000, {"first": 3, "later": 1}),
     "FastAPI": (r"fastapi", 15000, {"first": 3, "later": 1}),
     "async": (r"asyncio|^aio", 5000, {"first": 3, "later": 1}),
-    "any": (r"", 2000, {"first": 15, "later": 6}),
+    "any": (r"", 2000, {"first": 40, "later": 10}),
 }
+"""The last kind fills its group up to that size."""
+MOST_DRAWS = 16
+"""Of one of the other kinds. Its places then go to the last."""
 OLDEST = "2023-01"
 LARGEST_FAMILY = 7
 """More projects than this with one first word are a vendor's SDK or stubs, and mostly generated."""
@@ -51,8 +54,10 @@ def draw(ranking: Path, group: str) -> None:
     for kind, (*_, wanted) in KINDS.items():
         for name, version in shuffle(ranking, kind):
             known = read_subjects()
-            alike = [each for each in known if (each.group, each.kind) == (group, kind)]
+            alike = [each for each in known if each.group == group and kind in (each.kind, "any")]
             if sum(not each.replaced for each in alike) >= wanted[group]:
+                break
+            if kind != "any" and len(alike) >= MOST_DRAWS:
                 break
             if name in {each.name for each in known}:
                 continue

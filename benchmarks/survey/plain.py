@@ -19,7 +19,7 @@ from survey.subjects import Subject, Unfit, git, prepare
 
 SUITE_CPU_SECONDS = 4
 """A release with a slower suite is replaced, since each of its mutants may run the whole of it."""
-COLD_CPU_SECONDS = 15
+COLD_CPU_SECONDS = 12
 WALL_SECONDS = 90
 _NOT_SOURCE = re.compile(
     r"(^|/)(tests?|testing|docs?|examples?|benchmarks?|migrations)/"
@@ -111,7 +111,9 @@ class Plain:
         with tempfile.TemporaryDirectory(dir=self.release.root.parent) as name:
             self.release.copy_to(Path(name, "source"))
             Path(name, "plugin").mkdir()
-            shutil.copy(Path(__file__).with_name("outcomes.py"), f"{name}/plugin/survey_outcomes.py")
+            shutil.copy(
+                Path(__file__).with_name("outcomes.py"), f"{name}/plugin/survey_outcomes.py"
+            )
             yield _Sandbox(self.release, Path(name), self.subject.variables)
 
 
