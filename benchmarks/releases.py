@@ -61,7 +61,15 @@ def unpack(name: str, version: str, release: Release) -> None:
 
 def install(release: Release, *args: str) -> None:
     """Make the environment. `args` are for `uv pip install`, which runs in the release."""
-    _python("uv", "venv", "--quiet", "--python", sys.executable, str(release.python.parents[1]))
+    _python(
+        "uv",
+        "venv",
+        "--quiet",
+        "--clear",
+        "--python",
+        sys.executable,
+        str(release.python.parents[1]),
+    )
     editable = ("--directory", str(release.root), "--python", str(release.python), "-e", ".")
     _python("uv", "pip", "install", "--quiet", *editable, *args)
 

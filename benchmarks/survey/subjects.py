@@ -6,6 +6,7 @@ import subprocess
 import tomllib
 from collections.abc import Iterator
 from configparser import ConfigParser
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 from releases import Release, install, locate, unpack
 
 TABLE = Path(__file__).with_name("releases.csv")
-_FOR_TESTS = re.compile(r"test|^dev", re.IGNORECASE)
+_FOR_TESTS = re.compile(r"test|^dev|^default", re.IGNORECASE)
 _NOT_FOR_TESTS = re.compile(
     r"ruff|black|isort|flake8|pylint|mypy|pyright|basedpyright|ty$|pyrefly|types-|.*-stubs|bandit"
     r"|pre.commit|prek|tox|nox|twine|build$|hatch$|uv$|sphinx|mkdocs|furo|zensical|ipython|jupyter"
@@ -63,10 +64,14 @@ def prepare(subject: Subject) -> Release:
     if not any(re.search("test", file.name) for file in release.root.rglob("*.py")):
         raise Unfit("no tests")
     _commit(release.root, subject.version)
-    try:
-        install(release, *needs, *_list_needs(release.root, subject.name))
-    except subprocess.CalledProcessError:
-        raise Unfit("cannot be installed") from None
+    declared = list(_list_needs(release.root, subject.name))
+    # A release may pin one package differently in two lists.
+    for extra in (declared, [re.sub(r" *== *\d[\w.*]*", "", each) for each in declared]):
+        with suppress(subprocess.CalledProcessError):
+            install(release, *needs, *extra)
+            break
+    else:
+        raise Unfit("cannot be installed")
     # Many releases leave out the .gitignore that would hide what the build has made.
     built = git(release.root, "ls-files", "--others", "--directory").splitlines()
     Path(release.root, ".git/info/exclude").write_text("".join(f"/{each}\n" for each in built))
