@@ -1,7 +1,8 @@
 """A requirement, and where it stands."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -47,7 +48,7 @@ class Standing:
     tests: tuple[str, ...] = ()
     """Some of those that cover it, the project's own first."""
     why: str = ""
-    """The judge's reason, for a reader."""
+    """The judge's reason, or why no judge has seen it, for a reader."""
     doubted: bool = False
     """The code as it is failed the judge's check of it."""
     named_by: tuple[str, ...] = ()
@@ -57,6 +58,8 @@ class Standing:
     variant: Variant | None = None
     awaits_judge: bool = False
     """A judge is at hand, and would look at it before it is listed."""
+    is_untestable: bool = False
+    """The judge says that no test could check it."""
 
     @property
     def is_covered(self) -> bool:
@@ -72,7 +75,7 @@ class Standing:
 
     @property
     def is_open(self) -> bool:
-        return not (self.is_covered or self.is_claimed or self.bugs)
+        return not (self.is_covered or self.is_claimed or self.bugs or self.is_untestable)
 
 
 def verdict(standing: Standing) -> str:
@@ -81,6 +84,27 @@ def verdict(standing: Standing) -> str:
     if standing.doubted:
         return "doubted"
     return "claimed" if standing.is_claimed else standing.status.value
+
+
+def explain_unjudged(standings: Sequence[Standing], why: str) -> tuple[Standing, ...]:
+    """Give this reason to each that no judge has seen."""
+    return tuple(
+        replace(each, why=why) if each.status is RequirementStatus.UNJUDGED else each
+        for each in standings
+    )
+
+
+def count_without_verdict(standings: Iterable[Standing]) -> Counter[str]:
+    """Count those that have no verdict, by the reason in plain words."""
+
+    def explain(each: Standing) -> str:
+        if verdict(each) != "unknown":
+            return each.why if verdict(each) == "unjudged" else ""
+        if each.is_untestable:
+            return "the judge says that no test could check the sentence"
+        return "the judge's evidence did not hold up (the page and --json say why for each)"
+
+    return Counter(filter(None, map(explain, standings)))
 
 
 def as_shown(standings: Sequence[Standing], shown: Callable[[str], str]) -> tuple[Standing, ...]:

@@ -18,8 +18,9 @@ folder, prompt = pathlib.Path(sys.argv[1]), sys.stdin.read()
 script = json.loads((folder / "script.json").read_text())
 if prompt.startswith(script["opening"]):
     (folder / f"question-{os.getpid()}").write_text(prompt)
-    requirement = prompt.split("```")[1]
-    print(next((text for words, text in script["answers"].items() if words in requirement), "?"))
+    for name, sentence in re.findall(r"(?m)^- (r\\w{7}), on (.*)", prompt):
+        said = (text for words, text in script["answers"].items() if words in sentence)
+        print(f"## {name}", next(said, "?"), sep="\\n")
 else:
     number = len(list(folder.glob("prompt-*")))
     (folder / f"prompt-{number:03}").write_text(prompt)

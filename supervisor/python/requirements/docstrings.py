@@ -10,16 +10,23 @@ from scate.supervisor.model.requirements import Requirement
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.definitions import Definition, Outline, is_private, short_name
 from scate.supervisor.python.mutation.fingerprint import digest
+from scate.supervisor.python.requirements.promises import (
+    count_news,
+    is_advice,
+    is_claim,
+    is_exact,
+    is_rule,
+    is_title,
+    names_a_kind,
+)
 from scate.supervisor.python.requirements.prose import (
-    UNDERLINE,
     ProseLine,
     Statement,
     fenced_at,
-    is_claim,
-    is_rule,
     lines_under,
     number_lines,
     split_prose,
+    title_at,
 )
 from scate.supervisor.python.source import DefinitionNode
 
@@ -50,6 +57,10 @@ _NAME = r"[\\*`]{0,4}[\w.]+`{0,2}"
 _NAMES = rf"(?P<name>{_NAME}(, {_NAME})*)"
 _ENTRY = re.compile(rf"([-*] )?{_NAMES}\s*(\(.{{0,200}}?\))?\s*(:|--| - )(\s+|$)")
 _TYPE = re.compile(r"[\w.]+(\[[^:]*\])?( \| [^:]+| or [\w.]+(\[[^:]*\])?)?:(\s+|$)")
+ENTRY = re.compile(
+    r"(?P<kind>Parameter|Attribute|Returns|Yields|Raises|Warns)\b ?(?P<name>[^:]*): (?P<text>.*)"
+)
+"""A requirement that comes from an entry of a section."""
 _Section = tuple[int, list[Statement]] | None
 """How many lines it takes, and what it says."""
 
@@ -62,13 +73,52 @@ def read_docstrings(target: Target) -> list[Requirement]:
     found = []
     for subject in subjects:
         name = subject.name if subject else None
-        for each in _place_statements(subject.node if subject else target.tree, outline.lines):
-            # A function's summary says what it does, but that of a class says only what it is.
-            if (subject and not subject.is_class) or is_rule(each.text):
-                found.append(
-                    make_requirement(each, target.path, (target.module, name), function=name)
-                )
+        statements = _place_statements(subject.node if subject else target.tree, outline.lines)
+        found += [
+            make_requirement(each, target.path, (target.module, name), function=name)
+            for each in _keep_promises(statements, subject)
+        ]
     return drop_repeats(found)
+
+
+def _keep_promises(
+    statements: Iterable[Statement], subject: Definition | None
+) -> Iterator[Statement]:
+    """Leave out titles, advice, and what only repeats a name or an earlier sentence."""
+    said = name = subject.name if subject else ""
+    for number, each in enumerate(statements):
+        text = _ROLE.sub(r"`\1`", each.text)
+        if entry := ENTRY.match(text):
+            known = said if entry["kind"] in ("Returns", "Yields") else f"{name} {entry['name']}"
+            is_promise = _is_promising_entry(entry["kind"], entry["text"], known)
+        elif subject is None:
+            # A module's first sentence is its title, even if a word such as "sorted" is in it.
+            is_promise = is_rule(text) and not is_advice(text)
+            is_promise &= bool(number or re.search(r"\b(is|are|must|never|always)\b", text))
+        elif subject.is_class:
+            is_promise = not (names_a_kind(text) or is_advice(text) or is_title(text))
+        elif number:
+            is_promise = not (is_advice(text) or is_title(text))
+        else:
+            is_promise = not (is_title(text) or _squash(text) == _squash(subject.node.name))
+        if is_promise:
+            said += f" {text}"
+            yield each
+
+
+def _squash(text: str) -> str:
+    """Make "The late fee." and `late_fee` the same."""
+    return re.sub(r"\b(an?|the)\b|[\W_]", "", text.lower())
+
+
+def _is_promising_entry(kind: str, text: str, known: str) -> bool:
+    """`name: The name.` asks for nothing, and neither does `Returns: A string.`"""
+    if kind in ("Raises", "Warns"):
+        return True
+    if is_advice(text):
+        return False
+    least_news = 1 if kind in ("Returns", "Yields") else 2
+    return is_rule(text) or is_exact(text) or count_news(text, known) >= least_news
 
 
 def make_requirement(
@@ -135,7 +185,7 @@ def _split_sections(lines: Sequence[ProseLine]) -> Iterator[Statement]:
         if size:
             yield from (*split_prose(lines[start:index]), *found)
             start = index + size
-        index += size or fenced_at(lines, index) or 1
+        index += size or title_at(lines, index) or fenced_at(lines, index) or 1
     yield from split_prose(lines[start:])
 
 
@@ -150,20 +200,25 @@ def _read_field(lines: Sequence[ProseLine], index: int) -> _Section:
 
 
 def _read_numpy(lines: Sequence[ProseLine], index: int) -> _Section:
-    if not _is_underlined(lines, index):
+    kind = _KINDS.get(lines[index].text.lower().rstrip(":"))
+    if not kind or title_at(lines, index) != 2:
         return None
-    later = range(index + 2, len(lines))
-    end = next((n for n in later if _is_underlined(lines, n)), len(lines))
-    kind, body = _KINDS.get(lines[index].text.lower().rstrip(":"), _PROSE), lines[index + 2 : end]
-    if kind in (_PROSE, _SKIPPED):
+    end = index + 2
+    while end < len(lines) and not title_at(lines, end):
+        end += fenced_at(lines, end) or 1
+    body = lines[index + 2 : end]
+    if kind in (_PROSE, _SKIPPED) or _is_running_text(body):
         return end - index, _entry(kind, "", body)
     found = []
     for head, rest in _entries(body):
         name, _, kind_of_value = head.text.partition(":")
+        default = re.search(r"\bdefault[\s:=]+(.+?)\)?$", kind_of_value)
+        if not (rest or default) and kind_of_value.endswith("."):  # a description, and no type
+            rest = [head.after(len(name) + 1)]
         is_prose = not rest and not kind_of_value and len(name.split()) > 3
         is_named = kind_of_value or kind not in ("Returns", "Yields")
         found += _entry(kind, name * bool(is_named and not is_prose), [head] if is_prose else rest)
-        if default := re.search(r"\bdefault[\s:=]+(.+?)\)?$", kind_of_value):
+        if default:
             found += _entry(kind, name, [replace(head, raw=f"Defaults to {default[1]}.")])
     return end - index, sorted(found, key=lambda each: each.line)
 
@@ -193,8 +248,6 @@ def _entry(kind: str, name: str, body: Sequence[ProseLine]) -> list[Statement]:
     found = [] if kind == _SKIPPED else [e for e in split_prose(body) if is_claim(e.text, 1)]
     if kind == _PROSE:
         return found
-    if kind in (_PARAMETER, "Attribute"):  # `name: The name.` asks for nothing
-        found = [each for each in found if is_rule(each.text)]
     name = re.sub(r":\w+:|[\\`~]", "", name).strip()
     return [each.led_by(f"{kind} {name}".strip() + ":") for each in found]
 
@@ -224,6 +277,8 @@ def _take_unindented(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     return list(lines[index + 1 : end])
 
 
-def _is_underlined(lines: Sequence[ProseLine], index: int) -> bool:
-    below = lines[index + 1].text if index + 1 < len(lines) else ""
-    return bool(lines[index].text[:1].isalpha() and UNDERLINE.fullmatch(below))
+def _is_running_text(body: Sequence[ProseLine]) -> bool:
+    """Whether a NumPy section holds sentences, where it should hold entries."""
+    lines = [line for line in body if line.text]
+    is_flush = len({line.indent for line in lines}) == 1
+    return is_flush and ":" not in lines[0].text and len(lines[0].text.split()) > 3

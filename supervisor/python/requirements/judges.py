@@ -7,7 +7,7 @@ from pathlib import Path
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import AT_ONCE, Ask
-from scate.supervisor.model.requirements import Standing
+from scate.supervisor.model.requirements import RequirementStatus, Standing, explain_unjudged
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judge import (
@@ -50,7 +50,11 @@ def review_requirements(
     requirements = tuple(each.requirement for each in job.requirements)
     context = JudgeContext(observer, observer.target(job.target), requirements, coverage, work)
     judge = judge_for(observer.settings, observer.workspace.cache)
-    return review_standings(job.requirements, context, judge)
+    standings = review_standings(job.requirements, context, judge)
+    # The arm gives its reason to all that it leaves unjudged, so with none it has had no turn.
+    if any(each.why and each.status is RequirementStatus.UNJUDGED for each in standings):
+        return standings
+    return explain_unjudged(standings, "no turn has been spent on it, and only then is it judged")
 
 
 def has_judge(observer: Observer, spent: Callable[[str], tuple[int, float]] | None) -> bool:

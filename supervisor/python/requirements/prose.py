@@ -14,7 +14,8 @@ from scate.supervisor.python.source import read_source
 DEEPEST = 8
 """Lists within lists."""
 
-UNDERLINE = re.compile(r"([-=~])\1{2,}")
+UNDERLINE = re.compile(r"""([-=~`^*+#"'._:])\1{2,}|--|==""")
+_HEADING = re.compile(r"#{1,6} +\w.*|\*\*[^*.]{1,60}\*\*")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}(?=\s*\w*$)")
 _BULLET = re.compile(r"(?:[-*+•]|(?P<number>\d{1,3}|#)[.)]|\(\w{1,3}\)|[a-z]\))\s+(\[[ xX]\]\s+)?")
 _DIRECTIVE = re.compile(r"\.\.(\s|$)")
@@ -45,20 +46,6 @@ _OPENING = (
 )
 # People leave out the full stop at the end of a line, most of all in tickets.
 _BARE_END = re.compile(rf"(?<=[^\s,:;.!?(-])(?P<gap>\n)(?={_OPENING})")
-_ASIDE = re.compile(
-    r"(?i)[(*_]*(see|refer to|cf|todo|fixme|xxx|copyright|licen[sc]ed|read more|thanks|please see"
-    r"|for (more|further|details)|(based|adapted|taken|copied|borrowed) (on|from)|inspired by"
-    r"|(new|added|changed) in (version|\d)|deprecated|this (module|package|file) (is part|contains)"
-    r"|(reporter|assignee|author|owner|labels?|priority|status|date|created|milestone)\**:)(?!\w)"
-    r"|\S*://|it is recommended|.{0,80} (is|are) (documented|described|explained) (in|at|below)"
-)
-_CONDITION = re.compile(
-    r"(?i)\b(must|shall|should|will|cannot|can't|never|always|only|if|when|whenever|unless|whether"
-    r"|otherwise|until|(by )?defaults?|rais\w+|return\w*|yields?|ignor\w+|means|instead|rather than"
-    r"|at (most|least)|(more|less|greater|fewer) than|up to|between|(in|ex)clusive|one of|either"
-    r"|(non-?)?(negative|empty)|positive|sorted|rounded|case-(in)?sensitive|(is|are|does|do) not"
-    r"|(is|are) (\w+ly )?(\w+ed|kept|left|set|cut))\b"
-)
 
 
 @dataclass(frozen=True)
@@ -97,15 +84,17 @@ def lines_under(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     return _deeper(lines, index + 1, lines[index].indent)
 
 
-def split_prose(lines: Sequence[ProseLine], depth: int = 0) -> list[Statement]:
+def split_prose(lines: Sequence[ProseLine], depth: int = 0, margin: int = 0) -> list[Statement]:
     """Split lines into sentences, list items and table rows. An item carries its list's lead."""
     found: list[Statement] = []
-    index, lead, leader = 0, "", 0
+    index, lead, leader = 0, "", margin
     while index < len(lines):
         line = lines[index]
         is_introduced = bool(found) and found[-1].text.endswith(":")
         if not line.text:
             index += 1
+        elif size := title_at(lines, index) or int(_is_heading(lines, index)):
+            index, lead = index + size, ""
         elif size := _code_at(lines, index, found[-1].text if is_introduced else "", leader):
             if is_introduced:
                 found[-1:] = _without_its_example(found[-1])
@@ -115,12 +104,33 @@ def split_prose(lines: Sequence[ProseLine], depth: int = 0) -> list[Statement]:
             body = [line.after(mark.end()), *_rest_of_item(lines, index)]
             found += [each.led_by(lead) for each in split_prose(body, depth + 1)]
             index += len(body)
+        elif depth < DEEPEST and is_introduced and line.indent > leader:
+            body, term = _deeper(lines, index, leader), found.pop().text
+            found += [each.led_by(term) for each in split_prose(body, depth + 1, line.indent)]
+            index += len(body)
         else:
             rows = _table_at(lines, index)
             block = rows or _paragraph_at(lines, index)
             found += _split_table(rows) if rows else _split_paragraph(block)
             index, lead, leader = index + len(block), "", line.indent
     return found
+
+
+def title_at(lines: Sequence[ProseLine], index: int) -> int:
+    """How many lines of an underlined title start here: two, or three with a line above it."""
+    first, second, third = ([line.text for line in lines[index : index + 3]] + ["", ""])[:3]
+    if first == third and UNDERLINE.fullmatch(first) and 0 < len(second) <= len(first):
+        return 3 * (len(first) > 3)  # three backticks open a fence
+    if not (re.match(r"[`*_:]{0,2}\w", first) and UNDERLINE.fullmatch(second)):
+        return 0
+    if _FENCE.match(second):
+        return 2 * (len(second) >= len(first) or (len(second) > 4 and first[-1] not in ".:"))
+    return 2 * (not first.endswith("."))
+
+
+def _is_heading(lines: Sequence[ProseLine], index: int) -> bool:
+    """Whether a line is a heading of Markdown, or stands alone in bold."""
+    return bool(_HEADING.fullmatch(lines[index].text)) and not (index and lines[index - 1].text)
 
 
 def fenced_at(lines: Sequence[ProseLine], index: int) -> int:
@@ -247,14 +257,3 @@ def _ends_sentence(text: str, end: re.Match[str]) -> bool:
         # A variable ends a sentence more often than an initial stands before a name in -s.
         return not after[:1].isupper() or bool(re.match(rf"{_OPENING}|\w+s\s", after))
     return after[:1].isupper() if mark != "." or _SOMETIMES_LAST.search(before) else True
-
-
-def is_claim(text: str, words: int = 2) -> bool:
-    """Whether a text says something: it is no fragment, question or pointer to elsewhere."""
-    is_long_enough = len(re.findall(r"\w\S*", text[:200])) >= words
-    return is_long_enough and not text.endswith(("?", ":")) and not _ASIDE.match(text)
-
-
-def is_rule(text: str) -> bool:
-    """Whether a text states a condition, a limit or an outcome, and not just what a thing is."""
-    return bool(_CONDITION.search(text))

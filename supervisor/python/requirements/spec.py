@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,23 +17,25 @@ from scate.supervisor.python.requirements.docstrings import (
     make_requirement,
     read_docstrings,
 )
+from scate.supervisor.python.requirements.promises import is_claim, is_exact, is_firm, is_title
 from scate.supervisor.python.requirements.prose import (
-    UNDERLINE,
     ProseLine,
     Statement,
-    is_claim,
+    fenced_at,
     number_lines,
     split_prose,
+    title_at,
 )
 from scate.supervisor.python.source import read_source
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-    from markdown_it.token import Token
 
 LARGEST_SPEC = 200_000
 """Bytes."""
 
+_HASHED_TITLE = re.compile(r"(?P<level>#{1,6})(\s+(?P<title>.*))?")
+_TICKET = re.compile(r"^\[?([A-Za-z]+[ -])?#?\d+\]?:? ")
 _BOLD_TITLE = re.compile(r"\*\*(?P<title>[^*.]{1,60}?):?\*\*:?")
 _HIDDEN = re.compile(r"\A---\n.*?\n---\n|<!--.*?(-->|\Z)", re.DOTALL)
 _LAYOUT_TAG = re.compile(r"</?(details|summary|br|p|b|i|div|img)\b")
@@ -118,29 +119,43 @@ def _split_page(text: str) -> Iterator[tuple[str, Statement]]:
     lines = number_lines(re.sub(r"(?m)^ {0,3}(>( |$))+", "", text))
     titles: dict[int, str] = {}
     start = 0
-    for heading in [*_find_headings(markdown.parse(text), lines), _Heading(0, "", len(lines), 0)]:
+    for heading in [*_find_headings(lines), _Heading(0, "", len(lines), 0)]:
         if not any(map(_NOT_REQUIRED.fullmatch, titles.values())):
             body = [replace(line, raw=plain(line.raw)) for line in lines[start : heading.row]]
             title = clip(plain(titles[max(titles)]), 100) if titles else ""
-            yield from ((title, each) for each in split_prose(body) if is_claim(each.text))
+            claims = (each for each in split_prose(body) if is_claim(each.text))
+            yield from ((title, each) for each in claims if not _is_bare_title(each, lines))
         titles = {level: each for level, each in titles.items() if level < heading.level}
         titles[heading.level], start = heading.title, heading.row + heading.rows
 
 
-def _find_headings(blocks: Sequence["Token"], lines: Sequence[ProseLine]) -> Iterator[_Heading]:
-    """Find Markdown's headings, and the bold or underlined lines of tickets and of reST."""
-    texts = ["", *(line.text for line in lines), ""]
-    for block, inline in pairwise(blocks):
-        if block.type == "heading_open" and block.markup.startswith("#") and block.map:
-            yield _Heading(len(block.markup), inline.content, block.map[0], 1)
-        elif inline.type == "inline":
-            for row in range(*inline.map or (0,)):
-                above, text, below = texts[row : row + 3]
-                stands_alone = text[:1].isalnum() and not above[:1].isalnum()
-                if lines[row].indent < 4 and (bold := _BOLD_TITLE.fullmatch(text)):
-                    yield _Heading(7, bold["title"].strip(), row, 1)
-                elif stands_alone and UNDERLINE.fullmatch(below) and not text.endswith("."):
-                    yield _Heading(1 + "=-~".index(below[0]), text, row, 2)
+def _find_headings(lines: Sequence[ProseLine]) -> Iterator[_Heading]:
+    """Find the headings of Markdown and of reST, and the bold lines of tickets."""
+    row = 0
+    while row < len(lines):
+        line, follows_text = lines[row], row and lines[row - 1].text[:1].isalnum()
+        if size := 0 if follows_text else title_at(lines, row):
+            title, underline = (each.text for each in lines[row + size - 2 : row + size])
+            yield _Heading(1 + "=-~".find(underline[0]) or 4, title, row, size)
+        elif line.indent < 4 and (hashed := _HASHED_TITLE.fullmatch(line.text)):
+            yield _Heading(len(hashed["level"]), (hashed["title"] or "").rstrip("# "), row, 1)
+        elif line.indent < 4 and (bold := _BOLD_TITLE.fullmatch(line.text)):
+            yield _Heading(7, bold["title"].strip(), row, 1)
+        row += size or fenced_at(lines, row) or 1
+
+
+def _is_bare_title(statement: Statement, lines: Sequence[ProseLine]) -> bool:
+    """Whether it is a title with no markup: a line to itself, with no full stop, above others."""
+    if lines[statement.line - 1].text != statement.text or statement.text.endswith("."):
+        return False
+    above, below = lines[: statement.line - 1], lines[statement.line :]
+    if not any(each.text for each in below):
+        return False
+    if any(each.text for each in above):
+        return not above[-1].text and is_title(statement.text)
+    words = _TICKET.sub("", statement.text)
+    is_short = words[-1:].isalpha() and len(words.split()) <= 8
+    return is_short and not (below[0].text or is_firm(words) or is_exact(words))
 
 
 def _strip_markup(line: str, markdown: "MarkdownIt") -> str:

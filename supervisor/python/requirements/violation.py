@@ -15,8 +15,9 @@ from scate.supervisor.python.requirements.judge import JudgeCache, JudgeContext
 from scate.supervisor.python.requirements.question import (
     BREACH,
     Proposal,
+    group_by_question,
     place_variant,
-    read_proposal,
+    read_proposals,
     write_question,
 )
 from scate.supervisor.python.suite import PytestSelection, run_tests
@@ -27,6 +28,7 @@ class Vetted:
     variant: Variant | None = None
     why_not: str = ""
     doubted: bool = False
+    is_untestable: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,21 +50,21 @@ class ViolationJudge:
         self, standings: Sequence[Standing], context: JudgeContext, ask: Ask | None
     ) -> list[Standing]:
         """Ask for a variant of each, and try it. Those that `ask` cannot pay for stay unjudged."""
-        requirements = [each.requirement for each in standings]
-        answers = ask([write_question(each, context) for each in requirements]) if ask else []
-        proposals = [
-            read_proposal(answer, context.outline, context.subject(requirement))
-            for requirement, answer in zip(requirements, answers, strict=False)
-        ]
-        judged = list(standings)
+        groups = group_by_question([each.requirement for each in standings], context)
+        answers = ask([write_question(each, context) for each in groups]) if ask else []
+        proposals: dict[Requirement, Proposal] = {}
+        for group, answer in zip(groups, answers, strict=False):
+            proposals |= zip(group, read_proposals(answer, group, context), strict=True)
+        judged = {each.requirement: each for each in standings}
         context.observer.log.debug("working", doing=f"Trying variants of {context.target.label}")
-        for index, outcome in enumerate(vet(proposals, context) if proposals else ()):
-            judged[index] = _apply(judged[index], outcome)
+        outcomes = vet(list(proposals.values()), context) if proposals else []
+        for requirement, outcome in zip(proposals, outcomes, strict=True):
+            judged[requirement] = _apply(judged[requirement], outcome)
             # A poor answer is not remembered, since another agent may do better.
-            if outcome.variant or outcome.doubted or proposals[index].is_untestable:
-                key = _key(requirements[index], context, whole_file=not outcome.variant)
+            if outcome.variant or outcome.doubted or outcome.is_untestable:
+                key = _key(requirement, context, whole_file=not outcome.variant)
                 self.verdicts.put(key, asdict(outcome))
-        return _try_variants(judged, context)
+        return _try_variants(list(judged.values()), context)
 
     def review(self, standings: Sequence[Standing], context: JudgeContext) -> list[Standing]:
         return _try_variants([self._recall(each, context) for each in standings], context)
@@ -74,7 +76,9 @@ class ViolationJudge:
             if known := self.verdicts.get(_key(standing.requirement, context, whole_file)):
                 variant = Variant(**known["variant"]) if known["variant"] else None
                 if variant is None or place_variant(variant, context.outline):
-                    return _apply(standing, Vetted(**known | {"variant": variant}))
+                    is_untestable = not (variant or known["doubted"])
+                    outcome = Vetted(variant, known["why_not"], known["doubted"], is_untestable)
+                    return _apply(standing, outcome)
         return standing
 
 
@@ -91,6 +95,7 @@ def _apply(standing: Standing, outcome: Vetted) -> Standing:
         why=outcome.why_not,
         doubted=outcome.doubted,
         variant=outcome.variant,
+        is_untestable=outcome.is_untestable,
     )
 
 
@@ -169,7 +174,7 @@ def _check_unchanged(
         return [each for each in ran.results.values() if function_of(each.id) in functions]
 
     if not proposal.witness:
-        return Vetted(why_not=proposal.trouble)
+        return Vetted(why_not=proposal.trouble, is_untestable=proposal.is_untestable)
     breach, coverage = cases(BREACH), ran.coverage.get(context.target.path)
     if coverage is None or not breach:
         return Vetted(why_not="the answer's tests do not run")

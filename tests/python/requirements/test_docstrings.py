@@ -16,6 +16,11 @@ def said(docstring):
     return [each.text for each in split_docstring(textwrap.dedent(docstring))]
 
 
+def promised(docstring, head="def late_fee(x):"):
+    source = f"{head}\n    {docstring!r}" if head else repr(docstring)
+    return [each.text for each in read_docstrings(target_of(source))]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -43,7 +48,7 @@ STYLES = {
                 positive.
 
         Returns:
-            str: The first part.
+            str: The left part.
 
         Raises:
             ValueError: If the width is 0.
@@ -64,7 +69,7 @@ STYLES = {
         Returns
         -------
         str
-            The first part.
+            The left part.
 
         Raises
         ------
@@ -81,7 +86,7 @@ STYLES = {
         :param int width: The width. Must be
             positive.
         :type width: int or other things
-        :returns: The first part.
+        :returns: The left part.
         :rtype: str
         :raises ValueError: If the width is 0.
 
@@ -93,11 +98,92 @@ STYLES = {
 
 @pytest.mark.parametrize("style", STYLES)
 def test_every_style_gives_the_same_requirements(style):
-    assert said(STYLES[style]) == [
+    assert promised(STYLES[style]) == [
         "Cut a text to a width.",
         "Parameter width: Must be positive.",
-        "Returns: The first part.",
+        "Returns: The left part.",
         "Raises ValueError: If the width is 0.",
+    ]
+
+
+ENTRIES = {
+    "rest": ":param x: {}",
+    "google": "Args:\n    x (int): {}",
+    "numpy": "Parameters\n----------\nx : int\n    {}",
+    "numpy without a type": "Parameters\n----------\nx: {}",
+}
+
+
+@pytest.mark.parametrize("style", ENTRIES)
+@pytest.mark.parametrize(
+    ("line", "is_promise"),
+    [
+        ("The delay in seconds.", True),
+        ("The lowest unit.", True),
+        ("Print a newline after the message.", True),
+        ("The additional increment for each level.", True),
+        ("The x to use.", False),
+        ("An optional list of strings.", False),
+        ("Useful for debugging slow queries.", False),
+    ],
+)
+def test_a_parameters_line_is_kept_unless_it_only_names_or_advises(style, line, is_promise):
+    assert promised("\n" + ENTRIES[style].format(line)) == [f"Parameter x: {line}"] * is_promise
+
+
+TITLES = [
+    *(f"When it is late\n{mark * 15}" for mark in "`^*+#\"'~=-"),
+    *(f"{mark * 15}\nWhen it is late\n{mark * 15}" for mark in "`~="),
+    "When it is late\n``````",
+    "## When it is late",
+    "**When it is late**",
+    "When It Is Late",
+]
+
+
+@pytest.mark.parametrize("title", TITLES)
+def test_a_title_is_no_requirement_and_hides_none(title):
+    text = f"It costs 5.\n\n{title}\n\nIt costs 6.\n\n{title}\n\nIt costs 7."
+    expected = ["It costs 5.", "It costs 6.", "It costs 7."]
+    assert promised(text) == expected
+    assert [each.text for each in split_spec(text, "spec.rst")] == expected
+
+
+def test_a_first_line_that_is_only_a_title_is_no_requirement():
+    assert promised("The late fee.\n\nIt costs 5.") == ["It costs 5."]
+    assert promised("Tools for sorted lists.\n\nTies are kept.", "") == ["Ties are kept."]
+    for title in ("Fees for late items", "LIB-12: Charge for late items", "Title: Late fees"):
+        assert [e.text for e in split_spec(f"{title}\n\nIt costs 5.", "a.txt")] == ["It costs 5."]
+    assert len(split_spec("Late items cost 5\n\nLost ones cost more", "a.txt")) == 2
+
+
+def test_a_fence_straight_after_a_line_is_no_underline():
+    assert promised("It costs 5.\n```\nfee = 5 or so\n```\nIt is due.") == [
+        "It costs 5.",
+        "It is due.",
+    ]
+
+
+def test_advice_and_repeats_promise_nothing():
+    docstring = """Round a price to whole cents.
+
+        This is useful for invoices. Use this instead of `round`. It usually raises on NaN.
+        """
+    assert promised(docstring) == ["Round a price to whole cents.", "It usually raises on NaN."]
+    assert promised("Double a price.\n\n:returns: A new price.") == ["Double a price."]
+
+
+def test_a_class_promises_what_it_does_and_not_what_it_is():
+    assert promised("Add a timestamp to each event.", "class A:") == [
+        "Add a timestamp to each event."
+    ]
+    assert promised("A container for the parts of an address.", "class A:") == []
+
+
+def test_a_definition_carries_its_term():
+    assert said("Folders.\n\nUnix:\n  in the home folder\nWindows:\n  in AppData") == [
+        "Unix: in the home folder",
+        "Windows: in AppData",
     ]
 
 
@@ -192,7 +278,21 @@ PIECES = st.sampled_from(
     [
         *("Args:", "Returns", "Raises:", "-----", "=== ===", ":param x:", ":raises", "x : int"),
         *("- ", "1. ", ">>> ", "```", "::", ".. note::", "| a | b |", "# ", "**", "<!--", "(", "`"),
-        *("It must hold.", "e.g.", "if so:", "\n", "\n", "\n\n", "\n    ", " ", "\t", "\x0c", "é"),
+        *(
+            "It must hold.",
+            "A Title",
+            "`````",
+            "e.g.",
+            "if so:",
+            "\n",
+            "\n",
+            "\n\n",
+            "\n    ",
+            " ",
+            "\t",
+            "\x0c",
+            "é",
+        ),
     ]
 )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from scate.supervisor import api
-from scate.supervisor.model.requirements import verdict
+from scate.supervisor.model.requirements import count_without_verdict, verdict
 from scate.supervisor.store.history import learners
 from scate.supervisor.store.store import Store
 from support.judging import LENDING_ANSWERS, LENDING_TESTS, answering, lending_in
@@ -41,7 +41,7 @@ def test_a_run_closes_the_gap_and_reports_the_bug_beside_its_sentence(tmp_path):
     [target], [prompt] = report.targets, agent.prompts
 
     assert target.before.branches == (8, 8)
-    assert len(agent.questions) == 10 < len(target.requirements)
+    assert (len(agent.questions), len(target.requirements)) == (1, 11)
     assert "on a Sunday" not in prompt  # it turned out to be covered
     assert "assert 4530 == 100" in prompt
     assert (target.before.requirements, target.after.requirements) == ((2, 11), (3, 11))
@@ -72,14 +72,33 @@ def test_without_a_judge_a_failing_test_goes_back_once_and_the_run_ends(tmp_path
     assert verdict(standing_of(target, "never more than")) == "contradicted"
     assert target.after.requirements == (0, 11)
     assert target.stop_reason == "nothing_left"
+    assert "this agent takes none" in standing_of(target, "on a Sunday").why
 
 
 @pytest.mark.slow
 def test_judging_stops_at_its_share_of_the_budget(tmp_path):
     agent = answering(tmp_path / "agent", LENDING_ANSWERS)
-    run(tmp_path, agent, requirements={"judge_share": 1e-9}, policy="fixed:cover_requirement")
+    spec = write(tmp_path, {"spec.md": " ".join(f"Rule {n} holds." for n in range(20))}) / "spec.md"
+    requirements = {"judge_share": 1e-9, "spec": spec.as_posix(), "docstrings": False}
+    report = run(tmp_path, agent, requirements=requirements, policy="fixed:cover_requirement")
     assert len(agent.questions) == 1
-    assert agent.prompts[0].count("\n- r") == 10
+    assert agent.prompts[0].count("\n- r") == 20
+    reasons = count_without_verdict(report.targets[0].requirements)
+    assert {why[:27]: number for why, number in reasons.items()} == {
+        "judging had spent its share": 8,
+        "the judge's evidence did no": 12,
+    }
+
+
+def test_a_requirement_that_no_turn_came_to_says_so(tmp_path):
+    settings = {"python": sys.executable, "mutation": {"limit": 0}, "arms": ["target_branch"]}
+    report = api.run(
+        "src/lending/loans.py", repo=lending_in(tmp_path), agent_cmd="true", **settings
+    )
+    [target] = report.targets
+    assert {each.why for each in target.requirements} == {
+        "no turn has been spent on it, and only then is it judged"
+    }
 
 
 @pytest.mark.slow

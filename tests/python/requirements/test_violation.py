@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import pytest
 
 from scate.supervisor import api
-from scate.supervisor.model.requirements import verdict
+from scate.supervisor.model.requirements import Requirement, verdict
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.requirements.judge import JudgeCache
+from scate.supervisor.python.requirements.judge import JudgeCache, JudgeContext
 from scate.supervisor.python.requirements.judges import ration
-from scate.supervisor.python.requirements.question import read_proposal
+from scate.supervisor.python.requirements.question import read_proposal, read_proposals
 from support.judging import answer, answering
 from support.observed import target_of
 from support.projects import snapshot, write
@@ -54,6 +54,12 @@ CASES = {
     "broken": (answer(NO_FLOOR, "import nothing_here", FLOOR, MIDDLE), "unknown", "do not run"),
     "vague": ("**UNTESTABLE**: it is a wish", "unknown", "untestable: it is a wish"),
     "chatty": ("I would rather not.", "unknown", "shows no breach"),
+    "patched": (
+        "```diff\n-return max(0, min(n, top))\n+return min(top, n)\n```\n"
+        + answer("", IMPORTS, FLOOR, MIDDLE),
+        "covered",
+        "",
+    ),
 }
 SENTENCES = " ".join(f"This is {word}." for word in CASES)
 FILES = {
@@ -123,10 +129,17 @@ def test_judging_is_paid_for_and_leaves_the_project_alone(judged):
 
 
 def test_a_variant_is_tried_on_later_tests_without_asking_again(judged):
-    assert judged.questions == len(CASES)
+    assert judged.questions == 2
     assert judged.later["untested"].tests == ("tests/test_top.py::test_top",)
     later = {word: verdict(each) for word, each in judged.later.items()}
     assert (later["unmet"], later["vague"], later["chatty"]) == ("doubted", "unknown", "unjudged")
+
+
+def test_what_the_judge_calls_untestable_is_closed_and_stays_so(judged):
+    assert not judged.first["vague"].is_open
+    assert not judged.later["vague"].is_open
+    assert judged.first["chatty"].is_open
+    assert judged.later["unmet"].is_open
 
 
 BOX = """
@@ -177,6 +190,53 @@ def test_a_variant_must_change_just_one_function_and_compile(function, trouble):
     proposal = proposed(function)
     assert proposal.variant is None
     assert trouble in proposal.trouble
+
+
+def patched(diff, subject="Bag.empty"):
+    target = target_of(BOX)
+    outline = Outline(target.tree, target.text)
+    said = f"```diff\n{diff}\n```\n" + answer("", "", "assert f()")
+    return read_proposal(said, outline, outline.named(subject))
+
+
+@pytest.mark.parametrize(
+    "diff",
+    [
+        "-        self._size = 0\n+        if self:\n+            self._size = 1",
+        "-self._size = 0\n+if self:\n+    self._size = 1",
+        "--- a/mod.py\n+++ b/mod.py\n@@ -1 +1 @@\n def empty(self):\n\n"
+        "-    self._size = 0\n+    if self:\n+        self._size = 1",
+    ],
+)
+def test_a_diff_is_placed_by_its_lines_whatever_their_margin(diff):
+    after = "    def empty(self):\n        if self:\n            self._size = 1"
+    assert patched(diff).variant.after == after
+
+
+@pytest.mark.parametrize(
+    ("diff", "trouble"),
+    [
+        ("-return 7\n+return 8", "fits no places"),
+        ("+return 8", "fits no places"),
+        (" def empty(self):\n+    pass", "fits 2 places"),
+        ("-return None\n+return (", "does not compile"),
+        ("-    return None\n+    pass\n+def more(self): pass", "adds or removes"),
+        ("-class Bag:\n+class Bag(Box):", "changes no function"),
+    ],
+)
+def test_a_diff_must_fit_one_place_in_one_function(diff, trouble):
+    proposal = patched(diff, subject="")
+    assert proposal.variant is None
+    assert trouble in proposal.trouble
+
+
+@pytest.mark.parametrize("heading", ["## {}", "### `{}`: a rule", "**{}**", "{}:"])
+def test_an_answer_is_shared_out_by_its_headings(heading):
+    asked = [Requirement(f"r000000{n}", "It holds.", "mod.py", 1) for n in range(3)]
+    context = JudgeContext(None, target_of(BOX), tuple(asked), None, None)
+    said = "".join(f"{heading.format(asked[n].id)}\nUNTESTABLE: wish {n}\n" for n in (2, 0))
+    troubles = [each.trouble for each in read_proposals(said, asked, context)]
+    assert [each[-6:] for each in troubles] == ["wish 0", "it out", "wish 2"]
 
 
 @pytest.mark.parametrize(("allowance", "asked"), [(0, 0), (0.1, 1), (3.5, 3), (12, 12), (99, 20)])
