@@ -12,6 +12,7 @@ from scate.supervisor.python.analysis.definitions import Definition, Outline, is
 from scate.supervisor.python.mutation.fingerprint import digest
 from scate.supervisor.python.requirements.promises import (
     count_news,
+    describes_a_role,
     is_advice,
     is_claim,
     is_exact,
@@ -117,8 +118,11 @@ def _is_promising_entry(kind: str, text: str, known: str) -> bool:
         return True
     if is_advice(text):
         return False
-    least_news = 1 if kind in ("Returns", "Yields") else 2
-    return is_rule(text) or is_exact(text) or count_news(text, known) >= least_news
+    if is_rule(text) or is_exact(text):
+        return True
+    if kind in ("Returns", "Yields"):
+        return count_news(text, known) > 0
+    return describes_a_role(text, known)
 
 
 def make_requirement(

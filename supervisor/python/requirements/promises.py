@@ -28,6 +28,9 @@ _ADVICE = re.compile(
     r"|(this|it|which) (helps|makes it|allows you|lets you)|(should|can) be used (instead|to|for)"
     r"|you (may|might) want|sub-?class(es)? (can|may|should|must)|overrid(e|den) (this|in|by))\b"
     r"|^(use (this|it)|use \S+ (for|instead)|just|consider|prefer|be careful)\b|\bmostly for\b"
+    r"|\b(suggested|preferable|for (backwards? )?compatibility|complexity|might|rare(ly)?|if you)\b"
+    r"|\bmay be used\b|(?-i:\bO\()|\b(based on|outlined in|described in) .*\]_"
+    r"|\bis (similar to|different from|analogous to)\b(?!.*\b(but|except)\b)"
 )
 _FIRM = re.compile(
     r"(?i)\b(must|never|always|rais(es|ed)|(will|to) raise|thrown?s?|returns|defaults?|unless"
@@ -42,6 +45,12 @@ _NAMES_A_KIND = re.compile(
     r"(?i)(an?|the|this|base|abstract|represents?|\w+ (for|of)|\w+ (class|type|object))\b"
     r"(?!.*\b(that|which|is|are|has|have)\b)"
 )
+_NAMES_A_TYPE = re.compile(
+    r"(?i)(\(optional\) )?(an?|instance|list|dict\w*|iterable)\b"
+    r"(?!.*\b(to|for|that|which|whose|or|used|where|\w+ing)\b)"
+)
+_PURPOSE = re.compile(r"\bto \w+( .*)? (to|for|from|with|as)\b|\b(can|may) be\b|^[Ss]ame as\b")
+_ONLY_A_NAME = re.compile(r"(?i)[\w -]*\b(methods|functions|classes)\b[\w ]*: [:\w]*`[~\w.]+`")
 _EMPTY_WORDS = """
 a an the this that these it its of to for in on from with by as or and be is are will use used using
 given provided specified new optional optionally any some one more get return returns returned input
@@ -56,7 +65,8 @@ _EMPTY = frozenset(word[:5].rstrip("s") for word in _EMPTY_WORDS.split())
 def is_claim(text: str, words: int = 2) -> bool:
     """Whether a text says something: it is no fragment, question or pointer to elsewhere."""
     is_long_enough = len(re.findall(r"\w\S*", text[:200])) >= words
-    return is_long_enough and not text.endswith(("?", ":")) and not _ASIDE.match(text)
+    is_pointer = _ASIDE.match(text) or _ONLY_A_NAME.fullmatch(text)
+    return is_long_enough and not text.endswith(("?", ":")) and not is_pointer
 
 
 def is_rule(text: str) -> bool:
@@ -90,7 +100,14 @@ def is_title(text: str) -> bool:
 
 def names_a_kind(text: str) -> bool:
     """Whether a text only says what a thing is, as "A door of a house" does."""
-    return not is_rule(text) and (bool(_NAMES_A_KIND.match(text)) or count_news(text) < 3)
+    return not is_rule(text) and (bool(_NAMES_A_KIND.match(text)) or count_news(text) < 2)
+
+
+def describes_a_role(text: str, known: str) -> bool:
+    """Whether a parameter's line says what the argument does, beyond its type and `known`."""
+    if _PURPOSE.search(text):
+        return count_news(text, known) > 0
+    return not _NAMES_A_TYPE.match(text) and count_news(text, known) > 1
 
 
 def count_news(text: str, known: str = "") -> int:

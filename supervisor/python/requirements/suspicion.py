@@ -24,7 +24,8 @@ class Suspicion:
     def score(self, requirement: Requirement) -> float:
         """More for words that leave less latitude, for intricate code, and for a visible clash."""
         text, subject = requirement.text, self._outline.named(requirement.function or "")
-        points = is_rule(text) + is_firm(text) + is_exact(text)
+        words = text.removeprefix("Returns")  # which alone would make it firm
+        points = is_rule(words) + is_firm(words) + is_exact(words)
         if subject is None:
             return points
         function = self._outline.named(f"{subject.name}.__init__") or subject

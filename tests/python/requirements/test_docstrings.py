@@ -122,6 +122,8 @@ ENTRIES = {
         ("The lowest unit.", True),
         ("Print a newline after the message.", True),
         ("The additional increment for each level.", True),
+        ("The file to write to.", True),
+        ("A directed acyclic graph.", False),
         ("The x to use.", False),
         ("An optional list of strings.", False),
         ("Useful for debugging slow queries.", False),
@@ -167,7 +169,8 @@ def test_a_fence_straight_after_a_line_is_no_underline():
 def test_advice_and_repeats_promise_nothing():
     docstring = """Round a price to whole cents.
 
-        This is useful for invoices. Use this instead of `round`. It usually raises on NaN.
+        This is useful for invoices. It takes O(n) time. It is similar to `round`.
+        Use this instead of that. It usually raises on NaN.
         """
     assert promised(docstring) == ["Round a price to whole cents.", "It usually raises on NaN."]
     assert promised("Double a price.\n\n:returns: A new price.") == ["Double a price."]
