@@ -134,6 +134,8 @@ def verify_with_full_suite(observer: Observer, files: Mapping[str, bytes]) -> Ve
         observer.workspace,
         observer.baseline,
         _collect_spans(observer),
+        is_last_check=True,
+        untraced=tuple(observer.baseline.results),
         unreliable=observer.unreliable,
         installed=observer.installed,
     )

@@ -95,7 +95,7 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
         target.module,
         accepted=job.work,
         protected=job.earlier,
-        related=observer.find_related_tests([job.coverage]),
+        related=observer.find_related_tests(job.coverage, job.work),
         untraced=tuple(observer.baseline.results),
         flaky=frozenset(each.flaky for turn in job.turns for each in turn.rejected if each.flaky),
         unreliable=observer.unreliable,

@@ -26,7 +26,9 @@ class GateContext:
     protected: Work = field(default_factory=Work)
     """The part of `accepted` that, like the user's tests, may only be added to."""
     related: tuple[str, ...] | None = None
-    """The test files to run beside the new ones. None for the whole suite."""
+    """The tests to run beside those of the draft's own files. None for the whole suite."""
+    is_last_check: bool = False
+    """The tests have passed their turns, so existing ones are not run after them again."""
     untraced: tuple[str, ...] = ()
     """The tests whose coverage need not be measured again."""
     flaky: frozenset[str] = frozenset()

@@ -30,7 +30,7 @@ def check_existing_tests(trial: GateTrial) -> Iterator[Rejection]:
 
 
 def check_existing_tests_run_last(trial: GateTrial) -> Iterator[Rejection]:
-    for run in islice(trial.run_shuffled(), 1):
+    for run in islice(trial.run_shuffled(), 0 if trial.context.is_last_check else 1):
         yield from _blame_for_harm(trial, run)
 
 
@@ -125,12 +125,16 @@ def _blame_for_harm(trial: GateTrial, seen: GateRun) -> Iterator[Rejection]:
         return {t for t, before in trial.settled.items() if (t, before.status) not in ended}
 
     victims = suspected = find_harmed(seen) - unreliable
+    varied: set[str] = set()
     for present in WITH_SUSPECT:
         if victims:
             files = trial.files if present else trial.context.accepted.files
             harmed = find_harmed(trial.rerun(seen, trial.fresh, files))
+            varied |= victims - harmed
             victims = {test for test in victims if (test in harmed) == present}
-    unreliable.update(suspected - victims)
+    # In a part of the suite, one that fails every time may only lack its neighbours.
+    is_whole = trial.context.related is None and seen.selection.only is None
+    unreliable.update((suspected if is_whole else varied) - victims)
     if victims:
         now = seen.results.get(victim := min(victims))
         harm = f"now ends otherwise: {describe_result(now)}" if now else "no longer runs"

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 
 from scate.supervisor.gates.context import GateContext
+from scate.supervisor.gates.side_by_side import can_share_copy, run_side_by_side
 from scate.supervisor.model.results import CaseResult, CaseStatus, SuiteRun, file_of, function_of
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
@@ -44,7 +46,7 @@ class GateTrial:
             or files.get(file_of(test)) == accepted.files.get(file_of(test))
         }
         """Tests from earlier turns that need no new proof, since their files are as they were."""
-        self._shuffled: list[GateRun] = []
+        self._repeated: dict[int, GateRun] = {}
 
     @cached_property
     def settled(self) -> dict[str, CaseResult]:
@@ -54,7 +56,7 @@ class GateTrial:
             test: result
             for test, result in {**self.context.baseline.results, **self.standing}.items()
             if result.status in (CaseStatus.PASSED, CaseStatus.XFAILED)
-            and (paths is None or file_of(test) in paths)
+            and (paths is None or (file_of(test) in paths and test not in self._left_out))
         }
 
     @cached_property
@@ -79,38 +81,24 @@ class GateTrial:
     @cached_property
     def alone(self) -> dict[str, GateRun]:
         """For each test on trial that can run, a run in which it had a process to itself."""
-        by_file, ran = defaultdict(list), self.together.results
-        for test in self.fresh:
-            if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
-                by_file[file_of(test)].append(test)
         runs = {}
-        for path, tests in by_file.items():
-            selection = self._select([path], seed=1)
-            forked = self.run(replace(selection, only=tests, alone=True))
-            for test in tests:
-                cannot_fork = test in forked.collected and test not in forked.results
-                runs[test] = self.run(replace(selection, only=[test])) if cannot_fork else forked
+        for number, selection in enumerate(self._repeats):
+            for test in (selection.only or ()) if selection.alone else ():
+                run = self._repeat(number)
+                if test in run.collected and test not in run.results:  # it cannot be forked
+                    run = self.run(replace(selection, only=[test], alone=False))
+                runs[test] = run
         return runs
 
     def run_shuffled(self) -> Iterator[GateRun]:
         """Run them before their neighbours, then in the reverse order, then in another."""
-        rng = random.Random(self.context.workspace.settings.seed)
-        first, second = (rng.sample(self.fresh, len(self.fresh)) for _ in range(2))
-        # Existing tests keep their order, on which they are free to depend.
-        neighbours = [test for test in self.together.results if test in self.settled]
-        own = list(dict.fromkeys(map(file_of, self.fresh)))
-        orders = [(None, first + neighbours), (own, first[::-1]), (own, second)] if own else []
-        for n, (paths, order) in enumerate(orders):
-            if n == len(self._shuffled):
-                self._shuffled.append(self.run(replace(self._select(paths, n + 2), only=order)))
-            yield self._shuffled[n]
+        return (self._repeat(n) for n, each in enumerate(self._repeats) if not each.alone)
 
     def run(self, selection: PytestSelection, files: Files | None = None) -> GateRun:
-        copy, files = self.context.workspace.copy, self.files if files is None else files
-        copy.stage(files)
+        files = self.files if files is None else files
+        self.context.workspace.copy.stage(files)
         run = run_tests(self.context.launcher, selection)
-        litter = (path for path in copy.strays(files) if path not in self.context.baseline.litter)
-        return GateRun(**vars(run), selection=selection, litter=tuple(litter))
+        return GateRun(**vars(run), selection=selection, litter=self._find_litter(files))
 
     def rerun(self, seen: GateRun, tests: Collection[str], files: Files | None = None) -> GateRun:
         """Repeat a run without coverage, and without the other tests on trial."""
@@ -140,12 +128,75 @@ class GateTrial:
         return self.changed[: bisect_left(range(len(self.changed)), True, key=appears)][-1:]
 
     @cached_property
+    def _repeats(self) -> list[PytestSelection]:
+        """The runs that follow `together`: one a file with each test alone, then the shuffles."""
+        by_file, ran = defaultdict(list), self.together.results
+        for test in self.fresh:
+            if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
+                by_file[file_of(test)].append(test)
+        repeats = [
+            replace(self._select([path], seed=1), only=tests, alone=True)
+            for path, tests in by_file.items()
+        ]
+        rng = random.Random(self.context.workspace.settings.seed)
+        first, second = (rng.sample(self.fresh, len(self.fresh)) for _ in range(2))
+        # Existing tests keep their order, on which they are free to depend.
+        neighbours = [*filterfalse(set(self.fresh).__contains__, ran)]
+        own = list(dict.fromkeys(map(file_of, self.fresh)))
+        leading = (own, first) if self.context.is_last_check else (None, first + neighbours)
+        orders = [leading, (own, first[::-1]), (own, second)] if own else []
+        return repeats + [
+            replace(self._select(paths, seed), only=order)
+            for seed, (paths, order) in enumerate(orders, 2)
+        ]
+
+    def _repeat(self, number: int) -> GateRun:
+        if not self._repeated:
+            self._repeated = dict(enumerate(self._repeat_side_by_side()))
+        if number not in self._repeated:
+            self._repeated[number] = self.run(self._repeats[number])
+        return self._repeated[number]
+
+    def _repeat_side_by_side(self) -> list[GateRun]:
+        """Make all the repeats at once, if all are likely to be needed and none can meet another.
+
+        Runs that turn out to write in the copy do not count, since any of them may have done it.
+        """
+        context, ran = self.context, self.together.results
+        sound = (CaseStatus.PASSED, CaseStatus.XFAILED)
+        looks_sound = all(test in ran and ran[test].status in sound for test in self.fresh)
+        if not (looks_sound and can_share_copy(context, self.together)):
+            return []
+        context.workspace.copy.stage(self.files)
+        runs = run_side_by_side(context, self._repeats)
+        if self._find_litter(self.files) or not all(can_share_copy(context, run) for run in runs):
+            return []
+        pairs = zip(runs, self._repeats, strict=True)
+        return [GateRun(**vars(run), selection=selection, litter=()) for run, selection in pairs]
+
+    def _find_litter(self, files: Files) -> tuple[str, ...]:
+        strays = self.context.workspace.copy.strays(files)
+        return tuple(path for path in strays if path not in self.context.baseline.litter)
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        protected = self.context.protected.files
+        own = (path for path, content in self.files.items() if content != protected.get(path))
+        return set(filter(self.project.is_test_module, own))
+
+    @cached_property
     def _paths(self) -> Sequence[str]:
         if self.context.related is None:
             return self.project.test_paths
-        protected = self.context.protected.files
-        own = [path for path, content in self.files.items() if content != protected.get(path)]
-        return sorted({*self.context.related, *filter(self.project.is_test_module, own)})
+        return sorted({*map(file_of, self.context.related), *self._own_modules})
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        """The rest of a file of which only the first tests are related."""
+        related = set(self.context.related or ())
+        cut = set(map(file_of, related)) - self._own_modules
+        known = (*self.context.baseline.results, *self.standing)
+        return {test for test in known if file_of(test) in cut} - related
 
     @cached_property
     def _watch(self) -> WriteWatch:
@@ -162,9 +213,10 @@ class GateTrial:
         # Collection too must fit in the time between two signs of life.
         start_up = baseline.seconds - sum(result.seconds for result in results.values())
         slowest = max([0, *seconds, min(start_up, limits.timeout)])
+        crashed = (test for test in results if results[test].status is CaseStatus.CRASHED)
         return PytestSelection(
             paths or self._paths,
-            skip=[test for test in results if results[test].status is CaseStatus.CRASHED],
+            skip={*crashed, *self._left_out},
             hash_seed=seed and (4 * settings.seed + seed) % 2**32,
             test_timeout=max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest),
             timeout=limits.suite_timeout,

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import compress
 from operator import or_
 from typing import Annotated, TypeVar
 
@@ -88,7 +89,8 @@ def _bits(mask: int, first: int, count: int) -> int:
 
 
 def _pick(items: tuple[T, ...], mask: int) -> frozenset[T]:
-    return frozenset(item for bit, item in enumerate(items) if mask >> bit & 1)
+    # As text, since each shift of a long mask would copy it.
+    return frozenset(compress(items, map("1".__eq__, reversed(f"{mask:b}"))))
 
 
 Coverages = Mapping[str, FileCoverage]

@@ -1,8 +1,8 @@
 """Measures targets in the private copy, against a baseline that fixes every denominator."""
 
-import os
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 
@@ -25,6 +25,7 @@ from scate.supervisor.workspace.targets import module_name, suggest
 from scate.supervisor.workspace.workspace import Workspace
 
 LARGEST_SOURCE = 2 << 20
+MOST_RELATED = 100
 
 
 class Unmeasurable(ScateError):
@@ -52,8 +53,7 @@ class Observer:
     @cached_property
     def tester(self) -> MutationTester:
         workspace = self.workspace
-        workers = workspace.settings.mutation.workers or os.cpu_count() or 1
-        return MutationTester(workspace.launcher, workspace.cache / "mutants", workers)
+        return MutationTester(workspace.launcher, workspace.cache / "mutants", workspace.cores)
 
     @cached_property
     def target(self) -> Callable[[TargetSpec], Target]:
@@ -114,11 +114,20 @@ class Observer:
             if result.status is CaseStatus.PASSED and test not in self.unreliable
         }
 
-    def find_related_tests(self, coverages: Collection[FileCoverage]) -> tuple[str, ...] | None:
-        """The test files to run after each turn, or None if the whole suite is quick enough."""
+    def find_related_tests(self, coverage: FileCoverage, work: Work) -> tuple[str, ...] | None:
+        """The tests to run after each turn, or None if the whole suite is quick enough.
+
+        They are those of the files that run most of the target, each file from its start, since a
+        test may rely on the ones before it.
+        """
         if self.baseline.seconds <= self.settings.tests.slow_suite:
             return None
-        return tuple(sorted({file_of(test) for each in coverages for test in each.reach if test}))
+        by_file = defaultdict(list)
+        for test in (*self.baseline.results, *work.tests):
+            by_file[file_of(test)].append(test)
+        reach = {path: len(coverage.lines_of(tests)) for path, tests in by_file.items()}
+        files = sorted(filter(reach.get, reach), key=lambda path: (-reach[path], path))
+        return tuple(test for path in files for test in by_file[path])[:MOST_RELATED]
 
 
 def read_target(workspace: Workspace, spec: TargetSpec) -> Target:

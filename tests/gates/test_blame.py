@@ -6,12 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from scate.supervisor.gates.trial import bisect_tests
+from scate.supervisor.gates.trial import GateTrial, bisect_tests
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, SuiteRun
 from support.gates import SOUND, beside_a_sound_test, context_for, judge, names
 from support.shop import BUG, CART, EXISTING, IMPORTS, MEMBER, NEW, SOURCE, shop
+
+
+def is_on_trial(selection):
+    return bool(selection.watch and selection.watch.files)
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +30,7 @@ def in_process(monkeypatch):
         for file in sorted(root.glob("tests/test_*.py")):
             path = str(file.relative_to(root))
             if path.startswith(tuple(selection.paths)) or "." in selection.paths:
-                module = {"SEED": selection.hash_seed, "RUN": len(runs)}
+                module = {"SEED": selection.hash_seed, "RUN": sum(map(is_on_trial, runs))}
                 exec(file.read_text(), module)
                 found |= {f"{path}::{n}": f for n, f in module.items() if n.startswith("test_")}
         return found
@@ -51,7 +55,7 @@ def in_process(monkeypatch):
         coverage = {CART: FileCoverage((1,), (), dict.fromkeys(results, 1))}
         return SuiteRun(results, tuple(found), coverage=coverage)
 
-    for module in ("gates.trial", "python.observer"):
+    for module in ("gates.trial", "python.baseline"):
         monkeypatch.setattr(f"scate.supervisor.{module}.run_tests", run_tests)
     return runs
 
@@ -118,8 +122,8 @@ def test_unsteady(): average([] if SEED == 3 else None)
 
 
 def test_existing_tests_that_fail_or_flake_cost_the_turn_nothing(tmp_path):
-    old = "def test_always(): assert 0\ndef test_every_other_time(): assert RUN % 2"
-    context = context_for(shop(tmp_path, {"tests/test_shaky.py": old}))
+    old = "def test_always(): assert 0\ndef test_every_other_time(): assert RUN % 2 == 0"
+    context = context_for(shop(tmp_path, {"tests/test_shaky.py": old}), sandbox={"mode": "off"})
     work, rejected = judge(context, beside_a_sound_test(""))
     assert (set(work.tests), rejected) == ({SOUND}, {})
     assert context.unreliable == {"tests/test_shaky.py::test_every_other_time"}
@@ -144,3 +148,37 @@ def test_bisection_removes_one_test_of_each_set_that_causes_a_fault(causes, guil
         return any(set(cause) <= set(ran) for cause in causes)
 
     assert bisect_tests(fails, "abcdef") == list(guilty)
+
+
+def test_an_existing_test_that_only_lacks_its_neighbours_is_not_called_flaky(tmp_path):
+    first = "from shop.cart import SEEN\ndef test_fills(): SEEN.append(1)"
+    second = "from shop.cart import SEEN\ndef test_needs(): assert SEEN"
+    root = shop(tmp_path, {"tests/test_p.py": first, "tests/test_q.py": second})
+    context = context_for(root, sandbox={"mode": "off"})
+    part = replace(context, related=("tests/test_q.py::test_needs",))
+    work, rejected = judge(part, beside_a_sound_test(""))
+    assert (set(work.tests), rejected, context.unreliable) == ({SOUND}, {}, set())
+
+
+def test_of_a_slow_suite_a_turn_runs_only_the_related_tests_and_those_of_its_own_files(
+    tmp_path, in_process
+):
+    many = "".join(f"def test_{n}(): pass\n" for n in range(3))
+    files = {"tests/test_many.py": many, "tests/test_far.py": many}
+    context = context_for(shop(tmp_path, files), sandbox={"mode": "off"})
+    part = replace(context, related=("tests/test_many.py::test_0",))
+    draft = {"tests/test_old.py": (EXISTING + MEMBER).encode()}
+
+    assert set(GateTrial(part, draft).together.results) == {
+        "tests/test_many.py::test_0",
+        "tests/test_old.py::test_one",
+        "tests/test_old.py::test_member",
+    }
+    assert not verify(part, draft).rejected
+    assert not part.unreliable
+
+
+def test_the_last_check_runs_the_existing_tests_once(context, in_process):
+    in_process.clear()
+    assert judge(replace(context, is_last_check=True), beside_a_sound_test(""))[0].tests
+    assert [run.only for run in in_process] == [None, *[[SOUND]] * 4]

@@ -261,6 +261,6 @@ def test_a_draft_that_is_still_unsound_after_the_last_round_is_dropped(context, 
 @pytest.mark.slow
 def test_a_file_that_is_spoiled_in_a_later_turn_goes_back_to_what_was_accepted(context):
     accepted, _ = judge(context, beside_a_sound_test(""))
-    later = replace(context, accepted=accepted, related=("tests/test_old.py",))
+    later = replace(context, accepted=accepted, related=("tests/test_old.py::test_one",))
     work, rejected = judge(later, beside_a_sound_test("\npytest.importorskip('absent_module')"))
     assert (work, set(work.tests), set(rejected)) == (accepted, {SOUND}, {NEW})

@@ -165,7 +165,7 @@ def _judge(context: ToolContext, root: Path, paths: Sequence[str]) -> Verdict:
         {target.path: (target.span,)},
         target.module,
         accepted=context.work,
-        related=observer.find_related_tests([context.coverage]),
+        related=observer.find_related_tests(context.coverage, context.work),
         unreliable=observer.unreliable,
     )
     draft, refused = read_draft(gates, root, paths)
