@@ -98,6 +98,10 @@ class Tree:
                 os.write(self._pipe, f"{self._members}\n".encode())
 
 
+def make_mark() -> str:
+    return _MARK_PREFIX + secrets.token_hex(12).upper()
+
+
 @contextmanager
 def guarded() -> Iterator[Tree]:
     """Guard a child that the caller starts. Its tree ends with the block, or with this process.
@@ -106,7 +110,7 @@ def guarded() -> Iterator[Tree]:
         child = subprocess.Popen(argv, env=tree.env(env), start_new_session=True)
         tree.adopt(child.pid)
     """
-    mark = _MARK_PREFIX + secrets.token_hex(12).upper()
+    mark = make_mark()
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG, "scate-watchdog", sys.executable, "-P", __file__, mark],
         stdin=subprocess.PIPE,

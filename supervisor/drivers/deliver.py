@@ -17,6 +17,7 @@ from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.assemble import assemble
 from scate.supervisor.settings.home import scate_home
+from scate.supervisor.workspace.background import end_background
 
 UNFINISHED = (
     "The tests passed the gates turn by turn, but were not compacted or checked as a whole. "
@@ -46,6 +47,7 @@ def polish(
         return None, ending
     require_space(scate_home())
     try:
+        end_background(observer.workspace.ahead)
         final = finalise(observer, jobs)
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from scate.supervisor.delivery.handover import TIP
+from scate.supervisor.drivers.ahead import work_ahead
 from scate.supervisor.drivers.deliver import polish, present, work_until_ended
 from scate.supervisor.engine.agent import (
     AgentChoice,
@@ -42,6 +43,7 @@ from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.database import StoreDamaged
 from scate.supervisor.store.reading import find_run
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.background import end_background
 from scate.supervisor.workspace.locks import locked
 from scate.supervisor.workspace.targets import expand
 from scate.supervisor.workspace.workspace import Workspace
@@ -116,7 +118,7 @@ def _carry_on(conversation: Conversation) -> RunReport:
         _rescue_tests(engine.workspace),
     ):
         ending = work_until_ended(
-            engine.observer, lambda: RunEnding(supervise(engine, conversation))
+            engine.observer, lambda: RunEnding(supervise(engine, conversation, work_ahead))
         )
         with hold_signals(drop=True):
             conversation.agent.close()
@@ -175,6 +177,7 @@ def _locked(run: str) -> AbstractContextManager[None]:
 
 def _tidy_up(store: Store, workspace: Workspace) -> None:
     """Remove all but the log and the patches, unless the run can go on."""
+    end_background(workspace.ahead)
     with suppress(StoreDamaged):  # the run has said so, and cannot go on
         if store.open_run(workspace.run):
             return

@@ -20,6 +20,7 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judges import review_requirements
+from scate.supervisor.workspace.background import end_background, wait_for_background
 from scate.supervisor.workspace.copy import Files
 
 
@@ -38,14 +39,14 @@ def observe(observer: Observer, job: Job) -> Observation:
 def measure_job(observer: Observer, spec: TargetSpec, earlier: Work, *, awaits_judge: bool) -> Job:
     """Measure a target with the project's own tests, and then with earlier targets' too."""
     observer.log.debug("working", doing=f"Measuring {spec.label}")
-    target = observer.target(spec)
-    mutants, coverage = observer.sample(target).mutants, observer.baseline.coverage[spec.path]
-    judged = observer.judge(target, mutants, coverage, Work())
+    wait_for_background(observer.workspace.ahead)
+    target, coverage = observer.target(spec), observer.baseline.coverage[spec.path]
+    judged = observer.judge(target, observer.sample(target).mutants, coverage, Work())
     before = figures_of(coverage.within(target.span), judged)
     caught = frozenset(each.mutant.id for each in judged if each.caught)
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]
-        judged = observer.judge(target, mutants, coverage, earlier)
+        judged = observer.judge(target, [each.mutant for each in judged], coverage, earlier)
     file = suggested_test_file(observer.workspace.project, target, earlier.files)
     found = requirements_of(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in found)
@@ -75,6 +76,8 @@ def verify_draft(
 ) -> Verified:
     """Run the gates, and measure what they leave. `installed` came with this draft."""
     observer.log.debug("working", doing=f"Checking the new tests for {job.target.label}")
+    if not observer.workspace.sandbox.isolates:  # its tests could fail these, over a port or a file
+        end_background(observer.workspace.ahead)
     context = make_gate_context(observer, job)
     files = draft.applied_to(job.work.files)
     verified = _run_gates(observer, job, context, files)

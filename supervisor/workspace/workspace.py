@@ -16,6 +16,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.serial import _adapter
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
+from scate.supervisor.workspace.background import end_background
 from scate.supervisor.workspace.copy import PrivateCopy, remove
 from scate.supervisor.workspace.interpreter import COVERAGE, coverage_overlay, overlay
 from scate.supervisor.workspace.launcher import Launcher
@@ -30,7 +31,6 @@ from scate.supervisor.workspace.sandbox import (
 from scate.supervisor.workspace.targets import source_root
 
 AHEAD = "ahead"
-"""The folder of the copy in which work is done while the agent thinks."""
 TEST_COMMAND = "./.scate/test"
 PYTHON_COMMAND = "./.scate/python"
 REMOVE_COMMAND = "./.scate/rm"
@@ -81,6 +81,11 @@ class Workspace:
     def installed_from(self) -> Path:
         """The tree that an editable install points at."""
         return Path(self.settings.project.installed_from or self.project.checkout.top)
+
+    @property
+    def ahead(self) -> Path:
+        """The folder of a second copy, in which work is done while the agent thinks."""
+        return self.folder / AHEAD
 
     @property
     def cores(self) -> int:
@@ -155,6 +160,7 @@ class Workspace:
         script.chmod(0o700)
 
     def discard(self) -> None:
+        end_background(self.ahead)
         for path in list_copy_paths(self.folder, self.cache):
             remove(path)
 

@@ -20,6 +20,7 @@ from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.python.survey import survey
+from scate.supervisor.workspace.background import end_background
 from scate.supervisor.workspace.checkout import find_checkout, rebase
 from scate.supervisor.workspace.project import Project
 
@@ -45,6 +46,7 @@ def follow_source(
         jobs[-1] = engine.save(replace(jobs[-1], regressions=jobs[-1].regressions | failing))
     store.save_session(project.checkout.repo, replace(session, unmeasured=paths))
     engine.observer.log.info("said", text="The source has changed, so scate measures again.")
+    end_background(engine.workspace.ahead)
     try:
         engine = replace(engine, observer=_survey_again(engine.observer, jobs, paths))
     except SourceBroken as error:

@@ -1,0 +1,106 @@
+"""Work while the agent thinks: the next target's mutants, and then those that delivery will try.
+
+A second process does it, in a copy of its own that only ever holds accepted tests. All that it
+leaves is verdicts in the cache. So the run decides the same with or without it, and may end it at
+any moment.
+"""
+
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.delivery.selection import choose_tests, measure_achievements
+from scate.supervisor.engine.engine import Engine
+from scate.supervisor.engine.log import open_log
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.turn import Stage
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.provision import twin
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.background import is_awaited, start_background
+from scate.supervisor.workspace.workspace import Workspace, workspace_from_json
+
+COPIED = "copied"
+"""A file with the commit from which the second copy was made."""
+POLL_SECONDS = 0.1
+
+
+def work_ahead(engine: Engine, job: Job, *, outlives_caller: bool = False) -> None:
+    """Start on what will be needed after this turn, unless that is under way or there is none."""
+    workspace = engine.workspace
+    has_work = job.work.tests or _find_next(engine.observer, job)
+    may_work = workspace.cores > 1 and workspace.settings.mutation.limit
+    if has_work and may_work and not is_awaited(workspace.ahead):
+        place = str(engine.store.home), engine.run, str(0 if outlives_caller else os.getpid())
+        start_background(workspace.ahead, [sys.executable, "-P", "-m", __name__, *place])
+
+
+def _find_next(observer: Observer, job: Job) -> TargetSpec | None:
+    targets = observer.survey.targets
+    return next(iter(targets[targets.index(job.target) + 1 :]), None)
+
+
+def _copy_again(workspace: Workspace) -> Workspace:
+    """Make the second copy, unless an earlier turn has left one of the same start."""
+    copied, start = workspace.ahead / COPIED, str(workspace.copy.git.head())
+    if not copied.exists() or copied.read_text() != start:
+        copied.unlink(missing_ok=True)
+        twin(workspace, workspace.ahead)
+        copied.write_text(start)
+    aliases = workspace.aliases or workspace.private_folders
+    other = replace(workspace, folder=workspace.ahead, aliases=aliases)
+    other.copy.unlock()
+    return other
+
+
+def _try_mutants(observer: Observer, spec: TargetSpec, work: Work) -> None:
+    target = observer.target(spec)
+    mutants = observer.sample(target).mutants
+    for each in (Work(), work):
+        observer.judge(target, mutants, observer.coverage([spec.path], each)[spec.path], each)
+
+
+def _rehearse_compaction(observer: Observer, jobs: Sequence[Job]) -> None:
+    if (work := jobs[-1].work).tests and observer.settings.keep != "all":
+        begun = replace(observer.survey, targets=tuple(job.target for job in jobs))
+        observer = replace(observer, survey=begun)
+        choose_tests(observer, work, measure_achievements(observer, jobs, work))
+
+
+def _follow(parent: int) -> None:
+    """End with the parent, however that ends. Whatever this process started has a watchdog."""
+    while os.getppid() == parent:
+        time.sleep(POLL_SECONDS)
+    os._exit(0)
+
+
+def main(home: str, run: str, parent: str, awaited: str) -> None:
+    if int(parent):
+        threading.Thread(target=_follow, args=[int(parent)], daemon=True).start()
+    with closing(Store(Path(home))) as store:
+        if not (found := store.open_run(run)):
+            return
+        workspace, jobs = workspace_from_json(found[0]), store.jobs(run)
+        log = open_log(workspace.folder / "log.jsonl", None)
+        try:
+            flaky = store.distrusted(run, "flaky")
+            observer = Observer(_copy_again(workspace), found[2], log, flaky)
+            if spec := _find_next(observer, jobs[-1]):
+                _try_mutants(observer, spec, jobs[-1].work)
+            os.close(int(awaited))
+            if (jobs := store.jobs(run))[-1].stage is Stage.INSTRUCTED:  # so the cores are idle
+                _rehearse_compaction(observer, jobs)
+        except Exception:  # the run does this work again, and will report the fault if it lasts
+            log.info("the work ahead failed", traceback=traceback.format_exc())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
