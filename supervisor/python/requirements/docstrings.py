@@ -88,7 +88,7 @@ def _keep_promises(
     """Leave out titles, advice, and what only repeats a name or an earlier sentence."""
     said = name = subject.name if subject else ""
     for number, each in enumerate(statements):
-        text = _ROLE.sub(r"`\1`", each.text)
+        text = _ROLE.sub(r"`\1`", each.text[:LONGEST_REQUIREMENT])
         if entry := ENTRY.match(text):
             known = said if entry["kind"] in ("Returns", "Yields") else f"{name} {entry['name']}"
             is_promise = _is_promising_entry(entry["kind"], entry["text"], known)
@@ -103,7 +103,7 @@ def _keep_promises(
         else:
             is_promise = not (is_title(text) or _squash(text) == _squash(subject.node.name))
         if is_promise:
-            said += f" {text}"
+            said = f"{said} {text}"[: 4 * LONGEST_REQUIREMENT]
             yield each
 
 

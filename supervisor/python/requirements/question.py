@@ -15,6 +15,7 @@ from scate.supervisor.model.quoting import block, clip, code, printable
 from scate.supervisor.model.requirements import Requirement, Variant
 from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.mutation.fingerprint import digest
+from scate.supervisor.python.requirements.hunk import apply_hunk
 from scate.supervisor.python.requirements.judge import JudgeContext, body_of
 from scate.supervisor.python.source import Function, compile_module, read_source, span_of, unparse
 
@@ -55,7 +56,6 @@ If no test could check a sentence, write only `UNTESTABLE: <why>` under its head
 """
 _HEADING = re.compile(r"(?im)^(?:#+|\*\*|(?=`?r\w{7}\W*$))[^\w\n]*(r[0-9a-f]{7})\b")
 _DIFF = re.compile(r"(?ms)^```diff[^\n]*\n(.*?)^```")
-_DIFF_HEAD = re.compile(r"@@|--- |\+\+\+ |diff ")
 _UNTESTABLE = re.compile(r"(?m)^\W*UNTESTABLE\W+(?P<why>\w.*)")
 
 
@@ -165,27 +165,8 @@ def _excerpt(requirements: Sequence[Requirement], context: JudgeContext) -> str:
 def _apply_diff(
     diff: str, outline: Outline, subject: Definition | None
 ) -> list[tuple[Definition, Function]]:
-    """Find the function that a hunk changes, and its new form. Raises `ValueError` if none."""
-    hunk = [row for row in diff.split("\n") if row.strip(" +-") and not _DIFF_HEAD.match(row)]
-    hunk = [row if row[0] in "+- " else f" {row}" for row in hunk]
-    old = [row[1:] for row in hunk if row[0] != "+"]
-    rows = [number for number, line in enumerate(outline.lines) if line.strip()]
-    texts, wanted = [outline.lines[row].strip() for row in rows], [row.strip() for row in old]
-    starts = [at for at in range(len(rows)) if old and texts[at : at + len(old)] == wanted]
-    starts = [at for at in starts if subject and rows[at] + 1 in subject.span] or starts
-    if len(starts) != 1:
-        raise ValueError(f"the answer's diff fits {len(starts) or 'no'} places in the code")
-    first, last = rows[starts[0]], rows[starts[0] + len(old) - 1]
-    # A model often shifts a whole hunk, or leaves out the space before a line that stays.
-    anchor = next((at for at, row in enumerate(r for r in hunk if r[0] != "+") if row[0] == "-"), 0)
-    shift = _indent(outline.lines[rows[starts[0] + anchor]]) - _indent(old[anchor])
-    kept, new = iter(rows[starts[0] :]), []
-    for row in hunk:
-        if row[0] == "+":
-            new.append(" " * (_indent(row[1:]) + shift) + row[1:].lstrip())
-        elif (line := outline.lines[next(kept)]) and row[0] != "-":
-            new.append(line)
-    text = "\n".join([*outline.lines[:first], *new, *outline.lines[last + 1 :]])
+    """Pair each function with its form after a diff. Raises `ValueError` if that does not apply."""
+    text = apply_hunk(diff, outline.lines, subject.span if subject else range(0))
     try:
         changed = Outline(read_source(text).tree, text)
     except SyntaxError as error:
@@ -194,10 +175,6 @@ def _apply_diff(
     if [each.name for each in before] != [each.name for each in after]:
         raise ValueError("the variant adds or removes a function")
     return [(each, _function(other)) for each, other in zip(before, after, strict=True)]
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 def _is_test(statement: ast.stmt) -> bool:

@@ -204,6 +204,7 @@ def patched(diff, subject="Bag.empty"):
     [
         "-        self._size = 0\n+        if self:\n+            self._size = 1",
         "-self._size = 0\n+if self:\n+    self._size = 1",
+        " class Box:\n ...\n-self._size = 0\n+if self:\n+    self._size = 1",
         "--- a/mod.py\n+++ b/mod.py\n@@ -1 +1 @@\n def empty(self):\n\n"
         "-    self._size = 0\n+    if self:\n+        self._size = 1",
     ],
