@@ -17,10 +17,11 @@ from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.plugins import make_agent
 from scate.supervisor.python.baseline import advice
+from scate.supervisor.python.baseline_cache import forget_baseline, load_baseline
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.checkout import find_checkout
 from scate.supervisor.workspace.interpreter import COVERAGE, Interpreter, find_interpreter
-from scate.supervisor.workspace.project import project_root
+from scate.supervisor.workspace.project import find_nearest_projects
 from scate.supervisor.workspace.sandbox import find_sandbox
 from scate.supervisor.workspace.workspace import TEST_COMMAND, Workspace
 
@@ -77,7 +78,7 @@ def diagnose(
 
 def _interpreter(repo: Path, targets: Sequence[str], settings: Settings) -> Check:
     checkout = find_checkout(repo)
-    root = project_root(checkout.repo, targets)
+    root = find_nearest_projects(checkout.repo, targets)[0]
     try:
         python = find_interpreter(settings.python, root, checkout.top)
     except ScateError as error:
@@ -106,6 +107,9 @@ def _project(new: NewWorkspace) -> Check:
 
 
 def _tests(new: NewWorkspace) -> Iterator[Check]:
+    stored = load_baseline(new.workspace)
+    if stored and (stored.failing or stored.broken or stored.unusable):
+        forget_baseline(new.workspace)  # the cure may lie where scate cannot see, as in a service
     try:
         found, _ = new.survey()
     except ScateError as error:
@@ -147,8 +151,9 @@ def _suite(workspace: Workspace, baseline: Baseline) -> Check:
     tally = tally or ("No test ran" if baseline.broken else "No tests yet")
     finding = f"{tally} in {baseline.seconds:.1f} s" if statuses else tally
     if notes := list(baseline.notes()):
-        fix = advice(workspace, "\n".join([*notes, *baseline.broken.values()]))
-        return Check("Suite", State.WARNING, "\n".join([finding, *notes, fix]))
+        if baseline.broken or set(baseline.failing) - baseline.flaky:  # the others name their fix
+            notes.append(advice(workspace, "\n".join([*notes, *baseline.broken.values()])))
+        return Check("Suite", State.WARNING, "\n".join([finding, *notes]))
     return Check("Suite", State.OK, finding)
 
 

@@ -145,6 +145,8 @@ def begin_run(
         targets=len(survey.targets),
         **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
     )
+    for note in survey.baseline.notes():
+        new.log.warning("said", text=note)
     return engine
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 from scate.supervisor.model.coverage import FileCoverage
 
@@ -57,6 +58,16 @@ class FileChange:
 
 
 @dataclass(frozen=True)
+class Remark:
+    """Something that the probe noticed, and that bears on the figures."""
+
+    kind: Literal["omitted", "unseen", "supplied", "blinded", "retried", "bad_settings"]
+    """A file that coverage.py's settings omit, that was imported but not traced, or that plain
+    pytest cannot import; a test that ended tracing, or was run again; coverage.py's own error."""
+    about: str
+
+
+@dataclass(frozen=True)
 class SuiteRun:
     results: Mapping[str, CaseResult] = field(default_factory=dict)
     """By id, in the order in which they ran."""
@@ -78,6 +89,9 @@ class SuiteRun:
     changes: tuple[FileChange, ...] = ()
     own_changes: frozenset[str] = frozenset()
     """The keys of the changes that the project's own tests made."""
+    remarks: tuple[Remark, ...] = ()
+    outside: tuple[str, ...] = ()
+    """The modules' files that were loaded from elsewhere than the copy, if imports were proved."""
 
 
 def file_of(test: str) -> str:

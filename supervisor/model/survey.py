@@ -1,11 +1,23 @@
 """What the project's own tests did when a run began, and which targets can be measured."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.results import CaseResult, CaseStatus
+from scate.supervisor.model.results import CaseResult, CaseStatus, Remark
 from scate.supervisor.model.target import TargetSpec
+
+MOST_NAMED = 5
+REMARKS = {
+    "supplied": "Plain pytest cannot import {}, so scate has supplied it. For the tests to pass "
+    "without scate, install the project or set `pythonpath` in pytest's settings.",
+    "unseen": "The tests import {}, but none of it was seen to run, so its figures are too low. "
+    "Something loads it before pytest starts, under another name, or with a tracer of its own.",
+    "blinded": "Tracing was switched off by {}, with sys.settrace or a debugger. What ran from "
+    "then until the next test is not counted.",
+    "bad_settings": "coverage.py cannot load its settings or a plugin, so lines that they "
+    "exclude may be counted. Correct them, or install the plugin: {}",
+}
 
 
 @dataclass(frozen=True)
@@ -21,14 +33,26 @@ class Baseline:
     seconds: float
     changes: frozenset[str] = frozenset()
     """The `FileChange.key` of whatever those tests change outside their temporary folders."""
+    skipped_files: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    flaky: frozenset[str] = frozenset()
+    """Tests that ended in different ways in equal runs. They kill no mutants."""
+    changing: frozenset[str] = frozenset()
+    """Test functions whose cases have new ids in each process."""
+    warnings: tuple[str, ...] = ()
+    """Why the figures may not be those of the user's own pytest."""
 
     @property
     def failing(self) -> list[str]:
         bad = (CaseStatus.FAILED, CaseStatus.CRASHED)
         return [test for test, result in self.results.items() if result.status in bad]
 
+    def list_remarked(self, kind: str) -> list[str]:
+        return list(dict.fromkeys(each.about for each in self.remarks if each.kind == kind))
+
     def notes(self) -> Iterator[str]:
-        if failing := self.failing:
+        """All that the user should hear before trusting a figure, or paying to raise it."""
+        if failing := [test for test in self.failing if test not in self.flaky]:
             first = self.results[failing[0]].failure
             cause = first.message.partition("\n")[0][:160] if first else ""
             yield (
@@ -37,6 +61,23 @@ class Baseline:
             )
         for path, error in list(self.broken.items())[:3]:
             yield f"pytest cannot collect {path}: {error.strip().splitlines()[-1][:160]}"
+        if self.flaky:
+            yield (
+                f"Flaky, and so set aside from killing mutants: {list_some(sorted(self.flaky))}. "
+                "The outcome changed between runs of the same suite in the same order, by chance "
+                "or with the hash seed, and coverage may change with it."
+            )
+        yield from self.warnings
+        for kind, note in REMARKS.items():
+            if remarked := self.list_remarked(kind):
+                yield note.format(
+                    list_some([each or "a conftest.py or an import" for each in remarked])
+                )
+
+
+def list_some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 @dataclass(frozen=True)

@@ -2,60 +2,128 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.results import CaseStatus, function_of
+from scate.supervisor.model.results import CaseStatus, SuiteRun, function_of
 from scate.supervisor.model.survey import Baseline
+from scate.supervisor.python.baseline_cache import load_baseline, narrow, store_baseline
+from scate.supervisor.python.differences import Comparison, find_withheld
 from scate.supervisor.python.provision import record_cases
 from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
+from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
+QUICK_SECONDS = 30
+"""To tell a flaky test from a steady difference, a quicker suite is repeated twice, not once."""
+
 
 def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
-    """Run the project's suite with coverage of these files, and prove that they import."""
-    project, launcher, limits = workspace.project, workspace.launcher, workspace.settings.tests
-    selection = PytestSelection(
-        launcher.test_paths,
-        cover=paths,
-        watch=WriteWatch(),
-        imports=[(path, module_name(project, path), str(project.root / path)) for path in paths],
-    ).patient(limits)
-    cases = defaultdict(list)
-    listing = PytestSelection(launcher.test_paths, only=(), hash_seed=1).patient(limits)
-    for test in run_tests(launcher, listing).collected:
-        cases[function_of(test)].append(test)
-    workspace.copy.stage({})
-    record_cases(workspace, cases)
-    run = run_tests(launcher, selection)
-    changing = {function_of(test) for test in run.collected if test not in cases[function_of(test)]}
+    """Find what the project's suite does, with coverage of these files, and prove their imports.
+
+    No test runs if all that is known from an earlier command, and nothing has changed since.
+    """
+    baseline = load_baseline(workspace)
+    known = {*baseline.coverage, *baseline.unusable} if baseline else set()
+    if baseline is None or not known.issuperset(paths):
+        new = [path for path in paths if path not in known]
+        measured, outside = _measure(workspace, new, baseline)
+        baseline = _merge(baseline, measured) if baseline else measured
+        store_baseline(workspace, baseline, outside)
+    record_cases(workspace, dict.fromkeys(baseline.changing, ()))
+    warnings = (*baseline.warnings, *find_withheld(workspace, baseline))
+    return replace(narrow(baseline, paths), warnings=warnings)
+
+
+def _measure(
+    workspace: Workspace, paths: Sequence[str], earlier: Baseline | None
+) -> tuple[Baseline, Sequence[str]]:
+    """Run the suite plainly and traced. Returns the files outside the copy that it loaded too."""
+    project, launcher = workspace.project, workspace.launcher
+    whole = PytestSelection(launcher.test_paths).patient(workspace.settings.tests)
+    imports = [(path, module_name(project, path), str(project.root / path)) for path in paths]
+    traced = replace(whole, cover=paths, watch=WriteWatch(), imports=imports)
+    record_cases(workspace, dict.fromkeys(earlier.changing if earlier else (), ()))
+    # Another hash seed, as the user's own runs have, shows which ids and outcomes depend on it.
+    plain = _run_afresh(
+        workspace, workspace.plain_launcher, replace(whole, plain=True, hash_seed=1)
+    )
+    cases = _group_cases(plain.collected)
+    record_cases(workspace, cases | dict.fromkeys(earlier.changing if earlier else (), ()))
+    run = _run_afresh(workspace, launcher, traced)
+    _refuse_unrunnable(workspace, run)
+    litter = frozenset(workspace.copy.changed())
+    changing = {f for f, ids in _group_cases(run.collected).items() if ids[0] == f"{f}[#0]"}
     record_cases(workspace, dict.fromkeys(changing, ()))
+    places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(cases.get(f, ()))}
+    renamed = {places.get(test, test): result for test, result in plain.results.items()}
+    comparison = Comparison((replace(plain, results=renamed),), (run,))
+    for _ in range(2 if run.seconds < QUICK_SECONDS else 1):
+        if comparison.differing:
+            comparison = Comparison(
+                (
+                    *comparison.plain,
+                    _run_afresh(workspace, workspace.plain_launcher, replace(whole, plain=True)),
+                ),
+                (*comparison.traced, _run_afresh(workspace, launcher, traced)),
+            )
+    workspace.copy.stage({})
+    baseline = Baseline(
+        *(run.results, frozenset(run.collected), run.broken, run.coverage, run.unusable),
+        *(run.hooks, litter, run.seconds, run.own_changes),
+        skipped_files=tuple(run.skipped_files),
+        remarks=run.remarks,
+        flaky=comparison.flaky,
+        changing=frozenset(changing),
+        warnings=tuple(comparison.explain(project.pytest)),
+    )
+    return baseline, run.outside
+
+
+def _run_afresh(workspace: Workspace, launcher: Launcher, selection: PytestSelection) -> SuiteRun:
+    """Run pytest where no earlier run has left anything."""
+    workspace.copy.stage({})
+    workspace.clear_scratch()
+    return run_tests(launcher, selection)
+
+
+def _group_cases(tests: Iterable[str]) -> dict[str, Sequence[str]]:
+    cases = defaultdict(list)
+    for test in tests:
+        if test != (function := function_of(test)):
+            cases[function].append(test)
+    return dict(cases)
+
+
+def _merge(earlier: Baseline, later: Baseline) -> Baseline:
+    """Join two baselines of one unchanged project, which cover different files."""
+    steady = earlier.results.items()
+    flaky = {t for t, was in steady if t in later.results and later.results[t].status != was.status}
+    return replace(
+        later,
+        coverage={**earlier.coverage, **later.coverage},
+        unusable={**earlier.unusable, **later.unusable},
+        remarks=tuple(dict.fromkeys((*earlier.remarks, *later.remarks))),
+        flaky=earlier.flaky | later.flaky | flaky,
+    )
+
+
+def _refuse_unrunnable(workspace: Workspace, run: SuiteRun) -> None:
+    python = workspace.project.python
     if run.fatal:
         raise ScateError(
-            f"pytest cannot run the project's tests with {project.python.executable}:\n"
+            f"pytest cannot run the project's tests with {python.executable}:\n"
             f"{run.fatal}\n{advice(workspace, run.fatal)}"
         )
     problems = "\n".join([*run.broken.values(), *run.unusable.values()])
     nothing_passes = all(each.status is not CaseStatus.PASSED for each in run.results.values())
-    if nothing_passes and _is_django(problems) and not project.python.has("pytest-django"):
+    if nothing_passes and _is_django(problems) and not python.has("pytest-django"):
         raise ScateError(
-            f"Django is not set up when pytest runs with {project.python.executable}. "
+            f"Django is not set up when pytest runs with {python.executable}. "
             + advice(workspace, problems)
         )
-    litter = frozenset(workspace.copy.changed())
-    workspace.copy.stage({})
-    return Baseline(
-        run.results,
-        frozenset(run.collected),
-        run.broken,
-        run.coverage,
-        run.unusable,
-        run.hooks,
-        litter,
-        run.seconds,
-        run.own_changes,
-    )
 
 
 def advice(workspace: Workspace, problem: str) -> str:

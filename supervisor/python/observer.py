@@ -111,7 +111,9 @@ class Observer:
         return {
             test: result
             for test, result in tests.items()
-            if result.status is CaseStatus.PASSED and test not in self.unreliable
+            if result.status is CaseStatus.PASSED
+            and test not in self.unreliable
+            and test not in self.baseline.flaky
         }
 
     def find_related_tests(self, coverage: FileCoverage, work: Work) -> tuple[str, ...] | None:

@@ -20,8 +20,9 @@ start()
 def create_workspace(workspace: Workspace, source: Path | None = None) -> None:
     """Make the copy, from the checkout or from a `source` that stands in for it."""
     project, copy, folder = workspace.project, workspace.copy, workspace.folder
-    for each in (folder / "scratch/home", folder / "scratch/tmp", folder / "agent", copy.bytecode):
+    for each in (folder / "agent", copy.bytecode):
         each.mkdir(parents=True, exist_ok=True)
+    workspace.clear_scratch()
     copy.fill(source or project.checkout.top, map(copy.to_top, project.files))
     install_probe(workspace)
     workspace.restore_test_command()

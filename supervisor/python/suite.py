@@ -12,10 +12,17 @@ from typing import Any
 from scate.adapters import process
 from scate.adapters.transcript import Redactor
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
-from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, FileChange, SuiteRun
+from scate.supervisor.model.results import (
+    CaseResult,
+    CaseStatus,
+    Failure,
+    FileChange,
+    Remark,
+    SuiteRun,
+)
 from scate.supervisor.settings.model import TestSettings
 from scate.supervisor.workspace.checkout import CACHES
-from scate.supervisor.workspace.launcher import Launcher
+from scate.supervisor.workspace.launcher import Launcher, run_in_probe
 
 MOST_CRASHES = 12
 LONGEST_CAUSE = 1500
@@ -57,6 +64,8 @@ class PytestSelection:
     test_timeout: float = 300.0
     timeout: float = 1800.0
     watch: WriteWatch | None = None
+    plain: bool = False
+    """Take each outcome from pytest's own reports, and no more than the outcome."""
 
     def patient(self, limits: TestSettings) -> "PytestSelection":
         """For tests that are only measured. The limit on one test is meant for judging new ones."""
@@ -100,8 +109,10 @@ class _Events:
     hooks: frozenset[tuple[str, str]] = frozenset()
     test: str | None = None
     file: str | None = None
+    outside: tuple[str, ...] = ()
     finished: bool = False
     threads: int = 0
+    remarks: list[Remark] = field(default_factory=list)
 
     def read(self, line: str) -> bool:
         """Take one line of the probe's, and say whether pytest has returned."""
@@ -110,8 +121,11 @@ class _Events:
             event = facts.pop("event")
         except (ValueError, KeyError, AttributeError, TypeError):
             return False  # printed by the interpreter before the probe began
+        if event == "returned":
+            self.threads = facts["threads"]
+            return True
         self._take(event, facts)
-        return bool(event == "returned")
+        return False
 
     def _take(self, event: str, facts: dict[str, Any]) -> None:
         match event:
@@ -131,10 +145,11 @@ class _Events:
                 self.files[facts["path"]] = facts | {"reach": {}}
             case "reach":
                 self.files[facts["path"]]["reach"][facts["test"]] = int(facts["mask"], 16)
-            case "returned":
-                self.threads = facts["threads"]
+            case "remark":
+                self.remarks.append(Remark(**facts))
             case "finished":
                 self.finished, self.hooks = True, frozenset(map(tuple, facts["hooks"]))
+                self.outside = tuple(facts["outside"])
 
 
 def _run_once(
@@ -149,13 +164,17 @@ def _run_once(
     with tempfile.TemporaryDirectory(dir=launcher.scratch) as data:
         args = [*launcher.pytest_args, "--continue-on-collection-errors", "--tb=short", "-qq"]
         args += ["--color=no", *(f"--ignore={path}" for path in ignored)]
-        # With no path, pytest would collect everything.
-        args += [f"./{path}" for path in paths] or [f"{launcher.scratch}/home"]
+        # With no path, pytest collects the whole suite, as its settings have it.
+        if not paths or not _is_whole(launcher, selection):
+            args += [f"./{path}" for path in paths] or [f"{launcher.scratch}/home"]
+        spill = Path(data, "events")
         orders = {
             **vars(selection),
             "skip": list(selection.skip),
             "args": args,
             "data_file": f"{data}/arcs",
+            "spill": str(spill),
+            "coverage_file": launcher.coverage_file,
         }
         log = Path(data, "changes")
         orders["watch"] = selection.watch and _describe_watch(
@@ -163,7 +182,7 @@ def _run_once(
         )
         ended = process.run(
             launcher.command(
-                "-m", "scate_probe.runner", env={"PYTHONHASHSEED": str(selection.hash_seed)}
+                *run_in_probe("runner"), env={"PYTHONHASHSEED": str(selection.hash_seed)}
             ),
             stdin=json.dumps(orders),
             timeout=selection.timeout,
@@ -171,7 +190,9 @@ def _run_once(
             on_line=lambda line: events.read(redact(line)),
             should_stop=should_stop,
         )
-        changes = _read_changes(log, redact)
+        for line in _read_lines(spill):
+            events.read(redact(line))
+        changes = [json.loads(redact(line)) for line in _read_lines(log)]
     fatal = "" if events.finished and not events.test else _why_it_ended(ended, selection, events)
     fatal = _without_foreign_frames(redact(fatal).replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
     if ended.ending is process.Ending.TIMED_OUT or not fatal or selection.alone:
@@ -188,9 +209,16 @@ def _run_once(
         lingered=ended.ending is process.Ending.STOPPED and events.threads > 0,
         seconds=ended.seconds,
         changes=tuple(FileChange(**each) for each in changes if "verb" in each),
+        outside=events.outside,
+        remarks=tuple(events.remarks),
         own_changes=frozenset(each["key"] for each in changes if "verb" not in each),
     )
     return run, events
+
+
+def _is_whole(launcher: Launcher, selection: PytestSelection) -> bool:
+    paths = tuple(path for path in selection.paths if (launcher.root / path).exists())
+    return paths == launcher.plain_paths
 
 
 def _describe_watch(
@@ -211,9 +239,8 @@ def _describe_watch(
     }
 
 
-def _read_changes(log: Path, redact: Callable[[str], str]) -> list[dict[str, Any]]:
-    lines = log.read_text().split("\n")[:-1] if log.exists() else []  # a kill may cut the last
-    return [json.loads(redact(line)) for line in lines]
+def _read_lines(file: Path) -> list[str]:
+    return file.read_text("utf-8").split("\n")[:-1] if file.exists() else []  # a kill may cut one
 
 
 def _why_it_ended(ended: process.Ended, selection: PytestSelection, events: _Events) -> str:

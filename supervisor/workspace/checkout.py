@@ -22,9 +22,11 @@ CACHES = (
     *(".coverage", ".coverage.*", "*.pyc", ".DS_Store"),
 )
 NEVER_ENTERED = {
-    *(".git", ".hg", ".svn", ".tox", ".nox", ".direnv", "node_modules", *CACHES),
+    *(".git", ".scate"),
     ".opencode",  # opencode would run the plugins in it with the user's keys
 }
+BULK = {".hg", ".svn", ".tox", ".nox", ".direnv", "node_modules", *CACHES}
+"""Of these, only what git tracks is copied."""
 BUILD_FOLDERS = {"build", "dist", "htmlcov", "site-packages"}
 DOTENV = (".env", ".env.*", "*.env", ".envrc")
 DOTENV_SAMPLES = ("*.example", "*.sample", "*.template", "*.dist")
@@ -81,12 +83,13 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
     include = [*include, *AGENT_RULES, *nearest]
     include = [*include, *(f"{pattern}/*" for pattern in include)]
     chosen, total = [], 0
-    for count, (path, is_aside) in enumerate(_walk(checkout.top, ignored, include, home)):
+    for count, (path, is_aside) in enumerate(_walk(checkout.top, tracked, ignored, include, home)):
         try:
             size = os.lstat(os.path.join(checkout.top, path)).st_size
         except OSError:
             continue  # deleted meanwhile
-        is_copied = not is_aside and _is_copied(checkout.top, path, size, tracked, ignored)
+        is_seen = path in tracked or not is_aside
+        is_copied = is_seen and _is_copied(checkout.top, path, size, tracked, ignored)
         if is_copied or _matches(path, include):
             chosen.append(path)
             total += size
@@ -123,9 +126,10 @@ def _git_view(checkout: Checkout) -> tuple[set[str], set[str]]:
 
 
 def _walk(
-    top: Path, ignored: set[str], include: Sequence[str], home: Path
+    top: Path, tracked: set[str], ignored: set[str], include: Sequence[str], home: Path
 ) -> Iterator[tuple[str, bool]]:
-    """Each file, and whether it lies in a folder that is entered only to look for `include`."""
+    """Each file, and whether it lies in a folder that is entered only for named or tracked ones."""
+    known = _with_folders(tracked)
     folders = [("", False)]
     while folders:
         prefix, is_aside = folders.pop()
@@ -135,15 +139,30 @@ def _walk(
             continue
         for entry in entries:
             path = prefix + entry.name
-            if entry.name in NEVER_ENTERED or _is_environment(entry) or entry.path == str(home):
+            if entry.name in NEVER_ENTERED or entry.path == str(home):
+                continue
+            is_bulk = entry.name in BULK or _is_environment(entry)
+            if is_bulk and (path not in known or _has_interpreter(entry)):
                 continue
             if not entry.is_dir(follow_symlinks=False):
                 if entry.is_symlink() or entry.is_file():
                     yield path, is_aside
-            elif not is_aside and (path not in ignored or _may_hold_products(Path(entry))):
+            elif (
+                not is_aside
+                and not is_bulk
+                and (path not in ignored or _may_hold_products(Path(entry)))
+            ):
                 folders.append((path + "/", False))
-            elif any(_may_match_below(path, pattern) for pattern in include):
+            elif path in known or any(_may_match_below(path, pattern) for pattern in include):
                 folders.append((path + "/", True))
+
+
+def _with_folders(paths: set[str]) -> set[str]:
+    found = set(paths)
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in found:
+            found.add(path)
+    return found
 
 
 def _may_match_below(folder: str, pattern: str) -> bool:
@@ -155,6 +174,11 @@ def _is_environment(entry: os.DirEntry[str]) -> bool:
     marks = ("pyvenv.cfg", "conda-meta")
     is_plain = entry.is_file(follow_symlinks=False)  # `is_dir` would raise on a loop of links
     return not is_plain and any(os.path.exists(os.path.join(entry, mark)) for mark in marks)
+
+
+def _has_interpreter(entry: os.DirEntry[str]) -> bool:
+    """Tells an environment that was committed by mistake from a test's fixture."""
+    return os.path.lexists(os.path.join(entry, "bin/python"))
 
 
 def _may_hold_products(folder: Path) -> bool:

@@ -44,7 +44,7 @@ class PrivateCopy:
         self.root.mkdir(parents=True)
         for path in paths:
             _copy_file(source, self.top, path)
-        self._commit(self._differences(_scan(self.top), {}, CACHES))
+        self._commit(self._differences(_scan(self.top), {}, [".git"]))
 
     def amend(self, source: Path, paths: Iterable[str]) -> None:
         """Make the versions of these paths in `source`, the user's project, part of the start.
@@ -81,6 +81,10 @@ class PrivateCopy:
             if content is not None and entry[0].startswith(sha256(content).hexdigest()[:32]):
                 return content
         return self.git.file("HEAD", self.to_top(path))
+
+    def list_digests(self) -> dict[str, str]:
+        """Identify the content of each file of the start."""
+        return {path: digest for path, (digest, _) in self._manifest().items()}
 
     def export(self, folder: Path) -> Path:
         """Write the start into an empty folder. Returns its top."""
@@ -247,6 +251,16 @@ class PrivateCopy:
 
 def is_script(content: bytes) -> bool:
     return content.startswith(b"#!")
+
+
+def write_whole(file: Path, text: str) -> None:
+    """Write a file so that no reader, and no kill, ever finds a part of it."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(
+        "w", encoding="utf-8", dir=file.parent, delete=False
+    ) as partial:
+        partial.write(text)
+    os.replace(partial.name, file)
 
 
 def remove(path: Path) -> None:

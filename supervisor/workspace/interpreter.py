@@ -74,15 +74,7 @@ def find_interpreter(named: str | None, root: Path, top: Path) -> Interpreter:
 def describe(executable: str, root: Path) -> Interpreter:
     script = Path(__file__).with_name("describe.py").read_text()
     try:
-        # `-c` would import the standard library's names from the project before Python 3.11.
-        program = f"import sys; sys.path[0] = '/dev/null'\n{script}"
-        done = subprocess.run(
-            [executable, "-B", "-c", program],
-            cwd=root,
-            capture_output=True,
-            stdin=subprocess.DEVNULL,
-            timeout=ANSWER_SECONDS,
-        )
+        done = run_script(executable, script, root, os.environ)
         facts = json.loads(done.stdout.splitlines()[-1])
         found = Interpreter(
             **facts | {k: tuple(v) for k, v in facts.items() if isinstance(v, list)}
@@ -93,6 +85,22 @@ def describe(executable: str, root: Path) -> Interpreter:
         version = ".".join(map(str, found.version))
         raise ScateError(f"{executable} is Python {version}, and scate needs 3.9 or later. {FIX}")
     return found
+
+
+def run_script(
+    executable: str, script: str, folder: Path, env: Mapping[str, str]
+) -> "subprocess.CompletedProcess[bytes]":
+    """Run one of scate's own scripts in a folder of the checkout, which it does not import from."""
+    # `-c` would import the standard library's names from the project before Python 3.11.
+    program = f"import sys; sys.path[0] = '/dev/null'; exec({script!r})"
+    return subprocess.run(
+        [executable, "-B", "-c", program],
+        cwd=folder,
+        env=env,
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+        timeout=ANSWER_SECONDS,
+    )
 
 
 def _candidates(root: Path, top: Path) -> Iterator[str]:
@@ -116,6 +124,10 @@ def overlay(python: Interpreter, requirements: Sequence[str], cache: Path) -> Pa
     return _build_once(
         python, requirements, cache, lambda into: _install(python, requirements, into)
     )
+
+
+def pytest_overlay(python: Interpreter, cache: Path) -> Path:
+    return overlay(python, ["pytest>=8,<10"], cache)
 
 
 def coverage_overlay(python: Interpreter, cache: Path) -> Path:

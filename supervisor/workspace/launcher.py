@@ -22,6 +22,20 @@ class Launcher:
     test_paths: tuple[str, ...] = ()
     """What to pass to pytest for the whole suite."""
     memory_mb: int = 4096
+    plain_paths: tuple[str, ...] = ()
+    """Where pytest looks when it is given no path."""
+    coverage_file: str | None = None
+    """coverage.py's settings, if it would not find them by itself."""
+    source_roots: tuple[Path, ...] = ()
+    """The folders of the copy that are imported from. In a monorepo, some lie outside `root`."""
 
     def command(self, *args: str, env: Mapping[str, str] | None = None) -> Command:
         return Command((*self.python, *args), {**self.env, **(env or {})}, self.root)
+
+
+def run_in_probe(module: str) -> tuple[str, str]:
+    """Python's arguments to call `main` in a module of the probe.
+
+    With `-m`, a project's own logging.py or random.py would be imported in place of the real one.
+    """
+    return "-c", f"import sys; del sys.path[0]; from scate_probe.{module} import main; main()"

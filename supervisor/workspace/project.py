@@ -2,21 +2,28 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.settings.model import Settings
+from scate.supervisor.settings.model import ProjectSettings, Settings
 from scate.supervisor.workspace.checkout import Checkout, files_to_copy, find_checkout, rebase
 from scate.supervisor.workspace.git import Git
 from scate.supervisor.workspace.interpreter import Interpreter, find_interpreter
-from scate.supervisor.workspace.pytest_config import PytestConfig, find_pytest_config, read_toml
+from scate.supervisor.workspace.pytest_config import PytestConfig, ask_pytest
+from scate.supervisor.workspace.source_roots import (
+    list_installed_roots,
+    list_other_roots,
+    list_plain_roots,
+)
 
 PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py")
-USUAL_SOURCE_ROOTS = ("src", "lib", "python")
+NOT_SOURCE_FOLDERS = {
+    *("doc", "docs", "documentation", "example", "examples", "benchmarks", "build", "migrations")
+}
 TEST_FOLDER_NAME = re.compile(r"tests?|testing|specs?|\w+_tests?|tests?_\w+")
 
 
@@ -32,15 +39,30 @@ class Project:
     files: tuple[str, ...]
     source_roots: tuple[str, ...]
     test_folders: tuple[str, ...]
+    first_roots: tuple[str, ...] = ()
+    """The source roots that go first on the import path, where plain pytest would not put them."""
+
+    @property
+    def testpaths(self) -> tuple[str, ...]:
+        """pytest's setting, which it heeds only in the folder of its file."""
+        file = self.pytest.file
+        return self.pytest.testpaths if file and file.parent == self.root else ()
+
+    @property
+    def plain_paths(self) -> tuple[str, ...]:
+        """Where plain `pytest` looks."""
+        return tuple(each for path in self.testpaths for each in _glob(self.root, path)) or (".",)
 
     @property
     def test_paths(self) -> tuple[str, ...]:
-        """What plain `pytest` collects, and the folder that new tests go to."""
-        found = [each for path in self.pytest.testpaths for each in _glob(self.root, path)]
-        if not found:
-            return (".",)
-        main = self.test_folders[0]
-        return (*found, *(() if any(is_within(main, each) for each in found) else [main]))
+        """Where plain `pytest` looks, and the folder that new tests go to."""
+        found, main = self.plain_paths, self.test_folders[0]
+        return found if any(is_within(main, each) for each in found) else (*found, main)
+
+    @cached_property
+    def plain_roots(self) -> list[str]:
+        """The folders of the project that plain pytest imports from."""
+        return list_plain_roots(self.root, self.checkout.top, self.python, self.pytest)
 
     def holds(self, path: str) -> bool:
         """Whether the file is among those that are copied."""
@@ -68,22 +90,19 @@ class Project:
 
 
 def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: Path) -> Project:
+    """Find the one project that holds these targets."""
     checkout = find_checkout(repo)
-    root = project_root(checkout.repo, targets)
-    _refuse_inner_repository(checkout, root)
-    python = find_interpreter(settings.python, root, checkout.top)
-    config = find_pytest_config(root, checkout.top)
-    include = [rebase(pattern, root, checkout.top) for pattern in settings.project.also_copy]
-    copied = files_to_copy(checkout, include, home)
-    files = tuple(rebase(path, checkout.top, root) for path in copied)
-    roots = [_check_root(root, checkout.top, each) for each in settings.project.source_roots]
-    roots = roots or _source_roots(root, checkout.top, python, config)
-    chosen = settings.project.test_folder
-    if chosen and not (root / chosen).resolve().parent.is_relative_to(root):
-        raise UsageError(f"project.test_folder must be a folder below {root}, not {chosen}.")
-    folders = [os.path.relpath((root / chosen).resolve(), root)] if chosen else []
-    folders += _test_folders(files, config)
-    return Project(checkout, root, python, config, files, _unique(roots), _unique(folders))
+    found = {}
+    for folder in find_nearest_projects(checkout.repo, targets):
+        _refuse_inner_repository(checkout, folder)
+        project = _describe(checkout, folder, settings, home)
+        if outer := _find_workspace(project):
+            project = _describe(checkout, outer, settings, home, project.python)
+        found[project.root] = project
+    if len(found) > 1:
+        names = " and ".join(sorted(os.path.relpath(root, checkout.repo) for root in found))
+        raise UsageError(f"The targets lie in separate projects ({names}). Run once for each.")
+    return _with_layout(found.popitem()[1], settings.project)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -91,12 +110,72 @@ def is_within(path: str, folder: str) -> bool:
     return not path.startswith("../") and (folder == "." or f"{path}/".startswith(f"{folder}/"))
 
 
-def project_root(repo: Path, targets: Sequence[str]) -> Path:
+def find_nearest_projects(repo: Path, targets: Sequence[str]) -> list[Path]:
+    """The folders, each with a file such as pyproject.toml, that are nearest above the targets."""
     roots = {_nearest_project(repo, repo / target.partition("::")[0]) for target in targets}
-    if len(roots) > 1:
-        names = " and ".join(sorted(os.path.relpath(root, repo) for root in roots))
-        raise UsageError(f"The targets lie in separate projects ({names}). Run once for each.")
-    return roots.pop() if roots else repo
+    return sorted(roots) or [repo]
+
+
+def _describe(
+    checkout: Checkout,
+    root: Path,
+    settings: Settings,
+    home: Path,
+    python: Interpreter | None = None,
+) -> Project:
+    """A project, without its layout."""
+    python = python or find_interpreter(settings.python, root, checkout.top)
+    config = ask_pytest(python, root, checkout.top, home / "cache")
+    include = [rebase(pattern, root, checkout.top) for pattern in settings.project.also_copy]
+    copied = files_to_copy(checkout, include, home)
+    files = tuple(rebase(path, checkout.top, root) for path in copied)
+    return Project(checkout, root, python, config, files, (), ())
+
+
+def _find_workspace(member: Project) -> Path | None:
+    """The folder above a project in which pytest is run to test it, if there is one."""
+    file, repo = member.pytest.file, member.checkout.repo
+    is_rootdir = bool(file and file.parent != member.root and file.is_relative_to(repo))
+    outer = file.parent if file and is_rootdir else repo
+    if outer == member.root:
+        return None
+    tests = [path for path in member.files if member.is_test_module(path)]
+    if any(is_within(path, ".") for path in tests):
+        if not is_rootdir:
+            return None
+    elif is_rootdir and member.pytest.testpaths:
+        return outer
+    folders = {os.path.dirname(path) for path in tests if not is_within(path, ".")}
+    is_shared = any(_nearest_project(repo, member.root / each) == outer for each in folders)
+    return outer if is_shared else None
+
+
+def _with_layout(project: Project, chosen: ProjectSettings) -> Project:
+    root, top = project.root, project.checkout.top
+    if chosen.test_folder and not (root / chosen.test_folder).resolve().parent.is_relative_to(root):
+        raise UsageError(
+            f"project.test_folder must be a folder below {root}, not {chosen.test_folder}."
+        )
+    folders = _test_folders(project.files, [*project.testpaths, *project.plain_paths])
+    if chosen.test_folder:
+        folders.insert(0, os.path.relpath((root / chosen.test_folder).resolve(), root))
+    project = replace(project, test_folders=_unique(folders))
+    if given := [_check_root(root, top, each) for each in chosen.source_roots]:
+        # pytest puts these first by itself. On PYTHONPATH they could shadow its own imports.
+        own = list_plain_roots(root, top, replace(project.python, path=()), project.pytest)
+        first = [each for each in given if each not in own]
+        return replace(project, source_roots=_unique(given), first_roots=_unique(first))
+    code = [path for path in project.files if path.endswith(".py") and is_within(path, ".")]
+    tests = [path for path in code if project.is_test_side(path) or project.is_test_module(path)]
+    sources = [
+        path
+        for path in code
+        if not project.is_test_side(path) and path.partition("/")[0] not in NOT_SOURCE_FOLDERS
+    ]
+    plain = project.plain_roots
+    other = list_other_roots(root, plain, sources, tests)
+    first = list_installed_roots(root, project.python, other, sources)
+    return replace(project, source_roots=_unique([*other, *plain]), first_roots=tuple(first))
 
 
 def _refuse_inner_repository(checkout: Checkout, root: Path) -> None:
@@ -123,34 +202,9 @@ def _check_root(root: Path, top: Path, chosen: str) -> str:
     return os.path.relpath(folder, root)
 
 
-def _source_roots(root: Path, top: Path, python: Interpreter, config: PytestConfig) -> list[str]:
-    environment = [prefix for prefix in python.prefixes if Path(prefix).is_relative_to(top)]
-    folders = [
-        *(root / name for name in _declared_roots(root)),
-        *(root / n for n in USUAL_SOURCE_ROOTS if not (root / n / "__init__.py").exists()),
-        *(config.file.parent / each for each in config.pythonpath if config.file),
-        # Editable installs, of this project or of its neighbours in a monorepo.
-        *(Path(each) for each in python.path if not each.startswith(tuple(environment))),
-        root,
-    ]
-    real = [folder.resolve() for folder in folders if folder.is_dir()]
-    return [os.path.relpath(folder, root) for folder in real if folder.is_relative_to(top)]
-
-
-def _declared_roots(root: Path) -> Iterator[str]:
-    tool = read_toml(root / "pyproject.toml").get("tool", {})
-    setuptools = tool.get("setuptools", {})
-    yield from filter(None, [setuptools.get("package-dir", {}).get("")])
-    if isinstance(packages := setuptools.get("packages"), dict):
-        yield from packages.get("find", {}).get("where", ())
-    yield from (
-        each["from"] for each in tool.get("poetry", {}).get("packages", ()) if "from" in each
-    )
-
-
-def _test_folders(files: Sequence[str], config: PytestConfig) -> list[str]:
+def _test_folders(files: Sequence[str], testpaths: Sequence[str]) -> list[str]:
     """Folders that hold tests, the likeliest home of new ones first."""
-    declared = [os.path.normpath(path) for path in config.testpaths]
+    declared = [os.path.normpath(path) for path in testpaths if path != "."]
     tests = [path for path in files if _is_named_as_test(path) and not path.startswith("../")]
     found = {folder for path in tests if (folder := _outermost_test_folder(path))}
     for folder in declared:
@@ -159,8 +213,9 @@ def _test_folders(files: Sequence[str], config: PytestConfig) -> list[str]:
         awaits_tests = not code and TEST_FOLDER_NAME.fullmatch(PurePosixPath(folder).name)
         if awaits_tests or (mostly_tests and folder != "." and folder not in code):
             found.add(folder)
-    ranked = sorted(found, key=lambda f: (f not in declared, f.count("/"), f != "tests", f))
-    is_clear = ranked and (len(ranked) == 1 or ranked[0] in declared or "/" not in ranked[0])
+    collected = {each for each in found if any(is_within(each, path) for path in declared)}
+    ranked = sorted(found, key=lambda f: (f not in collected, f.count("/"), f != "tests", f))
+    is_clear = ranked and (len(ranked) == 1 or ranked[0] in collected or "/" not in ranked[0])
     return [*ranked, "tests"] if is_clear else ["tests", *ranked]
 
 

@@ -8,11 +8,8 @@ from pathlib import PurePosixPath
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.workspace.project import PROJECT_MARKS, Project, is_within
+from scate.supervisor.workspace.project import NOT_SOURCE_FOLDERS, PROJECT_MARKS, Project, is_within
 
-NOT_SOURCE_FOLDERS = {
-    *("doc", "docs", "documentation", "example", "examples", "benchmarks", "build", "migrations")
-}
 NOT_SOURCE_FILES = {"setup.py", "noxfile.py", "manage.py"}
 
 
@@ -104,7 +101,9 @@ def _is_aside(project: Project, folder: str) -> bool:
     if project.holds(f"{folder}/__init__.py"):
         return name == "migrations"
     is_project = any(project.holds(f"{folder}/{mark}") for mark in PROJECT_MARKS)
-    return is_project or name in NOT_SOURCE_FOLDERS or name.startswith(".")
+    # A member of a workspace is part of the project whose tests import it.
+    is_member = is_project and any(is_within(each, folder) for each in project.plain_roots)
+    return (is_project and not is_member) or name in NOT_SOURCE_FOLDERS or name.startswith(".")
 
 
 def suggest(word: str, known: Sequence[str]) -> str:

@@ -18,8 +18,13 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.workspace.background import end_background
 from scate.supervisor.workspace.copy import PrivateCopy, remove
-from scate.supervisor.workspace.interpreter import COVERAGE, coverage_overlay, overlay
-from scate.supervisor.workspace.launcher import Launcher
+from scate.supervisor.workspace.interpreter import (
+    COVERAGE,
+    coverage_overlay,
+    overlay,
+    pytest_overlay,
+)
+from scate.supervisor.workspace.launcher import Launcher, run_in_probe
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.sandbox import (
     TMPDIR,
@@ -96,9 +101,15 @@ class Workspace:
     def launcher(self) -> Launcher:
         return self.launcher_at(self.copy.root)
 
+    @property
+    def plain_launcher(self) -> Launcher:
+        """With all of the project's options that can change how a test ends."""
+        args = self._pytest_args(self.project.pytest.plain_options)
+        return replace(self.launcher, pytest_args=args)
+
     def python_with(self, requirements: Sequence[str]) -> Command:
         extra = [overlay(self.project.python, requirements, self.cache)] if requirements else []
-        return self.launcher_at(self.copy.root, extra).command()
+        return self.launcher_at(self.copy.root, [*self._list_roots(), *extra]).command()
 
     def launcher_at(
         self, root: Path, extra: Sequence[Path] = (), home: Path | None = None
@@ -121,25 +132,31 @@ class Workspace:
             scratch,
             (*wrapper, python.executable),
             self._environment(root, extra),
-            self._pytest_args(root),
+            self._pytest_args(self.project.pytest.options),
             self.project.test_paths,
             self.settings.tests.memory_mb,
+            self.project.plain_paths,
+            self.project.pytest.coverage_file,
+            tuple(Path(os.path.normpath(root / each)) for each in self.source_roots),
         )
 
     def restore_test_command(self) -> None:
         """Write the agent's commands afresh: to run tests, to try Python, and to remove a test."""
         root, removal = self.copy.root, REMOVE_TESTS.format(folders=self.project.test_folders)
         self.write_test_command(root / TEST_COMMAND, root)
-        self._write_command(root / PYTHON_COMMAND, root, [])
+        self._write_command(root / PYTHON_COMMAND, root, [], self._list_roots())
         self._write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
 
     def write_test_command(self, script: Path, root: Path) -> None:
         """A script that runs pytest as scate does, for the agent's own use."""
-        self._write_command(script, root, ["-m", "pytest", *self._pytest_args(root)])
+        args = self._pytest_args(self.project.pytest.options)
+        self._write_command(script, root, [*run_in_probe("launch"), *args])
 
-    def _write_command(self, script: Path, root: Path, args: Sequence[str]) -> None:
+    def _write_command(
+        self, script: Path, root: Path, args: Sequence[str], path: Sequence[Path] = ()
+    ) -> None:
         """A script that starts the project's Python with these arguments and its own, contained."""
-        launcher = self.launcher_at(root)
+        launcher = self.launcher_at(root, path)
         *wrapper, python = launcher.python
         env = shlex.join(["env", "-i", *(f"{k}={v}" for k, v in launcher.env.items())])
         call = shlex.join([python, *args]) + ' "$@"'
@@ -159,50 +176,76 @@ class Workspace:
         script.write_text("\n".join(lines) + "\n")
         script.chmod(0o700)
 
+    def clear_scratch(self) -> None:
+        """Empty the private HOME, the temporary folder and the caches of pytest's plugins."""
+        remove(scratch := self.folder / "scratch")
+        for name in ("home", "tmp"):
+            (scratch / name).mkdir(parents=True)
+
     def discard(self) -> None:
         end_background(self.ahead)
         for path in list_copy_paths(self.folder, self.cache):
             remove(path)
 
+    def _list_roots(self) -> list[Path]:
+        """The import path for what runs without pytest, which would see to it."""
+        return [self.copy.root / each for each in self.source_roots]
+
     def _environment(self, root: Path, extra: Sequence[Path]) -> dict[str, str]:
         python, scratch = self.project.python, self.folder / "scratch"
         env = passed_variables(self.settings.sandbox)
-        inherited = [p for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
-        path = [self.folder / "probe", *(root / each for each in self.source_roots), *extra]
+        inherited = [os.path.abspath(p) for p in os.environ.get("PYTHONPATH", "").split(":") if p]
+        path = [self.folder / "probe", *(root / each for each in self.project.first_roots), *extra]
         if not python.has("coverage", COVERAGE):
             path.append(coverage_overlay(python, self.cache))
-        if not python.has("pytest"):
-            env["SCATE_OVERLAY"] = str(overlay(python, ["pytest>=8,<10"], self.cache))
+        own = os.pathsep.join(map(os.path.abspath, path))
         checkout = self.project.checkout.top
-        top = os.path.normpath(root / os.path.relpath(checkout, self.project.root))
+        # Not the plain roots, unless the user names them: plain pytest keeps them from children.
+        plain = () if self.settings.project.source_roots else self.project.plain_roots
+        spare = [os.path.normpath(root / each) for each in self.source_roots if each not in plain]
         aliases = dict(zip(self.private_folders, self.aliases, strict=False))
-        return env | {
+        unseen = {
             "SCATE_ALIASES": json.dumps(aliases, ensure_ascii=False),
             "SCATE_CHECKOUT": str(self.installed_from),
-            "SCATE_COPY": top,
-            "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
-            "HOME": str(scratch / "home"),
-            "TMPDIR": TMPDIR if self.sandbox.bubblewrap else str(scratch / "tmp"),
-            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*map(str, path), *inherited])),
+            "SCATE_COPY": os.path.normpath(root / os.path.relpath(checkout, self.project.root)),
+            "SCATE_MEMORY_MB": str(self.settings.tests.memory_mb),
+            "SCATE_OVERLAY": ""
+            if python.has("pytest")
+            else str(pytest_overlay(python, self.cache)),
+            "SCATE_PATH": own,
+            "SCATE_SPARE_ROOTS": os.pathsep.join(spare),
             "PYTHONUSERBASE": python.user_base,
             "PYTHONPYCACHEPREFIX": str(self.copy.bytecode),
             "PYTHONHASHSEED": "0",
-            "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
-            "SCATE_MEMORY_MB": str(self.settings.tests.memory_mb),
         }
+        return (
+            env
+            | unseen
+            | {
+                "SCATE_UNSEEN": " ".join([*unseen, "SCATE_HIDDEN", "SCATE_TREE_"]),
+                "PATH": os.pathsep.join(
+                    [os.path.dirname(python.executable), env.get("PATH", "/bin")]
+                ),
+                "HOME": str(scratch / "home"),
+                "TMPDIR": TMPDIR if self.sandbox.bubblewrap else str(scratch / "tmp"),
+                "PYTHONPATH": os.pathsep.join([own, *inherited]),
+                "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
+            }
+        )
 
-    def _pytest_args(self, root: Path) -> tuple[str, ...]:
+    def _pytest_args(self, options: Sequence[str]) -> tuple[str, ...]:
         config = self.project.pytest
         # Named, or pytest would search above the copy and find some other project's settings.
         file = os.path.relpath(config.file, self.project.root) if config.file else os.devnull
         rootdir = os.path.dirname(file) if config.file else ""
-        given = (*config.addopts, *self.settings.tests.pytest_args)
+        given = (*options, *self.settings.tests.pytest_args)
         # Without its plugin, this would be an unknown option, which strict settings refuse.
         has_cache = not any(option.endswith("no:cacheprovider") for option in given)
         cache = ("-o", f"cache_dir={self.folder / 'scratch/pytest-cache'}") if has_cache else ()
         return (
             *("-c", file, f"--rootdir={rootdir or '.'}", f"--confcutdir={rootdir or '.'}"),
             *("-o", "addopts=", "-p", "no:randomly", "-p", "no:sugar"),
+            *("-W", "ignore:No files were found in testpaths"),  # a project may have no tests yet
             *cache,
             *given,
         )
@@ -212,9 +255,6 @@ def locate_workspace(
     project: Project, targets: Sequence[TargetSpec], settings: Settings, folder: Path, cache: Path
 ) -> Workspace:
     """Decide where a workspace lies and how its tests will run. Nothing is written yet."""
-    if project.python.has("pytest") and not project.python.has("pytest", (7,)):
-        version = project.python.packages["pytest"]
-        raise ScateError(f"The project has pytest {version}. Upgrade it: scate needs 7 or later.")
     if os.pathsep in f"{folder}{project.root.relative_to(project.checkout.top)}":
         raise ScateError(f"Python cannot import from a path with '{os.pathsep}' in it. Rename it.")
     one_a_folder = {os.path.dirname(each.path): each.path for each in targets}.values()

@@ -38,7 +38,8 @@ def checks(repo, *targets, **settings):
 
 
 def test_doctor_describes_a_sound_project_and_spends_and_leaves_nothing(tmp_path, home):
-    root, agent = repository(tmp_path / "shop", package("src/shop")), scripted(tmp_path / "agent")
+    files = package("src/shop") | {"pytest.ini": "[pytest]\npythonpath = src"}
+    root, agent = repository(tmp_path / "shop", files), scripted(tmp_path / "agent")
     before = snapshot(root)
     options = ["--python", sys.executable, "--agent-cmd", agent.command]
     report = json.loads(invoke("doctor", "--json", *options, "--repo", root).stdout)

@@ -6,7 +6,6 @@ import pytest
 
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.results import CaseStatus
-from scate.supervisor.workspace.pytest_config import find_pytest_config
 from support.projects import whole_suite, workspace_of, write
 
 SIGN = """
@@ -65,7 +64,7 @@ def test_each_test_is_credited_with_its_own_lines_and_its_childrens(tmp_path):
         def test_first(): assert sign(1) == 1
         def test_second(): assert sign(2) == 1
         def test_child():
-            subprocess.run([sys.executable, "-c", "import m; m.sign(-1)"], check=True, cwd="/")
+            subprocess.run([sys.executable, "-c", "import m; m.sign(-1)"], check=True)
         def test_fork():
             child = multiprocessing.get_context("fork").Process(target=sign, args=[-1])
             child.start(); child.join()
@@ -167,7 +166,7 @@ SPOILING = "--cov m --cov-fail-under=100 -n auto --dist worksteal -xq -k kept"
 )
 def test_options_are_read_from_each_kind_of_file(tmp_path, name, text):
     write(tmp_path, {name: text.format(SPOILING)})
-    assert find_pytest_config(tmp_path, tmp_path).addopts == ("-q", "-k", "kept")
+    assert workspace_of(tmp_path).project.pytest.options == ("-q", "-k", "kept")
 
 
 def test_options_that_spoil_a_measurement_are_dropped_and_others_kept(tmp_path):

@@ -17,7 +17,7 @@ from support.projects import git, repository, snapshot, write
 
 NEW = {"tests/test_more.py": negative("shop.sign")}
 MONOREPO = {
-    "libs/a shop/pyproject.toml": "[project]\nname = 'shop'",
+    "libs/a shop/pyproject.toml": "[tool.pytest.ini_options]\npythonpath = ['src']",
     **package("libs/a shop/src/shop", "libs/a shop/tests"),
     "libs/other/pyproject.toml": "[project]\nname = 'other'",
     "libs/other/other.py": SIGN,
@@ -31,20 +31,25 @@ def project_of(root, home, *targets, **settings):
 
 
 @pytest.mark.parametrize(
-    ("source", "settings", "module"),
+    ("source", "others", "module"),
     [
-        ("shop/sign.py", "", "shop.sign"),
-        ("src/shop/sign.py", "", "shop.sign"),
-        ("src/acme/shop/sign.py", "", "acme.shop.sign"),
-        ("code/shop/sign.py", "[tool.setuptools.packages.find]\nwhere = ['code']", "shop.sign"),
-        ("code/shop/sign.py", "[tool.setuptools]\npackage-dir = {'' = 'code'}", "shop.sign"),
-        ("code/shop/sign.py", "[tool.poetry]\npackages = [{from = 'code'}]", "shop.sign"),
-        ("code/shop/sign.py", "[tool.pytest.ini_options]\npythonpath = 'code'", "shop.sign"),
-        ("my-tools/sign.py", "", "sign"),
+        ("shop/sign.py", {}, "shop.sign"),
+        ("src/shop/sign.py", {"src/shop/__init__.py": ""}, "shop.sign"),
+        ("src/acme/shop/sign.py", {"test_a.py": "import acme.shop"}, "acme.shop.sign"),
+        ("src/sign.py", {"test_a.py": "from src import sign"}, "src.sign"),
+        ("src/sign.py", {"test_a.py": "import sign"}, "sign"),
+        (
+            "acme/shop/sign.py",
+            {"acme/shop/__init__.py": "", "test_a.py": "import acme"},
+            "acme.shop.sign",
+        ),
+        ("tools/random.py", {"test_a.py": "import random"}, "tools.random"),
+        ("code/shop/sign.py", {"pytest.ini": "[pytest]\npythonpath = code"}, "shop.sign"),
+        ("my-tools/sign.py", {}, "sign"),
     ],
 )
-def test_a_file_is_named_as_the_project_imports_it(tmp_path, home, source, settings, module):
-    write(tmp_path, {source: SIGN, "pyproject.toml": settings})
+def test_a_file_is_named_as_the_project_imports_it(tmp_path, home, source, others, module):
+    write(tmp_path, {source: SIGN, **others})
     assert module_name(project_of(tmp_path, home), source) == module
 
 

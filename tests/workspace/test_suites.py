@@ -83,7 +83,7 @@ def test_strict_settings_of_pytest_and_coverage_spoil_nothing(tmp_path):
             --strict-config -p no:cacheprovider --import-mode=importlib'''
         filterwarnings = ["error"]
         [tool.coverage.run]
-        omit = ["*/sign.py"]
+        source = ["elsewhere"]
         dynamic_context = "test_function"
         parallel = true
     """

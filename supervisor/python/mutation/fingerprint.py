@@ -87,7 +87,8 @@ def digest_scope(
     python = Path(launcher.python[-1])
     folders = [*python.parent.parent.glob("lib*/python*/*-packages")]
     neighbours = []
-    for entry in map(Path, filter(None, launcher.env.get("PYTHONPATH", "").split(os.pathsep))):
+    path = map(Path, filter(None, launcher.env.get("PYTHONPATH", "").split(os.pathsep)))
+    for entry in (*path, *launcher.source_roots):
         if entry.is_relative_to(launcher.root):
             continue
         if entry.is_relative_to(launcher.scratch.parent):  # the probe, or a monorepo's other parts

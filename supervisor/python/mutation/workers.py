@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from scate.adapters.process import Tree, guarded
 from scate.supervisor.python.mutation.fingerprint import entries_in
 from scate.supervisor.workspace.copy import remove
-from scate.supervisor.workspace.launcher import Launcher
+from scate.supervisor.workspace.launcher import Launcher, run_in_probe
 
 START_SECONDS = 600.0
 CAN_FORK = sys.platform == "linux"  # macOS's system libraries crash in a fork
@@ -67,7 +67,7 @@ class MutationWorker:
         }
         # pytest-django adds this variable to the name of each test database.
         env = {"TOX_PARALLEL_ENV": f"scate{folder.name}"}
-        self._command = launcher.command("-m", "scate_probe.mutation_server", env=env)
+        self._command = launcher.command(*run_in_probe("mutation_server"), env=env)
         self._tree = tree
         self._retired = False
         self._process = self._start()

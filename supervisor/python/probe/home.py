@@ -19,6 +19,7 @@ from typing import Any
 
 import pytest
 
+from . import environment
 from .common import run_in_fork
 from .identity import node_id
 from .writes import CREATES, PLAN_VARIABLE, WRITES, WriteGuard, is_within
@@ -40,7 +41,8 @@ class HomeWatch:
         self.is_exiting = False
         self.guard = WriteGuard(plan, self.find_author)
         self.guard.on_spawn = self.publish_author
-        self.plan_file = os.environ[PLAN_VARIABLE] = plan["log"] + "-plan"
+        self.plan_file = plan["log"] + "-plan"
+        environment.hide(PLAN_VARIABLE, self.plan_file)
         self.published: object = ""
         self.known: set[str] = set()
 
@@ -92,7 +94,7 @@ class HomeWatch:
 
     def stop(self) -> None:
         self.guard.is_on = False
-        os.environ.pop(PLAN_VARIABLE, None)
+        environment.hide(PLAN_VARIABLE, "")
 
     def find_author(self) -> dict[str, Any] | None:
         """The new test or the line of a file on trial that is running. Empty if it is unknown."""

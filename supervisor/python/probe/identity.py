@@ -14,8 +14,10 @@ from typing import Any
 
 import pytest
 
+from . import environment
+
 LONGEST_ID = 100
-ALIASES = json.loads(os.environ.get("SCATE_ALIASES", "{}"))  # now, since a test may clear it
+ALIASES = json.loads(environment.get("SCATE_ALIASES", "{}"))
 PLACE = pytest.StashKey[int]()
 
 
@@ -24,7 +26,13 @@ def node_id(item: pytest.Item, root: str | os.PathLike[str]) -> str:
     _, separator, name = item.nodeid.partition("::")
     if PLACE in item.stash:
         name = f"{name.partition('[')[0]}[#{item.stash[PLACE]}]"
-    return os.path.relpath(item.path, root) + separator + with_aliases(name)
+    return from_root(item.path, root) + separator + with_aliases(name)
+
+
+def from_root(path: str | os.PathLike[str], root: str | os.PathLike[str]) -> str:
+    """Make a path relative, if possible without `os.path`, which a test may have patched."""
+    path, start = str(path), f"{root}/"
+    return path[len(start) :] if path.startswith(start) else os.path.relpath(path, root)
 
 
 def with_aliases(text: str) -> str:

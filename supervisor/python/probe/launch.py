@@ -1,8 +1,10 @@
-"""Starts pytest so that a test finds what it would find if the user had typed `pytest`."""
+"""Starts pytest so that a test finds what it would find under plain `python -m pytest`."""
 
 from __future__ import annotations
 
+import importlib.util
 import os
+import pdb  # noqa: F401  # pytest will, and by then a project's code.py or cmd.py would win
 import sys
 from collections.abc import Sequence
 
@@ -11,9 +13,26 @@ import pytest
 from .identity import Identity
 
 
-def run_pytest(args: Sequence[str], plugins: Sequence[object]) -> int:
-    """Run pytest in the current folder, which is the project's root."""
-    sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
+def look_plain() -> None:
+    """Give this process plain pytest's arguments, `__main__` and import path."""
+    spec = importlib.util.find_spec("pytest.__main__")
+    assert spec
+    vars(sys.modules["__main__"]).update(__file__=spec.origin, __spec__=spec)
+    sys.argv[:] = [str(spec.origin)]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[1:] = ["-m", "pytest"]
+    if sys.path[0] != os.getcwd():
+        sys.path.insert(0, os.getcwd())
+
+
+def run_pytest(args: Sequence[str], plugins: Sequence[object]) -> int:
+    """Run pytest in the current folder, which is the project's root."""
+    look_plain()
     return pytest.main(list(args), plugins=[Identity(os.getcwd()), *plugins])
+
+
+def main() -> None:
+    """The agent's test command. Its ids stay pytest's own, so that it can pass them back."""
+    args = sys.argv[1:]
+    look_plain()
+    sys.exit(pytest.main(args))

@@ -7,6 +7,8 @@ import sys
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
 
+from . import environment
+
 TYPE_CHECKING = False  # every child interpreter imports this module, so it spares them `typing`
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -58,7 +60,7 @@ def was_fetched(note: str) -> bool:
 
 def install_from_environment() -> None:
     """Called as a child interpreter starts."""
-    note = os.environ[VARIABLE]
+    note = environment.get(VARIABLE)
     try:
         path, _ = _read(note)
     except OSError:

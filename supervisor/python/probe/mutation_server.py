@@ -171,7 +171,8 @@ class MutationServer:
             json.dump([job, self.setup, pipe, self._lock.descriptor], file)
         for descriptor in (pipe, self._lock.descriptor):
             os.set_inheritable(descriptor, True)
-        argv = [sys.executable, "-m", f"{__package__}.mutation_server", order]
+        program = f"import sys; del sys.path[0]; from {__name__} import main; main()"
+        argv = [sys.executable, "-c", program, order]
         return os.posix_spawn(sys.executable, argv, self.setup["env"], setpgroup=0)
 
     def _relay(self, job: Job) -> Steps | None:
@@ -239,7 +240,3 @@ def has_threads() -> bool:
             os._exit(0)
         os.waitpid(pid, 0)
     return len(os.listdir("/proc/self/task")) > 1
-
-
-if __name__ == "__main__":
-    main()

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from . import environment
 from .mutation_files import FileGuard, undo
 from .mutation_import import VARIABLE
 from .mutation_scout import Scout, note_primers
@@ -35,7 +36,7 @@ class Trial:
         self._pipe, self._folder = pipe, setup["folder"]
         self._modules = set(sys.modules) if self.scout else set()
         self._pid = os.getpid()
-        os.environ[VARIABLE] = setup["note"]
+        environment.hide(VARIABLE, setup["note"])
         FileGuard(setup["root"], setup["folder"], lock, self._tell).install()
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         self._begin(job["steps"][0])

@@ -2,31 +2,62 @@
 
 from __future__ import annotations
 
+import builtins
 import gc
-import hashlib
 import importlib
+import io
 import json
 import os
-import re
 import sys
 import threading
-import traceback
+import time
 from collections.abc import Callable, Generator
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
-from _pytest.skipping import xfailed_key
 
 from .common import run_in_fork
 from .home import HomeWatch
-from .identity import node_id, with_aliases
+from .identity import from_root, node_id
 from .imports import import_problem, loaded_files
-from .launch import run_pytest
+from .launch import look_plain, run_pytest
+from .outcomes import Emit, Outcomes, PlainOutcomes
+from .startup import Redirect
 
-Emit = Callable[..., None]
-LONGEST_MESSAGE = 1500
-SEVERITY = ("passed", "skipped", "xfailed", "xpassed", "failed")
+
+class Events:
+    """Writes to the real standard output, which it keeps to itself, whatever a test has done."""
+
+    def __init__(self, spill: str) -> None:
+        """Events go on in the file `spill` once a test has closed their descriptor."""
+        self.os: Any = SimpleNamespace(**vars(os))
+        self.encode = json.JSONEncoder(ensure_ascii=False).encode
+        self.spill, self.pipe, self.is_muted = spill, os.dup(1), False
+        self.identity = os.fstat(self.pipe)[1:3]
+        os.dup2(2, 1)
+
+    def emit(self, event: str, **facts: object) -> None:
+        if self.is_muted:
+            return
+        line = (self.encode({"event": event, **facts}) + "\n").encode(errors="replace")
+        is_open = self._is_open()
+        flags = self.os.O_WRONLY | self.os.O_APPEND | self.os.O_CREAT
+        stream = self.pipe if is_open else self.os.open(self.spill, flags, 0o600)
+        while line:
+            line = line[self.os.write(stream, line) :]
+        if not is_open:
+            self.os.close(stream)
+
+    def mute(self) -> None:
+        self.is_muted = True
+
+    def _is_open(self) -> bool:
+        try:
+            return bool(self.os.fstat(self.pipe)[1:3] == self.identity)
+        except OSError:
+            return False
 
 
 class RunFacts:
@@ -39,7 +70,22 @@ class RunFacts:
         self.tracer, self.untraced = None, set(plan["untraced"])
         if plan["cover"]:
             tracing = importlib.import_module(".tracing", __package__)
-            self.tracer = tracing.Tracer(root, plan["cover"], plan["data_file"])
+            self.tracer = tracing.Tracer(
+                root, plan["cover"], plan["data_file"], plan["coverage_file"]
+            )
+        self.redirects = [each for each in sys.meta_path if isinstance(each, Redirect)]
+        self.functions = [
+            (each, dict(vars(each))) for each in (builtins, io, json, os, os.path, time)
+        ]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        if session.config.getoption("capture", "no") != "fd":
+            # Or a test that hangs and prints would never seem idle.
+            for stream in (1, 2):
+                os.dup2(nothing := os.open(os.devnull, os.O_WRONLY), stream)
+                os.close(nothing)
+        yield
 
     def switch(self, test: str) -> None:
         if self.tracer and test in self.untraced:
@@ -51,8 +97,13 @@ class RunFacts:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if exitstatus in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
             return
+        for module, functions in self.functions:  # which the last test may have left patched
+            vars(module).update(functions)
+        for redirect in self.redirects:
+            for place in redirect.supplied:
+                self.emit("remark", kind="supplied", about=from_root(str(place), self.root))
         loaded = loaded_files() if self.plan["imports"] else set()
-        for event in self.tracer.finish() if self.tracer else ():
+        for event in self.tracer.finish(loaded) if self.tracer else ():
             self.emit(**event)
             if event["event"] == "reach":
                 loaded.add(os.path.realpath(os.path.join(self.root, event["path"])))
@@ -63,7 +114,8 @@ class RunFacts:
                 self.watch.stop()  # what this import changes, the project's own suite does not
             if problem := import_problem(module, expected, original, loaded):
                 self.emit("unusable", path=path, reason=problem[:1000])
-        self.emit("finished", hooks=self._hooks(session.config))
+        outside = [file for file in loaded if not file.startswith(self.root + os.sep)]
+        self.emit("finished", hooks=self._hooks(session.config), outside=outside)
 
     def _hooks(self, config: pytest.Config) -> list[tuple[str, str]]:
         """Every hook that a file of the project implements, however it was registered."""
@@ -117,127 +169,21 @@ def _may_be_bug(item: pytest.Item, test: str, new_files: list[str]) -> bool:
     return test.partition("::")[0] in new_files and item.get_closest_marker("xfail") is not None
 
 
-class Outcomes:
-    """A pytest plugin that reports what was collected and how each test ended."""
-
-    def __init__(self, root: str, emit: Emit, switch: Callable[[str], None]) -> None:
-        self.root, self.emit, self.switch = root, emit, switch
-        self.result: dict[str, Any] = {}
-
-    def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        self.emit("collecting", path=os.path.relpath(collector.path, self.root))
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        report = (yield).get_result()
-        if not report.passed:
-            path = os.path.relpath(collector.path, self.root)
-            event = "broken" if report.failed else "skipped_files"
-            text = report.longreprtext  # its start names the line, and its end the error
-            if len(text) > 2 * LONGEST_MESSAGE:
-                text = f"{text[:LONGEST_MESSAGE]}\n...\n{text[-LONGEST_MESSAGE:]}"
-            self.emit(event, path=path, reason=text)
-
-    def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self.emit("collected", id=node_id(item, self.root))
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        test = node_id(item, self.root)
-        self.result = {"id": test, "status": "passed", "seconds": 0.0}
-        self.emit("started", id=test)
-        self.switch(test)
-        interrupted = (yield).excinfo
-        self.switch("")
-        if not interrupted:
-            self.emit("result", fixtures=self._fixtures(item), **self.result)
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, None]:
-        report = (yield).get_result()
-        self.result["seconds"] += call.duration
-        status = _status(report, raised=call.excinfo is not None)
-        if SEVERITY.index(status) <= SEVERITY.index(self.result["status"]):
-            return
-        self.result["status"] = status
-        if status == "skipped":
-            self.result["reason"] = str(call.excinfo.value) if call.excinfo else ""
-            return
-        if call.excinfo:
-            self.result["failure"] = self._failure(call.excinfo)
-        if status == "xfailed":
-            self.result.update(reason=report.wasxfail, strict=_is_strict(item, call))
-
-    def _failure(self, error: pytest.ExceptionInfo[BaseException]) -> dict[str, str]:
-        places = [
-            f"{os.path.relpath(frame.f_code.co_filename, self.root)}:{line}"
-            for frame, line in traceback.walk_tb(error.tb)
-            if frame.f_code.co_filename.startswith(self.root + os.sep)
-        ]
-        message = error.exconly(tryshort=True).replace(self.root + os.sep, "")
-        return {
-            "kind": error.typename,
-            "place": places[-1] if places else "",
-            "message": re.sub(r" at 0x[0-9a-f]+", "", message)[:LONGEST_MESSAGE],
-        }
-
-    def _fixtures(self, item: pytest.Item) -> str:
-        definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-        used = sorted((name, _file_of(each[-1].func)) for name, each in definitions.items())
-        return hashlib.sha256(repr(used).encode()).hexdigest()[:12]
-
-
-def _file_of(function: object) -> str:
-    code = getattr(function, "__code__", None)
-    return with_aliases(code.co_filename) if code else ""
-
-
-def _status(report: pytest.TestReport, raised: bool) -> str:
-    if hasattr(report, "wasxfail"):
-        return "xfailed" if report.skipped else "xpassed"
-    if report.failed and str(report.longrepr).startswith("[XPASS(strict)]"):
-        return "xpassed"
-    # The exception is believed before the report, which any plugin can rewrite.
-    return "failed" if raised and report.passed else report.outcome
-
-
-def _is_strict(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
-    if call.excinfo is None or call.excinfo.errisinstance(pytest.xfail.Exception):
-        return False  # `pytest.xfail()` and `run=False` never find out whether the bug is fixed
-    # pytest's own reading of the marks and the settings, whose names vary with its version.
-    xfail = item.stash.get(xfailed_key, None)
-    return bool(xfail and xfail.strict)
-
-
 def main() -> None:
     gc.freeze()  # a fifth of a short run went on looking for garbage in pytest's own modules
     plan = json.load(sys.stdin)
     root = os.getcwd()
-    # Events keep the real standard output to themselves; all else goes to standard error.
-    events = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="replace")
-    os.dup2(2, 1)
-    dumps = json.dumps  # a test may leave it patched
-
-    def emit(event: str, **facts: object) -> None:
-        events.write(dumps({"event": event, **facts}, ensure_ascii=False) + "\n")
-
-    def mute() -> None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), events.fileno())
-
-    watch = HomeWatch(plan["watch"], mute) if plan["watch"] else None
-    facts = RunFacts(root, plan, emit, watch)
+    events = Events(plan["spill"])
+    look_plain()  # now, since a plugin of coverage.py may be the project's own
+    watch = HomeWatch(plan["watch"], events.mute) if plan["watch"] else None
+    facts = RunFacts(root, plan, events.emit, watch)
     ordering = Ordering(root, plan, watch.run_alone if watch else run_in_fork)
-    plugins = [facts, ordering, Outcomes(root, emit, facts.switch), *filter(None, [watch])]
+    outcomes = (PlainOutcomes if plan["plain"] else Outcomes)(root, events.emit, facts.switch)
+    plugins = [facts, ordering, outcomes, *filter(None, [watch])]
     if watch:
         watch.start()
     status = run_pytest(plan["args"], plugins)
     if watch:
         watch.is_exiting = True  # an `atexit` handler may be the work of any file on trial
-    emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)
+    events.emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)
     sys.exit(status)
-
-
-if __name__ == "__main__":
-    main()

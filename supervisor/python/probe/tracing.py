@@ -6,32 +6,43 @@ import atexit
 import glob
 import json
 import os
+import signal
 import sqlite3
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from typing import Any, NoReturn
 
 import coverage
+from coverage.files import GlobMatcher, prep_patterns
 from coverage.python import PythonFileReporter
 
+from . import environment
+
 Arc = tuple[int, int]
+CHILD_SECONDS = 5
 
 
 class Tracer:
-    def __init__(self, root: str, paths: list[str], data_file: str) -> None:
+    def __init__(self, root: str, paths: list[str], data_file: str, settings: str | None) -> None:
         self.root, self.paths, self.data_file = root, paths, data_file
-        self.coverage = _coverage(root, paths, data_file)
-        concurrency = self.coverage.get_option("run:concurrency")
+        self.problems: list[dict[str, Any]] = []
+        self.settings = self._load_settings(settings)
+        self.omitted = _list_omitted(self.settings, root, paths)
+        concurrency = self.settings.get_option("run:concurrency")
+        self.coverage = _start(root, paths, data_file, concurrency)
         # A file, since the list of paths can outgrow an environment variable.
         with open(data_file + "-plan", "w") as plan:
             json.dump([root, paths, data_file, concurrency], plan)
-        os.environ["SCATE_COVERAGE"] = data_file + "-plan"
-        self.coverage.start()
-        self.paused = False
+        environment.hide("SCATE_COVERAGE", data_file + "-plan")
+        self.paused, self.test = False, ""
+        self.function = sys.gettrace()
 
     def pause(self) -> None:
         """Until the next switch to a test."""
         if not self.paused:
+            self._repair()
             self.coverage.stop()
         self.paused = True
 
@@ -40,63 +51,150 @@ class Tracer:
             return
         if self.paused:
             self.coverage.start()
-            self.paused = False
+            self.paused, self.function = False, sys.gettrace()
+        self._repair()
+        self.test = test
         # Environment variables hold neither NUL nor very long values.
-        os.environ["SCATE_TEST"] = test.replace("\0", "")[:50_000]
+        environment.hide("SCATE_TEST", test.replace("\0", "")[:50_000])
         self.coverage.switch_context(test)
 
-    def finish(self) -> Iterator[dict[str, Any]]:
+    def finish(self, loaded: Collection[str]) -> Iterator[dict[str, Any]]:
         """Stop, then give each file's lines and branches, and each test's reach in it."""
         self.pause()
         self.coverage.save()
-        del os.environ["SCATE_COVERAGE"]
+        environment.hide("SCATE_COVERAGE", "")
+        _end_children()
+        yield from self.problems
         arcs = _arcs_by_file_and_test(glob.glob(glob.escape(self.data_file) + ".*"))
         for path in self.paths:
             full = os.path.realpath(os.path.join(self.root, path))
             try:
-                counter = _Counter(PythonFileReporter(full, self.coverage))
+                counter = _Counter(PythonFileReporter(full, self.settings))
             except (coverage.CoverageException, SyntaxError) as error:
                 yield {"event": "unusable", "path": path, "reason": str(error)}
                 continue
             yield {"event": "file", "path": path, **counter.denominator()}
+            if path in self.omitted:
+                yield _remark("omitted", path)
+            if full in loaded and counter.lines and not arcs[full]:
+                yield _remark("unseen", path)
             for test, taken in arcs[full].items():
                 yield {"event": "reach", "path": path, "test": test, "mask": counter.mask(taken)}
+
+    def _load_settings(self, file: str | None) -> coverage.Coverage:
+        """The project's own coverage.py, which says what counts but traces nothing."""
+        settings = None
+        try:
+            settings = coverage.Coverage(data_file=None, config_file=file or True)
+            settings.get_exclude_list()  # loads the plugins, which may change any setting
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            self.problems.append(_remark("bad_settings", cause))
+        return settings or coverage.Coverage(data_file=None, config_file=False)
+
+    def _repair(self) -> None:
+        """Trace again after a test that has left `sys.settrace` changed."""
+        if sys.gettrace() is not self.function:
+            self.problems.append(_remark("blinded", self.test))
+            sys.settrace(self.function)
+
+
+def _remark(kind: str, about: str) -> dict[str, Any]:
+    return {"event": "remark", "kind": kind, "about": about}
 
 
 def trace_child() -> None:
     """Credit what this child process runs to the test that started it."""
-    with open(os.environ["SCATE_COVERAGE"]) as plan:
+    with open(environment.get("SCATE_COVERAGE")) as plan:
         root, paths, data_file, concurrency = json.load(plan)
-    child = _coverage(root, paths, data_file, config_file=False, concurrency=concurrency)
-    child.set_option("run:context", os.environ.get("SCATE_TEST") or None)
-    child.set_option("run:sigterm", True)
-    child.start()
-    atexit.register(child.save)
+    child = _start(root, paths, data_file, concurrency, is_child=True)
+    child.switch_context(environment.get("SCATE_TEST"))
 
 
-def _coverage(root: str, paths: list[str], data_file: str, **options: Any) -> coverage.Coverage:
-    made = coverage.Coverage(data_file=data_file, data_suffix=True, branch=True, **options)
-    libraries: Any = made.get_option("run:concurrency") or []
-    overrides: dict[str, Any] = {
+def _start(
+    root: str, paths: list[str], data_file: str, concurrency: Any, is_child: bool = False
+) -> coverage.Coverage:
+    made = coverage.Coverage(data_file, data_suffix=True, branch=True, config_file=False)
+    options = {
         "include": [_pattern(os.path.realpath(os.path.join(root, path))) for path in paths],
-        "omit": [],
-        "source": None,
-        "source_pkgs": [],
-        "source_dirs": [],
-        "plugins": [],
-        "relative_files": False,
-        "context": None,
-        "dynamic_context": None,
         # Python 3.14's default core credits a line only to the first test that runs it.
         "core": "ctrace",
-        # Forked children leave by `os._exit`; started ones are traced by `trace_child`.
-        "patch": ["_exit"],
-        "concurrency": [name for name in libraries if name != "multiprocessing"],
-        "disable_warnings": ["no-data-collected", "no-ctracer", "already-imported"],
+        # It starts children by itself, which `trace_child` does here.
+        "concurrency": [name for name in concurrency or () if name != "multiprocessing"],
+        "disable_warnings": [
+            "no-data-collected",
+            "no-ctracer",
+            "already-imported",
+            "trace-changed",
+        ],
     }
-    for name, value in overrides.items():
+    for name, value in options.items():
         made.set_option("run:" + name, value)
+    made.start()
+    saver = _Saver(made)
+    vars(os).update(_exit=saver.exit)
+    os.register_at_fork(after_in_child=saver.hear_sigterm)
+    if is_child:
+        saver.hear_sigterm()
+        atexit.register(saver.save)
     return made
+
+
+class _Saver:
+    """Saves a child's coverage as it ends: a fork by `os._exit`, and a pool's worker by SIGTERM.
+
+    coverage.py has both, but loses the data when SIGTERM comes while it is saving.
+    """
+
+    def __init__(self, tracer: coverage.Coverage) -> None:
+        self.tracer, self.real_exit = tracer, os._exit
+        self.is_saving = self.is_terminated = False
+
+    def hear_sigterm(self) -> None:
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, self._terminate)
+
+    def exit(self, status: int) -> NoReturn:
+        self.save()
+        self.real_exit(status)
+
+    def save(self) -> None:
+        self.is_saving = True
+        sys.settrace(None)  # the signal may have come while the tracer held its lock
+        with suppress(Exception):  # a test may have left anything patched
+            self.tracer.save()
+        self.is_saving = False
+        if self.is_terminated:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+
+    def _terminate(self, *_: object) -> None:
+        self.is_terminated = True
+        if not self.is_saving:
+            self.save()
+
+
+def _end_children() -> None:
+    """End the workers of pools that outlive the tests, so that they save in time."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    children = multiprocessing.active_children() if multiprocessing else []
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join(CHILD_SECONDS)
+
+
+def _list_omitted(settings: coverage.Coverage, root: str, paths: list[str]) -> set[str]:
+    files = {os.path.realpath(os.path.join(root, path)): path for path in paths}
+    omitted: set[str] = set()
+    for option in ("run:omit", "report:omit", "run:include", "report:include"):
+        patterns: Any = settings.get_option(option)
+        if option == "run:include" and settings.get_option("run:source"):
+            continue  # as coverage.py does
+        if patterns:
+            matches = GlobMatcher(prep_patterns(patterns), option).match
+            omitted.update(p for full, p in files.items() if matches(full) == ("omit" in option))
+    return omitted
 
 
 def _pattern(path: str) -> str:
@@ -106,17 +204,13 @@ def _pattern(path: str) -> str:
 def _arcs_by_file_and_test(data_files: list[str]) -> dict[str, dict[str, set[Arc]]]:
     arcs: dict[str, dict[str, set[Arc]]] = defaultdict(lambda: defaultdict(set))
     for name in data_files:
-        data = coverage.CoverageData(name)
-        try:
-            data.read()
-            files = data.measured_files()
-            for test in data.measured_contexts():
-                data.set_query_context(test)
-                for file in files:
-                    if taken := data.arcs(file):
-                        arcs[file][test].update(taken)
-        except (coverage.CoverageException, sqlite3.Error):
-            continue  # a child that was killed while it saved
+        # The schema is documented. Its API would take a query for each pair of file and test.
+        with closing(sqlite3.connect(name)) as data, suppress(sqlite3.Error):  # killed as it saved
+            for file, test, start, end in data.execute(
+                "SELECT path, context, fromno, tono FROM arc"
+                " JOIN file ON file.id = file_id JOIN context ON context.id = context_id"
+            ):
+                arcs[file][test].add((start, end))
     return arcs
 
 

@@ -19,6 +19,8 @@ from fnmatch import fnmatch
 from types import SimpleNamespace
 from typing import Any
 
+from . import environment
+
 PLAN_VARIABLE = "SCATE_WRITES"
 WRITES, CREATES, DELETES, MOVES, ALTERS = "writes", "creates", "deletes", "moves", "alters"
 # For each audit event, what it does to which argument, and which argument is that one's `dir_fd`.
@@ -209,7 +211,7 @@ class WriteGuard:
 
 def guard_child() -> None:
     """Credit this process's changes to whatever pytest is running when it makes them."""
-    plan_file = os.environ[PLAN_VARIABLE]
+    plan_file = environment.get(PLAN_VARIABLE)
     with suppress(OSError, ValueError):  # it may have outlived its run
         WriteGuard(_read(plan_file), lambda: _read(plan_file + "-author")).install()
 

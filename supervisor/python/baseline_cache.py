@@ -1,0 +1,115 @@
+"""One stored baseline for each project, which every command shares while nothing has changed."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from scate.supervisor.model.serial import from_json, to_json
+from scate.supervisor.model.survey import Baseline
+from scate.supervisor.python import probe
+from scate.supervisor.workspace.copy import write_whole
+from scate.supervisor.workspace.workspace import Workspace
+
+LIFE_SECONDS = 24 * 3600
+"""Tests also depend on the date, and on programs and services that scate cannot watch."""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    fingerprint: str
+    baseline: Baseline
+    outside: dict[str, str]
+    """The stamp of each module's file that the tests loaded from elsewhere than the copy."""
+
+
+def fingerprint(workspace: Workspace) -> str:
+    """Digest what a run of the suite depends on: files, packages, variables, settings and scate."""
+    project, launcher, limits = (
+        workspace.project,
+        workspace.plain_launcher,
+        workspace.settings.tests,
+    )
+    started = json.dumps(
+        [launcher.python, launcher.env, launcher.pytest_args], ensure_ascii=False, sort_keys=True
+    )
+    folder = json.dumps(str(workspace.folder), ensure_ascii=False)[1:-1]
+    settings_file = launcher.env.get("COVERAGE_RCFILE") or launcher.coverage_file or ""
+    facts = (
+        (version("scate"), [each.read_bytes() for each in sorted(_list_probe())]),
+        workspace.copy.list_digests(),
+        (project.python, sorted(project.python.fingerprint().items())),
+        (started.replace(folder, ""), launcher.test_paths, launcher.coverage_file),
+        _stamp(settings_file) if os.path.isabs(settings_file) else "",
+        (float(limits.timeout), float(limits.suite_timeout)),
+    )
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def load_baseline(workspace: Workspace) -> Baseline | None:
+    """The stored baseline, if it still holds."""
+    file = _locate(workspace)
+    try:
+        if _is_old(file):
+            return None
+        entry = from_json(_Entry, file.read_text("utf-8"))
+    except (OSError, ValueError):
+        return None
+    is_same = all(_stamp(path) == stamp for path, stamp in entry.outside.items())
+    return entry.baseline if is_same and entry.fingerprint == fingerprint(workspace) else None
+
+
+def store_baseline(workspace: Workspace, baseline: Baseline, outside: Iterable[str]) -> None:
+    file = _locate(workspace)
+    for other in file.parent.glob("*"):
+        with suppress(OSError):  # another command may be doing the same
+            if _is_old(other):
+                other.unlink()
+    loaded = (path for path in outside if not path.startswith(f"{workspace.folder}/"))
+    entry = _Entry(fingerprint(workspace), baseline, {path: _stamp(path) for path in loaded})
+    write_whole(file, to_json(entry))
+
+
+def forget_baseline(workspace: Workspace) -> None:
+    _locate(workspace).unlink(missing_ok=True)
+
+
+def narrow(baseline: Baseline, paths: Collection[str]) -> Baseline:
+    """Leave out what a baseline knows of other source files than these."""
+    wanted = set(paths)
+    remarks = (
+        r for r in baseline.remarks if r.kind not in ("omitted", "unseen") or r.about in wanted
+    )
+    return replace(
+        baseline,
+        coverage={path: baseline.coverage[path] for path in paths if path in baseline.coverage},
+        unusable={path: baseline.unusable[path] for path in paths if path in baseline.unusable},
+        remarks=tuple(remarks),
+    )
+
+
+def _locate(workspace: Workspace) -> Path:
+    project = ascii((workspace.project.root, workspace.project.python.executable))
+    return workspace.cache / "baselines" / hashlib.sha256(project.encode()).hexdigest()[:32]
+
+
+def _list_probe() -> Sequence[Path]:
+    """Its code can change while scate's version does not, in a checkout of scate."""
+    return list(Path(probe.__path__[0]).glob("*.py"))
+
+
+def _is_old(file: Path) -> bool:
+    return time.time() - file.stat().st_mtime > LIFE_SECONDS
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
