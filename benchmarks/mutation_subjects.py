@@ -21,7 +21,8 @@ from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.workspace import locate_workspace
 
-MUTMUT = "mutmut==3.8.1"
+MUTMUT = "mutmut==3.10.0"
+FERMUT = "fermut==0.6.1"
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Subject:
     needs: tuple[str, ...] = ()
 
     def release(self) -> Release:
-        return fetch(self.name, self.version, (PYTEST, MUTMUT, *self.needs))
+        return fetch(self.name, self.version, (PYTEST, MUTMUT, FERMUT, *self.needs))
 
 
 SUBJECTS = {

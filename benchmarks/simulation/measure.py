@@ -11,22 +11,14 @@ from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
-from scate.supervisor.model.mutants import Mutant
-from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, function_of
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Verdict
 from scate.supervisor.python.mutation.jobs import (
-    WARM,
-    Route,
-    WorkerJobs,
-    early,
-    find_reach,
     site_of,
 )
-from scate.supervisor.python.mutation.workers import MutationWorker, StepOutcome, start_workers
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.source import Source
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
 from simulation.pool import Pool, only
@@ -120,41 +112,16 @@ def _gated(observer: Observer, target: Target, draft: Mapping[str, str]) -> Verd
 def _killers(
     observer: Observer, target: Target, coverage: FileCoverage, tests: Mapping[str, CaseResult]
 ) -> dict[str, tuple[str, ...]]:
-    """The mutation tester stops at a mutant's first killer, so its workers are driven directly."""
+    """Every test that kills each mutant. If a mutant breaks the import, that is all of them."""
     mutants = observer.sample(target).mutants
-    reached = [each for each in mutants if site_of(each).line not in coverage.missed_lines]
-    jobs, files = (
-        WorkerJobs(Source(target.text, target.tree), tests),
-        sorted(set(map(file_of, tests))),
-    )
-    with start_workers(observer.workspace.launcher, target.path, files, 1) as crew:
-        found = find_reach(crew, jobs, reached, coverage, tests)
-
-        def killers(worker: MutationWorker, mutant: Mutant) -> tuple[str, ...]:
-            reach = found.direct[mutant.id] | found.indirect[mutant.id]
-            likely = [test for test in tests if test in reach or IMPORT in reach]
-            warm = IMPORT not in reach and jobs.can_swap(mutant)
-            return tuple(_failing(worker, jobs, mutant, WARM if warm else early(likely), likely))
-
-        return {each.id: () for each in mutants} | dict(
-            zip((each.id for each in reached), crew.map(killers, reached), strict=True)
-        )
-
-
-def _failing(
-    worker: MutationWorker, jobs: WorkerJobs, mutant: Mutant, route: Route, tests: list[str]
-) -> Iterator[str]:
-    while tests:  # A test that hangs or crashes ends a pass.
-        steps = worker.run(jobs.trial(mutant, route, tests, exhaustive=True))
-        if steps[-1].outcome is StepOutcome.UNFIT and route == WARM:
-            route = early(tests)
-            continue
-        if len(steps) == 1:  # It breaks the import, so any test kills it.
-            yield from tests
-            return
-        harmless = (StepOutcome.PASSED, StepOutcome.MISSING)
-        yield from (step.test for step in steps[1:] if step.outcome not in harmless)
-        tests = tests[len(steps) - 1 :]
+    reached = {
+        each: set(tests) for each in mutants if site_of(each).line not in coverage.missed_lines
+    }
+    killers: dict[str, tuple[str, ...]] = {each.id: () for each in mutants}
+    for mutant, finding in observer.tester.every_killer(target, reached, coverage, tests).items():
+        found = {kill.test for kill in finding.kills}
+        killers[mutant.id] = tuple(test for test in tests if test in found or IMPORT in found)
+    return killers
 
 
 def _encoded(files: Mapping[str, str]) -> dict[str, bytes]:

@@ -82,7 +82,7 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
     return MeasureReport(
         tuple(measured),
         tuple(Skipped(*each) for each in found.skipped.items()),
-        (*found.baseline.notes(), *notes),
+        (*found.baseline.notes(), *observer.tester.notes(), *notes),
         cost_usd=sum(sources.values(), 0.0),
         cost_sources=sources,
     )

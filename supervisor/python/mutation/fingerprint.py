@@ -1,24 +1,24 @@
 """Digests of all that a verdict depends on, wherever the copy lies."""
 
 import ast
+import copy
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import file_digest, sha256
 from pathlib import Path, PurePosixPath
 
-from scate.supervisor.model.results import function_of
-from scate.supervisor.model.target import Target
+from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.python.edit.names import alias_name
-from scate.supervisor.python.source import Function, first_line, read_source
+from scate.supervisor.python.source import Function, read_source, unparse
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.project import TEST_FOLDER_NAME
 
 TEST_FILE = re.compile(r"(test_.*|.*_test|tests|conftest)\.py")
 SKIPPED = (".git", ".hg", ".scate", "__pycache__", "node_modules", ".venv", ".tox")
-LITTER = re.compile(r"\.(\w+_cache|hypothesis|coverage(\..*)?)")
+LITTER = re.compile(r"\.(?<![^/]\.)(\w+_cache|hypothesis|coverage(\.[^/]*)?)(/|$)")
 OWN_FOLDER = Path(__file__).parent
 
 WORD = re.compile(r"\w+")
@@ -57,12 +57,13 @@ class FileDigests:
             return ""
 
     def under(self, root: Path) -> dict[str, str]:
-        names = (n for n in entries_in(root) if not any(map(LITTER.fullmatch, n.split("/"))))
+        names = (name for name in entries_in(root) if not LITTER.search(name))
         return {name: found for name in sorted(names) if (found := self.digest(f"{root}/{name}"))}
 
 
-def find_test_side(names: Iterable[str], test_files: Collection[str], target: str) -> set[str]:
-    """Tests, their helpers and their data. All else counts as source."""
+def find_test_side(names: Iterable[str], tests: Iterable[str], target: str) -> set[str]:
+    """Tests, their helpers and their data. All else counts as source, whatever doctests it has."""
+    test_files = {file_of(test) for test in tests if not _is_in_docstring(test)}
     above_target = {str(folder) for folder in PurePosixPath(target).parents}
 
     def is_test_side(name: str) -> bool:
@@ -76,10 +77,20 @@ def find_test_side(names: Iterable[str], test_files: Collection[str], target: st
     return {name for name in names if name != target and (name in test_files or is_test_side(name))}
 
 
-def digest_scope(
-    launcher: Launcher, target: Target, sources: dict[str, str], files: FileDigests
-) -> str:
-    """Digest the target, the other source, the interpreter, its packages, and this code."""
+def _is_in_docstring(test: str) -> bool:
+    """A doctest is named after its module, as in `a/b.py::a.b.function`."""
+    path, _, name = function_of(test).partition("::")
+    return path.endswith(".py") and ("." in name or name == module_of(path))
+
+
+def module_of(path: str) -> str:
+    """The last part of the name that a file is imported by."""
+    *folders, base = path.removesuffix(".py").split("/")
+    return folders[-1] if folders and base == "__init__" else base
+
+
+def digest_setting(launcher: Launcher, files: FileDigests) -> str:
+    """Digest the interpreter, its packages, pytest's settings, and this code."""
 
     def placeless(text: str) -> str:
         return text.replace(str(launcher.root), "").replace(str(launcher.scratch.parent), "")
@@ -96,7 +107,7 @@ def digest_scope(
         else:
             folders.append(entry)
     return digest(
-        (target.path, target.text, sources, neighbours),
+        neighbours,
         (os.path.realpath(python), [_listing(folder) for folder in folders]),
         sorted((name, placeless(value)) for name, value in launcher.env.items()),
         ([placeless(arg) for arg in launcher.pytest_args], launcher.memory_mb),
@@ -145,11 +156,11 @@ class Dependencies:
         self._code = {name for name in test_side if name.endswith(".py")}
         self._modules: dict[str, list[str]] = defaultdict(list)
         self._data: dict[str, list[Piece]] = defaultdict(list)
-        self._digests = test_side
+        self.digests = test_side
         for name, content in test_side.items():
             path = PurePosixPath(name)
             if name in self._code:
-                self._modules[path.parent.name if path.stem == "__init__" else path.stem] += [name]
+                self._modules[module_of(name)].append(name)
             # Tests name a data file, or else the folder that they list, or else its kind.
             if name not in self._code or not path.name.startswith(("test", "conftest", "__")):
                 piece = Piece(name + content, (), frozenset())
@@ -160,14 +171,23 @@ class Dependencies:
     def key_of(self, test: str) -> str:
         function = function_of(test)
         if function not in self._keys:
-            path, *names = function.split("::")
-            pieces = self._closure(path, {*names, *WORD.findall(" ".join(names))})
-            whole = self._digests.get(path) if path not in self._code else ""
-            self._keys[function] = digest(whole, sorted(piece.text for piece in pieces))
+            path = file_of(test)
+            whole = self.digests.get(path) if path not in self._code else ""
+            self._keys[function] = digest(whole, sorted(each.text for each in self._use(function)))
         return digest(test, self._keys[function])
 
+    def list_mentions(self, test: str) -> set[str] | None:
+        """The words in a test and in all that it uses. None for a doctest, which is not read."""
+        if file_of(test) not in self._code:
+            return None
+        return {word for piece in self._use(function_of(test)) for word in piece.mentions}
+
+    def _use(self, function: str) -> set[Piece]:
+        path, *names = function.split("::")
+        return self._closure(path, {*names, *WORD.findall(" ".join(names))})
+
     def _find_unchanged(self, digests: Mapping[str, str]) -> dict[str, Pieces]:
-        same = (name for name in self._parsed if self._digests[name] == digests.get(name))
+        same = (name for name in self._parsed if self.digests[name] == digests.get(name))
         return {name: self._parsed[name] for name in same}
 
     def _closure(self, path: str, names: set[str]) -> set[Piece]:
@@ -198,35 +218,35 @@ def _parse(file: Path) -> Pieces:
     except SyntaxError:
         return {"": [_piece(file.read_text(errors="replace"), ())]}
     pieces = defaultdict(list)
-    lines = source.text.split("\n")
     for statement in source.tree.body:
-        for piece in _pieces(statement, lines):
+        for piece in _pieces(statement):
             for name in piece.binds or ("",):
                 pieces[name].append(piece)
     return pieces
 
 
-def _pieces(node: ast.stmt, lines: list[str]) -> Iterator[Piece]:
-    text = _text(node, lines)
+def _pieces(node: ast.stmt) -> Iterator[Piece]:
+    """A piece's text is written from its tree, so that formatting a test does not change it."""
     match node:
         case ast.Import() | ast.ImportFrom():
             yield from _imports(node)
         case ast.ClassDef():
             tests = [n for n in node.body if isinstance(n, Function) and n.name.startswith("test")]
             for test in tests:
-                yield _piece(_text(test, lines), (test.name,), f"{node.name}.")
-                text = text.replace(_text(test, lines), "", 1)
-            yield _piece(re.sub(r"\n\s*\n", "\n", text).rstrip(), (node.name,))
+                yield _piece(unparse(test), (test.name,), f"{node.name}.")
+            rest = copy.copy(node)
+            rest.body = [each for each in node.body if each not in tests]
+            yield _piece(unparse(rest), (node.name,))
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            head = "\n".join(lines[first_line(node) - 1 : node.lineno - 1])
+            text, head = unparse(node), " ".join(map(unparse, node.decorator_list))
             always = "autouse" in head or ALWAYS.fullmatch(node.name)
             yield _piece(text, () if always else (node.name, *FIXTURE_NAME.findall(head)))
         case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-            yield _piece(text, () if ALWAYS.fullmatch(name) else (name,))
+            yield _piece(unparse(node), () if ALWAYS.fullmatch(name) else (name,))
         case ast.Expr(ast.Constant()):
             return
         case _:
-            yield _piece(text, ())
+            yield _piece(unparse(node), ())
 
 
 def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Piece]:
@@ -243,7 +263,3 @@ def _piece(text: str, binds: tuple[str, ...], owner: str = "") -> Piece:
     naming = re.findall(r"""["'][^"'\n]*["']|\b(?:from|import) .*""", text)
     words = frozenset(WORD.findall(text))
     return Piece(owner + text, binds, words, frozenset(WORD.findall(" ".join(naming))))
-
-
-def _text(node: ast.stmt, lines: list[str]) -> str:
-    return "\n".join(lines[first_line(node) - 1 : node.end_lineno])

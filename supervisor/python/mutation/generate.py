@@ -2,10 +2,13 @@
 
 import ast
 import re
-from collections import Counter
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from hashlib import sha256
+from itertools import islice
 from types import CodeType
 
 from scate.supervisor.model.mutants import Mutant, MutantSite, Share, Span
@@ -29,6 +32,7 @@ TYPING = re.compile(r"(^|\.)(TypeVar|TypeVarTuple|ParamSpec|NewType)$")
 NEVER_RUN = re.compile(r"""(\w+\.)?TYPE_CHECKING|__name__ *== *['"]__main__['"]""")
 METADATA = ("__all__", "__author__", "__version__")
 ANNOTATIONS = ("annotation", "returns", "type_params")
+MOST_NEIGHBOURS = 30
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class Unit:
 
     node: ast.stmt
     classes: tuple[str, ...]
+
+    @property
+    def lines(self) -> range:
+        return range(first_line(self.node), last_line(self.node) + 1)
 
     def has_in_body(self, span: Span) -> bool:
         """Whether this is a function that runs `span` when called, rather than when defined."""
@@ -48,25 +56,34 @@ class Units:
 
     def __init__(self, source: Source) -> None:
         self._lines = source.text.split("\n")
-        self._by_line = {
-            line: unit
-            for unit in _units(source.tree, ())
-            for line in range(first_line(unit.node), last_line(unit.node) + 1)
+        units = list(_units(source.tree, ()))
+        self._by_line = {line: unit for unit in units for line in unit.lines}
+        self._classes = {
+            (*unit.classes, unit.node.name): unit
+            for unit in units
+            if isinstance(unit.node, ast.ClassDef)
         }
 
     def at(self, line: int) -> Unit:
         return self._by_line[line]
 
-    def fragment(self, unit: Unit, mutant: Mutant | None = None) -> str:
-        """A module that holds only `unit`, on its own lines and inside its classes."""
+    def find_scope(self, line: int) -> range:
+        """The lines of the outermost function round a line, or else of its class or its file."""
+        unit = self.at(line)
+        scope = unit if isinstance(unit.node, Function) else self._classes.get(unit.classes)
+        return scope.lines if scope else range(1, len(self._lines) + 1)
+
+    def fragment(self, unit: Unit, mutant: Mutant | None = None) -> tuple[str, int]:
+        """A module that holds only `unit`, inside its classes, and the line at which it begins."""
         first = first_line(unit.node)
-        lines = ["" for _ in range(first - 1)] + self._lines[first - 1 : last_line(unit.node)]
-        indent = lines[first - 1].removesuffix(lines[first - 1].lstrip())
+        lines = self._lines[first - 1 : last_line(unit.node)]
+        indent = lines[0].removesuffix(lines[0].lstrip())
+        if mutant:
+            start = mutant.line - first
+            lines[start : start + 1 + mutant.before.count("\n")] = [mutant.after]
         headers = [f"class {name}:" for name in unit.classes] or ["if 1:"] * bool(indent)
-        for depth, header in enumerate(headers):
-            lines[depth] = indent[:depth] + header
-        text = "\n".join(lines) + "\n"
-        return mutant.applied_to(text) if mutant else text
+        headers = [indent[:depth] + header for depth, header in enumerate(headers)]
+        return "\n".join([*headers, *lines, ""]), first - len(headers)
 
 
 def _units(
@@ -111,27 +128,27 @@ def generate_mutants(target: Target, source: Source) -> Iterator[Mutant]:
 
 
 class Sieve:
-    """Passes a mutant that compiles, to code unlike the original's and any earlier mutant's."""
+    """Passes a mutant that compiles, to code unlike the original's and its earlier neighbours'."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, mutants: Iterable[Mutant]) -> None:
         self._units = Units(source)
-        self._known: dict[Unit, set[object]] = {}
+        self._by_line: dict[int, list[Mutant]] = defaultdict(list)
+        for mutant in mutants:
+            self._by_line[mutant.line].append(mutant)
+        self._compile = cache(self._digest_code)
 
     def passes(self, mutant: Mutant) -> bool:
-        unit = self._units.at(mutant.line)
-        if unit not in self._known:
-            self._known[unit] = {None, _compile(self._units.fragment(unit))}
-        code = _compile(self._units.fragment(unit, mutant))
-        new = code not in self._known[unit]
-        self._known[unit].add(code)
-        return new
+        unit, line = self._units.at(mutant.line), self._by_line[mutant.line]
+        earlier = line[: line.index(mutant)][-MOST_NEIGHBOURS:]
+        others = (self._compile(unit, other) for other in (None, *earlier))
+        code = self._compile(unit, mutant)
+        return code is not None and code not in others
 
-
-def _compile(text: str) -> object:
-    try:
-        return _essence(compile_module(text))
-    except SyntaxError:
-        return None
+    def _digest_code(self, unit: Unit, mutant: Mutant | None) -> int | None:
+        try:
+            return hash(_essence(compile_module(self._units.fragment(unit, mutant)[0])))
+        except SyntaxError:
+            return None
 
 
 def _essence(code: CodeType) -> object:
@@ -198,7 +215,7 @@ def _make_mutant(
     text = source.text
     start = text.rfind("\n", 0, fault.edits[0].start) + 1
     end = text.find("\n", fault.edits[-1].end) % (len(text) + 1)  # -1 becomes the file's end
-    line = text.count("\n", 0, start) + 1
+    line = max(1, bisect_right(source.starts, start))
     after = source.edit(fault.edits, start, end)
     return Mutant(name, line, function, fault.operator, text[start:end], after, site=site)
 
@@ -207,7 +224,7 @@ def _make_mutant(
 class Sample:
     mutants: tuple[Mutant, ...]
     total: int
-    """How many mutants the target has, sampled or not."""
+    """How many mutants the target has. Those not drawn are not compiled, so a few may be alike."""
 
 
 def draw_sample(
@@ -218,13 +235,14 @@ def draw_sample(
     Each draw depends only on the seed and the mutant's id.
     """
     source = Source(target.text, target.tree)
-    everything = list(filter(Sieve(source).passes, generate_mutants(target, source)))
-    chosen = sorted(everything, key=lambda mutant: _draw("sample", seed, mutant))[:limit]
+    candidates = list(generate_mutants(target, source))
+    drawn = iter(sorted(candidates, key=lambda mutant: _draw("sample", seed, mutant)))
+    chosen = list(islice(filter(Sieve(source, candidates).passes, drawn), limit))
     mutants = (
         replace(mutant, share=_share(_draw("share", seed, mutant), hidden_share, evaluation_share))
         for mutant in sorted(chosen, key=lambda mutant: (mutant.line, mutant.id))
     )
-    return Sample(tuple(mutants), len(everything))
+    return Sample(tuple(mutants), len(chosen) + len(list(drawn)))
 
 
 def _share(draw: float, hidden: float, evaluation: float) -> Share:

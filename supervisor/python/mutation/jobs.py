@@ -1,21 +1,14 @@
-"""What workers are asked to do, how long it may take, and the first job: the scout's."""
+"""What workers are asked to do, and how long it may take."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from scate.supervisor.errors import ScateError
-from scate.supervisor.model.coverage import IMPORT, FileCoverage
+from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.mutants import Mutant, MutantSite
 from scate.supervisor.model.results import CaseResult, file_of
 from scate.supervisor.python.mutation.generate import Units
-from scate.supervisor.python.mutation.workers import (
-    MutationWorker,
-    StepOutcome,
-    TrialStep,
-    WorkerPool,
-)
+from scate.supervisor.python.mutation.workers import TrialStep
 from scate.supervisor.python.source import Function, Source, first_line
 
 SLOWDOWN = 5
@@ -24,8 +17,8 @@ SPARE_CPU_SECONDS = 0.1
 SPARE_SECONDS = 1.0
 UNMUTATED_SECONDS = 120.0
 LEAST_MEGABYTES = 350
-
-FIX = "Run the tests by hand, and fix what stops them."
+SHARED_CPU_SECONDS, SHARED_SECONDS = 0.02, 0.25
+"""The spare time in the shared process, where running out of it only leads to a true trial."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +48,14 @@ class WorkerJobs:
     """Writes jobs. Limits start from the scout's timings, and grow when a control is slower."""
 
     def __init__(self, source: Source, tests: Mapping[str, CaseResult]) -> None:
-        self._text, self._units = source.text, Units(source)
+        self.units = Units(source)
         self._cpu: dict[str, float] = {}
         self._wall = {IMPORT: 0.0} | {test: result.seconds for test, result in tests.items()}
         self._cases: dict[str, int | None] = {}
         self._megabytes = 0.0
 
     def can_swap(self, mutant: Mutant) -> bool:
-        return self._units.at(mutant.line).has_in_body(site_of(mutant).node)
+        return self.units.at(mutant.line).has_in_body(site_of(mutant).node)
 
     def learn(self, steps: Iterable[TrialStep]) -> None:
         for step in steps:
@@ -74,140 +67,65 @@ class WorkerJobs:
 
     def was_fair(self, limits: Mapping[str, Any]) -> bool:
         """Whether a step's limits still look generous, now that its control has been timed."""
-        now = self._limits(limits["test"])
+        now = self._limit(limits["test"], SPARE_CPU_SECONDS, SPARE_SECONDS)
         return bool(limits["cpu"] > 0.7 * now["cpu"] and limits["wall"] > 0.7 * now["wall"])
 
     def trial(
         self, mutant: Mutant, route: Route, tests: Sequence[str], *, exhaustive: bool = False
     ) -> dict[str, Any]:
-        unit = self._units.at(mutant.line)
-        swap = None
-        if route == WARM and isinstance(unit.node, Function):
-            swap = self._units.fragment(unit, mutant), unit.node.name, first_line(unit.node)
-        return self.control(route, ()) | {
-            "source": mutant.applied_to(self._text),
-            "swap": swap,
-            "steps": [self._limits(test) for test in (IMPORT, *tests)],
+        last = mutant.line + mutant.before.count("\n")
+        return self._make_job(route, tests, SPARE_CPU_SECONDS, SPARE_SECONDS) | {
+            "edit": (mutant.line, last, mutant.after),
+            "swap": self._describe_swap(mutant) if route == WARM else None,
             "exhaustive": exhaustive,
-            "megabytes": max(LEAST_MEGABYTES, 2 * self._megabytes),
         }
 
+    def shared_trial(self, mutant: Mutant, tests: Sequence[str]) -> dict[str, Any]:
+        job = self._make_job(WARM, tests, SHARED_CPU_SECONDS, SHARED_SECONDS)
+        job["steps"][0] = self._limit(IMPORT, SPARE_SECONDS, SPARE_SECONDS)  # it may be starting
+        return job | {"route": "shared", "swap": self._describe_swap(mutant)}
+
     def control(self, route: Route, tests: Sequence[str]) -> dict[str, Any]:
+        job = self._make_job(route, tests, UNMUTATED_SECONDS, UNMUTATED_SECONDS)
+        return job | {"megabytes": float("inf")}
+
+    def scout(
+        self,
+        mutants: Sequence[Mutant],
+        route: Route,
+        tests: Sequence[str],
+        covering: Container[str],
+    ) -> dict[str, Any]:
+        """With no mutants, it lists calls. The `covering` tests run twice whatever they meet."""
+        job = self.control(route, tests) | {"sites": [vars(site_of(each)) for each in mutants]}
+        for step in job["steps"]:
+            step["covers"] = step["test"] in covering
+        return job
+
+    def _make_job(
+        self, route: Route, tests: Sequence[str], spare_cpu: float, spare: float
+    ) -> dict[str, Any]:
         return {
             "route": "warm" if route == WARM else "early",
             "files": sorted(route.files or ()),
-            "source": None,
+            "edit": None,
             "swap": None,
             "sites": None,
-            "steps": [self._limits(test, UNMUTATED_SECONDS) for test in (IMPORT, *tests)],
+            "steps": [self._limit(test, spare_cpu, spare) for test in (IMPORT, *tests)],
             "exhaustive": True,
-            "megabytes": float("inf"),
+            "megabytes": max(LEAST_MEGABYTES, 2 * self._megabytes),
         }
 
-    def scout(
-        self, mutants: Sequence[Mutant], route: Route, tests: Sequence[str]
-    ) -> dict[str, Any]:
-        return self.control(route, tests) | {"sites": [vars(site_of(each)) for each in mutants]}
+    def _describe_swap(self, mutant: Mutant) -> tuple[str, int, str, int]:
+        unit = self.units.at(mutant.line)
+        assert isinstance(unit.node, Function)
+        return *self.units.fragment(unit, mutant), unit.node.name, first_line(unit.node)
 
-    def _limits(self, test: str, spare: float = 0.0) -> dict[str, Any]:
+    def _limit(self, test: str, spare_cpu: float, spare: float) -> dict[str, Any]:
         wall = self._wall[test]
         return {
             "test": test,
             "case": self._cases.get(test),
-            "cpu": spare + SPARE_CPU_SECONDS + SLOWDOWN * self._cpu.get(test, wall),
-            "wall": spare + SPARE_SECONDS + SLOWDOWN * wall,
+            "cpu": round(spare_cpu + SLOWDOWN * self._cpu.get(test, wall), 3),
+            "wall": round(spare + SLOWDOWN * wall, 3),
         }
-
-
-@dataclass
-class Reach:
-    """Which tests could tell each mutant from the original."""
-
-    direct: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """For each mutant, the tests that run it, and `IMPORT` if importing or collecting does."""
-    indirect: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """Tests that may see what it left in a module, a cache or a shared fixture."""
-    seconds: dict[str, float] = field(default_factory=dict)
-    """For each test that could be collected."""
-    trouble: str = ""
-    """Why none of these tests can judge a mutant, if that is so."""
-
-
-def find_reach(
-    pool: WorkerPool,
-    jobs: WorkerJobs,
-    mutants: Sequence[Mutant],
-    coverage: FileCoverage,
-    tests: Mapping[str, CaseResult],
-) -> Reach:
-    """Run the tests once with the target instrumented, to learn which mutants each meets."""
-
-    def scout(worker: MutationWorker, share: list[str]) -> list[list[TrialStep]]:
-        passes = []
-        while share:  # a test that crashes ends a pass
-            passes.append(worker.run(jobs.scout(mutants, early(tests), share)))
-            _check_start(passes[-1][0])
-            share = share[max(1, len(passes[-1]) - 1) :]
-        return passes
-
-    reach = Reach()
-    passes = [steps for share in pool.map(scout, _share_out(tests, pool.size)) for steps in share]
-    for steps in passes:
-        jobs.learn(steps)
-        _record_reach(reach, steps, mutants, coverage)
-    reach.trouble = _find_trouble(reach, [step for steps in passes for step in steps], coverage)
-    return reach
-
-
-def _check_start(step: TrialStep) -> None:
-    if step.outcome is not StepOutcome.PASSED:
-        detail = step.facts.get("detail", "").strip() or step.outcome
-        raise ScateError(f"pytest could not start, even with no mutant: {detail}\n{FIX}")
-
-
-def _find_trouble(reach: Reach, steps: Sequence[TrialStep], coverage: FileCoverage) -> str:
-    if not reach.seconds:
-        detail = steps[0].facts["detail"] or "their ids change from run to run"
-        return f"pytest could not collect the tests to try mutants on: {detail}\n{FIX}"
-    seen = any(step.facts.get("loaded") or step.facts.get("elsewhere") for step in steps)
-    if not seen and coverage.lines_of(reach.seconds):
-        return (
-            "The tests run the target without importing it (by `exec` or `runpy.run_path`, say), "
-            "so mutants cannot reach them. Have the tests import it."
-        )
-    return ""
-
-
-def _share_out(tests: Mapping[str, CaseResult], count: int) -> Iterator[list[str]]:
-    """Runs of neighbours, of about equal time."""
-    weights = {test: result.seconds + 0.001 for test, result in tests.items()}
-    total, spent = sum(weights.values()), 0.0
-    shares = defaultdict(list)
-    for test, weight in weights.items():
-        shares[int(count * spent / total)].append(test)
-        spent += weight
-    yield from shares.values()
-
-
-def _record_reach(
-    reach: Reach, steps: Sequence[TrialStep], mutants: Sequence[Mutant], coverage: FileCoverage
-) -> None:
-    steps = [step for step in steps if step.outcome is not StepOutcome.MISSING]
-    blind = steps[0].facts["blind"]
-    lasted: set[int] = set()
-    for index, step in enumerate(steps):
-        facts = step.facts
-        hits, lasting = set(facts.get("hits", ())), set(facts.get("lasting", ()))
-        if blind or facts.get("elsewhere") or step.outcome is not StepOutcome.PASSED:
-            lines = coverage.lines_of([step.test])
-            covered = {n for n, mutant in enumerate(mutants) if site_of(mutant).line in lines}
-            hits |= covered
-            if step.test == IMPORT or facts.get("lasting_elsewhere"):
-                lasting |= covered
-        for number in hits:
-            reach.direct[mutants[number].id].add(step.test)
-        for number in lasting - lasted:
-            reach.indirect[mutants[number].id].update(later.test for later in steps[index + 1 :])
-        lasted |= lasting
-        if step.test != IMPORT:
-            reach.seconds[step.test] = facts.get("wall" if facts.get("elsewhere") else "cpu", 1.0)

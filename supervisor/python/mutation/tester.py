@@ -1,7 +1,8 @@
 """Judges mutants, running only the pairs of mutant and test that the cache does not know."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from math import inf
 from pathlib import Path
 
@@ -9,15 +10,14 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.results import CaseResult, file_of
+from scate.supervisor.model.survey import list_some
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.mutation.cache import KILLS_KEPT, MutantCache
-from scate.supervisor.python.mutation.fingerprint import (
-    Dependencies,
-    FileDigests,
-    digest_scope,
-    find_test_side,
-)
-from scate.supervisor.python.mutation.jobs import WorkerJobs, find_reach, site_of
+from scate.supervisor.python.mutation.cache_folder import CacheFolder
+from scate.supervisor.python.mutation.controls import Controls, Quirk
+from scate.supervisor.python.mutation.jobs import WorkerJobs, site_of
+from scate.supervisor.python.mutation.ranking import KillerRanking
+from scate.supervisor.python.mutation.reach import Calls, find_calls, find_reach, share_out
 from scate.supervisor.python.mutation.trials import Finding, Trials
 from scate.supervisor.python.mutation.workers import MutationWorker, WorkerPool, start_workers
 from scate.supervisor.python.source import Source
@@ -28,16 +28,45 @@ Suspects = Mapping[Mutant, set[str]]
 """For each mutant, the tests still to be tried."""
 
 MUTANTS_FOR_A_WORKER = 6
+SECONDS_FOR_A_WORKER = 0.5
+NOTES = {
+    Quirk.FLAKY: "Flaky, and so set aside from killing mutants: {}. With no mutant, the outcome "
+    "changed between runs that were the same.",
+    Quirk.UNREPEATABLE: "Set aside from killing mutants: {}. Each passed when it was measured, but "
+    "not when the passing tests were run again. It may need one that fails, or change a file.",
+    Quirk.NEEDY: "These pass only after the tests before them, so mutants meet them in pytest's "
+    "order: {}.",
+}
+
+
+@dataclass(frozen=True)
+class _Inquiry:
+    """What one call is about."""
+
+    target: Target
+    coverage: FileCoverage
+    tests: Mapping[str, CaseResult]
+    cache: MutantCache | None = None
+    ranks: Mapping[str, int] = field(default_factory=dict)
+    kills: int = 1
+    """How many killers are wanted for a mutant."""
+    on_progress: Progress | None = None
 
 
 class MutationTester:
     def __init__(self, launcher: Launcher, cache: Path, workers: int) -> None:
         """Tests must be unable to write to `cache`."""
         self._launcher = launcher
-        self._folder = cache / "verdicts"
+        self._caches = CacheFolder(launcher, cache / "verdicts")
         self._workers = max(1, workers)
-        self._files = FileDigests()
-        self._dependencies: Dependencies | None = None
+        self.quirks: dict[str, Quirk] = {}
+        """The tests so far, in this process or an earlier one, that do not simply pass."""
+
+    def notes(self) -> Iterator[str]:
+        """Name the tests that have quirks, and say what that meant for the figures."""
+        for quirk, note in NOTES.items():
+            if tests := sorted(test for test, each in self.quirks.items() if each is quirk):
+                yield note.format(list_some(tests))
 
     def judge(
         self,
@@ -51,12 +80,16 @@ class MutationTester:
 
         `tests` are those that may kill, in pytest's order. `coverage` is the whole file's.
         """
-        cache = self._open_cache(target, tests)
-        alive = (mutant for mutant in mutants if not cache.kills_of(mutant.id))
-        work = _find_suspects(alive, coverage, cache)
-        findings = self._run(target, work, coverage, tests, {}, on_progress)
-        _record(findings, cache)
-        covered = coverage.lines_of([IMPORT, *tests]) if tests else frozenset()
+        if not tests or not _list_reached(mutants, coverage):
+            return tuple(Judgement(mutant, Fate.UNCOVERED) for mutant in mutants)
+        cache, inquiry = self._open(target, coverage, tests)
+        findings: dict[Mutant, Finding] = {}
+        while True:  # a test that proves flaky takes its earlier kills with it
+            alive = (m for m in mutants if m not in findings and not cache.kills_of(m.id))
+            if not (work := _find_suspects(alive, coverage, cache)):
+                break
+            findings |= self._run(replace(inquiry, on_progress=on_progress), work)
+        covered = coverage.lines_of([IMPORT, *tests])
         return tuple(_judgement(mutant, cache, findings.get(mutant), covered) for mutant in mutants)
 
     def best_killers(
@@ -71,7 +104,7 @@ class MutationTester:
 
         A mutant that breaks import or collection has none.
         """
-        cache = self._open_cache(target, tests)
+        cache, inquiry = self._open(target, coverage, tests)
 
         def known(mutant: Mutant) -> set[str]:
             return {kill.test for kill in cache.kills_of(mutant.id)}
@@ -82,7 +115,7 @@ class MutationTester:
             better = {test for test in untried if ranks.get(test, inf) < best}
             if better and IMPORT not in known(mutant):
                 work[mutant] = better
-        _record(self._run(target, work, coverage, tests, ranks, None), cache)
+        self._run(replace(inquiry, ranks=ranks), work)
         return {mutant.id: known(mutant) & ranks.keys() for mutant in mutants}
 
     def some_killers(
@@ -94,11 +127,10 @@ class MutationTester:
         ranks: Mapping[str, int],
     ) -> dict[Mutant, Finding]:
         """A few of each mutant's killers among its suspects, which are tried lowest rank first."""
-        cache = self._open_cache(target, tests)
+        cache, inquiry = self._open(target, coverage, tests)
         alive = (mutant for mutant in suspects if not cache.kills_of(mutant.id))
         work = {m: left for m in alive if (left := suspects[m] & cache.list_untried(m.id))}
-        findings = self._run(target, work, coverage, tests, ranks, None, KILLS_KEPT)
-        _record(findings, cache, KILLS_KEPT)
+        findings = self._run(replace(inquiry, ranks=ranks, kills=KILLS_KEPT), work)
         return {
             mutant: replace(findings.get(mutant, Finding()), kills=cache.kills_of(mutant.id))
             for mutant in suspects
@@ -112,54 +144,99 @@ class MutationTester:
         tests: Mapping[str, CaseResult],
     ) -> dict[Mutant, Finding]:
         """All of each mutant's killers. The tests are thrown away, so nothing is cached."""
-        return self._run(target, suspects, coverage, tests, {}, None, len(tests))
+        return self._run(_Inquiry(target, coverage, tests, kills=len(tests)), suspects)
 
-    def _open_cache(self, target: Target, tests: Mapping[str, CaseResult]) -> MutantCache:
-        root = self._launcher.root
-        files = self._files.under(root)
-        side = find_test_side(files, set(map(file_of, tests)), target.path)
-        sources = {name: content for name, content in files.items() if name not in side}
-        scope = digest_scope(self._launcher, target, sources, self._files)
-        digests = {name: files[name] for name in side}
-        dependencies = self._dependencies = Dependencies(root, digests, self._dependencies)
-        return MutantCache(
-            self._folder / scope, {test: dependencies.key_of(test) for test in tests}
-        )
+    def _open(
+        self, target: Target, coverage: FileCoverage, tests: Mapping[str, CaseResult]
+    ) -> tuple[MutantCache, _Inquiry]:
+        def profile(names: list[str]) -> Calls:
+            some = {test: tests[test] for test in names}
+            with self._start(target, some, 0) as pool:
+                return find_calls(pool, WorkerJobs(Source(target.text, target.tree), some), some)
 
-    def _run(
-        self,
-        target: Target,
-        work: Suspects,
-        coverage: FileCoverage,
-        tests: Mapping[str, CaseResult],
-        ranks: Mapping[str, int],
-        on_progress: Progress | None,
-        kills: int = 1,
-    ) -> dict[Mutant, Finding]:
+        cache, chosen = self._caches.open(target.path, coverage, tests, profile)
+        self.quirks.update(cache.list_quirks())
+        return cache, _Inquiry(target, coverage, {test: tests[test] for test in chosen}, cache)
+
+    def _start(
+        self, target: Target, tests: Mapping[str, CaseResult], mutants: int
+    ) -> AbstractContextManager[WorkerPool]:
+        """Start as many workers as the work is worth."""
+        files = list(dict.fromkeys(map(file_of, tests)))
+        seconds = sum(result.seconds for result in tests.values())
+        useful = 1 + max(mutants // MUTANTS_FOR_A_WORKER, int(seconds / SECONDS_FOR_A_WORKER))
+        return start_workers(self._launcher, target.path, files, min(self._workers, useful))
+
+    def _run(self, inquiry: _Inquiry, work: Suspects) -> dict[Mutant, Finding]:
+        """Try mutants with only the tests that they need, unless one of those needs the others."""
         if not work:
             return {}
         needed = set().union(*work.values())
-        chosen = {test: result for test, result in tests.items() if test in needed}
-        files = list(dict.fromkeys(map(file_of, chosen)))
-        size = min(self._workers, 1 + len(work) // MUTANTS_FOR_A_WORKER)
-        jobs = WorkerJobs(Source(target.text, target.tree), chosen)
-        with start_workers(self._launcher, target.path, files, size) as pool:
-            reach = find_reach(pool, jobs, list(work), coverage, chosen)
-            if reach.trouble and len(chosen) == len(tests):
+        chosen = {test: result for test, result in inquiry.tests.items() if test in needed}
+        is_needy = Quirk.NEEDY in map(self.quirks.get, chosen)
+        findings = None if is_needy else self._run_with(inquiry, work, chosen)
+        return findings or self._run_with(inquiry, work, inquiry.tests) or {}
+
+    def _run_with(
+        self, inquiry: _Inquiry, work: Suspects, tests: Mapping[str, CaseResult]
+    ) -> dict[Mutant, Finding] | None:
+        """None if these tests are too few to judge by."""
+        target, cache, is_all = inquiry.target, inquiry.cache, len(tests) == len(inquiry.tests)
+        jobs = WorkerJobs(Source(target.text, target.tree), tests)
+        with self._start(target, tests, len(work)) as pool:
+            reach = find_reach(pool, jobs, list(work), inquiry.coverage, tests)
+            if reach.trouble and is_all:
                 raise ScateError(reach.trouble)
-            return _find(pool, Trials(jobs, reach, list(chosen), ranks, kills), work, on_progress)
+            order = [test for test in tests if test in reach.seconds]
+            known = cache.list_quirks() if cache else {}
+            controls = Controls(jobs, order, {t: known[t] for t in order if t in known})
+            new = {test: reach.seconds[test] for test in order if not cache or cache.is_new(test)}
+            _find_needy(pool, controls, new, reach.failed)
+            if not is_all and (controls.needy or len(order) < len(tests)):
+                return None
+            ranking = KillerRanking(reach, inquiry.coverage, jobs.units, inquiry.ranks)
+            trials = Trials(jobs, reach, controls, ranking, inquiry.kills)
+            findings = _find(pool, trials, controls, work, inquiry.on_progress)
+        if cache:
+            quirks = controls.quirks | dict.fromkeys(tests.keys() - order, Quirk.UNREPEATABLE)
+            self.quirks.update(quirks)
+            with cache.updating():
+                cache.add_quirks(tests, quirks)
+                for mutant, finding in findings.items():
+                    cache.add_spared(mutant.id, finding.spared)
+                    for kill in reversed(finding.kills[: inquiry.kills]):
+                        cache.add_kill(mutant.id, kill)
+        return findings
+
+
+def _list_reached(mutants: Iterable[Mutant], coverage: FileCoverage) -> list[Mutant]:
+    missed = coverage.missed_lines
+    return [mutant for mutant in mutants if site_of(mutant).line not in missed]
 
 
 def _find_suspects(
     mutants: Iterable[Mutant], coverage: FileCoverage, cache: MutantCache
 ) -> Suspects:
-    missed = coverage.missed_lines
-    reached = (mutant for mutant in mutants if site_of(mutant).line not in missed)
+    reached = _list_reached(mutants, coverage)
     return {mutant: tests for mutant in reached if (tests := cache.list_untried(mutant.id))}
 
 
+def _find_needy(
+    pool: WorkerPool, controls: Controls, seconds: Mapping[str, float], failed: set[str]
+) -> None:
+    """Find which of these tests, and of those that failed, need the tests before them."""
+    shares = share_out(seconds, pool.size) or [[]]
+    failures = [failed, *(set[str]() for _ in shares[1:])]
+    pairs = zip(shares, failures, strict=True)
+    list(pool.map(lambda worker, pair: controls.find_needy(worker, *pair), pairs))
+
+
 def _find(
-    pool: WorkerPool, trials: Trials, work: Suspects, on_progress: Progress | None
+    pool: WorkerPool,
+    trials: Trials,
+    controls: Controls,
+    work: Suspects,
+    on_progress: Progress | None,
 ) -> dict[Mutant, Finding]:
     def run(worker: MutationWorker, mutant: Mutant) -> Finding:
         return trials.run(worker, mutant, work[mutant])
@@ -171,23 +248,12 @@ def _find(
             findings[mutant] = finding
             if on_progress:
                 on_progress(len(findings), len(work))
-        if killers := {kill.test for mutant in left for kill in findings[mutant].kills}:
-            list(pool.map(trials.audit, [killers]))
-        left = [
-            mutant
-            for mutant, finding in findings.items()
-            if any(kill.test in trials.unreliable - {IMPORT} for kill in finding.kills)
-        ]
+        killers = {kill.test for mutant in left for kill in findings[mutant].kills}
+        equals = {test: 0.0 for test in controls.order if test in killers}
+        list(pool.map(controls.audit, share_out(equals, pool.size)))
+        unreliable = controls.unreliable
+        left = [m for m, each in findings.items() if any(k.test in unreliable for k in each.kills)]
     return findings
-
-
-def _record(findings: Mapping[Mutant, Finding], cache: MutantCache, kills: int = 1) -> None:
-    for mutant, finding in findings.items():
-        cache.add_spared(mutant.id, finding.spared)
-        for kill in reversed(finding.kills[:kills]):
-            cache.add_kill(mutant.id, kill)
-    if findings:
-        cache.save()
 
 
 def _judgement(

@@ -28,7 +28,8 @@ R = TypeVar("R")
 
 
 class StepOutcome(StrEnum):
-    PASSED = "passed"  # or was skipped
+    PASSED = "passed"
+    SKIPPED = "skipped"
     FAILED = "failed"  # twice running, if there is a mutant
     SHAKY = "shaky"  # failed, and then passed in the same process
     CRASHED = "crashed"
@@ -59,15 +60,14 @@ class MutationWorker:
             "root": str(launcher.root),
             "path": str(launcher.root / path),
             "args": args,
+            "files": list(files),
             "folder": str(folder),
             "note": str(folder / "mutant"),
             "lock": str(folder.parent / "lock"),
             "memory_mb": launcher.memory_mb,
             "fork": CAN_FORK,
         }
-        # pytest-django adds this variable to the name of each test database.
-        env = {"TOX_PARALLEL_ENV": f"scate{folder.name}"}
-        self._command = launcher.command(*run_in_probe("mutation_server"), env=env)
+        self._command = launcher.command(*run_in_probe("mutation_server"))
         self._tree = tree
         self._retired = False
         self._process = self._start()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from importlib.machinery import SourceFileLoader
@@ -12,9 +13,10 @@ from . import environment
 TYPE_CHECKING = False  # every child interpreter imports this module, so it spares them `typing`
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
 VARIABLE = "SCATE_MUTANT"
-"""Names a file that holds the target's path on one line, and then the source to use for it."""
+"""Names a file that holds the target's path, and the edit to make or the sites to scout."""
 
 
 def intercept(path: str, load: Callable[[SourceFileLoader], CodeType | None]) -> None:
@@ -32,40 +34,44 @@ def intercept(path: str, load: Callable[[SourceFileLoader], CodeType | None]) ->
     SourceFileLoader.get_code = get_other_code  # type: ignore[method-assign,assignment]
 
 
-def compile_in_place(source: str, loader: SourceFileLoader) -> CodeType:
-    """Compile through the loader and `linecache`, for tools that rewrite code at import."""
+def compile_in_place(edit: list[Any], loader: SourceFileLoader) -> CodeType:
+    """Compile a mutant through the loader and `linecache`, for tools that rewrite code at import.
+
+    The edit is a first line, a last line, and the text that takes their place.
+    """
+    import io
     import linecache
     import tokenize
 
-    with open(loader.path, "rb") as file:
-        encoding, _ = tokenize.detect_encoding(file.readline)
+    data = loader.get_data(loader.path)
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding).read().split("\n")
+    first, last, text = edit
+    source = "\n".join([*lines[: first - 1], text, *lines[last:]])
     linecache.cache[loader.path] = (len(source), None, source.splitlines(True), loader.path)
     return loader.source_to_code(source.encode(encoding), loader.path)
 
 
-def publish(note: str, path: str, source: str) -> None:
-    """Leave `source` where child interpreters will look."""
-    with open(note, "wb") as file:
-        file.write(os.fsencode(path) + b"\n" + source.encode())
-
-
-def was_fetched(note: str) -> bool:
-    """Whether a child interpreter has run the target since this was last asked."""
-    try:
-        os.unlink(note + ".fetched")
-    except FileNotFoundError:
-        return False
-    return True
+def publish(note: str, path: str, job: dict[str, Any]) -> None:
+    """Leave what child interpreters are to do with the target where they will look."""
+    with open(note, "w") as file:
+        file.write(json.dumps([path, job["edit"], job["sites"]]))
 
 
 def install_from_environment() -> None:
     """Called as a child interpreter starts."""
     note = environment.get(VARIABLE)
     try:
-        path, _ = _read(note)
-    except OSError:
-        return
-    intercept(path, lambda loader: _fetch(note, loader))
+        with open(note) as file:
+            path, edit, sites = json.load(file)
+    except (OSError, ValueError):
+        return  # its trial is over
+    if sites is not None:
+        from .mutation_scout import scout_child
+
+        intercept(path, scout_child(sites, note))
+    elif edit:
+        intercept(path, lambda loader: compile_in_place(edit, loader))
     script = sys.argv[0]
     if os.path.isfile(script) and os.path.samefile(script, path):
         # A script is run without any loader, so start again in a way that uses one.
@@ -80,14 +86,3 @@ def run_script() -> None:
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__ = path
     SourceFileLoader("__main__", path).exec_module(main)
-
-
-def _read(note: str) -> tuple[str, str]:
-    with open(note, "rb") as file:
-        return os.fsdecode(file.readline()[:-1]), file.read().decode()
-
-
-def _fetch(note: str, loader: SourceFileLoader) -> CodeType | None:
-    open(note + ".fetched", "wb").close()
-    _, source = _read(note)
-    return compile_in_place(source, loader) if source else None

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .identity import node_id
+from .mutation_shared import try_in_turn
 
 if TYPE_CHECKING:
     from .mutation_server import MutationServer
@@ -26,6 +27,20 @@ class TrialPlugin:
         self._outcomes: set[str] = set()
         self._items: dict[str, pytest.Item] = {}
         self._cases: dict[str, list[pytest.Item]] = {}
+        self._files = {os.path.join(self._root, file) for file in server.setup["files"]}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if config.pluginmanager.has_plugin("django"):
+            # pytest-django adds this variable to the name of each test database.
+            worker = os.path.basename(self._server.setup["folder"])
+            os.environ["TOX_PARALLEL_ENV"] = f"scate{worker}"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """pytest would make a node of every file beside those that it was given."""
+        is_other = collection_path.name.startswith("test_") and collection_path.suffix == ".py"
+        return (is_other and str(collection_path) not in self._files) or None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> pytest.CollectReport | None:
@@ -56,6 +71,8 @@ class TrialPlugin:
         self._server.pause_before_import()  # for a target that only the tests' bodies import
         self._prepare(session)
         trial = self._server.trial or self._server.pause_before_tests()
+        if trial.job["route"] == "shared":
+            try_in_turn(self._server, trial, self._run_alone)
         trial.collected("\n".join(self._errors)[:2000])
         self._run(trial)
         trial.wind_down()
@@ -87,6 +104,10 @@ class TrialPlugin:
             if not trial.step(step, partial(self._outcome, item, following), case=case):
                 return
 
+    def _run_alone(self, step: dict[str, Any]) -> str:
+        item = self._find(step)
+        return self._outcome(item, None) if item else "missing"
+
     def _find(self, step: dict[str, Any]) -> pytest.Item | None:
         """A mutant may change a `parametrize` id, and then the case is known by its place."""
         if step["test"] in self._items or step["case"] is None:
@@ -96,11 +117,15 @@ class TrialPlugin:
 
     def _outcome(self, item: pytest.Item, following: pytest.Item | None) -> str:
         self._outcomes.clear()
+        doctest = getattr(item, "dtest", None)
+        names = dict(doctest.globs) if doctest else {}
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except (KeyboardInterrupt, pytest.exit.Exception):
             os._exit(1)
-        return "failed" if "failed" in self._outcomes else "passed"
+        if doctest:
+            doctest.globs.update(names)  # a run empties them, so that a second would fail
+        return next((each for each in ("failed", "skipped") if each in self._outcomes), "passed")
 
 
 def _function_of(test: str) -> str:

@@ -3,117 +3,188 @@
 from __future__ import annotations
 
 import ast
+import atexit
 import builtins
-import glob
-import importlib
-import json
-import os
-import re
+import mmap
 import sys
-import warnings
-from contextlib import suppress
+from _lsprof import Profiler
+from bisect import bisect_left
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
-from .mutation_import import was_fetched
+from .mutation_infection import Infection
 from .mutation_swap import LiveCode
 
-HIT = "_scate_hit"
-
-HAS_EFFECTS = ("antigravity", "this", "readline", "rlcompleter", "tkinter", "turtle", "distutils")
+MARK, MARKS, CHECK, TYPE = "_scate_mark", "_scate_marks", "_scate_check", "_scate_type"
+FLAGS = ("loaded", "blind", "elsewhere")
+"""The target was imported; part of it was compiled anew; another process or thread took part."""
+STARTS = ("os.fork", "os.forkpty", "_thread.start_new_thread", "_thread.start_joinable_thread")
+Function = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Scout:
-    def __init__(self, sites: list[dict[str, Any]], note: str) -> None:
-        self.loaded: list[CodeType] = []
+    """Marks sites in a mapped file, so that forks and child interpreters mark them too."""
+
+    def __init__(self, sites: list[dict[str, Any]], note: str, is_child: bool = False) -> None:
         self._sites = sites
-        self._note = note
-        self._hits: set[int] = set()
-        self._forked = False
-        setattr(builtins, HIT, self._hits.add)
-        os.register_at_fork(before=lambda: setattr(self, "_forked", True))
+        self._loaded: list[CodeType] = []
+        self._defaults: dict[tuple[str, int], list[int]] = {}
+        self._size = len(sites) + len(FLAGS)
+        with open(note + ".marks", "r+b" if is_child else "w+b") as file:
+            file.truncate(self._size)
+            self._marks = mmap.mmap(file.fileno(), self._size)
+        self._infection = Infection(self._marks)
+        vars(builtins).update({MARK: self._marks.__setitem__, MARKS: self._marks, TYPE: type})
+        vars(builtins)[CHECK] = self._infection.check
+        sys.addaudithook(self._hear)
 
     def instrument(self, path: str) -> CodeType:
-        marker = _Marker(self._sites)
+        marker = _Marker(self._sites, self._infection)
         with open(path, "rb") as file:
             tree = marker.visit(ast.parse(file.read()))
-        self._hits.update(marker.unmarked())  # these may matter anywhere
-        code = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
-        self.loaded.append(code)
-        return code
+        for number in marker.unmarked():  # these may matter anywhere
+            self._marks[number] = 1
+        self._defaults.update({(path, line): found for line, found in marker.defaults.items()})
+        self._loaded.append(compile(tree, path, "exec", dont_inherit=True))
+        self.flag("loaded")
+        return self._loaded[-1]
 
-    def is_blind(self) -> bool:
-        return LiveCode(self.loaded).rewritten
+    def look_for_rewriting(self) -> None:
+        """A decorator that compiles a function anew from its source leaves no marks in it."""
+        if self._loaded and LiveCode(self._loaded).rewritten:
+            self.flag("blind")
 
-    def take(self) -> tuple[set[int], bool]:
-        """Since the last call: the sites that ran, and whether other processes may have run any."""
-        hits = self._hits.copy()
-        self._hits -= hits
-        elsewhere, self._forked = was_fetched(self._note) or self._forked, False
-        return hits, elsewhere
+    def flag(self, name: str) -> None:
+        self._marks[len(self._sites) + FLAGS.index(name)] = 1
+
+    def take(self) -> dict[str, Any]:
+        """The flags, and the sites at which a mutant would have differed, since the last call."""
+        marks = self._marks[:]
+        self._marks[:] = bytes(self._size)
+        self._infection.start_afresh()
+        found: dict[str, Any] = dict(zip(FLAGS, marks[len(self._sites) :]))
+        found["hits"] = [number for number, mark in enumerate(marks[: -len(FLAGS)]) if mark]
+        return found
+
+    def _hear(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "object.__getattr__" and args[1] in ("__defaults__", "__kwdefaults__"):
+            code = args[0].__code__
+            for number in self._defaults.get((code.co_filename, code.co_firstlineno), ()):
+                self._marks[number] = 1
+        elif event in STARTS:
+            self.flag("elsewhere")
+
+
+def list_calls(run: Callable[[], str], root: str) -> tuple[str, list[str] | None]:
+    """Run a test, and list the functions under `root` that this thread enters, if that can be."""
+    profiler = Profiler(subcalls=False, builtins=False)
+    try:
+        profiler.enable()
+    except ValueError:  # the project has a profiler running
+        return run(), None
+    outcome = run()
+    was_replaced = sys.version_info < (3, 12) and sys.getprofile() is not profiler
+    profiler.disable()
+    codes = (entry.code for entry in profiler.getstats())
+    names = [
+        f"{code.co_filename[len(root) :]}::{getattr(code, 'co_qualname', code.co_name)}"
+        for code in codes
+        if not isinstance(code, str) and code.co_filename.startswith(root)
+    ]
+    return outcome, None if was_replaced else names
+
+
+def scout_child(sites: list[dict[str, Any]], note: str) -> Callable[[SourceFileLoader], CodeType]:
+    """Scout in a child interpreter, and return what loads the target there."""
+    scout = Scout(sites, note, is_child=True)
+    scout.flag("elsewhere")
+    atexit.register(scout.look_for_rewriting)
+    return lambda loader: scout.instrument(loader.path)
 
 
 class _Marker(ast.NodeTransformer):
-    """Calls only C code, so the depth of the stack and what `sys._getframe` sees are unchanged."""
+    """Puts a mark before each site. The code that follows runs in its own frame, as it did."""
 
-    def __init__(self, sites: list[dict[str, Any]]) -> None:
+    def __init__(self, sites: list[dict[str, Any]], infection: Infection) -> None:
+        self.defaults: dict[int, list[int]] = {}
+        """By its first line, the sites that are a function's default values."""
+        self._sites, self._infection = sites, infection
+        self._lines = sorted(site["node"][0] for site in sites)
         self._numbers: dict[tuple[Any, ...], list[int]] = {}
         for number, site in enumerate(sites):
             self._numbers.setdefault((*site["node"], site["statement"]), []).append(number)
+        self._above: list[ast.AST] = []
 
     def unmarked(self) -> list[int]:
         return [number for numbers in self._numbers.values() for number in numbers]
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.JoinedStr):
-            return self._mark(node)
+        if isinstance(node, ast.stmt) and not self._holds_a_site(node):
+            return node
         if type(node).__name__ in ("MatchValue", "MatchMapping"):
             return node  # a pattern may hold only literals
-        self.generic_visit(node)
-        return self._mark(node) if isinstance(node, (ast.expr, ast.stmt)) else node
-
-    def _mark(self, node: ast.expr | ast.stmt) -> Any:
-        span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
-        numbers = self._numbers.pop((*span, isinstance(node, ast.stmt)), None)
-        if not numbers:
-            return node
-        hits: list[ast.expr] = [
-            ast.Call(ast.Name(HIT, ast.Load()), [ast.Constant(number)], []) for number in numbers
-        ]
+        if not isinstance(node, (ast.expr, ast.stmt)):
+            return self._visit_below(node)
+        # Before its parts are marked, for these read them.
+        is_outermost = isinstance(node, Function) and not self._is_in_function()
+        entry = self._mark_defaults(node) if is_outermost else []  # type: ignore[arg-type]
+        marks = [self._make_mark(number, node) for number in self._claim(node)]
+        if not isinstance(node, ast.JoinedStr):
+            self._visit_below(node)
+        if isinstance(node, Function):
+            start = int(ast.get_docstring(node, clean=False) is not None)
+            node.body[start:start] = entry
         if isinstance(node, ast.stmt):
-            return [*(ast.copy_location(ast.Expr(hit), node) for hit in hits), node]
-        return ast.copy_location(ast.BoolOp(ast.Or(), [*hits, node]), node)
+            return [*(ast.copy_location(ast.Expr(mark), node) for mark in marks), node]
+        return ast.copy_location(ast.BoolOp(ast.Or(), [*marks, node]), node) if marks else node
+
+    def _visit_below(self, node: ast.AST) -> ast.AST:
+        self._above.append(node)
+        self.generic_visit(node)
+        return self._above.pop()
+
+    def _holds_a_site(self, node: ast.stmt) -> bool:
+        index = bisect_left(self._lines, _first_line(node))
+        return index < len(self._lines) and self._lines[index] <= (node.end_lineno or 0)
+
+    def _is_in_function(self) -> bool:
+        return any(isinstance(node, (*Function, ast.Lambda)) for node in self._above)
+
+    def _claim(self, node: ast.expr | ast.stmt) -> list[int]:
+        span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+        return self._numbers.pop((*span, isinstance(node, ast.stmt)), [])
+
+    def _make_mark(self, number: int, node: ast.expr | ast.stmt) -> ast.expr:
+        """An expression that marks a site if its mutant would differ just now, and is None."""
+        replacement = self._sites[number]["replacement"]
+        if self._is_in_function() and self._infection.watch(number, node, replacement, self._above):
+            return _parse(f"None if {MARKS}[{number}] else {CHECK}({number})", node)
+        return _parse(f"{MARK}({number}, 1)", node)
+
+    def _mark_defaults(self, node: ast.FunctionDef) -> list[ast.stmt]:
+        """A constant default matters only to a call that gets it, or to code that looks it up."""
+        args, entry = node.args, []
+        named = zip(reversed(args.posonlyargs + args.args), reversed(args.defaults))
+        for arg, default in (*named, *zip(args.kwonlyargs, args.kw_defaults)):
+            if not isinstance(default, ast.Constant):
+                continue
+            for number in self._claim(default):
+                self.defaults.setdefault(_first_line(node), []).append(number)
+                name, value = arg.arg, repr(default.value)
+                test = f"{TYPE}({name}) is {TYPE}({value}) and {name} == {value}"
+                mark = _parse(f"{test} and {MARK}({number}, 1)", node.body[0])
+                entry.append(ast.copy_location(ast.Expr(mark), node.body[0]))
+        return list(entry)
 
 
-def note_primers(folder: str, known_modules: set[str]) -> None:
-    """Note the patterns and standard modules that the tests asked for.
-
-    Every fork would load them again, which can be most of a short test's time, and no test can tell
-    that the warm server has done so early.
-    """
-    standard = set(getattr(sys, "stdlib_module_names", ())) - set(HAS_EFFECTS)
-    library = os.path.dirname(os.__file__)
-    modules = [
-        name
-        for name, module in list(sys.modules.items())
-        if name not in known_modules
-        and name.partition(".")[0] in standard
-        and str(getattr(module, "__file__", "")).startswith(library)
-    ]
-    patterns = [key[1:] for key in list(getattr(re, "_cache", ())) if key[0] is str]
-    with open(os.path.join(folder, "primers.json"), "w") as file:
-        json.dump([modules, patterns], file)
+def _first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def load_primers(folder: str) -> None:
-    """Load what every worker has noted, for each has scouted only a share of the tests."""
-    for name in glob.glob(os.path.join(glob.escape(os.path.dirname(folder)), "*", "primers.json")):
-        with open(name) as file, warnings.catch_warnings(), suppress(ValueError):
-            warnings.simplefilter("error")  # whatever warns is left for the test to meet
-            modules, patterns = json.load(file)
-            for module in modules:
-                with suppress(Exception):
-                    importlib.import_module(module)
-            for pattern, flags in patterns:
-                with suppress(Exception):
-                    re.compile(pattern, flags)
+def _parse(text: str, place: ast.AST) -> ast.expr:
+    expression = ast.parse(text, mode="eval").body
+    for node in ast.walk(expression):
+        ast.copy_location(node, place)
+    return expression

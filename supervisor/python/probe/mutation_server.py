@@ -3,6 +3,7 @@
 It starts pytest and pauses it just before the target is imported. A trial is then one of these:
 
 - warm: a fork of a second pause, after collection, in which one function's code is swapped;
+- shared: such a fork that lives on, and takes one mutant after another;
 - early: a fork of the first pause, which goes on to import the mutant and collect;
 - fresh: a new interpreter, where a fork would share threads, connections or open files.
 """
@@ -23,18 +24,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from types import CodeType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .mutation_files import SharedLock
 from .mutation_import import compile_in_place, intercept, publish
-from .mutation_scout import load_primers
+from .mutation_primers import load_primers
 from .mutation_swap import LiveCode
 from .mutation_trial import Trial, TrialWatch
 
 Job = dict[str, Any]
 Steps = list[dict[str, Any]]
 
-UNFIT = [{"outcome": "unfit"}]
+UNFIT: Steps = [{"outcome": "unfit"}]
+_decode = json.loads  # tests run in the shared process, and may leave it patched
 
 
 class Channel:
@@ -42,7 +44,12 @@ class Channel:
         self._in, self._out = os.fdopen(incoming, "rb"), os.fdopen(outgoing, "wb")
 
     def __iter__(self) -> Iterator[Any]:
-        return map(json.loads, self._in)
+        return map(_decode, self._in)
+
+    def listen(self) -> Iterator[Any]:
+        """Only receive, so that the messages end when the sender does."""
+        self._out.close()
+        return iter(self)
 
     def send(self, message: object) -> None:
         self._out.write(json.dumps(message).encode() + b"\n")
@@ -53,13 +60,23 @@ class Channel:
         self._out.close()
 
 
+class SharedProcess(NamedTuple):
+    pid: int
+    events: int
+    jobs: Channel
+
+
 class MutationServer:
     def __init__(self, setup: dict[str, Any], channel: Channel | None, trial: Trial | None) -> None:
         self.setup = setup
         self.trial = trial
+        self.live: LiveCode | None = None
+        self.jobs: Iterator[Job] = iter(())
+        """In the shared process, the jobs that follow its first."""
         self._channel = channel
         self._paused = trial is not None
         self._warm: Channel | None = None
+        self._shared: SharedProcess | None = None
         self._loaded: list[CodeType] = []
         self._plain_loader = True
         self._lock = SharedLock(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
@@ -95,9 +112,12 @@ class MutationServer:
         self._paused = True
         forkable = self._is_forkable()
         gc.freeze()
+        published = None
         for job in self._channel:
-            publish(self.setup["note"], self.setup["path"], job["source"] or "")
-            if job["route"] != "warm":
+            order = {"edit": job["edit"], "sites": job["sites"]}
+            if order != published:
+                publish(self.setup["note"], self.setup["path"], published := order)
+            if job["route"] == "early":
                 steps = self._try(job, self._fork if forkable else self._spawn)
             else:
                 steps = self._relay(job) if forkable else UNFIT
@@ -111,12 +131,12 @@ class MutationServer:
         assert self._channel
         load_primers(self.setup["folder"])
         fit = self._is_forkable() and self._plain_loader
-        live = LiveCode(self._loaded)
+        self.live = LiveCode(self._loaded)
         gc.freeze()
         for job in self._channel:
             steps = self._try(job, self._fork) if fit else UNFIT
             if self.trial:
-                if job["swap"] and not live.swap(*job["swap"]):
+                if job["route"] == "warm" and job["swap"] and not self.live.swap(*job["swap"]):
                     self.trial.abandon("unfit")
                 return self.trial
             self._channel.send(steps)
@@ -127,8 +147,8 @@ class MutationServer:
         if self.trial and self.trial.scout:
             return self.trial.scout.instrument(loader.path)
         if self.trial:
-            source = self.trial.job["source"]
-            return compile_in_place(source, loader) if source else None
+            edit = self.trial.job["edit"]
+            return compile_in_place(edit, loader) if edit else None
         self._plain_loader &= type(loader) is SourceFileLoader
         self._loaded.append(loader.source_to_code(loader.get_data(loader.path), loader.path))
         return self._loaded[-1]
@@ -142,13 +162,13 @@ class MutationServer:
         for alone in (False, True):
             if alone:
                 self._lock.take()
-            reading, writing = os.pipe()
-            if not (pid := start(job, writing)):
-                os.close(reading)
+            watch = self._start_shared(job) if job["route"] == "shared" else self._start(job, start)
+            if not watch:
                 return None
-            os.close(writing)
-            watch = TrialWatch(pid, reading, job)
             steps = watch.finish()
+            if self._shared and job["route"] == "shared" and not watch.is_ready:
+                self._shared.jobs.close()
+                self._shared = None
             disturbed = self._lock.was_taken_since(quiet, own=watch.had_turn)
             if alone or watch.had_turn:
                 self._lock.release()
@@ -156,11 +176,31 @@ class MutationServer:
                 break
         return steps
 
+    def _start(self, job: Job, start: Callable[[Job, int], int]) -> TrialWatch | None:
+        """Start a process for a job. None in that process."""
+        reading, writing = os.pipe()
+        pid = start(job, writing)
+        os.close(writing if pid else reading)
+        return TrialWatch(pid, reading, job) if pid else None
+
+    def _start_shared(self, job: Job) -> TrialWatch | None:
+        """Hand a job to the shared process, which is forked if there is none. None in that fork."""
+        if self._shared:
+            self._shared.jobs.send(job)
+            return TrialWatch(self._shared.pid, self._shared.events, job)
+        jobs = Channel(*os.pipe())
+        if watch := self._start(job, self._fork):
+            self._shared = SharedProcess(watch.pid, watch.pipe, jobs)
+        else:
+            self.jobs = jobs.listen()
+        return watch
+
     def _fork(self, job: Job, pipe: int) -> int:
         if pid := fork():
             return pid
         os.setpgid(0, 0)
-        for channel in filter(None, (self._channel, self._warm)):
+        shared = self._shared.jobs if self._shared else None
+        for channel in filter(None, (self._channel, self._warm, shared)):
             channel.close()
         self.trial = Trial(job, self.setup, pipe, self._lock.descriptor)
         return 0

@@ -18,6 +18,7 @@ class LiveCode:
         self._modules = modules
         self._functions: dict[int, list[FunctionType]] = defaultdict(list)
         self._suspended: set[int] = set()
+        self._replaced: list[tuple[FunctionType, CodeType]] = []
         ours = {id(code) for module in modules for code in _within(module)}
         files = {module.co_filename for module in modules}
         self.rewritten = False
@@ -30,8 +31,12 @@ class LiveCode:
             elif kind in SUSPENDED:
                 self._suspended.add(id(getattr(thing, SUSPENDED[kind])))
 
-    def swap(self, fragment: str, name: str, line: int) -> bool:
-        """Give the function `name` at `line` its code from `fragment`. False if it can't be."""
+    def swap(self, fragment: str, start: int, name: str, line: int) -> bool:
+        """Give the function `name` at `line` its code from `fragment`, which begins at `start`.
+
+        False if it can't be.
+        """
+        fragment = "\n" * (start - 1) + fragment
         for module in self._modules:
             flags = module.co_flags & __future__.annotations.compiler_flag
             new = _find(compile(fragment, module.co_filename, "exec", flags, True), name, line)
@@ -40,12 +45,19 @@ class LiveCode:
                 return False
         return True
 
+    def swap_back(self) -> None:
+        """Give every function its own code again."""
+        while self._replaced:
+            function, code = self._replaced.pop()
+            function.__code__ = code
+
     def _replace(self, old: CodeType, new: CodeType) -> bool:
         if id(old) in self._suspended:
             return False
         for function in self._functions.get(id(old), ()):
             if old.co_freevars != new.co_freevars:
                 return False
+            self._replaced.append((function, old))
             function.__code__ = new
         olds, news = _children(old), _children(new)
         if [code.co_name for code in olds] == [code.co_name for code in news]:

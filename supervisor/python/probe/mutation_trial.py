@@ -15,9 +15,11 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from . import environment
+from .imports import loaded_files
 from .mutation_files import FileGuard, undo
 from .mutation_import import VARIABLE
-from .mutation_scout import Scout, note_primers
+from .mutation_primers import note_primers
+from .mutation_scout import Scout, list_calls
 
 # Tests mock these, and a mutant may keep the mock from being undone. A tuple hides the clocks from
 # freezegun, which replaces module attributes.
@@ -32,9 +34,11 @@ class Trial:
 
     def __init__(self, job: dict[str, Any], setup: dict[str, Any], pipe: int, lock: int) -> None:
         self.job = job
-        self.scout = Scout(job["sites"], setup["note"]) if job["sites"] is not None else None
+        self.scout = None if job["sites"] is None else Scout(job["sites"], setup["note"])
+        self._root = os.path.join(setup["root"], "")
         self._pipe, self._folder = pipe, setup["folder"]
         self._modules = set(sys.modules) if self.scout else set()
+        self._lists_calls, self._imported = job["sites"] == [], 0
         self._pid = os.getpid()
         environment.hide(VARIABLE, setup["note"])
         FileGuard(setup["root"], setup["folder"], lock, self._tell).install()
@@ -61,40 +65,59 @@ class Trial:
         self.leave()
 
     def collected(self, detail: str) -> None:
-        found = self.scout and {**self._findings(lambda: None), "blind": self.scout.is_blind()}
-        self._tell(
-            "step", {**self._spent(), **(found or {}), "outcome": "passed", "detail": detail}
-        )
+        report = {**self._spent(), "outcome": "passed", "detail": detail}
+        if self.scout:
+            self.scout.look_for_rewriting()
+            report.update(self.scout.take(), **self._take_stock())
+        self._tell("step", report)
 
     def step(self, step: dict[str, Any], run: Callable[[], str], **facts: Any) -> bool:
         """Run one test. False if the trial is over."""
-        self._begin(step)
-        outcome = run()
-        report = {**self._spent(), **facts}
         if self.scout:
-            report.update(self._findings(run))
-        elif outcome == "failed" and self.job["source"]:
-            self._begin(step)
-            outcome = "failed" if run() == "failed" else "shaky"
-        self._tell("step", {**report, "outcome": outcome})
+            self._tell("step", {**self._explore(self.scout, step, run), **facts})
+            return True
+        outcome = self.time(step, run)
+        spent = self._spent()
+        if outcome == "failed" and self.job["edit"]:
+            outcome = "failed" if self.time(step, run) == "failed" else "shaky"
+        self.report(outcome, **spent)
         return self.job["exhaustive"] or outcome not in ("failed", "shaky")
 
-    def _findings(self, repeat: Callable[[], object]) -> dict[str, Any]:
-        """What a test runs only once is behind a cache or a shared fixture: later tests see it."""
-        assert self.scout
-        hits, elsewhere = self.scout.take()
-        if hits or elsewhere:
-            repeat()
-        again, elsewhere_again = self.scout.take()
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return {
-            "hits": list(hits | again),
-            "lasting": list(hits - again),
-            "loaded": bool(self.scout.loaded),
-            "elsewhere": elsewhere,
-            "lasting_elsewhere": elsewhere and not elsewhere_again,
-            "megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10),
-        }
+    def time(self, step: dict[str, Any], run: Callable[[], str]) -> str:
+        """Run a test within its limit."""
+        self._begin(step)
+        return run()
+
+    def report(self, outcome: str, **facts: Any) -> None:
+        self._tell("step", {"outcome": outcome, **facts})
+
+    def await_job(self, jobs: Iterator[dict[str, Any]]) -> None:
+        """Stay alive for another mutant."""
+        _set_timer(signal.ITIMER_PROF, 0)
+        self._tell("ready")
+        self.job = next(jobs, None) or self.leave()
+
+    def _explore(
+        self, scout: Scout, step: dict[str, Any], run: Callable[[], str]
+    ) -> dict[str, Any]:
+        """Run a test twice: what it runs only once is behind a cache or a shared fixture."""
+        self._begin(step)
+        outcome, functions = list_calls(run, self._root) if self._lists_calls else (run(), None)
+        report = {**self._spent(), **scout.take(), "outcome": outcome, "functions": functions}
+        if (report["hits"] or step["covers"]) and outcome == "passed":
+            repeats = self.time(step, run) == "passed"
+            report["again"] = {**self._spent(), "hits": scout.take()["hits"], "passed": repeats}
+        return {**report, **self._take_stock()}
+
+    def _take_stock(self) -> dict[str, Any]:
+        """The peak of memory, and the project's files that are imported, if there may be more."""
+        peak = _CLOCKS[0](resource.RUSAGE_SELF).ru_maxrss
+        stock: dict[str, Any] = {"megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10)}
+        if self._lists_calls and self._imported != len(sys.modules):
+            self._imported = len(sys.modules)
+            files = (file for file in loaded_files() if file.startswith(self._root))
+            stock["files"] = [file[len(self._root) :] for file in files]
+        return stock
 
     def _begin(self, step: dict[str, Any]) -> None:
         # Unhandled, SIGPROF ends the process even inside C code, and only CPU time brings it on.
@@ -118,15 +141,17 @@ def _clocks() -> tuple[float, float]:
 
 
 class TrialWatch:
-    """The parent's side: hears the trial's events, holds it to its limits, and ends it."""
+    """The parent's side: hears a trial's events, holds it to its limits, and ends it."""
 
     def __init__(self, pid: int, pipe: int, job: dict[str, Any]) -> None:
-        self._pid, self._pipe, self._job = pid, pipe, job
+        self.pid, self.pipe, self._job = pid, pipe, job
         self._steps: list[dict[str, Any]] = []
         self._touched: list[list[Any]] = []
         self._status: int | None = None
         self._waiting = self._judged = False
         self.had_turn = False
+        self.is_ready = False
+        """Whether the process lives on, and waits for another job."""
         self._since = time.monotonic()
 
     def finish(self) -> list[dict[str, Any]]:
@@ -134,7 +159,8 @@ class TrialWatch:
         try:
             ending = self._listen()
         finally:
-            self._end()
+            if not self.is_ready:
+                self._end()
         if ending == "crashed" and self._status is not None and os.WIFSIGNALED(self._status):
             ending = "timed_out" if os.WTERMSIG(self._status) == signal.SIGPROF else ending
         if ending and not self._judged and len(self._steps) < len(self._job["steps"]):
@@ -149,7 +175,8 @@ class TrialWatch:
                 continue
             kind, *details = event
             self._since = time.monotonic()
-            if kind == "done":
+            if kind in ("done", "ready"):
+                self.is_ready = kind == "ready" and not self.had_turn
                 return None
             if kind == "step":
                 self._steps.append(details[0])
@@ -164,23 +191,23 @@ class TrialWatch:
         """None when all is quiet. Its children may hold the pipe open after the trial is dead."""
         rest = b""
         poll = select.poll()
-        poll.register(self._pipe, select.POLLIN)
+        poll.register(self.pipe, select.POLLIN)
         while True:
             if poll.poll(TICK_SECONDS * 1000):
-                chunk = os.read(self._pipe, 1 << 16)
+                chunk = os.read(self.pipe, 1 << 16)
                 if not chunk:
                     return
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from map(json.loads, lines)
             elif self._status is not None:
                 return
-            elif (exited := os.waitpid(self._pid, os.WNOHANG))[0]:
+            elif (exited := os.waitpid(self.pid, os.WNOHANG))[0]:
                 self._status = exited[1]
             else:
                 yield None
 
     def _excess(self) -> str | None:
-        if _resident_megabytes(self._pid) > self._job["megabytes"]:
+        if _resident_megabytes(self.pid) > self._job["megabytes"]:
             return "timed_out"
         steps = self._job["steps"]
         allowed = steps[min(len(self._steps), len(steps) - 1)]["wall"]
@@ -191,11 +218,11 @@ class TrialWatch:
 
     def _end(self) -> None:
         with suppress(OSError):
-            os.killpg(self._pid, signal.SIGKILL)
+            os.killpg(self.pid, signal.SIGKILL)
         if self._status is None:
-            os.kill(self._pid, signal.SIGKILL)  # it may not have a group of its own yet
-            self._status = os.waitpid(self._pid, 0)[1]
-        os.close(self._pipe)
+            os.kill(self.pid, signal.SIGKILL)  # it may not have a group of its own yet
+            self._status = os.waitpid(self.pid, 0)[1]
+        os.close(self.pipe)
         undo(self._touched)
 
 

@@ -36,6 +36,54 @@ def test_a_copy_elsewhere_shares_verdicts_unless_its_source_differs(tmp_path):
     assert (twin.verdicts(), twin.tried) == (AT_FIRST, 2)
 
 
+SPREAD = {
+    "lib.py": """
+        import other
+        def add(a, b): return a + b
+        def half(a): return other.divide(a, 2)
+        def sign(a): return other.refuse() if a < 0 else 5
+    """,
+    "other.py": "def divide(a, b): return a // b\ndef refuse(): raise ValueError\n",
+    "test_lib.py": """
+        import lib
+        def test_add(): assert lib.add(1, 0) == 1
+        def test_half(): assert lib.half(6) == 3
+        def test_sign(): lib.sign(1)
+    """,
+}
+HALF, SIGN = (
+    "def half(a): return other.divide(a, 3)",
+    "def sign(a): return other.refuse() if True else 5",
+)
+SPREAD_VERDICTS = {"def add(a, b): return a - b": "survived", HALF: "test_half", SIGN: "test_sign"}
+
+
+def test_after_an_edit_only_the_mutants_that_it_can_affect_are_tried_again(tmp_path, trials):
+    lab = Lab(tmp_path, SPREAD)
+    lab.expect(SPREAD_VERDICTS)
+
+    other = "# A comment.\n" + SPREAD["other.py"]
+    write(lab.root, {"other.py": other})
+    assert (lab.verdicts(*SPREAD_VERDICTS), lab.tried) == (SPREAD_VERDICTS, 0)
+
+    trials.clear()
+    write(lab.root, {"other.py": (other := other.replace("a // b", "3"))})
+    assert lab.verdicts(*SPREAD_VERDICTS) == SPREAD_VERDICTS | {HALF: "survived"}
+    assert {test for _, tests in trials for test in tests} == {"test_half"}
+
+    # Only the mutant leads the test into this function.
+    write(lab.root, {"other.py": other.replace("raise ValueError", "pass")})
+    assert (lab.verdicts(SIGN), lab.tried) == ({SIGN: "survived"}, 1)
+
+
+def test_two_processes_add_to_one_file(tmp_path):
+    one, other = (MutantCache(tmp_path / "scope", {test: test}) for test in "ab")
+    for each, test in ((one, "a"), (other, "b")):
+        with each.updating():
+            each.add_spared("mutant", [test])
+    assert MutantCache(tmp_path / "scope", {t: t for t in "abc"}).list_untried("mutant") == {"c"}
+
+
 def test_a_damaged_file_is_an_empty_cache(tmp_path):
     (tmp_path / "scope").write_text('{"tests": [')
     assert MutantCache(tmp_path / "scope", {"test": "key"}).list_untried("mutant") == {"test"}
@@ -44,6 +92,7 @@ def test_a_damaged_file_is_an_empty_cache(tmp_path):
 def test_the_files_longest_unused_are_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "MOST_FILES", 2)
     for age, name in enumerate("abc"):
-        MutantCache(tmp_path / name, {}).save()
+        cache.save(tmp_path / name, {})
         os.utime(tmp_path / name, (age, age))
+    cache.prune(tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["b", "c"]

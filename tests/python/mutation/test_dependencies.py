@@ -55,6 +55,7 @@ def test_a_key_changes_with_an_inherited_body(tmp_path):
     [
         ("return 3", "return 30"),
         ("assert 10", "assert 100"),
+        ('open("input.txt").read() + LIMIT', "open( 'input.txt' ).read()+LIMIT"),
         ("Mixin, check", "Mixin, check, other"),
         ("# more", "import os\n        def test_new(): assert os"),
         ("# more", "\n            def test_new(self): assert self"),

@@ -124,6 +124,43 @@ def test_mutants_reach_child_processes_and_late_imports(tmp_path):
     )
 
 
+def test_work_in_a_shared_pool_counts_for_the_test_that_asked(tmp_path):
+    lib = "def forked(a): return a + 1\ndef spawned(a): return a + 3\n"
+    tests = """
+        import lib, multiprocessing, pytest
+        @pytest.fixture(scope="module")
+        def pools():
+            contexts = map(multiprocessing.get_context, ("fork", "spawn"))
+            with next(contexts).Pool(1) as forked, next(contexts).Pool(1) as spawned:
+                yield forked, spawned
+        def test_starts(pools): pass
+        def test_forked(pools): assert pools[0].apply(lib.forked, [1]) == 2
+        def test_spawned(pools): assert pools[1].apply(lib.spawned, [1]) == 4
+    """
+    Lab(tmp_path, {"lib.py": lib, "test_lib.py": tests}).expect(
+        {
+            "def forked(a): return a + 2": "test_forked",
+            "def spawned(a): return a + 4": "test_spawned",
+        }
+    )
+
+
+def test_tests_may_wreck_the_arguments_the_environment_and_the_path(tmp_path):
+    tests = """
+        import lib, os, sys
+        def test_wrecks():
+            assert not sys.argv[1:]
+            assert not [name for name in os.environ if name.startswith(("SCATE_MUT", "TOX"))]
+            os.chdir("/")
+            os.environ.clear()
+            del sys.path[:], sys.argv[:]
+            assert lib.add(1, 0) == 1
+    """
+    Lab(tmp_path, {"lib.py": ADD, "test_lib.py": tests}).expect(
+        {"return a - b": "survived", "return None": "test_wrecks"}
+    )
+
+
 def test_methods_keep_their_class_in_an_oddly_encoded_file(tmp_path):
     lib = (
         "# coding: latin-1\r\nclass A:\r\n\tclass B(list):\r\n\t\t__word = 'é'\r\n"

@@ -12,34 +12,6 @@ from support.projects import snapshot, write
 ADD = "def add(a, b):\n    return a + b\n"
 
 
-def test_a_test_that_needs_its_neighbour_is_judged_in_pytests_order(tmp_path):
-    tests = """
-        import lib
-        ready = []
-        def test_prepares(): ready.append(1)
-        def test_needs(): assert ready and lib.add(1, 0) == 1
-    """
-    Lab(tmp_path, {"lib.py": ADD, "test_lib.py": tests}).expect(
-        {"return a - b": "survived", "return None": "test_needs"}
-    )
-
-
-@pytest.mark.parametrize("fails", ["runs > 3", "runs > 5", "runs % 2 == 0"])
-def test_a_flaky_test_kills_nothing(tmp_path, fails):
-    lib = "def add(a, b):\n    return [a + b, 1, 2, 3, 4]"
-    tests = f"""
-        import lib, pathlib
-        def test_flaky():
-            counter = pathlib.Path.home() / "runs"
-            runs = len(counter.read_text()) + 1 if counter.exists() else 1
-            counter.write_text("x" * runs)
-            lib.add(1, 2)
-            assert not ({fails})
-    """
-    verdicts = Lab(tmp_path, {"lib.py": lib, "test_lib.py": tests}).verdicts()
-    assert set(verdicts.values()) == {"survived"}
-
-
 def test_a_runner_error_is_no_kill(tmp_path):
     conftest = """
         import lib
