@@ -9,7 +9,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.results import CaseStatus, SuiteRun, function_of
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.python.baseline_cache import load_baseline, narrow, store_baseline
-from scate.supervisor.python.differences import Comparison, find_withheld
+from scate.supervisor.python.differences import Comparison, find_other_layout, find_withheld
 from scate.supervisor.python.provision import record_cases
 from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
 from scate.supervisor.workspace.launcher import Launcher
@@ -33,7 +33,11 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
         baseline = _merge(baseline, measured) if baseline else measured
         store_baseline(workspace, baseline, outside)
     record_cases(workspace, dict.fromkeys(baseline.changing, ()))
-    warnings = (*baseline.warnings, *find_withheld(workspace, baseline))
+    warnings = (
+        *baseline.warnings,
+        *find_withheld(workspace, baseline),
+        *find_other_layout(workspace),
+    )
     return replace(narrow(baseline, paths), warnings=warnings)
 
 

@@ -73,6 +73,22 @@ def _outcomes(runs: Sequence[SuiteRun], test: str) -> set[CaseStatus | None]:
     return {run.results[test].status if test in run.results else None for run in runs}
 
 
+def find_other_layout(workspace: Workspace) -> Iterator[str]:
+    """Say where scate imports or collects from, and plain pytest does not."""
+    project = workspace.project
+    if project.first_roots and not workspace.settings.project.source_roots:
+        yield (
+            f"The code in {project.shown(project.first_roots[0])}/ is also installed in "
+            "site-packages. Plain pytest tests that copy, and scate tests your files. With an "
+            "editable install they are one."
+        )
+    if project.test_paths != project.plain_paths:
+        yield (
+            f"New tests go in {project.shown(project.test_folders[0])}/, which scate runs and "
+            "plain pytest does not. Add it to pytest's testpaths, or set project.test_folder."
+        )
+
+
 def find_withheld(workspace: Workspace, baseline: Baseline) -> Iterator[str]:
     """Name the user's variables and files that skipped or failing tests mention and do not get.
 

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from scate.supervisor.model.target import Target
-from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.project import Project, is_within
+from scate.supervisor.workspace.targets import inner_projects
 
 
 def suggested_test_file(project: Project, target: Target, written: Collection[str]) -> str:
     """The module's own test file if it has just one, else a name that no other file has."""
-    patterns = [each for each in project.pytest.python_files if each.count("*") == 1]
-    pattern = patterns[0] if patterns else project.pytest.python_files[0]
+    patterns = [PurePosixPath(each).name for each in project.pytest.python_files]
+    pattern = next((each for each in patterns if each.count("*") == 1), patterns[0])
     parts = [part.strip("_") or "module" for part in target.module.split(".")]
     names = [pattern.replace("*", "_".join(parts[-n:])) for n in range(1, len(parts) + 1)]
     tests = [path for path in project.files if project.is_test_side(path)]
@@ -22,4 +23,17 @@ def suggested_test_file(project: Project, target: Target, written: Collection[st
         return existing[0]
     # Without `__init__.py` files, pytest cannot tell apart two test files of the same name.
     taken = {PurePosixPath(path).name for path in (*tests, *written)}
-    return f"{project.test_folders[0]}/{next((n for n in names if n not in taken), names[-1])}"
+    name = next((each for each in names if each not in taken), names[-1])
+    return f"{_choose_folder(project, target.path)}/{name}"
+
+
+def _choose_folder(project: Project, path: str) -> str:
+    """A member of a workspace may have a test folder of its own, which pytest collects too."""
+    members = [each for each in inner_projects(project) if is_within(path, each)]
+    own = (
+        folder
+        for folder in project.test_folders
+        if any(is_within(folder, each) for each in members)
+        and any(is_within(folder, each) for each in project.plain_paths)
+    )
+    return next(own, project.test_folders[0])

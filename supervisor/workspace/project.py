@@ -1,5 +1,6 @@
 """The project's layout: its root, its interpreter, its source roots and its test folders."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py")
 NOT_SOURCE_FOLDERS = {
     *("doc", "docs", "documentation", "example", "examples", "benchmarks", "build", "migrations")
 }
+TOO_WIDE = ("", "py", "init__.py")
+"""What is left, without wildcards, of patterns of `python_files` that take in source files."""
 TEST_FOLDER_NAME = re.compile(r"tests?|testing|specs?|\w+_tests?|tests?_\w+")
 
 
@@ -73,15 +76,21 @@ class Project:
         return frozenset(self.files)
 
     def is_test_module(self, path: str) -> bool:
-        name = os.path.basename(path)
-        return any(fnmatch(name, pattern) for pattern in self.pytest.python_files)
+        return any(_matches(path, pattern) for pattern in self.pytest.python_files)
+
+    def is_named_as_test(self, path: str) -> bool:
+        """By custom, or by a pattern of pytest's that sets test files apart from others."""
+        if re.fullmatch(r"(test_.*|.*_test|tests)\.py", os.path.basename(path)):
+            return True
+        patterns = (each for each in self.pytest.python_files if each.strip("*_.") not in TOO_WIDE)
+        return path.endswith(".py") and any(_matches(path, each) for each in patterns)
 
     def is_test_side(self, path: str) -> bool:
         """Whether this is a test or a test's helper, rather than source."""
         if path.startswith("../"):
             return False
         in_folder = any(is_within(path, folder) for folder in self.test_folders)
-        return in_folder or _is_named_as_test(path) or os.path.basename(path) == "conftest.py"
+        return in_folder or self.is_named_as_test(path) or os.path.basename(path) == "conftest.py"
 
     def shown(self, path: str) -> str:
         """A path or a test's id as the user knows it."""
@@ -156,7 +165,7 @@ def _with_layout(project: Project, chosen: ProjectSettings) -> Project:
         raise UsageError(
             f"project.test_folder must be a folder below {root}, not {chosen.test_folder}."
         )
-    folders = _test_folders(project.files, [*project.testpaths, *project.plain_paths])
+    folders = _test_folders(project)
     if chosen.test_folder:
         folders.insert(0, os.path.relpath((root / chosen.test_folder).resolve(), root))
     project = replace(project, test_folders=_unique(folders))
@@ -202,19 +211,28 @@ def _check_root(root: Path, top: Path, chosen: str) -> str:
     return os.path.relpath(folder, root)
 
 
-def _test_folders(files: Sequence[str], testpaths: Sequence[str]) -> list[str]:
+def _test_folders(project: Project) -> list[str]:
     """Folders that hold tests, the likeliest home of new ones first."""
-    declared = [os.path.normpath(path) for path in testpaths if path != "."]
-    tests = [path for path in files if _is_named_as_test(path) and not path.startswith("../")]
+    named = (path for path in project.testpaths if not glob.has_magic(path))
+    declared = [
+        path for path in map(os.path.normpath, (*named, *project.plain_paths)) if path != "."
+    ]
+    files, is_named_as_test = project.files, project.is_named_as_test
+    tests = [path for path in files if is_named_as_test(path) and not path.startswith("../")]
     found = {folder for path in tests if (folder := _outermost_test_folder(path))}
     for folder in declared:
         code = [path for path in files if path.endswith(".py") and is_within(path, folder)]
-        mostly_tests = 2 * sum(map(_is_named_as_test, code)) > len(code)
+        mostly_tests = 2 * sum(map(is_named_as_test, code)) > len(code)
         awaits_tests = not code and TEST_FOLDER_NAME.fullmatch(PurePosixPath(folder).name)
         if awaits_tests or (mostly_tests and folder != "." and folder not in code):
             found.add(folder)
     collected = {each for each in found if any(is_within(each, path) for path in declared)}
-    ranked = sorted(found, key=lambda f: (f not in collected, f.count("/"), f != "tests", f))
+    if not collected:  # tests that lie beside the code, where pytest looks nowhere else
+        beside = [each for each in declared if any(path.startswith(f"{each}/") for path in tests)]
+        collected = {f"{each}/tests" for each in beside[:1]}
+    ranked = sorted(
+        found | collected, key=lambda f: (f not in collected, f.count("/"), f != "tests", f)
+    )
     is_clear = ranked and (len(ranked) == 1 or ranked[0] in collected or "/" not in ranked[0])
     return [*ranked, "tests"] if is_clear else ["tests", *ranked]
 
@@ -224,14 +242,15 @@ def _outermost_test_folder(path: str) -> str | None:
     return next((str(each) for each in folders if TEST_FOLDER_NAME.fullmatch(each.name)), None)
 
 
-def _is_named_as_test(path: str) -> bool:
-    return bool(re.fullmatch(r"(test_.*|.*_test|tests)\.py", os.path.basename(path)))
+def _matches(path: str, pattern: str) -> bool:
+    """As pytest matches `python_files`."""
+    if "/" in pattern:
+        return fnmatch(f"/{path}", f"*/{pattern}")
+    return fnmatch(os.path.basename(path), pattern)
 
 
 def _glob(root: Path, pattern: str) -> list[str]:
-    if not any(character in pattern for character in "*?["):
-        return [os.path.normpath(pattern)] if (root / pattern).exists() else []
-    return sorted(str(path.relative_to(root)) for path in root.glob(pattern))
+    return sorted(map(os.path.normpath, glob.glob(pattern, root_dir=root, recursive=True)))
 
 
 def _unique(items: Sequence[str]) -> tuple[str, ...]:

@@ -206,6 +206,7 @@ class Workspace:
         aliases = dict(zip(self.private_folders, self.aliases, strict=False))
         unseen = {
             "SCATE_ALIASES": json.dumps(aliases, ensure_ascii=False),
+            "SCATE_ARGUMENTS": json.dumps(self.settings.tests.pytest_args),
             "SCATE_CHECKOUT": str(self.installed_from),
             "SCATE_COPY": os.path.normpath(root / os.path.relpath(checkout, self.project.root)),
             "SCATE_MEMORY_MB": str(self.settings.tests.memory_mb),

@@ -287,3 +287,11 @@ def test_a_neighbour_installed_from_the_monorepo_is_read_from_the_copy(tmp_path)
     repository(top, files | {"app/conftest.py": proof, "app/test_sign.py": positive("sign")})
     python, _ = with_our_pytest(tmp_path / "venv", base=top / "base/src")
     assert figures(measure(top / "app", python=python)) == {"sign.py": HALF}
+
+
+def test_a_copy_in_site_packages_gives_way_to_the_projects_own_code(tmp_path):
+    python, site = with_our_pytest(tmp_path / "venv")
+    write(site, {"shop/__init__.py": "", "shop/sign.py": SIGN})
+    report = measure(write(tmp_path / "shop", package("src/shop")), python=python)
+    assert figures(report) == {"src/shop/sign.py": HALF}
+    assert "installed in site-packages" in report.notes[0]

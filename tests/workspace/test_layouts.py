@@ -8,12 +8,13 @@ import sys
 import pytest
 
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import expand, module_name
 from support.agents import scate, scripted
 from support.kinds import HALF, SIGN, complete, figures, measure, negative, package, positive
-from support.projects import git, repository, snapshot, write
+from support.projects import git, repository, snapshot, target_in, workspace_of, write
 
 NEW = {"tests/test_more.py": negative("shop.sign")}
 MONOREPO = {
@@ -61,6 +62,7 @@ def test_a_file_is_named_as_the_project_imports_it(tmp_path, home, source, other
         (["shop/tests/test_a.py"], "", "shop/tests"),
         (["a/tests/test_a.py", "b/tests/test_b.py"], "", "tests"),
         (["checks/test_a.py"], "testpaths = checks", "checks"),
+        (["shop/test_a.py", "tests/test_live.py"], "testpaths = shop", "shop/tests"),
     ],
 )
 def test_new_tests_go_where_the_project_keeps_them(tmp_path, home, tests, settings, folder):
@@ -238,3 +240,38 @@ def test_the_command_works_with_odd_paths_and_crlf_tests(tmp_path, shared_cache)
     assert result["after"]["mutants"][0] > result["before"]["mutants"][0] > 0
     subprocess.run(["git", "apply", report["patch"]], cwd=root, check=True)
     assert (root / "tests/test_sign.py").read_bytes() == new.encode()
+
+
+def test_a_workspace_is_one_project_where_pytests_settings_and_tests_are_at_its_top(tmp_path, home):
+    files = {
+        "pytest.ini": "[pytest]\ntestpaths = tests libs/*/tests\npythonpath = libs/a/src libs/b",
+        "tests/test_all.py": "",
+        "libs/a/pyproject.toml": "",
+        "libs/a/src/a.py": SIGN,
+        "libs/a/tests/test_own.py": "",
+        "libs/b/pyproject.toml": "",
+        "libs/b/b.py": SIGN,
+    }
+    workspace = workspace_of(write(tmp_path, files))
+    project = project_of(tmp_path, home, "libs/a/src/a.py", "libs/b/b.py")
+    assert project.root == tmp_path
+    places = [
+        suggested_test_file(project, target_in(workspace, each.path), [])
+        for each in expand(project, [])
+    ]
+    assert places == ["libs/a/tests/test_a.py", "tests/test_b.py"]
+    assert project_of(tmp_path / "libs/a", home).root == tmp_path / "libs/a"
+
+
+@pytest.mark.parametrize(
+    ("patterns", "sources"),
+    [
+        ("check_*.py", ["shop.py"]),
+        ("checks/*.py", ["shop.py"]),
+        ("*.py", ["checks/check_a.py", "shop.py"]),
+    ],
+)
+def test_files_that_pytest_sets_apart_as_tests_are_no_targets(tmp_path, home, patterns, sources):
+    settings = f"[pytest]\npython_files = {patterns}"
+    write(tmp_path, {"shop.py": SIGN, "checks/check_a.py": "", "pytest.ini": settings})
+    assert [each.path for each in expand(project_of(tmp_path, home), [])] == sources

@@ -128,10 +128,17 @@ def test_pools_and_children_count_however_they_end(tmp_path):
             child.terminate()
             assert child.wait() == -15
 
+        def test_killed():
+            code = "import killed as k; print(k.sign(0), k.sign(-1), flush=True); input()"
+            child = subprocess.Popen([sys.executable, "-c", code], stdin=-1, stdout=-1)
+            assert child.stdout.readline() == b"1 -1\\n"
+            child.kill()
+            assert child.wait() == -9
+
         def test_lasting():
             assert list(POOL.map(lasting.sign, [0, -1])) == [1, -1]
     """
-    modules = ["forked.py", "spawned.py", "served.py", "lasting.py"]
+    modules = ["forked.py", "spawned.py", "served.py", "killed.py", "lasting.py"]
     report = measure(write(tmp_path, dict.fromkeys(modules, SIGN) | {"test_all.py": tests}))
     assert (figures(report), report.notes) == (dict.fromkeys(modules, WHOLE), ())
 

@@ -124,12 +124,13 @@ class HomeWatch:
     def list_home(self, folder: str = "") -> Iterator[tuple[str, str]]:
         """Each path with what it takes to make it, but for the contents of the suite's caches."""
         guard, folder = self.guard, folder or self.guard.home
-        with suppress(OSError):
-            for name in guard.os.listdir(folder) if stat.S_ISDIR(guard.mode_of(folder)) else ():
-                path = f"{folder}/{name}"
-                yield path, CREATES if stat.S_ISDIR(guard.mode_of(path)) else WRITES
-                if not self.is_excused_cache(path):
-                    yield from self.list_home(path)
+        names = []
+        with suppress(OSError), guard.busy():  # or the decoys would take it for the test's looking
+            names = guard.os.listdir(folder) if stat.S_ISDIR(guard.mode_of(folder)) else []
+        for path in (f"{folder}/{name}" for name in names):
+            yield path, CREATES if stat.S_ISDIR(guard.mode_of(path)) else WRITES
+            if not self.is_excused_cache(path):
+                yield from self.list_home(path)
 
     def is_excused_cache(self, path: str) -> bool:
         return self.guard.key("", self.guard.show(path)) in self.guard.excused

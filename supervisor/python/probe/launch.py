@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 import os
 import pdb  # noqa: F401  # pytest will, and by then a project's code.py or cmd.py would win
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 
 import pytest
 
+from . import environment
 from .identity import Identity
 
 
@@ -18,9 +20,10 @@ def look_plain() -> None:
     spec = importlib.util.find_spec("pytest.__main__")
     assert spec
     vars(sys.modules["__main__"]).update(__file__=spec.origin, __spec__=spec)
-    sys.argv[:] = [str(spec.origin)]
+    given = json.loads(environment.get("SCATE_ARGUMENTS", "[]"))  # the user's own, as a setting
+    sys.argv[:] = [str(spec.origin), *given]
     if hasattr(sys, "orig_argv"):
-        sys.orig_argv[1:] = ["-m", "pytest"]
+        sys.orig_argv[1:] = ["-m", "pytest", *given]
     if sys.path[0] != os.getcwd():
         sys.path.insert(0, os.getcwd())
 

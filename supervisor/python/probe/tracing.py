@@ -6,22 +6,21 @@ import atexit
 import glob
 import json
 import os
-import signal
 import sqlite3
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
-from typing import Any, NoReturn
+from typing import Any
 
 import coverage
 from coverage.files import GlobMatcher, prep_patterns
 from coverage.python import PythonFileReporter
 
 from . import environment
+from .saving import Saver
 
 Arc = tuple[int, int]
-CHILD_SECONDS = 5
 
 
 class Tracer:
@@ -32,6 +31,7 @@ class Tracer:
         self.omitted = _list_omitted(self.settings, root, paths)
         concurrency = self.settings.get_option("run:concurrency")
         self.coverage = _start(root, paths, data_file, concurrency)
+        self.saver = Saver(self.coverage.save, data_file)
         # A file, since the list of paths can outgrow an environment variable.
         with open(data_file + "-plan", "w") as plan:
             json.dump([root, paths, data_file, concurrency], plan)
@@ -63,7 +63,7 @@ class Tracer:
         self.pause()
         self.coverage.save()
         environment.hide("SCATE_COVERAGE", "")
-        _end_children()
+        self.saver.ask_children()  # such as a pool's workers, which outlive the tests
         yield from self.problems
         arcs = _arcs_by_file_and_test(glob.glob(glob.escape(self.data_file) + ".*"))
         for path in self.paths:
@@ -107,13 +107,14 @@ def trace_child() -> None:
     """Credit what this child process runs to the test that started it."""
     with open(environment.get("SCATE_COVERAGE")) as plan:
         root, paths, data_file, concurrency = json.load(plan)
-    child = _start(root, paths, data_file, concurrency, is_child=True)
+    child = _start(root, paths, data_file, concurrency)
     child.switch_context(environment.get("SCATE_TEST"))
+    saver = Saver(child.save, data_file)
+    saver.listen()
+    atexit.register(saver.save)
 
 
-def _start(
-    root: str, paths: list[str], data_file: str, concurrency: Any, is_child: bool = False
-) -> coverage.Coverage:
+def _start(root: str, paths: list[str], data_file: str, concurrency: Any) -> coverage.Coverage:
     made = coverage.Coverage(data_file, data_suffix=True, branch=True, config_file=False)
     options = {
         "include": [_pattern(os.path.realpath(os.path.join(root, path))) for path in paths],
@@ -131,57 +132,7 @@ def _start(
     for name, value in options.items():
         made.set_option("run:" + name, value)
     made.start()
-    saver = _Saver(made)
-    vars(os).update(_exit=saver.exit)
-    os.register_at_fork(after_in_child=saver.hear_sigterm)
-    if is_child:
-        saver.hear_sigterm()
-        atexit.register(saver.save)
     return made
-
-
-class _Saver:
-    """Saves a child's coverage as it ends: a fork by `os._exit`, and a pool's worker by SIGTERM.
-
-    coverage.py has both, but loses the data when SIGTERM comes while it is saving.
-    """
-
-    def __init__(self, tracer: coverage.Coverage) -> None:
-        self.tracer, self.real_exit = tracer, os._exit
-        self.is_saving = self.is_terminated = False
-
-    def hear_sigterm(self) -> None:
-        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            signal.signal(signal.SIGTERM, self._terminate)
-
-    def exit(self, status: int) -> NoReturn:
-        self.save()
-        self.real_exit(status)
-
-    def save(self) -> None:
-        self.is_saving = True
-        sys.settrace(None)  # the signal may have come while the tracer held its lock
-        with suppress(Exception):  # a test may have left anything patched
-            self.tracer.save()
-        self.is_saving = False
-        if self.is_terminated:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTERM)
-
-    def _terminate(self, *_: object) -> None:
-        self.is_terminated = True
-        if not self.is_saving:
-            self.save()
-
-
-def _end_children() -> None:
-    """End the workers of pools that outlive the tests, so that they save in time."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    children = multiprocessing.active_children() if multiprocessing else []
-    for child in children:
-        child.terminate()
-    for child in children:
-        child.join(CHILD_SECONDS)
 
 
 def _list_omitted(settings: coverage.Coverage, root: str, paths: list[str]) -> set[str]:
