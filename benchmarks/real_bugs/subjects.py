@@ -1,0 +1,50 @@
+"""Releases with known bugs, and the later ones that fixed them."""
+
+import json
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import releases
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    buggy: str
+    fixed: str
+    needs: list[str]
+    bugs: dict[str, dict[str, str]]
+    """The `module` and the `what` of each listed bug. No agent sees them."""
+
+    @property
+    def modules(self) -> list[str]:
+        return sorted({bug["module"] for bug in self.bugs.values()})
+
+    def fetch(self, version: str) -> releases.Release:
+        return releases.fetch(self.name, version, [releases.PYTEST, *self.needs])
+
+    def check_out(self, folder: Path) -> Path:
+        """Copy the buggy release into a repository of one commit."""
+        self.fetch(self.buggy).copy_to(folder)
+        who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
+        for command in (["init", "-q"], ["add", "-A"], [*who, "commit", "-qm", self.buggy]):
+            subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+        return folder
+
+
+def load_subjects(names: list[str]) -> list[Subject]:
+    known = json.loads((HERE / "packages.json").read_text())
+    return [Subject(name, **known[name]) for name in names or known]
+
+
+def write_pytest_command(python: Path, source: Path) -> str:
+    """Give the shell command that runs tests against the code under `source`."""
+    root = source / "src" if (source / "src").is_dir() else source
+    return shlex.join(["env", f"PYTHONPATH={root}", str(python), "-m", "pytest"])
