@@ -105,6 +105,7 @@ class CommandAgent:
             "SCATE_TARGET": focus.path if focus else "",
             "SCATE_TEST_FILE": focus.test_file if focus else "",
             "SCATE_ARM": focus.arm if focus else "",
+            "SCATE_QUESTION": "" if folder == self._workplace.root else "1",
         }
         started = time.monotonic()
         try:

@@ -24,6 +24,8 @@ class Prior:
     """How many turns one choice of it takes."""
     beyond_coverage: bool = False
     """It looks for what coverage and mutants cannot see, so a well-tested target may need it."""
+    hunts: bool = False
+    """It is after bugs, so its turns say nothing of the arms for tests, nor theirs of it."""
 
     def __post_init__(self) -> None:
         yields = {self.usual_yield, self.opening_yield} - {None}
@@ -58,6 +60,8 @@ class Result:
     rejected: int = 0
     turns: int = 1
     """More for a plan, whose steps are summed."""
+    claims: int = 0
+    """New claims of bugs. One that earns nothing is still no sign of a lazy agent."""
 
     @property
     def fruitless(self) -> bool:

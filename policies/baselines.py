@@ -9,11 +9,14 @@ from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
 
 
+@dataclass(frozen=True)
 class Once:
     """One plain prompt: the agent without a supervisor."""
 
+    arm: str = CONTINUE
+
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
-        return {_opening(situation): 1.0}
+        return {_opening(situation, self.arm): 1.0}
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Uniform:
         return {option.arm: 1 / len(situation.options) for option in situation.options}
 
 
-def _opening(situation: Situation) -> str:
-    return CONTINUE if not situation.earlier and _offers(situation, CONTINUE) else STOP
+def _opening(situation: Situation, arm: str = CONTINUE) -> str:
+    return arm if not situation.earlier and _offers(situation, arm) else STOP
 
 
 def _offers(situation: Situation, arm: str) -> bool:

@@ -71,10 +71,11 @@ class Forecaster:
 
     def add(self, logged: WeightedTurn) -> None:
         result = logged.result
-        key = (result.arm, not logged.situation.earlier)
+        earlier = self._narrow(logged.situation, result.arm).earlier
+        key = (result.arm, not earlier)
         if (aimed_at := logged.aimed_at) > 0:
             won = min(max(result.gain, 0) / aimed_at, MOST_YIELD)
-            if count_dry_turns(logged.situation.earlier):
+            if count_dry_turns(earlier):
                 self._after_dry.add(min(won / self._usual_yield(key), MOST_YIELD), logged.weight)
             else:
                 self._yields[key].add(won, logged.weight)
@@ -85,18 +86,29 @@ class Forecaster:
     def forecast(self, situation: Situation) -> list[Forecast]:
         """One forecast for each option, in order."""
         any_cost = self._cost_of_any_turn(situation.earlier)
-        after_dry = min(self._after_dry.given(AFTER_DRY, AFTER_DRY_TURNS), 1.0)
-        hope = after_dry ** count_dry_turns(situation.earlier)
-        return [self._forecast(option, situation, any_cost, hope) for option in situation.options]
+        return [
+            self._forecast(option, self._narrow(situation, option.arm), any_cost)
+            for option in situation.options
+        ]
+
+    def _narrow(self, situation: Situation, arm: str) -> Situation:
+        """Keep the options and the turns of the arms that are after the same thing as this one."""
+
+        def is_alike(other: str) -> bool:
+            return self._priors.get(other, NO_PRIOR).hunts == self._priors.get(arm, NO_PRIOR).hunts
+
+        options = tuple(each for each in situation.options if is_alike(each.arm))
+        earlier = tuple(each for each in situation.earlier if is_alike(each.arm))
+        return Situation(situation.features, options, earlier, situation.worth_usd)
 
     def _usual_yield(self, key: tuple[str, bool]) -> float:
         arm, opening = key
         prior = _prior_yield(self._priors.get(arm, NO_PRIOR), opening)
         return self._yields[key].given(prior, PRIOR_TURNS)
 
-    def _forecast(
-        self, option: Option, situation: Situation, any_cost: float, hope: float
-    ) -> Forecast:
+    def _forecast(self, option: Option, situation: Situation, any_cost: float) -> Forecast:
+        after_dry = min(self._after_dry.given(AFTER_DRY, AFTER_DRY_TURNS), 1.0)
+        hope = after_dry ** count_dry_turns(situation.earlier)
         key = (option.arm, not situation.earlier)
         yields, prior = self._yields[key], self._priors.get(option.arm, NO_PRIOR)
         usual_gain = self._usual_yield(key) * option.headroom
@@ -130,8 +142,12 @@ def awaits_repair(earlier: tuple[Result, ...]) -> bool:
 
 
 def count_dry_turns(earlier: tuple[Result, ...]) -> int:
-    """How many of the latest turns gained nothing, though no test of theirs was rejected."""
-    return len(list(takewhile(lambda turn: turn.gain <= 0 and not turn.rejected, earlier[::-1])))
+    """How many of the latest turns gained nothing, with no test rejected and no bug claimed."""
+
+    def is_dry(turn: Result) -> bool:
+        return turn.gain <= 0 and not turn.rejected and not turn.claims
+
+    return len(list(takewhile(is_dry, earlier[::-1])))
 
 
 def _prior_yield(prior: Prior, opening: bool) -> float:

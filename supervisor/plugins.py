@@ -19,6 +19,8 @@ BUILT_IN_ARMS = {
     "add_mutants": "scate.supervisor.arms.add_mutants:AddMutants",
     "covqvalue": "scate.supervisor.arms.planner.arm:CovQValue",
     "cover_requirement": "scate.supervisor.arms.cover_requirement:CoverRequirement",
+    "hunt_bugs": "scate.supervisor.arms.bugs.hunts:HuntBugs",
+    "hunt_properties": "scate.supervisor.arms.bugs.hunts:HuntProperties",
 }
 """One line registers an arm. All of them are on by default, in this order."""
 

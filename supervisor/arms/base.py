@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from structlog.typing import FilteringBoundLogger
 
+from scate.supervisor.model.bugs import Claim, KnownBug
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.reports import PlanReport
@@ -47,6 +48,8 @@ class Context:
     """How many of the hidden mutants survive."""
     state: Any = None
     """What this arm last stored for this target in this run, after a way through JSON."""
+    claims: tuple[Claim, ...] = ()
+    """The bugs that this target's turns have claimed, with their verdicts."""
 
 
 class Arm(Protocol):
@@ -87,6 +90,8 @@ class Preparation:
     coverage: FileCoverage
     """Of the whole file, with the new tests in `work`."""
     work: Work
+    known_bugs: Callable[[], Sequence[KnownBug]] = tuple
+    """Lists the target's bugs that are claimed, merged or dismissed, from any run."""
 
 
 @dataclass(frozen=True)

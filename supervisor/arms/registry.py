@@ -6,9 +6,10 @@ from typing import Any, cast
 from scate.policies.base import STOP, Prior
 from scate.supervisor.arms.base import Arm
 from scate.supervisor.errors import UsageError
+from scate.supervisor.model.gain import Goal
 from scate.supervisor.plugins import ARMS
 
-_OPTIONAL = {"prior": Prior, "title": str, "description": str}
+_OPTIONAL = {"prior": Prior, "title": str, "description": str, "goal": str}
 
 
 def load_arms(names: Iterable[str] = ARMS.built_in) -> tuple[Arm, ...]:
@@ -22,6 +23,12 @@ def load_arms(names: Iterable[str] = ARMS.built_in) -> tuple[Arm, ...]:
             raise UsageError(f"Two arms are called {arm.name!r}. Remove or rename one.")
         arms[arm.name] = arm
     return tuple(arms.values())
+
+
+def serves(arm: Arm, goal: Goal) -> bool:
+    """Whether an arm works towards what is paid for. One that does not say is after tests."""
+    own = getattr(arm, "goal", "tests")
+    return "both" in (goal, own) or goal == own
 
 
 def collect_priors(arms: Sequence[Arm] = ()) -> dict[str, Prior]:

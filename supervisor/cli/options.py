@@ -71,6 +71,12 @@ agent_options = together(
     click.option("--model", metavar="NAME", help="The agent's model."),
 )
 limit_options = together(
+    click.option(
+        "--goal",
+        metavar="tests|bugs|both",
+        help="What is paid for. Default: both.",
+        shell_complete=one_of("tests", "bugs", "both"),
+    ),
     click.option("--max-turns", metavar="N", help="Turns for each target."),
     click.option("--budget", metavar="USD", help="Dollars for the whole run."),
     click.option("--turn-timeout", metavar="SECONDS", help="The time that one turn may take."),

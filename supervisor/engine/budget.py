@@ -66,13 +66,16 @@ class Budget:
         quoted = redactor_for(self.settings).in_code(text)  # it quotes the project's source
         return self.store.open_call(self.run, label, quoted, usd, is_question=is_question)
 
-    def book(self, call: int, reply: Reply, transcript: Path | None = None) -> None:
+    def book(
+        self, call: int, reply: Reply, transcript: Path | None = None, *, is_answer: bool = False
+    ) -> None:
         """Put a reply and its true cost in place of a call's estimate."""
         redact, said = redactor_for(self.settings), ""
         if transcript and transcript.exists():
             said = redact(transcript.read_text(errors="replace"))
             transcript.unlink()
-        stored = replace(reply, text=redact(reply.text))
+        # An answer is read back from the store, and may hold code that has to run.
+        stored = replace(reply, text=(redact.in_code if is_answer else redact)(reply.text))
         self.store.close_call(call, stored, charge(reply, self.settings.reward), said)
 
     def _raise_estimates(self, calls: Sequence[int], over: threading.Event) -> None:

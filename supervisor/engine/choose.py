@@ -19,6 +19,9 @@ from scate.supervisor.model.turn import UNAVAILABLE
 from scate.supervisor.python.analysis.testability import testability
 from scate.supervisor.settings.model import Settings
 
+POINTS_A_REPAIR = 2.0
+MOST_REPAIRS = 3
+
 
 @dataclass(frozen=True)
 class Prospect:
@@ -36,7 +39,8 @@ def make_context(
     hidden = (each for each in observation.mutants if each.mutant.share is Share.HIDDEN)
     survivors = sum(each.fate is Fate.SURVIVED for each in hidden)
     shown = keep_mutants(observation, Share.SHOWN)
-    return Context(shown, root, test_folders, job.asked, frozenset(job.equivalent), survivors)
+    equivalent = frozenset(job.equivalent)
+    return Context(shown, root, test_folders, job.asked, equivalent, survivors, claims=job.claims)
 
 
 def keep_mutants(observation: Observation, *shares: Share) -> Observation:
@@ -78,13 +82,14 @@ def find_limit(job: Job, settings: Settings) -> Stop | None:
 
 
 def measure_headroom(
-    job: Job, observation: Observation, offers: Mapping[str, Offer]
+    job: Job, observation: Observation, offers: Mapping[str, Offer], settings: Settings
 ) -> dict[str, Gain]:
     """Work out what each offer aims at, in raw parts, which the log keeps."""
     # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
-    bugs = Gain(bugs=reward.count_paid_bugs(job.most_bugs, job.most_bugs + len(job.to_repair)))
-    headroom = reward.weigh_offers(keep_mutants(observation, Share.SHOWN, Share.HIDDEN), offers)
-    return {arm: gain + bugs for arm, gain in headroom.items()}
+    repairs = Gain(bug_points=POINTS_A_REPAIR * min(len(job.to_repair), MOST_REPAIRS))
+    counted = keep_mutants(observation, Share.SHOWN, Share.HIDDEN)
+    headroom = reward.weigh_offers(counted, offers, settings.reward.bug_points)
+    return {arm: gain.within(settings.goal) + repairs for arm, gain in headroom.items()}
 
 
 def describe_situation(

@@ -84,7 +84,7 @@ class Conversation:
             )
 
             def book(number: int, request: Request, reply: Reply) -> None:
-                engine.budget.book(calls[number], reply, request.transcript)
+                engine.budget.book(calls[number], reply, request.transcript, is_answer=True)
                 if reply.outcome is not Outcome.DONE:
                     facts = {"cause": reply.outcome, "detail": reply.detail}
                     engine.observer.log.warning("a question got no answer", **facts)
@@ -99,7 +99,7 @@ class Conversation:
             engine.observer.log.debug("working", doing=f"{doing}: {redact(words)}")
 
         disk.set_room_aside(engine.workspace.folder)
-        engine.workspace.restore_test_command()
+        engine.workspace.restore_test_command(turn.offer.packages)
         request = replace(
             self._request(job),
             text=turn.instruction if job.session else turn.full_instruction,

@@ -4,6 +4,8 @@
     job = engine.answer(job, reply)      answered: what was paid for is now safe on disk
     job = engine.finish(job)             verified and learned
 
+A turn that claims bugs is not over then: `start` first has them checked, and adds their reward.
+
 Each stage is stored as it is reached, so after a kill the same calls go on from there.
 """
 
@@ -26,6 +28,9 @@ from scate.supervisor.arms.instruction import render, render_question
 from scate.supervisor.engine import choose, disk
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.bugs.check import check_claims
+from scate.supervisor.engine.bugs.claims import note_claims
+from scate.supervisor.engine.bugs.known import list_known_bugs
 from scate.supervisor.engine.choose import Prospect
 from scate.supervisor.engine.learn import score_turn, stop_if_agent_failed
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
@@ -50,6 +55,7 @@ from scate.supervisor.python.requirements.judges import has_judge
 from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.dismissals import read_dismissals
 from scate.supervisor.workspace.workspace import Workspace
 
 
@@ -91,6 +97,7 @@ class Engine:
 
     def measure(self, spec: TargetSpec, earlier: Work, audience: Audience) -> Job:
         self.recall_distrusted()
+        read_dismissals(self.workspace.project)  # a fault in that file is found before paying
         spent = partial(self.store.question_costs, self.run) if audience.respond else None
         awaits_judge = has_judge(self.observer, spent)
         return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge)
@@ -104,6 +111,8 @@ class Engine:
     def start(self, job: Job, audience: Audience) -> Job:
         """Bring a job to an instruction, to a question that its driver must ask, or to a stop."""
         if job.stage is Stage.ANSWERED:
+            return job
+        if (job := self.check_claims(job, audience)).pending and job.turn.stage.is_checking:
             return job
         is_anothers = job.pending and job.turn.learner != self.header.learner
         if job.pending and job.turn.draft.changes and (is_anothers or self.budget.left <= 0):
@@ -151,17 +160,26 @@ class Engine:
         turn, label = job.turn, job.target.label
         assert turn.reply
         observations = observe(self.observer, job), observe(self.observer, verified.job)
-        cost, worth = self.store.turn_cost(self.run, label), self.settings.reward.worth_usd
-        after, gain = score_turn(job, verified, observations, cost, worth)
+        verified = replace(verified, job=note_claims(self.observer, self.store, verified.job))
+        cost = self.store.turn_cost(self.run, label)
+        after, gain = score_turn(job, verified, observations, cost, self.settings)
         result = after.turns[-1].result
         is_outlasted = self.outlasts_outages and turn.reply.outcome in UNAVAILABLE
         if (is_outlasted and result.idle) or (turn.on_full_disk and result.fruitless):
             return self.save(replace(job, pending=None))  # the agent never had its chance
         after = self._review(job, after, turn.reply)
         after = after if is_outlasted else stop_if_agent_failed(after, turn.reply)
+        if result.claims and self.settings.goal != "tests" and not after.stop:
+            after = replace(after, pending=Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain))
         self.store.end_turn(self.run, after, gain)
         self._log_turn(after)
         return after
+
+    def check_claims(self, job: Job, audience: Audience) -> Job:
+        """Check the bugs that a verified turn has claimed, unless an answer is still to come."""
+        if job.pending and job.turn.questions and audience.respond:
+            return job
+        return check_claims(self.observer, self.budget, job, audience)
 
     def look_ahead(self, job: Job) -> Prospect | Stop:
         """Return what the policy would be shown. Nothing is chosen or recorded."""
@@ -175,7 +193,7 @@ class Engine:
         if not self.budget.allows_a_turn():
             return Stop.BUDGET
         observation, worth = observe(self.observer, job), self.settings.reward.worth_usd
-        headroom = choose.measure_headroom(job, observation, offers)
+        headroom = choose.measure_headroom(job, observation, offers, self.settings)
         situation = choose.describe_situation(job, observation, headroom, worth)
         return Prospect(situation, offers, headroom)
 
@@ -228,7 +246,8 @@ class Engine:
             asks = TurnQuestions(self.budget, job, audience.respond) if audience.respond else None
             fill = partial(render_question, templates=self.settings.templates)
             given = Preparation(
-                prepared.offer, asks, fill, len(job.turns), self.observer, job.coverage, job.work
+                *(prepared.offer, asks, fill, len(job.turns), self.observer, job.coverage, job.work),
+                known_bugs=partial(list_known_bugs, self.observer, self.store, job),
             )
             try:
                 prepared = arm.prepare(choose.add_state(context, job, arm), given)

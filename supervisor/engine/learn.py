@@ -6,15 +6,16 @@ from datetime import datetime
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.engine.claims import read_equivalence_claims
+from scate.supervisor.engine.equivalents import read_equivalence_claims
 from scate.supervisor.engine.ranking import score_tidiness
-from scate.supervisor.engine.reward import count_paid_bugs, measure_gain
+from scate.supervisor.engine.reward import measure_gain
 from scate.supervisor.engine.verify import Verified
+from scate.supervisor.model.bugs import BugVerdict, find_leaders
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import Observation, figures_of, share
-from scate.supervisor.model.results import function_of
 from scate.supervisor.model.turn import LIMITS, NOT_THE_AGENTS_DOING, JudgedTurn, Offer
+from scate.supervisor.settings.model import Settings
 
 BROKEN_OFF = (Outcome.CRASHED, Outcome.STALLED)
 
@@ -24,18 +25,14 @@ def score_turn(
     verified: Verified,
     observations: tuple[Observation, Observation],
     cost_usd: float,
-    worth_usd: float,
+    settings: Settings,
 ) -> tuple[Job, Gain]:
     """Turn the pending turn into a judged one. `observations` are from before it and after it."""
     turn, (before, after) = job.turn, observations
     assert turn.reply
     kept = tuple(test for test in verified.job.own.tests if test not in job.own.tests)
-    bugs = len(set(map(function_of, verified.job.own.bugs)))
-    gain = replace(
-        measure_gain(before, after),
-        bugs=count_paid_bugs(job.most_bugs, bugs),
-        tidiness=score_tidiness(job, verified.job, kept, verified.rejected),
-    )
+    tidiness = score_tidiness(job, verified.job, kept, verified.rejected)
+    gain = replace(measure_gain(before, after), tidiness=tidiness).within(settings.goal)
     old, new = figures_of(before.coverage), figures_of(after.coverage)
     result = Result(
         turn.choice.arm,
@@ -45,12 +42,13 @@ def score_turn(
         branches=share(new.branches) - share(old.branches),
         kept=len(kept),
         rejected=len(verified.rejected),
+        claims=sum(each not in job.claims and not each.unwanted for each in verified.job.claims),
     )
     outcome = turn.reply.outcome
     judged = JudgedTurn(
         result,
         turn.choice.probability,
-        reward_usd(result, worth_usd),
+        reward_usd(result, settings.reward.worth_usd),
         outcome,
         kept,
         verified.rejected,
@@ -73,8 +71,19 @@ def score_turn(
             **job.equivalent,
             **read_equivalence_claims(turn.reply.text, turn.offer.mutants),
         },
-        most_bugs=max(job.most_bugs, bugs),
     ), gain
+
+
+def reward_bugs(job: Job, cost_usd: float, settings: Settings) -> tuple[Job, Gain]:
+    """End a turn whose claims are checked: add what its bugs earn, and what checking cost."""
+    *earlier, turn = job.turns
+    leaders = find_leaders(job.claims).values()
+    score = sum(e.score for e in leaders if e.is_new and e.verdict is BugVerdict.CONFIRMED)
+    score = max(score, job.paid_score)
+    gain = replace(job.turn.gain, bug_points=(score - job.paid_score) * settings.reward.bug_points)
+    result = replace(turn.result, gain=gain.points, cost_usd=cost_usd)
+    turn = replace(turn, result=result, reward=reward_usd(result, settings.reward.worth_usd))
+    return replace(job, turns=(*earlier, turn), pending=None, paid_score=score), gain
 
 
 def stop_if_agent_failed(job: Job, reply: Reply) -> Job:

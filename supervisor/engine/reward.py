@@ -6,21 +6,20 @@ from dataclasses import replace
 
 from scate.supervisor.arms.base import Offer
 from scate.supervisor.model.coverage import Branch
-from scate.supervisor.model.gain import (
-    Gain,
-)
+from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.mutants import Judgement, Share
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.requirements import RequirementStatus, Standing
 from scate.supervisor.python.analysis.complexity import complexity_by_line
 from scate.supervisor.python.analysis.definitions import Outline
 
-MOST_PAID_BUGS = 3
-"""For each target, so that they cannot be farmed."""
 MOST_PAID_CLAIMS = 20
 """For each target, since a claim is only the agent's word."""
 FOUND_UNCOVERED = 0.5
 """The chance assumed for a requirement that has yet to be judged."""
+BUG_SCORE_A_REQUIREMENT = 0.02
+BUG_SCORE_A_DOUBT = 0.3
+"""For a requirement whose judge found that the code does not meet it."""
 
 
 def measure_gain(before: Observation, after: Observation) -> Gain:
@@ -42,7 +41,9 @@ def measure_gain(before: Observation, after: Observation) -> Gain:
     )
 
 
-def weigh_offers(now: Observation, offers: Mapping[str, Offer]) -> dict[str, Gain]:
+def weigh_offers(
+    now: Observation, offers: Mapping[str, Offer], bug_points: float = 0.0
+) -> dict[str, Gain]:
     """Work out what each offer would gain, with the mutants on the lines that it would reach."""
     complexity = complexity_by_line(now.target)
 
@@ -60,13 +61,10 @@ def weigh_offers(now: Observation, offers: Mapping[str, Offer]) -> dict[str, Gai
 
     return {
         arm: _weigh(complexity, offer.lines, offer.branches, aimed_at(offer))
-        + _weigh_requirement_offer(now, offer)
+        + _weigh_requirement_offer(now, offer, bug_points)
+        + Gain(bug_points=offer.bug_score * bug_points)
         for arm, offer in offers.items()
     }
-
-
-def count_paid_bugs(before: int, after: int) -> int:
-    return max(0, min(after, MOST_PAID_BUGS) - before)
 
 
 def weight(complexity: int) -> float:
@@ -74,19 +72,19 @@ def weight(complexity: int) -> float:
     return 1 + math.log(complexity, 20)
 
 
-def _weigh_requirement_offer(now: Observation, offer: Offer) -> Gain:
+def _weigh_requirement_offer(now: Observation, offer: Offer, bug_points: float) -> Gain:
     """Only a verdict earns a requirement's full worth, so without a judge there is little."""
     listed = [each for each in now.requirements if each.requirement.id in offer.requirements]
     uncovered = [each for each in listed if each.status is RequirementStatus.UNCOVERED]
     awaited = [
         each for each in listed if each.status is RequirementStatus.UNJUDGED and each.awaits_judge
     ]
-    contradicted = sum(bool(each.bugs) for each in now.requirements)
+    scores = (BUG_SCORE_A_DOUBT if each.doubted else BUG_SCORE_A_REQUIREMENT for each in listed)
     return Gain(
         requirements=_weigh_requirements(uncovered, now)
         + FOUND_UNCOVERED * _weigh_requirements(awaited, now),
         claims=_count_paid_claims(now, len(listed) - len(uncovered) - len(awaited)),
-        bugs=count_paid_bugs(contradicted, contradicted + sum(each.doubted for each in listed)),
+        bug_points=bug_points * sum(scores),
     )
 
 

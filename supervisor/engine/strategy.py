@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from scate.policies.base import STOP, Policy, Prior
-from scate.policies.baselines import Fixed
+from scate.policies.base import CONTINUE, STOP, Policy, Prior
+from scate.policies.baselines import Fixed, Once
 from scate.policies.registry import FIXED
 from scate.supervisor.arms.base import Arm
 from scate.supervisor.arms.instruction import check_templates
-from scate.supervisor.arms.registry import collect_priors, load_arms
+from scate.supervisor.arms.registry import collect_priors, load_arms, serves
 from scate.supervisor.errors import UsageError
 from scate.supervisor.plugins import POLICIES
 from scate.supervisor.settings.model import Settings
@@ -30,10 +30,20 @@ def load_strategy(settings: Settings) -> Strategy:
     names = [arm.name for arm in arms]
     if settings.templates:
         check_templates(settings.templates, names)
+    # Pynguin cannot read an instruction, so a hunt would be one more turn of the same search.
+    goal = "tests" if settings.agent == "pynguin" else settings.goal
+    serving = tuple(arm for arm in arms if serves(arm, goal))
+    if not (names := [arm.name for arm in serving]) and arms:
+        raise UsageError(f"None of the arms serves the goal {goal}. Change `arms` or --goal.")
     policy = make_policy(settings.policy, settings, collect_priors(arms))
     if isinstance(policy, Fixed) and policy.arm not in names:
-        raise UsageError(f"The policy {settings.policy} names no arm. Use {', '.join(names)}.")
-    return Strategy(policy, arms)
+        raise UsageError(
+            f"The policy {settings.policy} names no arm for the goal {goal}. "
+            f"Use {', '.join(names)}."
+        )
+    if isinstance(policy, Once) and goal == "bugs":
+        policy = Once(next((arm.name for arm in serving if not serves(arm, "tests")), CONTINUE))
+    return Strategy(policy, serving)
 
 
 def make_policy(name: str, settings: Settings, priors: Mapping[str, Prior]) -> Policy:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from scate.policies.base import Result
+from scate.supervisor.model.bugs import Claim
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures
@@ -63,7 +64,6 @@ class Job:
     asked: Mapping[str, int] = field(default_factory=dict)
     equivalent: Mapping[str, str] = field(default_factory=dict)
     """The mutants that the agent calls equivalent, with its reasons."""
-    most_bugs: int = 0
     stop: Stop | None = None
     stop_detail: str = ""
     requirements: tuple[Standing, ...] = ()
@@ -76,6 +76,12 @@ class Job:
     """The mutants that the project's own tests catch. Format 1 did not keep them."""
     regressions: frozenset[str] = frozenset()
     """Tests that failed until the user changed the source. Compaction keeps them."""
+    claims: tuple[Claim, ...] = ()
+    """One for each `xfail` test of its own."""
+    paid_score: float = 0.0
+    """How much of its bugs' score has been rewarded."""
+    dismissed: Mapping[str, str] = field(default_factory=dict)
+    """Passing test functions of its own that the user has dismissed, each with the reason."""
 
     @property
     def work(self) -> Work:

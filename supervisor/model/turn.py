@@ -8,6 +8,7 @@ from typing import Literal
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Choice, Result
 from scate.supervisor.model.coverage import Branch
+from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.observation import Figures
 from scate.supervisor.model.work import Rejection
 
@@ -41,14 +42,26 @@ class Offer:
     aims_at_all: bool = False
     """It asks for whatever is left, so it may kill hidden mutants too."""
     requirements: frozenset[str] = frozenset()
+    bug_score: float = 0.0
+    """What the bugs that it would find are expected to score in all."""
+    packages: tuple[str, ...] = ()
+    """For the agent's test command in this turn. No delivered test may need them."""
 
 
 class Stage(StrEnum):
-    """How far a turn has come. Verifying is free and can be repeated, so it is not stored."""
+    """How far a turn has come. One that claims no bug ends once it is verified."""
 
     CHOSEN = "chosen"
     INSTRUCTED = "instructed"
     ANSWERED = "answered"
+    VERIFIED = "verified"
+    """Its tests are on record, and its claims of bugs await a second opinion."""
+    REVIEWED = "reviewed"
+    """The trial fixes that did not work await one more try."""
+
+    @property
+    def is_checking(self) -> bool:
+        return self in (Stage.VERIFIED, Stage.REVIEWED)
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,8 @@ class Turn:
     """The disk filled while the agent worked, so it may have written only half."""
     faulted: bool = False
     """Judging it has met a fault once."""
+    gain: Gain = field(default_factory=Gain)
+    """What it has gained apart from bugs, once it is verified."""
 
 
 @dataclass(frozen=True)

@@ -64,3 +64,5 @@ class FinalTests:
     """What the whole suite showed to be unsound."""
     requirements: Mapping[str, tuple[Standing, ...]] = field(default_factory=dict)
     """By the target's label."""
+    withdrawn: tuple[Rejection, ...] = ()
+    """Sound tests that are refuted, unwanted or pin a bug."""

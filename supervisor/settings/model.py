@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scate.policies.tuning import Tuning
+from scate.supervisor.model.gain import Goal
 from scate.supervisor.plugins import BUILT_IN_ARMS
 from scate.supervisor.settings.campaign import CampaignSettings
 from scate.supervisor.settings.kinds import (
@@ -86,12 +87,18 @@ class MutationSettings(Section):
 class RewardSettings(Section):
     worth_usd: Annotated[Dollars, Field(gt=0)] = 0.05
     """What one point is worth: about one newly covered branch. Higher goes on for longer."""
+    bug_worth_usd: Dollars = 2.0
+    """What a confirmed bug is worth, times its score from 0 to 1."""
     usd_per_hour: Dollars = USD_PER_HOUR
     """The cost of an agent that reports neither money nor tokens."""
     prices: dict[str, Price] = {}
     """Dollars for a million tokens, by the start of the model's name. They outrank list prices."""
     charge_time: bool = False
     """Charge time for a model with no price, which is otherwise refused. So does your own rate."""
+
+    @property
+    def bug_points(self) -> float:
+        return self.bug_worth_usd / self.worth_usd
 
     @property
     def charges_time(self) -> bool:
@@ -167,6 +174,8 @@ class Settings(Section):
     """The agent's model. By default its own choice."""
     python: str | None = None
     """The interpreter that runs the project's tests. Found by default."""
+    goal: Goal = "both"
+    """What is paid for: tests, bugs or both."""
     policy: str = "bandit"
     """bandit, linucb, rule, random, once or fixed:<arm>."""
     arms: Words = Field(default_factory=lambda: tuple(BUILT_IN_ARMS))

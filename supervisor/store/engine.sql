@@ -22,6 +22,15 @@ INSERT OR IGNORE INTO distrusted
 SELECT run, 'installed', value FROM targets, json_tree(job, '$.turns')
 WHERE path LIKE '%.installed';
 
+-- The last time that a bug's test was run on the checkout as it then stood.
+CREATE TABLE bug_checks (
+    repo TEXT NOT NULL,
+    bug TEXT NOT NULL,
+    checked REAL NOT NULL,
+    is_fixed INTEGER NOT NULL,
+    PRIMARY KEY (repo, bug)
+);
+
 -- A call is now in `replies` at an estimate from its start, so nothing is ever owed.
 -- `campaigns.spent` is no longer kept up.
 DROP TRIGGER campaigns_spent;

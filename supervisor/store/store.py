@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Choice, Experience, Result, Situation
+from scate.supervisor.model.bugs import Claim
 from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.reports import RunReport
@@ -142,6 +143,26 @@ class Store:
             job = from_json(Job, text)
             jobs.append(replace(job, earlier=jobs[-1].work) if jobs and stacked else job)
         return jobs
+
+    def claims(self, repo: Path, path: str | None = None) -> list[Claim]:
+        """List the claims of a project's runs, the latest first: on one file, or on all."""
+        rows = self.db.execute(
+            "SELECT json_extract(job, '$.claims') FROM targets JOIN runs ON runs.id = run"
+            " WHERE repo = ?1 AND (?2 IS NULL OR label = ?2 OR instr(label, ?2 || '::') = 1)"
+            " ORDER BY started DESC, targets.rowid",
+            [str(repo), path],
+        )
+        return [claim for (text,) in rows for claim in from_json(list[Claim], text or "[]")]
+
+    def note_bug_check(self, repo: Path, bug: str, *, is_fixed: bool) -> None:
+        self.write(
+            "REPLACE INTO bug_checks VALUES (?, ?, ?, ?)", str(repo), bug, time.time(), is_fixed
+        )
+
+    def bug_checks(self, repo: Path) -> dict[str, tuple[float, bool]]:
+        """Return when each bug's test was last run on the checkout, and whether it passed."""
+        query = "SELECT bug, checked, is_fixed FROM bug_checks WHERE repo = ?"
+        return {bug: (at, bool(fixed)) for bug, at, fixed in self.db.execute(query, [str(repo)])}
 
     # Turns
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scate.supervisor.arms.add_mutants import AddMutants
 from scate.supervisor.arms.instruction import LIMIT
-from scate.supervisor.engine.claims import read_equivalence_claims
+from scate.supervisor.engine.equivalents import read_equivalence_claims
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from support.observed import context_of, said, unrun
 

@@ -182,9 +182,12 @@ def _list_fixtures(text: str) -> Collection[str]:
 def _rename_ids(job: Job, old: str, new: str) -> Job:
     """Give `new` to the tests whose ids start with `old`, wherever the job names them."""
 
-    def now(test: str) -> str:
+    def rename(test: str) -> str:
         is_it = test == old or test.startswith((f"{old}::", f"{old}["))
-        return new + test.removeprefix(old) if is_it and test in job.own.tests else test
+        return new + test.removeprefix(old) if is_it else test
+
+    def now(test: str) -> str:
+        return rename(test) if test in job.own.tests else test
 
     def all_now(tests: Sequence[str]) -> tuple[str, ...]:
         return tuple(map(now, tests))
@@ -195,6 +198,8 @@ def _rename_ids(job: Job, old: str, new: str) -> Job:
         own=replace(job.own, tests=tests),
         turns=tuple(replace(turn, kept=all_now(turn.kept)) for turn in job.turns),
         coverage=replace(job.coverage, reach={now(t): m for t, m in job.coverage.reach.items()}),
+        claims=tuple(replace(each, test=rename(each.test)) for each in job.claims),
+        dismissed={rename(test): why for test, why in job.dismissed.items()},
         mutants=tuple(replace(m, killer=m.killer and now(m.killer)) for m in job.mutants),
         requirements=tuple(
             replace(s, tests=all_now(s.tests), named_by=all_now(s.named_by), bugs=all_now(s.bugs))

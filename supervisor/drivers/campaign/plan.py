@@ -25,7 +25,7 @@ from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.model.campaign import FINISHED_BEFORE, CampaignSpec, QueuedTarget
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.gain import Gain
+from scate.supervisor.model.gain import BUG_SCORE_A_LINE, Gain
 from scate.supervisor.model.observation import Pair, figures_of
 from scate.supervisor.model.reports import Skipped
 from scate.supervisor.model.survey import Survey
@@ -79,6 +79,8 @@ def _list_parts(
     for each, span in (spans or {spec: target.span}).items():
         if changed is None or any(r.start < span.stop and span.start < r.stop for r in changed):
             text = "\n".join(lines[span.start - 1 : span.stop - 1])
+            # What was finished for one goal is not finished for the other.
+            text += "" if settings.goal == "both" else settings.goal
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
             option = Option(
                 CONTINUE, _estimate_headroom(coverage.within(span), complexity, settings)
@@ -115,7 +117,9 @@ def _estimate_headroom(
     a_line = min(MUTANTS_A_LINE, limit / max(len(coverage.lines), 1))
     survivors = a_line * (missed + SURVIVING * covered)
     branches = weigh([start for start, _ in coverage.missed_branches])
-    return Gain(missed, branches, (1 - hidden) * survivors, hidden * survivors).points
+    bugs = BUG_SCORE_A_LINE * len(coverage.lines) * settings.reward.bug_points
+    gain = Gain(missed, branches, (1 - hidden) * survivors, hidden * survivors, bug_points=bugs)
+    return gain.within(settings.goal).points
 
 
 def _find_finisher(

@@ -56,6 +56,7 @@ class SharedResult(StrictModel):
     kept: Natural
     rejected: Natural
     turns: Annotated[Natural, Field(ge=1)] = 1
+    claims: Natural = 0
 
 
 class SharedSituation(StrictModel):

@@ -229,7 +229,9 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
                 raise ScateError(f"{fault} {AFTER_A_FAULT}") from None
             session = replace(session, judged={})
     engine.store.save_session(repo, session)
-    following = _find_early_end(session, call) or turns.give(engine, session)
+    if early_end := _find_early_end(session, call):
+        turns.end_check(engine)
+    following = early_end or turns.give(engine, session)
     if not isinstance(following, Job):
         return replace(_close(engine, session, following, changed), judged=judged)
     turn, repeated = following.turn, bool(session.idle_calls % 2)
@@ -269,10 +271,10 @@ def _take_in(
     has_written = written.digest_files(engine.workspace.project, changed) != session.judged
     if is_outdated and not has_written:
         return replace(session, idle_calls=0), engine.save(replace(job, pending=None))
-    if job.stage is Stage.CHOSEN and call.finish and has_written:
+    if job.stage is not Stage.INSTRUCTED and call.finish and has_written:
         session = replace(session, takes_questions=False)
         job = engine.start(job, turns.make_audience(engine, session))
-    is_asking = job.stage is Stage.CHOSEN
+    is_asking = job.stage is not Stage.INSTRUCTED
     if not job.pending or (is_asking and not (job.turn.questions and session.takes_questions)):
         return session, job
     if session.is_unseen and (is_asking or not has_written):

@@ -24,6 +24,9 @@ def give(engine: Engine, session: StepSession) -> Job | Stop | None:
     audience, job = make_audience(engine, session), engine.last_job()
     while isinstance(found := engine.next_job(job, audience), Job):
         if not (job := engine.start(found, audience)).stop:
+            if packages := job.turn.offer.packages:
+                script = checkout_test_command(engine.workspace)
+                engine.workspace.write_test_command(script, engine.workspace.project.root, packages)
             return job
     return found
 
@@ -35,7 +38,7 @@ def take_answer(
     (question, *later), session = job.turn.questions, replace(session, is_unseen=True)
     with engine.store.atomically():
         call = engine.budget.open_call(job.target.label, question, is_question=True)
-        engine.budget.book(call, _make_reply(engine, job, words, called))
+        engine.budget.book(call, _make_reply(engine, job, words, called), is_answer=True)
         engine.store.save_session(engine.workspace.project.checkout.repo, session)
         return session, engine.save(job.with_turn(questions=tuple(later), given=time.time()))
 
@@ -49,7 +52,8 @@ def take_tests(
     called: float,
 ) -> tuple[StepSession, Job]:
     """Book what the checkout now holds as the answer to the pending instruction."""
-    project, reply = engine.workspace.project, _make_reply(engine, job, words, called)
+    project, words = engine.workspace.project, redactor_for(engine.settings)(words)
+    reply = _make_reply(engine, job, words, called)
     digests = written.digest_files(project, changed)
     paths = (
         [] if digests == session.judged else written.list_unjudged(project, changed, job.work.files)
@@ -76,6 +80,12 @@ def judge(engine: Engine, session: StepSession, job: Job, changed: Sequence[str]
         engine.learn(job, replace(verified, rejected=news))
         engine.store.save_session(project.checkout.repo, session)
     return session
+
+
+def end_check(engine: Engine) -> None:
+    """Use the answers about claimed bugs that have come so far, and ask for no more."""
+    if job := engine.last_job():
+        engine.check_claims(job, Audience(checkout=engine.workspace.project.root))
 
 
 def make_audience(engine: Engine, session: StepSession) -> Audience:
@@ -105,4 +115,4 @@ def _ask_later(job: Job, texts: Sequence[str], model: str | None) -> NoReturn:
 def _make_reply(engine: Engine, job: Job, words: str, called: float) -> Reply:
     """The caller reports no cost, so it is charged its time, but not for a long break."""
     seconds = min(max(called - job.turn.given, 0), engine.settings.turn_timeout)
-    return make_storable(Reply(Outcome.DONE, redactor_for(engine.settings)(words), seconds=seconds))
+    return make_storable(Reply(Outcome.DONE, words, seconds=seconds))

@@ -163,6 +163,12 @@ class PytestOutline:
                 return returned
         return mark
 
+    def is_xfail(self, mark: ast.expr) -> bool:
+        """Whether this is an `xfail` mark, or a list of nothing else."""
+        if isinstance(mark, ast.List | ast.Tuple):
+            return bool(mark.elts) and all(map(self.is_xfail, mark.elts))
+        return self.names.callee(self.expand_mark(mark)).endswith("mark.xfail")
+
     def parametrized(self, mark: ast.expr) -> list[str]:
         """The arguments that a `parametrize` mark supplies itself, without a fixture."""
         mark = self.expand_mark(mark)

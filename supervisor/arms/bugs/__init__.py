@@ -1,0 +1,1 @@
+"""The arms that hunt for bugs, and the questions by which every claim is checked."""

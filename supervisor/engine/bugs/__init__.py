@@ -1,0 +1,1 @@
+"""Checking every claim of a bug, whichever arm made it."""

@@ -1,0 +1,164 @@
+"""A second opinion and a trial fix for each claim, and then the reward that they bear out."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from scate.supervisor.engine.audience import Audience
+from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.bugs import opinions
+from scate.supervisor.engine.bugs.claims import UNTRIED, UNWANTED, repeat
+from scate.supervisor.engine.bugs.known import list_known_bugs
+from scate.supervisor.engine.learn import reward_bugs
+from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
+from scate.supervisor.model.bugs import MERGED, BugVerdict, Claim, Replacement, find_leaders, rank
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.questions import AT_ONCE
+from scate.supervisor.model.results import function_of
+from scate.supervisor.model.turn import Stage
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.fixing import try_fix
+from scate.supervisor.python.observer import Observer
+
+BATCH = 12
+"""Claims in one question. Most of its cost is in reading the code, which they share."""
+FIRST_BATCHES = 3
+"""How many questions are asked before it is known what one costs."""
+
+
+def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audience) -> Job:
+    """Take a verified turn to its end, or to a question that its driver must ask."""
+    store, run, label = budget.store, budget.run, job.target.label
+    while job.pending and job.turn.stage.is_checking:
+        # The reviewer's copy holds none of the new tests, which carry the finder's argument.
+        bare = replace(job, earlier=Work(), own=Work())
+        questions = TurnQuestions(budget, bare, audience.respond or (lambda *_: []))
+        try:
+            if job.stage is Stage.VERIFIED:
+                job = _review(observer, budget, job, questions, is_step=bool(audience.checkout))
+                job = job.with_turn(stage=Stage.REVIEWED, questions=())
+                store.save_job(run, job)
+                continue
+            job = _merge_duplicates(observer, budget, _mend_fixes(observer, job, questions))
+        except AnswersComeLater as later:
+            job = job.with_turn(questions=later.questions, given=time.time())
+            store.save_job(run, job)
+            return job
+        job, gain = reward_bugs(job, store.turn_cost(run, label), observer.settings)
+        turn = job.turns[-1]
+        # Claims that nobody could review say nothing of what their arm can find.
+        is_unknown = turn.result.gain <= 0 and not any(each.opinion for each in job.claims)
+        with store.atomically():
+            store.score_turn(run, label, gain, turn.result, lost=turn.lost or is_unknown)
+            store.save_job(run, job)
+        verdicts = Counter(each.verdict for each in find_leaders(_list_live(job)).values())
+        observer.log.info("checked", target=label, verdicts=verdicts, reward=turn.reward)
+    return job
+
+
+def _review(
+    observer: Observer, budget: Budget, job: Job, questions: TurnQuestions, *, is_step: bool
+) -> Job:
+    due = sorted((each for each in _list_live(job) if not each.opinion), key=_rate_promise)
+    batches = _split(due)[: _count_affordable(job, questions)]
+    known = list_known_bugs(observer, budget.store, job)
+    known = [each for each in known if not each.claim or each.claim.opinion]
+    observer.log.debug("working", doing=f"Getting a second opinion on {len(due)} claims")
+    texts = [opinions.write_review(observer, job, each, known, is_step=is_step) for each in batches]
+    for batch, reply in zip(batches, questions.ask(texts), strict=True):
+        answers = opinions.read_answers(opinions.ReviewAnswer, reply)
+        for number, claim in enumerate(batch, 1):
+            if answer := answers.get(number):
+                opinion = opinions.make_opinion(observer.workspace, answer, is_step=is_step)
+                same = next((each for each in known if each.id == answer.same_as), None)
+                judged = repeat(replace(claim, opinion=opinion), same, job.claims)
+                job = _put(job, _try(observer, job, judged, opinions.list_edits(answer)))
+        if reply and (missing := len(batch) - len(answers.keys() & range(1, len(batch) + 1))):
+            observer.log.warning("some claims got no readable opinion", claims=missing)
+    for claim in _list_live(job):
+        if claim.fix and claim.fix.problem == UNTRIED:
+            job = _put(job, _try(observer, job, claim, claim.fix.edits))
+    return job
+
+
+def _mend_fixes(observer: Observer, job: Job, questions: TurnQuestions) -> Job:
+    """Ask once more where a confirmed claim has no fix that works and breaks nothing."""
+    fresh = set(map(function_of, job.turns[-1].kept))
+    clean = [fix for each in job.claims if (fix := each.working_fix) and not fix.breaks]
+    cured = {function_of(test) for fix in clean for test in fix.cures}
+    due = [
+        claim
+        for claim in _list_live(job)
+        if claim.opinion and claim.opinion.verdict is BugVerdict.CONFIRMED
+        if claim.test in fresh - cured
+    ]
+    batches = _split(due)[:AT_ONCE]
+    replies = questions.ask([opinions.write_mending(observer, job, each) for each in batches])
+    for batch, reply in zip(batches, replies, strict=True):
+        answers = opinions.read_answers(opinions.FixAnswer, reply)
+        for number, claim in enumerate(batch, 1):
+            if number in answers:
+                again = _try(observer, job, claim, opinions.list_edits(answers[number]))
+                job = _put(job, max(claim, again, key=lambda each: each.score))
+    return job
+
+
+def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement]) -> Claim:
+    if not edits or claim.unwanted or claim.verdict is BugVerdict.REFUTED:
+        return claim
+    observer.log.debug("working", doing=f"Trying a fix for {claim.test}")
+    cases = [test for test, result in job.own.bugs.items() if claim.has_case(result)]
+    fix = try_fix(observer, job.work, edits, cases)
+    return replace(claim, fix=fix, where=fix.where or claim.where)
+
+
+def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
+    """Give one id to the claims that one fix cures. The best claim's fix goes first."""
+    repo, taken = observer.workspace.project.checkout.repo, set[str]()
+    others = [each for each in budget.store.claims(repo) if each not in job.claims]
+    for best in sorted(_list_live(job), key=lambda each: rank(each.verdict, each.score)):
+        if best.id in taken or not (fix := best.working_fix) or fix.breaks:
+            continue
+        cured = [job.work.bugs[test] for test in fix.cures if test in job.work.bugs]
+        same = {each.id for each in _list_live(job) if any(map(each.has_case, cured))} - taken
+        same -= {each.id for each in job.claims if each.verdict is BugVerdict.REFUTED} - {best.id}
+        earlier = [e for e in others if e.opinion and any(map(e.has_case, cured))]
+        earlier += [each for each in job.claims if each.id in same and not each.is_new]
+        changes: dict[str, object] = {"id": earlier[0].id, "is_new": False} if earlier else {}
+        if own := next((test for test in fix.cures if test in observer.baseline.results), None):
+            changes["unwanted"] = UNWANTED[MERGED].format(id=function_of(own))
+        merged = (
+            replace(each, **{"id": best.id, **changes}) if each.id in same else each
+            for each in job.claims
+        )
+        job, taken = replace(job, claims=tuple(merged)), taken | same | {str(changes.get("id"))}
+    return job
+
+
+def _list_live(job: Job) -> Iterator[Claim]:
+    """List the claims that are wanted, and whose tests still stand."""
+    cases = job.own.bugs.values()
+    return (each for each in job.claims if not each.unwanted and any(map(each.has_case, cases)))
+
+
+def _put(job: Job, claim: Claim) -> Job:
+    name = claim.test, claim.reason
+    return replace(job, claims=tuple(claim if (e.test, e.reason) == name else e for e in job.claims))
+
+
+def _rate_promise(claim: Claim) -> tuple[bool, bool]:
+    """Among equals the finder's own order stands, and a hunter is told to put the worst first."""
+    return bool(claim.objections), not claim.is_new
+
+
+def _count_affordable(job: Job, questions: TurnQuestions) -> int:
+    """Count the questions that cost no more than the turn did. One is always asked."""
+    asked, usd = questions.spent(opinions.OPENING)
+    if not asked or not usd:
+        return AT_ONCE if asked else FIRST_BATCHES
+    return min(max(1, int(job.turns[-1].result.cost_usd * asked / usd)), AT_ONCE)
+
+
+def _split(claims: Sequence[Claim]) -> list[Sequence[Claim]]:
+    return [claims[start : start + BATCH] for start in range(0, len(claims), BATCH)]

@@ -1,0 +1,129 @@
+"""Making claims of a job's `xfail` tests, and the checks of them that cost nothing."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from scate.supervisor.engine.bugs.known import ID_LENGTH, list_keys, list_known_bugs
+from scate.supervisor.model.bugs import DISMISSED, MERGED, Claim, KnownBug
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.quoting import code, some
+from scate.supervisor.model.results import CaseResult, file_of, function_of
+from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.edit.excerpt import (
+    digest,
+    digest_excerpt,
+    excerpt_test,
+    find_private_names,
+)
+from scate.supervisor.python.edit.names import find_identifiers, mentions
+from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.source import decode
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.dismissals import read_dismissals
+from scate.supervisor.workspace.quotations import find_quotation
+
+UNWANTED = {
+    DISMISSED: "it repeats the bug {id}, which you have dismissed",
+    MERGED: "the project's tests have this bug already, as {id}",
+}
+_QUOTATION = re.compile(
+    r"(?i)\b(?:doc(?:s|strings?|umentation|umented)|readme|changelog|comment)\b[^\"'\u201c.;\n]{0,40}"
+    r"""(?:"([^"\n]+)"|(?<!\w)'([^'\n]+)'(?!\w)|\u201c([^\u201d\n]+)\u201d)"""
+)
+SHORTEST_QUOTATION = 4
+"""Words. Less than this in quotation marks is more often a value."""
+
+
+def note_claims(observer: Observer, store: Store, job: Job) -> Job:
+    """Give each new `xfail` of a verified job its claim, and note the tests that are dismissed."""
+    job = replace(job, dismissed=dict(_find_dismissed_tests(observer, job)))
+    cases = {(function_of(t), each.reason): each for t, each in reversed(job.own.bugs.items())}
+    if not cases:
+        return job
+    known, claims = list_known_bugs(observer, store, job), {(c.test, c.reason): c for c in job.claims}
+    reasons = Counter(test for test, _ in cases)
+    for name, result in reversed(cases.items()):
+        keys = list_keys(result, lambda p: job.work.files.get(p) or observer.workspace.copy.original(p))
+        if reasons[name[0]] > 1:  # its cases are different bugs
+            keys = digest(keys[0], result.reason), *keys[1:]
+        if name not in claims or claims[name].keys[0] != keys[0]:
+            claims[name] = _make_claim(observer, job, result, keys)
+            same = (each for each in known if not set(keys).isdisjoint(each.keys))
+            claims[name] = repeat(claims[name], next(same, None), job.claims)
+            known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
+    return replace(job, claims=tuple(claims.values()))
+
+
+def repeat(claim: Claim, known: KnownBug | None, own: Sequence[Claim]) -> Claim:
+    """Make a claim one more of a known bug. An opinion of the same test is not paid for twice."""
+    if known is None:
+        return claim
+    if known.standing in UNWANTED:
+        return replace(claim, id=known.id, unwanted=UNWANTED[known.standing].format(id=known.id))
+    earlier = known.claim
+    assert earlier
+    is_paid_elsewhere = earlier not in own and earlier.opinion is not None
+    claim = replace(claim, id=known.id, is_new=earlier.is_new and not is_paid_elsewhere)
+    if claim.opinion or claim.keys[0] != earlier.keys[0]:
+        return claim
+    edits = earlier.fix and replace(earlier.fix, problem=UNTRIED, cures=(), breaks=())
+    return replace(claim, opinion=earlier.opinion, fix=edits)
+
+
+UNTRIED = "it has not been run on today's code"
+
+
+def _make_claim(observer: Observer, job: Job, result: CaseResult, keys: tuple[str, ...]) -> Claim:
+    path, _, name = result.id.partition("::")
+    text = decode(job.own.files.get(path))
+    excerpt = excerpt_test(text, name) or ast.Module([], [])
+    argument = f"{result.reason}\n{extract_test(text, name)}"
+    objections = (*_object_to_private(observer, excerpt), *_object_to_quotation(observer, argument))
+    where = _guess_place(observer, job, result, excerpt)
+    arm = job.pending.choice.arm if job.pending else ""
+    return Claim(
+        keys[0][:ID_LENGTH], function_of(result.id), result.reason, keys, where, arm, objections
+    )
+
+
+def _object_to_private(observer: Observer, excerpt: ast.Module) -> Iterator[str]:
+    if private := find_private_names(excerpt):
+        yield f"Its test goes round the public interface, by {some([*map(code, private)], 3)}."
+
+
+def _object_to_quotation(observer: Observer, argument: str) -> Iterator[str]:
+    quotations = ("".join(groups) for groups in _QUOTATION.findall(argument))
+    for each in dict.fromkeys(q for q in quotations if len(q.split()) >= SHORTEST_QUOTATION):
+        if not find_quotation(observer.workspace, each):
+            yield f"It rests on a quotation that is not in the project: {code(each, 200)}."
+
+
+def _guess_place(observer: Observer, job: Job, result: CaseResult, excerpt: ast.Module) -> str:
+    """Give where it crashes, or else the target's function that the claim names or calls."""
+    place, project = result.failure.place if result.failure else "", observer.workspace.project
+    if place and not project.is_test_side(place.rpartition(":")[0]):
+        return place
+    target, called, named = observer.target(job.target), mentions(excerpt), find_identifiers(result.reason)
+
+    def fit(name: str, is_class: bool) -> tuple[bool, ...]:
+        *owners, own = name.split(".")
+        return own in called | named, not is_class, own in named, called.issuperset(owners)
+
+    definitions = (e for e in Outline(target.tree, target.text).definitions if e.span[0] in target.span)
+    best = max(definitions, key=lambda each: fit(each.name, each.is_class), default=None)
+    is_found = best and fit(best.name, best.is_class)[0]
+    return f"{target.path}:{best.node.lineno if best and is_found else target.span.start}"
+
+
+def _find_dismissed_tests(observer: Observer, job: Job) -> Iterator[tuple[str, str]]:
+    dismissals = [each for each in read_dismissals(observer.workspace.project) if not each.bug]
+    by_key = {key: each for each in dismissals for key in each.keys or [each.test]}
+    for test in dict.fromkeys(map(function_of, job.own.tests)) if dismissals else ():
+        excerpt = excerpt_test(decode(job.own.files.get(file_of(test))), test.partition("::")[2])
+        names = excerpt and digest_excerpt(excerpt), observer.workspace.project.shown(test)
+        if found := next((by_key[name] for name in names if name in by_key), None):
+            yield test, f"it repeats {found.test}, which you have dismissed"

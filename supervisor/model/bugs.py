@@ -1,0 +1,141 @@
+"""A claim that the code has a bug, what checking it has shown, and what it is worth."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from scate.supervisor.model.results import CaseResult, function_of
+
+TOP_MARK = 4
+WITHOUT_A_FIX = 0.7
+"""What is left of the score if nobody could make the test pass."""
+IN_DOUBT = 0.5
+
+
+class BugVerdict(StrEnum):
+    """In the order in which bugs are listed."""
+
+    CONFIRMED = "confirmed"
+    DOUBTED = "doubted"
+    UNREVIEWED = "unreviewed"
+    REFUTED = "refuted"
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """One edit of a trial fix. It finds its place by text, so it outlasts other changes."""
+
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """A second opinion, from a session that saw the test and its failure but no argument."""
+
+    verdict: BugVerdict
+    validity: int
+    """Of the test's input. Like the next two, it is a mark from 0 to `TOP_MARK`."""
+    basis: int
+    harm: int
+    acceptance: float
+    """The chance that the maintainers would take a fix."""
+    why: str = ""
+    expected: str = ""
+    quotation: str = ""
+    """The project's own words for the right behaviour, if they were found there."""
+    quoted_from: str = ""
+    is_finders: bool = False
+    """Under `scate step`, whoever wrote the test may answer too."""
+
+
+@dataclass(frozen=True)
+class TrialFix:
+    """A change to the source, and what the tests did with it."""
+
+    edits: tuple[Replacement, ...]
+    problem: str = ""
+    """Why it does not cure its claim, if it does not."""
+    patch: bytes = b""
+    where: str = ""
+    cures: tuple[str, ...] = ()
+    """The `xfail` tests that pass with it."""
+    breaks: tuple[str, ...] = ()
+    """The project's own tests that fail with it."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A test that fails on today's code and says what should happen, with all its cases."""
+
+    id: str
+    """That of its bug, which other claims may share."""
+    test: str
+    reason: str
+    keys: tuple[str, ...]
+    """Digests by which it is known under another name. The first is of its test."""
+    where: str
+    arm: str = ""
+    objections: tuple[str, ...] = ()
+    """What the mechanical checks found."""
+    opinion: Opinion | None = None
+    fix: TrialFix | None = None
+    is_new: bool = True
+    """No earlier run or target has been paid for its bug."""
+    unwanted: str = ""
+    """Why it stays off the branch whatever its verdict: it is dismissed, or merged already."""
+
+    def has_case(self, result: CaseResult) -> bool:
+        return (function_of(result.id), result.reason) == (self.test, self.reason)
+
+    @property
+    def working_fix(self) -> TrialFix | None:
+        return self.fix if self.fix and not self.fix.problem else None
+
+    @property
+    def verdict(self) -> BugVerdict:
+        if not self.opinion:
+            return BugVerdict.UNREVIEWED
+        is_questioned = self.objections or (self.working_fix and self.working_fix.breaks)
+        is_lowered = is_questioned and self.opinion.verdict is BugVerdict.CONFIRMED
+        return BugVerdict.DOUBTED if is_lowered else self.opinion.verdict
+
+    @property
+    def score(self) -> float:
+        """From 0 to 1. It ranks the bugs, and a confirmed one earns by it."""
+        if not (opinion := self.opinion) or self.verdict is BugVerdict.REFUTED:
+            return 0.0
+        marks = (opinion.validity + opinion.basis + opinion.harm) / (3 * TOP_MARK)
+        score = marks * opinion.acceptance * (1 if self.working_fix else WITHOUT_A_FIX)
+        return round(score * (1 if self.verdict is BugVerdict.CONFIRMED else IN_DOUBT), 3)
+
+
+@dataclass(frozen=True)
+class KnownBug:
+    """One that a hunter need not find again."""
+
+    id: str
+    reason: str
+    keys: tuple[str, ...]
+    standing: str
+    """Its verdict, `DISMISSED` or `MERGED`."""
+    claim: Claim | None = None
+    is_near: bool = True
+    """It lies in the target's file, and so is worth telling of."""
+
+
+DISMISSED, MERGED = "dismissed", "in the project's tests"
+
+
+def rank(verdict: BugVerdict, score: float) -> tuple[int, float]:
+    """Give the key that sorts the best bug first."""
+    return list(BugVerdict).index(verdict), -score
+
+
+def find_leaders(claims: Iterable[Claim]) -> dict[str, Claim]:
+    """Map each bug's id to the best of its claims, which speaks for them all. Best first."""
+    leaders: dict[str, Claim] = {}
+    for claim in sorted(claims, key=lambda each: rank(each.verdict, each.score)):
+        leaders.setdefault(claim.id, claim)
+    return leaders
