@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from scate.supervisor.cli import calibrate, campaign, compare, doctor, policy, report, run, step
+from scate.supervisor.cli import bugs, calibrate, campaign, compare, doctor, policy, report, run, step
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130
@@ -71,6 +71,8 @@ for command in (
     compare.compare,
     report.report,
     report.runs,
+    bugs.bugs,
+    bugs.dismiss,
     calibrate.calibrate,
     policy.policy,
 ):

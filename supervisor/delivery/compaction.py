@@ -23,7 +23,11 @@ from scate.supervisor.workspace.workspace import Workspace
 
 def compact(observer: Observer, work: Work, kept: Collection[str]) -> dict[str, bytes]:
     """Cut the files down to the `kept` tests and the suspected bugs."""
-    doomed = work.tests.keys() - work.bugs.keys() - set(kept)
+    return cut_tests(observer, work, work.tests.keys() - work.bugs.keys() - set(kept))
+
+
+def cut_tests(observer: Observer, work: Work, doomed: set[str]) -> dict[str, bytes]:
+    """Take these tests out of the files, with the helpers that only they use."""
     return _drop_unused_helpers(observer.workspace, _drop_tests(observer, work, doomed))
 
 

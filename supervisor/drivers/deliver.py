@@ -7,6 +7,12 @@ from dataclasses import replace
 
 from scate.supervisor.delivery.final import finalise, take_as_accepted
 from scate.supervisor.delivery.handover import hand_over
+from scate.supervisor.delivery.withdrawal import (
+    find_pinning_tests,
+    list_unwanted,
+    measure_again,
+    withdraw,
+)
 from scate.supervisor.engine.disk import is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.errors import ScateError
@@ -16,6 +22,7 @@ from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.assemble import assemble
+from scate.supervisor.report.claims import write_fixes
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.background import end_background
 
@@ -48,7 +55,9 @@ def polish(
     require_space(scate_home())
     try:
         end_background(observer.workspace.ahead)
-        final = finalise(observer, jobs)
+        withdrawn = (*list_unwanted(jobs), *find_pinning_tests(observer, jobs))
+        kept = list(measure_again(observer, jobs, withdraw(observer, jobs, withdrawn)))
+        final = replace(finalise(observer, kept), withdrawn=withdrawn)
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
     except Exception as error:  # the work outweighs any fault in polishing it
@@ -62,8 +71,11 @@ def present(
 ) -> tuple[RunReport, FinalTests]:
     """Make the patch, the branch and the report. Without `final`, the tests go as accepted."""
     observer, agent, is_whole = engine.observer, engine.header.agent, final is not None
-    final = final or take_as_accepted(observer, jobs)
-    handover = hand_over(observer, jobs, final.work, agent=agent, apply=apply, check=is_whole)
+    withdrawn = final.withdrawn if final else list_unwanted(jobs)
+    kept = withdraw(observer, jobs, withdrawn)
+    final = final or replace(take_as_accepted(observer, kept), withdrawn=withdrawn)
+    write_fixes(observer.workspace.folder, jobs)
+    handover = hand_over(observer, kept, final.work, agent=agent, apply=apply, check=is_whole)
     if final.work.tests and not is_whole:
         ending = replace(ending, notes=(*ending.notes, UNFINISHED))
     report = assemble(

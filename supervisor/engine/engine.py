@@ -97,7 +97,7 @@ class Engine:
 
     def measure(self, spec: TargetSpec, earlier: Work, audience: Audience) -> Job:
         self.recall_distrusted()
-        read_dismissals(self.workspace.project)  # a fault in that file is found before paying
+        read_dismissals(self.workspace.project.checkout)  # so that a fault in it costs nothing
         spent = partial(self.store.question_costs, self.run) if audience.respond else None
         awaits_judge = has_judge(self.observer, spent)
         return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge)

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from scate.supervisor.model.results import CaseResult, function_of
 
+ID_LENGTH = 7
 TOP_MARK = 4
 WITHOUT_A_FIX = 0.7
 """What is left of the score if nobody could make the test pass."""

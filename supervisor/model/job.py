@@ -88,6 +88,12 @@ class Job:
         return self.earlier.plus(self.own)
 
     @property
+    def standing_claims(self) -> list[Claim]:
+        """The claims that are wanted, and whose tests still stand."""
+        cases = {(function_of(test), each.reason) for test, each in self.own.bugs.items()}
+        return [e for e in self.claims if not e.unwanted and (e.test, e.reason) in cases]
+
+    @property
     def turn(self) -> Turn:
         """The pending turn, where there must be one."""
         assert self.pending

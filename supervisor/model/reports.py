@@ -2,10 +2,12 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
+from scate.supervisor.model.bugs import ID_LENGTH, BugVerdict, rank
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.results import function_of
@@ -38,6 +40,33 @@ class SuspectedBug:
     reason: str
     failure: str
     contradicts: tuple[Requirement, ...] = ()
+    id: str = ""
+    """The same for each test of one bug, in any run. The fields below are the bug's too."""
+    verdict: BugVerdict = BugVerdict.UNREVIEWED
+    score: float = 0.0
+    where: str = ""
+    fix: str | None = None
+    """The path of a patch with which the test passes."""
+    expected: str = ""
+    basis: str = ""
+    """The project's own words for what is expected, and where they stand."""
+    opinion: str = ""
+    reviewer: str | None = None
+    """`fresh`, or `finder` if the opinion is from whoever wrote the test."""
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.id:  # formats 1 and 2 stored none
+            name = ascii((function_of(self.test), self.reason)).encode()
+            object.__setattr__(self, "id", sha256(name).hexdigest()[:ID_LENGTH])
+
+
+def group_bugs(cases: Iterable[SuspectedBug]) -> list[list[SuspectedBug]]:
+    """Gather the cases of each bug. The best bug comes first."""
+    groups = defaultdict(list)
+    for bug in sorted(cases, key=lambda each: rank(each.verdict, each.score)):
+        groups[bug.id].append(bug)
+    return list(groups.values())
 
 
 @dataclass(frozen=True)
@@ -82,14 +111,14 @@ class TargetReport:
     claimed_equivalent: tuple[EquivalenceClaim, ...] = ()
     requirements: tuple[Standing, ...] = ()
     plans: tuple[PlanReport, ...] = ()
+    refuted_bugs: tuple[SuspectedBug, ...] = ()
+    """Unlike `suspected_bugs`, their tests are not delivered."""
+    withdrawn: tuple[Rejected, ...] = ()
+    """Sound tests that are not delivered: refuted, dismissed, repeated or pinning a bug."""
 
     @property
     def distinct_bugs(self) -> list[list[SuspectedBug]]:
-        """The cases of one test that give one reason are one bug."""
-        cases = defaultdict(list)
-        for bug in self.suspected_bugs:
-            cases[function_of(bug.test), bug.reason].append(bug)
-        return list(cases.values())
+        return group_bugs(self.suspected_bugs)
 
 
 @dataclass(frozen=True)
@@ -124,6 +153,11 @@ class RunReport:
     interrupted: bool = False
     in_checkout: bool = False
     """The tests were written in the checkout, under `scate step`, so no merge can take them."""
+
+    @property
+    def bugs(self) -> list[list[SuspectedBug]]:
+        """Each delivered bug with its cases, the best first."""
+        return group_bugs(bug for each in self.targets for bug in each.suspected_bugs)
 
     @property
     def checkout_patch(self) -> str | None:

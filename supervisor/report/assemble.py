@@ -1,22 +1,24 @@
 """From a run's jobs and its delivered tests to its report, with paths as the user knows them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from scate.supervisor.delivery.handover import Handover
-from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model import reports as summary
+from scate.supervisor.model.bugs import BugVerdict
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.quoting import code, count, some
 from scate.supervisor.model.reports import RunReport, TargetReport, TurnReport
-from scate.supervisor.model.requirements import Requirement, Standing, as_shown
+from scate.supervisor.model.requirements import as_shown
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import JudgedTurn
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.report.claims import BugBook
 from scate.supervisor.settings.keys import redactor_for
 
 
@@ -34,11 +36,14 @@ def assemble(
     if _has_agent_failed(jobs, stop):
         error, detail = error or detail or "The agent did not finish a single turn.", ""
     shown = observer.workspace.project.shown
+    bugs = BugBook(jobs, shown, observer.workspace.folder)
 
     def report_on(spec: TargetSpec) -> TargetReport:
         job, baseline = by_label.get(spec.label), observer.baseline.coverage[spec.path]
         span = observer.span(spec)
-        return report_target(spec, job, final, stop, shown=shown, span=span, baseline=baseline)
+        return report_target(
+            spec, job, final, stop, shown=shown, span=span, baseline=baseline, bugs=bugs
+        )
 
     return RunReport(
         observer.workspace.run,
@@ -50,7 +55,7 @@ def assemble(
         agent=agent,
         cost_sources=costs,
         tests=tuple(map(shown, final.work.tests)),
-        dropped=max(0, accepted - len(final.work.tests) - len(final.rejected)),
+        dropped=max(0, accepted - len(final.work.tests) - len(final.rejected) - len(final.withdrawn)),
         all_tests_patch=handover.all_tests_patch,
         apply_command=handover.apply_command,
         applied=handover.applied,
@@ -80,6 +85,7 @@ def report_target(
     shown: Callable[[str], str],
     span: range,
     baseline: FileCoverage,
+    bugs: BugBook,
 ) -> TargetReport:
     standings = as_shown(final.requirements.get(spec.label, ()), shown)
     after = figures_of(
@@ -92,6 +98,9 @@ def report_target(
         before = figures_of(baseline.within(span))
         return TargetReport(shown(spec.path), spec.name, reason, before, after)
     found = set(map(function_of, job.own.bugs))
+    delivered = (bug for test, bug in final.work.bugs.items() if function_of(test) in found)
+    suspected = bugs.describe(job, delivered, standings)
+    claimed = bugs.describe(job, job.own.bugs.values(), standings)
     survivors = (each.mutant for each in final.mutants[spec.label] if not each.caught)
     return TargetReport(
         shown(spec.path),
@@ -100,16 +109,7 @@ def report_target(
         job.before,
         after,
         tuple(_report_turn(turn, shown) for turn in job.turns),
-        tuple(
-            summary.SuspectedBug(
-                shown(test),
-                bug.reason,
-                describe_result(bug),
-                _find_contradicted(shown(test), standings),
-            )
-            for test, bug in final.work.bugs.items()
-            if function_of(test) in found
-        ),
+        tuple(each for each in suspected if each.verdict is not BugVerdict.REFUTED),
         tuple(
             summary.EquivalenceClaim(mutant.id, mutant.line, job.equivalent[mutant.id])
             for mutant in survivors
@@ -117,11 +117,13 @@ def report_target(
         ),
         standings,
         tuple(plan for state in job.arms.values() for plan in state.plans),
+        tuple(each for each in claimed if each.verdict is BugVerdict.REFUTED),
+        tuple(
+            summary.Rejected(shown(each.what), each.reason)
+            for each in final.withdrawn
+            if each.what in job.own.tests
+        ),
     )
-
-
-def _find_contradicted(test: str, standings: Sequence[Standing]) -> tuple[Requirement, ...]:
-    return tuple(each.requirement for each in standings if test in each.bugs)
 
 
 def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
@@ -141,6 +143,11 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
     yield from observer.baseline.notes()
     if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
+    withdrawn = defaultdict(list)
+    for each in final.withdrawn:
+        withdrawn[each.reason].append(observer.workspace.project.shown(function_of(each.what)))
+    for reason, tests in withdrawn.items():
+        yield f"Left out, since {reason}: {some(list(dict.fromkeys(tests)), 3)}."
     for each in final.rejected:
         yield f"The whole suite showed {each.what} to be unsound, so it was left out: {each.reason}"
     if installed := sorted({name for job in jobs for turn in job.turns for name in turn.installed}):

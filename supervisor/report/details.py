@@ -20,9 +20,11 @@ from scate.supervisor.model.work import FinalTests, Work
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.source import parse
 from scate.supervisor.report.assemble import report_target
+from scate.supervisor.report.claims import BugBook
 from scate.supervisor.report.reasons import KINDS, KeepReason, TargetEvidence, find_reasons
 from scate.supervisor.report.state import RunState, resume_command, state_of
 from scate.supervisor.report.words import MEASURES, STATES
+from scate.supervisor.settings.home import run_folder
 from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
 from scate.supervisor.store.store import Store
 
@@ -123,8 +125,9 @@ class RunDetails:
 
     @property
     def bugs(self) -> list[tuple[TargetDetails, list[SuspectedBug]]]:
-        """Each with its cases."""
-        return [(each, cases) for each in self.targets for cases in each.summary.distinct_bugs]
+        """Each with its cases, the best first."""
+        homes = {bug.test: each for each in self.targets for bug in each.summary.suspected_bugs}
+        return [(homes[cases[0].test], cases) for cases in self.report.bugs]
 
     @cached_property
     def earned(self) -> Mapping[str, list[KeepReason]]:
@@ -227,10 +230,13 @@ def _report_so_far(
     record: StoredRun, final: FinalTests, spans: Mapping[TargetSpec, range], shown: Shown
 ) -> RunReport:
     entry, baseline = record.entry, record.survey.baseline
+    bugs = BugBook(list(record.jobs.values()), shown, run_folder(entry.id))
 
     def target(spec: TargetSpec) -> TargetReport:
         job, before = record.jobs.get(spec.label), baseline.coverage[spec.path]
-        made = report_target(spec, job, final, None, shown=shown, span=spans[spec], baseline=before)
+        made = report_target(
+            spec, job, final, None, shown=shown, span=spans[spec], baseline=before, bugs=bugs
+        )
         return replace(made, stop_reason=str(job.stop or UNDER_WAY) if job else NOT_BEGUN)
 
     return RunReport(
@@ -292,7 +298,7 @@ def list_kept_tests(details: RunDetails) -> dict[str, list[KeptTest]]:
 def list_dropped_tests(details: RunDetails) -> dict[str, list[DroppedTest]]:
     """Sound tests that were left out for adding nothing, by their target's label."""
     delivered = Counter(map(function_of, details.final.work.tests))
-    unsound = {each.what for each in details.final.rejected}
+    unsound = {each.what for each in (*details.final.rejected, *details.final.withdrawn)}
     dropped: dict[str, list[DroppedTest]] = {each.label: [] for each in details.targets}
     for each in details.targets if details.report.dropped else ():
         written = Counter(

@@ -58,12 +58,15 @@ def _write_head(details: RunDetails) -> Iterator[str]:
         f"Written by the agent {code(report.agent)}, checked by scate in run {code(report.run)}."
         f" It cost {words.dollars(report.cost_usd)}{f' ({sources})' if sources else ''}."
     )
+
+
+def _write_figures(details: RunDetails) -> Iterator[str]:
     rows = [_format_measure(details, name) for name in details.measures]
     if rows:
         yield "\n".join(["| | Before | After | |", "| --- | --: | --: | --- |", *rows])
     if details.not_begun and details.after.mutants[1]:
         yield f"The mutants leave out {count(details.not_begun, 'target')} that got no turn."
-    stops = Counter(each.stop_reason for each in report.targets).most_common()
+    stops = Counter(each.stop_reason for each in details.report.targets).most_common()
     listed = (f"{words.stop(reason).name} ({count(n, 'target')})" for reason, n in stops)
     if stops:
         yield f"Stopped by: {', '.join(listed)}."
@@ -79,10 +82,10 @@ def _format_measure(details: RunDetails, name: str) -> str:
 
 def _list_sections(details: RunDetails) -> Iterator[ListSection]:
     report = details.report
-    yield ListSection(
-        f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n",
-        [_format_bug(cases) for _, cases in details.bugs],
-    )
+    bugs = [_format_bug(cases) for cases in report.bugs]
+    yield ListSection(f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n", bugs[: words.TOP_BUGS])
+    yield _fold(count(len(bugs) - words.TOP_BUGS, "more bug"), bugs[words.TOP_BUGS :])
+    yield ListSection("", ["\n\n".join(_write_figures(details))])
     notes = [*report.notes, *(f"Skipped {each.path}: {each.reason}" for each in report.skipped)]
     yield ListSection("### Notes\n", [f"- {code(note, 400)}" for note in notes])
     yield ListSection(
@@ -115,7 +118,10 @@ def _fold(title: str, items: Sequence[str]) -> ListSection:
 def _format_bug(cases: Sequence[SuspectedBug]) -> str:
     bug, *others = cases
     more = f", and {count(len(others), 'more case')}" if others else ""
-    facts = [f"Test: {code(bug.test, 200)}{more}", f"Today: {code(bug.failure, 300)}"]
+    place = f", at {code(bug.where, 200)}" if bug.where else ""
+    facts = [f"{code(bug.id)}, {words.standing(bug)}{place}"]
+    facts += [f"Test: {code(bug.test, 200)}{more}", f"Today: {code(bug.failure, 300)}"]
+    facts += [f"Beware: {code(warning, 300)}" for warning in bug.warnings]
     facts += [f"Against the documentation: {code(each.text, 300)}" for each in bug.contradicts[:1]]
     return "\n  - ".join([f"- {code(bug.reason, 300)}", *facts])
 

@@ -64,7 +64,7 @@ def dump_listing(store: Store, run: str) -> dict[str, Any]:
         "agent": entry.header.agent,
         "targets": entry.targets,
         "tests": report and len(report.tests),
-        "suspected_bugs": report and sum(len(each.distinct_bugs) for each in report.targets),
+        "suspected_bugs": report and len(report.bugs),
         "cost_usd": entry.cost_usd,
         "branch": report and report.branch,
     }

@@ -41,6 +41,8 @@ def describe(event: Mapping[str, Any]) -> str:
             return f"{event['target']}: {_format_figures(event)}"
         case "turn":
             return _describe_turn(event)
+        case "checked":
+            return f"     Bugs so far: {words.tally(event['verdicts']) or 'none'}."
         case "resumed":
             spent, budget = words.dollars(event["spent"]), words.dollars(event["budget"])
             return f"Resuming run {event['run']}, which has spent {spent} of {budget}."

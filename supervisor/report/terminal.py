@@ -42,6 +42,7 @@ def show_run(out: Console, report: RunReport) -> None:
 
 
 def show_findings(out: Console, report: RunReport) -> None:
+    _show_bugs(out, report)
     rows = table("Target", "Lines", "Branches", "Mutants", "Turns", "Stopped by")
     for each in report.targets:
         rows.add_row(
@@ -53,14 +54,24 @@ def show_findings(out: Console, report: RunReport) -> None:
     out.print(rows)
     _show_mutants(out, report)
     _count_requirements(out, report)
-    for bug, *others in (cases for each in report.targets for cases in each.distinct_bugs):
+    _show_notes(out, report.skipped, report.notes)
+    show_cost(out, report.cost_usd, report.cost_sources)
+
+
+def _show_bugs(out: Console, report: RunReport) -> None:
+    bugs = report.bugs
+    for bug, *others in bugs[: words.TOP_BUGS]:
         more = f" (and {count(len(others), 'more case')})" if others else ""
         say(out, f"Suspected bug: {bug.reason}{more}", "bold")
+        say(out, f"  {bug.id}, {words.standing(bug)}{f', at {bug.where}' * bool(bug.where)}")
         say(out, f"  {bug.test}\n  {''.join(bug.failure.splitlines()[:1])[:200]}")
         for broken in bug.contradicts:
             say(out, f"  Against {broken.path}:{broken.line}: {broken.text}")
-    _show_notes(out, report.skipped, report.notes)
-    show_cost(out, report.cost_usd, report.cost_sources)
+    if rest := bugs[words.TOP_BUGS :]:
+        verdicts = words.tally(Counter(cases[0].verdict for cases in rest))
+        say(out, f"{count(len(rest), 'more bug')} ({verdicts}): scate bugs {report.run}")
+    if bugs:
+        say(out, f"To reproduce, fix or dismiss one: scate bugs show {bugs[0][0].id}")
 
 
 def show_cost(out: Console, usd: float, sources: Collection[str]) -> None:

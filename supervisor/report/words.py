@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from scate.policies.base import STOP
 from scate.supervisor.arms.registry import collect_titles, load_arms
+from scate.supervisor.model.bugs import BugVerdict
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.quoting import count
+from scate.supervisor.model.reports import SuspectedBug
 
 
 class Term(NamedTuple):
@@ -80,8 +82,17 @@ STATES = {
 }
 SUSPECTED_BUGS = (
     "Each is a test of what the agent thinks the code should do, and it fails today. "
-    "It is marked xfail, so the suite stays green, and it counts in no figure."
+    "It is marked xfail, so the suite stays green, and it counts in no figure. "
+    "The score, from 0 to 1, is from a second opinion and a trial fix."
 )
+BUG_VERDICTS = {
+    "confirmed": "A second opinion could not refute it.",
+    "doubted": "A second opinion or a check speaks against it.",
+    "unreviewed": "It is only the agent's word.",
+    "refuted": "A second opinion found it to be no bug, so its test is not delivered.",
+}
+TOP_BUGS = 5
+"""So many lead a report, and the rest are folded away."""
 INEXACT = (
     "An older scate stored this run. Its figures are for the delivered tests, but the marks on "
     "lines and mutants are those of the last turn, and differ."
@@ -92,6 +103,16 @@ def headline(tests: int, bugs: int, is_delivered: bool) -> str:
     new = count(tests, "new test") if tests else "No new tests"
     found = f" and {count(bugs, 'suspected bug')}" if bugs else ""
     return new + found + ("" if is_delivered else " so far")
+
+
+def standing(bug: SuspectedBug) -> str:
+    """Say how far a bug is to be believed."""
+    by = " by its finder" if bug.reviewer == "finder" else ""
+    return f"{bug.verdict}{by}" + (f", score {bug.score:.2f}" if bug.score else "")
+
+
+def tally(verdicts: Mapping[str, int]) -> str:
+    return ", ".join(f"{verdicts[each]} {each}" for each in BugVerdict if verdicts.get(each))
 
 
 def arm(name: str, stored: Mapping[str, tuple[str, str]]) -> Term:

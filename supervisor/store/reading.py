@@ -75,9 +75,10 @@ class StoredRun:
     turns: Mapping[str, list[TurnRow]]
 
 
-def run_ids(store: Store) -> list[str]:
-    """The latest first."""
-    return [run for (run,) in store.db.execute(f"SELECT id FROM {RUNS} ORDER BY started DESC")]
+def run_ids(store: Store, repo: str | None = None) -> list[str]:
+    """List all runs, or one project's, the latest first."""
+    query = f"SELECT id FROM {RUNS} WHERE repo = ifnull(?, repo) ORDER BY started DESC"
+    return [run for (run,) in store.db.execute(query, [repo])]
 
 
 def find_run(store: Store, given: str | None) -> str:

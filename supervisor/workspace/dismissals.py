@@ -7,7 +7,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.checkout import Checkout
 
 FILE = ".scate-dismissed.yaml"
 HEADING = "# Written by `scate dismiss`. Delete an entry to let scate deliver it again.\n"
@@ -20,20 +20,19 @@ class Dismissal:
     """Its id. An entry for a passing test has none."""
     test: str = ""
     what: str = ""
-    where: str = ""
+    module: str = ""
     why: str = ""
     keys: tuple[str, ...] = ()
     """Digests by which it is known under another name."""
 
 
-def read_dismissals(project: Project) -> list[Dismissal]:
-    """Read the file in the project's root, and those in the folders above it in the checkout."""
-    top, repo = project.checkout.top, project.checkout.repo
-    folders = dict.fromkeys([repo, project.root, *project.root.parents])
-    return [e for folder in folders if folder.is_relative_to(top) for e in read_file(folder / FILE)]
+def read_dismissals(checkout: Checkout) -> list[Dismissal]:
+    """Read the file in the project's folder, and those above it in the checkout."""
+    folders = (e for e in (checkout.repo, *checkout.repo.parents) if e.is_relative_to(checkout.top))
+    return [entry for folder in folders for entry in _read_file(folder / FILE)]
 
 
-def read_file(file: Path) -> list[Dismissal]:
+def _read_file(file: Path) -> list[Dismissal]:
     if not file.is_file():
         return []
     if file.stat().st_size > LARGEST:
@@ -55,7 +54,7 @@ def read_file(file: Path) -> list[Dismissal]:
 
 def add_dismissal(file: Path, dismissal: Dismissal) -> None:
     """Add an entry at the end, so that comments stay as they are."""
-    old = file.read_text("utf-8-sig") if read_file(file) else HEADING
+    old = file.read_text("utf-8-sig") if _read_file(file) else HEADING
     entry = {name: value for name, value in asdict(dismissal).items() if value}
     text = yaml.safe_dump([entry], sort_keys=False, allow_unicode=True, default_flow_style=None)
     file.write_text(f"{old.rstrip()}\n{text}", "utf-8")

@@ -19,7 +19,7 @@ def find_quotation(workspace: Workspace, quotation: str) -> str:
     found = workspace.copy.git.attempt("grep", "-I", "-i", "-l", "-z", "-F", "-e", longest, "HEAD")
     for name in (found or "").split("\0")[:-1]:
         path = workspace.copy.from_top(name.removeprefix("HEAD:"))
-        text = (workspace.copy.read(path) or b"")[:LARGEST].decode(errors="replace")
+        text = (workspace.copy.original(path) or b"")[:LARGEST].decode(errors="replace")
         if all(matches := [pattern.search(text) for pattern in patterns]) and matches[0]:
             return f"{path}:{text.count(chr(10), 0, matches[0].start()) + 1}"
     return ""

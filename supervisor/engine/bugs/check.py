@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from scate.supervisor.engine.audience import Audience
@@ -52,7 +52,7 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
         with store.atomically():
             store.score_turn(run, label, gain, turn.result, lost=turn.lost or is_unknown)
             store.save_job(run, job)
-        verdicts = Counter(each.verdict for each in find_leaders(_list_live(job)).values())
+        verdicts = Counter(each.verdict for each in find_leaders(job.standing_claims).values())
         observer.log.info("checked", target=label, verdicts=verdicts, reward=turn.reward)
     return job
 
@@ -60,7 +60,7 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
 def _review(
     observer: Observer, budget: Budget, job: Job, questions: TurnQuestions, *, is_step: bool
 ) -> Job:
-    due = sorted((each for each in _list_live(job) if not each.opinion), key=_rate_promise)
+    due = sorted((each for each in job.standing_claims if not each.opinion), key=_rate_promise)
     batches = _split(due)[: _count_affordable(job, questions)]
     known = list_known_bugs(observer, budget.store, job)
     known = [each for each in known if not each.claim or each.claim.opinion]
@@ -76,7 +76,7 @@ def _review(
                 job = _put(job, _try(observer, job, judged, opinions.list_edits(answer)))
         if reply and (missing := len(batch) - len(answers.keys() & range(1, len(batch) + 1))):
             observer.log.warning("some claims got no readable opinion", claims=missing)
-    for claim in _list_live(job):
+    for claim in job.standing_claims:
         if claim.fix and claim.fix.problem == UNTRIED:
             job = _put(job, _try(observer, job, claim, claim.fix.edits))
     return job
@@ -89,7 +89,7 @@ def _mend_fixes(observer: Observer, job: Job, questions: TurnQuestions) -> Job:
     cured = {function_of(test) for fix in clean for test in fix.cures}
     due = [
         claim
-        for claim in _list_live(job)
+        for claim in job.standing_claims
         if claim.opinion and claim.opinion.verdict is BugVerdict.CONFIRMED
         if claim.test in fresh - cured
     ]
@@ -116,14 +116,15 @@ def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement
 def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
     """Give one id to the claims that one fix cures. The best claim's fix goes first."""
     repo, taken = observer.workspace.project.checkout.repo, set[str]()
-    others = [each for each in budget.store.claims(repo) if each not in job.claims]
-    for best in sorted(_list_live(job), key=lambda each: rank(each.verdict, each.score)):
+    before = job.earlier.bugs.values()
+    others = [e for e in budget.store.claims(repo) if e.opinion and any(map(e.has_case, before))]
+    for best in sorted(job.standing_claims, key=lambda each: rank(each.verdict, each.score)):
         if best.id in taken or not (fix := best.working_fix) or fix.breaks:
             continue
         cured = [job.work.bugs[test] for test in fix.cures if test in job.work.bugs]
-        same = {each.id for each in _list_live(job) if any(map(each.has_case, cured))} - taken
+        same = {each.id for each in job.standing_claims if any(map(each.has_case, cured))} - taken
         same -= {each.id for each in job.claims if each.verdict is BugVerdict.REFUTED} - {best.id}
-        earlier = [e for e in others if e.opinion and any(map(e.has_case, cured))]
+        earlier = [each for each in others if any(map(each.has_case, cured))]
         earlier += [each for each in job.claims if each.id in same and not each.is_new]
         changes: dict[str, object] = {"id": earlier[0].id, "is_new": False} if earlier else {}
         if own := next((test for test in fix.cures if test in observer.baseline.results), None):
@@ -134,12 +135,6 @@ def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
         )
         job, taken = replace(job, claims=tuple(merged)), taken | same | {str(changes.get("id"))}
     return job
-
-
-def _list_live(job: Job) -> Iterator[Claim]:
-    """List the claims that are wanted, and whose tests still stand."""
-    cases = job.own.bugs.values()
-    return (each for each in job.claims if not each.unwanted and any(map(each.has_case, cases)))
 
 
 def _put(job: Job, claim: Claim) -> Job:

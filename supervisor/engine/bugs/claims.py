@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from scate.supervisor.engine.bugs.known import ID_LENGTH, list_keys, list_known_bugs
-from scate.supervisor.model.bugs import DISMISSED, MERGED, Claim, KnownBug
+from scate.supervisor.engine.bugs.known import list_keys, list_known_bugs
+from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, Claim, KnownBug
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.results import CaseResult, file_of, function_of
@@ -30,6 +30,7 @@ UNWANTED = {
     DISMISSED: "it repeats the bug {id}, which you have dismissed",
     MERGED: "the project's tests have this bug already, as {id}",
 }
+UNTRIED = "it has not been run on today's code"
 _QUOTATION = re.compile(
     r"(?i)\b(?:doc(?:s|strings?|umentation|umented)|readme|changelog|comment)\b[^\"'\u201c.;\n]{0,40}"
     r"""(?:"([^"\n]+)"|(?<!\w)'([^'\n]+)'(?!\w)|\u201c([^\u201d\n]+)\u201d)"""
@@ -72,9 +73,6 @@ def repeat(claim: Claim, known: KnownBug | None, own: Sequence[Claim]) -> Claim:
         return claim
     edits = earlier.fix and replace(earlier.fix, problem=UNTRIED, cures=(), breaks=())
     return replace(claim, opinion=earlier.opinion, fix=edits)
-
-
-UNTRIED = "it has not been run on today's code"
 
 
 def _make_claim(observer: Observer, job: Job, result: CaseResult, keys: tuple[str, ...]) -> Claim:
@@ -120,7 +118,7 @@ def _guess_place(observer: Observer, job: Job, result: CaseResult, excerpt: ast.
 
 
 def _find_dismissed_tests(observer: Observer, job: Job) -> Iterator[tuple[str, str]]:
-    dismissals = [each for each in read_dismissals(observer.workspace.project) if not each.bug]
+    dismissals = [each for each in read_dismissals(observer.workspace.project.checkout) if not each.bug]
     by_key = {key: each for each in dismissals for key in each.keys or [each.test]}
     for test in dict.fromkeys(map(function_of, job.own.tests)) if dismissals else ():
         excerpt = excerpt_test(decode(job.own.files.get(file_of(test))), test.partition("::")[2])

@@ -1,9 +1,10 @@
 """The bugs that are not new: dismissed, in the project's tests, or claimed before."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
 
-from scate.supervisor.model.bugs import DISMISSED, MERGED, Claim, KnownBug, find_leaders
+from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, Claim, KnownBug, find_leaders
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
 from scate.supervisor.python.edit.excerpt import digest, digest_excerpt, excerpt_test
@@ -11,10 +12,9 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode, split_lines
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.dismissals import read_dismissals
-from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.git import Git
 
 Read = Callable[[str], bytes | None]
-ID_LENGTH = 7
 TELLING_REASON = 5
 """Words. A shorter reason, such as "known bug", may be given for different bugs."""
 
@@ -26,15 +26,15 @@ def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug
     stored = (each for each in store.claims(project.checkout.repo, path) if each.id not in fixed)
     claims = [each for each in (*job.claims, *stored) if not each.unwanted]
     dismissed = (
-        KnownBug(each.bug, each.what, each.keys, DISMISSED, is_near=each.where.startswith(path))
-        for each in read_dismissals(project)
+        KnownBug(each.bug, each.what, each.keys, DISMISSED, is_near=each.module.endswith(path))
+        for each in read_dismissals(project.checkout)
         if each.bug
     )
-    deleted, leaders = _find_deleted(project, claims), find_leaders(claims)
+    deleted, leaders = find_deleted(project.root, [e.test for e in claims]), find_leaders(claims)
     return [
         *dismissed,
         *_list_merged(observer, path, claims),
-        *(KnownBug(each.id, each.reason, each.keys, DISMISSED) for each in deleted),
+        *(KnownBug(each.id, each.reason, each.keys, DISMISSED) for each in claims if each.test in deleted),
         *(KnownBug(e.id, e.reason, e.keys, leaders[e.id].verdict, e) for e in claims),
     ]
 
@@ -73,18 +73,14 @@ def _list_merged(observer: Observer, path: str, claims: Sequence[Claim]) -> Iter
             yield KnownBug(next(ids, keys[0][:ID_LENGTH]), result.reason or test, keys, MERGED)
 
 
-def _find_deleted(project: Project, claims: Sequence[Claim]) -> list[Claim]:
-    """Find the claims whose tests the user once committed, and has since deleted."""
-    files = sorted({file_of(each.test) for each in claims})
-    if not files or not project.checkout.head:
-        return []
-    paths = [str(project.root / each) for each in files]
-    history = project.checkout.git.attempt("log", "--format=", "--patch", "-U0", "--", *paths)
-    committed = set(re.findall(r"(?m)^\+\s*(?:async )?def (\w+)", history or ""))
+def find_deleted(root: Path, tests: Collection[str]) -> set[str]:
+    """Find the test functions that the user once committed, and has since deleted."""
+    files = sorted(set(map(file_of, tests)))
+    log = files and root.is_dir() and Git(root).attempt("log", "--format=", "-p", "-U0", "--", *files)
+    committed = set(re.findall(r"(?m)^\+\s*(?:async )?def (\w+)", log or ""))
 
-    def is_gone(path: str, name: str) -> bool:
-        file = project.root / path
-        text = decode(file.read_bytes()) if file.is_file() else ""
+    def is_gone(file: Path, name: str) -> bool:
+        text = decode(file.read_bytes()) if name in committed and file.is_file() else ""
         return name in committed and not re.search(rf"def {re.escape(name)}\b", text)
 
-    return [each for each in claims if is_gone(file_of(each.test), each.test.split("::")[-1])]
+    return {test for test in tests if is_gone(root / file_of(test), test.split("::")[-1])}

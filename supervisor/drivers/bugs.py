@@ -1,0 +1,220 @@
+"""A bug's life across a project's runs: open, then dismissed or fixed."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.engine.bugs.known import find_deleted, list_keys
+from scate.supervisor.engine.log import Listener
+from scate.supervisor.engine.setup import temporary_workspace
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.model.bugs import BugVerdict, rank
+from scate.supervisor.model.quoting import some
+from scate.supervisor.model.reports import group_bugs
+from scate.supervisor.model.results import CaseStatus, file_of, function_of
+from scate.supervisor.python.edit.excerpt import digest_excerpt, excerpt_test
+from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.edit.unmark import remove_xfail
+from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_with
+from scate.supervisor.python.source import decode, encode
+from scate.supervisor.report.bugs import Bug, BugFile, BugState, open_bug_file
+from scate.supervisor.report.details import load_details
+from scate.supervisor.settings.home import scate_home
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.reading import find_run, read_entry, run_ids
+from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.checkout import files_to_copy, find_checkout
+from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_dismissals
+
+SHORTEST_ID = 4
+
+
+def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
+    """List one run's bugs, or the latest word on each bug of the project. The best comes first."""
+    bugs: dict[str, Bug] = {}
+    for entry in (read_entry(store, each) for each in _find_runs(store, here, run)):
+        report = entry.report or load_details(store, entry.id).report
+        cases = (bug for each in report.targets for bug in (*each.suspected_bugs, *each.refuted_bugs))
+        for group in group_bugs(cases):
+            alike = tuple(each for each in group if each.verdict is group[0].verdict)
+            bugs.setdefault(group[0].id, Bug(alike, entry.id, Path(entry.repo), entry.started))
+    return _rank([*_add_states(store, list(bugs.values()))])
+
+
+def notice_fixes(store: Store, bugs: Sequence[Bug], listener: Listener) -> list[Bug]:
+    """Run the bugs' tests on the checkout, where its source has changed since they last ran."""
+    due, changed = defaultdict[str, list[Bug]](list), dict[Path, float]()
+    for bug in (each for each in bugs if each.repo.is_dir() and each.state is not BugState.DISMISSED):
+        if bug.repo not in changed:
+            changed[bug.repo] = _find_last_change(bug.repo)
+        if changed[bug.repo] > bug.checked and bug.first.verdict is not BugVerdict.REFUTED:
+            due[bug.run].append(bug)
+    for run, own in due.items():
+        try:
+            _run_tests_again(store, own)
+        except ScateError as error:
+            words = f"The bugs of run {run} were not tried on today's code, and may be fixed: {error}"
+            listener({"level": "info", "event": "said", "text": words})
+    return _rank([*_add_states(store, bugs)]) if due else list(bugs)
+
+
+def find_bug(store: Store, here: Path, given: str) -> Bug:
+    """Find a bug of this project by its id, or by the start of that."""
+    bugs = list_bugs(store, here)
+    found = [e for e in bugs if len(given) >= SHORTEST_ID and e.first.id.startswith(given.lower())]
+    if not found:
+        raise UsageError(f"This project has no bug {given!r}. `scate bugs` lists them.")
+    if found[1:]:
+        raise UsageError(f"{given!r} could be {some([e.first.id for e in found], 4)}. Give all of it.")
+    return found[0]
+
+
+def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
+    """Write a bug's trial fix into the checkout, and unmark its tests. Yield what was done."""
+    file = open_bug_file(store, bug)
+    changes = {} if bug.state is BugState.FIXED else _edit_source(bug, file)
+    lines = [f"Fixed {os.path.relpath(path)}." for path in changes] or ["It is fixed already."]
+    for test, reason in dict.fromkeys((function_of(e.test), e.reason) for e in bug.cases):
+        path, name = bug.repo / file_of(test), test.partition("::")[2]
+        content = changes.get(path) or (path.read_bytes() if path.is_file() else b"")
+        if not extract_test(text := decode(content), name):
+            lines.append(
+                f"{test} is not in your checkout. Once you have taken the tests of run {bug.run}, "
+                f"`scate bugs fix {bug.first.id}` removes its xfail mark."
+            )
+        elif (unmarked := remove_xfail(text, name, reason)) != text:
+            changes[path] = encode(unmarked, like=content)
+            lines.append(f"Removed the xfail mark from {test}.")
+        elif reason in text:
+            lines.append(f"{test} has its xfail mark from elsewhere in its file. Remove that.")
+    for path, content in changes.items():
+        path.write_bytes(content)
+    store.note_bug_check(bug.repo, bug.first.id, is_fixed=True)
+    yield from (*lines, *bug.first.warnings)
+
+
+def dismiss(store: Store, here: Path, given: str, why: str) -> tuple[Dismissal, Path | None]:
+    """Record a bug or a test as unwanted. Return the entry, and its file unless it was there."""
+    bugs, test = list_bugs(store, here), function_of(given)
+    repo = bugs[0].repo if bugs else _find_repo(store, here)
+    if "::" not in given:
+        bug: Bug | None = find_bug(store, here, given)
+    else:
+        path, _, name = test.partition("::")
+        names = [f"{os.path.relpath(here / path, repo)}::{name}", test]
+        bug = next((e for e in bugs if any(function_of(c.test) in names for c in e.cases)), None)
+    entry = _describe_bug(store, bug) if bug else _describe_test(store, repo, names)
+    repo = bug.repo if bug else repo
+    known = read_dismissals(find_checkout(repo))
+    if any((each.bug, each.keys) == (entry.bug, entry.keys) for each in known):
+        return entry, None
+    add_dismissal(repo / FILE, replace(entry, why=why))
+    return entry, repo / FILE
+
+
+def _find_runs(store: Store, here: Path, run: str | None) -> list[str]:
+    """The named run, or else those of the project that `here` lies in, the latest first."""
+    if run is not None:
+        return [find_run(store, run)]
+    return run_ids(store, str(_find_repo(store, here)))
+
+
+def _find_repo(store: Store, here: Path) -> Path:
+    checkout = find_checkout(here)
+    folders = (each for each in (checkout.repo, *checkout.repo.parents))
+    inside = (e for e in folders if e.is_relative_to(checkout.top) or not checkout.versioned)
+    return next((each for each in inside if run_ids(store, str(each))), checkout.top)
+
+
+def _add_states(store: Store, bugs: Sequence[Bug]) -> Iterator[Bug]:
+    for repo in dict.fromkeys(each.repo for each in bugs):
+        own, checks = [each for each in bugs if each.repo == repo], store.bug_checks(repo)
+        entries = read_dismissals(find_checkout(repo)) if repo.is_dir() else ()
+        dismissed = {each.bug: each.why for each in entries}
+        deleted = find_deleted(repo, [function_of(each.first.test) for each in own])
+        for bug in own:
+            checked, is_fixed = checks.get(bug.first.id, (0.0, False))
+            state, why = BugState.OPEN, ""
+            if bug.first.id in dismissed:
+                state, why = BugState.DISMISSED, dismissed[bug.first.id]
+            elif is_fixed and checked >= bug.checked:
+                state = BugState.FIXED
+            elif function_of(bug.first.test) in deleted:
+                state, why = BugState.DISMISSED, "its test was committed, and then deleted"
+            yield replace(bug, state=state, why=why, checked=max(checked, bug.checked))
+
+
+def _rank(bugs: list[Bug]) -> list[Bug]:
+    def place(bug: Bug) -> tuple[object, ...]:
+        return list(BugState).index(bug.state), rank(bug.first.verdict, bug.first.score)
+
+    return sorted(bugs, key=place)
+
+
+def _find_last_change(repo: Path) -> float:
+    checkout = find_checkout(repo)
+    files = (checkout.top / path for path in files_to_copy(checkout, (), scate_home()))
+    return max((each.lstat().st_ctime for each in files if each.suffix == ".py"), default=0)
+
+
+def _run_tests_again(store: Store, bugs: Sequence[Bug]) -> None:
+    """Run one run's tests for these bugs, as it wrote them, on a copy of today's checkout."""
+    details, repo = load_details(store, bugs[0].run), bugs[0].repo
+    settings, work = Settings.model_validate(details.entry.header.settings), details.final.work
+    tests = {details.shown(test): test for test in work.bugs}
+    targets = sorted({each.path for each in details.report.targets if (repo / each.path).exists()})
+    with temporary_workspace(repo, targets, settings, None) as new:
+        results = run_with(new.workspace, work.files, list(work.bugs), work.tests)
+    for bug in bugs:
+        cases = (tests.get(each.test, "") for each in bug.cases)
+        is_fixed = all(has_status(results, test, CaseStatus.XPASSED) for test in cases)
+        store.note_bug_check(repo, bug.first.id, is_fixed=is_fixed)
+
+
+def _edit_source(bug: Bug, file: BugFile) -> dict[Path, bytes]:
+    if not (fix := file.fix):
+        raise ScateError(
+            f"The bug {bug.first.id} has no trial fix that works. "
+            f"`scate bugs show {bug.first.id}` has what is known of it."
+        )
+
+    def read(path: str) -> bytes | None:
+        return found.read_bytes() if (found := bug.repo / path).is_file() else None
+
+    try:
+        edits = (replace(each, path=file.details.shown(each.path)) for each in fix.edits)
+        return {bug.repo / path: content for path, content in apply_edits(edits, read).items()}
+    except Misfit as error:
+        raise ScateError(
+            f"The code has changed since the fix was tried: {error}. Nothing was written. "
+            f"Make the change that `scate bugs show {bug.first.id}` gives by hand."
+        ) from None
+
+
+def _describe_bug(store: Store, bug: Bug) -> Dismissal:
+    file = open_bug_file(store, bug)
+    keys = [key for each in store.claims(bug.repo) if each.id == bug.first.id for key in each.keys]
+    keys = keys or [*list_keys(file.result, file.work.files.get)]
+    test, unique = function_of(bug.first.test), tuple(dict.fromkeys(keys))
+    return Dismissal(bug.first.id, test, bug.first.reason, file.target.summary.path, keys=unique)
+
+
+def _describe_test(store: Store, repo: Path, names: Sequence[str]) -> Dismissal:
+    """Find a test's code in the checkout, or else in the latest run that delivered it."""
+
+    def list_versions(path: str) -> Iterator[bytes]:
+        if (repo / path).is_file():
+            yield (repo / path).read_bytes()
+        for details in (load_details(store, run) for run in run_ids(store, str(repo))):
+            yield from (v for k, v in details.final.work.files.items() if details.shown(k) == path)
+
+    for test in names:
+        for content in list_versions(file_of(test)):
+            if excerpt := excerpt_test(decode(content), test.partition("::")[2]):
+                return Dismissal(test=test, keys=(digest_excerpt(excerpt),))
+    raise UsageError(
+        f"There is no test {names[-1]} in the checkout or among those that scate has delivered. "
+        "Give its node id, as in tests/test_cart.py::test_total."
+    )

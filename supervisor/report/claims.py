@@ -1,0 +1,76 @@
+"""From a run's claims to the bugs of its report."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from scate.supervisor.model.bugs import BugVerdict, Claim, find_leaders
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.quoting import code, some
+from scate.supervisor.model.reports import SuspectedBug
+from scate.supervisor.model.requirements import Standing
+from scate.supervisor.model.results import CaseResult, describe_result
+
+
+class BugBook:
+    """Knows the best claim of each of a run's bugs, which speaks for the others."""
+
+    def __init__(self, jobs: Sequence[Job], shown: Callable[[str], str], folder: Path) -> None:
+        self._leaders = find_leaders(claim for job in jobs for claim in job.standing_claims)
+        self._shown, self._folder = shown, folder
+
+    def describe(
+        self, job: Job, cases: Iterable[CaseResult], standings: Sequence[Standing]
+    ) -> list[SuspectedBug]:
+        """Describe these `xfail` cases, those of each bug's best claim first."""
+        found: dict[bool, list[SuspectedBug]] = {True: [], False: []}
+        for case in cases:
+            test = self._shown(case.id)
+            contradicted = tuple(each.requirement for each in standings if test in each.bugs)
+            bug = SuspectedBug(test, case.reason, describe_result(case), contradicted)
+            claim = next((each for each in job.claims if each.has_case(case)), None)
+            if claim is None:  # an earlier release accepted it
+                found[False].append(bug)
+            elif not claim.unwanted:
+                leader = claim if claim.verdict is BugVerdict.REFUTED else self._leaders[claim.id]
+                found[leader == claim].append(self._add_findings(bug, leader))
+        return found[True] + found[False]
+
+    def _add_findings(self, bug: SuspectedBug, claim: Claim) -> SuspectedBug:
+        patch = locate_fix(self._folder, claim)
+        bug = replace(
+            bug,
+            id=claim.id,
+            verdict=claim.verdict,
+            score=claim.score,
+            where=self._shown(claim.where),
+            fix=str(patch) if claim.working_fix and patch.exists() else None,
+            warnings=(*claim.objections, *self._warn_of_fix(claim)),
+        )
+        if not (opinion := claim.opinion):
+            return bug
+        return replace(
+            bug,
+            expected=opinion.expected,
+            basis=opinion.quotation and f'"{opinion.quotation}" ({self._shown(opinion.quoted_from)})',
+            opinion=opinion.why,
+            reviewer="finder" if opinion.is_finders else "fresh",
+        )
+
+    def _warn_of_fix(self, claim: Claim) -> Iterator[str]:
+        if claim.fix and claim.fix.problem:
+            yield f"The trial fix did not work: {claim.fix.problem.splitlines()[0]}"
+        elif claim.fix and claim.fix.breaks:
+            tests = some([code(self._shown(test), 200) for test in claim.fix.breaks], 3)
+            yield f"Today's behaviour may be meant: the trial fix breaks the project's {tests}."
+
+
+def locate_fix(folder: Path, claim: Claim) -> Path:
+    return folder / "fixes" / f"{claim.id}.patch"
+
+
+def write_fixes(folder: Path, jobs: Sequence[Job]) -> None:
+    for claim in find_leaders(each for job in jobs for each in job.standing_claims).values():
+        if fix := claim.working_fix:
+            locate_fix(folder, claim).parent.mkdir(exist_ok=True)
+            locate_fix(folder, claim).write_bytes(fix.patch)
