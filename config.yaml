@@ -10,6 +10,8 @@ agent_cmd: null
 model: null
 # The interpreter that runs the project's tests. Found by default.
 python: null
+# What is paid for: tests, bugs or both.
+goal: both
 # bandit, linucb, rule, random, once or fixed:<arm>.
 policy: bandit
 # The instructions to choose from. By default every built-in arm.
@@ -154,6 +156,8 @@ campaign:
 reward:
   # What one point is worth: about one newly covered branch. Higher goes on for longer.
   worth_usd: 0.05
+  # What a confirmed bug is worth, times its score from 0 to 1.
+  bug_worth_usd: 2
   # The cost of an agent that reports neither money nor tokens.
   usd_per_hour: 3
   # Dollars for a million tokens, by the start of the model's name. They outrank list prices.

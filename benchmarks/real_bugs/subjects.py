@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import releases
@@ -42,6 +44,10 @@ class Subject:
 def load_subjects(names: list[str]) -> list[Subject]:
     known = json.loads((HERE / "packages.json").read_text())
     return [Subject(name, **known[name]) for name in names or known]
+
+
+def load_made_up() -> dict[str, dict[str, dict[str, str]]]:
+    return yaml.safe_load((HERE / "made_up.yaml").read_text())
 
 
 def write_pytest_command(python: Path, source: Path) -> str:

@@ -35,6 +35,7 @@ class CoverRequirement:
     name = "cover_requirement"
     title = "Test the requirements"
     description = "Lists documented promises with no test."
+    goal = "both"
     prior = Prior(0.4, beyond_coverage=True)
 
     def offer(self, context: Context) -> Offer | None:

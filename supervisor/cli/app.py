@@ -8,7 +8,17 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from scate.supervisor.cli import bugs, calibrate, campaign, compare, doctor, policy, report, run, step
+from scate.supervisor.cli import (
+    bugs,
+    calibrate,
+    campaign,
+    compare,
+    doctor,
+    policy,
+    report,
+    run,
+    step,
+)
 from scate.supervisor.errors import ScateError
 
 INTERRUPTED = 130

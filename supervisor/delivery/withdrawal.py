@@ -93,7 +93,9 @@ def _add_siblings(jobs: Sequence[Job], found: dict[str, str]) -> tuple[Rejection
     functions = {function_of(test): reason for test, reason in found.items()}
     cases = [test for job in jobs for test in job.own.tests if function_of(test) in functions]
     numbered = {function_of(t) for t in cases if _NUMBERED.search(t.removeprefix(function_of(t)))}
-    siblings = {test: functions[function_of(test)] for test in cases if function_of(test) in numbered}
+    siblings = {
+        test: functions[function_of(test)] for test in cases if function_of(test) in numbered
+    }
     return tuple(Rejection(*each) for each in (siblings | found).items())
 
 

@@ -36,7 +36,9 @@ def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
     bugs: dict[str, Bug] = {}
     for entry in (read_entry(store, each) for each in _find_runs(store, here, run)):
         report = entry.report or load_details(store, entry.id).report
-        cases = (bug for each in report.targets for bug in (*each.suspected_bugs, *each.refuted_bugs))
+        cases = (
+            bug for each in report.targets for bug in (*each.suspected_bugs, *each.refuted_bugs)
+        )
         for group in group_bugs(cases):
             alike = tuple(each for each in group if each.verdict is group[0].verdict)
             bugs.setdefault(group[0].id, Bug(alike, entry.id, Path(entry.repo), entry.started))
@@ -46,7 +48,9 @@ def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
 def notice_fixes(store: Store, bugs: Sequence[Bug], listener: Listener) -> list[Bug]:
     """Run the bugs' tests on the checkout, where its source has changed since they last ran."""
     due, changed = defaultdict[str, list[Bug]](list), dict[Path, float]()
-    for bug in (each for each in bugs if each.repo.is_dir() and each.state is not BugState.DISMISSED):
+    for bug in (
+        each for each in bugs if each.repo.is_dir() and each.state is not BugState.DISMISSED
+    ):
         if bug.repo not in changed:
             changed[bug.repo] = _find_last_change(bug.repo)
         if changed[bug.repo] > bug.checked and bug.first.verdict is not BugVerdict.REFUTED:
@@ -55,7 +59,9 @@ def notice_fixes(store: Store, bugs: Sequence[Bug], listener: Listener) -> list[
         try:
             _run_tests_again(store, own)
         except ScateError as error:
-            words = f"The bugs of run {run} were not tried on today's code, and may be fixed: {error}"
+            words = (
+                f"The bugs of run {run} were not tried on today's code, and may be fixed: {error}"
+            )
             listener({"level": "info", "event": "said", "text": words})
     return _rank([*_add_states(store, bugs)]) if due else list(bugs)
 
@@ -67,7 +73,9 @@ def find_bug(store: Store, here: Path, given: str) -> Bug:
     if not found:
         raise UsageError(f"This project has no bug {given!r}. `scate bugs` lists them.")
     if found[1:]:
-        raise UsageError(f"{given!r} could be {some([e.first.id for e in found], 4)}. Give all of it.")
+        raise UsageError(
+            f"{given!r} could be {some([e.first.id for e in found], 4)}. Give all of it."
+        )
     return found[0]
 
 

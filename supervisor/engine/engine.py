@@ -170,7 +170,9 @@ class Engine:
         after = self._review(job, after, turn.reply)
         after = after if is_outlasted else stop_if_agent_failed(after, turn.reply)
         if result.claims and self.settings.goal != "tests" and not after.stop:
-            after = replace(after, pending=Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain))
+            after = replace(
+                after, pending=Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain)
+            )
         self.store.end_turn(self.run, after, gain)
         self._log_turn(after)
         return after
@@ -246,7 +248,15 @@ class Engine:
             asks = TurnQuestions(self.budget, job, audience.respond) if audience.respond else None
             fill = partial(render_question, templates=self.settings.templates)
             given = Preparation(
-                *(prepared.offer, asks, fill, len(job.turns), self.observer, job.coverage, job.work),
+                *(
+                    prepared.offer,
+                    asks,
+                    fill,
+                    len(job.turns),
+                    self.observer,
+                    job.coverage,
+                    job.work,
+                ),
                 known_bugs=partial(list_known_bugs, self.observer, self.store, job),
             )
             try:

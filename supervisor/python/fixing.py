@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import takewhile
+from operator import eq
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.bugs import Replacement, TrialFix
-from scate.supervisor.model.results import CaseResult, CaseStatus, describe_result, file_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
@@ -52,8 +54,9 @@ def try_fix(
     results = run_with(workspace, {**work.files, **source}, [*own, *xfails], baseline)
     cures = tuple(test for test in xfails if has_status(results, test, CaseStatus.XPASSED))
     if failing := [test for test in cases if test not in cures]:
-        problem = f"the test still fails with it: {describe_result(results.get(failing[0]))}"
-        return TrialFix(tuple(edits), problem)
+        failure = results[failing[0]].failure if failing[0] in results else None
+        problem = f"still fails with it: {failure.message}" if failure else "does not run with it"
+        return TrialFix(tuple(edits), f"the test {problem}")
     if breaks := [test for test in own if not has_status(results, test, CaseStatus.PASSED)]:
         control = run_with(workspace, work.files, own, baseline)  # they may need their neighbours
         breaks = [test for test in breaks if has_status(control, test, CaseStatus.PASSED)]
@@ -100,7 +103,10 @@ def _find_reaching(observer: Observer, edits: Sequence[Replacement]) -> set[str]
     for edit in edits:
         if not (coverage := observer.baseline.coverage.get(edit.path)):
             return None
-        target, lines = observer.target(TargetSpec(edit.path)), _find_lines(observer.workspace, edit)
+        target, lines = (
+            observer.target(TargetSpec(edit.path)),
+            _find_lines(observer.workspace, edit),
+        )
         functions = (e for e in Outline(target.tree, target.text).definitions if not e.is_class)
         bodies = (range(each.node.body[0].lineno, each.span.stop) for each in functions)
         body = next((each for each in bodies if lines[0] in each and lines[-1] in each), None)
@@ -118,7 +124,8 @@ def _find_lines(workspace: Workspace, edit: Replacement) -> range:
         return range(1, text.count("\n") + 2)
     start = text.count("\n", 0, text.index(old)) + 1
     last = start + old.rstrip("\n").count("\n")
-    return range(min(start + os.path.commonprefix([old, new]).count("\n"), last), last + 1)
+    alike = list(takewhile(bool, map(eq, old.split("\n"), new.split("\n"))))
+    return range(min(start + len(alike), last), last + 1)
 
 
 def _fit_line_ends(part: str, text: str) -> str:

@@ -55,7 +55,9 @@ def assemble(
         agent=agent,
         cost_sources=costs,
         tests=tuple(map(shown, final.work.tests)),
-        dropped=max(0, accepted - len(final.work.tests) - len(final.rejected) - len(final.withdrawn)),
+        dropped=max(
+            0, accepted - len(final.work.tests) - len(final.rejected) - len(final.withdrawn)
+        ),
         all_tests_patch=handover.all_tests_patch,
         apply_command=handover.apply_command,
         applied=handover.applied,

@@ -170,7 +170,10 @@ def write_issue(bug: Bug, file: BugFile) -> str:
     sections = [f"**{title}:**\n\n{text}" for title, text in parts.items() if text]
     origin = f"A coding agent found this under scate. {words.BUG_VERDICTS[first.verdict]}"
     origin += " That opinion was the finder's own." * (first.reviewer == "finder")
-    opening = [f"# {code(first.reason, 200)}", f"{place}{f', at commit {head[:10]}' if head else ''}."]
+    opening = [
+        f"# {code(first.reason, 200)}",
+        f"{place}{f', at commit {head[:10]}' if head else ''}.",
+    ]
     return printable("\n\n".join([*opening, *sections, origin]))
 
 

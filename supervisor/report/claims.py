@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model.bugs import BugVerdict, Claim, find_leaders
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import CaseResult, describe_result
+from scate.supervisor.model.results import CaseResult
 
 
 class BugBook:
@@ -52,7 +53,8 @@ class BugBook:
         return replace(
             bug,
             expected=opinion.expected,
-            basis=opinion.quotation and f'"{opinion.quotation}" ({self._shown(opinion.quoted_from)})',
+            basis=opinion.quotation
+            and f'"{opinion.quotation}" ({self._shown(opinion.quoted_from)})',
             opinion=opinion.why,
             reviewer="finder" if opinion.is_finders else "fresh",
         )

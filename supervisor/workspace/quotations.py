@@ -10,7 +10,9 @@ _WORD = re.compile(r"[^\W_]+")
 
 def find_quotation(workspace: Workspace, quotation: str) -> str:
     """Return the `path:line` at which these words stand in this order, or ""."""
-    parts = [words for part in re.split(r"\.\.\.|\u2026", quotation) if (words := _WORD.findall(part))]
+    parts = [
+        words for part in re.split(r"\.\.\.|\u2026", quotation) if (words := _WORD.findall(part))
+    ]
     if not parts:
         return ""
     patterns = [re.compile(r"[\W_]+".join(words), re.IGNORECASE) for words in parts]

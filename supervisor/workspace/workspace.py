@@ -140,17 +140,18 @@ class Workspace:
             tuple(Path(os.path.normpath(root / each)) for each in self.source_roots),
         )
 
-    def restore_test_command(self) -> None:
+    def restore_test_command(self, packages: Sequence[str] = ()) -> None:
         """Write the agent's commands afresh: to run tests, to try Python, and to remove a test."""
         root, removal = self.copy.root, REMOVE_TESTS.format(folders=self.project.test_folders)
-        self.write_test_command(root / TEST_COMMAND, root)
+        self.write_test_command(root / TEST_COMMAND, root, packages)
         self._write_command(root / PYTHON_COMMAND, root, [], self._list_roots())
         self._write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
 
-    def write_test_command(self, script: Path, root: Path) -> None:
+    def write_test_command(self, script: Path, root: Path, packages: Sequence[str] = ()) -> None:
         """A script that runs pytest as scate does, for the agent's own use."""
         args = self._pytest_args(self.project.pytest.options)
-        self._write_command(script, root, [*run_in_probe("launch"), *args])
+        extra = [overlay(self.project.python, packages, self.cache)] if packages else []
+        self._write_command(script, root, [*run_in_probe("launch"), *args], extra)
 
     def _write_command(
         self, script: Path, root: Path, args: Sequence[str], path: Sequence[Path] = ()

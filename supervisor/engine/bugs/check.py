@@ -139,7 +139,9 @@ def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
 
 def _put(job: Job, claim: Claim) -> Job:
     name = claim.test, claim.reason
-    return replace(job, claims=tuple(claim if (e.test, e.reason) == name else e for e in job.claims))
+    return replace(
+        job, claims=tuple(claim if (e.test, e.reason) == name else e for e in job.claims)
+    )
 
 
 def _rate_promise(claim: Claim) -> tuple[bool, bool]:

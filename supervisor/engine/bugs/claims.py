@@ -45,10 +45,15 @@ def note_claims(observer: Observer, store: Store, job: Job) -> Job:
     cases = {(function_of(t), each.reason): each for t, each in reversed(job.own.bugs.items())}
     if not cases:
         return job
-    known, claims = list_known_bugs(observer, store, job), {(c.test, c.reason): c for c in job.claims}
+    known, claims = (
+        list_known_bugs(observer, store, job),
+        {(c.test, c.reason): c for c in job.claims},
+    )
     reasons = Counter(test for test, _ in cases)
     for name, result in reversed(cases.items()):
-        keys = list_keys(result, lambda p: job.work.files.get(p) or observer.workspace.copy.original(p))
+        keys = list_keys(
+            result, lambda p: job.work.files.get(p) or observer.workspace.copy.original(p)
+        )
         if reasons[name[0]] > 1:  # its cases are different bugs
             keys = digest(keys[0], result.reason), *keys[1:]
         if name not in claims or claims[name].keys[0] != keys[0]:
@@ -105,20 +110,28 @@ def _guess_place(observer: Observer, job: Job, result: CaseResult, excerpt: ast.
     place, project = result.failure.place if result.failure else "", observer.workspace.project
     if place and not project.is_test_side(place.rpartition(":")[0]):
         return place
-    target, called, named = observer.target(job.target), mentions(excerpt), find_identifiers(result.reason)
+    target, called, named = (
+        observer.target(job.target),
+        mentions(excerpt),
+        find_identifiers(result.reason),
+    )
 
     def fit(name: str, is_class: bool) -> tuple[bool, ...]:
         *owners, own = name.split(".")
         return own in called | named, not is_class, own in named, called.issuperset(owners)
 
-    definitions = (e for e in Outline(target.tree, target.text).definitions if e.span[0] in target.span)
+    definitions = (
+        e for e in Outline(target.tree, target.text).definitions if e.span[0] in target.span
+    )
     best = max(definitions, key=lambda each: fit(each.name, each.is_class), default=None)
     is_found = best and fit(best.name, best.is_class)[0]
     return f"{target.path}:{best.node.lineno if best and is_found else target.span.start}"
 
 
 def _find_dismissed_tests(observer: Observer, job: Job) -> Iterator[tuple[str, str]]:
-    dismissals = [each for each in read_dismissals(observer.workspace.project.checkout) if not each.bug]
+    dismissals = [
+        each for each in read_dismissals(observer.workspace.project.checkout) if not each.bug
+    ]
     by_key = {key: each for each in dismissals for key in each.keys or [each.test]}
     for test in dict.fromkeys(map(function_of, job.own.tests)) if dismissals else ():
         excerpt = excerpt_test(decode(job.own.files.get(file_of(test))), test.partition("::")[2])

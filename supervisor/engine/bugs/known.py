@@ -34,7 +34,11 @@ def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug
     return [
         *dismissed,
         *_list_merged(observer, path, claims),
-        *(KnownBug(each.id, each.reason, each.keys, DISMISSED) for each in claims if each.test in deleted),
+        *(
+            KnownBug(each.id, each.reason, each.keys, DISMISSED)
+            for each in claims
+            if each.test in deleted
+        ),
         *(KnownBug(e.id, e.reason, e.keys, leaders[e.id].verdict, e) for e in claims),
     ]
 
@@ -76,7 +80,9 @@ def _list_merged(observer: Observer, path: str, claims: Sequence[Claim]) -> Iter
 def find_deleted(root: Path, tests: Collection[str]) -> set[str]:
     """Find the test functions that the user once committed, and has since deleted."""
     files = sorted(set(map(file_of, tests)))
-    log = files and root.is_dir() and Git(root).attempt("log", "--format=", "-p", "-U0", "--", *files)
+    log = (
+        files and root.is_dir() and Git(root).attempt("log", "--format=", "-p", "-U0", "--", *files)
+    )
     committed = set(re.findall(r"(?m)^\+\s*(?:async )?def (\w+)", log or ""))
 
     def is_gone(file: Path, name: str) -> bool:

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from scate.supervisor.arms.instruction import render_question
+from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model.bugs import TOP_MARK, BugVerdict, Claim, KnownBug, Opinion, Replacement
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import json_objects
 from scate.supervisor.model.quoting import block, clip, code, some
-from scate.supervisor.model.results import describe_result
 from scate.supervisor.python.edit.excerpt import excerpt_test, write_excerpt
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode
@@ -54,7 +54,12 @@ A = TypeVar("A", bound=FixAnswer)
 
 
 def write_review(
-    observer: Observer, job: Job, claims: Sequence[Claim], known: Sequence[KnownBug], *, is_step: bool
+    observer: Observer,
+    job: Job,
+    claims: Sequence[Claim],
+    known: Sequence[KnownBug],
+    *,
+    is_step: bool,
 ) -> str:
     listed = {each.id: code(each.reason, 200) for each in known if each.is_near}
     values = {

@@ -27,7 +27,9 @@ def remove_xfail(text: str, name: str, reason: str) -> str:
     for mark in filter(is_it, function.decorator_list):
         rows = range(mark.lineno - 1, mark.end_lineno or mark.lineno)
         edits += cut_rows(source.lines, source.starts, rows)
-    for case in (n for d in function.decorator_list for n in ast.walk(d) if isinstance(n, ast.Call)):
+    for case in (
+        n for d in function.decorator_list for n in ast.walk(d) if isinstance(n, ast.Call)
+    ):
         parts = sorted([*case.args, *(each.value for each in case.keywords)], key=source.start)
         marks = argument(case, "marks")
         if marks and is_it(marks) and (place := parts.index(marks)):

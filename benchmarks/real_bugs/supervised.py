@@ -1,0 +1,74 @@
+"""Hunt under scate, with one agent that finds and another that reviews.
+
+    python benchmarks/real_bugs/supervised.py OUT --agent-cmd CMD --reviewer-cmd CMD [PACKAGE...]
+
+The made-up claims are slipped in among the finder's, after its first turn on their module.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from subjects import Subject, load_made_up, load_subjects
+
+from scate.supervisor import api
+
+
+def hunt(subject: Subject, folder: Path, commands: list[str], **settings: object) -> None:
+    release, root = subject.fetch(subject.buggy), subject.check_out(folder / "scate")
+    os.environ["SCATE_HOME"], began = str(folder.parent / "home"), time.monotonic()
+    report = api.run(
+        *subject.modules,
+        repo=root,
+        agent_cmd=shlex.join([sys.executable, os.path.abspath(__file__), "--route", *commands]),
+        agents={"command": {"options": {"answers_questions": True}}},
+        python=str(release.python),
+        project={"installed_from": str(release.root)},
+        goal="bugs",
+        budget=50,
+        turn_timeout="1h",
+        **settings,
+    )
+    result = {"seconds": time.monotonic() - began, "report": asdict(report)}
+    (folder / "scate.json").write_text(json.dumps(result, indent=1))
+
+
+def route(finder: str, reviewer: str) -> None:
+    """Be scate's agent: pass a question to the reviewer, and an instruction to the finder."""
+    if os.environ["SCATE_QUESTION"]:
+        sys.exit(subprocess.run(reviewer, shell=True).returncode)
+    subprocess.run(finder, shell=True, check=True)
+    file = Path(os.environ["SCATE_TEST_FILE"])
+    text = file.read_text() if file.exists() else ""
+    for name, claim in load_made_up().get(os.environ["SCATE_TARGET"], {}).items():
+        if f"def test_{name}(" not in text:
+            text += "" if "import pytest\n" in text else "\nimport pytest\n"
+            text += f"\n\n@pytest.mark.xfail(strict=True, reason={claim['reason']!r})\n"
+            text += f"def test_{name}():\n{textwrap.indent(claim['code'], '    ')}"
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("packages", nargs="*")
+    parser.add_argument("--agent-cmd", required=True)
+    parser.add_argument("--reviewer-cmd", required=True)
+    parser.add_argument("--policy", default="bandit")
+    parser.add_argument("--max-turns", type=int, default=3)
+    given = parser.parse_intermixed_args()
+    for each in load_subjects(given.packages):
+        folder, commands = given.out.absolute() / each.name, [given.agent_cmd, given.reviewer_cmd]
+        hunt(each, folder, commands, policy=given.policy, max_turns=given.max_turns)
+
+
+if __name__ == "__main__":
+    route(*sys.argv[2:]) if sys.argv[1:2] == ["--route"] else main()

@@ -1,0 +1,126 @@
+import json
+import random
+
+import pytest
+
+from scate.supervisor.engine.bugs.opinions import ReviewAnswer, read_answers
+from scate.supervisor.model.bugs import BugVerdict, Claim, Opinion, Replacement, TrialFix
+from scate.supervisor.python.edit.excerpt import (
+    digest_excerpt,
+    excerpt_test,
+    find_private_names,
+    write_excerpt,
+)
+from scate.supervisor.python.edit.unmark import remove_xfail
+from scate.supervisor.python.fixing import Misfit, apply_edits
+from scate.supervisor.workspace.checkout import Checkout
+from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_dismissals
+from support.reviewing import opinion
+
+MODULE = '''\
+import os, pytest
+from shop import cart, till
+
+LIMIT = 3
+
+@pytest.fixture
+def full():
+    return cart.fill(LIMIT)
+
+class TestCart:
+    def test_other(self):
+        assert till.is_open(os.name)
+
+    @pytest.mark.xfail(strict=True, reason="secret")
+    @pytest.mark.parametrize("n", [pytest.param(1, marks=pytest.mark.xfail(reason="secret"))])
+    def test_it(self, full, n):
+        """A secret."""
+        assert full._items == n, "secret"  # secret
+'''
+
+
+def test_an_excerpt_stands_alone_and_keeps_no_argument():
+    excerpt = excerpt_test(MODULE, "TestCart::test_it[1]")
+    text = write_excerpt(excerpt)
+    assert text.startswith("import pytest\nfrom shop import cart\n\n\nLIMIT = 3")
+    assert "cart.fill(LIMIT)" in text
+    assert not any(word in text for word in ("secret", "xfail", "test_other"))
+    assert find_private_names(excerpt) == ["_items"]
+
+
+@pytest.mark.parametrize(
+    ("other", "is_same"),
+    [
+        (
+            "from shop import cart\ndef test_b():\n    got = cart.total(2)\n    assert got == 5",
+            True,
+        ),
+        (
+            "import shop.cart as c\nN = 2\nclass TestB:\n def test_b(s): assert c.total(N) == 5",
+            True,
+        ),
+        ("from shop.cart import total\ndef test_b():\n    assert total(2) == 6", False),
+        ("from shop.cart import total\ndef test_b():\n    assert total(2) != 5", False),
+        ("from shop.till import total\ndef test_b():\n    assert total(2) == 5", False),
+    ],
+)
+def test_a_test_is_known_by_what_it_does(other, is_same):
+    first = excerpt_test(
+        "from shop.cart import total\ndef test_a(): assert total(2) == 5", "test_a"
+    )
+    second = excerpt_test(other, "TestB::test_b" if "TestB" in other else "test_b")
+    assert (digest_excerpt(first) == digest_excerpt(second)) == is_same
+
+
+def test_only_the_marks_of_the_fixed_bug_are_removed():
+    marks = ", ".join(f"pytest.param({n}, marks=pytest.mark.xfail(reason='{n}'))" for n in (1, 2))
+    text = f"import pytest\n\n@pytest.mark.parametrize('n', [{marks}])\ndef test_a(n): ...\n"
+    expected = text.replace(", marks=pytest.mark.xfail(reason='1')", "")
+    assert remove_xfail(text, "test_a", "1") == expected
+    text = "import os\r\nimport pytest\r\n\r\n@pytest.mark.xfail(\r\n reason='1')\r\n"
+    text += "def test_a(): os\r\n"
+    assert remove_xfail(text, "test_a", "1") == "import os\r\n\r\ndef test_a(): os\r\n"
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"# coding: latin-1 \xe9\r\n"])
+def test_an_edit_keeps_the_files_encoding_and_line_ends(start):
+    files = {"a.py": start + b"x = 1\r\ny = 2\r\n"}
+    edited = apply_edits([Replacement("a.py", "1\ny", "1\nz = 0\ny")], files.get)
+    assert edited == {"a.py": start + b"x = 1\r\nz = 0\r\ny = 2\r\n"}
+    for path, old in (("a.py", " = "), ("a.py", "w"), ("a.py", ""), ("b.py", "x")):
+        with pytest.raises(Misfit):
+            apply_edits([Replacement(path, old, "")], files.get)
+
+
+def test_a_damaged_answer_loses_only_itself():
+    rng, junk = random.Random(0), [None, -1, 1e9, "high", [], {"a": 1}, float("nan"), [[1]]]
+    for _ in range(200):
+        sound, damaged = {"claim": 1, **opinion()}, {"claim": 2, **opinion()}
+        damaged[rng.choice(sorted(damaged))] = rng.choice(junk)
+        reply = json.dumps({"claims": rng.sample([sound, damaged, rng.choice(junk)], 3)})
+        answers = read_answers(ReviewAnswer, reply)
+        assert answers[1].verdict == "confirmed"
+        assert all(0 <= each.accepted <= 100 for each in answers.values())
+
+
+def test_whatever_speaks_against_a_claim_lowers_its_score():
+    rng = random.Random(0)
+    for _ in range(100):
+        marks = [rng.randint(1, 4) for _ in range(3)]
+        said = Opinion(BugVerdict.CONFIRMED, *marks, rng.uniform(0.1, 1))
+
+        def score(fix, objections=(), said=said):
+            return Claim("a", "t", "r", ("k",), "", "", objections, said, fix).score
+
+        lowered = [score(None), score(TrialFix((), "no")), score(TrialFix((), breaks=("t",)))]
+        assert 0 < max(*lowered, score(TrialFix(()), ("private",))) < score(TrialFix(())) <= 1
+
+
+@pytest.mark.parametrize("saved", ["{}", "\ufeff{}", "{}\n\n# a comment"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_dismissals_are_read_as_people_save_them(tmp_path, saved, line_end):
+    first = Dismissal("0012e45", "t.py::test_é", "no: #1\n'quoted'", keys=("123456789012",))
+    add_dismissal(file := tmp_path / FILE, first)
+    file.write_text(saved.format(file.read_text()), newline=line_end)
+    add_dismissal(file, second := Dismissal(test="t.py::test_b", keys=("1e5",)))
+    assert read_dismissals(Checkout(tmp_path, tmp_path, False, None)) == [first, second]
