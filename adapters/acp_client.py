@@ -123,7 +123,7 @@ def count_tokens(usage: schema.Usage) -> Tokens:
     """
     cached, written = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0
     thought = usage.thought_tokens or 0
-    counted_twice = usage.total_tokens <= usage.input_tokens + usage.output_tokens + thought
-    fresh = max(0, usage.input_tokens - cached - written) if counted_twice else usage.input_tokens
-    output = max(usage.output_tokens, usage.total_tokens - fresh - cached - written)
+    read, said, total = usage.input_tokens or 0, usage.output_tokens or 0, usage.total_tokens or 0
+    fresh = max(0, read - cached - written) if total <= read + said + thought else read
+    output = max(said, total - fresh - cached - written)
     return Tokens(fresh, cached, written, output)

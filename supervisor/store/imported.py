@@ -17,9 +17,8 @@ def add(store: Store, learner: str, decisions: Iterable[Logged]) -> int:
             for each in decisions
             if each.id not in own
         ]
-        return store.db.executemany(
-            "INSERT OR IGNORE INTO imported VALUES (?, ?, ?, ?)", rows
-        ).rowcount
+        insert = "INSERT OR IGNORE INTO imported VALUES (?, ?, ?, ?)"
+        return int(store.db.executemany(insert, rows).rowcount)
 
 
 def sizes(store: Store, learner: str) -> tuple[int, int]:

@@ -97,4 +97,5 @@ def _insert(store: Store, table: str, row: Row) -> int | None:
     columns = [name for name in known if name in row]
     marks = ", ".join(f":{name}" for name in columns)
     statement = f"REPLACE INTO {table} ({', '.join(columns)}) VALUES ({marks})"
-    return store.db.execute(statement, row).lastrowid
+    inserted: int | None = store.db.execute(statement, row).lastrowid
+    return inserted

@@ -115,25 +115,22 @@ def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement
 
 def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
     """Give one id to the claims that one fix cures. The best claim's fix goes first."""
-    repo, taken = observer.workspace.project.checkout.repo, set[str]()
-    before = job.earlier.bugs.values()
-    others = [e for e in budget.store.claims(repo) if e.opinion and any(map(e.has_case, before))]
-    for best in sorted(job.standing_claims, key=lambda each: rank(each.verdict, each.score)):
+    stored, taken = budget.store.claims(observer.workspace.project.checkout.repo), set[str]()
+    earlier = [e for e in stored if e.opinion and any(map(e.has_case, job.earlier.bugs.values()))]
+    standing = [each for each in job.standing_claims if each.verdict is not BugVerdict.REFUTED]
+    for best in sorted(standing, key=lambda each: rank(each.verdict, each.score)):
         if best.id in taken or not (fix := best.working_fix) or fix.breaks:
             continue
         cured = [job.work.bugs[test] for test in fix.cures if test in job.work.bugs]
-        same = {each.id for each in job.standing_claims if any(map(each.has_case, cured))} - taken
-        same -= {each.id for each in job.claims if each.verdict is BugVerdict.REFUTED} - {best.id}
-        earlier = [each for each in others if any(map(each.has_case, cured))]
-        earlier += [each for each in job.claims if each.id in same and not each.is_new]
-        changes: dict[str, object] = {"id": earlier[0].id, "is_new": False} if earlier else {}
-        if own := next((test for test in fix.cures if test in observer.baseline.results), None):
-            changes["unwanted"] = UNWANTED[MERGED].format(id=function_of(own))
-        merged = (
-            replace(each, **{"id": best.id, **changes}) if each.id in same else each
-            for each in job.claims
-        )
-        job, taken = replace(job, claims=tuple(merged)), taken | same | {str(changes.get("id"))}
+        alike = [e for e in standing if e.id not in taken and any(map(e.has_case, cured))]
+        paid = [each for each in earlier if any(map(each.has_case, cured))]
+        paid += [each for each in alike if not each.is_new]
+        own = [function_of(test) for test in fix.cures if test in observer.baseline.results]
+        unwanted = UNWANTED[MERGED].format(id=own[0]) if own else ""
+        ids, bug = {each.id for each in alike}, (paid or [best])[0].id
+        for claim in (each for each in standing if each.id in ids):
+            job = _put(job, replace(claim, id=bug, is_new=not paid, unwanted=unwanted))
+        taken |= ids
     return job
 
 
