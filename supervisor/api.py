@@ -56,6 +56,6 @@ def measure(
 
     It costs nothing either, unless `judge` has requirements judged by an agent that is named.
     """
-    chosen = load_settings(repo, config, settings)
+    chosen = load_settings(repo, config, settings | {"goal": "both"})
     with temporary_workspace(Path(repo), targets, chosen, listener) as new:
         return measure_workspace(new, is_judging=judge)

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from scate.supervisor.model.quoting import count, printable, some
 from scate.supervisor.model.reports import MeasureReport, RunReport, Skipped
-from scate.supervisor.model.requirements import Standing, verdict
+from scate.supervisor.model.requirements import Standing, count_without_verdict, verdict
 from scate.supervisor.model.target import label_of
 from scate.supervisor.report import words
 from scate.supervisor.report.words import score
@@ -133,10 +133,12 @@ def _show_mutants(out: Console, report: RunReport) -> None:
 
 
 def _count_requirements(out: Console, report: RunReport) -> None:
-    verdicts = Counter(verdict(own) for each in report.targets for own in each.requirements)
-    if verdicts:
+    standings = [own for each in report.targets for own in each.requirements]
+    if verdicts := Counter(map(verdict, standings)):
         listed = ", ".join(f"{number} {word}" for word, number in verdicts.most_common())
         say(out, f"Requirements, which are what the documentation promises: {listed}.")
+    for why, number in count_without_verdict(standings).most_common():
+        say(out, f"  No verdict on {number}: {why}.", "dim")
 
 
 def _show_notes(out: Console, skipped: tuple[Skipped, ...], notes: tuple[str, ...]) -> None:
