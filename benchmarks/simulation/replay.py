@@ -98,7 +98,7 @@ class Replay:
         offers, situation = self._offers(job), None
         if offers and not choose.find_limit(job, self._settings):
             observation = self._observe(job)
-            headroom = choose.measure_headroom(job, observation, offers)
+            headroom = choose.measure_headroom(job, observation, offers, self._settings)
             situation = choose.describe_situation(job, observation, headroom, self._worth)
         light = replace(job, coverage=self.pool.before, mutants=(), own=Work())
         return Position(light, tests, figures_of(job.coverage, job.mutants), situation)
@@ -113,7 +113,7 @@ class Replay:
         job = replace(job, pending=turn)
         verified = Verified(self._measured(job, tests), self._rejections(draft))
         observations = self._observe(job), self._observe(verified.job)
-        job, _ = score_turn(job, verified, observations, draft.cost_usd, self._worth)
+        job, _ = score_turn(job, verified, observations, draft.cost_usd, self._settings)
         return self._position(job, tests)
 
     def _measured(self, job: Job, tests: Sequence[str]) -> Job:

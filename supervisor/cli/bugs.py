@@ -50,7 +50,7 @@ def list_(run: str | None, repo: str, shows_all: bool, as_json: bool) -> None:
 
     \b
     Example:
-      scate bugs --all
+      scate bugs list --all
     """
     from scate.supervisor.drivers.bugs import list_bugs, notice_fixes
     from scate.supervisor.report.bugs import dump_bug, show_bugs

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from scate.supervisor.model.results import CaseResult, function_of
+from scate.supervisor.model.results import CaseResult, file_of, function_of
 
 ID_LENGTH = 7
 TOP_MARK = 4
@@ -127,6 +127,14 @@ class KnownBug:
 
 
 DISMISSED, MERGED = "dismissed", "in the project's tests"
+
+
+def describe_failure(result: CaseResult) -> str:
+    """Say how a claim's test fails, and where, unless that is in the test itself."""
+    if not (failure := result.failure):
+        return ""
+    is_elsewhere = failure.place and not failure.place.startswith(f"{file_of(result.id)}:")
+    return f"{failure.message}\nat {failure.place}" if is_elsewhere else failure.message
 
 
 def rank(verdict: BugVerdict, score: float) -> tuple[int, float]:

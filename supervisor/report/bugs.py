@@ -12,7 +12,7 @@ from typing import Any
 from rich.console import Console
 
 from scate.adapters.transcript import Redactor
-from scate.supervisor.model.bugs import BugVerdict, TrialFix, find_leaders
+from scate.supervisor.model.bugs import BugVerdict, TrialFix, describe_failure, find_leaders
 from scate.supervisor.model.quoting import block, clip, code, count, printable
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.results import CaseResult, file_of, function_of
@@ -136,7 +136,7 @@ def show_bug(out: Console, bug: Bug, file: BugFile) -> None:
     parts = {
         first.where: "\n".join(_quote_source(bug, file)),
         "Expected": first.expected,
-        "Got": first.failure,
+        "Got": describe_failure(file.result),
         "Basis": _give_basis(first),
         "Second opinion": first.opinion,
         f"Test ({count(len(bug.cases), 'case')}): {first.test}": file.test,
@@ -161,7 +161,7 @@ def write_issue(bug: Bug, file: BugFile) -> str:
     parts = {
         "To reproduce, run this with pytest": fence(file.test, "python"),
         "Expected": fence(first.expected),
-        "Got": fence(re.sub(rf" at {re.escape(file_of(file.result.id))}:\d+$", "", first.failure)),
+        "Got": fence(describe_failure(file.result)),
         "The project says": fence(_give_basis(first)),
         "Cause": fence(first.opinion if first.verdict is not BugVerdict.REFUTED else ""),
         "A fix with which that test passes": fence(file.diff, "diff"),

@@ -12,7 +12,13 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures, figures_of
 from scate.supervisor.model.quoting import count
-from scate.supervisor.model.reports import RunReport, Skipped, SuspectedBug, TargetReport
+from scate.supervisor.model.reports import (
+    RunReport,
+    Skipped,
+    SuspectedBug,
+    TargetReport,
+    group_bugs,
+)
 from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.target import TargetSpec
@@ -126,8 +132,9 @@ class RunDetails:
     @property
     def bugs(self) -> list[tuple[TargetDetails, list[SuspectedBug]]]:
         """Each with its cases, the best first."""
+        bugs = group_bugs(bug for each in self.targets for bug in each.summary.suspected_bugs)
         homes = {bug.test: each for each in self.targets for bug in each.summary.suspected_bugs}
-        return [(homes[cases[0].test], cases) for cases in self.report.bugs]
+        return [(homes[cases[0].test], cases) for cases in bugs]
 
     @cached_property
     def earned(self) -> Mapping[str, list[KeepReason]]:

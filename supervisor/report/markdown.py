@@ -82,7 +82,7 @@ def _format_measure(details: RunDetails, name: str) -> str:
 
 def _list_sections(details: RunDetails) -> Iterator[ListSection]:
     report = details.report
-    bugs = [_format_bug(cases) for cases in report.bugs]
+    bugs = [_format_bug(cases) for _, cases in details.bugs]
     yield ListSection(f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n", bugs[: words.TOP_BUGS])
     yield _fold(count(len(bugs) - words.TOP_BUGS, "more bug"), bugs[words.TOP_BUGS :])
     yield ListSection("", ["\n\n".join(_write_figures(details))])

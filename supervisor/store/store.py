@@ -144,15 +144,20 @@ class Store:
             jobs.append(replace(job, earlier=jobs[-1].work) if jobs and stacked else job)
         return jobs
 
-    def claims(self, repo: Path, path: str | None = None) -> list[Claim]:
-        """List the claims of a project's runs, the latest first: on one file, or on all."""
+    def claims(self, repo: Path, path: str = "") -> list[Claim]:
+        """List a project's claims, the latest first: all, or those made of or found in a file."""
         rows = self.db.execute(
-            "SELECT json_extract(job, '$.claims') FROM targets JOIN runs ON runs.id = run"
-            " WHERE repo = ?1 AND (?2 IS NULL OR label = ?2 OR instr(label, ?2 || '::') = 1)"
+            "SELECT label, json_extract(job, '$.claims') FROM targets JOIN runs ON runs.id = run"
+            " WHERE repo = ?1 AND (instr(label, ?2) = 1 OR instr(job, ?2 || ':'))"
             " ORDER BY started DESC, targets.rowid",
             [str(repo), path],
         )
-        return [claim for (text,) in rows for claim in from_json(list[Claim], text or "[]")]
+        return [
+            claim
+            for label, text in rows
+            for claim in from_json(list[Claim], text or "[]")
+            if label.startswith(path) or claim.where.startswith(f"{path}:")
+        ]
 
     def note_bug_check(self, repo: Path, bug: str, *, is_fixed: bool) -> None:
         self.write(

@@ -19,7 +19,8 @@ def find_quotation(workspace: Workspace, quotation: str) -> str:
     # git narrows the search, and sees no file that an agent has written since.
     longest = max((word for words in parts for word in words), key=len)
     found = workspace.copy.git.attempt("grep", "-I", "-i", "-l", "-z", "-F", "-e", longest, "HEAD")
-    for name in (found or "").split("\0")[:-1]:
+    # PKG-INFO only repeats the README.
+    for name in sorted((found or "").split("\0")[:-1], key=lambda each: each.endswith("PKG-INFO")):
         path = workspace.copy.from_top(name.removeprefix("HEAD:"))
         text = (workspace.copy.original(path) or b"")[:LARGEST].decode(errors="replace")
         if all(matches := [pattern.search(text) for pattern in patterns]) and matches[0]:

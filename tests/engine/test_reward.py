@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.engine.reward import MOST_PAID_BUGS, count_paid_bugs, measure_gain
+from scate.supervisor.engine.reward import measure_gain
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
@@ -47,7 +47,8 @@ def test_real_gain_beats_an_idle_turn_of_the_same_cost(gain, tidiness, cost):
 
 
 @seeded
-@given(st.lists(st.integers(0, 50)))
-def test_suspected_bugs_cannot_be_farmed(counts):
-    paid = sum(count_paid_bugs(max([0, *counts[:n]]), count) for n, count in enumerate(counts))
-    assert paid == min(max([0, *counts]), MOST_PAID_BUGS)
+@given(st.floats(0, 100), st.floats(0, 100), st.floats(0, 100))
+def test_the_two_goals_share_a_gain_out_between_them(branches, requirements, bug_points):
+    gain = Gain(branches=branches, requirements=requirements, bug_points=bug_points)
+    assert gain.within("bugs").points == bug_points
+    assert gain.within("tests").points + bug_points == gain.within("both").points

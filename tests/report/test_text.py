@@ -54,7 +54,7 @@ def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(details):
     text = markdown(with_text(details, "💥" * 5000, copies=300))
     assert 0.9 * LIMIT < len(text.encode()) <= LIMIT
     assert f"{300 - text.count('  - Today: ')} more did not fit" in text
-    assert text.count("<details>") == text.count("</details>") == 1
+    assert text.count("<details>") == text.count("</details>") == 2
 
 
 def test_no_text_adds_an_element_or_an_attribute_to_the_page(details):

@@ -64,9 +64,10 @@ def test_what_format_2_added_opens_whole(home):
 def test_the_log_is_scored_afresh_when_the_reward_changes(home, monkeypatch):
     with store_from(home, (DATA / "store-format-1.sql").read_text()) as store:
         (before,) = store.history(learner_of(store))
-        monkeypatch.setattr(gain, "BUG", gain.BUG + 5)
+        monkeypatch.setattr(gain, "BRANCH", 2 * gain.BRANCH)
+        monkeypatch.setattr(gain, "LINE", 2 * gain.LINE)
         (after,) = store.history(learner_of(store))
-    assert after.result.gain == pytest.approx(before.result.gain + 5)
+    assert after.result.gain == pytest.approx(2 * before.result.gain) != 0
 
 
 def test_a_store_from_a_newer_scate_is_refused(home):

@@ -36,7 +36,6 @@ def with_text(details, text, copies=1):
     summary = replace(
         summary,
         turns=(replace(turn, arm=text, rejected=(Rejected(text, text),), denied=(text,)),),
-        suspected_bugs=(SuspectedBug(text, text, text, (promise,)),),
         requirements=(
             Standing(promise, RequirementStatus.COVERED, ("tests/test_new.py::test_member",), text),
         ),
@@ -51,8 +50,11 @@ def with_text(details, text, copies=1):
         mutants=tuple(mutants),
         turns=[replace(each, arm=text, instruction=text) for each in target.turns],
     )
+    said = dict.fromkeys(("where", "expected", "basis", "opinion"), text) | {"warnings": (text,)}
+    bugs = [SuspectedBug(text, text, text, (promise,), f"{n:07}", **said) for n in range(copies)]
     targets = [
-        replace(target, summary=replace(summary, path=f"{text}/{n}.py")) for n in range(copies)
+        replace(target, summary=replace(summary, path=f"{text}/{n}.py", suspected_bugs=(bug,)))
+        for n, bug in enumerate(bugs)
     ]
     report = replace(
         details.report,

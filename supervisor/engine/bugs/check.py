@@ -1,5 +1,6 @@
 """A second opinion and a trial fix for each claim, and then the reward that they bear out."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from scate.supervisor.model.work import Work
 from scate.supervisor.python.fixing import try_fix
 from scate.supervisor.python.observer import Observer
 
-BATCH = 12
+BATCH = 16
 """Claims in one question. Most of its cost is in reading the code, which they share."""
 FIRST_BATCHES = 3
 """How many questions are asked before it is known what one costs."""
@@ -115,7 +116,8 @@ def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement
 
 def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
     """Give one id to the claims that one fix cures. The best claim's fix goes first."""
-    stored, taken = budget.store.claims(observer.workspace.project.checkout.repo), set[str]()
+    repo, taken = observer.workspace.project.checkout.repo, set[str]()
+    stored = budget.store.claims(repo) if job.earlier.bugs else []
     earlier = [e for e in stored if e.opinion and any(map(e.has_case, job.earlier.bugs.values()))]
     standing = [each for each in job.standing_claims if each.verdict is not BugVerdict.REFUTED]
     for best in sorted(standing, key=lambda each: rank(each.verdict, each.score)):
@@ -155,4 +157,5 @@ def _count_affordable(job: Job, questions: TurnQuestions) -> int:
 
 
 def _split(claims: Sequence[Claim]) -> list[Sequence[Claim]]:
-    return [claims[start : start + BATCH] for start in range(0, len(claims), BATCH)]
+    size = math.ceil(len(claims) / math.ceil(len(claims) / BATCH)) if claims else 1
+    return [claims[start : start + size] for start in range(0, len(claims), size)]

@@ -7,8 +7,15 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from scate.supervisor.arms.instruction import render_question
-from scate.supervisor.gates.soundness import describe_result
-from scate.supervisor.model.bugs import TOP_MARK, BugVerdict, Claim, KnownBug, Opinion, Replacement
+from scate.supervisor.model.bugs import (
+    TOP_MARK,
+    BugVerdict,
+    Claim,
+    KnownBug,
+    Opinion,
+    Replacement,
+    describe_failure,
+)
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import json_objects
 from scate.supervisor.model.quoting import block, clip, code, some
@@ -132,6 +139,6 @@ def _describe_claim(job: Job, claim: Claim) -> dict[str, object]:
     path, _, name = claim.test.partition("::")
     excerpt = excerpt_test(decode(job.own.files.get(path)), name)
     source = write_excerpt(excerpt).replace(name.split("::")[-1], "test_it") if excerpt else ""
-    failures = (describe_result(each) for each in job.own.bugs.values() if claim.has_case(each))
-    failure = "\n".join(list(dict.fromkeys(failures))[:3]).replace(f" at {path}:", " at line ")
+    failures = (describe_failure(each) for each in job.own.bugs.values() if claim.has_case(each))
+    failure = "\n".join(list(dict.fromkeys(failures))[:3])
     return {"test": block(source, "python", 3000), "failure": block(failure, size=700)}
