@@ -59,6 +59,12 @@ class Baseline:
                 f"{len(failing)} of the project's own tests fail in the private copy, and kill no "
                 f"mutants. The first is {failing[0]}: {cause}"
             )
+        passing = (each for each in self.results.values() if each.status is CaseStatus.XPASSED)
+        if fixed := [each.id for each in passing if each.strict]:
+            yield (
+                f"The bug is fixed, so remove the xfail mark from {list_some(fixed)}. Until then, "
+                "pytest fails with XPASS."
+            )
         for path, error in list(self.broken.items())[:3]:
             yield f"pytest cannot collect {path}: {error.strip().splitlines()[-1][:160]}"
         if self.flaky:

@@ -17,8 +17,8 @@ from scate.supervisor.model.quoting import block, clip, code, count, printable
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.edit.excerpt import excerpt_test, write_excerpt
 from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.excerpt import excerpt_test, write_excerpt
 from scate.supervisor.python.source import decode, split_lines
 from scate.supervisor.report import words
 from scate.supervisor.report.details import RunDetails, TargetDetails, load_details

@@ -6,6 +6,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from scate.supervisor import api
 from scate.supervisor.cli.app import app
 from support.engine import read_calls
 from support.projects import git, write
@@ -64,6 +65,8 @@ def test_a_bug_is_listed_reproduced_reported_and_fixed(root, monkeypatch):
     assert list_states() == {"test_free": "open", "test_empty": "fixed"}
     write(root, {CART: (root / CART).read_text().replace("total -= 5", "total -= min(total, 5)")})
     assert f"{NEW}::test_free passes now, so remove its xfail mark" in scate("bugs")
+    measured = api.measure(CART, python=sys.executable, mutation={"limit": 0})
+    assert f"remove the xfail mark from {NEW}::test_free" in measured.notes[0]
     assert "fixed already" in scate("bugs", "fix", free.id)
     assert "pytest" not in (root / NEW).read_text()
     ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)

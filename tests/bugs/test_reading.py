@@ -5,13 +5,13 @@ import pytest
 
 from scate.supervisor.engine.bugs.opinions import ReviewAnswer, read_answers
 from scate.supervisor.model.bugs import BugVerdict, Claim, Opinion, Replacement, TrialFix
-from scate.supervisor.python.edit.excerpt import (
+from scate.supervisor.python.edit.unmark import remove_xfail
+from scate.supervisor.python.excerpt import (
     digest_excerpt,
     excerpt_test,
     find_private_names,
     write_excerpt,
 )
-from scate.supervisor.python.edit.unmark import remove_xfail
 from scate.supervisor.python.fixing import Misfit, apply_edits
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_dismissals

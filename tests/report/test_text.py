@@ -53,7 +53,8 @@ def test_no_text_changes_the_markdown_outside_its_code_spans(details, text):
 def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(details):
     text = markdown(with_text(details, "💥" * 5000, copies=300))
     assert 0.9 * LIMIT < len(text.encode()) <= LIMIT
-    assert f"{300 - text.count('  - Today: ')} more did not fit" in text
+    left_out = re.findall(r"(\d+) more did not fit", text.partition("### Notes")[0])
+    assert sum(map(int, left_out)) == 300 - text.count("  - Today: ")
     assert text.count("<details>") == text.count("</details>") == 2
 
 

@@ -12,14 +12,14 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.edit.excerpt import (
+from scate.supervisor.python.edit.names import find_identifiers, mentions
+from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.excerpt import (
     digest,
     digest_excerpt,
     excerpt_test,
     find_private_names,
 )
-from scate.supervisor.python.edit.names import find_identifiers, mentions
-from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode
 from scate.supervisor.store.store import Store

@@ -7,7 +7,7 @@ from pathlib import Path
 from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, Claim, KnownBug, find_leaders
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
-from scate.supervisor.python.edit.excerpt import digest, digest_excerpt, excerpt_test
+from scate.supervisor.python.excerpt import digest, digest_excerpt, excerpt_test
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode, split_lines
 from scate.supervisor.store.store import Store

@@ -19,7 +19,7 @@ from scate.supervisor.model.bugs import (
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import json_objects
 from scate.supervisor.model.quoting import block, clip, code, some
-from scate.supervisor.python.edit.excerpt import excerpt_test, write_excerpt
+from scate.supervisor.python.excerpt import excerpt_test, write_excerpt
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.quotations import find_quotation

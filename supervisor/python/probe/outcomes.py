@@ -88,6 +88,8 @@ class Outcomes(Progress):
             self.result["failure"] = self._failure(call.excinfo)
         if status == "xfailed":
             self.result.update(reason=report.wasxfail, strict=_is_strict(item, call))
+        elif status == "xpassed":
+            self.result["strict"] = report.failed
 
     def _failure(self, error: pytest.ExceptionInfo[BaseException]) -> dict[str, str]:
         places = [
