@@ -20,6 +20,17 @@ from subjects import Subject, load_made_up, load_subjects
 
 from scate.supervisor import api
 
+ARMS = ("hunt_bugs", "hunt_properties", "cover_requirement")
+
+
+class InTurn:
+    """A policy that gives each hunting arm one turn, so that what each adds can be seen."""
+
+    def weigh(self, situation, history):
+        offered = {each.arm for each in situation.options}
+        taken = {each.arm for each in situation.earlier}
+        return {next((arm for arm in ARMS if arm in offered - taken), "stop"): 1.0}
+
 
 def hunt(subject: Subject, folder: Path, commands: list[str], **settings: object) -> None:
     release, root = subject.fetch(subject.buggy), subject.check_out(folder / "scate")
@@ -62,12 +73,11 @@ def main() -> None:
     parser.add_argument("packages", nargs="*")
     parser.add_argument("--agent-cmd", required=True)
     parser.add_argument("--reviewer-cmd", required=True)
-    parser.add_argument("--policy", default="bandit")
-    parser.add_argument("--max-turns", type=int, default=3)
+    parser.add_argument("--policy", default="supervised:InTurn")
     given = parser.parse_intermixed_args()
     for each in load_subjects(given.packages):
         folder, commands = given.out.absolute() / each.name, [given.agent_cmd, given.reviewer_cmd]
-        hunt(each, folder, commands, policy=given.policy, max_turns=given.max_turns)
+        hunt(each, folder, commands, policy=given.policy)
 
 
 if __name__ == "__main__":
