@@ -30,7 +30,8 @@ class Subject:
         return sorted({bug["module"] for bug in self.bugs.values()})
 
     def fetch(self, version: str) -> releases.Release:
-        return releases.fetch(self.name, version, [releases.PYTEST, *self.needs])
+        needs = [each if version == self.buggy else each.partition("==")[0] for each in self.needs]
+        return releases.fetch(self.name, version, [releases.PYTEST, *needs])
 
     def check_out(self, folder: Path) -> Path:
         """Copy the buggy release into a repository of one commit."""

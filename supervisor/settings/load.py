@@ -163,9 +163,9 @@ def load_settings(repo: AnyPath, config: AnyPath | None, flags: Mapping[str, obj
             settings = Settings.model_validate(values)
         except ValidationError as error:
             raise UsageError(_explain(error.errors()[0], layer)) from None
-    if settings.goal == "bugs":  # nothing is paid for a kill, so none is measured
-        no_mutants = settings.mutation.model_copy(update={"limit": 0})
-        return settings.model_copy(update={"mutation": no_mutants})
+    if settings.goal == "bugs":  # what is not paid for is not measured
+        unmeasured = {"mutation": {"limit": 0}, "requirements": {"judge": "none"}}
+        return Settings.model_validate(_merge(values, unmeasured))
     return settings
 
 
