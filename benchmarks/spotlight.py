@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from scate.supervisor.python.requirements import spotlight
 from scate.supervisor.python.requirements.calibration import (
     LabelledTest,
     ScoredPair,
@@ -80,11 +81,14 @@ def main() -> None:
     parser.add_argument("examples", type=Path)
     parser.add_argument("models", nargs="*")
     parser.add_argument("--tasks", type=int, help="use a seeded sample of this many")
+    parser.add_argument("--skip", type=int, default=0, help="leave out the first, as tuning tasks")
+    parser.add_argument("--question", default=spotlight.QUESTION, help="try another wording")
     parser.add_argument("--dtype")
     chosen = parser.parse_args()
+    spotlight.QUESTION = chosen.question
     tasks = read_examples(chosen.examples)
     random.Random(0).shuffle(tasks)
-    tasks = tasks[: chosen.tasks]
+    tasks = tasks[chosen.skip :][: chosen.tasks]
     print(HEADER, row("Word overlap", WordOverlap(), tasks), sep="\n", flush=True)
     for model in chosen.models:
         settings = SpotlightSettings(model=model, dtype=chosen.dtype)

@@ -27,7 +27,8 @@ This is a test:
 ```python
 {test}
 ```
-Do the requirements entail the test? Answer Yes or No."""
+{question} Answer Yes or No."""
+QUESTION = "Do the requirements entail the test?"
 
 Changes = dict[tuple[int, int], float]
 """In nats, by the indexes of a requirement and a test. Below 0, "Yes" became more likely."""
@@ -51,7 +52,7 @@ def write_prompt(requirements: Sequence[str], test: str) -> tuple[str, list[rang
         sentence = " ".join(each.split())
         text += f"\n- {sentence}"
         places.append(range(len(text) - len(sentence), len(text)))
-    return text + CLOSING.format(test=test.strip()), places
+    return text + CLOSING.format(test=test.strip(), question=QUESTION), places
 
 
 class CachedScorer:
