@@ -24,7 +24,7 @@ _WORTH_A_TURN = 3
 """When judging leaves fewer than these on the list, the next in line are judged too."""
 _URGENCY = (RequirementStatus.UNCOVERED, RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
 _SKIPPED = re.compile(r"(?m)^\W*SKIPPED\b.*")
-_NO_JUDGE = "the setting requirements.judge is none"
+_NO_JUDGE = "the setting requirements.judge is none, as it is under --goal bugs"
 _NO_QUESTIONS = "the judge has to ask the agent questions, and this agent takes none"
 _NO_MONEY = (
     "judging had spent its share of the budget (requirements.judge_share), or got no answers"

@@ -10,7 +10,8 @@ _ASIDE = re.compile(
     r"(?i)[(*_]*(see|refer to|cf|todo|fixme|xxx|copyright|licen[sc]ed|read more|thanks|please see"
     r"|for (more|further|details)|(based|adapted|taken|copied|borrowed) (on|from)|inspired by"
     r"|(new|added|changed) in (version|\d)|deprecated|this (module|package|file) (is part|contains)"
-    r"|(reporter|assignee|author|owner|title|summary|subject|labels?|priority|status|date|created|milestone)\**:)(?!\w)"
+    r"|(reporter|assignee|author|owner|title|subject|labels?|priority|status|date|created"
+    r"|milestone)\**:)(?!\w)"
     r"|\S*://|it is recommended|.{0,80} (is|are) (documented|described|explained) (in|at|below)"
     r"|.{0,40} (borrowed|adapted|ported) from|\[\w+\]_? "
 )
@@ -50,6 +51,7 @@ _NAMES_A_TYPE = re.compile(
     r"(?!.*\b(to|for|that|which|whose|or|used|where|\w+ing)\b)"
 )
 _PURPOSE = re.compile(r"\bto \w+( .*)? (to|for|from|with|as)\b|\b(can|may) be\b|^[Ss]ame as\b")
+_TITLE_CASE = re.compile(r"[A-Z][\w'-]* (([A-Z][\w'-]*|and|of|for|in|the|&) )*[A-Z][a-z]+")
 _ONLY_A_NAME = re.compile(r"(?i)[\w -]*\b(methods|functions|classes)\b[\w ]*: [:\w]*`[~\w.]+`")
 _EMPTY_WORDS = """
 a an the this that these it its of to for in on from with by as or and be is are will use used using
@@ -91,11 +93,7 @@ def is_advice(text: str) -> bool:
 
 def is_title(text: str) -> bool:
     """Whether a text is a few words that make no sentence, such as "How It Works"."""
-    words = text.split()
-    if not re.fullmatch(r"[A-Z][A-Za-z&/' -]*[A-Za-z]", text) or is_exact(text):
-        return False
-    is_capitalised = all(word[0].isupper() or len(word) <= 3 for word in words[1:])
-    return is_capitalised and words[-1][0].isupper()
+    return bool(_TITLE_CASE.fullmatch(text)) and not is_exact(text)
 
 
 def names_a_kind(text: str) -> bool:

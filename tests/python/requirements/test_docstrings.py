@@ -153,6 +153,7 @@ def test_a_title_is_no_requirement_and_hides_none(title):
 
 def test_a_first_line_that_is_only_a_title_is_no_requirement():
     assert promised("The late fee.\n\nIt costs 5.") == ["It costs 5."]
+    assert promised("Convert to JSON\n\nAdd a Node") == ["Convert to JSON", "Add a Node"]
     assert promised("Tools for sorted lists.\n\nTies are kept.", "") == ["Ties are kept."]
     for title in ("Fees for late items", "LIB-12: Charge for late items", "Title: Late fees"):
         assert [e.text for e in split_spec(f"{title}\n\nIt costs 5.", "a.txt")] == ["It costs 5."]
