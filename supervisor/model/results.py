@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
 
 from scate.supervisor.model.coverage import FileCoverage
 
@@ -61,9 +60,8 @@ class FileChange:
 class Remark:
     """Something that the probe noticed, and that bears on the figures."""
 
-    kind: Literal["omitted", "unseen", "supplied", "blinded", "retried", "bad_settings"]
-    """A file that coverage.py's settings omit, that was imported but not traced, or that plain
-    pytest cannot import; a test that ended tracing, or was run again; coverage.py's own error."""
+    kind: str
+    """`omitted` (by coverage.py's settings), `retried` (by a plugin), or a key of `REMARKS`."""
     about: str
 
 

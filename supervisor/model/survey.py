@@ -13,8 +13,10 @@ REMARKS = {
     "without scate, install the project or set `pythonpath` in pytest's settings.",
     "unseen": "The tests import {}, but none of it was seen to run, so its figures are too low. "
     "Something loads it before pytest starts, under another name, or with a tracer of its own.",
-    "blinded": "Tracing was switched off by {}, with sys.settrace or a debugger. What ran from "
-    "then until the next test is not counted.",
+    "blinded": "Tracing was switched off by {}, with sys.settrace or its own coverage.py. "
+    "What ran from then until the next test is not counted.",
+    "isolated": "Python is started with -I, -E or -S by {}. scate cannot follow it there, so what "
+    "such a child runs counts for no line and kills no mutant.",
     "bad_settings": "coverage.py cannot load its settings or a plugin, so lines that they "
     "exclude may be counted. Correct them, or install the plugin: {}",
 }

@@ -16,8 +16,7 @@ from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
-QUICK_SECONDS = 30
-"""To tell a flaky test from a steady difference, a quicker suite is repeated twice, not once."""
+QUICK_SECONDS = 15
 
 
 def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
@@ -63,16 +62,7 @@ def _measure(
     record_cases(workspace, dict.fromkeys(changing, ()))
     places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(cases.get(f, ()))}
     renamed = {places.get(test, test): result for test, result in plain.results.items()}
-    comparison = Comparison((replace(plain, results=renamed),), (run,))
-    for _ in range(2 if run.seconds < QUICK_SECONDS else 1):
-        if comparison.differing:
-            comparison = Comparison(
-                (
-                    *comparison.plain,
-                    _run_afresh(workspace, workspace.plain_launcher, replace(whole, plain=True)),
-                ),
-                (*comparison.traced, _run_afresh(workspace, launcher, traced)),
-            )
+    comparison = _repeat(workspace, Comparison((replace(plain, results=renamed),), (run,)), traced)
     workspace.copy.stage({})
     baseline = Baseline(
         *(run.results, frozenset(run.collected), run.broken, run.coverage, run.unusable),
@@ -84,6 +74,20 @@ def _measure(
         warnings=tuple(comparison.explain(project.pytest)),
     )
     return baseline, run.outside
+
+
+def _repeat(workspace: Workspace, seen: Comparison, traced: PytestSelection) -> Comparison:
+    """Run the suite again, to tell flaky tests from those that steadily fail or differ."""
+    plain = replace(traced, cover=(), watch=None, imports=(), plain=True)
+    is_quick = seen.traced[0].seconds < QUICK_SECONDS
+    for _ in range(2 if is_quick else 1):
+        if seen.differing or (seen.failing and is_quick):
+            again = _run_afresh(workspace, workspace.plain_launcher, plain)
+            seen = replace(seen, plain=(*seen.plain, again))
+        if seen.differing:
+            again = _run_afresh(workspace, workspace.launcher, traced)
+            seen = replace(seen, traced=(*seen.traced, again))
+    return seen
 
 
 def _run_afresh(workspace: Workspace, launcher: Launcher, selection: PytestSelection) -> SuiteRun:

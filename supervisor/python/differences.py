@@ -43,6 +43,12 @@ class Comparison:
         tests = () if plain.fatal else {**plain.results, **traced.results}
         return [t for t in tests if t not in self.flaky and len(_outcomes([plain, traced], t)) > 1]
 
+    @property
+    def failing(self) -> bool:
+        """Whether a test fails that has not yet shown itself to be flaky."""
+        results = self.traced[0].results.items()
+        return any(each.status is CaseStatus.FAILED and t not in self.flaky for t, each in results)
+
     def explain(self, config: PytestConfig) -> Iterator[str]:
         """Say what differs, with the likeliest cause."""
         plain, traced = self.plain[0], self.traced[0]

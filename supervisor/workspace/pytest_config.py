@@ -32,7 +32,7 @@ SPOILING_ALONE = re.compile(
 )
 # These can change how a test ends, so the plain run keeps them, to show whether they do.
 MASKING_WITH_VALUE = re.compile(r"--reruns(-delay)?|--only-rerun|--count")
-MASKING_ALONE = re.compile(r"--forked|--runxfail")
+MASKING_ALONE = re.compile(r"--runxfail")
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,16 @@ from support.projects import repository, workspace_of, write
 def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_DATABASE", "sqlite://")
     tests = f"""
-        import os, sys, types, pytest
+        import os, subprocess, sys, types, pytest
         from shop.sign import sign
 
         def test_flaky():
             with open({str(tmp_path / "count")!r}, "a") as count:
                 count.write("x")
-                assert count.tell() in (2, 3, 6) and sign(-1) == -1
+                assert count.tell() in (2, 3) and sign(-1) == -1
         def test_untraced(): assert sys.gettrace() is None
         def test_debugger(): sys.settrace(None)
+        def test_isolated(): subprocess.run([sys.executable, "-IB", "-c", ""])
         def test_after(): assert sign(0)
         def test_own_loader():
             module = sys.modules["shop.odd"] = types.ModuleType("shop.odd")
@@ -54,6 +55,7 @@ def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeyp
     assert "src/shop," in note("Plain pytest cannot import")
     assert "src/shop/odd.py," in note("none of it was seen to run")
     assert "::test_debugger," in note("Tracing was switched off")
+    assert "::test_isolated." in note("-I, -E or -S")
     assert "No module named 'no'" in note("coverage.py cannot load")
     assert report.targets[1].lines == (4, 4)
 
@@ -77,7 +79,8 @@ def test_tests_that_need_their_neighbours_are_not_called_flaky(tmp_path):
         """,
     }
     report = measure(write(tmp_path, files), mutants=50)
-    assert (figures(report), report.notes) == ({"count.py": ((5, 5), (0, 0))}, ())
+    assert figures(report) == {"count.py": ((5, 5), (0, 0))}
+    assert not any("flaky" in note.lower() for note in report.notes)
     killed, total = report.targets[0].mutants
     assert total // 2 < killed
 

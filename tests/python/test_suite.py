@@ -186,3 +186,27 @@ def test_options_that_spoil_a_measurement_are_dropped_and_others_kept(tmp_path):
 def test_a_broken_conftest_is_fatal_and_says_why(tmp_path):
     run = whole_suite(workspace_of(write(tmp_path, {"conftest.py": "import absent_module"})))
     assert "absent_module" in run.fatal
+
+
+def test_a_test_that_a_plugin_runs_in_a_fork_has_its_outcome_and_its_coverage(tmp_path):
+    conftest = """
+        import json, os, pytest
+        from _pytest.runner import runtestprotocol
+
+        def pytest_runtest_protocol(item):
+            reading, writing = os.pipe()
+            if not os.fork():
+                reports = [each._to_json() for each in runtestprotocol(item, log=False)]
+                os.write(writing, json.dumps(reports).encode())
+                os._exit(0)
+            os.wait()
+            for each in json.loads(os.read(reading, 1 << 16)):
+                item.ihook.pytest_runtest_logreport(report=pytest.TestReport._from_json(each))
+            return True
+    """
+    tests = "from m import sign\ndef test_a(): assert sign(1)\ndef test_b(): raise KeyError"
+    root = write(tmp_path, {"conftest.py": conftest, "m.py": SIGN, "test_m.py": tests})
+    run = whole_suite(workspace_of(root), "m.py")
+    assert statuses(run) == {"test_a": CaseStatus.PASSED, "test_b": CaseStatus.FAILED}
+    assert run.results["test_m.py::test_b"].failure.message == "KeyError"
+    assert run.coverage["m.py"].missed_lines == {3}

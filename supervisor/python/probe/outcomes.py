@@ -19,12 +19,14 @@ LONGEST_MESSAGE = 1500
 SEVERITY = ("passed", "skipped", "xfailed", "xpassed", "failed")
 
 
-class Progress:
-    """Reports what was collected, and each test's start and result."""
+class PlainOutcomes:
+    """Takes each result from pytest's own reports, as its summary does."""
 
     def __init__(self, root: str, emit: Emit, switch: Callable[[str], None]) -> None:
         self.root, self.emit, self.switch = root, emit, switch
         self.result: dict[str, Any] = {}
+        self.is_heard = False
+        """Whether the running test's result is known from a better source than its reports."""
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         self.emit("collecting", path=from_root(collector.path, self.root))
@@ -47,6 +49,7 @@ class Progress:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test = node_id(item, self.root)
         self.result = {"id": test, "status": "passed", "seconds": 0.0}
+        self.is_heard = False
         self.emit("started", id=test)
         self.switch(test)
         interrupted = (yield).excinfo
@@ -57,25 +60,29 @@ class Progress:
     def _is_worse(self, status: str) -> bool:
         return SEVERITY.index(status) > SEVERITY.index(self.result["status"])
 
-
-class PlainOutcomes(Progress):
-    """Takes each result from pytest's own reports, as its summary does."""
-
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.outcome not in SEVERITY:  # pytest-rerunfailures is going to try again
             self.emit("remark", kind="retried", about=self.result["id"])
-        elif self._is_worse(status := _status(report, raised=False)):
-            self.result["status"] = status
+        elif not self.is_heard:
+            self.result["seconds"] += report.duration
+            if self._is_worse(status := _status(report, raised=False)):
+                self.result["status"] = status
+                if status == "failed":
+                    crash = getattr(report.longrepr, "reprcrash", None)
+                    message = crash.message if crash else report.longreprtext
+                    failure = {"kind": "Failed", "place": "", "message": message[:LONGEST_MESSAGE]}
+                    self.result["failure"] = failure
 
 
-class Outcomes(Progress):
-    """Takes each result from what the test raised, with its time and its cause."""
+class Outcomes(PlainOutcomes):
+    """Takes each result from what the test raised, unless a plugin ran the test in a fork."""
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
         report = (yield).get_result()
+        self.is_heard = True
         self.result["seconds"] += call.duration
         status = _status(report, raised=call.excinfo is not None)
         if not self._is_worse(status):

@@ -8,11 +8,13 @@ import importlib
 import io
 import json
 import os
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator
 from functools import partial
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any
 
@@ -67,12 +69,14 @@ class RunFacts:
         self, root: str, plan: dict[str, Any], emit: Emit, watch: HomeWatch | None
     ) -> None:
         self.root, self.plan, self.emit, self.watch = root, plan, emit, watch
-        self.tracer, self.untraced = None, set(plan["untraced"])
+        self.tracer, self.untraced, self.test = None, set(plan["untraced"]), ""
         if plan["cover"]:
             tracing = importlib.import_module(".tracing", __package__)
             self.tracer = tracing.Tracer(
                 root, plan["cover"], plan["data_file"], plan["coverage_file"]
             )
+        if plan["imports"]:
+            sys.addaudithook(self._hear)
         self.redirects = [each for each in sys.meta_path if isinstance(each, Redirect)]
         self.functions = [
             (each, dict(vars(each))) for each in (builtins, io, json, os, os.path, time)
@@ -87,7 +91,15 @@ class RunFacts:
                 os.close(nothing)
         yield
 
+    def _hear(self, event: str, args: tuple[Any, ...]) -> None:
+        """Notice a child interpreter whose options keep the probe out."""
+        if event == "subprocess.Popen" and str(args[0]) == sys.executable:
+            options = takewhile(lambda word: re.fullmatch(r"-[^cm]+", word), map(str, args[1][1:]))
+            if any(re.fullmatch(r"-[a-zABIEOPS]*[IES][a-zABIEOPS]*", each) for each in options):
+                self.emit("remark", kind="isolated", about=self.test)
+
     def switch(self, test: str) -> None:
+        self.test = test
         if self.tracer and test in self.untraced:
             self.tracer.pause()
         elif self.tracer:

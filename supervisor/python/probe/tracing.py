@@ -93,10 +93,15 @@ class Tracer:
         return settings or coverage.Coverage(data_file=None, config_file=False)
 
     def _repair(self) -> None:
-        """Trace again after a test that has left `sys.settrace` changed."""
-        if sys.gettrace() is not self.function:
-            self.problems.append(_remark("blinded", self.test))
+        """Trace again after code that has left `sys.settrace` changed, or its own coverage on."""
+        if sys.gettrace() is self.function:
+            return
+        self.problems.append(_remark("blinded", self.test))
+        if (other := coverage.Coverage.current()) and other is not self.coverage:
+            other.stop()  # which starts ours again
+        else:
             sys.settrace(self.function)
+        self.function = sys.gettrace()
 
 
 def _remark(kind: str, about: str) -> dict[str, Any]:
