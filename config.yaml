@@ -76,7 +76,7 @@ mutation:
   hidden_share: 0.3
   # The share kept out of instructions, reward and compaction, for benchmarks.
   evaluation_share: 0
-  # Processes that run mutants. By default one for each core.
+  # Processes that run mutants or gates. By default one a core. With 1, no runs overlap.
   workers: null
 
 planner:

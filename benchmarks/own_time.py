@@ -4,7 +4,7 @@
 
 One turn is taken on each of three modules. A command stands in for the agent: it waits for
 `--think` seconds, and then hands in the tests that a strong model once wrote for that module.
-Each run starts with no verdicts. Only the bytecode of the project's packages is compiled already.
+Each run starts with an empty SCATE_HOME, so it also compiles the bytecode of pytest and the rest.
 """
 
 import argparse

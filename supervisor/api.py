@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from scate.supervisor.drivers import run as runs
-from scate.supervisor.drivers.measure import measure_workspace
+from scate.supervisor.drivers.measure import measure_project
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.model.reports import MeasureReport, RunReport
 from scate.supervisor.settings.load import AnyPath, load_settings
 
@@ -57,5 +56,4 @@ def measure(
     It costs nothing either, unless `judge` has requirements judged by an agent that is named.
     """
     chosen = load_settings(repo, config, settings | {"goal": "both"})
-    with temporary_workspace(Path(repo), targets, chosen, listener) as new:
-        return measure_workspace(new, is_judging=judge)
+    return measure_project(Path(repo), targets, chosen, listener, is_judging=judge)

@@ -35,12 +35,12 @@ POLL_SECONDS = 0.1
 
 def work_ahead(engine: Engine, job: Job, *, outlives_caller: bool = False) -> None:
     """Start on what will be needed after this turn, unless that is under way or there is none."""
-    workspace = engine.workspace
-    has_work = job.work.tests or _find_next(engine.observer, job)
+    workspace, has_next = engine.workspace, bool(_find_next(engine.observer, job))
     may_work = workspace.cores > 1 and workspace.settings.mutation.limit
-    if has_work and may_work and not is_awaited(workspace.ahead):
+    if may_work and (has_next or job.work.tests) and not is_awaited(workspace.ahead):
         place = str(engine.store.home), engine.run, str(0 if outlives_caller else os.getpid())
-        start_background(workspace.ahead, [sys.executable, "-P", "-m", __name__, *place])
+        argv = sys.executable, "-P", "-m", __name__, *place
+        start_background(workspace.ahead, argv, is_worth_waiting=has_next)
 
 
 def _find_next(observer: Observer, job: Job) -> TargetSpec | None:

@@ -1,16 +1,25 @@
 """The work of `scate measure`: what the project's own tests check, with no turn taken."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
 
 from scate.adapters.base import Agent, Outcome, Reply, Request
+from scate.supervisor.drivers.measure_cache import load_measurement, store_measurement
 from scate.supervisor.engine.agent import choose_agent, start_agent
 from scate.supervisor.engine.budget import charge
 from scate.supervisor.engine.choose import measure_features
+from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.questions import ask_at_once, read_answer
-from scate.supervisor.engine.setup import NewWorkspace
+from scate.supervisor.engine.setup import (
+    NewWorkspace,
+    fill_workspace,
+    plan_workspace,
+    remove_workspace,
+)
 from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.questions import Ask
@@ -25,6 +34,7 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judge import Judge, JudgeContext, review_standings
 from scate.supervisor.python.requirements.judges import judge_for, ration
+from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.workspace import Workspace
 
 _BATCH = 24
@@ -61,6 +71,38 @@ class _JudgeQuestions:
             self.is_refused |= reply.outcome in UNAVAILABLE
 
 
+def measure_project(
+    repo: Path,
+    targets: Sequence[str],
+    settings: Settings,
+    listener: Listener | None,
+    *,
+    is_judging: bool,
+) -> MeasureReport:
+    """Measure in a copy of the project, unless nothing has changed since that was last done."""
+    warnings: list[Mapping[str, Any]] = []
+    tell = listener or (lambda _: None)
+
+    def listen(event: Mapping[str, Any]) -> None:
+        if event["level"] == "warning":
+            warnings.append(event)
+        tell(event)
+
+    new = plan_workspace(repo, targets, settings, listen)
+    if not is_judging and (stored := load_measurement(new)):
+        for event in stored.warnings:
+            tell(event)
+        return stored.report
+    fill_workspace(new.workspace)
+    try:
+        report = measure_workspace(new, is_judging=is_judging)
+        if not is_judging and not any(each.fates[Fate.ERROR] for each in report.targets):
+            store_measurement(new, report, warnings)
+        return report
+    finally:
+        remove_workspace(new.workspace)
+
+
 def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
     """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
     settings = new.workspace.settings
@@ -69,7 +111,7 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
         found, observer = new.survey()
         ask = ration(questions.ask, questions.spent, settings.budget) if questions else None
         measured = []
-        for spec in found.targets:
+        for spec in _count_off(observer, found.targets):
             context = _make_judge_context(observer, spec, found.targets)
             standings = review_standings(list(map(Standing, context.requirements)), context, judge)
             if is_judging and judge:
@@ -86,6 +128,13 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
         cost_usd=sum(sources.values(), 0.0),
         cost_sources=sources,
     )
+
+
+def _count_off(observer: Observer, targets: Sequence[TargetSpec]) -> Iterator[TargetSpec]:
+    counted = {"unit": "targets", "total": len(targets)} if len(targets) > 1 else {}
+    for done, spec in enumerate(targets):
+        observer.log.debug("working", doing=f"Measuring {spec.label}", done=done, **counted)
+        yield spec
 
 
 @contextmanager

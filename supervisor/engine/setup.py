@@ -83,6 +83,19 @@ def make_workspace(
     listener: Listener | None,
     run: str | None = None,
 ) -> NewWorkspace:
+    new = plan_workspace(repo, targets, settings, listener, run)
+    fill_workspace(new.workspace, may_exist=run is not None)
+    return new
+
+
+def plan_workspace(
+    repo: Path,
+    targets: Sequence[str],
+    settings: Settings,
+    listener: Listener | None,
+    run: str | None = None,
+) -> NewWorkspace:
+    """Find the project and its targets. Nothing is written yet."""
     check_requirements(settings, cache_folder())
     folder = run_folder(run or new_run_id())
     log = open_log(folder / "log.jsonl", listener)
@@ -90,13 +103,16 @@ def make_workspace(
     project = find_project(repo, targets, settings, scate_home())
     wanted = expand(project, targets)
     workspace = locate_workspace(project, wanted, settings, folder, cache_folder())
+    return NewWorkspace(workspace, wanted, log)
+
+
+def fill_workspace(workspace: Workspace, *, may_exist: bool = False) -> None:
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=run is not None)
+        workspace.folder.mkdir(mode=0o700, parents=True, exist_ok=may_exist)
         create_workspace(workspace)
     except BaseException:
         remove_workspace(workspace)
         raise
-    return NewWorkspace(workspace, wanted, log)
 
 
 def remove_workspace(workspace: Workspace) -> None:

@@ -20,7 +20,7 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judges import review_requirements
-from scate.supervisor.workspace.background import end_background, wait_for_background
+from scate.supervisor.workspace.background import end_background, is_awaited, wait_for_background
 from scate.supervisor.workspace.copy import Files
 
 
@@ -76,8 +76,9 @@ def verify_draft(
 ) -> Verified:
     """Run the gates, and measure what they leave. `installed` came with this draft."""
     observer.log.debug("working", doing=f"Checking the new tests for {job.target.label}")
-    if not observer.workspace.sandbox.isolates:  # its tests could fail these, over a port or a file
-        end_background(observer.workspace.ahead)
+    # Work ahead may go on only if it is needed next, and cannot take a port or a file from these.
+    if not (is_awaited(ahead := observer.workspace.ahead) and observer.workspace.sandbox.isolates):
+        end_background(ahead)
     context = make_gate_context(observer, job)
     files = draft.applied_to(job.work.files)
     verified = _run_gates(observer, job, context, files)

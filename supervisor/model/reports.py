@@ -180,8 +180,8 @@ class Measured:
     lines: Pair
     branches: Pair
     mutants: Pair
-    features: Mapping[str, float]
-    classes: Mapping[str, Mapping[str, float]]
+    features: Mapping[str, int | float]
+    classes: Mapping[str, Mapping[str, int | float]]
     fates: Mapping[str, int]
     """How many mutants were killed, timed out, survived, were uncovered or met a runner error."""
     possible_mutants: int

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -28,8 +28,11 @@ class _Entry:
     """The stamp of each module's file that the tests loaded from elsewhere than the copy."""
 
 
-def fingerprint(workspace: Workspace) -> str:
-    """Digest what a run of the suite depends on: files, packages, variables, settings and scate."""
+def fingerprint(workspace: Workspace, digests: Mapping[str, str] | None = None) -> str:
+    """Digest what a run of the suite depends on: files, packages, variables, settings and scate.
+
+    The files' `digests` are for a workspace that has no copy yet.
+    """
     project, launcher, limits = (
         workspace.project,
         workspace.plain_launcher,
@@ -42,41 +45,44 @@ def fingerprint(workspace: Workspace) -> str:
     settings_file = launcher.env.get("COVERAGE_RCFILE") or launcher.coverage_file or ""
     facts = (
         (version("scate"), [each.read_bytes() for each in sorted(_list_probe())]),
-        workspace.copy.list_digests(),
+        sorted((digests or workspace.copy.list_digests()).items()),
         (project.python, sorted(project.python.fingerprint().items())),
         (started.replace(folder, ""), launcher.test_paths, launcher.coverage_file),
-        _stamp(settings_file) if os.path.isabs(settings_file) else "",
+        stamp_file(settings_file) if os.path.isabs(settings_file) else "",
         (float(limits.timeout), float(limits.suite_timeout)),
     )
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def load_baseline(workspace: Workspace) -> Baseline | None:
+def load_baseline(
+    workspace: Workspace, digests: Mapping[str, str] | None = None
+) -> Baseline | None:
     """The stored baseline, if it still holds."""
-    file = _locate(workspace)
+    file = locate_baseline(workspace)
     try:
         if _is_old(file):
             return None
         entry = from_json(_Entry, file.read_text("utf-8"))
     except (OSError, ValueError):
         return None
-    is_same = all(_stamp(path) == stamp for path, stamp in entry.outside.items())
-    return entry.baseline if is_same and entry.fingerprint == fingerprint(workspace) else None
+    is_same = all(stamp_file(path) == stamp for path, stamp in entry.outside.items())
+    is_same = is_same and entry.fingerprint == fingerprint(workspace, digests)
+    return entry.baseline if is_same else None
 
 
 def store_baseline(workspace: Workspace, baseline: Baseline, outside: Iterable[str]) -> None:
-    file = _locate(workspace)
+    file = locate_baseline(workspace)
     for other in file.parent.glob("*"):
         with suppress(OSError):  # another command may be doing the same
             if _is_old(other):
                 other.unlink()
     loaded = (path for path in outside if not path.startswith(f"{workspace.folder}/"))
-    entry = _Entry(fingerprint(workspace), baseline, {path: _stamp(path) for path in loaded})
+    entry = _Entry(fingerprint(workspace), baseline, {path: stamp_file(path) for path in loaded})
     write_whole(file, to_json(entry))
 
 
 def forget_baseline(workspace: Workspace) -> None:
-    _locate(workspace).unlink(missing_ok=True)
+    locate_baseline(workspace).unlink(missing_ok=True)
 
 
 def narrow(baseline: Baseline, paths: Collection[str]) -> Baseline:
@@ -93,7 +99,7 @@ def narrow(baseline: Baseline, paths: Collection[str]) -> Baseline:
     )
 
 
-def _locate(workspace: Workspace) -> Path:
+def locate_baseline(workspace: Workspace) -> Path:
     project = ascii((workspace.project.root, workspace.project.python.executable))
     return workspace.cache / "baselines" / hashlib.sha256(project.encode()).hexdigest()[:32]
 
@@ -107,7 +113,7 @@ def _is_old(file: Path) -> bool:
     return time.time() - file.stat().st_mtime > LIFE_SECONDS
 
 
-def _stamp(path: str) -> str:
+def stamp_file(path: str) -> str:
     try:
         status = os.stat(path)
     except OSError:

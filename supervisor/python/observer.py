@@ -10,7 +10,7 @@ from structlog.typing import FilteringBoundLogger
 
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.mutants import Judgement, Mutant
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import Target, TargetSpec
@@ -98,10 +98,13 @@ class Observer:
         self, target: Target, mutants: Sequence[Mutant], coverage: FileCoverage, work: Work
     ) -> tuple[Judgement, ...]:
         def report(done: int, total: int) -> None:
-            self.log.debug("working", doing=f"Trying mutants of {target.label}: {done} of {total}")
+            doing = f"Trying mutants of {target.label}: {done} of {total}"
+            self.log.debug("working", doing=doing, unit="mutants", done=done, total=total)
 
-        if not mutants:
-            return ()
+        missed = coverage.missed_lines
+        if all(each.site and each.site.line in missed for each in mutants):
+            # What follows looks at every file, and a large project has many such targets.
+            return tuple(Judgement(each, Fate.UNCOVERED) for each in mutants)
         self.workspace.copy.stage(work.files)
         tests = self.killers({**self.baseline.results, **work.tests})
         return self.tester.judge(target, mutants, coverage, tests, report)

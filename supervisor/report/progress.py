@@ -1,14 +1,13 @@
 """A run's log as it happens: a line for each event, and on a terminal what is being done now."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from rich.text import Text
-
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.model.quoting import code, count, printable, some
+from scate.supervisor.model.quoting import code, count, some
 from scate.supervisor.report import words
+from scate.supervisor.report.bars import Bars
 from scate.supervisor.report.terminal import console, say
 
 BOOKKEEPING = ("event", "level", "timestamp")
@@ -17,20 +16,16 @@ BOOKKEEPING = ("event", "level", "timestamp")
 @contextmanager
 def live_progress() -> Iterator[Listener]:
     out = console(stderr=True)
-    status = out.status("", refresh_per_second=6)
+    bars = Bars(out)
 
     def listen(event: Mapping[str, Any]) -> None:
         if event["level"] == "debug":
-            status.update(Text(printable(" ".join(event["doing"].split())[: out.width - 4]), "dim"))
+            bars.show(event)
         elif line := describe(event):
             say(out, line, "yellow" if event["level"] == "warning" else "")
 
-    if out.is_terminal:
-        status.start()
-    try:
+    with bars.live if out.is_terminal else nullcontext():
         yield listen
-    finally:
-        status.stop()
 
 
 def describe(event: Mapping[str, Any]) -> str:

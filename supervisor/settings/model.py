@@ -81,7 +81,7 @@ class MutationSettings(Section):
     evaluation_share: Fraction = 0.0
     """The share kept out of instructions, reward and compaction, for benchmarks."""
     workers: Positive | None = None
-    """Processes that run mutants. By default one for each core."""
+    """Processes that run mutants or gates. By default one a core. With 1, no runs overlap."""
 
 
 class RewardSettings(Section):

@@ -19,13 +19,13 @@ AWAITED = "awaited"
 """Held until it has done the part that is worth waiting for."""
 
 
-def start_background(folder: Path, argv: Sequence[str]) -> None:
+def start_background(folder: Path, argv: Sequence[str], *, is_worth_waiting: bool) -> None:
     """Start a process in place of any other. Its last argument is the descriptor of `AWAITED`."""
     end_background(folder)
     folder.mkdir(exist_ok=True)
     tree = Tree(make_mark())
     with (folder / ALIVE).open("a") as alive, (folder / AWAITED).open("a") as awaited:
-        for lock in (alive, awaited):
+        for lock in (alive, awaited) if is_worth_waiting else (alive,):
             fcntl.flock(lock, fcntl.LOCK_EX)
         alive.truncate(0)
         print(tree.identity, file=alive, flush=True)

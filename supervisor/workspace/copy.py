@@ -324,10 +324,26 @@ def _copy_file(source: Path, copy: Path, path: str) -> None:
     original, new = source / path, copy / path
     new.parent.mkdir(parents=True, exist_ok=True)
     if original.is_symlink():
-        # A link within the checkout must lead into the copy, however it was written.
-        real = Path(os.path.realpath(original))
-        inside = real.is_relative_to(source)
-        new.symlink_to(os.path.relpath(real, original.parent) if inside else real)
+        new.symlink_to(_redirect_link(source, original))
     elif os.access(original, os.R_OK):
         shutil.copy2(original, new)
         new.chmod(new.stat().st_mode | stat.S_IWUSR)
+
+
+def _redirect_link(source: Path, link: Path) -> str:
+    """A link within the checkout must lead into the copy, however it was written."""
+    real = Path(os.path.realpath(link))
+    return os.path.relpath(real, link.parent) if real.is_relative_to(source) else str(real)
+
+
+def foresee_digests(source: Path, paths: Iterable[str]) -> dict[str, str]:
+    """What `list_digests` would say of a copy of these files, without making it."""
+    found = {}
+    for path in paths:
+        with suppress(OSError):
+            status = (file := source / path).lstat()
+            is_link = stat.S_ISLNK(status.st_mode)
+            found[path] = (
+                f"link {_redirect_link(source, file)}" if is_link else _digest(file, status)
+            )
+    return {path: digest for path, digest in found.items() if digest}

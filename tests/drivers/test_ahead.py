@@ -13,7 +13,7 @@ import pytest
 
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.background import wait_for_background
-from support.agents import scate_command
+from support.agents import scate, scate_command
 from support.engine import Scripted, run_script
 from support.projects import write
 from support.shop import CART, IMPORTS, MEMBER, NEW, shop
@@ -116,3 +116,15 @@ def test_it_ends_with_its_run(lingering, ending):
     if ending == signal.SIGTERM:
         assert not list_working()
     wait_until(lambda: not list_working())
+
+
+@pytest.mark.slow
+def test_it_goes_on_between_two_steps_and_ends_with_their_session(lingering):
+    scate("step", CART, TILL, *lingering)
+    try:
+        wait_until(has_begun)
+        assert list_working()
+    finally:
+        scate("step", "--finish", *lingering[:2])
+    assert not list_working()
+    assert not any(scate_home().glob("runs/*/ahead"))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scate.adapters.base import AgentOptions
 from scate.supervisor.delivery.handover import TIP
+from scate.supervisor.drivers.ahead import work_ahead
 from scate.supervisor.drivers.deliver import explain_fault, polish, present
 from scate.supervisor.drivers.step import turns, written
 from scate.supervisor.drivers.step.closing import write_closing
@@ -234,6 +235,8 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     following = early_end or turns.give(engine, session)
     if not isinstance(following, Job):
         return replace(_close(engine, session, following, changed), judged=judged)
+    if following.stage is Stage.INSTRUCTED:
+        work_ahead(engine, following, outlives_caller=True)
     turn, repeated = following.turn, bool(session.idle_calls % 2)
     text = turn.questions[0] if turn.questions else turn.instruction
     notice = " ".join(

@@ -39,6 +39,7 @@ def follow_source(
     engine: Engine, session: StepSession, changed: Sequence[str]
 ) -> tuple[Engine, StepSession]:
     """Take the checkout's source as the start, and measure every job against it."""
+    end_background(engine.workspace.ahead)
     store, project, jobs = engine.store, engine.workspace.project, engine.store.jobs(engine.run)
     paths = tuple(sorted({*session.unmeasured, *list_changed_source(project, changed)}))
     if jobs and not session.unmeasured:
@@ -46,7 +47,6 @@ def follow_source(
         jobs[-1] = engine.save(replace(jobs[-1], regressions=jobs[-1].regressions | failing))
     store.save_session(project.checkout.repo, replace(session, unmeasured=paths))
     engine.observer.log.info("said", text="The source has changed, so scate measures again.")
-    end_background(engine.workspace.ahead)
     try:
         engine = replace(engine, observer=_survey_again(engine.observer, jobs, paths))
     except SourceBroken as error:
