@@ -28,6 +28,9 @@ class MutantCache:
     def __init__(self, file: Path, keys: Mapping[str, str]) -> None:
         """`keys` gives the key of each current test."""
         self._file, self._keys = file, keys
+        self._slots: dict[str, int] = {}
+        self._quirks: dict[str, str] = {}
+        """For each key that has been checked, its quirk, or nothing."""
         self._load(file)
 
     def kills_of(self, mutant: str) -> list[Kill]:
@@ -103,8 +106,7 @@ class MutantCache:
         self._slots = {key: n for n, key in enumerate(stored["tests"])}
         self._spared = {name: int(mask, 16) for name, mask in stored["spared"].items()}
         self._kills: dict[str, list[list[str]]] = stored["kills"]
-        self._quirks: dict[str, str] = stored["quirks"]
-        """For each key that has been checked, its quirk, or nothing."""
+        self._quirks = stored["quirks"]
         self._select()
 
     def _select(self) -> None:

@@ -85,7 +85,7 @@ def list_calls(run: Callable[[], str], root: str) -> tuple[str, list[str] | None
     except ValueError:  # the project has a profiler running
         return run(), None
     outcome = run()
-    was_replaced = sys.version_info < (3, 12) and sys.getprofile() is not profiler
+    was_replaced = sys.version_info < (3, 12) and id(sys.getprofile()) != id(profiler)
     profiler.disable()
     codes = (entry.code for entry in profiler.getstats())
     names = [

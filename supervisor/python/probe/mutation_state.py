@@ -208,7 +208,7 @@ def _dict_of_class(owner: type) -> dict[str, Any]:
 def _shows_its_state(kind: type) -> bool:
     """Whether its built-in base is a plain container, a value, or a function of some sort."""
     base = next(each for each in kind.__mro__ if not _is_written_in_python(each))
-    is_value = base.__hash__ not in (None, object.__hash__) or issubclass(base, tzinfo)
+    is_value = vars(base).get("__hash__") is not None or issubclass(base, tzinfo)
     is_code = any(name in vars(base) for name in ("__get__", "__call__"))
     is_typing = base.__module__ == "typing" or base in (type(...), type(NotImplemented))
     return base in TRANSPARENT or is_value or is_code or is_typing or issubclass(base, Exception)

@@ -95,7 +95,10 @@ class Trial:
         """Stay alive for another mutant."""
         _set_timer(signal.ITIMER_PROF, 0)
         self._tell("ready")
-        self.job = next(jobs, None) or self.leave()
+        for job in jobs:
+            self.job = job
+            return
+        self.leave()
 
     def _explore(
         self, scout: Scout, step: dict[str, Any], run: Callable[[], str]
