@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -269,7 +270,22 @@ def locate_workspace(
 
 def count_cores() -> int:
     """Count the cores that this process may use, which may be fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    group = re.search(r"(?m)^0::/(.*)", Path("/proc/self/cgroup").read_text())
+    quotas = list_cpu_quotas(Path("/sys/fs/cgroup"), Path(group[1] if group else ""))
+    return min([len(os.sched_getaffinity(0)), *quotas])
+
+
+def list_cpu_quotas(top: Path, group: Path) -> Iterator[int]:
+    """The cores, rounded up, that a control group and those above it allow, as in a container."""
+    files = [[top / each / "cpu.max"] for each in (group, *group.parents)]
+    files.append([top / "cpu/cpu.cfs_quota_us", top / "cpu/cpu.cfs_period_us"])  # version 1
+    for names in files:
+        with suppress(OSError, ValueError):  # there is no such group, or its quota is "max"
+            quota, period = (int(word) for name in names for word in name.read_text().split())
+            if quota > 0:
+                yield -(-quota // period)
 
 
 def list_copy_paths(folder: Path, cache: Path) -> list[Path]:

@@ -96,8 +96,7 @@ def test_no_test_can_break_the_probe(tmp_path):
     root = write(tmp_path, {"sign.py": SIGN, "test_sign.py": tests, "pytest.ini": settings})
     report = measure(root, mutants=50)
     assert figures(report) == {"sign.py": WHOLE}
-    # The mutation tester has no such way round a closed descriptor, and names the test.
-    assert [note for note in report.notes if "test_descriptors" not in note] == []
+    assert not report.notes
     assert report.targets[0].mutants[0] > 0
 
 

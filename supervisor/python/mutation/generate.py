@@ -50,6 +50,16 @@ class Unit:
         """Whether this is a function that runs `span` when called, rather than when defined."""
         return isinstance(self.node, Function) and span[:2] >= span_of(self.node.body[0])[:2]
 
+    def find_default(self, span: Span) -> int | str | None:
+        """The index or the keyword of the function's default value that is a constant at `span`."""
+        if not isinstance(self.node, Function):
+            return None
+        args = self.node.args
+        keywords = zip((each.arg for each in args.kwonlyargs), args.kw_defaults, strict=True)
+        places: list[tuple[int | str, ast.expr | None]] = [*enumerate(args.defaults), *keywords]
+        constants = ((place, node) for place, node in places if isinstance(node, ast.Constant))
+        return next((place for place, node in constants if span_of(node) == span), None)
+
 
 class Units:
     """The parts of a file that compile alone, so that no mutant is compiled with the rest."""

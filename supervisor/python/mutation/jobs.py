@@ -17,8 +17,8 @@ SPARE_CPU_SECONDS = 0.1
 SPARE_SECONDS = 1.0
 UNMUTATED_SECONDS = 120.0
 LEAST_MEGABYTES = 350
-SHARED_CPU_SECONDS, SHARED_SECONDS = 0.02, 0.25
-"""The spare time in the shared process, where running out of it only leads to a true trial."""
+SPARE_SHARED_SECONDS = 0.25
+"""In the shared process, where running out of time by the clock only leads to a true trial."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,12 @@ class WorkerJobs:
         self._cases: dict[str, int | None] = {}
         self._megabytes = 0.0
 
-    def can_swap(self, mutant: Mutant) -> bool:
+    def is_in_body(self, mutant: Mutant) -> bool:
         return self.units.at(mutant.line).has_in_body(site_of(mutant).node)
+
+    def can_swap(self, mutant: Mutant) -> bool:
+        default = self.units.at(mutant.line).find_default(site_of(mutant).node)
+        return default is not None or self.is_in_body(mutant)
 
     def learn(self, steps: Iterable[TrialStep]) -> None:
         for step in steps:
@@ -81,7 +85,7 @@ class WorkerJobs:
         }
 
     def shared_trial(self, mutant: Mutant, tests: Sequence[str]) -> dict[str, Any]:
-        job = self._make_job(WARM, tests, SHARED_CPU_SECONDS, SHARED_SECONDS)
+        job = self._make_job(WARM, tests, SPARE_CPU_SECONDS, SPARE_SHARED_SECONDS)
         job["steps"][0] = self._limit(IMPORT, SPARE_SECONDS, SPARE_SECONDS)  # it may be starting
         return job | {"route": "shared", "swap": self._describe_swap(mutant)}
 
@@ -116,10 +120,13 @@ class WorkerJobs:
             "megabytes": max(LEAST_MEGABYTES, 2 * self._megabytes),
         }
 
-    def _describe_swap(self, mutant: Mutant) -> tuple[str, int, str, int]:
-        unit = self.units.at(mutant.line)
+    def _describe_swap(self, mutant: Mutant) -> tuple[str, int, dict[str, Any]]:
+        unit, site = self.units.at(mutant.line), site_of(mutant)
         assert isinstance(unit.node, Function)
-        return *self.units.fragment(unit, mutant), unit.node.name, first_line(unit.node)
+        change: dict[str, Any] = {"fragment": self.units.fragment(unit, mutant)}
+        if (place := unit.find_default(site.node)) is not None:
+            change = {"default": (place, f"({site.replacement})")}
+        return unit.node.name, first_line(unit.node), change
 
     def _limit(self, test: str, spare_cpu: float, spare: float) -> dict[str, Any]:
         wall = self._wall[test]

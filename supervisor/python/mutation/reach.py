@@ -129,7 +129,7 @@ def _record_hits(
     coverage: FileCoverage,
     jobs: WorkerJobs,
 ) -> None:
-    at_import = {n for n, mutant in enumerate(mutants) if not jobs.can_swap(mutant)}
+    at_import = {n for n, mutant in enumerate(mutants) if not jobs.is_in_body(mutant)}
     lasted: set[int] = set()
     is_blind = False
     for index, step in enumerate(steps):

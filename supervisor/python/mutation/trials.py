@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from math import inf
 
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.mutants import Fate, Mutant
@@ -125,12 +126,17 @@ class Trials:
             seconds += self._reach.seconds[test]
         if not tests:
             return None
-        last = worker.run(self._jobs.shared_trial(mutant, tests))[-1]
+        job = self._jobs.shared_trial(mutant, tests)
+        last = (steps := worker.run(job))[-1]
         if last.facts.get("detail") == "state":
             self._quick.clear()
         if last.test == IMPORT or last.outcome is StepOutcome.PASSED:
             return None
-        if last.outcome is StepOutcome.FAILED:
+        if last.outcome is StepOutcome.FAILED or (
+            last.outcome is StepOutcome.TIMED_OUT
+            and self._controls.passes_alone(worker, WARM, last.test)
+            and self._jobs.was_fair(job["steps"][len(steps) - 1] | {"wall": inf})
+        ):
             return _kill(last, [last.test])
         if last.outcome not in OUT_OF_TIME:
             self._quick.discard(last.test)

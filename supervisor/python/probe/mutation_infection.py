@@ -54,17 +54,20 @@ class Infection:
         self._pairs: dict[int, _Pair] = {}
         self._checks: Counter[int] = Counter()
 
-    def watch(self, number: int, node: ast.AST, replacement: str, above: Sequence[ast.AST]) -> bool:
-        """Prepare to check a site that lies below these nodes. False if it is no use."""
+    def watch(
+        self, number: int, node: ast.AST, change: tuple[ast.AST, str], above: Sequence[ast.AST]
+    ) -> bool:
+        """Prepare to check a node, a part of which gives way to a text. False if it is no use."""
         owner = next((each.name for each in reversed(above) if isinstance(each, ast.ClassDef)), "")
         if not isinstance(node, ast.expr) or isinstance(node, ast.Constant):
             return False
         try:
-            mutated = ast.parse(f"({replacement}\n)", mode="eval").body
-            forms = map(_Compiler(owner).visit, (node, mutated))
-            self._pairs[number] = _Pair(next(forms), next(forms), _is_condition(node, above))
+            original = _Compiler(owner, {}).visit(node)
+            part = ast.parse(f"({change[1]}\n)", mode="eval").body
+            mutated = _Compiler(owner, {change[0]: part}).visit(node)
         except (SyntaxError, _Unknown):
             return False
+        self._pairs[number] = _Pair(original, mutated, _is_condition(node, above))
         return True
 
     def start_afresh(self) -> None:
@@ -108,9 +111,12 @@ def _make_lookup(frame: FrameType) -> Lookup:
 class _Compiler(ast.NodeVisitor):
     """Makes a function that works an expression out."""
 
-    def __init__(self, owner: str) -> None:
+    def __init__(self, owner: str, changes: dict[ast.AST, ast.expr]) -> None:
         """`owner` is the class that the expression lies in."""
-        self._owner = owner.lstrip("_")
+        self._owner, self._changes = owner.lstrip("_"), changes
+
+    def visit(self, node: ast.AST) -> Any:
+        return super().visit(self._changes.get(node, node))
 
     def generic_visit(self, node: ast.AST) -> Value:
         raise _Unknown
@@ -138,14 +144,17 @@ class _Compiler(ast.NodeVisitor):
         return lambda look: _choose(values, stops_at, look)
 
     def visit_Compare(self, node: ast.Compare) -> Value:
-        if len(node.ops) > 1:
-            raise _Unknown
-        kind, left, right = type(node.ops[0]), *map(self.visit, (node.left, *node.comparators))
-        return lambda look: _compare(kind, left(look), right(look))
+        sides = [self.visit(each) for each in (node.left, *node.comparators)]
+        pairs = list(zip(map(type, node.ops), sides, sides[1:]))
+        return lambda look: all(_compare(kind, one(look), two(look)) for kind, one, two in pairs)
 
     def visit_Tuple(self, node: ast.Tuple) -> Value:
         items = [self.visit(each) for each in node.elts]
         return lambda look: tuple(item(look) for item in items)
+
+    def visit_List(self, node: ast.List) -> Value:
+        items = [self.visit(each) for each in node.elts]
+        return lambda look: [item(look) for item in items]
 
     def visit_Call(self, node: ast.Call) -> Value:
         if node.keywords or getattr(node.func, "id", "") not in ("len", "isinstance"):

@@ -61,7 +61,8 @@ class TrialPlugin:
 
     def pytest_internalerror(self, excrepr: object) -> None:
         if self._server.trial:
-            self._server.trial.abandon("error", str(excrepr))
+            # A module that exits as it is imported is an internal error to pytest.
+            self._server.trial.abandon("error" if self._items else "failed", str(excrepr))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes.add(report.outcome)
@@ -105,8 +106,13 @@ class TrialPlugin:
                 return
 
     def _run_alone(self, step: dict[str, Any]) -> str:
-        item = self._find(step)
-        return self._outcome(item, None) if item else "missing"
+        """Run a test and tear all down, but for its package, which is slow to set up and bare."""
+        if (item := self._find(step)) is None:
+            return "missing"
+        used = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
+        is_bare = all(each[-1].scope not in ("session", "package") for each in used)
+        package: Any = item.getparent(pytest.Package) if is_bare else None
+        return self._outcome(item, package)
 
     def _find(self, step: dict[str, Any]) -> pytest.Item | None:
         """A mutant may change a `parametrize` id, and then the case is known by its place."""

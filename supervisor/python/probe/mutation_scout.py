@@ -130,7 +130,8 @@ class _Marker(ast.NodeTransformer):
         # Before its parts are marked, for these read them.
         is_outermost = isinstance(node, Function) and not self._is_in_function()
         entry = self._mark_defaults(node) if is_outermost else []  # type: ignore[arg-type]
-        marks = [self._make_mark(number, node) for number in self._claim(node)]
+        parts = (node, *_list_compared(node))
+        marks = [self._make_mark(n, node, part) for part in parts for n in self._claim(part)]
         if not isinstance(node, ast.JoinedStr):
             self._visit_below(node)
         if isinstance(node, Function):
@@ -156,10 +157,10 @@ class _Marker(ast.NodeTransformer):
         span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
         return self._numbers.pop((*span, isinstance(node, ast.stmt)), [])
 
-    def _make_mark(self, number: int, node: ast.expr | ast.stmt) -> ast.expr:
-        """An expression that marks a site if its mutant would differ just now, and is None."""
-        replacement = self._sites[number]["replacement"]
-        if self._is_in_function() and self._infection.watch(number, node, replacement, self._above):
+    def _make_mark(self, number: int, node: ast.expr | ast.stmt, part: ast.AST) -> ast.expr:
+        """An expression, always None, that marks a site if mutating `part` would change `node`."""
+        change = part, self._sites[number]["replacement"]
+        if self._is_in_function() and self._infection.watch(number, node, change, self._above):
             return _parse(f"None if {MARKS}[{number}] else {CHECK}({number})", node)
         return _parse(f"{MARK}({number}, 1)", node)
 
@@ -177,6 +178,13 @@ class _Marker(ast.NodeTransformer):
                 mark = _parse(f"{test} and {MARK}({number}, 1)", node.body[0])
                 entry.append(ast.copy_location(ast.Expr(mark), node.body[0]))
         return list(entry)
+
+
+def _list_compared(node: ast.AST) -> list[ast.Constant]:
+    """A constant in a comparison matters only if the comparison comes out otherwise."""
+    sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+    items = (item for side in sides for item in getattr(side, "elts", [side]))
+    return [item for item in items if isinstance(item, ast.Constant)]
 
 
 def _first_line(node: ast.stmt) -> int:

@@ -30,7 +30,7 @@ from .mutation_files import SharedLock
 from .mutation_import import compile_in_place, intercept, publish
 from .mutation_primers import load_primers
 from .mutation_swap import LiveCode
-from .mutation_trial import Trial, TrialWatch
+from .mutation_trial import EventLog, Trial, TrialWatch
 
 Job = dict[str, Any]
 Steps = list[dict[str, Any]]
@@ -62,7 +62,7 @@ class Channel:
 
 class SharedProcess(NamedTuple):
     pid: int
-    events: int
+    pipe: int
     jobs: Channel
 
 
@@ -80,6 +80,7 @@ class MutationServer:
         self._loaded: list[CodeType] = []
         self._plain_loader = True
         self._lock = SharedLock(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
+        self._log = EventLog(setup["folder"])
         self._inherited = shared_descriptors()
 
     def run(self) -> NoReturn:
@@ -162,6 +163,7 @@ class MutationServer:
         for alone in (False, True):
             if alone:
                 self._lock.take()
+            self._log.start_afresh()
             watch = self._start_shared(job) if job["route"] == "shared" else self._start(job, start)
             if not watch:
                 return None
@@ -181,13 +183,13 @@ class MutationServer:
         reading, writing = os.pipe()
         pid = start(job, writing)
         os.close(writing if pid else reading)
-        return TrialWatch(pid, reading, job) if pid else None
+        return TrialWatch(pid, reading, self._log, job) if pid else None
 
     def _start_shared(self, job: Job) -> TrialWatch | None:
         """Hand a job to the shared process, which is forked if there is none. None in that fork."""
         if self._shared:
             self._shared.jobs.send(job)
-            return TrialWatch(self._shared.pid, self._shared.events, job)
+            return TrialWatch(self._shared.pid, self._shared.pipe, self._log, job)
         jobs = Channel(*os.pipe())
         if watch := self._start(job, self._fork):
             self._shared = SharedProcess(watch.pid, watch.pipe, jobs)

@@ -31,18 +31,20 @@ def try_in_turn(server: MutationServer, trial: Trial, run: Callable[[Step], str]
             trial.abandon("unfit")
         return outcome
 
-    while True:
-        is_swapped = live.swap(*trial.job["swap"])
-        trial.report("passed" if is_swapped else "unfit")
-        for step in trial.job["steps"][1:] if is_swapped else ():
-            if run_and_restore(step) != "failed":
-                trial.report("passed")
-                continue
-            again = run_and_restore(step)
-            live.swap_back()
-            if again != "failed" or run_and_restore(step) != "passed":
-                trial.abandon("shaky")
-            trial.report("failed")
-            break
+    def judge(step: Step) -> str:
+        if run_and_restore(step) != "failed":
+            return "passed"
+        again = run_and_restore(step)
         live.swap_back()
-        trial.await_job(server.jobs)
+        if again != "failed" or run_and_restore(step) != "passed":
+            trial.abandon("shaky")
+        return "failed"
+
+    while True:
+        outcome = "passed" if live.swap(*trial.job["swap"]) else "unfit"
+        for step in trial.job["steps"][1:]:
+            if outcome == "passed":
+                trial.report(outcome)  # of the step before
+                outcome = judge(step)
+        live.swap_back()
+        trial.await_job(server.jobs, outcome)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 import __future__
 
+import ast
 import gc
 from collections import defaultdict
 from collections.abc import Iterator
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
+from typing import Any
 
 SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
@@ -18,7 +20,7 @@ class LiveCode:
         self._modules = modules
         self._functions: dict[int, list[FunctionType]] = defaultdict(list)
         self._suspended: set[int] = set()
-        self._replaced: list[tuple[FunctionType, CodeType]] = []
+        self._replaced: list[tuple[FunctionType, str, object]] = []
         ours = {id(code) for module in modules for code in _within(module)}
         files = {module.co_filename for module in modules}
         self.rewritten = False
@@ -31,25 +33,45 @@ class LiveCode:
             elif kind in SUSPENDED:
                 self._suspended.add(id(getattr(thing, SUSPENDED[kind])))
 
-    def swap(self, fragment: str, start: int, name: str, line: int) -> bool:
-        """Give the function `name` at `line` its code from `fragment`, which begins at `start`.
+    def swap(self, name: str, line: int, change: dict[str, Any]) -> bool:
+        """Change the function `name` at `line`. False if that cannot be done truly.
 
-        False if it can't be.
+        The change is a `default` value, or else a `fragment` of source with its first line.
         """
-        fragment = "\n" * (start - 1) + fragment
         for module in self._modules:
+            if self.rewritten or not (old := _find(module, name, line)):
+                return False
+            if "default" in change:
+                return self._set_default(old, *change["default"]) and len(self._modules) == 1
+            text, start = change["fragment"]
             flags = module.co_flags & __future__.annotations.compiler_flag
-            new = _find(compile(fragment, module.co_filename, "exec", flags, True), name, line)
-            old = _find(module, name, line)
-            if self.rewritten or not (old and new and self._replace(old, new)):
+            code = compile("\n" * (start - 1) + text, module.co_filename, "exec", flags, True)
+            if not ((new := _find(code, name, line)) and self._replace(old, new)):
                 return False
         return True
 
     def swap_back(self) -> None:
-        """Give every function its own code again."""
+        """Undo every change."""
         while self._replaced:
-            function, code = self._replaced.pop()
-            function.__code__ = code
+            setattr(*self._replaced.pop())
+
+    def _set(self, function: FunctionType, name: str, value: object) -> None:
+        self._replaced.append((function, name, getattr(function, name)))
+        setattr(function, name, value)
+
+    def _set_default(self, code: CodeType, place: int | str, text: str) -> bool:
+        """`place` is a keyword, or an index."""
+        value = ast.literal_eval(text)
+        for function in self._functions.get(id(code), ()):
+            if isinstance(place, str):
+                self._set(
+                    function, "__kwdefaults__", {**(function.__kwdefaults__ or {}), place: value}
+                )
+            elif len(values := function.__defaults__ or ()) > place:
+                self._set(function, "__defaults__", (*values[:place], value, *values[place + 1 :]))
+            else:
+                return False
+        return id(code) not in self._suspended
 
     def _replace(self, old: CodeType, new: CodeType) -> bool:
         if id(old) in self._suspended:
@@ -57,8 +79,7 @@ class LiveCode:
         for function in self._functions.get(id(old), ()):
             if old.co_freevars != new.co_freevars:
                 return False
-            self._replaced.append((function, old))
-            function.__code__ = new
+            self._set(function, "__code__", new)
         olds, news = _children(old), _children(new)
         if [code.co_name for code in olds] == [code.co_name for code in news]:
             return all(map(self._replace, olds, news))

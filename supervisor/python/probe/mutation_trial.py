@@ -23,23 +23,67 @@ from .mutation_scout import Scout, list_calls
 
 # Tests mock these, and a mutant may keep the mock from being undone. A tuple hides the clocks from
 # freezegun, which replaces module attributes.
-_set_timer, _getpid, _write, _encode = signal.setitimer, os.getpid, os.write, json.dumps
+_set_timer, _getpid, _exit, _encode = signal.setitimer, os.getpid, os._exit, json.dumps
+_open, _fstat, _write = os.open, os.fstat, os.write
 _CLOCKS = (resource.getrusage, time.monotonic)
 TICK_SECONDS = 0.02
+CLOSED_TICK_SECONDS = 0.002
+"""Once the pipe is closed: the trial is dying, or a test has closed it."""
 TEARDOWN_SECONDS = 2.0
+MOST_LEAKED_MEGABYTES = 20
+LONGEST_LOG = 1 << 20
+
+
+class EventLog:
+    """A file that a trial writes its events to, so that no event wakes the parent.
+
+    A test may close any descriptor, and a file can be opened again.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, "events")
+        self._descriptor = self._open()
+        self._identity, self._read = _fstat(self._descriptor)[1:3], 0
+        self.was_closed = False
+
+    def write(self, event: object) -> None:
+        try:
+            is_open = _fstat(self._descriptor)[1:3] == self._identity
+        except OSError:
+            is_open = False
+        if not is_open:
+            self._descriptor, self.was_closed = self._open(), True
+        _write(self._descriptor, _encode(event).encode() + b"\n")
+
+    def read_new(self) -> list[list[Any]]:
+        size = _fstat(self._descriptor).st_size
+        data = os.pread(self._descriptor, size - self._read, self._read)
+        self._read += data.rfind(b"\n") + 1
+        return list(map(json.loads, data.split(b"\n")[:-1]))
+
+    def start_afresh(self) -> None:
+        """Pass over what earlier trials wrote."""
+        self._read = _fstat(self._descriptor).st_size
+        if self._read > LONGEST_LOG:
+            os.ftruncate(self._descriptor, 0)
+            self._read = 0
+
+    def _open(self) -> int:
+        return _open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
 
 
 class Trial:
     """The child's side: runs the job's tests under real pytest, and tells how each went."""
 
     def __init__(self, job: dict[str, Any], setup: dict[str, Any], pipe: int, lock: int) -> None:
-        self.job = job
+        """A byte on `pipe` wakes the parent."""
+        self.job, self._log = job, EventLog(setup["folder"])
         self.scout = None if job["sites"] is None else Scout(job["sites"], setup["note"])
         self._root = os.path.join(setup["root"], "")
         self._pipe, self._folder = pipe, setup["folder"]
         self._modules = set(sys.modules) if self.scout else set()
         self._lists_calls, self._imported = job["sites"] == [], 0
-        self._pid = os.getpid()
+        self._pid, self._megabytes = os.getpid(), 0.0
         environment.hide(VARIABLE, setup["note"])
         FileGuard(setup["root"], setup["folder"], lock, self._tell).install()
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
@@ -51,7 +95,7 @@ class Trial:
 
     def leave(self) -> NoReturn:
         self._tell("done")
-        os._exit(0)
+        _exit(0)
 
     def wind_down(self) -> None:
         """Whatever happens from here on is no test's doing."""
@@ -91,14 +135,17 @@ class Trial:
     def report(self, outcome: str, **facts: Any) -> None:
         self._tell("step", {"outcome": outcome, **facts})
 
-    def await_job(self, jobs: Iterator[dict[str, Any]]) -> None:
-        """Stay alive for another mutant."""
+    def await_job(self, jobs: Iterator[dict[str, Any]], outcome: str) -> None:
+        """Report a job's last step, and stay alive for another, unless mutants have leaked much."""
         _set_timer(signal.ITIMER_PROF, 0)
-        self._tell("ready")
-        for job in jobs:
-            self.job = job
-            return
-        self.leave()
+        self._megabytes = self._megabytes or _peak_megabytes()
+        if _peak_megabytes() > self._megabytes + MOST_LEAKED_MEGABYTES or self._log.was_closed:
+            self.abandon(outcome)
+        self._tell("ready", {"outcome": outcome})
+        try:
+            self.job = next(jobs)
+        except (StopIteration, OSError):
+            _exit(0)
 
     def _explore(
         self, scout: Scout, step: dict[str, Any], run: Callable[[], str]
@@ -114,8 +161,7 @@ class Trial:
 
     def _take_stock(self) -> dict[str, Any]:
         """The peak of memory, and the project's files that are imported, if there may be more."""
-        peak = _CLOCKS[0](resource.RUSAGE_SELF).ru_maxrss
-        stock: dict[str, Any] = {"megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10)}
+        stock: dict[str, Any] = {"megabytes": _peak_megabytes()}
         if self._lists_calls and self._imported != len(sys.modules):
             self._imported = len(sys.modules)
             files = (file for file in loaded_files() if file.startswith(self._root))
@@ -132,10 +178,18 @@ class Trial:
         return {"cpu": cpu - self._started[0], "wall": wall - self._started[1]}
 
     def _tell(self, *event: Any) -> None:
+        is_last = event[0] in ("done", "ready")
         if _getpid() == self._pid:
-            _write(self._pipe, _encode(event).encode() + b"\n")
-        elif event[0] in ("step", "done"):
-            os._exit(1)  # a process that a test forked has run on into pytest
+            self._log.write(event)
+            if is_last and not self._log.was_closed:
+                _write(self._pipe, b"!")
+        elif is_last or event[0] == "step":
+            _exit(1)  # a process that a test forked has run on into pytest
+
+
+def _peak_megabytes() -> float:
+    peak: int = _CLOCKS[0](resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
 def _clocks() -> tuple[float, float]:
@@ -146,8 +200,8 @@ def _clocks() -> tuple[float, float]:
 class TrialWatch:
     """The parent's side: hears a trial's events, holds it to its limits, and ends it."""
 
-    def __init__(self, pid: int, pipe: int, job: dict[str, Any]) -> None:
-        self.pid, self.pipe, self._job = pid, pipe, job
+    def __init__(self, pid: int, pipe: int, log: EventLog, job: dict[str, Any]) -> None:
+        self.pid, self.pipe, self._log, self._job = pid, pipe, log, job
         self._steps: list[dict[str, Any]] = []
         self._touched: list[list[Any]] = []
         self._status: int | None = None
@@ -179,7 +233,8 @@ class TrialWatch:
             kind, *details = event
             self._since = time.monotonic()
             if kind in ("done", "ready"):
-                self.is_ready = kind == "ready" and not self.had_turn
+                self._steps += details
+                self.is_ready = kind == "ready" and not self.had_turn and self._status is None
                 return None
             if kind == "step":
                 self._steps.append(details[0])
@@ -192,21 +247,15 @@ class TrialWatch:
 
     def _events(self) -> Iterator[list[Any] | None]:
         """None when all is quiet. Its children may hold the pipe open after the trial is dead."""
-        rest = b""
         poll = select.poll()
         poll.register(self.pipe, select.POLLIN)
-        while True:
-            if poll.poll(TICK_SECONDS * 1000):
-                chunk = os.read(self.pipe, 1 << 16)
-                if not chunk:
-                    return
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from map(json.loads, lines)
-            elif self._status is not None:
-                return
-            elif (exited := os.waitpid(self.pid, os.WNOHANG))[0]:
+        while self._status is None:
+            if poll.poll(TICK_SECONDS * 1000) and not os.read(self.pipe, 1 << 10):
+                time.sleep(CLOSED_TICK_SECONDS)
+            if (exited := os.waitpid(self.pid, os.WNOHANG))[0]:
                 self._status = exited[1]
-            else:
+            yield from self._log.read_new()
+            if self._status is None:
                 yield None
 
     def _excess(self) -> str | None:

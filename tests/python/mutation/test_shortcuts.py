@@ -76,8 +76,9 @@ def test_a_test_is_skipped_only_if_the_mutant_cannot_differ_in_it(tmp_path, tria
                 return 1
         def is_small(a):
             return a < 10
+        def is_kilo(unit): return unit in ("kg", "kilo")
         def scale(a, by=2): return a * by
-        def shift(a, by=7): return a + by
+        def shift(a, *, by=7): return a + by
     """
     tests = """
         import inspect, lib
@@ -86,6 +87,8 @@ def test_a_test_is_skipped_only_if_the_mutant_cannot_differ_in_it(tmp_path, tria
             assert meter.reads == 1
         def test_far(): assert lib.is_small(3)
         def test_edge(): lib.is_small(10)
+        def test_gram(): assert not lib.is_kilo("g")
+        def test_kilo(): assert lib.is_kilo("kg")
         def test_given(): assert lib.scale(1, 5) == 5
         def test_default(): lib.scale(1)
         def test_signature(): assert inspect.signature(lib.shift).parameters["by"].default == 7
@@ -94,12 +97,14 @@ def test_a_test_is_skipped_only_if_the_mutant_cannot_differ_in_it(tmp_path, tria
         {
             "if True:": "test_reads",
             "return a <= 10": "survived",
+            'def is_kilo(unit): return unit in ("XXkg", "kilo")': "test_kilo",
+            'def is_kilo(unit): return unit in ("kg", "XXkilo")': "survived",
             "def scale(a, by=3): return a * by": "survived",
-            "def shift(a, by=8): return a + by": "test_signature",
+            "def shift(a, *, by=8): return a + by": "test_signature",
         }
     )
     ran = {test for _, tests in trials for test in tests}
-    assert ran == {"test_reads", "test_edge", "test_default", "test_signature"}
+    assert ran == {"test_reads", "test_edge", "test_kilo", "test_default", "test_signature"}
 
 
 def test_a_value_that_only_a_later_call_gets_from_a_cache_is_tried_in_order(tmp_path):

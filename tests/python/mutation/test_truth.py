@@ -23,6 +23,13 @@ def test_a_runner_error_is_no_kill(tmp_path):
     lab.expect({"return a - b": "runner_error"})
 
 
+def test_a_mutant_that_exits_as_it_is_imported_is_killed(tmp_path):
+    lib = "import sys\nok = True\nif not ok: sys.exit(0)\n"
+    Lab(tmp_path, {"lib.py": lib, "test_lib.py": "import lib\ndef test_a(): pass"}).expect(
+        {"ok = False": "killed"}
+    )
+
+
 def test_pytest_failing_to_start_is_named(tmp_path):
     lab = Lab(tmp_path, {"lib.py": ADD, "test_lib.py": "import lib\ndef test_a(): lib.add(1, 1)"})
     write(lab.root, {"conftest.py": "import missing_module"})
