@@ -1,9 +1,11 @@
 """Rewriting the new files: cut down to the kept tests, then put through the project's formatter."""
 
 import os
+import tomllib
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from scate.adapters import process
 from scate.supervisor.errors import ScateError
@@ -17,7 +19,6 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode, encode, is_imported
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project
-from scate.supervisor.workspace.pytest_config import read_toml
 from scate.supervisor.workspace.workspace import Workspace
 
 
@@ -97,7 +98,7 @@ def format_files(observer: Observer, files: Files) -> dict[str, bytes]:
 def _find_formatters(project: Project) -> Iterator[tuple[str, ...]]:
     folders = {project.root, project.checkout.top}
     tools = {
-        name for each in folders for name in read_toml(each / "pyproject.toml").get("tool", {})
+        name for each in folders for name in _read_toml(each / "pyproject.toml").get("tool", {})
     }
     files = {name for each in folders for name in os.listdir(each)}
     hooks = "".join(
@@ -136,3 +137,10 @@ def _spare_own_lines(original: bytes | None, new: bytes) -> bytes:
     if not original:
         return new
     return encode(keep_additions(decode(original), decode(new)).text, like=original)
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig")) if file.is_file() else {}
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise ScateError(f"{file} is not valid TOML: {error}. Fix it and run again.") from None

@@ -56,6 +56,7 @@ class GateTrial:
             test: result
             for test, result in {**self.context.baseline.results, **self.standing}.items()
             if result.status in (CaseStatus.PASSED, CaseStatus.XFAILED)
+            and test not in self.context.baseline.flaky
             and (paths is None or (file_of(test) in paths and test not in self._left_out))
         }
 

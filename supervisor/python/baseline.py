@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from scate.supervisor.errors import ScateError
@@ -28,10 +28,10 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
     known = {*baseline.coverage, *baseline.unusable} if baseline else set()
     if baseline is None or not known.issuperset(paths):
         new = [path for path in paths if path not in known]
-        measured, outside = _measure(workspace, new, baseline)
+        measured, outside = _measure(workspace, new, baseline.changing if baseline else ())
         baseline = _merge(baseline, measured) if baseline else measured
         store_baseline(workspace, baseline, outside)
-    record_cases(workspace, dict.fromkeys(baseline.changing, ()))
+    record_cases(workspace, baseline.changing)
     warnings = (
         *baseline.warnings,
         *find_withheld(workspace, baseline),
@@ -41,25 +41,28 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
 
 
 def _measure(
-    workspace: Workspace, paths: Sequence[str], earlier: Baseline | None
+    workspace: Workspace, paths: Sequence[str], known: Collection[str]
 ) -> tuple[Baseline, Sequence[str]]:
-    """Run the suite plainly and traced. Returns the files outside the copy that it loaded too."""
+    """Run the suite plainly and traced. Also returns the files outside the copy that it loaded.
+
+    `known` are the test functions whose ids have been found to change.
+    """
     project, launcher = workspace.project, workspace.launcher
     whole = PytestSelection(launcher.test_paths).patient(workspace.settings.tests)
     imports = [(path, module_name(project, path), str(project.root / path)) for path in paths]
     traced = replace(whole, cover=paths, watch=WriteWatch(), imports=imports)
-    record_cases(workspace, dict.fromkeys(earlier.changing if earlier else (), ()))
+    record_cases(workspace, known)
     # Another hash seed, as the user's own runs have, shows which ids and outcomes depend on it.
     plain = _run_afresh(
         workspace, workspace.plain_launcher, replace(whole, plain=True, hash_seed=1)
     )
     cases = _group_cases(plain.collected)
-    record_cases(workspace, cases | dict.fromkeys(earlier.changing if earlier else (), ()))
+    record_cases(workspace, known, cases)
     run = _run_afresh(workspace, launcher, traced)
     _refuse_unrunnable(workspace, run)
     litter = frozenset(workspace.copy.changed())
     changing = {f for f, ids in _group_cases(run.collected).items() if ids[0] == f"{f}[#0]"}
-    record_cases(workspace, dict.fromkeys(changing, ()))
+    record_cases(workspace, changing)
     places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(cases.get(f, ()))}
     renamed = {places.get(test, test): result for test, result in plain.results.items()}
     comparison = _repeat(workspace, Comparison((replace(plain, results=renamed),), (run,)), traced)

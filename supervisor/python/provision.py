@@ -3,11 +3,12 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from scate.supervisor.python import probe
+from scate.supervisor.workspace.copy import write_whole
 from scate.supervisor.workspace.workspace import Workspace
 
 CASES = "probe/cases.json"
@@ -35,9 +36,16 @@ def install_probe(workspace: Workspace) -> None:
     (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
 
 
-def record_cases(workspace: Workspace, cases: Mapping[str, Sequence[str]]) -> None:
-    """Have the probe name these functions' cases by their places, unless they have these ids."""
-    (workspace.folder / CASES).write_text(json.dumps(cases))
+def record_cases(
+    workspace: Workspace, changing: Iterable[str], seen: Mapping[str, Sequence[str]] | None = None
+) -> None:
+    """Tell the probe which test functions' cases to name by their places.
+
+    They are the `changing` ones, and any whose ids turn out to differ from those `seen` before.
+    """
+    write_whole(
+        workspace.folder / CASES, json.dumps({**(seen or {}), **dict.fromkeys(changing, ())})
+    )
 
 
 def twin(workspace: Workspace, folder: Path) -> Workspace:

@@ -143,6 +143,7 @@ def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
 
 def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
     yield from observer.baseline.notes()
+    yield from observer.tester.notes()
     if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
     withdrawn = defaultdict(list)

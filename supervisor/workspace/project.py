@@ -170,9 +170,8 @@ def _with_layout(project: Project, chosen: ProjectSettings) -> Project:
         folders.insert(0, os.path.relpath((root / chosen.test_folder).resolve(), root))
     project = replace(project, test_folders=_unique(folders))
     if given := [_check_root(root, top, each) for each in chosen.source_roots]:
-        # pytest puts these first by itself. On PYTHONPATH they could shadow its own imports.
-        own = list_plain_roots(root, top, replace(project.python, path=()), project.pytest)
-        first = [each for each in given if each not in own]
+        # Where plain pytest has put one, it stays: any earlier, it could shadow other modules.
+        first = [each for each in given if each not in project.plain_roots]
         return replace(project, source_roots=_unique(given), first_roots=_unique(first))
     code = [path for path in project.files if path.endswith(".py") and is_within(path, ".")]
     tests = [path for path in code if project.is_test_side(path) or project.is_test_module(path)]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-import tomllib
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,7 +92,12 @@ def _ask(python: Interpreter, script: str, folder: Path, cache: Path) -> dict[st
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     if not python.has("pytest"):
         env["PYTHONPATH"] = str(pytest_overlay(python, cache))
-    done = run_script(python.executable, script, folder, env)
+    try:
+        done = run_script(python.executable, script, folder, env)
+    except subprocess.TimeoutExpired as error:
+        raise ScateError(
+            f"pytest did not start within {error.timeout:g} s. Try it with {python.executable}."
+        ) from None
     if done.returncode or not done.stdout:
         cause = done.stderr.decode(errors="replace").strip().removeprefix("ERROR: ")[-600:]
         raise ScateError(f"pytest cannot read its settings in {folder}: {cause}\nCorrect them.")
@@ -117,10 +122,3 @@ def _without(
         if not spoils and option != "-" and not alone.fullmatch(name):
             kept.append(option)
     return tuple(kept)
-
-
-def read_toml(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(file.read_text("utf-8-sig")) if file.is_file() else {}
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise ScateError(f"{file} is not valid TOML: {error}. Fix it and run again.") from None
