@@ -1,7 +1,7 @@
 """What the project's own tests did when a run began, and which targets can be measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.results import CaseResult, CaseStatus, Remark
@@ -39,8 +39,8 @@ class Baseline:
     remarks: tuple[Remark, ...] = ()
     flaky: frozenset[str] = frozenset()
     """Tests that ended in different ways in equal runs. They kill no mutants."""
-    changing: frozenset[str] = frozenset()
-    """Test functions whose cases have new ids in each process."""
+    cases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names of each parametrized function's cases, in the order of collection."""
     warnings: tuple[str, ...] = ()
     """Why the figures may not be those of the user's own pytest."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from scate.supervisor.errors import ScateError
@@ -16,6 +16,7 @@ from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
+Cases = Mapping[str, tuple[str, ...]]
 QUICK_SECONDS = 15
 
 
@@ -28,10 +29,10 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
     known = {*baseline.coverage, *baseline.unusable} if baseline else set()
     if baseline is None or not known.issuperset(paths):
         new = [path for path in paths if path not in known]
-        measured, outside = _measure(workspace, new, baseline.changing if baseline else ())
+        measured, outside = _measure(workspace, new, baseline.cases if baseline else {})
         baseline = _merge(baseline, measured) if baseline else measured
         store_baseline(workspace, baseline, outside)
-    record_cases(workspace, baseline.changing)
+    record_cases(workspace, baseline.cases)
     warnings = (
         *baseline.warnings,
         *find_withheld(workspace, baseline),
@@ -41,11 +42,11 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
 
 
 def _measure(
-    workspace: Workspace, paths: Sequence[str], known: Collection[str]
+    workspace: Workspace, paths: Sequence[str], known: Cases
 ) -> tuple[Baseline, Sequence[str]]:
     """Run the suite plainly and traced. Also returns the files outside the copy that it loaded.
 
-    `known` are the test functions whose ids have been found to change.
+    The `known` cases are an earlier baseline's, whose names must hold.
     """
     project, launcher = workspace.project, workspace.launcher
     whole = PytestSelection(launcher.test_paths).patient(workspace.settings.tests)
@@ -56,14 +57,14 @@ def _measure(
     plain = _run_afresh(
         workspace, workspace.plain_launcher, replace(whole, plain=True, hash_seed=1)
     )
-    cases = _group_cases(plain.collected)
-    record_cases(workspace, known, cases)
+    before = _group_cases(plain.collected)
+    record_cases(workspace, known or before, is_baseline=not known)
     run = _run_afresh(workspace, launcher, traced)
     _refuse_unrunnable(workspace, run)
     litter = frozenset(workspace.copy.changed())
-    changing = {f for f, ids in _group_cases(run.collected).items() if ids[0] == f"{f}[#0]"}
-    record_cases(workspace, changing)
-    places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(cases.get(f, ()))}
+    record_cases(workspace, cases := _group_cases(run.collected))
+    changing = (function for function, names in cases.items() if names[0] == f"{function}[#0]")
+    places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(before.get(f, ()))}
     renamed = {places.get(test, test): result for test, result in plain.results.items()}
     comparison = _repeat(workspace, Comparison((replace(plain, results=renamed),), (run,)), traced)
     workspace.copy.stage({})
@@ -73,7 +74,7 @@ def _measure(
         skipped_files=tuple(run.skipped_files),
         remarks=run.remarks,
         flaky=comparison.flaky,
-        changing=frozenset(changing),
+        cases=cases,
         warnings=tuple(comparison.explain(project.pytest)),
     )
     return baseline, run.outside
@@ -100,12 +101,12 @@ def _run_afresh(workspace: Workspace, launcher: Launcher, selection: PytestSelec
     return run_tests(launcher, selection)
 
 
-def _group_cases(tests: Iterable[str]) -> dict[str, Sequence[str]]:
+def _group_cases(tests: Iterable[str]) -> Cases:
     cases = defaultdict(list)
     for test in tests:
         if test != (function := function_of(test)):
             cases[function].append(test)
-    return dict(cases)
+    return {function: tuple(names) for function, names in cases.items()}
 
 
 def _merge(earlier: Baseline, later: Baseline) -> Baseline:

@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,15 +37,13 @@ def install_probe(workspace: Workspace) -> None:
 
 
 def record_cases(
-    workspace: Workspace, changing: Iterable[str], seen: Mapping[str, Sequence[str]] | None = None
+    workspace: Workspace, cases: Mapping[str, Sequence[str]], *, is_baseline: bool = False
 ) -> None:
-    """Tell the probe which test functions' cases to name by their places.
+    """Give the probe the names of each test function's cases, for when their ids have changed.
 
-    They are the `changing` ones, and any whose ids turn out to differ from those `seen` before.
+    For the baseline's own run, the names of such cases become their places.
     """
-    write_whole(
-        workspace.folder / CASES, json.dumps({**(seen or {}), **dict.fromkeys(changing, ())})
-    )
+    write_whole(workspace.folder / CASES, json.dumps([cases, is_baseline]))
 
 
 def twin(workspace: Workspace, folder: Path) -> Workspace:

@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property
@@ -27,6 +28,7 @@ NOT_SOURCE_FOLDERS = {
 }
 TOO_WIDE = ("", "py", "init__.py")
 """What is left, without wildcards, of patterns of `python_files` that take in source files."""
+SIGN_OF_TESTS = re.compile(rb"def test|class Test|pytest|unittest|TestCase|\bassert\b")
 TEST_FOLDER_NAME = re.compile(r"tests?|testing|specs?|\w+_tests?|tests?_\w+")
 
 
@@ -44,6 +46,8 @@ class Project:
     test_folders: tuple[str, ...]
     first_roots: tuple[str, ...] = ()
     """The source roots that go first on the import path, where plain pytest would not put them."""
+    lookalikes: tuple[str, ...] = ()
+    """Source files with the names of tests, such as `ab_test.py`."""
 
     @property
     def testpaths(self) -> tuple[str, ...]:
@@ -80,6 +84,8 @@ class Project:
 
     def is_named_as_test(self, path: str) -> bool:
         """By custom, or by a pattern of pytest's that sets test files apart from others."""
+        if path in self.lookalikes:
+            return False
         if re.fullmatch(r"(test_.*|.*_test|tests)\.py", os.path.basename(path)):
             return True
         patterns = (each for each in self.pytest.python_files if each.strip("*_.") not in TOO_WIDE)
@@ -165,6 +171,7 @@ def _with_layout(project: Project, chosen: ProjectSettings) -> Project:
         raise UsageError(
             f"project.test_folder must be a folder below {root}, not {chosen.test_folder}."
         )
+    project = replace(project, lookalikes=tuple(_find_lookalikes(project)))
     folders = _test_folders(project)
     if chosen.test_folder:
         folders.insert(0, os.path.relpath((root / chosen.test_folder).resolve(), root))
@@ -208,6 +215,18 @@ def _check_root(root: Path, top: Path, chosen: str) -> str:
     if not folder.is_dir() or not folder.is_relative_to(top):
         raise UsageError(f"project.source_roots: {chosen} is no folder of {root}. Correct it.")
     return os.path.relpath(folder, root)
+
+
+def _find_lookalikes(project: Project) -> Iterator[str]:
+    """Modules of a package that are named as tests, lie in no test folder, and define no test."""
+    declared = [each for each in project.plain_paths if each != "."]
+    for path in filter(project.is_named_as_test, project.files):
+        is_aside = _outermost_test_folder(path) or any(is_within(path, each) for each in declared)
+        if not is_aside and project.holds(f"{os.path.dirname(path)}/__init__.py"):
+            with suppress(OSError):
+                text = (project.root / path).read_bytes()
+                if re.search(rb"(?m)^(def|class) ", text) and not SIGN_OF_TESTS.search(text):
+                    yield path
 
 
 def _test_folders(project: Project) -> list[str]:

@@ -275,3 +275,9 @@ def test_files_that_pytest_sets_apart_as_tests_are_no_targets(tmp_path, home, pa
     settings = f"[pytest]\npython_files = {patterns}"
     write(tmp_path, {"shop.py": SIGN, "checks/check_a.py": "", "pytest.ini": settings})
     assert [each.path for each in expand(project_of(tmp_path, home), [])] == sources
+
+
+def test_a_module_that_is_only_named_like_a_test_is_source(tmp_path, home):
+    files = {"shop/__init__.py": "", "shop/ab_test.py": SIGN, "shop/test_ab.py": positive("ab")}
+    targets = expand(project_of(write(tmp_path, files), home), ["shop"])
+    assert [each.path for each in targets] == ["shop/__init__.py", "shop/ab_test.py"]

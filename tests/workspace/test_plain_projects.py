@@ -35,13 +35,13 @@ def test_a_project_has_its_right_figures(name, tmp_path, request, shared_environ
     (target,), right = report.targets, project["right"]
     assert [list(target.lines), list(target.branches)] == [right["lines"], right["branches"]]
     assert target.mutants[0] >= right["kills_at_least"]
-    assert report.notes == ()
+    assert ["only after" in note for note in report.notes] == [True] * (name == "dependent-tests")
 
 
 def test_a_test_finds_what_plain_pytest_gives_it_and_so_do_its_children(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     tests = """
-        import json, os, subprocess, sys, __main__
+        import json, os, pickle, subprocess, sys, __main__
         LOOK = "import json, os, sys; print(json.dumps([dict(os.environ), sys.path]))"
 
         def is_scates(name):
@@ -62,12 +62,18 @@ def test_a_test_finds_what_plain_pytest_gives_it_and_so_do_its_children(tmp_path
             env.pop("__CF_USER_TEXT_ENCODING", None)
             assert (env, path[:2]) == (given, ["", "/mine"])
 
+        def test_functions():
+            class Shell:
+                run = os.system
+            assert Shell().run("true") == 0
+            assert pickle.loads(pickle.dumps([os.system, os._exit])) == [os.system, os._exit]
+
         def test_other_program():
             assert subprocess.check_output(["/usr/bin/env"], env={"A": "1"}) == b"A=1\\n"
     """
     root = write(tmp_path, {"src/shop/__init__.py": SIGN, "tests/test_it.py": tests})
     run = whole_suite(workspace_of(root), "src/shop/__init__.py", watch=WriteWatch())
-    assert [each.failure for each in run.results.values()] == [None] * 4
+    assert [each.failure for each in run.results.values()] == [None] * 5
 
 
 VANDALS = {
@@ -144,21 +150,26 @@ def test_pools_and_children_count_however_they_end(tmp_path):
     assert (figures(report), report.notes) == (dict.fromkeys(modules, WHOLE), ())
 
 
-def test_cases_keep_their_names_whatever_is_in_their_ids(tmp_path):
+def test_cases_keep_their_names_whatever_is_in_their_ids(tmp_path, monkeypatch):
+    monkeypatch.delenv("TZ", raising=False)
     tests = """
-        import time, pytest
+        import os, time, pytest
         @pytest.mark.parametrize("thing", [object(), object()], ids=lambda _: time.time_ns())
         def test_time(thing): pass
         @pytest.mark.parametrize("words", [",".join(set("abcdefgh"))])
         def test_joined(words): pass
         @pytest.mark.parametrize("word", list(set("abc")))
         def test_shuffled(word): pass
+        @pytest.mark.parametrize("day", [os.environ.get("TZ", "today")])
+        def test_slow_clock(day): pass
     """
     workspace = workspace_of(write(tmp_path / "shop", {"test_a.py": tests}))
     baseline = measure_baseline(workspace, [])
     names = ["time[#0]", "time[#1]", "joined[#0]", "shuffled[a]", "shuffled[b]", "shuffled[c]"]
+    names.append("slow_clock[today]")
     assert set(baseline.results) == {f"test_a.py::test_{name}" for name in names}
     assert list(baseline.notes()) == []
+    monkeypatch.setenv("TZ", "tomorrow")
     other = twin(workspace, tmp_path / "twin")
     assert set(whole_suite(other, hash_seed=7).results) == set(baseline.results)
 

@@ -49,13 +49,33 @@ def install() -> None:
         _visible.update({"PYTHONPATH": rest.removeprefix(os.pathsep)} if rest else {})
     _export()
     for name in ("system", "execv"):
-        setattr(os, name, _exporting(getattr(os, name)))
+        wrap_in_os(name, _exporting(getattr(os, name)))
     for name in ("execve", "posix_spawn", "posix_spawnp"):
-        setattr(os, name, _passing(getattr(os, name)))
+        wrap_in_os(name, _passing(getattr(os, name)))
     fork_exec = _forking(_posixsubprocess.fork_exec)
     vars(_posixsubprocess).update(fork_exec=fork_exec)
     if hasattr(sys.modules.get("subprocess"), "_fork_exec"):  # a `.pth` file has imported it
         vars(sys.modules["subprocess"]).update(_fork_exec=fork_exec)
+
+
+def wrap_in_os(name: str, function: Callable[..., Any]) -> None:
+    """Replace a function of `os` by one that can still be pickled, or kept in a class."""
+    real, wrapper = getattr(os, name), _Builtin(function)
+    vars(wrapper).update(__module__="os", __name__=name, __qualname__=name, __wrapped__=real)
+    setattr(os, name, wrapper)
+    if real in os.supports_fd:
+        os.supports_fd.add(wrapper)
+
+
+class _Builtin:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self._function(*args, **options)
+
+    def __reduce__(self) -> str:
+        return str(vars(self)["__name__"])
 
 
 def _additions(env: Mapping[str, str]) -> dict[str, str]:
@@ -92,8 +112,6 @@ def _passing(real: Callable[..., Any]) -> Callable[..., Any]:
         _export()
         return real(path, argv, None if env is None else _complete(path, env), **options)
 
-    if real in os.supports_fd:
-        os.supports_fd.add(start)
     return start
 
 

@@ -2,14 +2,15 @@
 
 A name is pytest's id, with two exceptions. A path of this copy gives way to its alias. And where
 the ids of a function's cases change from process to process, as they do with an address, a UUID or
-the time in them, each case is named by its place in the collection: `test_order[#0]`.
+the time in them, each case has the name that the case in its place had in the baseline. If the
+baseline itself saw them change, that name is the place: `test_order[#0]`.
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from typing import Any
 
 import pytest
@@ -18,14 +19,14 @@ from . import environment
 
 LONGEST_ID = 100
 ALIASES = json.loads(environment.get("SCATE_ALIASES", "{}"))
-PLACE = pytest.StashKey[int]()
+NAME = pytest.StashKey[str]()
 
 
 def node_id(item: pytest.Item, root: str | os.PathLike[str]) -> str:
     """The test's name, with its path taken from `root` wherever pytest's own rootdir lies."""
+    if NAME in item.stash:
+        return item.stash[NAME]
     _, separator, name = item.nodeid.partition("::")
-    if PLACE in item.stash:
-        name = f"{name.partition('[')[0]}[#{item.stash[PLACE]}]"
     return from_root(item.path, root) + separator + with_aliases(name)
 
 
@@ -45,14 +46,16 @@ def with_aliases(text: str) -> str:
 class Identity:
     """The pytest plugin that `node_id` needs."""
 
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, on_trial: Collection[str]) -> None:
+        """In the files `on_trial`, a new id may be an agent's doing, and must not be hidden."""
+        self.root, self.on_trial = root, on_trial
         self.seen: dict[str, list[str]] = {}
-        """For some functions, the ids that their cases had in another process."""
+        """The names that each function's cases had in another process."""
+        self.is_baseline = False
         file = os.path.join(os.path.dirname(__file__), os.pardir, "cases.json")
         if os.path.exists(file):
             with open(file) as stream:
-                self.seen = json.load(stream)
+                self.seen, self.is_baseline = json.load(stream)
 
     def pytest_make_parametrize_id(self, val: object) -> str | None:
         """pytest drops a long text from an id, and a path's length varies by copy."""
@@ -74,9 +77,17 @@ class Identity:
                 function = path + separator + name.partition("[")[0]
                 cases.setdefault(function, []).append((path + separator + name, item))
         for function, found in cases.items():
-            if function in self.seen and {test for test, _ in found} != set(self.seen[function]):
-                for place, (_, item) in enumerate(found):
-                    item.stash[PLACE] = place
+            for (_, item), name in zip(found, self._rename(function, [test for test, _ in found])):
+                item.stash[NAME] = name
+
+    def _rename(self, function: str, ids: list[str]) -> list[str]:
+        seen = self.seen.get(function)
+        if not seen or set(ids) == set(seen):
+            return ids
+        if self.is_baseline or seen[0] == f"{function}[#0]":
+            return [f"{function}[#{place}]" for place in range(len(ids))]
+        is_same = len(ids) == len(seen) and function.partition("::")[0] not in self.on_trial
+        return seen if is_same else ids
 
 
 def _escape(path: str) -> str:

@@ -7,7 +7,7 @@ import json
 import os
 import pdb  # noqa: F401  # pytest will, and by then a project's code.py or cmd.py would win
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pytest
 
@@ -28,10 +28,12 @@ def look_plain() -> None:
         sys.path.insert(0, os.getcwd())
 
 
-def run_pytest(args: Sequence[str], plugins: Sequence[object]) -> int:
+def run_pytest(
+    args: Sequence[str], plugins: Sequence[object], on_trial: Collection[str] = ()
+) -> int:
     """Run pytest in the current folder, which is the project's root."""
     look_plain()
-    return pytest.main(list(args), plugins=[Identity(os.getcwd()), *plugins])
+    return pytest.main(list(args), plugins=[Identity(os.getcwd(), on_trial), *plugins])
 
 
 def main() -> None:

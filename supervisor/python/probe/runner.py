@@ -194,7 +194,7 @@ def main() -> None:
     plugins = [facts, ordering, outcomes, *filter(None, [watch])]
     if watch:
         watch.start()
-    status = run_pytest(plan["args"], plugins)
+    status = run_pytest(plan["args"], plugins, plan["watch"]["files"] if watch else ())
     if watch:
         watch.is_exiting = True  # an `atexit` handler may be the work of any file on trial
     events.emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)

@@ -16,6 +16,8 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
+from .environment import wrap_in_os
+
 ASK = signal.SIGURG
 """Any other process ignores it."""
 PATIENCE_SECONDS = 5
@@ -31,7 +33,9 @@ class Saver:
         self._is_saving = self._is_terminated = False
         with suppress(OSError):
             os.mkdir(self._folder)
-        vars(os).update(_exit=self._exit, kill=self._kill, killpg=self._killpg)
+        wrap_in_os("_exit", self._exit)
+        wrap_in_os("kill", self._kill)
+        wrap_in_os("killpg", self._killpg)
         os.register_at_fork(after_in_child=self.listen)
 
     def listen(self) -> None:
