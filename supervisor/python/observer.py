@@ -41,6 +41,7 @@ class Observer:
     """Existing tests that have been seen to fail by themselves."""
     installed: set[str] = field(default_factory=set)
     """Entries of site-packages that changed while an agent worked. No test may rely on them."""
+    announced: set[str] = field(default_factory=set)
 
     @property
     def baseline(self) -> Baseline:
@@ -108,6 +109,13 @@ class Observer:
         self.workspace.copy.stage(work.files)
         tests = self.killers({**self.baseline.results, **work.tests})
         return self.tester.judge(target, mutants, coverage, tests, report)
+
+    def announce_set_aside(self) -> None:
+        """Say, once, what trying mutants has shown of the existing tests."""
+        for note in self.tester.notes():
+            if note not in self.announced:
+                self.announced.add(note)
+                self.log.warning("said", text=note)
 
     def killers(self, tests: Mapping[str, CaseResult]) -> dict[str, CaseResult]:
         """The tests whose failure means something."""

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from scate.supervisor.python import probe
 from scate.supervisor.workspace.copy import write_whole
-from scate.supervisor.workspace.workspace import Workspace
+from scate.supervisor.workspace.workspace import CASES, Workspace
 
-CASES = "probe/cases.json"
 SITECUSTOMIZE = """\
 from scate_probe.startup import start
 start()

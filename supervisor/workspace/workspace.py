@@ -37,6 +37,8 @@ from scate.supervisor.workspace.sandbox import (
 from scate.supervisor.workspace.targets import source_root
 
 AHEAD = "ahead"
+CASES = "cases.json"
+"""Tells the probe the names of the baseline's parametrized tests."""
 TEST_COMMAND = "./.scate/test"
 PYTHON_COMMAND = "./.scate/python"
 REMOVE_COMMAND = "./.scate/rm"
@@ -122,7 +124,7 @@ class Workspace:
             readable=[
                 *map(Path, (*python.prefixes, *python.path)),
                 *(*folders_on_the_way(Path(python.executable)), self.project.checkout.top),
-                *(self.installed_from, self.cache, self.folder / "probe"),
+                *(self.installed_from, self.cache, self.folder / "probe", self.folder / CASES),
             ],
             writable=[copy.top, scratch, copy.bytecode],
             frozen=[copy.top / ".git", copy.root / ".scate"],
@@ -290,7 +292,7 @@ def list_cpu_quotas(top: Path, group: Path) -> Iterator[int]:
 
 def list_copy_paths(folder: Path, cache: Path) -> list[Path]:
     """List what a workspace in `folder` has left on the disk, apart from what its run delivered."""
-    own = (folder / name for name in ("copy", "history", "scratch", "probe", "agent", AHEAD))
+    own = (folder / name for name in ("copy", "history", "scratch", "probe", CASES, "agent", AHEAD))
     bytecode = cache / "bytecode" / folder.relative_to(folder.anchor)
     return [path for path in (*own, *folder.glob("transcript*"), bytecode) if path.exists()]
 

@@ -18,6 +18,7 @@ from scate.supervisor.model.run import StepSession
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.provision import record_cases
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.python.survey import survey
 from scate.supervisor.workspace.background import end_background
@@ -128,6 +129,7 @@ def _survey_again(observer: Observer, jobs: Sequence[Job], paths: Sequence[str])
                 raise ScateError(f"{min(each.label for each in gone)} can no longer be measured.")
         except ScateError as error:
             copy.amend(before, paths)
+            record_cases(old, observer.baseline.cases)
             raise SourceBroken(f"The source has changed. {error}") from None
     found = replace(found, skipped={**observer.survey.skipped, **found.skipped})
     return replace(observer, workspace=workspace, survey=found)

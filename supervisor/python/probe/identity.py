@@ -52,7 +52,7 @@ class Identity:
         self.seen: dict[str, list[str]] = {}
         """The names that each function's cases had in another process."""
         self.is_baseline = False
-        file = os.path.join(os.path.dirname(__file__), os.pardir, "cases.json")
+        file = os.path.normpath(f"{__file__}/../../../cases.json")  # in the workspace's folder
         if os.path.exists(file):
             with open(file) as stream:
                 self.seen, self.is_baseline = json.load(stream)
