@@ -11,14 +11,15 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.results import CaseStatus, function_of
 from scate.supervisor.model.work import Rejection, Work
+from scate.supervisor.python.edit.names import find_identifiers
+from scate.supervisor.python.edit.remove import extract_test, remove_tests
 from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_with
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judges import review_requirements
+from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.copy import Files
 
 REFUTED = "a second opinion refuted it"
-_NUMBERED = re.compile(r"[\[-]\w*[^\W\d]\d+[\]-]")
-"""pytest makes such an id of a case's place, so it changes when an earlier case goes."""
 
 
 def list_unwanted(jobs: Sequence[Job]) -> tuple[Rejection, ...]:
@@ -89,26 +90,42 @@ def measure_again(observer: Observer, jobs: Sequence[Job], kept: Sequence[Job]) 
 
 
 def _add_siblings(jobs: Sequence[Job], found: dict[str, str]) -> tuple[Rejection, ...]:
-    """A function goes whole if its other cases would be renumbered."""
-    functions = {function_of(test): reason for test, reason in found.items()}
-    cases = [test for job in jobs for test in job.own.tests if function_of(test) in functions]
-    numbered = {function_of(t) for t in cases if _NUMBERED.search(t.removeprefix(function_of(t)))}
-    siblings = {
-        test: functions[function_of(test)] for test in cases if function_of(test) in numbered
-    }
+    """Add the other cases of a function that cannot be parted from these, or keep their ids."""
+    work, siblings = jobs[-1].work if jobs else Work(), {}
+    for function, reason in {function_of(test): why for test, why in found.items()}.items():
+        path, _, name = function.partition("::")
+        cases = {
+            test.partition("::")[2]: test for test in work.tests if function_of(test) == function
+        }
+        text, going = (
+            decode(work.files.get(path)),
+            {n for n, test in cases.items() if test in found},
+        )
+        arguments = "|".join(find_identifiers(extract_test(text, name).partition("):")[0]))
+        if going != cases.keys() and remove_tests(text, going, list(cases)).removed != going:
+            lost = list(cases.values())
+        elif any(re.search(rf"[\[-](?:{arguments})\d+[\]-]", each) for each in cases):
+            lost = [test for test in cases.values() if test not in work.bugs]  # pytest renumbers
+        else:
+            continue
+        siblings |= dict.fromkeys(lost, f"it goes with another of its cases, and {reason}")
     return tuple(Rejection(*each) for each in (siblings | found).items())
 
 
 def _group_fixes(observer: Observer, bugs: Sequence[Claim]) -> list[list[Claim]]:
     """Put the fixes into as few groups as can each be applied at once."""
+
+    def fit(together: Sequence[Claim]) -> bool:
+        with suppress(Misfit):
+            return bool(_apply(observer, together))
+        return False
+
     groups: list[list[Claim]] = []
-    for bug in bugs:
-        for group in (*groups, []):
-            with suppress(Misfit):
-                _apply(observer, [*group, bug])
-                groups += [] if group else [group]
-                group.append(bug)
-                break
+    for bug in (each for each in bugs if fit([each])):
+        if group := next((each for each in groups if fit([*each, bug])), None):
+            group.append(bug)
+        else:
+            groups.append([bug])
     return groups
 
 

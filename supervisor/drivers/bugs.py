@@ -26,13 +26,13 @@ from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.reading import find_run, read_entry, run_ids
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.checkout import files_to_copy, find_checkout
-from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_dismissals
+from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_above
 
 SHORTEST_ID = 4
 
 
 def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
-    """List one run's bugs, or the latest word on each bug of the project. The best comes first."""
+    """List one run's bugs, or the latest verdict on each bug of the project. The best comes first."""
     bugs: dict[str, Bug] = {}
     for entry in (read_entry(store, each) for each in _find_runs(store, here, run)):
         report = entry.report or load_details(store, entry.id).report
@@ -41,16 +41,16 @@ def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
         )
         for group in group_bugs(cases):
             alike = tuple(each for each in group if each.verdict is group[0].verdict)
-            bugs.setdefault(group[0].id, Bug(alike, entry.id, Path(entry.repo), entry.started))
+            later = bugs.get(group[0].id)
+            if not later or (group[0].reviewer and not later.first.reviewer):
+                bugs[group[0].id] = Bug(alike, entry.id, Path(entry.repo), entry.started)
     return _rank([*_add_states(store, list(bugs.values()))])
 
 
 def notice_fixes(store: Store, bugs: Sequence[Bug], listener: Listener) -> list[Bug]:
     """Run the bugs' tests on the checkout, where its source has changed since they last ran."""
     due, changed = defaultdict[str, list[Bug]](list), dict[Path, float]()
-    for bug in (
-        each for each in bugs if each.repo.is_dir() and each.state is not BugState.DISMISSED
-    ):
+    for bug in (each for each in bugs if each.repo.is_dir()):
         if bug.repo not in changed:
             changed[bug.repo] = _find_last_change(bug.repo)
         if changed[bug.repo] > bug.checked and bug.first.verdict is not BugVerdict.REFUTED:
@@ -84,7 +84,10 @@ def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
     file = open_bug_file(store, bug)
     changes = {} if bug.state is BugState.FIXED else _edit_source(bug, file)
     lines = [f"Fixed {os.path.relpath(path)}." for path in changes] or ["It is fixed already."]
-    for test, reason in dict.fromkeys((function_of(e.test), e.reason) for e in bug.cases):
+    passing = {bug.first.test, *map(file.details.shown, file.fix.cures if file.fix else ())}
+    cured = [each for each in bug.cases if bug.state is BugState.FIXED or each.test in passing]
+    lines += [f"{each.test} still fails with that fix." for each in bug.cases if each not in cured]
+    for test, reason in dict.fromkeys((function_of(each.test), each.reason) for each in cured):
         path, name = bug.repo / file_of(test), test.partition("::")[2]
         content = changes.get(path) or (path.read_bytes() if path.is_file() else b"")
         if not extract_test(text := decode(content), name):
@@ -99,24 +102,21 @@ def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
             lines.append(f"{test} has its xfail mark from elsewhere in its file. Remove that.")
     for path, content in changes.items():
         path.write_bytes(content)
-    store.note_bug_check(bug.repo, bug.first.id, is_fixed=True)
+    store.note_bug_check(bug.repo, bug.first.id, is_fixed=len(cured) == len(bug.cases))
     yield from (*lines, *bug.first.warnings)
 
 
 def dismiss(store: Store, here: Path, given: str, why: str) -> tuple[Dismissal, Path | None]:
     """Record a bug or a test as unwanted. Return the entry, and its file unless it was there."""
-    bugs, test = list_bugs(store, here), function_of(given)
-    repo = bugs[0].repo if bugs else _find_repo(store, here)
-    if "::" not in given:
-        bug: Bug | None = find_bug(store, here, given)
+    repo = _find_repo(store, here)
+    if "::" in given:
+        path, _, name = function_of(given).partition("::")
+        entry = _describe_test(
+            store, repo, [f"{os.path.relpath(here / path, repo)}::{name}", f"{path}::{name}"]
+        )
     else:
-        path, _, name = test.partition("::")
-        names = [f"{os.path.relpath(here / path, repo)}::{name}", test]
-        bug = next((e for e in bugs if any(function_of(c.test) in names for c in e.cases)), None)
-    entry = _describe_bug(store, bug) if bug else _describe_test(store, repo, names)
-    repo = bug.repo if bug else repo
-    known = read_dismissals(find_checkout(repo))
-    if any((each.bug, each.keys) == (entry.bug, entry.keys) for each in known):
+        entry = _describe_bug(store, find_bug(store, here, given))
+    if any((each.bug, each.keys) == (entry.bug, entry.keys) for each in _read_dismissals(repo)):
         return entry, None
     add_dismissal(repo / FILE, replace(entry, why=why))
     return entry, repo / FILE
@@ -139,9 +139,8 @@ def _find_repo(store: Store, here: Path) -> Path:
 def _add_states(store: Store, bugs: Sequence[Bug]) -> Iterator[Bug]:
     for repo in dict.fromkeys(each.repo for each in bugs):
         own, checks = [each for each in bugs if each.repo == repo], store.bug_checks(repo)
-        entries = read_dismissals(find_checkout(repo)) if repo.is_dir() else ()
-        dismissed = {each.bug: each.why for each in entries}
-        deleted = find_deleted(repo, [function_of(each.first.test) for each in own])
+        dismissed = {each.bug: each.why for each in _read_dismissals(repo)}
+        deleted = find_deleted(repo, {function_of(e.first.test): e.first.reason for e in own})
         for bug in own:
             checked, is_fixed = checks.get(bug.first.id, (0.0, False))
             state, why = BugState.OPEN, ""
@@ -152,6 +151,10 @@ def _add_states(store: Store, bugs: Sequence[Bug]) -> Iterator[Bug]:
             elif function_of(bug.first.test) in deleted:
                 state, why = BugState.DISMISSED, "its test was committed, and then deleted"
             yield replace(bug, state=state, why=why, checked=max(checked, bug.checked))
+
+
+def _read_dismissals(repo: Path) -> list[Dismissal]:
+    return read_above(find_checkout(repo).top, repo) if repo.is_dir() else []
 
 
 def _rank(bugs: list[Bug]) -> list[Bug]:
@@ -210,7 +213,10 @@ def _describe_bug(store: Store, bug: Bug) -> Dismissal:
 
 
 def _describe_test(store: Store, repo: Path, names: Sequence[str]) -> Dismissal:
-    """Find a test's code in the checkout, or else in the latest run that delivered it."""
+    """Find the bug that a test claims, or its code in the checkout or in a run's branch."""
+    for bug in list_bugs(store, repo):
+        if any(function_of(each.test) in names for each in bug.cases):
+            return _describe_bug(store, bug)
 
     def list_versions(path: str) -> Iterator[bytes]:
         if (repo / path).is_file():

@@ -13,6 +13,7 @@ from scate.supervisor.delivery.withdrawal import (
     measure_again,
     withdraw,
 )
+from scate.supervisor.engine.bugs.claims import note_dismissals
 from scate.supervisor.engine.disk import is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.errors import ScateError
@@ -55,6 +56,7 @@ def polish(
     require_space(scate_home())
     try:
         end_background(observer.workspace.ahead)
+        jobs = [note_dismissals(observer, job) for job in jobs]
         withdrawn = (*list_unwanted(jobs), *find_pinning_tests(observer, jobs))
         kept = list(measure_again(observer, jobs, withdraw(observer, jobs, withdrawn)))
         final = replace(finalise(observer, kept), withdrawn=withdrawn)

@@ -77,7 +77,9 @@ def find_limit(job: Job, settings: Settings) -> Stop | None:
     recent = () if job.continuing else job.results[-settings.patience :]
     if sum(turn.outcome not in UNAVAILABLE for turn in job.turns) >= settings.max_turns:
         return Stop.MAX_TURNS
-    is_stalled = len(recent) == settings.patience and all(each.gain <= 0 for each in recent)
+    is_stalled = len(recent) == settings.patience and all(
+        each.gain <= 0 and not each.claims for each in recent
+    )
     return Stop.NO_PROGRESS if is_stalled else None
 
 

@@ -97,7 +97,7 @@ class Engine:
 
     def measure(self, spec: TargetSpec, earlier: Work, audience: Audience) -> Job:
         self.recall_distrusted()
-        read_dismissals(self.workspace.project.checkout)  # so that a fault in it costs nothing
+        read_dismissals(self.workspace.project)  # so that a fault in it costs nothing
         spent = partial(self.store.question_costs, self.run) if audience.respond else None
         awaits_judge = has_judge(self.observer, spent)
         return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge)
@@ -169,7 +169,8 @@ class Engine:
             return self.save(replace(job, pending=None))  # the agent never had its chance
         after = self._review(job, after, turn.reply)
         after = after if is_outlasted else stop_if_agent_failed(after, turn.reply)
-        if result.claims and self.settings.goal != "tests" and not after.stop:
+        is_due = result.claims or any(not each.opinion for each in after.standing_claims)
+        if is_due and self.settings.goal != "tests" and not after.stop:
             after = replace(
                 after, pending=Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain)
             )

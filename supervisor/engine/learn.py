@@ -77,7 +77,7 @@ def score_turn(
 def reward_bugs(job: Job, cost_usd: float, settings: Settings) -> tuple[Job, Gain]:
     """End a turn whose claims are checked: add what its bugs earn, and what checking cost."""
     *earlier, turn = job.turns
-    leaders = find_leaders(job.claims).values()
+    leaders = find_leaders(job.standing_claims).values()
     score = sum(e.score for e in leaders if e.is_new and e.verdict is BugVerdict.CONFIRMED)
     score = max(score, job.paid_score)
     gain = replace(job.turn.gain, bug_points=(score - job.paid_score) * settings.reward.bug_points)

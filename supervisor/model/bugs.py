@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from scate.supervisor.model.results import CaseResult, file_of, function_of
+from scate.supervisor.model.work import Work
 
 ID_LENGTH = 7
 TOP_MARK = 4
@@ -89,6 +90,9 @@ class Claim:
 
     def has_case(self, result: CaseResult) -> bool:
         return (function_of(result.id), result.reason) == (self.test, self.reason)
+
+    def list_cases(self, work: Work) -> set[str]:
+        return {test for test, result in work.bugs.items() if self.has_case(result)}
 
     @property
     def working_fix(self) -> TrialFix | None:

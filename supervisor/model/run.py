@@ -29,6 +29,8 @@ class RunHeader:
     config: str | None = None
     """The settings file that was named, from which a resumed run reads the agents' own."""
     apply: bool = False
+    python: str = "python"
+    """The interpreter that ran the project's tests."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,19 @@
 """One test as a module of its own, and a digest by which it is known under another name."""
 
 import ast
-import builtins
 import hashlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from scate.supervisor.python.analysis.definitions import is_private, is_text
-from scate.supervisor.python.edit.names import Import, Namespace, alias_name, bound_names
-from scate.supervisor.python.edit.outline import PytestOutline, is_implicit
+from scate.supervisor.python.edit.names import (
+    Import,
+    Namespace,
+    alias_name,
+    assignment,
+    bound_names,
+)
+from scate.supervisor.python.edit.outline import PytestOutline, is_implicit, name_of
 from scate.supervisor.python.source import DefinitionNode, parse, unparse
 
 _TUPLE_METHODS = ("_asdict", "_fields", "_field_defaults", "_make", "_replace")
@@ -34,10 +40,8 @@ def write_excerpt(excerpt: ast.Module) -> str:
 
 
 def digest_excerpt(excerpt: ast.Module) -> str:
-    """Digest what a test calls and its values, which outlast renaming and reordering."""
-    names = Namespace(excerpt)
-    code = (each for each in excerpt.body if not isinstance(each, Import))
-    return digest(*sorted({word for each in code for word in _list_words(each, names)}))
+    """Digest what a test does, whatever it and its variables, helpers and imports are called."""
+    return _Digester(excerpt).digest_body(excerpt.body)
 
 
 def digest(*words: str) -> str:
@@ -61,7 +65,7 @@ def _list_needed(outline: PytestOutline, holder: ast.AST) -> list[ast.stmt]:
         is_set_up = isinstance(statement, DefinitionNode) and is_implicit(statement.name)
         return bool(given & used) or is_set_up or outline.is_autouse(statement)
 
-    body, needed, used = outline.tree.body, [holder], outline.uses(holder)
+    body, needed, used = outline.tree.body, [holder], {"*", "annotations", *outline.uses(holder)}
     while more := [each for each in body if each not in needed and is_needed(each, used)]:
         needed += more
         used = used.union(*map(outline.uses, more))
@@ -74,24 +78,67 @@ def _list_needed(outline: PytestOutline, holder: ast.AST) -> list[ast.stmt]:
     ]
 
 
-def _list_words(node: ast.AST, names: Namespace) -> Iterator[str]:
-    root = node
-    while isinstance(root, ast.Attribute):
-        root = root.value
-    match node:
-        case ast.Name() | ast.Attribute() if getattr(root, "id", "") in names.imports:
-            yield names.dotted(node)
-            return
-        case ast.Name(id=name) if hasattr(builtins, name):
-            yield name
-        case ast.Attribute(attr=name) | ast.keyword(arg=str(name)):
-            yield name
-        case ast.Constant():
-            yield unparse(node)
-        case ast.cmpop() | ast.operator() | ast.unaryop():
-            yield type(node).__name__
-    for child in ast.iter_child_nodes(node):
-        yield from _list_words(child, names)
+class _Digester:
+    """Puts what a name stands for in its place, if it is bound once and used."""
+
+    def __init__(self, excerpt: ast.Module) -> None:
+        self._names, nodes = Namespace(excerpt), list(ast.walk(excerpt))
+        names = [each for each in nodes if isinstance(each, ast.Name)]
+        self._bound = Counter(each.id for each in names if isinstance(each.ctx, ast.Store))
+        self._bound.update(each.name for each in nodes if isinstance(each, DefinitionNode))
+        used = {each.id for each in names if isinstance(each.ctx, ast.Load)}
+        self._meanings = {
+            name: each
+            for each in nodes
+            if isinstance(each, ast.stmt) and (name := name_of(each)) in used
+            if self._bound[name] == 1
+        }
+        self._digests: dict[str, str] = {}
+
+    def digest_body(self, body: Sequence[ast.stmt]) -> str:
+        return digest(*self._list_digests(body))
+
+    def _list_digests(self, body: Sequence[ast.stmt]) -> Iterator[str]:
+        for each in body:
+            if isinstance(each, Import) or self._meanings.get(name_of(each)) is each:
+                continue
+            if isinstance(each, ast.ClassDef):  # a test is the same in a class and outside it
+                yield from self._list_digests(each.body)
+            else:
+                yield self._digest(each)
+
+    def _digest(self, node: object) -> str:
+        match node:
+            case ast.Name() | ast.Attribute() if self._is_imported(node):
+                return self._names.dotted(node)
+            case ast.Name(id=name) if name in self._meanings:
+                return self._digest_meaning(name)
+            case ast.Name(id=name):
+                return "_" if name in self._bound else name
+            case ast.Constant():
+                return unparse(ast.Constant(node.value))
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                return digest(self._digest(node.decorator_list), self.digest_body(node.body))
+            case ast.AST():
+                parts = (self._digest(value) for _, value in ast.iter_fields(node))
+                return digest(type(node).__name__, *parts)
+            case [ast.stmt(), *_]:
+                return self.digest_body(node)
+            case list():
+                return digest(*map(self._digest, node))
+        return str(node)
+
+    def _digest_meaning(self, name: str) -> str:
+        if name not in self._digests:
+            self._digests[name], statement = "_", self._meanings[name]  # it may use itself
+            assigned = assignment(statement)
+            self._digests[name] = self._digest(assigned[1] if assigned else statement)
+        return self._digests[name]
+
+    def _is_imported(self, node: ast.expr) -> bool:
+        while isinstance(node, ast.Attribute):
+            node = node.value
+        return getattr(node, "id", "") in self._names.imports
 
 
 class _Quieten(ast.NodeTransformer):

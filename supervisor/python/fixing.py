@@ -57,9 +57,11 @@ def try_fix(
         failure = results[failing[0]].failure if failing[0] in results else None
         problem = f"still fails with it: {failure.message}" if failure else "does not run with it"
         return TrialFix(tuple(edits), f"the test {problem}")
-    if breaks := [test for test in own if not has_status(results, test, CaseStatus.PASSED)]:
-        control = run_with(workspace, work.files, own, baseline)  # they may need their neighbours
+    breaks = [test for test in own if not has_status(results, test, CaseStatus.PASSED)]
+    if breaks or not baseline.keys().isdisjoint(cures):  # they may only lack their neighbours
+        control = run_with(workspace, work.files, [*own, *xfails], baseline)
         breaks = [test for test in breaks if has_status(control, test, CaseStatus.PASSED)]
+        cures = tuple(test for test in cures if has_status(control, test, CaseStatus.XFAILED))
     where = f"{edits[0].path}:{_find_lines(workspace, edits[0]).start}"
     return TrialFix(tuple(edits), "", workspace.copy.patch(source), where, cures, tuple(breaks))
 

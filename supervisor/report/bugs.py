@@ -208,7 +208,7 @@ def _quote_source(bug: Bug, file: BugFile) -> Iterator[str]:
 
 def _write_reproduction(bug: Bug, file: BugFile) -> str:
     """Give the command that fails. A test that the checkout lacks is written beside the run."""
-    python = file.details.entry.header.settings.get("python") or "python"
+    python = file.details.entry.header.python
     place = "" if bug.repo == Path.cwd() else f"cd {shlex.quote(str(bug.repo))} && "
     pytest = f"{shlex.quote(python)} -m pytest"
     if (test := function_of(bug.first.test)) in bug.list_marked():

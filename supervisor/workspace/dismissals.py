@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
 import yaml
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.workspace.checkout import Checkout
+from scate.supervisor.workspace.project import Project
 
 FILE = ".scate-dismissed.yaml"
 HEADING = "# Written by `scate dismiss`. Delete an entry to let scate deliver it again.\n"
@@ -16,7 +17,7 @@ LARGEST = 1 << 20
 
 @dataclass(frozen=True)
 class Dismissal:
-    bug: str = ""
+    bug: Annotated[str, Field(pattern="^[0-9a-f]*$")] = ""
     """Its id. An entry for a passing test has none."""
     test: str = ""
     what: str = ""
@@ -26,10 +27,14 @@ class Dismissal:
     """Digests by which it is known under another name."""
 
 
-def read_dismissals(checkout: Checkout) -> list[Dismissal]:
-    """Read the file in the project's folder, and those above it in the checkout."""
-    folders = (e for e in (checkout.repo, *checkout.repo.parents) if e.is_relative_to(checkout.top))
-    return [entry for folder in folders for entry in _read_file(folder / FILE)]
+def read_dismissals(project: Project) -> list[Dismissal]:
+    return read_above(project.checkout.top, project.root, project.checkout.repo)
+
+
+def read_above(top: Path, *folders: Path) -> list[Dismissal]:
+    """Read the files in these folders, and in those above them as far as `top`."""
+    every = dict.fromkeys(each for folder in folders for each in (folder, *folder.parents))
+    return [e for folder in every if folder.is_relative_to(top) for e in _read_file(folder / FILE)]
 
 
 def _read_file(file: Path) -> list[Dismissal]:

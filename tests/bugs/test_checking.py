@@ -1,12 +1,17 @@
+import json
+import os
+import re
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from scate.supervisor.store.store import Store
+from support.agents import scate
 from support.engine import read_calls
 from support.projects import git
-from support.reviewing import AGENT, AVERAGE_FIX, MEMBER_FIX, claim, hunt, opinion
+from support.reviewing import AGENT, AVERAGE_FIX, MEMBER_FIX, claim, hunt, opinion, prepare_hunt
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEW, shop, supervise
 
 EMPTY = claim("empty", "average([]) == 0", "an empty cart has no average")
@@ -39,7 +44,7 @@ def test_claims_are_reviewed_fixed_merged_ranked_and_paid_by_their_verdicts(tmp_
         root,
         {NEW: IMPORTS + "".join(written)},
         opinions=opinions,
-        mended={"price(0,": {"fix": MEMBER_FIX}},
+        mended={"price(0,": {"fix": MEMBER_FIX}, "== 11": {"fix": [dearer[0] | {"old": "none"}]}},
         goal="bugs",
         keep="all",
     )
@@ -118,6 +123,45 @@ def test_a_claim_that_the_project_has_is_not_new_in_any_form(tmp_path):
     assert [each.reason[:37] for each in report.targets[0].withdrawn] == 2 * [
         "the project's tests have this bug alr"
     ]
+
+
+CASES = """
+
+def cases():
+    return [1, pytest.param(3, marks=pytest.mark.xfail(strict=True, reason="a"))]
+
+
+@pytest.mark.parametrize("count", cases())
+def test_made(count):
+    assert price(count) == 10
+
+
+@pytest.mark.parametrize("prices", [
+    pytest.param([2], marks=pytest.mark.xfail(strict=True, reason="b")),
+    pytest.param([], marks=pytest.mark.xfail(strict=True, reason="c")),
+])
+def test_listed(prices):
+    assert average(prices) == 0
+"""
+
+
+def test_a_refuted_case_goes_and_a_confirmed_one_beside_it_stays(tmp_path):
+    root = shop(tmp_path)
+    opinions = {"assert ": opinion("refuted"), "ZeroDivisionError": opinion(fix=AVERAGE_FIX)}
+    report, _ = hunt(root, {NEW: IMPORTS + CASES}, opinions=opinions, keep="all")
+    assert [cases[0].reason for cases in report.bugs] == ["c"]
+    assert re.findall(r'reason="(.)"', on_branch(root, report)) == ["c"]
+
+
+def test_a_campaign_checks_its_claims(tmp_path):
+    root, opinions = shop(tmp_path), {"average": opinion(fix=AVERAGE_FIX)}
+    settings = prepare_hunt(root, {NEW: IMPORTS + EMPTY}, opinions=opinions)[0]
+    (config := tmp_path / "config.yaml").write_text(json.dumps(settings))
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    start = ["campaign", "start", "--foreground", "--goal", "bugs", "--json", "--config", config]
+    (target,) = json.loads(scate(*start, cwd=root, env=environment).stdout)["targets"]
+    (bug,) = target["suspected_bugs"]
+    assert (bug["verdict"], Path(bug["fix"]).is_file()) == ("confirmed", True)
 
 
 @pytest.mark.slow

@@ -13,8 +13,7 @@ from scate.supervisor.python.excerpt import (
     write_excerpt,
 )
 from scate.supervisor.python.fixing import Misfit, apply_edits
-from scate.supervisor.workspace.checkout import Checkout
-from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_dismissals
+from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_above
 from support.reviewing import opinion
 
 MODULE = '''\
@@ -72,6 +71,23 @@ def test_a_test_is_known_by_what_it_does(other, is_same):
     assert (digest_excerpt(first) == digest_excerpt(second)) == is_same
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("f(1, 0) == 1", "f(0, 1) == 0"),
+        ("f([]) == 0", "f({}) == 0"),
+        ("f(g(1))", "g(f(1))"),
+        ("empty.total()", "refunded.total()"),
+        ("f(1)", "f(1.0)"),
+    ],
+)
+def test_tests_that_are_made_of_the_same_parts_are_told_apart(pair):
+    texts = (f"from shop import *\ndef test_a(empty, refunded): assert {each}" for each in pair)
+    first, second = (excerpt_test(text, "test_a") for text in texts)
+    assert digest_excerpt(first) != digest_excerpt(second)
+    assert "import *" in write_excerpt(first)
+
+
 def test_only_the_marks_of_the_fixed_bug_are_removed():
     marks = ", ".join(f"pytest.param({n}, marks=pytest.mark.xfail(reason='{n}'))" for n in (1, 2))
     text = f"import pytest\n\n@pytest.mark.parametrize('n', [{marks}])\ndef test_a(n): ...\n"
@@ -100,6 +116,7 @@ def test_a_damaged_answer_loses_only_itself():
         reply = json.dumps({"claims": rng.sample([sound, damaged, rng.choice(junk)], 3)})
         answers = read_answers(ReviewAnswer, reply)
         assert answers[1].verdict == "confirmed"
+        assert 2 in answers or damaged["claim"] != 2 or damaged["verdict"] != "confirmed"
         assert all(0 <= each.accepted <= 100 for each in answers.values())
 
 
@@ -123,4 +140,4 @@ def test_dismissals_are_read_as_people_save_them(tmp_path, saved, line_end):
     add_dismissal(file := tmp_path / FILE, first)
     file.write_text(saved.format(file.read_text()), newline=line_end)
     add_dismissal(file, second := Dismissal(test="t.py::test_b", keys=("1e5",)))
-    assert read_dismissals(Checkout(tmp_path, tmp_path, False, None)) == [first, second]
+    assert read_above(tmp_path, tmp_path) == [first, second]

@@ -24,8 +24,8 @@ def opinion(verdict="confirmed", fix=(), accepted=90, **more):
 
 
 def answer(question, opinions):
-    """`opinions` maps a part of a claim's test to what is said of it."""
-    tests = [part.partition("It fails")[0] for part in re.split(r"## Claim \d+", question)[1:]]
+    """`opinions` maps a part of a claim to what is said of it. The last that fits counts."""
+    tests = re.split(r"## Claim \d+", question.partition("\n## Known")[0])[1:]
     entries = [
         {"claim": number, **said}
         for number, test in enumerate(tests, 1)
@@ -44,12 +44,16 @@ class Reviewing(Scripted):
         return Reply(Outcome.DONE, said, cost_usd=0.01)
 
 
-def hunt(root, *turns, opinions=None, mended=None, targets=(CART,), **settings):
-    """Run with an agent that writes these files in its turns. Return the report and its folder."""
+def prepare_hunt(root, *turns, opinions=None, mended=None):
+    """Return the settings of an agent that writes these files in its turns, and its folder."""
     folder = root.parent / f"agent-{len(list(root.parent.glob('agent-*')))}"
     folder.mkdir()
     (folder / "opinions.json").write_text(json.dumps([opinions or {}, mended or {}]))
     given = script(folder, *({"files": files, "cost_usd": 0.05} for files in turns))
     given |= {"agent": AGENT, "agents": {AGENT: {"options": {"folder": str(folder)}}}}
-    given |= {"policy": "fixed:hunt_bugs", "max_turns": len(turns)}
-    return api.run(*targets, repo=root, **given | settings), folder
+    return given | {"policy": "fixed:hunt_bugs", "max_turns": len(turns)}, folder
+
+
+def hunt(root, *turns, opinions=None, mended=None, **settings):
+    given, folder = prepare_hunt(root, *turns, opinions=opinions, mended=mended)
+    return api.run(CART, repo=root, **given | settings), folder

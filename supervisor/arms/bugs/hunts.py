@@ -39,7 +39,7 @@ class Hunt:
         if not any(each.span[0] in target.span for each in functions):
             return None
         found = (each for each in context.claims if each.test in state.last_tests and each.is_new)
-        has_paid = any(each.verdict is BugVerdict.CONFIRMED for each in found)
+        has_paid = any(each.verdict is BugVerdict.CONFIRMED and not each.unwanted for each in found)
         if state.turns >= MOST_HUNTS or (state.turns and not has_paid):
             return None
         hunts = state.turns + len({each.arm for each in context.claims} - {self.name})

@@ -13,6 +13,7 @@ from scate.adapters.base import Command
 from scate.supervisor.drivers.campaign.clean import remove_copies
 from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
 from scate.supervisor.drivers.deliver import explain_fault, polish, present, work_until_ended
+from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.disk import require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.signals import hold_signals
@@ -120,7 +121,8 @@ def _finish_answered_turns(engine: Engine, ending: RunEnding) -> RunEnding:
     def finish_all() -> RunEnding:
         for job in engine.store.jobs(engine.run, stacked=False):
             if job.stage is Stage.ANSWERED:
-                replace(engine, outlasts_outages=True).finish(job)
+                job = replace(engine, outlasts_outages=True).finish(job)
+            engine.check_claims(job, Audience())  # with the opinions that have been paid for
         return ending
 
     if (found := work_until_ended(engine.observer, finish_all)) is ending or not found.error:

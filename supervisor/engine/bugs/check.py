@@ -9,11 +9,19 @@ from dataclasses import replace
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.budget import Budget
 from scate.supervisor.engine.bugs import opinions
-from scate.supervisor.engine.bugs.claims import UNTRIED, UNWANTED, repeat
+from scate.supervisor.engine.bugs.claims import UNWANTED, repeat
 from scate.supervisor.engine.bugs.known import list_known_bugs
 from scate.supervisor.engine.learn import reward_bugs
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
-from scate.supervisor.model.bugs import MERGED, BugVerdict, Claim, Replacement, find_leaders, rank
+from scate.supervisor.model.bugs import (
+    MERGED,
+    BugVerdict,
+    Claim,
+    Replacement,
+    TrialFix,
+    find_leaders,
+    rank,
+)
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import AT_ONCE
 from scate.supervisor.model.results import function_of
@@ -49,9 +57,10 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
         job, gain = reward_bugs(job, store.turn_cost(run, label), observer.settings)
         turn = job.turns[-1]
         # Claims that nobody could review say nothing of what their arm can find.
-        is_unknown = turn.result.gain <= 0 and not any(each.opinion for each in job.claims)
+        is_reviewed = any(each.opinion for each in _list_latest(job))
+        is_unknown = turn.result.claims and turn.result.gain <= 0 and not is_reviewed
         with store.atomically():
-            store.score_turn(run, label, gain, turn.result, lost=turn.lost or is_unknown)
+            store.score_turn(run, label, gain, turn.result, lost=turn.lost or bool(is_unknown))
             store.save_job(run, job)
         verdicts = Counter(each.verdict for each in find_leaders(job.standing_claims).values())
         observer.log.info("checked", target=label, verdicts=verdicts, reward=turn.reward)
@@ -63,6 +72,7 @@ def _review(
 ) -> Job:
     due = sorted((each for each in job.standing_claims if not each.opinion), key=_rate_promise)
     batches = _split(due)[: _count_affordable(job, questions)]
+    recalled = [each for each in _list_latest(job) if each.opinion]
     known = list_known_bugs(observer, budget.store, job)
     known = [each for each in known if not each.claim or each.claim.opinion]
     observer.log.debug("working", doing=f"Getting a second opinion on {len(due)} claims")
@@ -77,22 +87,20 @@ def _review(
                 job = _put(job, _try(observer, job, judged, opinions.list_edits(answer)))
         if reply and (missing := len(batch) - len(answers.keys() & range(1, len(batch) + 1))):
             observer.log.warning("some claims got no readable opinion", claims=missing)
-    for claim in job.standing_claims:
-        if claim.fix and claim.fix.problem == UNTRIED:
-            job = _put(job, _try(observer, job, claim, claim.fix.edits))
+    for claim in recalled:  # its fix is from another run, and perhaps for other code
+        job = _put(job, _try(observer, job, claim, claim.fix.edits if claim.fix else ()))
     return job
 
 
 def _mend_fixes(observer: Observer, job: Job, questions: TurnQuestions) -> Job:
     """Ask once more where a confirmed claim has no fix that works and breaks nothing."""
-    fresh = set(map(function_of, job.turns[-1].kept))
     clean = [fix for each in job.claims if (fix := each.working_fix) and not fix.breaks]
     cured = {function_of(test) for fix in clean for test in fix.cures}
     due = [
         claim
-        for claim in job.standing_claims
+        for claim in _list_latest(job)
         if claim.opinion and claim.opinion.verdict is BugVerdict.CONFIRMED
-        if claim.test in fresh - cured
+        if claim.test not in cured
     ]
     batches = _split(due)[:AT_ONCE]
     replies = questions.ask([opinions.write_mending(observer, job, each) for each in batches])
@@ -101,7 +109,10 @@ def _mend_fixes(observer: Observer, job: Job, questions: TurnQuestions) -> Job:
         for number, claim in enumerate(batch, 1):
             if number in answers:
                 again = _try(observer, job, claim, opinions.list_edits(answers[number]))
-                job = _put(job, max(claim, again, key=lambda each: each.score))
+                is_better = again.working_fix and (
+                    again.score > claim.score or not claim.working_fix
+                )
+                job = _put(job, again) if is_better else job
     return job
 
 
@@ -109,8 +120,7 @@ def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement
     if not edits or claim.unwanted or claim.verdict is BugVerdict.REFUTED:
         return claim
     observer.log.debug("working", doing=f"Trying a fix for {claim.test}")
-    cases = [test for test, result in job.own.bugs.items() if claim.has_case(result)]
-    fix = try_fix(observer, job.work, edits, cases)
+    fix = try_fix(observer, job.work, edits, sorted(claim.list_cases(job.own)))
     return replace(claim, fix=fix, where=fix.where or claim.where)
 
 
@@ -118,22 +128,33 @@ def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
     """Give one id to the claims that one fix cures. The best claim's fix goes first."""
     repo, taken = observer.workspace.project.checkout.repo, set[str]()
     stored = budget.store.claims(repo) if job.earlier.bugs else []
-    earlier = [e for e in stored if e.opinion and any(map(e.has_case, job.earlier.bugs.values()))]
+    of_earlier_targets = [each for each in stored if each.verdict is BugVerdict.CONFIRMED]
     standing = [each for each in job.standing_claims if each.verdict is not BugVerdict.REFUTED]
     for best in sorted(standing, key=lambda each: rank(each.verdict, each.score)):
         if best.id in taken or not (fix := best.working_fix) or fix.breaks:
             continue
-        cured = [job.work.bugs[test] for test in fix.cures if test in job.work.bugs]
-        alike = [e for e in standing if e.id not in taken and any(map(e.has_case, cured))]
-        paid = [each for each in earlier if any(map(each.has_case, cured))]
-        paid += [each for each in alike if not each.is_new]
-        own = [function_of(test) for test in fix.cures if test in observer.baseline.results]
-        unwanted = UNWANTED[MERGED].format(id=own[0]) if own else ""
-        ids, bug = {each.id for each in alike}, (paid or [best])[0].id
-        for claim in (each for each in standing if each.id in ids):
+        ids = {each.id for each in _list_cured(fix, standing, job.own)} - taken
+        alike = [each for each in standing if each.id in ids]
+        paid = _list_cured(fix, of_earlier_targets, job.earlier) + [
+            e for e in alike if not e.is_new
+        ]
+        merged = [function_of(test) for test in fix.cures if test in observer.baseline.results]
+        unwanted = UNWANTED[MERGED].format(id=merged[0]) if merged else ""
+        for claim in alike:
+            bug = paid[0].id if paid else best.id
             job = _put(job, replace(claim, id=bug, is_new=not paid, unwanted=unwanted))
         taken |= ids
     return job
+
+
+def _list_cured(fix: TrialFix, claims: Sequence[Claim], work: Work) -> list[Claim]:
+    return [each for each in claims if (cases := each.list_cases(work)) and cases <= {*fix.cures}]
+
+
+def _list_latest(job: Job) -> list[Claim]:
+    """List the claims that the last turn made."""
+    kept = set(map(function_of, job.turns[-1].kept))
+    return [each for each in job.standing_claims if each.test in kept]
 
 
 def _put(job: Job, claim: Claim) -> Job:

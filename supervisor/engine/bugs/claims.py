@@ -3,11 +3,11 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from scate.supervisor.engine.bugs.known import list_keys, list_known_bugs
-from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, Claim, KnownBug
+from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, BugVerdict, Claim, KnownBug
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.results import CaseResult, file_of, function_of
@@ -23,14 +23,13 @@ from scate.supervisor.python.excerpt import (
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.dismissals import read_dismissals
+from scate.supervisor.workspace.dismissals import Dismissal, read_dismissals
 from scate.supervisor.workspace.quotations import find_quotation
 
 UNWANTED = {
     DISMISSED: "it repeats the bug {id}, which you have dismissed",
     MERGED: "the project's tests have this bug already, as {id}",
 }
-UNTRIED = "it has not been run on today's code"
 _QUOTATION = re.compile(
     r"(?i)\b(?:doc(?:s|strings?|umentation|umented)|readme|changelog|comment)\b[^\"'\u201c.;\n]{0,40}"
     r"""(?:"([^"\n]+)"|(?<!\w)'([^'\n]+)'(?!\w)|\u201c([^\u201d\n]+)\u201d)"""
@@ -40,44 +39,47 @@ SHORTEST_QUOTATION = 4
 
 
 def note_claims(observer: Observer, store: Store, job: Job) -> Job:
-    """Give each new `xfail` of a verified job its claim, and note the tests that are dismissed."""
-    job = replace(job, dismissed=dict(_find_dismissed_tests(observer, job)))
-    cases = {(function_of(t), each.reason): each for t, each in reversed(job.own.bugs.items())}
-    if not cases:
-        return job
-    known, claims = (
-        list_known_bugs(observer, store, job),
-        {(c.test, c.reason): c for c in job.claims},
-    )
-    reasons = Counter(test for test, _ in cases)
-    for name, result in reversed(cases.items()):
-        keys = list_keys(
-            result, lambda p: job.work.files.get(p) or observer.workspace.copy.original(p)
-        )
+    """Give each new `xfail` of a verified job its claim, and note what is dismissed."""
+    cases: dict[tuple[str, str], CaseResult] = {}
+    for test, result in job.own.bugs.items():
+        cases.setdefault((function_of(test), result.reason), result)
+    known = list_known_bugs(observer, store, job) if cases else []
+    claims = {(each.test, each.reason): each for each in job.claims}
+    reasons, files = Counter(test for test, _ in cases), job.work.files
+    for name, result in cases.items():
+        keys = list_keys(result, lambda p: files.get(p) or observer.workspace.copy.original(p))
         if reasons[name[0]] > 1:  # its cases are different bugs
             keys = digest(keys[0], result.reason), *keys[1:]
         if name not in claims or claims[name].keys[0] != keys[0]:
-            claims[name] = _make_claim(observer, job, result, keys)
-            same = (each for each in known if not set(keys).isdisjoint(each.keys))
-            claims[name] = repeat(claims[name], next(same, None), job.claims)
+            same = next((each for each in known if not set(keys).isdisjoint(each.keys)), None)
+            claims[name] = repeat(_make_claim(observer, job, result, keys), same, claims.values())
             known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
-    return replace(job, claims=tuple(claims.values()))
+    return note_dismissals(observer, replace(job, claims=tuple(claims.values())))
 
 
-def repeat(claim: Claim, known: KnownBug | None, own: Sequence[Claim]) -> Claim:
+def note_dismissals(observer: Observer, job: Job) -> Job:
+    """Mark the claims and the tests that the user has dismissed, also while the run went on."""
+    dismissals = read_dismissals(observer.workspace.project)
+    bugs = {each.bug for each in dismissals}
+    claims = (
+        replace(each, unwanted=UNWANTED[DISMISSED].format(id=each.id)) if each.id in bugs else each
+        for each in job.claims
+    )
+    tests = _find_dismissed_tests(observer, job, [each for each in dismissals if not each.bug])
+    return replace(job, claims=tuple(claims), dismissed=dict(tests))
+
+
+def repeat(claim: Claim, known: KnownBug | None, own: Collection[Claim]) -> Claim:
     """Make a claim one more of a known bug. An opinion of the same test is not paid for twice."""
     if known is None:
         return claim
-    if known.standing in UNWANTED:
+    if not (earlier := known.claim):
         return replace(claim, id=known.id, unwanted=UNWANTED[known.standing].format(id=known.id))
-    earlier = known.claim
-    assert earlier
-    is_paid_elsewhere = earlier not in own and earlier.opinion is not None
+    is_paid_elsewhere = earlier not in own and known.standing == BugVerdict.CONFIRMED
     claim = replace(claim, id=known.id, is_new=earlier.is_new and not is_paid_elsewhere)
     if claim.opinion or claim.keys[0] != earlier.keys[0]:
         return claim
-    edits = earlier.fix and replace(earlier.fix, problem=UNTRIED, cures=(), breaks=())
-    return replace(claim, opinion=earlier.opinion, fix=edits)
+    return replace(claim, opinion=earlier.opinion, fix=earlier.fix, where=earlier.where)
 
 
 def _make_claim(observer: Observer, job: Job, result: CaseResult, keys: tuple[str, ...]) -> Claim:
@@ -128,10 +130,9 @@ def _guess_place(observer: Observer, job: Job, result: CaseResult, excerpt: ast.
     return f"{target.path}:{best.node.lineno if best and is_found else target.span.start}"
 
 
-def _find_dismissed_tests(observer: Observer, job: Job) -> Iterator[tuple[str, str]]:
-    dismissals = [
-        each for each in read_dismissals(observer.workspace.project.checkout) if not each.bug
-    ]
+def _find_dismissed_tests(
+    observer: Observer, job: Job, dismissals: Sequence[Dismissal]
+) -> Iterator[tuple[str, str]]:
     by_key = {key: each for each in dismissals for key in each.keys or [each.test]}
     for test in dict.fromkeys(map(function_of, job.own.tests)) if dismissals else ():
         excerpt = excerpt_test(decode(job.own.files.get(file_of(test))), test.partition("::")[2])

@@ -1,7 +1,8 @@
 """The bugs that are not new: dismissed, in the project's tests, or claimed before."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, Claim, KnownBug, find_leaders
@@ -27,10 +28,13 @@ def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug
     claims = [each for each in (*job.claims, *stored) if not each.unwanted]
     dismissed = (
         KnownBug(each.bug, each.what, each.keys, DISMISSED, is_near=each.module.endswith(path))
-        for each in read_dismissals(project.checkout)
+        for each in read_dismissals(project)
         if each.bug
     )
-    deleted, leaders = find_deleted(project.root, [e.test for e in claims]), find_leaders(claims)
+    deleted, leaders = (
+        find_deleted(project.root, {e.test: e.reason for e in claims}),
+        find_leaders(claims),
+    )
     return [
         *dismissed,
         *_list_merged(observer, path, claims),
@@ -77,16 +81,20 @@ def _list_merged(observer: Observer, path: str, claims: Sequence[Claim]) -> Iter
             yield KnownBug(next(ids, keys[0][:ID_LENGTH]), result.reason or test, keys, MERGED)
 
 
-def find_deleted(root: Path, tests: Collection[str]) -> set[str]:
-    """Find the test functions that the user once committed, and has since deleted."""
-    files = sorted(set(map(file_of, tests)))
-    log = (
-        files and root.is_dir() and Git(root).attempt("log", "--format=", "-p", "-U0", "--", *files)
-    )
-    committed = set(re.findall(r"(?m)^\+\s*(?:async )?def (\w+)", log or ""))
-
-    def is_gone(file: Path, name: str) -> bool:
-        text = decode(file.read_bytes()) if name in committed and file.is_file() else ""
-        return name in committed and not re.search(rf"def {re.escape(name)}\b", text)
-
-    return {test for test in tests if is_gone(root / file_of(test), test.split("::")[-1])}
+def find_deleted(root: Path, reasons: Mapping[str, str]) -> set[str]:
+    """Find which of these test functions the user once committed, and has since deleted."""
+    git, deleted = Git(root), set[str]()
+    for path, tests in groupby(sorted(reasons) if root.is_dir() else (), file_of):
+        text = decode((root / path).read_bytes()) if (root / path).is_file() else ""
+        names = {test: test.split("::")[-1] for test in tests}
+        absent = [
+            t for t, name in names.items() if not re.search(rf"def {re.escape(name)}\b", text)
+        ]
+        log = absent and git.attempt("log", "--format=", "--patch", "-U0", "--", path)
+        committed = re.findall(r"(?m)^\+\s*(?:async )?def (\w+)", log or "")
+        for test in (each for each in absent if names[each] in committed):
+            # One that was only moved or renamed still gives its reason somewhere.
+            words = max(re.split(r"[\"'\\\n]", reasons[test]), key=len)[:40]
+            if git.attempt("grep", "--quiet", "--untracked", "-F", "-e", words) is None:
+                deleted.add(test)
+    return deleted

@@ -4,7 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+from pydantic_core import PydanticUseDefault
 
 from scate.supervisor.arms.instruction import render_question
 from scate.supervisor.model.bugs import (
@@ -29,12 +37,18 @@ OPENING = "Review claims of bugs"
 """How the question begins, by which the store finds what such questions cost."""
 MOST_KNOWN = 30
 
-Mark = Annotated[int, Field(ge=0, le=TOP_MARK)]
+
+def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A part that cannot be read counts as low or absent, and does not cost the verdict."""
+    try:
+        return validate([value] if isinstance(value, dict) else value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+Mark = Annotated[int, Field(ge=0, le=TOP_MARK), WrapValidator(_or_default)]
 Text = Annotated[str, BeforeValidator(lambda value: clip(str(value or "").strip(), 600))]
-Edits = Annotated[
-    tuple[Replacement, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, dict) else value or ()),
-]
+Edits = Annotated[tuple[Replacement, ...], WrapValidator(_or_default)]
 
 
 class FixAnswer(BaseModel):
@@ -46,10 +60,10 @@ class ReviewAnswer(FixAnswer):
     verdict: Annotated[
         Literal["confirmed", "doubted", "refuted"], BeforeValidator(lambda word: str(word).lower())
     ]
-    input: Mark
-    basis: Mark
-    harm: Mark
-    accepted: Annotated[float, Field(ge=0, le=100)]
+    input: Mark = 1
+    basis: Mark = 1
+    harm: Mark = 1
+    accepted: Annotated[float, Field(ge=0, le=100), WrapValidator(_or_default)] = 25
     why: Text = ""
     expected: Text = ""
     quotation: Text = ""
