@@ -180,7 +180,8 @@ def record_run(engine: Engine, **changes: Any) -> Engine:
     """Store a run as being under way in this process, with these changes to its header."""
     workspace, process = engine.workspace, (os.getpid(), psutil.Process().create_time())
     settings = engine.settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS)
-    header = replace(engine.header, settings=settings, process=process, **changes)
+    changes = {"process": process, "python": workspace.project.python.executable, **changes}
+    header = replace(engine.header, settings=settings, **changes)
     repo, stored = workspace.project.checkout.repo, workspace_to_json(workspace)
     engine.store.save_run(engine.run, repo, stored, header, engine.observer.survey)
     return replace(engine, header=header)

@@ -272,7 +272,7 @@ def _take_in(
 ) -> tuple[StepSession, Job]:
     """What was asked may never have been seen, so it is asked twice before silence counts."""
     has_written = written.digest_files(engine.workspace.project, changed) != session.judged
-    if is_outdated and not has_written:
+    if is_outdated and not has_written and not job.turn.stage.is_checking:
         return replace(session, idle_calls=0), engine.save(replace(job, pending=None))
     if job.stage is not Stage.INSTRUCTED and call.finish and has_written:
         session = replace(session, takes_questions=False)
