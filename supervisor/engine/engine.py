@@ -106,6 +106,7 @@ class Engine:
         """Put a job that has just been measured on record."""
         self.store.begin_job(self.run, job, self.observer.target(job.target).text)
         self.observer.log.info("target", target=job.target.label, **self._figures(job))
+        self.observer.announce_set_aside()
         return job
 
     def start(self, job: Job, audience: Audience) -> Job:
