@@ -85,8 +85,8 @@ def find_other_layout(workspace: Workspace) -> Iterator[str]:
     if project.first_roots and not workspace.settings.project.source_roots:
         yield (
             f"The code in {project.shown(project.first_roots[0])}/ is also installed in "
-            "site-packages. Plain pytest tests that copy, and scate tests your files. With an "
-            "editable install they are one."
+            "site-packages, or from another checkout. Plain pytest tests that copy, and scate "
+            "tests your files. With an editable install of this checkout they are one."
         )
     if project.test_paths != project.plain_paths:
         yield (

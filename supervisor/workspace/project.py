@@ -189,7 +189,8 @@ def _with_layout(project: Project, chosen: ProjectSettings) -> Project:
     ]
     plain = project.plain_roots
     other = list_other_roots(root, plain, sources, tests)
-    first = list_installed_roots(root, project.python, other, sources)
+    own = Path(chosen.installed_from or top).resolve()
+    first = list_installed_roots(root, project.python, other, sources, own)
     return replace(project, source_roots=_unique([*other, *plain]), first_roots=tuple(first))
 
 

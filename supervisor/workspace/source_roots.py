@@ -48,13 +48,18 @@ def list_other_roots(
 
 
 def list_installed_roots(
-    root: Path, python: Interpreter, roots: Sequence[str], sources: Sequence[str]
+    root: Path, python: Interpreter, roots: Sequence[str], sources: Sequence[str], own: Path
 ) -> list[str]:
-    """Those whose code is also in site-packages, where plain `pip install .` puts a copy."""
+    """Those whose code Python also finds outside `own`, the tree that it is installed from.
+
+    Plain `pip install .` puts a copy in site-packages. A shared environment has another checkout.
+    """
+    elsewhere = (each for each in python.path if not Path(each).resolve().is_relative_to(own))
+    places = {python.site_packages, *elsewhere}
 
     def is_installed(folder: str, path: str) -> bool:
-        twin = Path(python.site_packages, path.removeprefix(f"{folder}/"))
-        return twin.is_file() and twin.stat().st_size > 0 and filecmp.cmp(twin, root / path)
+        twins = (Path(place, path.removeprefix(f"{folder}/")) for place in places)
+        return any(t.is_file() and t.stat().st_size and filecmp.cmp(t, root / path) for t in twins)
 
     return [
         folder

@@ -295,3 +295,11 @@ def test_a_copy_in_site_packages_gives_way_to_the_projects_own_code(tmp_path):
     report = measure(write(tmp_path / "shop", package("src/shop")), python=python)
     assert figures(report) == {"src/shop/sign.py": HALF}
     assert "installed in site-packages" in report.notes[0]
+
+
+def test_another_checkout_that_shares_the_environment_gives_way_too(tmp_path):
+    other = write(tmp_path / "other", package("src/shop"))
+    python, _ = with_our_pytest(tmp_path / "venv", shop=other / "src")
+    report = measure(write(tmp_path / "shop", package("src/shop")), python=python)
+    assert figures(report) == {"src/shop/sign.py": HALF}
+    assert "another checkout" in report.notes[0]
