@@ -22,7 +22,6 @@ from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.workspace import locate_workspace
 
 MUTMUT = "mutmut==3.10.0"
-FERMUT = "fermut==0.6.1"
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Subject:
     tests: str
     needs: tuple[str, ...] = ()
 
-    def release(self) -> Release:
-        return fetch(self.name, self.version, (PYTEST, MUTMUT, FERMUT, *self.needs))
+    def release(self, tools: tuple[str, ...] = (MUTMUT,)) -> Release:
+        return fetch(self.name, self.version, (PYTEST, *tools, *self.needs))
 
 
 SUBJECTS = {
