@@ -15,11 +15,12 @@ from collections.abc import Callable, Sequence
 from types import FrameType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
-MOST_CHECKS = 300
+MOST_CHECKS = 12
 """For one site in one test. After that the site counts as reached, which costs less."""
 MOST_ITEMS = 64
 SCALARS = frozenset((type(None), bool, int, float, str, bytes))
 SIZED = frozenset((str, bytes, tuple, list, set, frozenset, dict))
+OF_TEXT = ("lower", "upper", "strip", "startswith", "endswith", "isdigit", "isspace")
 PLAIN_LOOKUPS = tuple(kind.__getattribute__ for kind in (object, ModuleType, *SIZED, int))
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
@@ -157,6 +158,10 @@ class _Compiler(ast.NodeVisitor):
         return lambda look: [item(look) for item in items]
 
     def visit_Call(self, node: ast.Call) -> Value:
+        if isinstance(node.func, ast.Attribute) and node.func.attr in OF_TEXT and not node.keywords:
+            method = getattr(str, node.func.attr)
+            values = [self.visit(each) for each in (node.func.value, *node.args)]
+            return lambda look: method(*(_check_plain(each(look)) for each in values))
         if node.keywords or getattr(node.func, "id", "") not in ("len", "isinstance"):
             raise _Unknown
         parts = [self.visit(each) for each in (node.func, *node.args)]
@@ -186,7 +191,10 @@ def _choose(values: list[Value], stops_at: bool, look: Lookup) -> Any:
 
 
 def _find_in_class(kind: type, name: str) -> Any:
-    return next((vars(each)[name] for each in kind.__mro__ if name in vars(each)), _MISSING)
+    for each in kind.__mro__:
+        if name in (space := each.__dict__):
+            return space[name]
+    return _MISSING
 
 
 def _attribute(holder: Any, name: str) -> Any:
@@ -207,19 +215,21 @@ def _truth(value: Any) -> bool:
     raise _Unknown
 
 
-def _is_plain(value: Any) -> bool:
+def _check_plain(value: Any) -> Any:
     kind = type(value)
+    if kind in SCALARS:
+        return value
     is_small = kind in SIZED and kind is not dict and len(value) <= MOST_ITEMS
-    return kind in SCALARS or (is_small and all(type(item) in SCALARS for item in value))
+    if is_small and SCALARS.issuperset(map(type, value)):
+        return value
+    raise _Unknown
 
 
 def _compare(kind: type, left: Any, right: Any) -> Any:
     if kind in (ast.Is, ast.IsNot):
         return (left is right) == (kind is ast.Is)
     is_lookup = kind in (ast.In, ast.NotIn) and type(right) in (dict, set, frozenset)
-    if not (_is_plain(left) and (is_lookup or _is_plain(right))):
-        raise _Unknown
-    return OPERATORS[kind](left, right)
+    return OPERATORS[kind](_check_plain(left), right if is_lookup else _check_plain(right))
 
 
 def _call(function: Any, value: Any, *others: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+from _pytest.capture import CaptureResult
 
 from .identity import node_id
 from .mutation_shared import try_in_turn
@@ -92,6 +93,8 @@ class TrialPlugin:
         for name in ("terminalreporter", "lfplugin", "nfplugin"):
             if plugins.has_plugin(name):
                 plugins.unregister(name=name)
+        if session.config.getoption("capture", None) == "fd":
+            _skip_empty_output(plugins.get_plugin("capturemanager"))
 
     def _run(self, trial: Trial) -> None:
         steps = trial.job["steps"][1:]
@@ -132,6 +135,18 @@ class TrialPlugin:
         if doctest:
             doctest.globs.update(names)  # a run empties them, so that a second would fail
         return next((each for each in ("failed", "skipped") if each in self._outcomes), "passed")
+
+
+def _skip_empty_output(manager: Any) -> None:
+    """Reading back output that is not there takes a third of a quick test's time."""
+    read, measure = manager.read_global_capture, os.fstat
+    out, err = manager._global_capturing.out.tmpfile, manager._global_capturing.err.tmpfile
+    nothing = CaptureResult("", "")
+
+    def read_if_any() -> Any:
+        return read() if measure(out.fileno()).st_size or measure(err.fileno()).st_size else nothing
+
+    manager.read_global_capture = read_if_any
 
 
 def _function_of(test: str) -> str:
