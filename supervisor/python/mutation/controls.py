@@ -43,7 +43,7 @@ class Controls:
         self.order = order
         self.quirks = dict(known)
         self._jobs = jobs
-        self._failures: dict[tuple[Route, tuple[str, ...]], frozenset[str]] = {}
+        self._failures: dict[tuple[Route, tuple[str, ...] | None], frozenset[str]] = {}
         self._vetted: set[tuple[str, ...]] = set()
 
     @property
@@ -56,10 +56,13 @@ class Controls:
         return {test for test, quirk in self.quirks.copy().items() if quirk is not Quirk.NEEDY}
 
     def find_failures(
-        self, worker: MutationWorker, route: Route, tests: Sequence[str]
+        self, worker: MutationWorker, route: Route, tests: Sequence[str] | None = None
     ) -> frozenset[str]:
-        """Find the steps that do not pass by this route. Each control is paid for once."""
-        known = self._failures.get((route, tuple(tests)))
+        """Find the steps that do not pass by this route. Each control is paid for once.
+
+        By default it runs all the tests, as pytest would.
+        """
+        known = self._failures.get((route, None if tests is None else tuple(tests)))
         return self._run(worker, route, tests) if known is None else known
 
     def passes_alone(self, worker: MutationWorker, route: Route, test: str) -> bool:
@@ -82,7 +85,7 @@ class Controls:
 
     def check_order(self, worker: MutationWorker) -> None:
         """Make sure that the tests pass in pytest's order, and set aside those that do not."""
-        failures = self.find_failures(worker, early(self.order), self.order)
+        failures = self.find_failures(worker, early(self.order))
         if IMPORT in failures:
             raise RunnerFailed
         if failures - self.unreliable:
@@ -92,7 +95,7 @@ class Controls:
         """Run all the tests a few times more, since one that needs the others may be flaky too."""
         if () not in self._vetted:
             for _ in range(VETTING_RUNS_IN_ORDER):
-                failures = self._run(worker, early(self.order), self.order)
+                failures = self._run(worker, early(self.order))
             never = failures - self.unreliable - {IMPORT}
             self.quirks.update(dict.fromkeys(never, Quirk.UNREPEATABLE))
             self._vetted.add(())
@@ -106,7 +109,7 @@ class Controls:
                 self.quirks.setdefault(test, Quirk.NEEDY)
         self._vetted.add((test,))
         if test in self.needy:
-            self._run(worker, early(self.order), self.order)
+            self._run(worker, early(self.order))
             self.check_order(worker)
         return test not in self.quirks
 
@@ -114,7 +117,7 @@ class Controls:
         """Run the killers once more, in case one has gone bad meanwhile."""
         with suppress(RunnerFailed):  # each kill has had its own control
             if not self.needy.isdisjoint(killers):
-                self._run(worker, early(self.order), self.order)
+                self._run(worker, early(self.order))
             tests = [test for test in self.order if test in killers and test not in self.quirks]
             for test in (self._run_quickest(worker, tests) if tests else frozenset()) - {IMPORT}:
                 self._vetted.discard((test,))
@@ -126,13 +129,16 @@ class Controls:
         except Unfit:
             return self._run(worker, early(tests), tests)
 
-    def _run(self, worker: MutationWorker, route: Route, tests: Sequence[str]) -> frozenset[str]:
+    def _run(
+        self, worker: MutationWorker, route: Route, some: Sequence[str] | None = None
+    ) -> frozenset[str]:
         """Run a control. A test that ends otherwise than in the same run before is flaky."""
-        steps = check(worker.run(self._jobs.control(route, tests)))
+        tests = self.order if some is None else some
+        steps = check(worker.run(self._jobs.control(route, tests, in_order=some is None)))
         self._jobs.learn(steps)
         passed = {step.test for step in steps if step.outcome is StepOutcome.PASSED}
         failures = frozenset({IMPORT, *tests} - passed)
-        before = self._failures.setdefault((route, tuple(tests)), failures)
+        before = self._failures.setdefault((route, None if some is None else tuple(some)), failures)
         changed = [test for test in tests if (test in before) != (test in failures)]
         ended = {step.test for step in steps}  # those after a crash did not run
         self.quirks.update((test, Quirk.FLAKY) for test in changed if test in ended)

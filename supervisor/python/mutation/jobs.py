@@ -11,7 +11,7 @@ from scate.supervisor.python.mutation.generate import Units
 from scate.supervisor.python.mutation.workers import TrialStep
 from scate.supervisor.python.source import Function, Source, first_line
 
-SLOWDOWN = 5
+SLOWDOWN = 8
 """A mutant may take this many times as long as the original, and a little more."""
 SPARE_CPU_SECONDS = 0.1
 SPARE_SECONDS = 1.0
@@ -75,13 +75,15 @@ class WorkerJobs:
         return bool(limits["cpu"] > 0.7 * now["cpu"] and limits["wall"] > 0.7 * now["wall"])
 
     def trial(
-        self, mutant: Mutant, route: Route, tests: Sequence[str], *, exhaustive: bool = False
+        self, mutant: Mutant, route: Route, tests: Sequence[str], *, in_order: bool = False
     ) -> dict[str, Any]:
+        """A trial ends at a failure, unless it runs the tests `in_order`, with all between them."""
         last = mutant.line + mutant.before.count("\n")
         return self._make_job(route, tests, SPARE_CPU_SECONDS, SPARE_SECONDS) | {
             "edit": (mutant.line, last, mutant.after),
             "swap": self._describe_swap(mutant) if route == WARM else None,
-            "exhaustive": exhaustive,
+            "exhaustive": in_order,
+            "in_order": in_order,
         }
 
     def shared_trial(self, mutant: Mutant, tests: Sequence[str]) -> dict[str, Any]:
@@ -89,9 +91,11 @@ class WorkerJobs:
         job["steps"][0] = self._limit(IMPORT, SPARE_SECONDS, SPARE_SECONDS)  # it may be starting
         return job | {"route": "shared", "swap": self._describe_swap(mutant)}
 
-    def control(self, route: Route, tests: Sequence[str]) -> dict[str, Any]:
+    def control(
+        self, route: Route, tests: Sequence[str], *, in_order: bool = False
+    ) -> dict[str, Any]:
         job = self._make_job(route, tests, UNMUTATED_SECONDS, UNMUTATED_SECONDS)
-        return job | {"megabytes": float("inf")}
+        return job | {"megabytes": float("inf"), "in_order": in_order}
 
     def scout(
         self,
@@ -117,6 +121,7 @@ class WorkerJobs:
             "sites": None,
             "steps": [self._limit(test, spare_cpu, spare) for test in (IMPORT, *tests)],
             "exhaustive": True,
+            "in_order": False,
             "megabytes": max(LEAST_MEGABYTES, 2 * self._megabytes),
         }
 

@@ -32,12 +32,16 @@ class Reach:
     """Tests that may see what it left in a module, a cache or a shared fixture."""
     latent: set[str] = field(default_factory=set)
     """Mutants that a test met only when it ran again, so that the order of tests matters."""
+    unread: set[str] = field(default_factory=set)
+    """Mutants in a constant that importing works out, and that only tests read."""
     seconds: dict[str, float] = field(default_factory=dict)
     """For each test that could be collected."""
     quick: set[str] = field(default_factory=set)
     """Tests that are quick, stay in one thread, and do the same when they run again."""
     failed: set[str] = field(default_factory=set)
     """Tests that did not pass, which may be for want of their neighbours."""
+    covering: set[str] = field(default_factory=set)
+    """Tests that run some of the target."""
     trouble: str = ""
     """Why none of these tests can judge a mutant, if that is so."""
 
@@ -50,7 +54,10 @@ def find_reach(
     tests: Mapping[str, CaseResult],
 ) -> Reach:
     """Run the tests with the target instrumented, to learn which mutants each meets."""
-    reach, passes = Reach(), _scout(pool, jobs, mutants, tests, coverage.reach)
+    reach, passes = (
+        Reach(covering=set(coverage.reach)),
+        _scout(pool, jobs, mutants, tests, coverage.reach),
+    )
     for steps in passes:
         jobs.learn(steps)
         found = [step for step in steps if step.outcome is not StepOutcome.MISSING]
@@ -134,6 +141,9 @@ def _record_hits(
     is_blind = False
     for index, step in enumerate(steps):
         first = set(step.facts.get("hits", ()))
+        if step.test == IMPORT:
+            first -= set(step.facts["unread"])
+            reach.unread.update(mutants[number].id for number in step.facts["unread"])
         again = set(step.facts.get("again", {}).get("hits", ()))
         hits, lasting = first | again, first - again
         is_blind |= bool(step.facts.get("blind"))

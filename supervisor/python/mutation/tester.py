@@ -33,7 +33,7 @@ NOTES = {
     Quirk.FLAKY: "Flaky, and so set aside from killing mutants: {}. With no mutant, the outcome "
     "changed between runs that were the same.",
     Quirk.UNREPEATABLE: "Set aside from killing mutants: {}. Each passed when it was measured, but "
-    "not when the passing tests were run again. It may need one that fails, or change a file.",
+    "not when the tests were run again. It may depend on a file that it changes.",
     Quirk.NEEDY: "These pass only after the tests before them, so mutants meet them in pytest's "
     "order: {}.",
 }
@@ -196,6 +196,8 @@ class MutationTester:
                 return None
             ranking = KillerRanking(reach, inquiry.coverage, jobs.units, inquiry.ranks)
             trials = Trials(jobs, reach, controls, ranking, inquiry.kills)
+            # Those outside a function's body take longest, so they must not come last.
+            work = {mutant: work[mutant] for mutant in sorted(work, key=jobs.is_in_body)}
             findings = _find(pool, trials, controls, work, inquiry.on_progress)
         if cache:
             quirks = controls.quirks | dict.fromkeys(tests.keys() - order, Quirk.UNREPEATABLE)

@@ -63,6 +63,13 @@ class Trials:
         first = min(map(self._places.__getitem__, reaching), default=len(self._places))
         doubtful = {test for test in needy if self._places[test] >= first}
         likely = (able & reaching) - needy
+        if mutant.id in self._reach.unread and not likely:  # it may still break the import
+            witnesses = sorted(
+                (able - needy) & self._reach.covering, key=self._reach.seconds.__getitem__
+            )
+            likely, doubtful = (
+                (set(witnesses[:1]), doubtful) if witnesses else (able - needy, needy)
+            )
         warm = IMPORT not in reaching and self._jobs.can_swap(mutant)
         for route in [WARM] * warm + [early(likely)]:
             finding = Finding(spared=able - likely - doubtful)
@@ -188,7 +195,7 @@ class Trials:
         if not (suspects := doubtful - controls.unreliable):
             return
         route = route.narrow(controls.order)
-        if controls.find_failures(worker, route, controls.order) - controls.unreliable:
+        if controls.find_failures(worker, route) - controls.unreliable:
             raise Unfit  # they pass by the early route
         tests = controls.order[: max(map(self._places.__getitem__, suspects))]
         failures = self._run_all(worker, mutant, route, tests)
@@ -202,7 +209,7 @@ class Trials:
     def _run_all(
         self, worker: MutationWorker, mutant: Mutant, route: Route, tests: Sequence[str]
     ) -> list[TrialStep]:
-        steps = self._try(worker, mutant, route, tests, exhaustive=True)
+        steps = self._try(worker, mutant, route, tests, in_order=True)
         unreliable = self._controls.unreliable
         return [s for s in steps if s.outcome not in HARMLESS and s.test not in unreliable]
 
@@ -212,11 +219,11 @@ class Trials:
         mutant: Mutant,
         route: Route,
         tests: Sequence[str],
-        exhaustive: bool = False,
+        in_order: bool = False,
     ) -> list[TrialStep]:
         """Run a trial. A timeout stands only once its control has had time to spare."""
         while True:
-            job = self._jobs.trial(mutant, route, tests, exhaustive=exhaustive)
+            job = self._jobs.trial(mutant, route, tests, in_order=in_order)
             steps = check(worker.run(job))
             if steps[-1].outcome not in OUT_OF_TIME:
                 return steps

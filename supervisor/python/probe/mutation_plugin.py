@@ -98,15 +98,36 @@ class TrialPlugin:
 
     def _run(self, trial: Trial) -> None:
         steps = trial.job["steps"][1:]
+        before = self._list_neighbours(steps) if trial.job["in_order"] else {}
         for index, step in enumerate(steps):
             # Found one at a time: each item that a fork touches is a page to copy.
             if (item := self._find(step)) is None:
-                trial.step(step, lambda: "missing")
+                trial.report("missing")
                 continue
             following = next(filter(None, map(self._find, islice(steps, index + 1, None))), None)
+            following = (before.get(following) or [following])[0]
             case = self._cases[_function_of(step["test"])].index(item) if trial.scout else None
-            if not trial.step(step, partial(self._outcome, item, following), case=case):
+            run = partial(self._run_after, before.get(item, []), item, following)
+            if not trial.step(step, run, case=case):
                 return
+
+    def _list_neighbours(self, steps: list[dict[str, Any]]) -> dict[Any, list[Any]]:
+        """For each test, those just before it that are no steps, such as one that always fails."""
+        listed, others = set(map(self._find, steps)), list[pytest.Item]()
+        before = {}
+        for item in self._items.values():
+            if item in listed:
+                before[item], others = others, []
+            else:
+                others.append(item)
+        return before
+
+    def _run_after(
+        self, neighbours: list[pytest.Item], item: pytest.Item, following: pytest.Item | None
+    ) -> str:
+        while neighbours:  # so a second run has none
+            self._outcome(neighbours.pop(0), neighbours[0] if neighbours else item)
+        return self._outcome(item, following)
 
     def _run_alone(self, step: dict[str, Any]) -> str:
         """Run a test and tear all down, but for its package, which is slow to set up and bare."""

@@ -11,16 +11,20 @@ from _lsprof import Profiler
 from bisect import bisect_left
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
+from .mutation_constants import find_constants, watch_module
 from .mutation_infection import Infection
 from .mutation_swap import LiveCode
 
 MARK, MARKS, CHECK, TYPE = "_scate_mark", "_scate_marks", "_scate_check", "_scate_type"
 FLAGS = ("loaded", "blind", "elsewhere")
 """The target was imported; part of it was compiled anew; another process or thread took part."""
+UNREAD = 2
+"""The mark of a site in a constant that has been worked out, and that nothing has read."""
 STARTS = ("os.fork", "os.forkpty", "_thread.start_new_thread", "_thread.start_joinable_thread")
+ANNOTATIONS = ("annotation", "returns")
 Function = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -40,12 +44,22 @@ class Scout:
         vars(builtins)[CHECK] = self._infection.check
         sys.addaudithook(self._hear)
 
-    def instrument(self, path: str) -> CodeType:
+    def instrument(self, loader: SourceFileLoader) -> CodeType:
+        path, module = loader.path, sys.modules.get(loader.name)
+        tree = ast.parse(loader.get_data(path))
         marker = _Marker(self._sites, self._infection)
-        with open(path, "rb") as file:
-            tree = marker.visit(ast.parse(file.read()))
+        is_watchable = type(module) is ModuleType and vars(module).get("__file__") == path
+        constants = marker.defer_to_reads(tree) if is_watchable else {}
+        marker.visit(tree)
         for number in marker.unmarked():  # these may matter anywhere
             self._marks[number] = 1
+
+        def mark_read(name: str) -> None:
+            for number in constants[name]:
+                self._marks[number] = 1
+
+        if module and constants:
+            watch_module(module, list(constants), mark_read)
         self._defaults.update({(path, line): found for line, found in marker.defaults.items()})
         self._loaded.append(compile(tree, path, "exec", dont_inherit=True))
         self.flag("loaded")
@@ -66,6 +80,7 @@ class Scout:
         self._infection.start_afresh()
         found: dict[str, Any] = dict(zip(FLAGS, marks[len(self._sites) :]))
         found["hits"] = [number for number, mark in enumerate(marks[: -len(FLAGS)]) if mark]
+        found["unread"] = [number for number in found["hits"] if marks[number] == UNREAD]
         return found
 
     def _hear(self, event: str, args: tuple[Any, ...]) -> None:
@@ -101,7 +116,7 @@ def scout_child(sites: list[dict[str, Any]], note: str) -> Callable[[SourceFileL
     scout = Scout(sites, note, is_child=True)
     scout.flag("elsewhere")
     atexit.register(scout.look_for_rewriting)
-    return lambda loader: scout.instrument(loader.path)
+    return scout.instrument
 
 
 class _Marker(ast.NodeTransformer):
@@ -116,15 +131,32 @@ class _Marker(ast.NodeTransformer):
         for number, site in enumerate(sites):
             self._numbers.setdefault((*site["node"], site["statement"]), []).append(number)
         self._above: list[ast.AST] = []
+        self._deferred: set[int] = set()
+        self._reads: dict[ast.AST, list[int]] = {}
 
     def unmarked(self) -> list[int]:
-        return [number for numbers in self._numbers.values() for number in numbers]
+        left = (*self._numbers.values(), *self._reads.values())
+        return [number for numbers in left for number in numbers]
+
+    def defer_to_reads(self, tree: ast.Module) -> dict[str, list[int]]:
+        """Have the sites in each constant marked where it is read, and return them by its name."""
+        found = {}
+        for name, (value, reads) in find_constants(tree).items():
+            parts = (part for part in ast.walk(value) if isinstance(part, ast.expr))
+            if numbers := [n for part in parts for n in self._numbers.get(_place_of(part), ())]:
+                found[name] = numbers
+                self._deferred.update(numbers)
+                self._reads.update(dict.fromkeys(reads, numbers))
+        self._lines = sorted({*self._lines, *(_place_of(read)[0] for read in self._reads)})
+        return found
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.stmt) and not self._holds_a_site(node):
             return node
-        if type(node).__name__ in ("MatchValue", "MatchMapping"):
-            return node  # a pattern may hold only literals
+        if type(node).__name__ in ("MatchValue", "MatchMapping", "MatchClass"):
+            return node  # a pattern may hold only literals and names
+        if self._above and any(node is getattr(self._above[-1], each, 0) for each in ANNOTATIONS):
+            return node  # it may be kept as text
         if not isinstance(node, (ast.expr, ast.stmt)):
             return self._visit_below(node)
         # Before its parts are marked, for these read them.
@@ -132,6 +164,7 @@ class _Marker(ast.NodeTransformer):
         entry = self._mark_defaults(node) if is_outermost else []  # type: ignore[arg-type]
         parts = (node, *_list_compared(node))
         marks = [self._make_mark(n, node, part) for part in parts for n in self._claim(part)]
+        marks += [_parse(f"{MARK}({number}, 1)", node) for number in self._reads.pop(node, ())]
         if not isinstance(node, ast.JoinedStr):
             self._visit_below(node)
         if isinstance(node, Function):
@@ -154,11 +187,12 @@ class _Marker(ast.NodeTransformer):
         return any(isinstance(node, (*Function, ast.Lambda)) for node in self._above)
 
     def _claim(self, node: ast.expr | ast.stmt) -> list[int]:
-        span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
-        return self._numbers.pop((*span, isinstance(node, ast.stmt)), [])
+        return self._numbers.pop(_place_of(node), [])
 
     def _make_mark(self, number: int, node: ast.expr | ast.stmt, part: ast.AST) -> ast.expr:
         """An expression, always None, that marks a site if mutating `part` would change `node`."""
+        if number in self._deferred:
+            return _parse(f"None if {MARKS}[{number}] else {MARK}({number}, {UNREAD})", node)
         change = part, self._sites[number]["replacement"]
         if self._is_in_function() and self._infection.watch(number, node, change, self._above):
             return _parse(f"None if {MARKS}[{number}] else {CHECK}({number})", node)
@@ -178,6 +212,11 @@ class _Marker(ast.NodeTransformer):
                 mark = _parse(f"{test} and {MARK}({number}, 1)", node.body[0])
                 entry.append(ast.copy_location(ast.Expr(mark), node.body[0]))
         return list(entry)
+
+
+def _place_of(node: Any) -> tuple[Any, ...]:
+    span = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+    return *span, isinstance(node, ast.stmt)
 
 
 def _list_compared(node: ast.AST) -> list[ast.Constant]:

@@ -146,7 +146,7 @@ class MutationServer:
     def _load(self, loader: SourceFileLoader) -> CodeType | None:
         self.pause_before_import()
         if self.trial and self.trial.scout:
-            return self.trial.scout.instrument(loader.path)
+            return self.trial.scout.instrument(loader)
         if self.trial:
             edit = self.trial.job["edit"]
             return compile_in_place(edit, loader) if edit else None

@@ -21,6 +21,13 @@ NEEDY = {
                 pytest.skip()
             assert lib.add(1, 0) == 1
     """,
+    "needs one that fails": """
+        import lib, pytest
+        ready = []
+        class TestApart:
+            def test_prepares(self): assert ready.append(1)
+        def test_needs(): assert ready and lib.add(1, 0) == 1
+    """,
     "checks what its neighbour worked out": """
         import lib
         sums = []

@@ -107,6 +107,35 @@ def test_a_test_is_skipped_only_if_the_mutant_cannot_differ_in_it(tmp_path, tria
     assert ran == {"test_reads", "test_edge", "test_kilo", "test_default", "test_signature"}
 
 
+def test_a_constant_is_tried_with_the_tests_that_read_it_by_any_way(tmp_path, trials):
+    lib = """
+        import re
+        RATE = 1
+        OUTSIDE = 3
+        IMPORTED = 5
+        LISTED = 7
+        PATTERN = re.compile("(?i)a")
+        def rate(): return RATE
+        def other(): pass
+    """
+    tests = """
+        import lib
+        def test_other(): lib.other()
+        def test_inside(): assert lib.rate() == 1
+        def test_outside(): assert lib.OUTSIDE == 3
+        def test_imported():
+            from lib import IMPORTED
+            assert IMPORTED == 5
+    """
+    listing = "import lib\ndef test_listed(): assert vars(lib)['LISTED'] == 7"
+    lab = Lab(tmp_path, {"lib.py": lib, "test_lib.py": tests, "test_listing.py": listing})
+    lab.expect({"OUTSIDE = 4": "test_outside", "IMPORTED = 6": "test_imported"})
+    assert {test for _, tests in trials for test in tests}.isdisjoint({"test_other", "test_inside"})
+    lab.expect({"RATE = 2": "test_inside", "LISTED = 8": "test_listed"})
+    del lab.tests["test_listing.py::test_listed"]
+    lab.expect({'PATTERN = re.compile("XX(?i)a")': "killed"})
+
+
 def test_a_value_that_only_a_later_call_gets_from_a_cache_is_tried_in_order(tmp_path):
     lib = """
         known = {}
