@@ -35,7 +35,7 @@ def test_a_mutant_does_not_meet_what_the_one_before_it_left(tmp_path, trials):
         import lib
         def test_grows():
             before, after, *_ = lib.step()
-            assert all(old < new for old, new in zip(before, after, strict=True))
+            assert all(old < new for old, new in zip(before, after))
     """
     lab = Lab(tmp_path, {"lib.py": lib, "test_lib.py": tests})
     kills = ("total -= 1", "Till.count -= 2", "till.sum -= 3", "before = None")
