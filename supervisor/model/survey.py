@@ -35,7 +35,7 @@ class Baseline:
     seconds: float
     changes: frozenset[str] = frozenset()
     """The `FileChange.key` of whatever those tests change outside their temporary folders."""
-    skipped_files: tuple[str, ...] = ()
+    skipped_files: Mapping[str, str] = field(default_factory=dict)
     remarks: tuple[Remark, ...] = ()
     flaky: frozenset[str] = frozenset()
     """Tests that ended in different ways in equal runs. They kill no mutants."""

@@ -9,7 +9,12 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.results import CaseStatus, SuiteRun, function_of
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.python.baseline_cache import load_baseline, narrow, store_baseline
-from scate.supervisor.python.differences import Comparison, find_other_layout, find_withheld
+from scate.supervisor.python.differences import (
+    Comparison,
+    find_other_layout,
+    find_skipped_targets,
+    find_withheld,
+)
 from scate.supervisor.python.provision import record_cases
 from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
 from scate.supervisor.workspace.launcher import Launcher
@@ -33,12 +38,14 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
         baseline = _merge(baseline, measured) if baseline else measured
         store_baseline(workspace, baseline, outside)
     record_cases(workspace, baseline.cases)
+    baseline = narrow(baseline, paths)
     warnings = (
         *baseline.warnings,
         *find_withheld(workspace, baseline),
+        *find_skipped_targets(workspace, baseline),
         *find_other_layout(workspace),
     )
-    return replace(narrow(baseline, paths), warnings=warnings)
+    return replace(baseline, warnings=warnings)
 
 
 def _measure(
@@ -71,7 +78,7 @@ def _measure(
     baseline = Baseline(
         *(run.results, frozenset(run.collected), run.broken, run.coverage, run.unusable),
         *(run.hooks, litter, run.seconds, run.own_changes),
-        skipped_files=tuple(run.skipped_files),
+        skipped_files=run.skipped_files,
         remarks=run.remarks,
         flaky=comparison.flaky,
         cases=cases,

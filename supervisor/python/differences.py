@@ -1,15 +1,19 @@
 """How the baseline differs from plain pytest, and why."""
 
+import ast
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from scate.supervisor.model.results import CaseStatus, SuiteRun, file_of
 from scate.supervisor.model.survey import Baseline, list_some
+from scate.supervisor.python.source import read_source
 from scate.supervisor.workspace.checkout import BULK, NEVER_ENTERED
 from scate.supervisor.workspace.pytest_config import PytestConfig
+from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
 QUOTED = re.compile(r"""["'](\w[\w./-]{0,200}|\.\w[\w.]{0,50})["']""")
@@ -93,6 +97,49 @@ def find_other_layout(workspace: Workspace) -> Iterator[str]:
             f"New tests go in {project.shown(project.test_folders[0])}/, which scate runs and "
             "plain pytest does not. Add it to pytest's testpaths, or set project.test_folder."
         )
+
+
+def find_skipped_targets(workspace: Workspace, baseline: Baseline) -> Iterator[str]:
+    """Name the targets that no test reaches, and that a wholly skipped test file imports."""
+    results = baseline.results.items()
+    ran = {file_of(test) for test, each in results if each.status is not CaseStatus.SKIPPED}
+    skipped = {file_of(test): each.reason for test, each in results if file_of(test) not in ran}
+    skipped |= {
+        file: text.rpartition("Skipped: ")[2].rstrip("'\")")
+        for file, text in baseline.skipped_files.items()
+    }
+    if not skipped:
+        return
+    idle = {
+        module_name(workspace.project, path): path
+        for path, coverage in baseline.coverage.items()
+        if coverage.missed_lines and not any(coverage.reach)
+    }
+    found = {
+        idle[module]: file
+        for file in skipped
+        for module in _list_imported(workspace.copy.read(file) or b"")
+        if module in idle
+    }
+    for file in list(found.values())[:1]:
+        reason = skipped[file].partition("\n")[0][:160]
+        yield (
+            f"No test reaches {list_some(sorted(found))}, whose tests are skipped here, as "
+            f"{file} is: {reason}. Make them run before paying for more."
+        )
+
+
+def _list_imported(source: bytes) -> Iterator[str]:
+    """The modules that a file may import by their full names."""
+    with suppress(SyntaxError):
+        for node in ast.walk(read_source(source).tree):
+            if isinstance(node, ast.Import):
+                yield from (each.name for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (
+                    str(node.module),
+                    *(f"{node.module}.{each.name}" for each in node.names),
+                )
 
 
 def find_withheld(workspace: Workspace, baseline: Baseline) -> Iterator[str]:

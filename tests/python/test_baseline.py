@@ -42,6 +42,8 @@ def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeyp
     """
     files = package("src/shop") | {"tests/test_sign.py": tests, "src/shop/odd.py": SIGN}
     files |= {".gitignore": "samples/", "samples/big.csv": "", ".coveragerc": "[run]\nplugins = no"}
+    skipped = "import pytest\npytest.importorskip('absent')\nfrom shop import tables"
+    files |= {"tests/test_tables.py": skipped, "src/shop/tables.py": SIGN}
     report = measure(repository(tmp_path / "shop", files), sandbox={"mode": "off"})
 
     def note(words):
@@ -56,6 +58,7 @@ def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeyp
     assert "src/shop/odd.py," in note("none of it was seen to run")
     assert "::test_debugger," in note("Tracing was switched off")
     assert "::test_isolated." in note("-I, -E or -S")
+    assert "test_tables.py is: could not import 'absent'" in note("reaches src/shop/tables.py,")
     assert "No module named 'no'" in note("coverage.py cannot load")
     assert report.targets[1].lines == (4, 4)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import resource
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # every child interpreter imports this module, so it spares them `typing`
 if TYPE_CHECKING:
     from collections.abc import Callable
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import json
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
@@ -78,7 +77,7 @@ def start() -> None:
     if get("SCATE_MEMORY_MB"):
         limit_memory(int(get("SCATE_MEMORY_MB")))
     if get("SCATE_HIDDEN"):
-        _hide(*json.loads(get("SCATE_HIDDEN")))
+        _hide(*importlib.import_module("json").loads(get("SCATE_HIDDEN")))
     if get("SCATE_WRITES"):
         importlib.import_module(".writes", __package__).guard_child()
     if get("SCATE_COVERAGE"):
