@@ -124,7 +124,7 @@ class HomeWatch:
     def list_home(self, folder: str = "") -> Iterator[tuple[str, str]]:
         """Each path with what it takes to make it, but for the contents of the suite's caches."""
         guard, folder = self.guard, folder or self.guard.home
-        names = []
+        names: list[str] = []
         with suppress(OSError), guard.busy():  # or the decoys would take it for the test's looking
             names = guard.os.listdir(folder) if stat.S_ISDIR(guard.mode_of(folder)) else []
         for path in (f"{folder}/{name}" for name in names):
