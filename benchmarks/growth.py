@@ -69,10 +69,10 @@ def grow_lines(times: int) -> tuple[dict[str, str], list[str]]:
 
 
 def grow_modules(times: int) -> tuple[dict[str, str], list[str]]:
-    """`measure` of 200 modules, one in twenty of which has tests."""
+    """`measure` of 200 modules, one in fifty of which has tests."""
     names = [f"m{n}" for n in range(200 * times)]
     files = {f"big/{name}.py": write_module(3) for name in names}
-    files |= {f"tests/test_{name}.py": write_tests(name, range(3)) for name in names[::20]}
+    files |= {f"tests/test_{name}.py": write_tests(name, range(3)) for name in names[::50]}
     return files, ["measure", "big"]
 
 

@@ -1,4 +1,4 @@
-"""Work while the agent thinks: the next target's mutants, and then those that delivery will try.
+"""Work while the agent thinks: the next targets' mutants, and those that delivery will try.
 
 A second process does it, in a copy of its own that only ever holds accepted tests. All that it
 leaves is verdicts in the cache. So the run decides the same with or without it, and may end it at
@@ -30,12 +30,14 @@ from scate.supervisor.workspace.workspace import Workspace, workspace_from_json
 
 COPIED = "copied"
 """A file with the commit from which the second copy was made."""
+MOST_TARGETS = 3
+"""The budget may end the run before it gets any further."""
 POLL_SECONDS = 0.1
 
 
 def work_ahead(engine: Engine, job: Job, *, outlives_caller: bool = False) -> None:
     """Start on what will be needed after this turn, unless that is under way or there is none."""
-    workspace, has_next = engine.workspace, bool(_find_next(engine.observer, job))
+    workspace, has_next = engine.workspace, bool(_list_next(engine.observer, job))
     may_work = workspace.cores > 1 and workspace.settings.mutation.limit
     if may_work and (has_next or job.work.tests) and not is_awaited(workspace.ahead):
         place = str(engine.store.home), engine.run, str(0 if outlives_caller else os.getpid())
@@ -43,9 +45,9 @@ def work_ahead(engine: Engine, job: Job, *, outlives_caller: bool = False) -> No
         start_background(workspace.ahead, argv, is_worth_waiting=has_next)
 
 
-def _find_next(observer: Observer, job: Job) -> TargetSpec | None:
+def _list_next(observer: Observer, job: Job) -> Sequence[TargetSpec]:
     targets = observer.survey.targets
-    return next(iter(targets[targets.index(job.target) + 1 :]), None)
+    return targets[targets.index(job.target) + 1 :][:MOST_TARGETS]
 
 
 def _copy_again(workspace: Workspace) -> Workspace:
@@ -93,11 +95,14 @@ def main(home: str, run: str, parent: str, awaited: str) -> None:
         try:
             flaky = store.distrusted(run, "flaky")
             observer = Observer(_copy_again(workspace), found[2], log, flaky)
-            if spec := _find_next(observer, jobs[-1]):
+            following = _list_next(observer, jobs[-1])
+            for spec in following[:1]:
                 _try_mutants(observer, spec, jobs[-1].work)
             os.close(int(awaited))
             if (jobs := store.jobs(run))[-1].stage is Stage.INSTRUCTED:  # so the cores are idle
                 _rehearse_compaction(observer, jobs)
+                for spec in following[1:]:
+                    _try_mutants(observer, spec, Work())
         except Exception:  # the run does this work again, and will report the fault if it lasts
             log.info("the work ahead failed", traceback=traceback.format_exc())
 

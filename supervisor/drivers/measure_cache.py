@@ -56,10 +56,11 @@ def _make_key(new: NewWorkspace, digests: Mapping[str, str]) -> str:
         return ""
     verdicts = (folder / "requirements.db" for folder in (scate_home(), workspace.cache))
     own_code = Path(supervisor.__path__[0]).rglob("*.py")
-    files = (locate_baseline(workspace), *settings.requirements.spec, *verdicts, *own_code)
+    specs = (Path(each).absolute() for each in settings.requirements.spec)
+    files = map(str, (locate_baseline(workspace), *specs, *verdicts, *own_code))
     facts = (
         fingerprint(workspace, digests),
-        sorted((os.path.abspath(file), stamp_file(str(file))) for file in files),
+        sorted((file, stamp_file(file)) for file in files),
         (workspace.project.checkout.repo, new.targets, settings.model_dump(mode="json")),
         sorted(os.environ),  # a note names the variables that are kept from the tests
     )
