@@ -56,6 +56,15 @@ class FileCoverage:
     def branches_of(self, tests: Iterable[str]) -> frozenset[Branch]:
         return _pick(self.branches, self._mask(tests) >> len(self.lines))
 
+    def find_first_runs(self, tests: Iterable[str]) -> dict[int, int]:
+        """For each line that they run, the index of the first of these tests that does."""
+        firsts, left = {}, (1 << len(self.lines)) - 1
+        for index, test in enumerate(tests):
+            while new := self.reach.get(test, 0) & left:
+                bit = new.bit_length() - 1
+                firsts[self.lines[bit]], left = index, left ^ 1 << bit
+        return firsts
+
     def within(self, span: range) -> "FileCoverage":
         """The coverage of a part of the file."""
         lines = tuple(line for line in self.lines if line in span)

@@ -6,7 +6,7 @@ from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
 
-from scate.supervisor.model.coverage import IMPORT, FileCoverage
+from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.results import file_of
 from scate.supervisor.python.mutation.cache import MutantCache, load, prune, save
 from scate.supervisor.python.mutation.edits import SourceEdit, trace_edit
@@ -65,11 +65,11 @@ class CacheFolder:
             texts = {name: self._tree.texts[name] for name in code}
             earlier, edit = self._find_earlier(scope, state, texts)
             if earlier and edit:
-                mentions = self._dependencies.list_mentions
-                calls = self._tree.list_calls(chosen, find_calls) if edit.functions else {}
-                if not edit.affects(calls.get(IMPORT), set()):
-                    spared = (t for t in chosen if not edit.affects(calls.get(t), mentions(t)))
-                    cache.inherit(earlier, spared)
+                needed = chosen if edit.by_name.functions else []
+                calls, words = self._tree.list_calls(needed, find_calls), self._dependencies
+                kept = [t for t in chosen if not edit.affects(calls.get(t), words.list_mentions(t))]
+                if kept:
+                    cache.inherit(earlier, kept)
             if not (self._folder / state).exists():
                 save(self._folder / state, texts)
         return cache, chosen
@@ -105,9 +105,7 @@ class _Tree:
 
     def list_calls(self, tests: list[str], find_calls: Callable[[list[str]], Calls]) -> Calls:
         if new := [test for test in tests if test not in self._calls]:
-            found = find_calls(new)
-            loaded = {*(self._calls.get(IMPORT) or ()), *(found[IMPORT] or ())}
-            self._calls |= {**found, IMPORT: loaded}
+            self._calls |= find_calls(new)
         return self._calls
 
     def narrow(self, target: str, coverage: FileCoverage, tests: Collection[str]) -> list[str]:

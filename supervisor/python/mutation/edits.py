@@ -6,8 +6,8 @@ edit also spreads by name: to all that mentions an edited function, and to all t
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
 
 from scate.supervisor.python.mutation.fingerprint import module_of
 from scate.supervisor.python.mutation.generate import NEVER_RUN
@@ -23,19 +23,32 @@ REFLECTION = frozenset({"getattr", "globals", "vars", "dir", "getmembers", "eval
 
 
 @dataclass(frozen=True)
-class SourceEdit:
+class Spread:
+    """How far an edit spreads."""
+
     functions: Set[str]
     """Those that may now act otherwise, as `path::name`. A bare path stands for a whole file."""
     names: Set[str]
     """The names by which they can be reached."""
 
-    def affects(self, functions: Set[str] | None, mentions: Set[str] | None) -> bool:
-        """Whether a test may now end otherwise, given what it calls and the words that it holds."""
-        if functions is None or mentions is None:
-            return bool(self.functions)
+
+@dataclass(frozen=True)
+class SourceEdit:
+    """To reach a method, a test must come to its name and also to its class's."""
+
+    by_name: Spread
+    by_class: Spread
+
+    def affects(self, calls: Set[str] | None, mentions: Set[str] | None) -> bool:
+        """Whether a test may now end otherwise, given what it calls or loads, and its words."""
+        if calls is None or mentions is None:
+            return bool(self.by_name.functions)
         if not REFLECTION.isdisjoint(mentions):
             mentions = {*mentions, *map(_anything_in, mentions)}
-        return not (self.functions.isdisjoint(functions) and self.names.isdisjoint(mentions))
+        spreads = self.by_name, self.by_class
+        return not any(
+            s.functions.isdisjoint(calls) and s.names.isdisjoint(mentions) for s in spreads
+        )
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,8 @@ class _Part:
     binds: frozenset[str]
     mentions: frozenset[str]
     is_function: bool = False
+    classes: frozenset[str] = frozenset()
+    """Those that a method lies in."""
 
 
 def trace_edit(old: Mapping[str, str], new: Mapping[str, str]) -> SourceEdit | None:
@@ -66,13 +81,20 @@ def trace_edit(old: Mapping[str, str], new: Mapping[str, str]) -> SourceEdit | N
             gone = _list_functions(before) - _list_functions(parts)  # no profiler can see those
             if gone or _list_frame(before) != _list_frame(parts):
                 left.append(_whole(path, ""))
-    functions, names = set[str](), set[str]()
+    by_name = _spread(left, users, lambda part: part.binds)
+    return SourceEdit(by_name, _spread(left, users, lambda part: part.classes or part.binds))
+
+
+def _spread(
+    edited: list[_Part], users: Mapping[str, list[_Part]], names_of: Callable[[_Part], Set[str]]
+) -> Spread:
+    functions, names, left = set[str](), set[str](), [*edited]
     while left:
         part = left.pop()
         functions |= part.functions
-        left += [user for name in part.binds - names for user in users.get(name, ())]
-        names |= part.binds
-    return SourceEdit(functions, names)
+        left += [user for name in names_of(part) - names for user in users.get(name, ())]
+        names |= names_of(part)
+    return Spread(functions, {name.removeprefix(".") for name in names})
 
 
 def _list_frame(parts: list[_Part]) -> list[str]:
@@ -122,12 +144,15 @@ def _make_statement(path: str, node: ast.stmt, owners: set[str]) -> _Part:
         elif isinstance(getattr(each, "ctx", None), ast.Store):  # into another object
             acts = True
         acts |= isinstance(each, ast.Call | Function | ast.ClassDef)
-    return _make_part(path, f"{sorted(owners)} {ast.dump(node)}", [node], binds, acts)
+    part = _make_part(path, f"{sorted(owners)} {ast.dump(node)}", [node], binds, acts)
+    methods = {f".{word}" for word in part.mentions if owners}  # in a class, they have bare names
+    return replace(part, mentions=part.mentions | methods)
 
 
 def _make_function(path: str, node: Function, classes: tuple[ast.ClassDef, ...]) -> _Part:
     is_special = node.name.startswith("__") and node.name.endswith("__")
-    binds = {_anything_in(module_of(path))} | (set() if is_special and classes else {node.name})
+    name = f".{node.name}" if classes else node.name  # a bare name is no method
+    binds = {_anything_in(module_of(path))} | (set() if is_special and classes else {name})
     if is_special or any(each.bases for each in classes):  # Python or a base class may call it
         binds.update([each.name for each in classes] or [module_of(path)])
     marks = (unparse(each).partition("(")[0].rpartition(".")[2] for each in node.decorator_list)
@@ -138,7 +163,10 @@ def _make_function(path: str, node: Function, classes: tuple[ast.ClassDef, ...])
     names.add(".".join(each.name for each in (*classes, node)))
     part = _make_part(path, ast.dump(node), [node], binds, acts)
     functions = part.functions | {f"{path}::{name}" for name in names}
-    return _Part(part.code, functions, part.binds, part.mentions, is_function=not acts)
+    owners = frozenset(
+        [*(each.name for each in classes), _anything_in(module_of(path))] if classes else ()
+    )
+    return replace(part, functions=functions, is_function=not acts, classes=owners)
 
 
 def _make_part(path: str, code: str, nodes: list[ast.AST], binds: set[str], acts: bool) -> _Part:
@@ -151,12 +179,14 @@ def _make_part(path: str, code: str, nodes: list[ast.AST], binds: set[str], acts
 
 def _list_words(node: ast.AST) -> list[str]:
     match node:
-        case ast.Name(name, ast.Load()) | ast.Attribute(attr=name):
+        case ast.Name(name, ast.Load()):
             return [name]
+        case ast.Attribute(attr=name):
+            return [name, f".{name}"]
         case ast.alias(name) | ast.ImportFrom(str(name)):
             return name.split(".")
         case ast.Constant(str(text)) if " " not in text:
-            return text.replace(":", ".").split(".")
+            return [dot + word for word in text.replace(":", ".").split(".") for dot in ("", ".")]
     return []
 
 

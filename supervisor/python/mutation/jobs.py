@@ -75,14 +75,18 @@ class WorkerJobs:
         return bool(limits["cpu"] > 0.7 * now["cpu"] and limits["wall"] > 0.7 * now["wall"])
 
     def trial(
-        self, mutant: Mutant, route: Route, tests: Sequence[str], *, in_order: bool = False
+        self, mutant: Mutant, route: Route, tests: Sequence[str], *, twice: bool, in_order: bool
     ) -> dict[str, Any]:
-        """A trial ends at a failure, unless it runs the tests `in_order`, with all between them."""
+        """A trial ends at a failure, unless it runs the tests `in_order`, with all between them.
+
+        With `twice`, a first test that fails runs again. A later one must be tried alone anyway.
+        """
         last = mutant.line + mutant.before.count("\n")
         return self._make_job(route, tests, SPARE_CPU_SECONDS, SPARE_SECONDS) | {
             "edit": (mutant.line, last, mutant.after),
             "swap": self._describe_swap(mutant) if route == WARM else None,
             "exhaustive": in_order,
+            "twice": twice,
             "in_order": in_order,
         }
 
@@ -122,6 +126,7 @@ class WorkerJobs:
             "steps": [self._limit(test, spare_cpu, spare) for test in (IMPORT, *tests)],
             "exhaustive": True,
             "in_order": False,
+            "twice": False,
             "megabytes": max(LEAST_MEGABYTES, 2 * self._megabytes),
         }
 

@@ -21,7 +21,7 @@ QUICK_CPU_SECONDS, QUICK_SECONDS = 0.012, 0.1
 FIX = "Run the tests by hand, and fix what stops them."
 
 Calls = Mapping[str, set[str] | None]
-"""What each test calls, as `path::name`, where that is known. For `IMPORT`, the files loaded."""
+"""What each test calls, as `path::name`, and the files that its run loads, where that is known."""
 
 
 @dataclass
@@ -76,8 +76,8 @@ def find_calls(pool: WorkerPool, jobs: WorkerJobs, tests: Mapping[str, CaseResul
     for step in steps:
         functions = None if step.facts.get("elsewhere") else step.facts.get("functions")
         if step.outcome is StepOutcome.PASSED and functions is not None:
-            calls[step.test] = {name.partition(".<locals>")[0] for name in functions}
-    return calls | {IMPORT: files}
+            calls[step.test] = files | {name.partition(".<locals>")[0] for name in functions}
+    return calls
 
 
 def _scout(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from math import inf
 from pathlib import Path
 
@@ -86,7 +87,7 @@ class MutationTester:
         findings: dict[Mutant, Finding] = {}
         while True:  # a test that proves flaky takes its earlier kills with it
             alive = (m for m in mutants if m not in findings and not cache.kills_of(m.id))
-            if not (work := _find_suspects(alive, coverage, cache)):
+            if not (work := _find_suspects(alive, inquiry, cache)):
                 break
             findings |= self._run(replace(inquiry, on_progress=on_progress), work)
         covered = coverage.lines_of([IMPORT, *tests])
@@ -110,7 +111,7 @@ class MutationTester:
             return {kill.test for kill in cache.kills_of(mutant.id)}
 
         work = {}
-        for mutant, untried in _find_suspects(mutants, coverage, cache).items():
+        for mutant, untried in _find_suspects(mutants, inquiry, cache).items():
             best = min((ranks.get(test, inf) for test in known(mutant)), default=inf)
             better = {test for test in untried if ranks.get(test, inf) < best}
             if better and IMPORT not in known(mutant):
@@ -192,7 +193,8 @@ class MutationTester:
             controls = Controls(jobs, order, {t: known[t] for t in order if t in known})
             new = {test: reach.seconds[test] for test in order if not cache or cache.is_new(test)}
             _find_needy(pool, controls, new, reach.failed)
-            if not is_all and (controls.needy or len(order) < len(tests)):
+            needs_order = controls.needy or (reach.latent and not inquiry.ranks)
+            if not is_all and (needs_order or len(order) < len(tests)):
                 return None
             ranking = KillerRanking(reach, inquiry.coverage, jobs.units, inquiry.ranks)
             trials = Trials(jobs, reach, controls, ranking, inquiry.kills)
@@ -216,11 +218,16 @@ def _list_reached(mutants: Iterable[Mutant], coverage: FileCoverage) -> list[Mut
     return [mutant for mutant in mutants if site_of(mutant).line not in missed]
 
 
-def _find_suspects(
-    mutants: Iterable[Mutant], coverage: FileCoverage, cache: MutantCache
-) -> Suspects:
-    reached = _list_reached(mutants, coverage)
-    return {mutant: tests for mutant in reached if (tests := cache.list_untried(mutant.id))}
+def _find_suspects(mutants: Iterable[Mutant], inquiry: _Inquiry, cache: MutantCache) -> Suspects:
+    """The tests before the first that runs a mutant's line cannot meet the mutant."""
+    order, coverage = [IMPORT, *inquiry.tests], inquiry.coverage
+    firsts = coverage.find_first_runs(order)
+    from_on = lru_cache(16)(lambda place: frozenset(order[place:]))
+    return {
+        mutant: tests
+        for mutant in _list_reached(mutants, coverage)
+        if (tests := cache.list_untried(mutant.id) & from_on(firsts.get(site_of(mutant).line, 0)))
+    }
 
 
 def _find_needy(

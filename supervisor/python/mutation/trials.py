@@ -57,6 +57,8 @@ class Trials:
     def run(self, worker: MutationWorker, mutant: Mutant, tests: Set[str]) -> Finding:
         """Find a test among `tests` that kills the mutant."""
         reaching = self._reach.direct[mutant.id] | self._reach.indirect[mutant.id]
+        if mutant.id in self._reach.latent and not self._ranking.ranks:
+            tests = tests | reaching  # an earlier test may be what leads a later one to it
         able = (self._reach.seconds.keys() & tests) - self._controls.unreliable
         needy = able & self._controls.needy
         # One that needs an earlier test may see the mutant through what that test has left.
@@ -101,7 +103,7 @@ class Trials:
         doubtful: set[str] = set()
         for batch in _batches(route, ranked):
             while batch:
-                steps = self._try(worker, mutant, route.narrow(batch), batch)
+                steps = self._try(worker, mutant, route.narrow(batch), batch, twice=True)
                 for step in steps[1:]:
                     if step.outcome is StepOutcome.SKIPPED:  # by the mutant, or for want of another
                         doubtful.add(step.test)
@@ -174,8 +176,12 @@ class Trials:
         for _ in range((len(steps) > 2) + REPEATS.get(last.outcome, 0)):
             if last.outcome is StepOutcome.SHAKY and not controls.is_steady(worker, last.test):
                 return None
-            last = self._try(worker, mutant, route, alone)[-1]
+            last = self._try(
+                worker, mutant, route, alone, twice=last.outcome is not StepOutcome.FAILED
+            )[-1]
             if last.outcome in HARMLESS:
+                if alone:
+                    controls.is_steady(worker, last.test)
                 return None
         return _kill(last, alone or batch) if last.test == steps[-1].test else None
 
@@ -219,11 +225,13 @@ class Trials:
         mutant: Mutant,
         route: Route,
         tests: Sequence[str],
+        *,
+        twice: bool = False,
         in_order: bool = False,
     ) -> list[TrialStep]:
         """Run a trial. A timeout stands only once its control has had time to spare."""
         while True:
-            job = self._jobs.trial(mutant, route, tests, in_order=in_order)
+            job = self._jobs.trial(mutant, route, tests, twice=twice, in_order=in_order)
             steps = check(worker.run(job))
             if steps[-1].outcome not in OUT_OF_TIME:
                 return steps

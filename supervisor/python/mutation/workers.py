@@ -30,7 +30,7 @@ R = TypeVar("R")
 class StepOutcome(StrEnum):
     PASSED = "passed"
     SKIPPED = "skipped"
-    FAILED = "failed"  # twice running, if there is a mutant
+    FAILED = "failed"
     SHAKY = "shaky"  # failed, and then passed in the same process
     CRASHED = "crashed"
     TIMED_OUT = "timed_out"  # out of CPU time or memory

@@ -122,7 +122,7 @@ class Trial:
             return True
         outcome = self.time(step, run)
         spent = self._spent()
-        if outcome == "failed" and self.job["edit"]:
+        if outcome == "failed" and self.job["twice"] and step is self.job["steps"][1]:
             outcome = "failed" if self.time(step, run) == "failed" else "shaky"
         self.report(outcome, **spent)
         return self.job["exhaustive"] or outcome not in ("failed", "shaky")

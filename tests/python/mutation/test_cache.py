@@ -28,6 +28,25 @@ def test_only_what_a_change_could_affect_is_tried_again(tmp_path):
     assert set(lab.verdicts().values()) == {"survived"}
 
 
+def test_a_line_that_a_new_test_is_first_to_run_does_not_bring_back_the_old_tests(tmp_path):
+    old = """
+        import lib, pathlib
+        def test_old():
+            with open(pathlib.Path.home() / "runs", "a") as runs:
+                runs.write("x")
+            assert lib.one() == 1
+    """
+    lab = Lab(
+        tmp_path, {"lib.py": "def one():\n  return 1\ndef two():\n  return 5", "test_a.py": old}
+    )
+    lab.expect({"return 2": "test_old", "return 6": "uncovered"})
+    write(lab.root, {"test_b.py": "import lib\ndef test_new(): lib.two()"})
+    lab.measure()
+    (runs := lab.workspace.launcher.scratch / "home/runs").unlink()
+    lab.expect({"return 2": "test_old", "return 6": "survived"})
+    assert not runs.exists()
+
+
 def test_a_copy_elsewhere_shares_verdicts_unless_its_source_differs(tmp_path):
     Lab(tmp_path, FILES).judge()
     twin = Lab(tmp_path, FILES)

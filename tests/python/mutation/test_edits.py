@@ -18,7 +18,7 @@ LIB = textwrap.dedent("""
     VALUE = early()
     @route
     def routed(): return 5
-    def apart(): return 6
+    def apart(size): return size + 6
     class Box:
         def __len__(self): return 7
         def size(self): return 8
@@ -30,14 +30,14 @@ VISITOR = "def visit(kind): return globals()['visit_' + kind]()\ndef visit_a(): 
 def affected(old, new):
     before = {"lib.py": LIB, "visitor.py": VISITOR}
     edit = trace_edit(before, {path: text.replace(old, new) for path, text in before.items()})
-    return {name.partition("::")[2] or name for name in edit.functions}
+    return {name.partition("::")[2] or name for name in edit.by_name.functions}
 
 
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("return 6", "return   6  # as before", set()),
-        ("return 6", "return 60", {"apart"}),
+        ("+ 6", "+   6  # as before", set()),
+        ("+ 6", "+ 60", {"apart"}),
         ("return 2", "return 20", {"leaf", "caller"}),
         ("return 3", "return 30", {"listed", "dispatch"}),
         ("return 8", "return 80", {"size", "Box.size"}),
@@ -64,6 +64,14 @@ def test_a_test_is_affected_by_what_it_calls_or_names_or_if_that_is_unknown():
     assert edit.affects(set(), {"leaf"})
     assert edit.affects(set(), {"getattr", "lib"})
     assert edit.affects(None, set())
+
+
+def test_a_method_is_out_of_reach_of_a_test_that_never_comes_to_its_class():
+    lib = LIB + "def measure(thing): return thing.size()\n"
+    edit = trace_edit({"lib.py": lib}, {"lib.py": lib.replace("return 8", "return 80")})
+    assert not edit.affects({"lib.py::measure"}, set())
+    assert not edit.affects({"lib.py::make"}, set())
+    assert edit.affects({"lib.py::measure", "lib.py::make"}, set())
 
 
 def test_a_new_file_may_affect_anything():
