@@ -10,6 +10,8 @@ from scate.supervisor.python.mutation.workers import MutationWorker, StepOutcome
 
 VETTING_RUNS = 8
 VETTING_RUNS_IN_ORDER = 3
+MOST_VETTED = 5
+"""If more tests than this fail only in the scout's run, its instruments are to blame."""
 
 
 class Quirk(StrEnum):
@@ -80,7 +82,7 @@ class Controls:
             for test in (suspects | failed) - {IMPORT, *self.quirks}:
                 if self._run_quickest(worker, [test]):
                     self.quirks.setdefault(test, Quirk.NEEDY)
-                else:
+                elif test not in suspects and len(failed) <= MOST_VETTED:
                     self.is_steady(worker, test)
 
     def check_order(self, worker: MutationWorker) -> None:
@@ -89,6 +91,12 @@ class Controls:
         if IMPORT in failures:
             raise RunnerFailed
         if failures - self.unreliable:
+            self.vet_order(worker)
+
+    def check_needy(self, worker: MutationWorker) -> None:
+        """Make sure that the tests that failed alone did not just fail by chance."""
+        with suppress(RunnerFailed):  # the trials will say so
+            self.check_order(worker)
             self.vet_order(worker)
 
     def vet_order(self, worker: MutationWorker) -> None:

@@ -196,6 +196,8 @@ class MutationTester:
             needs_order = controls.needy or (reach.latent and not inquiry.ranks)
             if not is_all and (needs_order or len(order) < len(tests)):
                 return None
+            if controls.needy - known.keys():
+                pool.call(controls.check_needy)
             ranking = KillerRanking(reach, inquiry.coverage, jobs.units, inquiry.ranks)
             trials = Trials(jobs, reach, controls, ranking, inquiry.kills)
             # Those outside a function's body take longest, so they must not come last.

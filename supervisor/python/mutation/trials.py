@@ -66,12 +66,10 @@ class Trials:
         doubtful = {test for test in needy if self._places[test] >= first}
         likely = (able & reaching) - needy
         if mutant.id in self._reach.unread and not likely:  # it may still break the import
-            witnesses = sorted(
-                (able - needy) & self._reach.covering, key=self._reach.seconds.__getitem__
-            )
-            likely, doubtful = (
-                (set(witnesses[:1]), doubtful) if witnesses else (able - needy, needy)
-            )
+            if witnesses := (able - needy) & self._reach.covering:
+                likely = {min(witnesses, key=self._reach.seconds.__getitem__)}
+            else:
+                likely, doubtful = able - needy, needy
         warm = IMPORT not in reaching and self._jobs.can_swap(mutant)
         for route in [WARM] * warm + [early(likely)]:
             finding = Finding(spared=able - likely - doubtful)
@@ -176,9 +174,8 @@ class Trials:
         for _ in range((len(steps) > 2) + REPEATS.get(last.outcome, 0)):
             if last.outcome is StepOutcome.SHAKY and not controls.is_steady(worker, last.test):
                 return None
-            last = self._try(
-                worker, mutant, route, alone, twice=last.outcome is not StepOutcome.FAILED
-            )[-1]
+            twice = last.outcome is not StepOutcome.FAILED
+            last = self._try(worker, mutant, route, alone, twice=twice)[-1]
             if last.outcome in HARMLESS:
                 if alone:
                     controls.is_steady(worker, last.test)

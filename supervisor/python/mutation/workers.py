@@ -159,6 +159,9 @@ class WorkerPool:
 
         return self._threads.map(with_a_worker, items)
 
+    def call(self, work: Callable[[MutationWorker], R]) -> R:
+        return next(self.map(lambda worker, _: work(worker), [None]))
+
 
 @contextmanager
 def start_workers(
