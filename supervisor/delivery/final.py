@@ -8,8 +8,9 @@ from scate.supervisor.delivery.compaction import compact, format_files
 from scate.supervisor.delivery.selection import Achievements, choose_tests, measure_achievements
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
-from scate.supervisor.model.coverage import Coverages
+from scate.supervisor.model.coverage import Coverages, FileCoverage
 from scate.supervisor.model.job import Job
+from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.model.work import FinalTests, Rejection, Verdict, Work
 from scate.supervisor.python.observer import Observer
@@ -39,21 +40,19 @@ def finalise(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
     work = jobs[-1].work if jobs else Work()
     if not any(job.own.files for job in jobs):
         return take_as_accepted(observer, jobs)
-    verdict = compact_and_format(observer, jobs, work)
+    achieved = measure_achievements(observer, jobs, work)
+    verdict = compact_and_format(observer, work, achieved)
     rejected: tuple[Rejection, ...] = ()
     if verdict is None:
         whole = verify_with_full_suite(observer, work.files)
-        rejected = whole.rejected
-        verdict = (compact_and_format(observer, jobs, whole.work) if rejected else None) or whole
+        if rejected := whole.rejected:
+            achieved = measure_achievements(observer, jobs, whole.work)
+            verdict = compact_and_format(observer, whole.work, achieved)
+        verdict = verdict or whole
     work = verdict.work if verdict.work.tests else Work()
     coverage = _add_baseline(observer, verdict if work.tests else Verdict(work))
     mutants = {
-        job.target.label: observer.judge(
-            observer.target(job.target),
-            [each.mutant for each in job.mutants],
-            coverage[job.target.path],
-            work,
-        )
+        job.target.label: _judge_delivered(observer, job, achieved, coverage[job.target.path], work)
         for job in jobs
     }
     requirements = {
@@ -63,11 +62,21 @@ def finalise(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
     return FinalTests(work, coverage, mutants, rejected, requirements)
 
 
-def compact_and_format(observer: Observer, jobs: Sequence[Job], work: Work) -> Verdict | None:
+def _judge_delivered(
+    observer: Observer, job: Job, achieved: Achievements, coverage: FileCoverage, work: Work
+) -> tuple[Judgement, ...]:
+    """Only a kill by a new test can have been lost, and none can have been won."""
+    known = {each.mutant.id: each for each in achieved.survivors[job.target]}
+    others = [each for each in job.mutants if each.mutant.id not in known]
+    judged = observer.judge_again(observer.target(job.target), others, coverage, work)
+    known |= {each.mutant.id: each for each in judged}
+    return tuple(known[each.mutant.id] for each in job.mutants)
+
+
+def compact_and_format(observer: Observer, work: Work, achieved: Achievements) -> Verdict | None:
     """Keep only the needed tests, formatted. None if that loses anything, or the suite objects."""
     if not work.tests:
         return Verdict(Work())
-    achieved = measure_achievements(observer, jobs, work)
     kept = (
         list(work.tests)
         if observer.settings.keep == "all"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from scate.supervisor.engine.ranking import Candidate, candidates, pick_second_witnesses, select
 from scate.supervisor.model.coverage import IMPORT, Branch, Coverages, FileCoverage
 from scate.supervisor.model.job import Job
-from scate.supervisor.model.mutants import Mutant, Share
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.target import TargetSpec
@@ -30,6 +30,8 @@ class Achievements:
     """The variants that break a requirement are among them."""
     vouched: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For a requirement or a fixed bug, tests of which one must stay, though no run shows why."""
+    survivors: Mapping[TargetSpec, Sequence[Judgement]] = field(default_factory=dict)
+    """What all the tests together let through, and so any part of them will."""
 
     def __bool__(self) -> bool:
         return any(self.places.values()) or any(self.kills.values())
@@ -39,7 +41,7 @@ class Achievements:
             self.coverage,
             {each: own - _list_places(coverage[each.path]) for each, own in self.places.items()},
             {
-                each: _sift_mutants(observer, each, mutants, coverage, work, caught=False)
+                each: _list_spared(observer, each, mutants, coverage, work)
                 for each, mutants in self.kills.items()
             },
         )
@@ -54,17 +56,19 @@ def measure_achievements(observer: Observer, jobs: Sequence[Job], work: Work) ->
         - _list_places(before[each.path])
         for each in targets
     }
-    kills = {}
+    kills, survivors = {}, {}
     for job in jobs:
         counted = [each.mutant for each in job.mutants if each.mutant.share != Share.EVALUATION]
         counted += _place_variants(observer, job)
-        spared = _sift_mutants(observer, job.target, counted, before, Work(), caught=False)
-        kills[job.target] = _sift_mutants(observer, job.target, spared, now, work, caught=True)
+        spared = _list_spared(observer, job.target, counted, before, Work())
+        judged = observer.judge(observer.target(job.target), spared, now[job.target.path], work)
+        kills[job.target] = [each.mutant for each in judged if each.caught]
+        survivors[job.target] = [each for each in judged if each.fate is Fate.SURVIVED]
     standings = (each for job in jobs for each in job.requirements)
     vouched = {each.requirement.id: _find_vouching_tests(each, work) for each in standings}
     regressions = frozenset().union(*(job.regressions for job in jobs))
     vouched |= {test: [test] for test in work.tests if test in regressions}
-    return Achievements(now, places, kills, vouched)
+    return Achievements(now, places, kills, vouched, survivors)
 
 
 def _place_variants(observer: Observer, job: Job) -> list[Mutant]:
@@ -89,17 +93,15 @@ def _list_places(coverage: FileCoverage) -> frozenset[Place]:
     return coverage.covered_lines | coverage.covered_branches
 
 
-def _sift_mutants(
+def _list_spared(
     observer: Observer,
     spec: TargetSpec,
     mutants: Sequence[Mutant],
     coverage: Coverages,
     work: Work,
-    *,
-    caught: bool,
 ) -> list[Mutant]:
     judged = observer.judge(observer.target(spec), mutants, coverage[spec.path], work)
-    return [each.mutant for each in judged if each.caught == caught]
+    return [each.mutant for each in judged if not each.caught]
 
 
 INTRICATE = 20

@@ -64,10 +64,10 @@ def _copy_again(workspace: Workspace) -> Workspace:
 
 
 def _try_mutants(observer: Observer, spec: TargetSpec, work: Work) -> None:
-    target = observer.target(spec)
-    mutants = observer.sample(target).mutants
-    for each in (Work(), work):
-        observer.judge(target, mutants, observer.coverage([spec.path], each)[spec.path], each)
+    target, own = observer.target(spec), observer.baseline.coverage[spec.path]
+    judged = observer.judge(target, observer.sample(target).mutants, own, Work())
+    if work.tests:
+        observer.judge_again(target, judged, observer.coverage([spec.path], work)[spec.path], work)
 
 
 def _rehearse_compaction(observer: Observer, jobs: Sequence[Job]) -> None:

@@ -46,7 +46,7 @@ def measure_job(observer: Observer, spec: TargetSpec, earlier: Work, *, awaits_j
     caught = frozenset(each.mutant.id for each in judged if each.caught)
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]
-        judged = observer.judge(target, [each.mutant for each in judged], coverage, earlier)
+        judged = observer.judge_again(target, judged, coverage, earlier)
     file = suggested_test_file(observer.workspace.project, target, earlier.files)
     found = requirements_of(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in found)
@@ -116,8 +116,7 @@ def _measure(observer: Observer, job: Job, verdict: Verdict) -> Job:
     path, work = job.target.path, verdict.work
     # The tests that the gates ran are measured afresh, and the others are as they were.
     coverage = job.coverage.without(job.own.tests).plus(verdict.coverage[path]).without(work.bugs)
-    mutants = [each.mutant for each in job.mutants]
-    judged = observer.judge(observer.target(job.target), mutants, coverage, work)
+    judged = observer.judge_again(observer.target(job.target), job.mutants, coverage, work)
     own, standings = work.beyond(job.earlier), review_requirements(observer, job, coverage, work)
     return replace(job, own=own, coverage=coverage, mutants=judged, requirements=standings)
 

@@ -117,6 +117,20 @@ class Observer:
                 self.announced.add(note)
                 self.log.warning("said", text=note)
 
+    def judge_again(
+        self, target: Target, earlier: Sequence[Judgement], coverage: FileCoverage, work: Work
+    ) -> tuple[Judgement, ...]:
+        """Judge with other new tests. The gates keep existing ones whole, so their kills stand."""
+        own, found = self.killers(self.baseline.results), dict[str, Judgement]()
+
+        def is_due(each: Judgement) -> bool:
+            stands = each.killer in own and each.killer not in self.tester.quirks
+            return not stands and each.mutant.id not in found
+
+        while due := [each.mutant for each in filter(is_due, earlier)]:  # a quirk may come to light
+            found |= {each.mutant.id: each for each in self.judge(target, due, coverage, work)}
+        return tuple(found.get(each.mutant.id, each) for each in earlier)
+
     def killers(self, tests: Mapping[str, CaseResult]) -> dict[str, CaseResult]:
         """The tests whose failure means something."""
         return {
