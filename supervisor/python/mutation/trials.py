@@ -135,8 +135,8 @@ class Trials:
             return None
         job = self._jobs.shared_trial(mutant, tests)
         last = (steps := worker.run(job))[-1]
-        if last.facts.get("detail") == "state":
-            self._quick.clear()
+        if last.test == IMPORT and last.outcome is not StepOutcome.UNFIT:
+            self._quick.clear()  # the project's state cannot be put back
         if last.test == IMPORT or last.outcome is StepOutcome.PASSED:
             return None
         if last.outcome is StepOutcome.FAILED or (

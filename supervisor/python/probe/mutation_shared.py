@@ -23,7 +23,7 @@ def try_in_turn(server: MutationServer, trial: Trial, run: Callable[[Step], str]
     """Serve jobs until the process can no longer be trusted. `run` runs a test by itself."""
     live, state = server.live, ProjectState(server.setup["root"])
     if not (live and state.can_be_restored):
-        trial.abandon("unfit", "state")
+        trial.abandon("error")
 
     def run_and_restore(step: Step) -> str:
         outcome = trial.time(step, partial(run, step))

@@ -33,6 +33,7 @@ TRANSPARENT = (
     *(type(threading.Lock()), type(threading.RLock()), *CONTAINERS),
 )
 """Built-in types whose whole state the garbage collector can see, and locks."""
+FUNCTION_MAKERS = ("builtins", "functools", "operator")
 _getcwd, _getstate, _setstate = os.getcwd, random.Random.getstate, random.Random.setstate
 
 
@@ -43,7 +44,8 @@ class ProjectState:
         self._root = os.path.join(root, "")
         self._modules = self._list_modules()
         self._known_modules = len(sys.modules)
-        self.can_be_restored = True
+        files = (str(space["__file__"]) for space in self._modules.values())
+        self.can_be_restored = all(file.endswith(".py") for file in files)
         """False if there is too much state, or some is hidden in C, as an iterator's is."""
         self._caches: list[Any] = []
         self._filled: list[Any] = []
@@ -208,8 +210,9 @@ def _dict_of_class(owner: type) -> dict[str, Any]:
 def _shows_its_state(kind: type) -> bool:
     """Whether its built-in base is a plain container, a value, or a function of some sort."""
     base = next(each for each in kind.__mro__ if not _is_written_in_python(each))
-    is_value = vars(base).get("__hash__") is not None or issubclass(base, tzinfo)
-    is_code = any(name in vars(base) for name in ("__get__", "__call__"))
+    own = vars(base)
+    is_value = (own.get("__hash__") and "__eq__" in own) or issubclass(base, tzinfo)
+    is_code = "__get__" in own or ("__call__" in own and base.__module__ in FUNCTION_MAKERS)
     is_typing = base.__module__ == "typing" or base in (type(...), type(NotImplemented))
     return base in TRANSPARENT or is_value or is_code or is_typing or issubclass(base, Exception)
 

@@ -1,7 +1,13 @@
 import os
+import sys
 
+import pytest
+
+from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.python.mutation import cache
 from scate.supervisor.python.mutation.cache import MutantCache
+from scate.supervisor.python.mutation.cache_folder import CacheFolder
+from scate.supervisor.workspace.launcher import Launcher
 from support.mutation import Lab
 from support.projects import write
 
@@ -115,3 +121,18 @@ def test_the_files_longest_unused_are_dropped(tmp_path, monkeypatch):
         os.utime(tmp_path / name, (age, age))
     cache.prune(tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["b", "c"]
+
+
+@pytest.mark.parametrize(("running", "count"), [(3, 1), (4, 12)])
+def test_tests_that_cannot_import_the_target_are_left_out_unless_one_runs_it(
+    tmp_path, running, count
+):
+    files = {f"m{n}.py": "" for n in range(12)} | {
+        f"test_{n}.py": f"import m{n}" for n in range(12)
+    }
+    launcher = Launcher(write(tmp_path / "project", files), tmp_path, (sys.executable,), {})
+    coverage = FileCoverage((1,), (), {f"test_{running}.py::test": 1})
+    tests = [f"test_{n}.py::test" for n in range(12)]
+    _, chosen = CacheFolder(launcher, tmp_path / "cache").open("m3.py", coverage, tests, None)
+    assert len(chosen) == count
+    assert "test_3.py::test" in chosen
