@@ -107,17 +107,18 @@ class Project:
 def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: Path) -> Project:
     """Find the one project that holds these targets."""
     checkout = find_checkout(repo)
-    found = {}
+    found, chosen = {}, settings.project
     for folder in find_nearest_projects(checkout.repo, targets):
         _refuse_inner_repository(checkout, folder)
         project = _describe(checkout, folder, settings, home)
         if outer := _find_workspace(project):
             project = _describe(checkout, outer, settings, home, project.python)
+            chosen = _rebase_layout(chosen, folder, outer)
         found[project.root] = project
     if len(found) > 1:
         names = " and ".join(sorted(os.path.relpath(root, checkout.repo) for root in found))
         raise UsageError(f"The targets lie in separate projects ({names}). Run once for each.")
-    return _with_layout(found.popitem()[1], settings.project)
+    return _with_layout(found.popitem()[1], chosen)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -163,6 +164,16 @@ def _find_workspace(member: Project) -> Path | None:
     folders = {os.path.dirname(path) for path in tests if not is_within(path, ".")}
     is_shared = any(_nearest_project(repo, member.root / each) == outer for each in folders)
     return outer if is_shared else None
+
+
+def _rebase_layout(chosen: ProjectSettings, member: Path, top: Path) -> ProjectSettings:
+    """In a workspace a folder is named from the member, unless only the top has it."""
+
+    def move(path: str) -> str:
+        return rebase(path, member, top) if (member / path).is_dir() else path
+
+    roots, tests = tuple(map(move, chosen.source_roots)), chosen.test_folder
+    return chosen.model_copy(update={"source_roots": roots, "test_folder": tests and move(tests)})
 
 
 def _with_layout(project: Project, chosen: ProjectSettings) -> Project:

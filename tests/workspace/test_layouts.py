@@ -261,6 +261,12 @@ def test_a_workspace_is_one_project_where_pytests_settings_and_tests_are_at_its_
     ]
     assert places == ["libs/a/tests/test_a.py", "tests/test_b.py"]
     assert project_of(tmp_path / "libs/a", home).root == tmp_path / "libs/a"
+    named = {"source_roots": ["src", "libs/b"], "test_folder": "tests"}
+    project = project_of(tmp_path, home, "libs/a/src/a.py", project=named)
+    assert (project.source_roots, project.test_folders[0]) == (
+        ("libs/a/src", "libs/b"),
+        "libs/a/tests",
+    )
 
 
 @pytest.mark.parametrize(

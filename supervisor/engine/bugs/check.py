@@ -71,7 +71,7 @@ def _review(
     observer: Observer, budget: Budget, job: Job, questions: TurnQuestions, *, is_step: bool
 ) -> Job:
     due = sorted((each for each in job.standing_claims if not each.opinion), key=_rate_promise)
-    batches = _split(due)[: _count_affordable(job, questions)]
+    batches = _split(due[: BATCH * _count_affordable(job, questions)])
     recalled = [each for each in _list_latest(job) if each.opinion]
     known = list_known_bugs(observer, budget.store, job)
     known = [each for each in known if not each.claim or each.claim.opinion]
