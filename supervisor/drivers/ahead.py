@@ -105,6 +105,8 @@ def main(home: str, run: str, parent: str, awaited: str) -> None:
                     _try_mutants(observer, spec, Work())
         except Exception:  # the run does this work again, and will report the fault if it lasts
             log.info("the work ahead failed", traceback=traceback.format_exc())
+            (workspace.ahead / COPIED).unlink(missing_ok=True)
+            replace(workspace, folder=workspace.ahead).discard()  # the disk may be full
 
 
 if __name__ == "__main__":

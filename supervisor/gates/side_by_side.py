@@ -14,15 +14,15 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.model.results import SuiteRun
 from scate.supervisor.python.suite import PytestSelection, run_tests
 
-IN_HOME = re.compile(r"""['"]([a-z ]+ )?~/""")
-"""How the key of a change begins, if it was made in HOME."""
+OUTSIDE_PROJECT = re.compile(r"""['"]([a-z]+ )?[~/]""")
+"""How the key of such a change begins. There, each run finds its own files or none to write."""
 
 
 def can_share_copy(context: GateContext, seen: SuiteRun) -> bool:
-    """Whether runs like this one may overlap: not if they write anywhere that they share."""
+    """Whether runs like this one may overlap: not if they write in the project."""
     workspace, baseline = context.workspace, context.baseline
     changes = (*baseline.changes, *seen.own_changes, *(each.key for each in seen.changes))
-    writes = baseline.litter or not all(map(IN_HOME.match, changes))
+    writes = baseline.litter or not all(map(OUTSIDE_PROJECT.match, changes))
     return workspace.cores > 1 and workspace.sandbox.isolates and not writes
 
 

@@ -58,6 +58,7 @@ def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, monkeypat
             policy="bandit",
             max_turns=1,
             mutation={"limit": 8, "workers": workers},
+            sandbox={"mode": "auto"},
             listener=events.append,
         )
         turns = [(t.before, t.after, *map(astuple, t.turns)) for t in report.targets]
