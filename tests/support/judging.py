@@ -21,7 +21,7 @@ if prompt.startswith(script["opening"]):
     for name, sentence in re.findall(r"(?m)^- (r\\w{7}), on (.*)", prompt):
         said = (text for words, text in script["answers"].items() if words in sentence)
         print(f"## {name}", next(said, "?"), sep="\\n")
-else:
+elif not prompt.startswith("Review claims"):
     number = len(list(folder.glob("prompt-*")))
     (folder / f"prompt-{number:03}").write_text(prompt)
     told = "".join(file.read_text() for file in folder.glob("prompt-*"))
