@@ -10,8 +10,9 @@ plain tools say is kept beside the release, so a second run pays only for scate.
 import os
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 
@@ -43,12 +44,13 @@ class Tally:
 class Comparison:
     tallies: Sequence[Tally] = ()
     """Of tests, files and mutants. There are none if scate refused the project."""
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
+    has_crashed: bool = False
 
     @property
     def verdict(self) -> str:
         if not self.tallies:
-            return "refused"
+            return "crashes" if self.has_crashed else "refused"
         return "differs" if any(each.differences for each in self.tallies) else "agrees"
 
 
@@ -122,6 +124,8 @@ def survey(subject: Subject) -> str:
     except Unfit as reason:
         print(f"{subject.name} is no reference: {reason}", file=sys.stderr, flush=True)
         return "unfit"
+    except Exception:  # a finding like any other, and the rest are still to be tried
+        found = Comparison(notes=[traceback.format_exc()], has_crashed=True)
     tallies = [*map(str, found.tallies), "", "", ""][:3]
     cells = [f"{subject.name} {subject.version}", subject.kind, *tallies, found.verdict]
     print(f"| {' | '.join(cells)} |", flush=True)
