@@ -67,11 +67,15 @@ class Plain:
     def is_caught(self, path: str, text: str) -> bool:
         """Whether cold pytest fails, or runs out of time, when a file has this text."""
 
-        def run() -> int:
+        def run() -> bool:
             with self._sandbox() as box:
-                Path(box.folder, "source", path).write_text(text)
+                file = Path(box.folder, "source", path)
+                if is_mutated := file.read_text() != text:
+                    file.write_text(text)
                 failing = [test for test, outcome in self.outcomes.items() if outcome == "failed"]
                 found = box.run_pytest("--tb=no", excused=failing)
+                if not is_mutated:
+                    box.keep_bytecode()
             news = {test for test, outcome in found["outcomes"].items() if outcome == "failed"}
             is_cut_short = found["status"] > 1 or not found["outcomes"]
             return is_cut_short or bool(news.difference(failing))
@@ -81,6 +85,7 @@ class Plain:
     def _run_suite(self) -> dict[str, Any]:
         with self._sandbox() as box:
             first = box.run_pytest()
+            box.keep_bytecode()
         if not SUITE_CPU_SECONDS < first["cpu_seconds"] < COLD_CPU_SECONDS:
             return first
         with self._sandbox() as box:  # the first run had to compile the environment
@@ -150,6 +155,11 @@ class _Sandbox:
     @property
     def venv(self) -> Path:
         return self.release.python.parents[1]
+
+    def keep_bytecode(self) -> None:
+        """Spare later runs the compiling and pytest's rewriting, as a user's checkout does."""
+        for cache in (copy := self.folder / "source").rglob("__pycache__"):
+            shutil.copytree(cache, self.release.root / cache.relative_to(copy), dirs_exist_ok=True)
 
     def run_pytest(
         self, *args: str, under: tuple[str, ...] = (), excused: list[str] | None = None

@@ -74,7 +74,7 @@ def prepare(subject: Subject) -> Release:
         raise Unfit("cannot be installed")
     # Many releases leave out the .gitignore that would hide what the build has made.
     built = git(release.root, "ls-files", "--others", "--directory").splitlines()
-    Path(release.root, ".git/info/exclude").write_text("".join(f"/{each}\n" for each in built))
+    Path(release.root, ".git/info/exclude").write_text("\n/".join(["__pycache__", *built]))
     ready.touch()
     return release
 
