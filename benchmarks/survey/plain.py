@@ -176,14 +176,15 @@ class _Sandbox:
 
     def run(self, *args: str) -> tuple[int, str]:
         root, folder = self.release.root, self.folder
-        command: list[Any] = ["timeout", "--signal=KILL", "--foreground", str(WALL_SECONDS)]
+        slower = 3 if "coverage" in args else 1
+        command: list[Any] = ["timeout", "-sKILL", "--foreground", str(slower * WALL_SECONDS)]
         command += ["bwrap", "--unshare-net", "--unshare-pid", "--die-with-parent"]
         command += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         command += ["--tmpfs", "/tmp", "--dir", "/tmp/home", "--tmpfs", "/run"]
         command += ["--ro-bind", *[self.release.python.resolve().parents[1]] * 2]
         command += ["--bind", self.venv, self.venv, "--bind", folder, folder]
         command += ["--bind", folder / "source", root, "--chdir", root]
-        limits = (f"--cpu={COLD_CPU_SECONDS * (3 if 'coverage' in args else 1)}", f"--as={4 << 30}")
+        limits = (f"--cpu={slower * COLD_CPU_SECONDS}", f"--as={4 << 30}")
         env = {"PATH": f"{self.venv}/bin:{os.defpath}", "HOME": "/tmp/home", "LANG": "C.UTF-8"}
         env |= {"PYTHONHASHSEED": "0", "PYTHONPATH": f"{folder}/plugin", **self.variables}
         done = subprocess.run(
