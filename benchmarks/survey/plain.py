@@ -132,7 +132,7 @@ chosen = {
     "run:source": [os.getcwd()], "run:plugins": own.plugins, "run:omit": own.run_omit,
     "run:concurrency": own.concurrency, "report:omit": own.report_omit or [],
     "report:include": own.report_include or [], "report:exclude_lines": own.exclude_list,
-    "report:partial_branches": own.partial_list,
+    "report:partial_branches": own.partial_list, "report:include_namespace_packages": True,
 }
 for plugin, options in own.plugin_options.items():
     chosen |= {f"{plugin}:{name}": value for name, value in options.items()}
