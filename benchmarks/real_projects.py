@@ -69,7 +69,7 @@ def compare(plain: Plain) -> Comparison:
                 tallies.append(Tally(len(judged), list(compare_mutants(target, judged, plain))))
     except ScateError as error:
         return Comparison(notes=[str(error)])
-    return Comparison(tallies, list(found.baseline.notes()))
+    return Comparison(tallies, [*found.baseline.notes(), *observer.tester.notes()])
 
 
 def compare_outcomes(found: Survey, plain: Plain) -> Tally:
