@@ -31,7 +31,8 @@ def fetch(name: str, version: str, needs: Sequence[str] = (PYTEST,)) -> Release:
     """Download and install a release, unless that was done before. `needs` go in beside it."""
     release = locate(name, version, needs)
     if not (ready := release.root.with_name("ready")).exists():
-        unpack(name, version, release)
+        shutil.rmtree(ready.parent, ignore_errors=True)
+        unpack(name, version, release.root)
         install(release, "--compile-bytecode", *needs)
         ready.touch()
     return release
@@ -39,24 +40,21 @@ def fetch(name: str, version: str, needs: Sequence[str] = (PYTEST,)) -> Release:
 
 def locate(name: str, version: str, needs: Sequence[str]) -> Release:
     variant = sha256(repr((sys.version, sorted(needs))).encode()).hexdigest()[:8]
-    home = platformdirs.user_cache_path("scate-benchmarks") / f"{name}-{version}-{variant}"
+    home = _find_cache() / f"{name}-{version}-{variant}"
     return Release(home / "source", home / "venv" / "bin" / "python")
 
 
-def unpack(name: str, version: str, release: Release) -> None:
-    """Start a release's folder afresh, with its source alone."""
-    home = release.root.parent
-    archives = home.with_name("archives") / f"{name}-{version}"
+def unpack(name: str, version: str, destination: Path) -> None:
+    archives = _find_cache() / "archives" / f"{name}-{version}"
     if not any(archives.glob("*.tar.gz")):
         download = ("pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps")
         _python(*download, "--no-binary", name, "--dest", str(archives), f"{name}=={version}")
     (archive,) = archives.glob("*.tar.gz")
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir()
-    with tempfile.TemporaryDirectory(dir=home) as folder, tarfile.open(archive) as tar:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=archives) as folder, tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")
         (top,) = Path(folder).iterdir()
-        top.rename(release.root)
+        top.rename(destination)
 
 
 def install(release: Release, *args: str) -> None:
@@ -72,6 +70,10 @@ def install(release: Release, *args: str) -> None:
     )
     editable = ("--directory", str(release.root), "--python", str(release.python), "-e", ".")
     _python("uv", "pip", "install", "--quiet", *editable, *args)
+
+
+def _find_cache() -> Path:
+    return platformdirs.user_cache_path("scate-benchmarks")
 
 
 def _python(module: str, *args: str) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import subprocess
 import tomllib
 from collections.abc import Iterator
@@ -22,6 +23,12 @@ _NOT_FOR_TESTS = re.compile(
     r"|codecov|coveralls|coverage|bump|towncrier|codespell",
     re.IGNORECASE,
 )
+_WORKSPACE = """\
+project = {name = "workspace", version = "1"}
+tool.setuptools.packages = []
+tool.uv.workspace.members = ["packages/*"]
+tool.pytest.ini_options.testpaths = ["packages/*/tests"]
+"""
 
 
 class Unfit(Exception):
@@ -58,7 +65,7 @@ def prepare(subject: Subject) -> Release:
     if (ready := release.root.with_name("ready")).exists():
         return release
     try:
-        unpack(subject.name, subject.version, release)
+        _unpack(subject, release)
     except (subprocess.CalledProcessError, ValueError):
         raise Unfit("no source release that pip can fetch") from None
     if not any(re.search("test", file.name) for file in release.root.rglob("*.py")):
@@ -82,6 +89,18 @@ def prepare(subject: Subject) -> Release:
 def git(root: Path, *args: str) -> str:
     author = ("-c", "user.name=survey", "-c", "user.email=survey@example.com")
     return subprocess.check_output(["git", *author, *args], cwd=root, text=True)
+
+
+def _unpack(subject: Subject, release: Release) -> None:
+    """A source release leaves out its workspace's other members, so `a+b` assembles one."""
+    shutil.rmtree(release.root.parent, ignore_errors=True)
+    members = dict(zip(subject.name.split("+"), subject.version.split("+"), strict=True))
+    if len(members) == 1:
+        return unpack(subject.name, subject.version, release.root)
+    for name, number in members.items():
+        unpack(name, number, release.root / "packages" / name)
+    (release.root / "pyproject.toml").write_text(_WORKSPACE)
+    (release.root / "PKG-INFO").touch()
 
 
 def _commit(root: Path, tag: str) -> None:
