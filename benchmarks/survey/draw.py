@@ -28,7 +28,7 @@ KINDS = {
     "any": (r"", 2000, {"first": 40, "later": 10}),
 }
 """The last kind fills its group up to that size."""
-MOST_DRAWS = 16
+MOST_DRAWS = {"first": 16, "later": 4}
 """Of one of the other kinds. Its places then go to the last."""
 OLDEST = "2023-01"
 LARGEST_FAMILY = 7
@@ -57,7 +57,7 @@ def draw(ranking: Path, group: str) -> None:
             alike = [each for each in known if each.group == group and kind in (each.kind, "any")]
             if sum(not each.replaced for each in alike) >= wanted[group]:
                 break
-            if kind != "any" and len(alike) >= MOST_DRAWS:
+            if kind != "any" and len(alike) >= MOST_DRAWS[group]:
                 break
             if name in {each.name for each in known}:
                 continue

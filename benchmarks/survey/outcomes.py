@@ -34,4 +34,4 @@ class Recorder:
 
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Recorder(Path(__file__).parent))
+        config.pluginmanager.register(Recorder(Path("/run/survey")))

@@ -116,9 +116,9 @@ class Plain:
         with tempfile.TemporaryDirectory(dir=self.release.root.parent) as name:
             self.release.copy_to(Path(name, "source"))
             Path(name, "plugin").mkdir()
-            shutil.copy(
-                Path(__file__).with_name("outcomes.py"), f"{name}/plugin/survey_outcomes.py"
-            )
+            # Not by PYTHONPATH, which a test could see.
+            (packages,) = self.release.python.parents[1].glob("lib/*/site-packages")
+            shutil.copy(Path(__file__).with_name("outcomes.py"), packages / "survey_outcomes.py")
             yield _Sandbox(self.release, Path(name), self.subject.variables)
 
 
@@ -183,10 +183,11 @@ class _Sandbox:
         command += ["--tmpfs", "/tmp", "--dir", "/tmp/home", "--tmpfs", "/run"]
         command += ["--ro-bind", *[self.release.python.resolve().parents[1]] * 2]
         command += ["--bind", self.venv, self.venv, "--bind", folder, folder]
+        command += ["--bind", folder / "plugin", "/run/survey"]
         command += ["--bind", folder / "source", root, "--chdir", root]
         limits = (f"--cpu={slower * COLD_CPU_SECONDS}", f"--as={4 << 30}")
         env = {"PATH": f"{self.venv}/bin:{os.defpath}", "HOME": "/tmp/home", "LANG": "C.UTF-8"}
-        env |= {"PYTHONHASHSEED": "0", "PYTHONPATH": f"{folder}/plugin", **self.variables}
+        env |= {"PYTHONHASHSEED": "0", **self.variables}
         done = subprocess.run(
             [*command, "prlimit", *limits, self.release.python, *args],
             env=env,

@@ -16,6 +16,8 @@ from typing import Any
 from releases import Release, install, locate, unpack
 
 TABLE = Path(__file__).with_name("releases.csv")
+MOST_MODULES = 3000
+"""Merely to copy a larger release takes longer than its suite may."""
 _FOR_TESTS = re.compile(r"test|^dev|^default", re.IGNORECASE)
 _NOT_FOR_TESTS = re.compile(
     r"ruff|black|isort|flake8|pylint|mypy|pyright|basedpyright|ty$|pyrefly|types-|.*-stubs|bandit"
@@ -68,8 +70,11 @@ def prepare(subject: Subject) -> Release:
         _unpack(subject, release)
     except (subprocess.CalledProcessError, ValueError):
         raise Unfit("no source release that pip can fetch") from None
-    if not any(re.search("test", file.name) for file in release.root.rglob("*.py")):
+    names = [file.name for file in release.root.rglob("*.py")]
+    if not any("test" in name for name in names):
         raise Unfit("no tests")
+    if len(names) > MOST_MODULES:
+        raise Unfit("over the time limit")
     _commit(release.root, subject.version)
     declared = list(_list_needs(release.root, subject.name))
     # A release may pin one package differently in two lists.
@@ -87,8 +92,8 @@ def prepare(subject: Subject) -> Release:
 
 
 def git(root: Path, *args: str) -> str:
-    author = ("-c", "user.name=survey", "-c", "user.email=survey@example.com")
-    return subprocess.check_output(["git", *author, *args], cwd=root, text=True)
+    own = ("-c", "user.name=survey", "-c", "user.email=survey@example.com", "-c", "gc.auto=0")
+    return subprocess.check_output(["git", *own, *args], cwd=root, text=True)
 
 
 def _unpack(subject: Subject, release: Release) -> None:
