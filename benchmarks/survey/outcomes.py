@@ -1,5 +1,7 @@
 """A pytest plugin that writes down each test's outcome. It runs in the release's interpreter."""
 
+from __future__ import annotations
+
 import json
 import os
 from pathlib import Path

@@ -101,7 +101,8 @@ def _unpack(subject: Subject, release: Release) -> None:
     shutil.rmtree(release.root.parent, ignore_errors=True)
     members = dict(zip(subject.name.split("+"), subject.version.split("+"), strict=True))
     if len(members) == 1:
-        return unpack(subject.name, subject.version, release.root)
+        unpack(subject.name, subject.version, release.root)
+        return
     for name, number in members.items():
         unpack(name, number, release.root / "packages" / name)
     (release.root / "pyproject.toml").write_text(_WORKSPACE)
