@@ -86,6 +86,33 @@ def test_a_file_that_is_never_imported_still_has_its_denominator(tmp_path):
     assert (len(coverage.missed_lines), len(coverage.missed_branches)) == (4, 2)
 
 
+def test_a_subtest_that_is_skipped_or_expected_to_fail_does_not_decide_for_its_test(tmp_path):
+    tests = """
+        import unittest, pytest
+
+        def test_xfail(subtests):
+            with subtests.test(): pytest.xfail("known")
+        def test_failure_first(subtests):
+            with subtests.test(): assert 0
+            with subtests.test(): pytest.skip("not here")
+        def test_skipped_itself(subtests):
+            with subtests.test(): pytest.xfail("known")
+            pytest.skip("not here")
+        class TestOld(unittest.TestCase):
+            def test_skip(self):
+                with self.subTest(): self.skipTest("not here")
+    """
+    run = whole_suite(workspace_of(write(tmp_path, {"tests/test_m.py": tests})))
+
+    assert statuses(run) == {
+        "test_xfail": CaseStatus.PASSED,
+        "test_failure_first": CaseStatus.FAILED,
+        "test_skipped_itself": CaseStatus.SKIPPED,
+        "TestOld::test_skip": CaseStatus.PASSED,
+    }
+    assert run.results["tests/test_m.py::test_xfail"].failure is None
+
+
 def test_every_way_for_a_test_to_end_is_told_apart(tmp_path):
     tests = """
         import os, time, unittest, pytest

@@ -66,7 +66,8 @@ class TrialPlugin:
             self._server.trial.abandon("error" if self._items else "failed", str(excrepr))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._outcomes.add(report.outcome)
+        if report.failed or not hasattr(report, "context"):  # a skipped subtest skips no test
+            self._outcomes.add(report.outcome)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:

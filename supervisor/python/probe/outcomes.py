@@ -57,6 +57,13 @@ class PlainOutcomes:
         if not interrupted:
             self.emit("result", fixtures=_fixtures(item), **self.result)
 
+    def _forget_subtest(self, report: pytest.TestReport) -> None:
+        """Subtests are reported as calls, before their test's own. Only their failures count."""
+        if report.when == "call" and self.result["status"] in ("skipped", "xfailed"):
+            self.result["status"] = "passed"
+            for key in ("failure", "reason", "strict"):
+                self.result.pop(key, None)
+
     def _is_worse(self, status: str) -> bool:
         return SEVERITY.index(status) > SEVERITY.index(self.result["status"])
 
@@ -65,6 +72,7 @@ class PlainOutcomes:
             self.emit("remark", kind="retried", about=self.result["id"])
         elif not self.is_heard:
             self.result["seconds"] += report.duration
+            self._forget_subtest(report)
             if self._is_worse(status := _status(report, raised=False)):
                 self.result["status"] = status
                 if status == "failed":
@@ -84,6 +92,7 @@ class Outcomes(PlainOutcomes):
         report = (yield).get_result()
         self.is_heard = True
         self.result["seconds"] += call.duration
+        self._forget_subtest(report)
         status = _status(report, raised=call.excinfo is not None)
         if not self._is_worse(status):
             return

@@ -98,6 +98,17 @@ def test_a_flaky_test_kills_nothing_and_is_named_again_from_the_cache(tmp_path, 
         assert lab.tester.quirks.pop("test_lib.py::test_flaky") in ("flaky", "unrepeatable")
 
 
+def test_a_test_with_a_skipped_subtest_kills(tmp_path):
+    tests = """
+        import lib, pytest
+        def test_adds(subtests):
+            with subtests.test(): pytest.skip()
+            assert lib.add(1, 1) == 2
+    """
+    lab = Lab(tmp_path, {"lib.py": ADD, "test_lib.py": tests})
+    assert (lab.verdicts("return None"), lab.tester.quirks) == ({"return None": "killed"}, {})
+
+
 def test_a_skip_that_the_mutant_causes_is_no_kill(tmp_path):
     tests = """
         import lib, pytest
