@@ -106,7 +106,7 @@ def test_a_test_with_a_skipped_subtest_kills(tmp_path):
             assert lib.add(1, 1) == 2
     """
     lab = Lab(tmp_path, {"lib.py": ADD, "test_lib.py": tests})
-    assert (lab.verdicts("return None"), lab.tester.quirks) == ({"return None": "killed"}, {})
+    assert (lab.verdicts("return None"), lab.tester.quirks) == ({"return None": "test_adds"}, {})
 
 
 def test_a_skip_that_the_mutant_causes_is_no_kill(tmp_path):
