@@ -118,6 +118,8 @@ def show_figures(results: list[Judged]) -> None:
         fixed = Counter(str(getattr(claim, name)) for claim, is_fixed in bugs if is_fixed)
         print(f"by {name}:", ", ".join(f"{k} {n} ({fixed[k]} fixed)" for k, n in made.items()))
     show_ranking("scate's list", bugs, lambda each: rank(each.verdict, each.score))
+    for each in results:
+        show_ranking(f"  {each.subject.name}", list_bugs(each), lambda e: rank(e.verdict, e.score))
     reviewed = [bug for bug in bugs if bug[0].opinion]
     show_ranking("verdict alone", reviewed, lambda each: rank(each.opinion.verdict, 0))
     show_ranking("marks alone", reviewed, lambda each: -sum_marks(each))

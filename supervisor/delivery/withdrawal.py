@@ -91,7 +91,7 @@ def measure_again(observer: Observer, jobs: Sequence[Job], kept: Sequence[Job]) 
 
 def _add_siblings(jobs: Sequence[Job], found: dict[str, str]) -> tuple[Rejection, ...]:
     """Add the other cases of a function that cannot be parted from these, or keep their ids."""
-    work, siblings = jobs[-1].work if jobs else Work(), {}
+    work, siblings = jobs[-1].work if jobs else Work(), dict[str, str]()
     for function, reason in {function_of(test): why for test, why in found.items()}.items():
         path, _, name = function.partition("::")
         cases = {

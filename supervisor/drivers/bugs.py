@@ -32,7 +32,7 @@ SHORTEST_ID = 4
 
 
 def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
-    """List one run's bugs, or the latest verdict on each bug of the project. The best comes first."""
+    """List one run's bugs, or the latest verdict on each bug of the project, best first."""
     bugs: dict[str, Bug] = {}
     for entry in (read_entry(store, each) for each in _find_runs(store, here, run)):
         report = entry.report or load_details(store, entry.id).report

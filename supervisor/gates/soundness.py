@@ -11,7 +11,7 @@ from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
 
-SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError", "SyntaxError"}
+SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError"}
 
 
 def check_can_fail(trial: GateTrial) -> Iterator[Rejection]:

@@ -17,7 +17,7 @@ CLAIM = 0.25
 """For a requirement that a new test names, where no judge can say whether it is covered."""
 TIDINESS = 0.2
 """The most by which MIST-RL's view of the tests moves a turn's gain, either way."""
-BUG_SCORE_A_LINE = 0.01
+BUG_SCORE_A_LINE = 0.013
 """What the confirmed bugs in a target are expected to score, for each of its statements."""
 
 

@@ -123,7 +123,7 @@ class _Digester:
                 parts = (self._digest(value) for _, value in ast.iter_fields(node))
                 return digest(type(node).__name__, *parts)
             case [ast.stmt(), *_]:
-                return self.digest_body(node)
+                return self.digest_body([each for each in node if isinstance(each, ast.stmt)])
             case list():
                 return digest(*map(self._digest, node))
         return str(node)

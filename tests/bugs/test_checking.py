@@ -94,6 +94,12 @@ def test_an_unreviewed_claim_is_delivered_earns_nothing_and_teaches_nothing(tmp_
         assert store.read("SELECT count(*) FROM turns WHERE learnable") == 0
 
 
+def test_code_that_does_not_parse_is_a_fair_way_for_a_claim_to_fail(tmp_path):
+    written = claim("written", "eval(f'{price(0, member=True)} +') == 0")
+    report, _ = hunt(shop(tmp_path), {NEW: IMPORTS + written}, goal="tests", policy="once")
+    assert "SyntaxError" in report.bugs[0][0].failure
+
+
 def test_the_goal_of_tests_pays_for_no_review(tmp_path):
     files = {NEW: IMPORTS + EMPTY + AVERAGE}
     report, agent = hunt(shop(tmp_path), files, goal="tests", policy="fixed:continue")

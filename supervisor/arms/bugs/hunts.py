@@ -62,14 +62,14 @@ class HuntBugs(Hunt):
     name = "hunt_bugs"
     title = "Hunt for bugs"
     description = "Reads the code against its docs, standards and siblings, and probes the edges."
-    prior = Prior(0.8, beyond_coverage=True, hunts=True)
+    prior = Prior(0.3, opening_yield=1.0, beyond_coverage=True, hunts=True)
 
 
 class HuntProperties(Hunt):
     name = "hunt_properties"
     title = "Search for broken properties"
     description = "States round trips and invariants, and searches for inputs that break them."
-    prior = Prior(0.5, beyond_coverage=True, hunts=True)
+    prior = Prior(0.35, beyond_coverage=True, hunts=True)
 
     def prepare(self, context: Context, preparation: Preparation) -> Prepared:
         """Fetch Hypothesis for the search, unless the project has it."""
