@@ -69,7 +69,8 @@ def store_state(job: Job, arm: Arm, state: object) -> Job:
 
 def collect_offers(arms: Sequence[Arm], job: Job, context: Context) -> dict[str, Offer]:
     offers = {arm.name: offer for arm in arms if (offer := arm.offer(add_state(context, job, arm)))}
-    return {CONTINUE: Offer("repair.j2", {})} if job.to_repair and not offers else offers
+    is_all_that_is_left = job.to_repair and all(each.bug_score for each in offers.values())
+    return {CONTINUE: Offer("repair.j2", {}), **offers} if is_all_that_is_left else offers
 
 
 def find_limit(job: Job, settings: Settings) -> Stop | None:

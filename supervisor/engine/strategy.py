@@ -43,6 +43,8 @@ def load_strategy(settings: Settings) -> Strategy:
         )
     if isinstance(policy, Once) and goal == "bugs":
         policy = Once(next((arm.name for arm in serving if not serves(arm, "tests")), CONTINUE))
+    if isinstance(policy, Once | Fixed):  # a hunt that it never picks would hide that all is done
+        serving = tuple(arm for arm in serving if serves(arm, "tests") or arm.name == policy.arm)
     return Strategy(policy, serving)
 
 

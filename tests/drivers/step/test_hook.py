@@ -94,7 +94,8 @@ def test_a_wrong_target_is_refused_at_installation(root, table):
 
 
 def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_silent(root):
-    scate("hook", "install", "gemini", CART, "--python", sys.executable, cwd=root)
+    options = "--python", sys.executable, "--goal", "tests"
+    scate("hook", "install", "gemini", CART, *options, cwd=root)
     event = json.dumps({"cwd": str(root / "tests"), "model": "m"})
     command = installed(root, "gemini")
     done = subprocess.run(command, shell=True, input=event, text=True, capture_output=True, cwd="/")
