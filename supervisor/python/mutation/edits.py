@@ -127,6 +127,11 @@ def _split_body(
             yield from _split_body(path, node.body, (*classes, node))
         elif isinstance(node, Function):
             yield _make_function(path, node, classes)
+        elif isinstance(node, ast.ImportFrom):  # one name does not lead to the others
+            for alias in node.names:
+                yield _make_statement(
+                    path, ast.ImportFrom(node.module, [alias], node.level), owners
+                )
         elif not (isinstance(node, ast.If) and NEVER_RUN.fullmatch(unparse(node.test))):
             yield _make_statement(path, node, owners)
         else:  # a child interpreter may run it

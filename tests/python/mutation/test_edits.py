@@ -24,7 +24,8 @@ LIB = textwrap.dedent("""
         def size(self): return 8
     def make(): return Box()
 """)
-VISITOR = "def visit(kind): return globals()['visit_' + kind]()\ndef visit_a(): return 9\n"
+VISITOR = "from lib import leaf, make\ndef build(): return make()\n"
+VISITOR += "def visit(kind): return globals()['visit_' + kind]()\ndef visit_a(): return 9\n"
 
 
 def affected(old, new):
@@ -41,7 +42,7 @@ def affected(old, new):
         ("return 2", "return 20", {"leaf", "caller"}),
         ("return 3", "return 30", {"listed", "dispatch"}),
         ("return 8", "return 80", {"size", "Box.size"}),
-        ("return 7", "return 70", {"__len__", "Box.__len__", "make"}),
+        ("return 7", "return 70", {"__len__", "Box.__len__", "make", "build", "visit"}),
         ("return 9", "return 90", {"visit_a", "visit"}),
         ("def apart", "def new(): pass\ndef apart", {"new"}),
     ],
