@@ -8,7 +8,6 @@ Each run starts with an empty SCATE_HOME, so it also compiles the bytecode of py
 """
 
 import argparse
-import ctypes
 import io
 import json
 import os
@@ -18,13 +17,11 @@ import sys
 import tarfile
 import tempfile
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 import platformdirs
-from footprint import PR_SET_CHILD_SUBREAPER
 from releases import PYTEST, Release, fetch
 
 HERE = Path(__file__).resolve().parent
@@ -35,7 +32,6 @@ COMMIT = "git init -q && git add . && git -c user.name=a -c user.email=a@b commi
 @dataclass(frozen=True)
 class Timed:
     seconds: float
-    cpu: float
     events: list[tuple[str, float]]
     """The log's events, each with the seconds since the start."""
     report: dict
@@ -75,13 +71,10 @@ def time_run(program: Path, release: Release, think: float) -> Timed:
     with tempfile.TemporaryDirectory() as name:
         arguments, home = prepare(release, Path(name), think), Path(name, "home")
         env = os.environ | {"SCATE_HOME": str(home), "PYTHONDONTWRITEBYTECODE": ""}
-        started, cpu = time.time(), sum(os.times()[2:4])
+        started = time.time()
         done = subprocess.run([program, *arguments], env=env, capture_output=True, text=True)
         seconds = time.time() - started
         assert done.returncode == 0, done.stderr
-        with suppress(ChildProcessError):
-            while os.wait():
-                pass
         report = json.loads(done.stdout)
         log = map(json.loads, (home / "runs" / report["run"] / "log.jsonl").open())
         events = [
@@ -89,11 +82,11 @@ def time_run(program: Path, release: Release, think: float) -> Timed:
             for each in log
         ]
     assert [len(each["turns"]) for each in report["targets"]] == [1] * len(MODULES), report
-    return Timed(seconds, sum(os.times()[2:4]) - cpu, events, report)
+    return Timed(seconds, events, report)
 
 
 def show(name: str, timed: Timed) -> None:
-    print(f"{name}: {timed.seconds:.1f} s, and {timed.cpu:.1f} s of CPU")
+    print(f"{name}: {timed.seconds:.1f} s")
     print("  " + ", ".join(f"{event} at {at:.1f}" for event, at in timed.events))
     for target in timed.report["targets"]:
         (turn,), before, after = target["turns"], target["before"], target["after"]
@@ -110,7 +103,6 @@ def main() -> None:
     given = parser.parse_args()
     release = fetch("python-dotenv", "1.2.2", (PYTEST, "click", "ipython", "ruff"))
     earlier = given.beside and install(given.beside)
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # or a sandbox's CPU time would go to init
     show("Today", now := time_run(Path(sys.executable).with_name("scate"), release, given.think))
     if agents := given.think * len(MODULES):
         print(f"scate adds {now.seconds / agents - 1:.0%} to the agent's {agents:g} s")
