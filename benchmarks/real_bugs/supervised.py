@@ -42,7 +42,6 @@ def hunt(subject: Subject, folder: Path, commands: list[str], **settings: object
         agents={"command": {"options": {"answers_questions": True}}},
         python=str(release.python),
         project={"installed_from": str(release.root)},
-        goal="bugs",
         budget=50,
         turn_timeout="1h",
         **settings,
@@ -56,6 +55,8 @@ def route(finder: str, reviewer: str) -> None:
     if os.environ["SCATE_QUESTION"]:
         sys.exit(subprocess.run(reviewer, shell=True).returncode)
     subprocess.run(finder, shell=True, check=True)
+    if os.environ.get("NOTHING_MADE_UP"):
+        return
     file = Path(os.environ["SCATE_TEST_FILE"])
     text = file.read_text() if file.exists() else ""
     for name, claim in load_made_up().get(os.environ["SCATE_TARGET"], {}).items():
@@ -74,10 +75,16 @@ def main() -> None:
     parser.add_argument("--agent-cmd", required=True)
     parser.add_argument("--reviewer-cmd", required=True)
     parser.add_argument("--policy", default="supervised:InTurn")
+    parser.add_argument("--only", metavar="ARM", help="One turn of this arm, with no checking.")
     given = parser.parse_intermixed_args()
+    settings = {"goal": "bugs", "policy": given.policy}
+    if given.only:
+        settings = {"goal": "tests", "policy": "random", "arms": [given.only], "max_turns": 1}
+        settings |= {"mutation": {"limit": 0}, "requirements": {"judge": "none"}}
+        os.environ["NOTHING_MADE_UP"] = "1"
     for each in load_subjects(given.packages):
         folder, commands = given.out.absolute() / each.name, [given.agent_cmd, given.reviewer_cmd]
-        hunt(each, folder, commands, policy=given.policy)
+        hunt(each, folder, commands, **settings)
 
 
 if __name__ == "__main__":

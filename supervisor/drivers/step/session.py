@@ -272,8 +272,11 @@ def _take_in(
 ) -> tuple[StepSession, Job]:
     """What was asked may never have been seen, so it is asked twice before silence counts."""
     has_written = written.digest_files(engine.workspace.project, changed) != session.judged
-    if is_outdated and not has_written and not job.turn.stage.is_checking:
-        return replace(session, idle_calls=0), engine.save(replace(job, pending=None))
+    is_checking = job.turn.stage.is_checking
+    if is_outdated and not has_written and not (is_checking and call.is_reply):
+        # A check goes on, with the claims that the change has left standing.
+        job = job.with_turn(questions=()) if is_checking else replace(job, pending=None)
+        return replace(session, idle_calls=0), engine.save(job)
     if job.stage is not Stage.INSTRUCTED and call.finish and has_written:
         session = replace(session, takes_questions=False)
         job = engine.start(job, turns.make_audience(engine, session))
