@@ -32,6 +32,15 @@ plain:
     string-add-unescaped: test_string_add
     bool-equality: test_bool_equality
     crlf-error-position: test_crlf_position
+  boltons:
+    isoparse-fraction: test_isoparse_milliseconds
+    most-common-default: test_most_common
+    indexed-set-update-many: test_update_many
+    bits-overflow: test_value_too_wide
+    args2sh-separator: test_args2sh_sep
+    splitlines-unicode: test_splitlines_digits
+    xfrange-descending: test_xfrange_negative
+    parse-qsl-encoding: test_parse_qsl_encoding
 scate:
   python-dotenv:
     set-key-backslashes: test_set_key_backslashes_round_trip
@@ -64,3 +73,12 @@ scate:
     string-add-unescaped: test_string_add_escapes_suffix
     bool-equality: test_bool_items_compare_equal
     crlf-error-position: test_error_position_with_crlf
+  boltons:
+    isoparse-fraction: test_isoparse_milliseconds
+    most-common-default: test_most_common_without_n
+    indexed-set-update-many: test_iset_update_several
+    bits-overflow: test_bits_value_too_large
+    args2sh-separator: test_args2sh_sep
+    splitlines-unicode: test_splitlines_space_28
+    xfrange-descending: test_xfrange_negative_step
+    parse-qsl-encoding: test_parse_qsl_encoding
