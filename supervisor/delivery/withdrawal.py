@@ -90,17 +90,15 @@ def measure_again(observer: Observer, jobs: Sequence[Job], kept: Sequence[Job]) 
 
 
 def _add_siblings(jobs: Sequence[Job], found: dict[str, str]) -> tuple[Rejection, ...]:
-    """Add the other cases of a function that cannot be parted from these, or keep their ids."""
+    """Add a function's other cases, if they cannot be parted from these or would change ids."""
     work, siblings = jobs[-1].work if jobs else Work(), dict[str, str]()
     for function, reason in {function_of(test): why for test, why in found.items()}.items():
         path, _, name = function.partition("::")
         cases = {
             test.partition("::")[2]: test for test in work.tests if function_of(test) == function
         }
-        text, going = (
-            decode(work.files.get(path)),
-            {n for n, test in cases.items() if test in found},
-        )
+        text = decode(work.files.get(path))
+        going = {case for case, test in cases.items() if test in found}
         arguments = "|".join(find_identifiers(extract_test(text, name).partition("):")[0]))
         if going != cases.keys() and remove_tests(text, going, list(cases)).removed != going:
             lost = list(cases.values())

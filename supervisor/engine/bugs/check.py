@@ -135,9 +135,8 @@ def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
             continue
         ids = {each.id for each in _list_cured(fix, standing, job.own)} - taken
         alike = [each for each in standing if each.id in ids]
-        paid = _list_cured(fix, of_earlier_targets, job.earlier) + [
-            e for e in alike if not e.is_new
-        ]
+        paid = _list_cured(fix, of_earlier_targets, job.earlier)
+        paid += [each for each in alike if not each.is_new]
         merged = [function_of(test) for test in fix.cures if test in observer.baseline.results]
         unwanted = UNWANTED[MERGED].format(id=merged[0]) if merged else ""
         for claim in alike:

@@ -31,18 +31,12 @@ def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug
         for each in read_dismissals(project)
         if each.bug
     )
-    deleted, leaders = (
-        find_deleted(project.root, {e.test: e.reason for e in claims}),
-        find_leaders(claims),
-    )
+    deleted = find_deleted(project.root, {each.test: each.reason for each in claims})
+    leaders = find_leaders(claims)
     return [
         *dismissed,
         *_list_merged(observer, path, claims),
-        *(
-            KnownBug(each.id, each.reason, each.keys, DISMISSED)
-            for each in claims
-            if each.test in deleted
-        ),
+        *(KnownBug(e.id, e.reason, e.keys, DISMISSED) for e in claims if e.test in deleted),
         *(KnownBug(e.id, e.reason, e.keys, leaders[e.id].verdict, e) for e in claims),
     ]
 
