@@ -16,7 +16,7 @@ from dataclasses import astuple, replace
 from hashlib import sha256
 from pathlib import Path
 
-from survey.plain import open_plain
+from survey.plain import SUITE_CPU_SECONDS, open_plain
 from survey.subjects import TABLE, Subject, Unfit, read_subjects
 
 KINDS = {
@@ -63,7 +63,7 @@ def draw(ranking: Path, group: str) -> None:
                 continue
             subject = Subject(name, version, group, kind)
             try:
-                open_plain(subject)
+                open_plain(subject, SUITE_CPU_SECONDS)
             except Unfit as reason:
                 subject = replace(subject, replaced=str(reason))
             with TABLE.open("a", newline="") as file:

@@ -18,7 +18,7 @@ from releases import Release
 from survey.subjects import Subject, Unfit, git, prepare
 
 SUITE_CPU_SECONDS = 4
-"""A release with a slower suite is replaced, since each of its mutants may run the whole of it."""
+"""A drawn release with a slower suite is replaced, since each mutant may run the whole of it."""
 COLD_CPU_SECONDS = 12
 WALL_SECONDS = 90
 _NOT_SOURCE = re.compile(
@@ -51,11 +51,11 @@ class Plain:
         own = [path for path, lines in reached.items() if lines and not _NOT_SOURCE.search(path)]
         return sorted(own, key=lambda path: (-reached[path], path))
 
-    def check(self) -> None:
-        """Raise `Unfit` if the release cannot serve as a reference."""
+    def check(self, cpu_seconds: float) -> None:
+        """Raise `Unfit` if the release cannot serve as a reference, or its suite takes longer."""
         suite = self._recall("suite", self._run_suite)
         outcomes = list(suite["outcomes"].values())
-        if suite["cpu_seconds"] > SUITE_CPU_SECONDS:
+        if suite["cpu_seconds"] >= cpu_seconds:
             raise Unfit("over the time limit")
         if suite["status"] == 5:
             raise Unfit("no tests")
@@ -198,7 +198,7 @@ class _Sandbox:
         return done.returncode, done.stdout.decode(errors="replace")
 
 
-def open_plain(subject: Subject) -> Plain:
+def open_plain(subject: Subject, cpu_seconds: float = COLD_CPU_SECONDS) -> Plain:
     plain = Plain(subject, prepare(subject))
-    plain.check()
+    plain.check(cpu_seconds)
     return plain
