@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from scate.supervisor.delivery.compaction import cut_tests
-from scate.supervisor.model.bugs import BugVerdict, Claim, find_leaders
-from scate.supervisor.model.job import Job
+from scate.supervisor.model.bugs import BugVerdict, Claim
+from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.results import CaseStatus, function_of
 from scate.supervisor.model.work import Rejection, Work
@@ -43,7 +43,7 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
     together, and singly only on the tests that then fail.
     """
     work, found = jobs[-1].work if jobs else Work(), dict[str, str]()
-    leaders = find_leaders(each for job in jobs for each in job.standing_claims).values()
+    leaders = find_bugs(jobs).values()
     bugs = [each for each in leaders if each.verdict is BugVerdict.CONFIRMED and each.working_fix]
     gone = {each.what for each in list_unwanted(jobs)}
     passing = [test for test in work.tests if test not in work.bugs and test not in gone]

@@ -250,15 +250,13 @@ class Engine:
             asks = TurnQuestions(self.budget, job, audience.respond) if audience.respond else None
             fill = partial(render_question, templates=self.settings.templates)
             given = Preparation(
-                *(
-                    prepared.offer,
-                    asks,
-                    fill,
-                    len(job.turns),
-                    self.observer,
-                    job.coverage,
-                    job.work,
-                ),
+                prepared.offer,
+                asks,
+                fill,
+                len(job.turns),
+                self.observer,
+                job.coverage,
+                job.work,
                 known_bugs=partial(list_known_bugs, self.observer, self.store, job),
             )
             try:

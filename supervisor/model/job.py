@@ -1,6 +1,6 @@
 """Where the work on one target stands. It is plain data, saved at every stage of a turn."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from scate.policies.base import Result
-from scate.supervisor.model.bugs import Claim
+from scate.supervisor.model.bugs import Claim, find_leaders
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures
@@ -128,6 +128,11 @@ class Job:
         return (
             replace(self, stop=None, stop_detail="") if self.stop and self.stop.ends_run else self
         )
+
+
+def find_bugs(jobs: Iterable[Job]) -> dict[str, Claim]:
+    """Map each bug that stands in these jobs to its best claim, by its id. Best first."""
+    return find_leaders(claim for job in jobs for claim in job.standing_claims)
 
 
 def add_step(plan: Result, step: Result) -> Result:

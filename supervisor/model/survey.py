@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.quoting import some
 from scate.supervisor.model.results import CaseResult, CaseStatus, Remark
 from scate.supervisor.model.target import TargetSpec
 
@@ -84,8 +85,7 @@ class Baseline:
 
 
 def list_some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return some(names, MOST_NAMED)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from operator import eq
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.bugs import Replacement, TrialFix
+from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
@@ -105,14 +106,12 @@ def _find_reaching(observer: Observer, edits: Sequence[Replacement]) -> set[str]
     for edit in edits:
         if not (coverage := observer.baseline.coverage.get(edit.path)):
             return None
-        target, lines = (
-            observer.target(TargetSpec(edit.path)),
-            _find_lines(observer.workspace, edit),
-        )
+        target = observer.target(TargetSpec(edit.path))
+        lines = _find_lines(observer.workspace, edit)
         functions = (e for e in Outline(target.tree, target.text).definitions if not e.is_class)
         bodies = (range(each.node.body[0].lineno, each.span.stop) for each in functions)
         body = next((each for each in bodies if lines[0] in each and lines[-1] in each), None)
-        if body is None or "" in (reach := coverage.within(body).reach):  # it runs at import
+        if body is None or IMPORT in (reach := coverage.within(body).reach):
             return None
         tests.update(reach)
     return tests

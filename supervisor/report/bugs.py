@@ -12,7 +12,8 @@ from typing import Any
 from rich.console import Console
 
 from scate.adapters.transcript import Redactor
-from scate.supervisor.model.bugs import BugVerdict, TrialFix, describe_failure, find_leaders
+from scate.supervisor.model.bugs import BugVerdict, TrialFix, describe_failure
+from scate.supervisor.model.job import find_bugs
 from scate.supervisor.model.quoting import block, clip, code, count, printable
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.results import CaseResult, file_of, function_of
@@ -89,7 +90,7 @@ class BugFile:
 def open_bug_file(store: Store, bug: Bug) -> BugFile:
     details = load_details(store, bug.run)
     jobs = [(each, each.job) for each in details.targets if each.job]
-    claims = find_leaders(claim for _, job in jobs for claim in job.standing_claims)
+    claims = find_bugs(job for _, job in jobs)
     fix = claims[bug.first.id].working_fix if bug.first.id in claims else None
     name = function_of(bug.first.test), bug.first.reason
     return next(

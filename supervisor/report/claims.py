@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.supervisor.gates.soundness import describe_result
-from scate.supervisor.model.bugs import BugVerdict, Claim, find_leaders
-from scate.supervisor.model.job import Job
+from scate.supervisor.model.bugs import BugVerdict, Claim
+from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.requirements import Standing
@@ -17,7 +17,7 @@ class BugBook:
     """Knows the best claim of each of a run's bugs, which speaks for the others."""
 
     def __init__(self, jobs: Sequence[Job], shown: Callable[[str], str], folder: Path) -> None:
-        self._leaders = find_leaders(claim for job in jobs for claim in job.standing_claims)
+        self._leaders = find_bugs(jobs)
         self._shown, self._folder = shown, folder
 
     def describe(
@@ -72,7 +72,7 @@ def locate_fix(folder: Path, claim: Claim) -> Path:
 
 
 def write_fixes(folder: Path, jobs: Sequence[Job]) -> None:
-    for claim in find_leaders(each for job in jobs for each in job.standing_claims).values():
+    for claim in find_bugs(jobs).values():
         if fix := claim.working_fix:
             locate_fix(folder, claim).parent.mkdir(exist_ok=True)
             locate_fix(folder, claim).write_bytes(fix.patch)

@@ -8,6 +8,7 @@ import yaml
 from pydantic import Field, TypeAdapter, ValidationError
 
 from scate.supervisor.errors import UsageError
+from scate.supervisor.workspace.checkout import folders_up_to
 from scate.supervisor.workspace.project import Project
 
 FILE = ".scate-dismissed.yaml"
@@ -33,8 +34,8 @@ def read_dismissals(project: Project) -> list[Dismissal]:
 
 def read_above(top: Path, *folders: Path) -> list[Dismissal]:
     """Read the files in these folders, and in those above them as far as `top`."""
-    every = dict.fromkeys(each for folder in folders for each in (folder, *folder.parents))
-    return [e for folder in every if folder.is_relative_to(top) for e in _read_file(folder / FILE)]
+    every = dict.fromkeys(each for folder in folders for each in folders_up_to(folder, top))
+    return [entry for folder in every for entry in _read_file(folder / FILE)]
 
 
 def _read_file(file: Path) -> list[Dismissal]:
