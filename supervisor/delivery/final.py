@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from scate.supervisor.delivery.compaction import compact, format_files
+from scate.supervisor.delivery.compaction import compact
 from scate.supervisor.delivery.selection import Achievements, choose_tests, measure_achievements
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
@@ -13,6 +13,7 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.model.work import FinalTests, Rejection, Verdict, Work
+from scate.supervisor.python.checks.formatting import format_files
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judges import review_requirements
 from scate.supervisor.python.suite import PytestSelection, run_tests

@@ -1,0 +1,1 @@
+"""The linters, formatters and type checkers that a project applies to its tests."""
