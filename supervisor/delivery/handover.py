@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from scate.supervisor.delivery.compaction import compact
-from scate.supervisor.gates.soundness import describe_result
+from scate.supervisor.delivery.messages import Messages
 from scate.supervisor.model.job import Job
-from scate.supervisor.model.results import CaseStatus, file_of, function_of
-from scate.supervisor.model.work import Work
+from scate.supervisor.model.results import CaseStatus, describe_result, file_of, function_of
+from scate.supervisor.model.work import FinalTests, Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.branch import (
+    SIGNATURE,
     Change,
     Commit,
     checked_out,
@@ -42,10 +43,16 @@ class Handover:
 
 
 def hand_over(
-    observer: Observer, jobs: Sequence[Job], work: Work, *, agent: str, apply: bool, check: bool
+    observer: Observer,
+    jobs: Sequence[Job],
+    final: FinalTests,
+    *,
+    agent: str,
+    apply: bool,
+    check: bool,
 ) -> Handover:
     """Write the patch and the branch. `check` also tries the tests on the commits themselves."""
-    workspace, checkout = observer.workspace, observer.workspace.project.checkout
+    workspace, checkout, work = observer.workspace, observer.workspace.project.checkout, final.work
     earlier = observer.workspace.folder / "tests.patch"
     applied = earlier.read_bytes() if earlier.exists() else b""
     accepted = jobs[-1].work if jobs else Work()
@@ -56,7 +63,7 @@ def hand_over(
     patch, branch, notes = _write_patch(workspace, "tests.patch", work), None, []
     if checkout.versioned:
         try:
-            branch = _replace_branch(observer.workspace, make_commits(observer, jobs, work, agent))
+            branch = _replace_branch(Messages(observer, jobs, final, agent))
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch and check:
@@ -76,19 +83,23 @@ def apply_command(checkout: Checkout, patch: str) -> str:
     return f"GIT_CEILING_DIRECTORIES={shlex.quote(str(checkout.top.parent))} {command}"
 
 
-def _replace_branch(workspace: Workspace, commits: Sequence[Commit]) -> str:
+def _replace_branch(messages: Messages) -> str:
     """Make the branch. A resumed run replaces its earlier one, or adds to it if that was taken."""
+    workspace, work = messages.observer.workspace, messages.final.work
     checkout, noted = workspace.project.checkout, workspace.folder / TIP
     git, name = checkout.git, name_branch(workspace.run)
     earlier = noted.read_text() if noted.exists() else ""  # a kill may have come before it
     last = git.attempt("log", "-1", "--format=%H %B", f"refs/heads/{name}", "--")
-    is_ours = last and signature(workspace.run) in last and last.startswith(earlier)
+    is_ours = last and f"{SIGNATURE} {workspace.run}." in last and last.startswith(earlier)
     # git spares a branch that is checked out.
     is_in_use = last and not (is_ours and git.attempt("branch", "-D", name) is not None)
     is_merged = earlier and git.attempt("merge-base", "--is-ancestor", earlier, "HEAD") is not None
+    authors = _list_authors(messages.jobs, work)
     if parent := earlier if is_in_use or is_merged else "":
-        changes = {path: each for commit in commits for path, each in commit.changes.items()}
-        commits = [Commit(f"Add more tests\n\nThey were {signature(workspace.run)}", changes)]
+        message = messages.write(authors, is_update=True)
+        commits = [Commit(message, list_changes(workspace.copy, work.files))]
+    else:
+        commits = _make_commits(messages, authors)
     if is_in_use:
         taken = git.text("branch", "--list", "--format=%(refname:short)", f"{name}-*").split()
         name = next(each for n in count(2) if (each := f"{name}-{n}") not in taken)
@@ -119,11 +130,14 @@ def _apply(workspace: Workspace, patch: str, earlier: bytes) -> str | None:
     return None
 
 
-def make_commits(observer: Observer, jobs: Sequence[Job], work: Work, agent: str) -> list[Commit]:
-    """Make one commit a target, each of which passes without the later ones."""
+def _list_authors(jobs: Sequence[Job], work: Work) -> Sequence[Job]:
     delivered = set(map(function_of, work.tests))
-    authors = [job for job in jobs if delivered & set(map(function_of, job.own.tests))]
-    authors = authors or list(jobs[:1])
+    return [job for job in jobs if delivered & set(map(function_of, job.own.tests))] or jobs[:1]
+
+
+def _make_commits(messages: Messages, authors: Sequence[Job]) -> list[Commit]:
+    """Make one commit a target, each of which passes without the later ones."""
+    observer, work = messages.observer, messages.final.work
     touched = [job.own.files.keys() & work.files.keys() for job in authors]
     touched[0] |= work.files.keys() - set().union(*touched)
     made, tree = [], dict[str, bytes]()
@@ -136,21 +150,12 @@ def make_commits(observer: Observer, jobs: Sequence[Job], work: Work, agent: str
         files = {path: data for path, data in files.items() if tree.get(path) != data}
         tree |= files
         if files:
-            made.append(
-                Commit(
-                    _write_message(observer.workspace, job, agent),
-                    list_changes(observer.workspace.copy, files),
-                )
-            )
+            made.append(Commit(messages.write([job]), list_changes(observer.workspace.copy, files)))
     return made
 
 
 def list_changes(copy: PrivateCopy, files: Files) -> dict[str, Change]:
     return {copy.to_top(path): Change(copy.original(path), data) for path, data in files.items()}
-
-
-def signature(run: str) -> str:
-    return f"checked by scate in run {run}."
 
 
 def _drop_later_tests(observer: Observer, work: Work, paths: Files, later: Sequence[Job]) -> Files:
@@ -164,11 +169,6 @@ def _drop_later_tests(observer: Observer, work: Work, paths: Files, later: Seque
     }
     kept = [test for test in tests if function_of(test) not in theirs]
     return compact(observer, Work({path: work.files[path] for path in paths}, tests), kept)
-
-
-def _write_message(workspace: Workspace, job: Job, agent: str) -> str:
-    subject = f"Add tests for {workspace.project.shown(job.target.label)}"
-    return f"{subject}\n\nWritten by {agent}, and {signature(workspace.run)}"
 
 
 def try_on_commits(

@@ -3,7 +3,7 @@
 import sqlite3
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from scate.supervisor.delivery.final import finalise, take_as_accepted
 from scate.supervisor.delivery.handover import hand_over
@@ -33,6 +33,13 @@ UNFINISHED = (
 )
 
 
+@dataclass(frozen=True)
+class Polished:
+    jobs: Sequence[Job]
+    """Without their withdrawn tests."""
+    final: FinalTests
+
+
 def work_until_ended(observer: Observer, work: Callable[[], RunEnding]) -> RunEnding:
     """Make an ending of Ctrl-C or of a fault too, so that the accepted turns are delivered."""
     try:
@@ -49,7 +56,7 @@ def work_until_ended(observer: Observer, work: Callable[[], RunEnding]) -> RunEn
 
 def polish(
     observer: Observer, jobs: Sequence[Job], ending: RunEnding
-) -> tuple[FinalTests | None, RunEnding]:
+) -> tuple[Polished | None, RunEnding]:
     """Compact, format and verify the tests, unless the run was cut short or this is."""
     if ending.stop in (Stop.INTERRUPTED, Stop.ERROR):
         return None, ending
@@ -59,25 +66,24 @@ def polish(
         jobs = [note_dismissals(observer, job) for job in jobs]
         withdrawn = (*list_unwanted(jobs), *find_pinning_tests(observer, jobs))
         kept = list(measure_again(observer, jobs, withdraw(observer, jobs, withdrawn)))
-        final = replace(finalise(observer, kept), withdrawn=withdrawn)
+        done = Polished(kept, replace(finalise(observer, kept), withdrawn=withdrawn))
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
     except Exception as error:  # the work outweighs any fault in polishing it
-        final, ending = None, replace(ending, stop=Stop.ERROR, error=explain_fault(observer, error))
+        done, ending = None, replace(ending, stop=Stop.ERROR, error=explain_fault(observer, error))
     require_space(scate_home())  # or sound tests may have failed for want of room
-    return final, ending
+    return done, ending
 
 
 def present(
-    engine: Engine, jobs: Sequence[Job], final: FinalTests | None, ending: RunEnding, *, apply: bool
+    engine: Engine, jobs: Sequence[Job], done: Polished | None, ending: RunEnding, *, apply: bool
 ) -> tuple[RunReport, FinalTests]:
-    """Make the patch, the branch and the report. Without `final`, the tests go as accepted."""
-    observer, agent, is_whole = engine.observer, engine.header.agent, final is not None
-    withdrawn = final.withdrawn if final else list_unwanted(jobs)
-    kept = withdraw(observer, jobs, withdrawn)
-    final = final or replace(take_as_accepted(observer, kept), withdrawn=withdrawn)
+    """Make the patch, the branch and the report. Unpolished tests go as they were accepted."""
+    observer, agent, is_whole = engine.observer, engine.header.agent, done is not None
+    done = done or _skip_polishing(observer, jobs)
+    final = done.final
     write_fixes(observer.workspace.folder, jobs)
-    handover = hand_over(observer, kept, final.work, agent=agent, apply=apply, check=is_whole)
+    handover = hand_over(observer, done.jobs, final, agent=agent, apply=apply, check=is_whole)
     if final.work.tests and not is_whole:
         ending = replace(ending, notes=(*ending.notes, UNFINISHED))
     report = assemble(
@@ -87,6 +93,11 @@ def present(
         "delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd
     )
     return report, final
+
+
+def _skip_polishing(observer: Observer, jobs: Sequence[Job]) -> Polished:
+    kept = withdraw(observer, jobs, unwanted := list_unwanted(jobs))
+    return Polished(kept, replace(take_as_accepted(observer, kept), withdrawn=unwanted))
 
 
 def explain_fault(observer: Observer, error: Exception) -> str:

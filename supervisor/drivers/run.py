@@ -144,7 +144,7 @@ def _rescue_tests(workspace: Workspace) -> Iterator[None]:
 def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
     """A run that was cut short hands over what it has at once, and stays open for `resume`."""
     jobs = engine.store.jobs(engine.run)
-    final, ending = polish(engine.observer, jobs, ending)
+    done, ending = polish(engine.observer, jobs, ending)
     with hold_signals(drop=True):
         require_space(engine.store.home)
         has_worked = any(not turn.lost for job in jobs for turn in job.turns)
@@ -152,7 +152,7 @@ def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
             ending.stop is Stop.AGENT_FAILED and has_worked
         ):
             ending = replace(ending, notes=(*ending.notes, *_leave_open(engine, jobs, ending)))
-        report, final = present(engine, jobs, final, ending, apply=engine.header.apply)
+        report, final = present(engine, jobs, done, ending, apply=engine.header.apply)
         engine.store.end_run(report, final, resumable=is_resumable)
     return report
 

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from scate.supervisor.gates.soundness import describe_result, digest_test
+from scate.supervisor.gates.soundness import digest_test
 from scate.supervisor.gates.trial import GateRun, GateTrial, bisect_tests
-from scate.supervisor.model.results import CaseResult, CaseStatus, FileChange, file_of
+from scate.supervisor.model.results import (
+    CaseResult,
+    CaseStatus,
+    FileChange,
+    describe_result,
+    file_of,
+)
 from scate.supervisor.model.work import Rejection
 
 WITH_SUSPECT = (False, False, True, True, False, True)

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from scate.supervisor.gates.can_fail import find_unsound_tests, look_up_refusal
 from scate.supervisor.gates.trial import GateTrial
-from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, file_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, describe_result, file_of
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
@@ -59,15 +59,6 @@ def check_suspected_bugs(trial: GateTrial) -> Iterator[Rejection]:
             and (reason := _object_to_bug(trial, result))
         ):
             yield Rejection(test, reason)
-
-
-def describe_result(result: CaseResult | None) -> str:
-    if result is None:
-        return "it was not run"
-    if result.failure is None:
-        return f"it was {result.status}"
-    place = f" at {result.failure.place}" if result.failure.place else ""
-    return result.failure.message + place
 
 
 def digest_test(trial: GateTrial, test: str) -> str:

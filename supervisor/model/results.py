@@ -92,6 +92,15 @@ class SuiteRun:
     """The modules' files that were loaded from elsewhere than the copy, if imports were proved."""
 
 
+def describe_result(result: CaseResult | None) -> str:
+    if result is None:
+        return "it was not run"
+    if result.failure is None:
+        return f"it was {result.status}"
+    place = f" at {result.failure.place}" if result.failure.place else ""
+    return result.failure.message + place
+
+
 def file_of(test: str) -> str:
     return test.partition("::")[0]
 

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from scate.supervisor.gates.soundness import describe_result
 from scate.supervisor.model.bugs import BugVerdict, Claim
 from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import CaseResult
+from scate.supervisor.model.results import CaseResult, describe_result
 
 
 class BugBook:

@@ -12,6 +12,9 @@ from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.copy import is_script
 from scate.supervisor.workspace.git import IDENTITY, Git, GitError
 
+SIGNATURE = "checked by scate in run"
+"""Marks scate's own commits, in every release."""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -29,6 +32,10 @@ class Commit:
 
 def name_branch(run: str) -> str:
     return f"scate/{run}"
+
+
+def sign(run: str, agent: str = "") -> str:
+    return f"{f'Written by {agent}, and' if agent else 'The tests were'} {SIGNATURE} {run}."
 
 
 def check_branch(checkout: Checkout, name: str, *, may_exist: bool = False) -> str | None:
@@ -75,8 +82,8 @@ def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit], after:
                 mode = mode or ("100755" if is_script(content) else "100644")
                 git.raw("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}")
             parent = ("-p", tip) if tip else ()
-            tree = git.text("write-tree")
-            tip = git.text("commit-tree", "--no-gpg-sign", *parent, "-m", commit.message, tree)
+            tree, message = git.text("write-tree"), f"{commit.message}\n".encode()
+            tip = git.text("commit-tree", "--no-gpg-sign", *parent, tree, stdin=message)
         git.raw("update-ref", f"refs/heads/{name}", str(tip), "")
 
 

@@ -179,7 +179,7 @@ def test_each_target_gets_a_commit_and_a_class_counts_only_its_own_lines(tmp_pat
     report, _ = supervise(root, FIRST, {"tests/test_till.py": test}, targets=targets, max_turns=1)
     assert (report.targets[1].name, report.targets[1].after.lines) == ("Till", (3, 3))
     subjects = git(root, "log", "--reverse", "--format=%s", f"HEAD..{report.branch}")
-    assert subjects.splitlines() == [f"Add tests for {target}" for target in targets]
+    assert subjects.splitlines() == [f"Add 1 test for {target}" for target in targets]
 
 
 @pytest.mark.slow

@@ -12,7 +12,13 @@ from scate.adapters import process
 from scate.adapters.base import Command
 from scate.supervisor.drivers.campaign.clean import remove_copies
 from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
-from scate.supervisor.drivers.deliver import explain_fault, polish, present, work_until_ended
+from scate.supervisor.drivers.deliver import (
+    Polished,
+    explain_fault,
+    polish,
+    present,
+    work_until_ended,
+)
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.disk import require_space
 from scate.supervisor.engine.engine import Engine
@@ -48,15 +54,15 @@ def deliver(engine: Engine, ledger: CampaignLedger, ending: RunEnding) -> RunRep
     queue = {each.target.label: each for each in ledger.read_queue()}
     stored = [_settle_stop(j, queue[j.target.label]) for j in store.jobs(ledger.id, stacked=False)]
     jobs, losses = merge_jobs(MergeBase(project, engine.workspace.copy.original), stored)
-    ending, final = _explain_ending(project, ending, queue.values(), jobs, losses), None
+    ending, done = _explain_ending(project, ending, queue.values(), jobs, losses), None
     if ending.stop is not Stop.INTERRUPTED:
-        final, ending = _polish_and_measure(observer, jobs, ending)
+        done, ending = _polish_and_measure(observer, jobs, ending)
     if not (is_over := ending.stop is not Stop.INTERRUPTED):
         ending = replace(ending, notes=(*ending.notes, f"Go on: scate campaign resume {ledger.id}"))
     with hold_signals(drop=True):
         require_space(scate_home())
         apply = is_over and ledger.campaign.spec.apply
-        report, delivered = present(engine, jobs, final, ending, apply=apply)
+        report, delivered = present(engine, jobs, done, ending, apply=apply)
         targets = (  # one can fail before it has a job
             replace(target, stop_reason=str(queue[spec.label].stop or target.stop_reason))
             for spec, target in zip(observer.survey.targets, report.targets, strict=True)
@@ -161,21 +167,22 @@ def _explain_ending(
 
 def _polish_and_measure(
     observer: Observer, jobs: Sequence[Job], ending: RunEnding
-) -> tuple[FinalTests | None, RunEnding]:
+) -> tuple[Polished | None, RunEnding]:
     """Polish the tests, tracing only the targets that were begun, and then measure the others."""
     begun = replace(observer.survey, targets=tuple(job.target for job in jobs))
-    final, trouble = polish(replace(observer, survey=begun), jobs, RunEnding())
-    if final is None:
+    done, trouble = polish(replace(observer, survey=begun), jobs, RunEnding())
+    if done is None:
         return None, replace(ending, stop=trouble.stop, error=trouble.error)
     others = {each.path for each in observer.survey.targets} - {job.target.path for job in jobs}
     try:
-        coverage = observer.coverage(sorted(others), final.work) if others else {}
+        coverage = observer.coverage(sorted(others), done.final.work) if others else {}
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
     except Exception as error:  # the tests are sound, whatever became of these figures
         note = f"Targets that got no turn were not measured again: {explain_fault(observer, error)}"
-        return final, replace(ending, notes=(*ending.notes, note))
-    return replace(final, coverage={**final.coverage, **coverage}), ending
+        return done, replace(ending, notes=(*ending.notes, note))
+    final = replace(done.final, coverage={**done.final.coverage, **coverage})
+    return replace(done, final=final), ending
 
 
 def _is_finished(job: Job, final: FinalTests) -> bool:

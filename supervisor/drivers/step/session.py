@@ -309,11 +309,11 @@ def _close(
     notes = tuple(describe_change(workspace.project, session, jobs))
     if written.digest_files(workspace.project, changed) != session.judged:
         notes += ("What was written last has not been judged, and so is not delivered.",)
-    final, ending = polish(engine.observer, jobs, RunEnding(reason, notes=notes))
+    done, ending = polish(engine.observer, jobs, RunEnding(reason, notes=notes))
     if ending.stop is Stop.INTERRUPTED:
         raise KeyboardInterrupt  # the next call delivers properly
     with hold_signals(drop=True):
-        report, final = present(engine, jobs, final, ending, apply=False)
+        report, final = present(engine, jobs, done, ending, apply=False)
         report, repo = replace(report, in_checkout=True), workspace.project.checkout.repo
         words = write_closing(workspace, report, turns.find_last_turn(jobs))
         with engine.store.atomically():
