@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import ROOM, Room, list_survivors
-from scate.supervisor.model.mutants import Mutant
+from scate.supervisor.model.mutants import MOST_LISTED, Mutant
 from scate.supervisor.model.quoting import block, clip, code, printable
 from scate.supervisor.python.analysis.callers import Calls
 from scate.supervisor.python.analysis.definitions import Outline
 
-_MUTANTS = 24
 _DIFF_LINES = 4
 _WIDTH = 140
 
@@ -25,7 +24,7 @@ class AddMutants:
     def offer(self, context: Context) -> Offer | None:
         target = context.observation.target
         outline = Outline(target.tree, target.text)
-        calls, room = Calls(outline), Room(_MUTANTS)
+        calls, room = Calls(outline), Room(MOST_LISTED)
         groups: dict[str, list[Mutant]] = defaultdict(list)
         for mutant in _rank_survivors(context):
             title = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from scate.supervisor.arms.base import Context
-from scate.supervisor.model.mutants import Fate, Mutant, Share
+from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.python.analysis.gaps import Gap, Gaps, Item, Shortfall
 
 PATIENCE = 2
@@ -41,8 +41,7 @@ def list_survivors(context: Context) -> list[Mutant]:
     return [
         judgement.mutant
         for judgement in context.observation.mutants
-        if judgement.fate is Fate.SURVIVED
-        and judgement.mutant.share is Share.SHOWN
+        if judgement.is_shown_survivor
         and judgement.mutant.id not in context.equivalent
         and context.asked.get(judgement.mutant.id, 0) < PATIENCE
     ]

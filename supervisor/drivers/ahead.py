@@ -1,4 +1,4 @@
-"""Work while the agent thinks: the next targets' mutants, and those that delivery will try.
+"""Work while the agent thinks: the mutants that this turn, later targets and delivery will need.
 
 A second process does it, in a copy of its own that only ever holds accepted tests. All that it
 leaves is verdicts in the cache. So the run decides the same with or without it, and may end it at
@@ -46,8 +46,10 @@ def work_ahead(engine: Engine, job: Job, *, outlives_caller: bool = False) -> No
 
 
 def _list_next(observer: Observer, job: Job) -> Sequence[TargetSpec]:
+    """List the targets whose mutants will be needed, soonest first."""
     targets = observer.survey.targets
-    return targets[targets.index(job.target) + 1 :][:MOST_TARGETS]
+    later = targets[targets.index(job.target) + 1 :][:MOST_TARGETS]
+    return (job.target, *later) if job.untried else later
 
 
 def _copy_again(workspace: Workspace) -> Workspace:

@@ -92,7 +92,19 @@ def measure_headroom(
     repairs = Gain(bug_points=POINTS_A_REPAIR * min(len(job.to_repair), MOST_REPAIRS))
     counted = keep_mutants(observation, Share.SHOWN, Share.HIDDEN)
     headroom = reward.weigh_offers(counted, offers, settings.reward.bug_points)
+    if job.untried:
+        headroom = {arm: _add_untried(job, offers[arm], gain) for arm, gain in headroom.items()}
     return {arm: gain.within(settings.goal) + repairs for arm, gain in headroom.items()}
+
+
+def _add_untried(job: Job, offer: Offer, gain: Gain) -> Gain:
+    """The mutants tried so far stand for the rest, unless the offer is of a list of them."""
+    if offer.mutants and not offer.aims_at_all:
+        return gain
+    scale = 1 + job.untried / len(job.mutants)
+    return replace(
+        gain, shown_kills=gain.shown_kills * scale, hidden_kills=gain.hidden_kills * scale
+    )
 
 
 def describe_situation(

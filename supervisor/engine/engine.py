@@ -41,6 +41,7 @@ from scate.supervisor.engine.verify import (
     observe,
     set_requirements,
     take_draft,
+    try_remaining_mutants,
     verify_draft,
 )
 from scate.supervisor.model.gain import Gain
@@ -93,19 +94,24 @@ class Engine:
             return None
         if not self.budget.allows_a_turn():
             return Stop.BUDGET
-        return self.begin(self.measure(waiting[0], last.work if last else Work(), audience))
+        # Later targets are measured while the agent thinks, but nothing hides the first's wait.
+        earlier = last.work if last else Work()
+        return self.begin(self.measure(waiting[0], earlier, audience, hurries=not last))
 
-    def measure(self, spec: TargetSpec, earlier: Work, audience: Audience) -> Job:
+    def measure(
+        self, spec: TargetSpec, earlier: Work, audience: Audience, *, hurries: bool = False
+    ) -> Job:
         self.recall_distrusted()
         read_dismissals(self.workspace.project)  # so that a fault in it costs nothing
         spent = partial(self.store.question_costs, self.run) if audience.respond else None
         awaits_judge = has_judge(self.observer, spent)
-        return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge)
+        return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge, hurries=hurries)
 
     def begin(self, job: Job) -> Job:
         """Put a job that has just been measured on record."""
         self.store.begin_job(self.run, job, self.observer.target(job.target).text)
-        self.observer.log.info("target", target=job.target.label, **self._figures(job))
+        figures = self._figures(job)
+        self.observer.log.info("target", target=job.target.label, untried=job.untried, **figures)
         self.observer.announce_set_aside()
         return job
 
@@ -123,7 +129,8 @@ class Engine:
             if job.pending and job.pending.questions and audience.respond:
                 return job
             job = self._prepare(job, audience) if job.pending else self._choose(job, audience)
-        return self.stop(job, Stop.BUDGET) if not job.stop and self.budget.left <= 0 else job
+        job = self.stop(job, Stop.BUDGET) if not job.stop and self.budget.left <= 0 else job
+        return self.save(self.catch_up(job)) if job.stop and job.untried else job
 
     def take_draft(self, job: Job, checkout_paths: Iterable[str] | None = None) -> Job:
         """Put into the job what is written in the private copy, or at these paths of the user's."""
@@ -145,12 +152,19 @@ class Engine:
             return self.save(job.with_turn(stage=Stage.ANSWERED, reply=reply, installed=installed))
 
     def finish(self, job: Job) -> Job:
+        job = self.catch_up(job)
         return self.learn(job, self.verify(job))
 
-    def verify(self, job: Job) -> Verified:
-        """Run the gates on an answered turn, and measure what they leave."""
-        disk.require_space(self.store.home)
+    def catch_up(self, job: Job) -> Job:
+        """End the measuring that the first instruction did not wait for."""
         self.recall_distrusted()
+        job = try_remaining_mutants(self.observer, job)
+        self.observer.announce_set_aside()
+        return job
+
+    def verify(self, job: Job) -> Verified:
+        """Run the gates on an answered turn that has caught up, and measure what they leave."""
+        disk.require_space(self.store.home)
         verified = verify_draft(self.observer, job, job.turn.draft, job.turn.installed)
         disk.require_space(self.store.home)
         self.store.distrust(self.run, "flaky", self.observer.unreliable)

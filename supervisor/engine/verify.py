@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from scate.supervisor.gates import verify as gates
@@ -9,7 +10,7 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.model.job import Job
-from scate.supervisor.model.mutants import Share
+from scate.supervisor.model.mutants import MOST_LISTED, Share
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import function_of
@@ -36,23 +37,48 @@ def observe(observer: Observer, job: Job) -> Observation:
     return Observation(target, job.coverage.within(target.span), job.mutants, job.requirements)
 
 
-def measure_job(observer: Observer, spec: TargetSpec, earlier: Work, *, awaits_judge: bool) -> Job:
-    """Measure a target with the project's own tests, and then with earlier targets' too."""
+def measure_job(
+    observer: Observer,
+    spec: TargetSpec,
+    earlier: Work,
+    *,
+    awaits_judge: bool,
+    hurries: bool = False,
+) -> Job:
+    """Measure a target with the project's own tests, and then with earlier targets' too.
+
+    If it `hurries`, mutants are tried only until their survivors would fill an instruction.
+    """
     observer.log.debug("working", doing=f"Measuring {spec.label}")
     wait_for_background(observer.workspace.ahead)
     target, coverage = observer.target(spec), observer.baseline.coverage[spec.path]
-    judged = observer.judge(target, observer.sample(target).mutants, coverage, Work())
+    sample = observer.sample(target).mutants
+    # An id is a digest, so the first in this order are a fair sample of the rest.
+    due = sorted(sample, key=attrgetter("id")) if hurries else sample
+    found = observer.judge(target, due, coverage, Work(), MOST_LISTED if hurries else None)
+    judged = tuple(sorted(found, key=attrgetter("mutant.line", "mutant.id")))
     before = figures_of(coverage.within(target.span), judged)
     caught = frozenset(each.mutant.id for each in judged if each.caught)
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]
         judged = observer.judge_again(target, judged, coverage, earlier)
     file = suggested_test_file(observer.workspace.project, target, earlier.files)
-    found = requirements_of(observer, spec, observer.survey.targets)
-    standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in found)
+    requirements = requirements_of(observer, spec, observer.survey.targets)
+    standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in requirements)
     job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)
-    job = replace(job, requirements=standings)
+    job = replace(job, requirements=standings, untried=len(sample) - len(judged))
     return set_requirements(observer, job, review_requirements(observer, job, coverage, earlier))
+
+
+def try_remaining_mutants(observer: Observer, job: Job) -> Job:
+    """Add the mutants that the first choice did without, as the project's own tests leave them."""
+    if not job.untried:
+        return job
+    whole = measure_job(observer, job.target, job.earlier, awaits_judge=False)
+    before = replace(whole.before, requirements=job.before.requirements)
+    return replace(
+        job, before=before, mutants=whole.mutants, caught_before=whole.caught_before, untried=0
+    )
 
 
 def set_requirements(observer: Observer, job: Job, standings: tuple[Standing, ...]) -> Job:

@@ -82,6 +82,8 @@ class Job:
     """How much of its bugs' score has been rewarded."""
     dismissed: Mapping[str, str] = field(default_factory=dict)
     """Passing test functions of its own that the user has dismissed, each with the reason."""
+    untried: int = 0
+    """How many mutants of the sample are left out until the first turn has been answered."""
 
     @property
     def work(self) -> Work:

@@ -20,6 +20,9 @@ class Share(StrEnum):
     EVALUATION = "evaluation"  # plays no part in instructions, reward or compaction
 
 
+MOST_LISTED = 24
+"""The survivors that one instruction names."""
+
 Span = tuple[int, int, int, int]
 """A node's line, column, end line and end column, as `ast` counts them."""
 
@@ -69,3 +72,7 @@ class Judgement:
     @property
     def caught(self) -> bool:
         return self.fate in (Fate.KILLED, Fate.TIMED_OUT)
+
+    @property
+    def is_shown_survivor(self) -> bool:
+        return self.fate is Fate.SURVIVED and self.mutant.share is Share.SHOWN

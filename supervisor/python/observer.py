@@ -96,7 +96,12 @@ class Observer:
         return found | {path: found[path].plus(new) for path, new in run.coverage.items()}
 
     def judge(
-        self, target: Target, mutants: Sequence[Mutant], coverage: FileCoverage, work: Work
+        self,
+        target: Target,
+        mutants: Sequence[Mutant],
+        coverage: FileCoverage,
+        work: Work,
+        enough: int | None = None,
     ) -> tuple[Judgement, ...]:
         def report(done: int, total: int) -> None:
             doing = f"Trying mutants of {target.label}: {done} of {total}"
@@ -108,7 +113,7 @@ class Observer:
             return tuple(Judgement(each, Fate.UNCOVERED) for each in mutants)
         self.workspace.copy.stage(work.files)
         tests = self.killers({**self.baseline.results, **work.tests})
-        return self.tester.judge(target, mutants, coverage, tests, report)
+        return self.tester.judge(target, mutants, coverage, tests, report, enough)
 
     def announce_set_aside(self) -> None:
         """Say, once, what trying mutants has shown of the existing tests."""

@@ -33,7 +33,8 @@ def describe(event: Mapping[str, Any]) -> str:
         case "started":
             return _describe_start(event)
         case "target":
-            return f"{event['target']}: {_format_figures(event)}"
+            later = f", and {n} more to try" if (n := event.get("untried")) else ""
+            return f"{event['target']}: {_format_figures(event)}{later}"
         case "turn":
             return _describe_turn(event)
         case "checked":

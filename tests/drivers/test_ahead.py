@@ -11,6 +11,7 @@ from dataclasses import astuple
 import psutil
 import pytest
 
+from scate.supervisor import api
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.background import wait_for_background
 from support.agents import scate, scate_command
@@ -72,6 +73,38 @@ def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, monkeypat
     assert helped == alone
     assert len(alone[1]) == 2
     assert tried_helped < tried_alone
+
+
+def test_the_first_instruction_waits_only_for_survivors_enough_to_fill_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("scate.supervisor.engine.verify.MOST_LISTED", 2)
+    weak = {"tests/test_till.py": "from shop.till import change\ndef test_it(): change(5, 3)\n"}
+    root = shop(tmp_path, FILES | weak)
+
+    def run(workers, **settings):
+        events, reply = [], {"files": {"tests/test_short.py": SHORT}}
+        (tmp_path / "send.jsonl").unlink(missing_ok=True)
+        report, calls = run_script(
+            root,
+            reply,
+            targets=[TILL],
+            max_turns=1,
+            mutation={"limit": 20, "workers": workers},
+            listener=events.append,
+            **{"policy": "fixed:add_mutants"} | settings,
+        )
+        (first,) = (each for each in events if each["event"] == "target")
+        listed = [re.findall(r"@@ (m\w+)", each["text"]) for each in calls]
+        return (first["mutants"], first["untried"], listed), report.targets[0]
+
+    (seen, untried, (listed,)), target = first = run(2)
+    whole = api.measure(TILL, repo=root, python=sys.executable).targets[0].mutants
+    assert (len(listed), seen[1] + untried) == (2, whole[1])
+    assert untried > 0
+    assert target.before.mutants == whole
+    assert whole[0] < target.after.mutants[0] < whole[1] == target.after.mutants[1]
+    # The cache now knows every verdict, which changes nothing. Nor is a run with no turn cut short.
+    assert run(1, keep="all")[0] == first[0]
+    assert run(1, arms=["cover_requirement"], policy="rule")[1].before.mutants == whole
 
 
 def wait_until(condition):

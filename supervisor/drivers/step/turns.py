@@ -72,7 +72,7 @@ def judge(engine: Engine, session: StepSession, job: Job, changed: Sequence[str]
     project = engine.workspace.project
     if (digests := written.digest_files(project, changed)) != session.judged:  # since a kill
         job = engine.take_draft(job, written.list_unjudged(project, changed, job.work.files))
-    verified = engine.verify(job)
+    verified = engine.verify(job := engine.catch_up(job))
     signatures = {each: written.sign_rejection(project, each) for each in verified.rejected}
     news = tuple(each for each, signed in signatures.items() if signed not in session.told)
     session = replace(session, judged=digests, told=session.told.union(signatures.values()))

@@ -1,15 +1,16 @@
 """Judges mutants, running only the pairs of mutant and test that the cache does not know."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import islice
 from math import inf
 from pathlib import Path
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
-from scate.supervisor.model.mutants import Fate, Judgement, Mutant
+from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from scate.supervisor.model.results import CaseResult, file_of
 from scate.supervisor.model.survey import list_some
 from scate.supervisor.model.target import Target
@@ -52,6 +53,8 @@ class _Inquiry:
     kills: int = 1
     """How many killers are wanted for a mutant."""
     on_progress: Progress | None = None
+    enough: int | None = None
+    """No further mutant is tried once so many shown ones have survived."""
 
 
 class MutationTester:
@@ -76,22 +79,24 @@ class MutationTester:
         coverage: FileCoverage,
         tests: Mapping[str, CaseResult],
         on_progress: Progress | None = None,
+        enough: int | None = None,
     ) -> tuple[Judgement, ...]:
-        """Give each mutant its fate.
+        """Give each mutant its fate, or just the first ones, up to `enough` shown survivors.
 
         `tests` are those that may kill, in pytest's order. `coverage` is the whole file's.
         """
         if not tests or not _list_reached(mutants, coverage):
             return tuple(Judgement(mutant, Fate.UNCOVERED) for mutant in mutants)
         cache, inquiry = self._open(target, coverage, tests)
-        findings: dict[Mutant, Finding] = {}
+        findings, covered = dict[Mutant, Finding](), coverage.lines_of([IMPORT, *tests])
         while True:  # a test that proves flaky takes its earlier kills with it
             alive = (m for m in mutants if m not in findings and not cache.kills_of(m.id))
-            if not (work := _find_suspects(alive, inquiry, cache)):
-                break
-            findings |= self._run(replace(inquiry, on_progress=on_progress), work)
-        covered = coverage.lines_of([IMPORT, *tests])
-        return tuple(_judgement(mutant, cache, findings.get(mutant), covered) for mutant in mutants)
+            work = _find_suspects(alive, inquiry, cache)
+            judged = tuple(_judgement(m, cache, findings.get(m), covered) for m in mutants)
+            judged = _cut_after(judged, enough, untried=work) if enough else judged
+            if not (work := {e.mutant: work[e.mutant] for e in judged if e.mutant in work}):
+                return judged
+            findings |= self._run(replace(inquiry, on_progress=on_progress, enough=enough), work)
 
     def best_killers(
         self,
@@ -200,9 +205,9 @@ class MutationTester:
                 pool.call(controls.check_needy)
             ranking = KillerRanking(reach, inquiry.coverage, jobs.units, inquiry.ranks)
             trials = Trials(jobs, reach, controls, ranking, inquiry.kills)
-            # Those outside a function's body take longest, so they must not come last.
-            work = {mutant: work[mutant] for mutant in sorted(work, key=jobs.is_in_body)}
-            findings = _find(pool, trials, controls, work, inquiry.on_progress)
+            if not inquiry.enough:  # those outside a function's body take longest, so go first
+                work = {mutant: work[mutant] for mutant in sorted(work, key=jobs.is_in_body)}
+            findings = _find(pool, trials, controls, work, inquiry)
         if cache:
             quirks = controls.quirks | dict.fromkeys(tests.keys() - order, Quirk.UNREPEATABLE)
             self.quirks.update(quirks)
@@ -218,6 +223,14 @@ class MutationTester:
 def _list_reached(mutants: Iterable[Mutant], coverage: FileCoverage) -> list[Mutant]:
     missed = coverage.missed_lines
     return [mutant for mutant in mutants if site_of(mutant).line not in missed]
+
+
+def _cut_after(
+    judged: tuple[Judgement, ...], survivors: int, untried: Container[Mutant]
+) -> tuple[Judgement, ...]:
+    """End with the last survivor wanted, however many more the cache or other workers know."""
+    known = (n for n, e in enumerate(judged, 1) if e.is_shown_survivor and e.mutant not in untried)
+    return judged[: next(islice(known, survivors - 1, None), None)]
 
 
 def _find_suspects(mutants: Iterable[Mutant], inquiry: _Inquiry, cache: MutantCache) -> Suspects:
@@ -243,23 +256,23 @@ def _find_needy(
 
 
 def _find(
-    pool: WorkerPool,
-    trials: Trials,
-    controls: Controls,
-    work: Suspects,
-    on_progress: Progress | None,
+    pool: WorkerPool, trials: Trials, controls: Controls, work: Suspects, inquiry: _Inquiry
 ) -> dict[Mutant, Finding]:
-    def run(worker: MutationWorker, mutant: Mutant) -> Finding:
-        return trials.run(worker, mutant, work[mutant])
+    def run(worker: MutationWorker, mutant: Mutant) -> Finding | None:
+        is_needed = mutant in findings or not inquiry.enough or survivors < inquiry.enough
+        return trials.run(worker, mutant, work[mutant]) if is_needed else None
 
     findings: dict[Mutant, Finding] = {}
-    left = list(work)
+    left, survivors = list(work), 0
     while left:
+        killers: set[str] = set()
         for mutant, finding in zip(left, pool.map(run, left), strict=True):
-            findings[mutant] = finding
-            if on_progress:
-                on_progress(len(findings), len(work))
-        killers = {kill.test for mutant in left for kill in findings[mutant].kills}
+            if finding:
+                findings[mutant] = finding
+                killers.update(kill.test for kill in finding.kills)
+                survivors += mutant.share is Share.SHOWN and not finding.kills
+                if inquiry.on_progress:
+                    inquiry.on_progress(len(findings), len(work))
         equals = {test: 0.0 for test in controls.order if test in killers}
         list(pool.map(controls.audit, share_out(equals, pool.size)))
         unreliable = controls.unreliable
