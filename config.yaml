@@ -10,6 +10,10 @@ agent_cmd: null
 model: null
 # The interpreter that runs the project's tests. Found by default.
 python: null
+# A git revision. Only the lines that differ from the merge base with it count.
+since: null
+# A file with the pull request's text, which says what that change is meant to do.
+description: null
 # What is paid for: tests, bugs or both.
 goal: both
 # bandit, linucb, rule, random, once or fixed:<arm>.
@@ -134,7 +138,7 @@ campaign:
   include: []
   # Patterns of files to leave alone.
   exclude: []
-  # A git revision. Only code that has changed since then is worked on.
+  # As `since`, for campaigns alone.
   since: null
   # Also work on what an earlier campaign finished.
   again: false

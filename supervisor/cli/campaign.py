@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from scate.supervisor.store.campaigns import Campaign
 
 OWN_SETTINGS = (
-    *("until", "workers", "include", "exclude", "since", "again", "fallbacks", "on_finish"),
+    *("until", "workers", "include", "exclude", "again", "fallbacks", "on_finish"),
     *("scheduler", "send_env"),
 )
 
@@ -47,6 +47,7 @@ def campaign() -> None:
 
 @campaign.command()
 @options.project_options
+@options.change_options
 @options.spec_option
 @options.agent_options
 @click.option(
@@ -62,7 +63,6 @@ def campaign() -> None:
 @click.option("--workers", metavar="N", help="Agent sessions at once.")
 @click.option("--include", multiple=True, metavar="PATTERN", help="Only these files. May repeat.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Not these files. May repeat.")
-@click.option("--since", metavar="REF", help="Only code that has changed since this revision.")
 @click.option("--again", is_flag=True, help="Also what an earlier campaign finished.")
 @click.option(
     "--dry-run", is_flag=True, help="Show the ranked plan and its cost, and spend nothing."

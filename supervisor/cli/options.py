@@ -56,6 +56,12 @@ spec_option = click.option(
     callback=lambda _context, _option, files: {"spec": files} if files else None,
     help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
 )
+change_options = together(
+    click.option(
+        "--since", metavar="REF", help="Only the lines that differ from the merge base with REF."
+    ),
+    file_option("--description", "The text of that change's pull request."),
+)
 agent_options = together(
     click.option(
         "--agent",

@@ -10,6 +10,7 @@ from scate.supervisor.cli import options
 
 @click.command()
 @options.project_options
+@options.change_options
 @options.spec_option
 @options.agent_options
 @options.policy_option
@@ -46,6 +47,7 @@ def run(targets: tuple[str, ...], resume: str | None, as_json: bool, **arguments
 
 @click.command()
 @options.project_options
+@options.change_options
 @click.option("--requirements", "judge", is_flag=True, help="Judge and list the requirements.")
 @options.spec_option
 @options.agent_options

@@ -20,6 +20,7 @@ CLIS = ("claude", "gemini", "codex")
 def session_options(function: options.F) -> options.F:
     return options.together(
         options.project_options,
+        options.change_options,
         click.option("--model", metavar="NAME", help="The model to learn under."),
         options.file_option("--spec", "A prompt, ticket or page with more requirements."),
         options.policy_option,

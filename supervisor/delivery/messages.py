@@ -71,7 +71,7 @@ class Messages:
 
     def _list_figures(self, job: Job) -> Iterator[str]:
         spec, observer = job.target, self.observer
-        coverage = self.final.coverage[spec.path].within(observer.span(spec))
+        coverage = self.final.coverage[spec.path].within(observer.lines(spec))
         after = figures_of(coverage, self.final.mutants[spec.label])
         is_sample = len(job.mutants) >= observer.settings.mutation.limit
         rows = {

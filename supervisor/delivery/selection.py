@@ -52,7 +52,7 @@ def measure_achievements(observer: Observer, jobs: Sequence[Job], work: Work) ->
     before = observer.baseline.coverage
     now = observer.coverage(list(dict.fromkeys(each.path for each in targets)), work)
     places = {
-        each: _list_places(now[each.path].within(observer.span(each)))
+        each: _list_places(now[each.path].within(observer.lines(each)))
         - _list_places(before[each.path])
         for each in targets
     }

@@ -24,7 +24,7 @@ from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.questions import Ask
 from scate.supervisor.model.quoting import count
-from scate.supervisor.model.reports import Measured, MeasureReport, Skipped
+from scate.supervisor.model.reports import Measured, MeasureReport, Skipped, report_change
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, as_shown
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import UNAVAILABLE, Cost
@@ -124,9 +124,10 @@ def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
     return MeasureReport(
         tuple(measured),
         tuple(Skipped(*each) for each in found.skipped.items()),
-        (*found.baseline.notes(), *observer.tester.notes(), *notes),
+        (*found.notes(), *observer.tester.notes(), *notes),
         cost_usd=sum(sources.values(), 0.0),
         cost_sources=sources,
+        **report_change(found, new.workspace.project.shown),
     )
 
 
@@ -173,7 +174,7 @@ def _measure_target(
     observer: Observer, spec: TargetSpec, standings: tuple[Standing, ...]
 ) -> Measured:
     target, whole = observer.target(spec), observer.baseline.coverage[spec.path]
-    sample, coverage = observer.sample(target), whole.within(target.span)
+    sample, coverage = observer.sample(target), whole.within(target.lines)
     judged = observer.judge(target, sample.mutants, whole, Work())
     figures, fates = figures_of(coverage, judged), Counter(each.fate for each in judged)
     shown = observer.workspace.project.shown

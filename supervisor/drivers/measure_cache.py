@@ -62,6 +62,7 @@ def _make_key(new: NewWorkspace, digests: Mapping[str, str]) -> str:
         fingerprint(workspace, digests),
         sorted((file, stamp_file(file)) for file in files),
         (workspace.project.checkout.repo, new.targets, settings.model_dump(mode="json")),
+        new.change,
         sorted(os.environ),  # a note names the variables that are kept from the tests
     )
     return sha256(ascii(facts).encode()).hexdigest()

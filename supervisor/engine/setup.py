@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,19 +20,22 @@ from scate.supervisor.engine.budget import Budget
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener, open_log
 from scate.supervisor.engine.strategy import Strategy, load_strategy
-from scate.supervisor.errors import ScateError
+from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.model.change import Change
 from scate.supervisor.model.run import RunHeader
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.python.changes import find_change
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.provision import create_workspace, install_probe, twin
 from scate.supervisor.python.requirements.judges import check_requirements
-from scate.supervisor.python.survey import survey
+from scate.supervisor.python.requirements.spec import read_page
+from scate.supervisor.python.survey import survey, survey_change
 from scate.supervisor.settings.home import cache_folder, run_folder, scate_home
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.branch import check_branch, name_branch
-from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.project import Project, find_project
 from scate.supervisor.workspace.targets import expand
 from scate.supervisor.workspace.workspace import (
     Workspace,
@@ -52,11 +56,15 @@ class NewWorkspace:
     workspace: Workspace
     targets: Sequence[TargetSpec]
     log: FilteringBoundLogger
+    change: Change | None = None
 
     def survey(self) -> tuple[Survey, Observer]:
         """Run the project's own tests, which fixes what every figure is measured against."""
         self.log.debug("working", doing="Running the project's own tests")
-        found = survey(self.workspace, self.targets)
+        if self.change:
+            found = survey_change(self.workspace, self.targets, self.change)
+        else:
+            found = survey(self.workspace, self.targets)
         return found, Observer(self.workspace, found, self.log)
 
 
@@ -103,7 +111,17 @@ def plan_workspace(
     project = find_project(repo, targets, settings, scate_home())
     wanted = expand(project, targets)
     workspace = locate_workspace(project, wanted, settings, folder, cache_folder())
-    return NewWorkspace(workspace, wanted, log)
+    return NewWorkspace(workspace, wanted, log, read_change(project, settings))
+
+
+def read_change(project: Project, settings: Settings) -> Change | None:
+    """Work out the change that the settings name, if any."""
+    if not settings.since:
+        if settings.description:
+            raise UsageError("--description is the text of a change. Add --since REF.")
+        return None
+    text = read_page(settings.description, "description") if settings.description else ""
+    return find_change(project, settings.since, text)
 
 
 def fill_workspace(workspace: Workspace, *, may_exist: bool = False) -> None:
@@ -161,7 +179,7 @@ def begin_run(
         targets=len(survey.targets),
         **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
     )
-    for note in survey.baseline.notes():
+    for note in (*survey.name_broken(workspace.project.shown), *survey.notes()):
         new.log.warning("said", text=note)
     return engine
 
@@ -220,7 +238,8 @@ def reopen_run(
 
 def _sort_by_need(found: Survey) -> tuple[TargetSpec, ...]:
     def missed(wanted: TargetSpec) -> int:
-        coverage = found.baseline.coverage[wanted.path]
+        lines = found.narrow(wanted.path, range(sys.maxsize))
+        coverage = found.baseline.coverage[wanted.path].within(lines)
         return len(coverage.missed_branches) + len(coverage.missed_lines)
 
     return tuple(sorted(found.targets, key=missed, reverse=True))

@@ -34,7 +34,7 @@ class Verified:
 
 def observe(observer: Observer, job: Job) -> Observation:
     target = observer.target(job.target)
-    return Observation(target, job.coverage.within(target.span), job.mutants, job.requirements)
+    return Observation(target, job.coverage.within(target.lines), job.mutants, job.requirements)
 
 
 def measure_job(
@@ -57,7 +57,7 @@ def measure_job(
     due = sorted(sample, key=attrgetter("id")) if hurries else sample
     found = observer.judge(target, due, coverage, Work(), MOST_LISTED if hurries else None)
     judged = tuple(sorted(found, key=attrgetter("mutant.line", "mutant.id")))
-    before = figures_of(coverage.within(target.span), judged)
+    before = figures_of(coverage.within(target.lines), judged)
     caught = frozenset(each.mutant.id for each in judged if each.caught)
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]

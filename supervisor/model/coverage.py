@@ -1,10 +1,9 @@
 """Which lines and branches of a file each test reaches."""
 
-from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from itertools import compress
+from itertools import compress, groupby
 from operator import or_
 from typing import Annotated, TypeVar
 
@@ -65,18 +64,18 @@ class FileCoverage:
                 firsts[self.lines[bit]], left = index, left ^ 1 << bit
         return firsts
 
-    def within(self, span: range) -> "FileCoverage":
-        """The coverage of a part of the file."""
+    def within(self, span: Container[int]) -> "FileCoverage":
+        """The coverage of some of the file's lines."""
         lines = tuple(line for line in self.lines if line in span)
         branches = tuple(branch for branch in self.branches if branch[0] in span)
         if (lines, branches) == (self.lines, self.branches):
             return self
-        # Both are sorted, so each part is one stretch of bits.
-        first_line = bisect_left(self.lines, span.start)
-        first_branch = len(self.lines) + bisect_left(self.branches, (span.start,))
+        # Both are sorted, so what is kept lies in a few stretches of bits.
+        starts = (*self.lines, *(start for start, _ in self.branches))
+        kept = enumerate(bit for bit, line in enumerate(starts) if line in span)
+        stretches = [list(run) for _, run in groupby(kept, lambda bits: bits[1] - bits[0])]
         narrowed = {
-            test: _bits(mask, first_line, len(lines))
-            | _bits(mask, first_branch, len(branches)) << len(lines)
+            test: sum(_bits(mask, run[0][1], len(run)) << run[0][0] for run in stretches)
             for test, mask in self.reach.items()
         }
         return FileCoverage(lines, branches, {test: m for test, m in narrowed.items() if m})

@@ -49,6 +49,6 @@ def share(pair: Pair) -> float:
 class Observation:
     target: Target
     coverage: FileCoverage
-    """Narrowed to the target's span, without the suspected-bug tests."""
+    """Narrowed to the target's lines, without the suspected-bug tests."""
     mutants: tuple[Judgement, ...] = ()
     requirements: tuple[Standing, ...] = ()

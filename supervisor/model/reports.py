@@ -2,15 +2,17 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from scate.supervisor.model.bugs import ID_LENGTH, BugVerdict, rank
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.results import function_of
+from scate.supervisor.model.survey import Survey
 
 CHECKOUT_PATCH = "checkout.patch"
 
@@ -128,6 +130,24 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class ChangeReport:
+    """What `--since` compared with."""
+
+    since: str
+    base: str
+    """The merge base."""
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """How each of `broken_tests` fails."""
+
+
+def report_change(survey: Survey, shown: Callable[[str], str]) -> dict[str, Any]:
+    """The `broken_tests` and the `change` of either report."""
+    change, failures = survey.change, {shown(t): why for t, why in survey.broken_tests.items()}
+    summary = change and ChangeReport(change.since, change.base, failures)
+    return {"broken_tests": tuple(failures), "change": summary}
+
+
+@dataclass(frozen=True)
 class RunReport:
     run: str
     branch: str | None
@@ -153,6 +173,9 @@ class RunReport:
     interrupted: bool = False
     in_checkout: bool = False
     """The tests were written in the checkout, under `scate step`, so no merge can take them."""
+    broken_tests: tuple[str, ...] = ()
+    """With `--since`, the project's own tests that pass at the merge base and fail now."""
+    change: ChangeReport | None = None
 
     @property
     def bugs(self) -> list[list[SuspectedBug]]:
@@ -199,3 +222,6 @@ class MeasureReport:
     cost_usd: float = 0.0
     """Of judging requirements. Nothing else in a measurement costs anything."""
     cost_sources: Mapping[str, float] = field(default_factory=dict)
+    broken_tests: tuple[str, ...] = ()
+    """With `--since`, the project's own tests that pass at the merge base and fail now."""
+    change: ChangeReport | None = None

@@ -1,11 +1,12 @@
 """What the project's own tests did when a run began, and which targets can be measured."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from scate.supervisor.model.change import Change
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.quoting import some
-from scate.supervisor.model.results import CaseResult, CaseStatus, Remark
+from scate.supervisor.model.quoting import count, some
+from scate.supervisor.model.results import CaseResult, CaseStatus, Remark, file_of
 from scate.supervisor.model.target import TargetSpec
 
 MOST_NAMED = 5
@@ -53,9 +54,12 @@ class Baseline:
     def list_remarked(self, kind: str) -> list[str]:
         return list(dict.fromkeys(each.about for each in self.remarks if each.kind == kind))
 
-    def notes(self) -> Iterator[str]:
-        """All that the user should hear before trusting a figure, or paying to raise it."""
-        if failing := [test for test in self.failing if test not in self.flaky]:
+    def notes(self, told: Collection[str] = ()) -> Iterator[str]:
+        """All that the user should hear before trusting a figure, or paying to raise it.
+
+        The failures of the `told` tests are reported elsewhere.
+        """
+        if failing := [t for t in self.failing if t not in self.flaky and t not in told]:
             first = self.results[failing[0]].failure
             cause = first.message.partition("\n")[0][:160] if first else ""
             yield (
@@ -68,7 +72,8 @@ class Baseline:
                 f"The bug is fixed, so remove the xfail mark from {list_some(fixed)}. Until then, "
                 "pytest fails with XPASS."
             )
-        for path, error in list(self.broken.items())[:3]:
+        files = set(map(file_of, told))
+        for path, error in [each for each in self.broken.items() if each[0] not in files][:3]:
             yield f"pytest cannot collect {path}: {error.strip().splitlines()[-1][:160]}"
         if self.flaky:
             yield (
@@ -84,6 +89,9 @@ class Baseline:
                 )
 
 
+NO_BASELINE = Baseline({}, frozenset(), {}, {}, {}, frozenset(), frozenset(), 0.0)
+
+
 def list_some(names: Sequence[str]) -> str:
     return some(names, MOST_NAMED)
 
@@ -94,3 +102,26 @@ class Survey:
     targets: tuple[TargetSpec, ...]
     skipped: Mapping[str, str]
     """Files that cannot be measured, with the reason."""
+    change: Change | None = None
+    """With one, only its lines count, and there may be no target at all."""
+    broken_tests: Mapping[str, str] = field(default_factory=dict)
+    """The project's own tests that pass at the merge base, each with how it fails now."""
+
+    def narrow(self, path: str, span: range) -> Collection[int]:
+        """The lines that count in a part of a file."""
+        return self.change.file(path).narrow(span) if self.change else span
+
+    def name_broken(self, shown: Callable[[str], str]) -> Iterator[str]:
+        """Say in one line what the change broke, for those who will not wait for the report."""
+        if tests := list(map(shown, self.broken_tests)):
+            yield f"The change broke {count(len(tests), 'test')}: {list_some(tests)}."
+
+    def notes(self) -> Iterator[str]:
+        if self.change and not self.change.files:
+            yield f"Nothing has changed since {self.change.since}."
+        elif self.change and not self.targets and not self.skipped:
+            yield (
+                f"The change since {self.change.since} leaves no code to test. Moved and "
+                "reformatted code, comments, tests and other files do not count."
+            )
+        yield from self.baseline.notes(self.broken_tests)

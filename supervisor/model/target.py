@@ -1,10 +1,14 @@
-"""The code that a run is about: a module, or one class or function in it."""
+"""The code that a run is about: a module, a definition, or the changed lines of either."""
 
 import ast
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import AliasChoices, Field
+
+from scate.supervisor.model.change import ChangedFile
 
 
 @dataclass(frozen=True)
@@ -17,13 +21,28 @@ class Target:
     """The whole file, decoded, with its line ends made `\\n`."""
     tree: ast.Module
     span: range
-    """The lines that count: the whole file, or the named definition with its decorators."""
+    """The whole file, or the named definition with its decorators."""
     name: str | None = None
     """The dotted name after `::`."""
+    change: ChangedFile | None = None
+    """What has changed in the file, if the run is about that alone."""
 
     @property
     def label(self) -> str:
         return label_of(self.path, self.name)
+
+    @property
+    def is_change(self) -> bool:
+        return self.change is not None
+
+    @cached_property
+    def lines(self) -> Collection[int]:
+        """The lines that count: all of `span`, or those of it that have changed."""
+        return self.change.narrow(self.span) if self.change else self.span
+
+    def touches(self, definition: range) -> bool:
+        """Whether a definition is among what counts. A deletion in it is enough."""
+        return definition[0] in self.span and (not self.change or self.change.touches(definition))
 
 
 def label_of(path: str, name: str | None) -> str:

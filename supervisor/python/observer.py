@@ -2,13 +2,14 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 
 from structlog.typing import FilteringBoundLogger
 
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.model.change import Change
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
@@ -58,11 +59,30 @@ class Observer:
 
     @cached_property
     def target(self) -> Callable[[TargetSpec], Target]:
-        return lru_cache(2)(partial(read_target, self.workspace))
+        return lru_cache(2)(partial(read_target, self.workspace, change=self.survey.change))
 
     def span(self, spec: TargetSpec) -> range:
-        """The lines that count, without parsing a file of which all do."""
+        """A target's `span`, without parsing a file of which all is meant."""
         return self._spans(spec.path)[spec.name] if spec.name else range(sys.maxsize)
+
+    def lines(self, spec: TargetSpec) -> Collection[int]:
+        """The lines that count, likewise."""
+        return self.survey.narrow(spec.path, self.span(spec))
+
+    @cached_property
+    def old_side(self) -> dict[str, bytes | None]:
+        """The files that put the merge base's source and data under today's tests."""
+        change, project = self.survey.change, self.workspace.project
+        if not change:
+            return {}
+        settings = project.pytest.file
+        return change.undo(
+            lambda p: project.is_test_side(p) or (project.root / p).resolve() == settings
+        )
+
+    def stage_old_side(self, files: Mapping[str, bytes]) -> None:
+        """Make the copy the old side with these new tests, until something else is staged."""
+        self.workspace.copy.stage({**self.old_side, **files})
 
     @cached_property
     def _spans(self) -> Callable[[str], dict[str, range]]:
@@ -162,7 +182,7 @@ class Observer:
         return tuple(test for path in files for test in by_file[path])[:MOST_RELATED]
 
 
-def read_target(workspace: Workspace, spec: TargetSpec) -> Target:
+def read_target(workspace: Workspace, spec: TargetSpec, change: Change | None = None) -> Target:
     """Read a target as it was when the run began, whatever an agent has since done to the file."""
     project, content = workspace.project, workspace.copy.original(spec.path) or b""
     if len(content) > LARGEST_SOURCE:
@@ -184,4 +204,5 @@ def read_target(workspace: Workspace, spec: TargetSpec) -> Target:
             raise UsageError(f"{project.shown(spec.path)} defines no {spec.name}.{hint}")
         span = spans[spec.name]
     module = module_name(project, spec.path)
-    return Target(spec.path, module, source.text, source.tree, span, spec.name)
+    changed = change.file(spec.path) if change else None
+    return Target(spec.path, module, source.text, source.tree, span, spec.name, changed)

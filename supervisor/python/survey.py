@@ -1,13 +1,20 @@
 """Which targets can be measured, going by a run of the project's own tests."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from scate.supervisor.errors import ScateError
-from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.model.change import Change
+from scate.supervisor.model.survey import NO_BASELINE, Baseline, Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.baseline import advice, measure_baseline
+from scate.supervisor.python.broken import OldSideUnrunnable, find_broken_tests, find_failing_since
 from scate.supervisor.python.observer import Unmeasurable, read_target
 from scate.supervisor.workspace.workspace import Workspace
+
+Skip = Callable[[TargetSpec, str, str], None]
+"""Sets a target aside, with the reason and the fix."""
 
 
 def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
@@ -20,6 +27,60 @@ def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
         if each.named or len(skipped) == len({each.path for each in specs}):
             raise ScateError(f"Cannot measure {shown}: {reason}. {fix}")
 
+    readable = _list_readable(workspace, specs, skip)
+    baseline = measure_baseline(workspace, _list_paths(readable))
+    kept = _drop_omitted(baseline, readable)
+    # A folder of which all is omitted can only have been named for the sake of those files.
+    readable = kept if any(_has_code(baseline, each) for each in kept) else readable
+    return Survey(baseline, _list_usable(workspace, baseline, readable, skip), skipped)
+
+
+def survey_change(workspace: Workspace, specs: Sequence[TargetSpec], change: Change) -> Survey:
+    """Survey what a change has edited of these targets, and find the tests that it broke.
+
+    A file that cannot be measured is no error here, since the change may be what broke it.
+    """
+    if not change.files:
+        return Survey(NO_BASELINE, (), {}, change)
+    skipped: dict[str, str] = {}
+
+    def skip(each: TargetSpec, reason: str, fix: str = "") -> None:
+        skipped[workspace.project.shown(each.label)] = reason
+
+    def is_edited(each: TargetSpec) -> bool:
+        file = change.file(each.path)
+        is_touched = not each.name or file.touches(read_target(workspace, each).span)
+        return bool(file.touched) and is_touched
+
+    meant = [each for each in specs if each.named or change.file(each.path).touched]
+    readable = _list_readable(workspace, meant, skip)
+    edited = list(filter(is_edited, readable))
+    for each in (each for each in readable if each not in edited):
+        skip(each, f"its code has not changed since {change.since}")
+    try:
+        baseline = measure_baseline(workspace, _list_paths(edited))
+    except ScateError:
+        with suppress(OldSideUnrunnable):
+            if broken := find_failing_since(workspace, change):
+                for each in edited:
+                    skip(each, "pytest cannot run the project's tests after the change")
+                return Survey(NO_BASELINE, (), skipped, change, broken)
+        raise
+    targets = _list_usable(workspace, baseline, _drop_omitted(baseline, edited), skip)
+    found = Survey(baseline, targets, skipped, change)
+    try:
+        return replace(found, broken_tests=find_broken_tests(workspace, change, baseline))
+    except OldSideUnrunnable as error:
+        warning = (
+            "pytest cannot run at the merge base, so it is not known whether the change broke "
+            f"the tests that fail: {' '.join(str(error).split())[-300:]}"
+        )
+        return replace(found, baseline=replace(baseline, warnings=(*baseline.warnings, warning)))
+
+
+def _list_readable(
+    workspace: Workspace, specs: Sequence[TargetSpec], skip: Skip
+) -> list[TargetSpec]:
     readable = []
     for each in specs:
         try:
@@ -27,17 +88,26 @@ def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
             readable.append(each)
         except Unmeasurable as error:
             skip(each, str(error), "Fix the file, or name another target.")
-    baseline = measure_baseline(workspace, list(dict.fromkeys(each.path for each in readable)))
-    omitted = set(baseline.list_remarked("omitted"))
-    kept = [each for each in readable if each.named or each.path not in omitted]
-    # A folder of which all is omitted can only have been named for the sake of those files.
-    readable = kept if any(_has_code(baseline, each) for each in kept) else readable
-    for each in readable:
+    return readable
+
+
+def _list_usable(
+    workspace: Workspace, baseline: Baseline, specs: Sequence[TargetSpec], skip: Skip
+) -> tuple[TargetSpec, ...]:
+    for each in specs:
         if reason := baseline.unusable.get(each.path):
             skip(each, reason, advice(workspace, reason))
-    usable = (each for each in readable if each.path not in baseline.unusable)
-    targets = tuple(each for each in usable if each.named or baseline.coverage[each.path].lines)
-    return Survey(baseline, targets, skipped)
+    usable = (each for each in specs if each.path not in baseline.unusable)
+    return tuple(each for each in usable if each.named or _has_code(baseline, each))
+
+
+def _list_paths(specs: Sequence[TargetSpec]) -> list[str]:
+    return list(dict.fromkeys(each.path for each in specs))
+
+
+def _drop_omitted(baseline: Baseline, specs: Sequence[TargetSpec]) -> list[TargetSpec]:
+    omitted = set(baseline.list_remarked("omitted"))
+    return [each for each in specs if each.named or each.path not in omitted]
 
 
 def _has_code(baseline: Baseline, spec: TargetSpec) -> bool:

@@ -1,7 +1,7 @@
 """From a run's jobs and its delivered tests to its report, with paths as the user knows them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from scate.supervisor.delivery.handover import Handover
 from scate.supervisor.model import reports as summary
@@ -40,7 +40,7 @@ def assemble(
 
     def report_on(spec: TargetSpec) -> TargetReport:
         job, baseline = by_label.get(spec.label), observer.baseline.coverage[spec.path]
-        span = observer.span(spec)
+        span = observer.lines(spec)
         return report_target(
             spec, job, final, stop, shown=shown, span=span, baseline=baseline, bugs=bugs
         )
@@ -69,6 +69,7 @@ def assemble(
         ),
         error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
+        **summary.report_change(observer.survey, shown),
     )
 
 
@@ -85,7 +86,7 @@ def report_target(
     stop: Stop | None,
     *,
     shown: Callable[[str], str],
-    span: range,
+    span: Container[int],
     baseline: FileCoverage,
     bugs: BugBook,
 ) -> TargetReport:
@@ -142,7 +143,7 @@ def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
 
 
 def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
-    yield from observer.baseline.notes()
+    yield from observer.survey.notes()
     yield from observer.tester.notes()
     if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -18,6 +18,7 @@ from scate.supervisor.model.reports import (
     SuspectedBug,
     TargetReport,
     group_bugs,
+    report_change,
 )
 from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.model.results import file_of, function_of
@@ -46,7 +47,8 @@ class TargetDetails:
     job: Job | None
     """None if the run never took it up. The store then has no source for it either."""
     source: str | None
-    span: range
+    lines: Collection[int]
+    """Those that count."""
     before: FileCoverage
     after: FileCoverage
     """Of the whole file, like `before`."""
@@ -142,8 +144,8 @@ class RunDetails:
         evidence = [
             TargetEvidence(
                 each.summary.path,
-                each.before.within(each.span),
-                each.after.within(each.span),
+                each.before.within(each.lines),
+                each.after.within(each.lines),
                 each.mutants,
                 each.job.caught_before if each.job else None,
                 each.summary.requirements,
@@ -167,11 +169,12 @@ def load_details(store: Store, run: str) -> RunDetails:
     def target(spec: TargetSpec) -> TargetDetails:
         summary, job = summaries[shown(spec.path), spec.name], record.jobs.get(spec.label)
         after, mutants = final.coverage[spec.path], final.mutants.get(spec.label, ())
+        lines = record.survey.narrow(spec.path, spans[spec])
         is_exact = bool(record.final or not job) or summary.after == figures_of(
-            after.within(spans[spec]), mutants, summary.requirements
+            after.within(lines), mutants, summary.requirements
         )
         return TargetDetails(
-            *(summary, job, record.sources.get(spec.label), spans[spec]),
+            *(summary, job, record.sources.get(spec.label), lines),
             *(record.survey.baseline.coverage[spec.path], after, mutants),
             *(record.turns.get(spec.label, ()), is_exact),
         )
@@ -241,8 +244,9 @@ def _report_so_far(
 
     def target(spec: TargetSpec) -> TargetReport:
         job, before = record.jobs.get(spec.label), baseline.coverage[spec.path]
+        lines = record.survey.narrow(spec.path, spans[spec])
         made = report_target(
-            spec, job, final, None, shown=shown, span=spans[spec], baseline=before, bugs=bugs
+            spec, job, final, None, shown=shown, span=lines, baseline=before, bugs=bugs
         )
         return replace(made, stop_reason=str(job.stop or UNDER_WAY) if job else NOT_BEGUN)
 
@@ -253,7 +257,8 @@ def _report_so_far(
         cost_sources=record.costs,
         tests=tuple(map(shown, final.work.tests)),
         skipped=tuple(Skipped(*each) for each in record.survey.skipped.items()),
-        notes=(*baseline.notes(), *_note_gaps(record, spans)),
+        notes=(*record.survey.notes(), *_note_gaps(record, spans)),
+        **report_change(record.survey, shown),
     )
 
 

@@ -49,7 +49,7 @@ class CampaignSettings(Section):
     exclude: Words = ()
     """Patterns of files to leave alone."""
     since: str | None = None
-    """A git revision. Only code that has changed since then is worked on."""
+    """As `since`, for campaigns alone."""
     again: bool = False
     """Also work on what an earlier campaign finished."""
     split_lines: Count = 1000

@@ -176,8 +176,9 @@ def _resolve_layer(layer: SettingsLayer) -> dict[str, Any]:
         raise UsageError(f"{place}: an agent and an agent command are both given. Keep one.")
     if "agent" in values or "agent_cmd" in values:  # either one outdoes both of an earlier layer's
         values = {"agent": None, "agent_cmd": None, **values}
-    if isinstance(values.get("templates"), str):
-        values["templates"] = layer.folder.absolute() / os.path.expanduser(values["templates"])
+    for name in ("templates", "description"):
+        if isinstance(values.get(name), str):
+            values[name] = layer.folder.absolute() / os.path.expanduser(values[name])
     if isinstance(section := values.get("requirements"), dict) and (spec := section.get("spec")):
         files = spec if isinstance(spec, list | tuple) else [spec]
         absolute = [layer.folder.absolute() / os.path.expanduser(str(file)) for file in files]

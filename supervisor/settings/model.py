@@ -174,6 +174,10 @@ class Settings(Section):
     """The agent's model. By default its own choice."""
     python: str | None = None
     """The interpreter that runs the project's tests. Found by default."""
+    since: Annotated[str, Field(min_length=1)] | None = None
+    """A git revision. Only the lines that differ from the merge base with it count."""
+    description: Path | None = None
+    """A file with the pull request's text, which says what that change is meant to do."""
     goal: Goal = "both"
     """What is paid for: tests, bugs or both."""
     policy: str = "bandit"

@@ -14,12 +14,12 @@ from scate.supervisor.model.quoting import some
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.run import IN_SESSION, RunHeader
 from scate.supervisor.model.serial import from_json
-from scate.supervisor.model.survey import Baseline, Survey
+from scate.supervisor.model.survey import NO_BASELINE, Survey
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.store.store import Store
 
 NO_HEADER = RunHeader("", "", "", "", None, "", {})
-NO_SURVEY = Survey(Baseline({}, frozenset(), {}, {}, {}, frozenset(), frozenset(), 0.0), (), {})
+NO_SURVEY = Survey(NO_BASELINE, (), {})
 RUNS = (
     "(SELECT id, started, ended, repo, header, survey, workspace, report, final FROM runs"
     " UNION ALL SELECT id, started, NULL, repo, NULL, NULL, NULL, NULL, NULL FROM campaigns"

@@ -36,7 +36,7 @@ class Hunt:
     def offer(self, context: Context) -> Offer | None:
         target, state = context.observation.target, Hunted(**context.state or {})
         functions = (e for e in Outline(target.tree, target.text).definitions if not e.is_class)
-        if not any(each.span[0] in target.span for each in functions):
+        if not any(target.touches(each.span) for each in functions):
             return None
         found = (each for each in context.claims if each.test in state.last_tests and each.is_new)
         has_paid = any(each.verdict is BugVerdict.CONFIRMED and not each.unwanted for each in found)

@@ -131,8 +131,10 @@ class CoverageMap:
     def reached(self) -> list[str]:
         """The functions that some test enters."""
         never_run = {each.name for each in self.frontiers.values() if not each.shortfall.entered}
-        span, definitions = self.observation.target.span, self.gaps.outline.definitions
-        names = (each.name for each in definitions if not each.is_class and each.span[0] in span)
+        target, definitions = self.observation.target, self.gaps.outline.definitions
+        names = (
+            each.name for each in definitions if not each.is_class and target.touches(each.span)
+        )
         return [name for name in dict.fromkeys(names) if name not in never_run]
 
     def worth_aiming_at(self) -> list[Frontier]:

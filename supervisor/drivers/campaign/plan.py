@@ -12,12 +12,7 @@ from scate.policies.base import CONTINUE, Option, Situation
 from scate.policies.outlook import Outlook
 from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.drivers.campaign.queue import rate_target
-from scate.supervisor.drivers.campaign.scope import (
-    Changes,
-    count_commits,
-    find_changes,
-    select_targets,
-)
+from scate.supervisor.drivers.campaign.scope import count_commits, select_targets
 from scate.supervisor.engine import reward
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.log import Listener
@@ -46,16 +41,14 @@ SURVIVING = 0.25
 def make_plan(new: NewWorkspace, store: Store) -> tuple[Survey, list[QueuedTarget]]:
     """Survey the project with one coverage run, one reading of each file and one git log."""
     project, settings = new.workspace.project, new.workspace.settings
-    since = settings.campaign.since
-    changes = find_changes(project, since) if since else None
-    chosen = select_targets(project, new.targets, settings.campaign, changes)
+    chosen = select_targets(project, new.targets, settings.campaign)
     found, observer = replace(new, targets=chosen).survey()
     finished = {} if settings.campaign.again else read_finished(store, project.root)
     commits, queue, skipped = count_commits(project), list[QueuedTarget](), dict(found.skipped)
     for number, each in enumerate(found.targets, 1):
         new.log.debug("working", doing=f"Ranking module {number} of {len(found.targets)}")
         target, coverage = observer.target(each), found.baseline.coverage[each.path]
-        for queued in _list_parts(each, target, coverage, settings, changes):
+        for queued in _list_parts(each, target, coverage, settings):
             if earlier := _find_finisher(queued, finished, settings):
                 skipped[project.shown(queued.target.label)] = f"{FINISHED_BEFORE} {earlier}"
             else:
@@ -66,24 +59,21 @@ def make_plan(new: NewWorkspace, store: Store) -> tuple[Survey, list[QueuedTarge
 
 
 def _list_parts(
-    spec: TargetSpec,
-    target: Target,
-    coverage: FileCoverage,
-    settings: Settings,
-    changes: Changes | None,
+    spec: TargetSpec, target: Target, coverage: FileCoverage, settings: Settings
 ) -> Iterator[QueuedTarget]:
     parts = {} if spec.name else _split_module(target, settings.campaign.split_lines)
-    changed = changes.read_lines(spec.path) if changes and (parts or spec.name) else None
     spans = {replace(spec, name=name): span for name, span in parts.items()}
     complexity, lines = complexity_by_line(target), target.text.split("\n")
     for each, span in (spans or {spec: target.span}).items():
-        if changed is None or any(r.start < span.stop and span.start < r.stop for r in changed):
+        if each == spec or target.touches(span):
+            counted = replace(target, span=span).lines
             text = "\n".join(lines[span.start - 1 : span.stop - 1])
             # What was finished for one goal is not finished for the other.
             text += "" if settings.goal == "both" else settings.goal
+            text += str(sorted(counted)) if target.is_change else ""  # nor for other lines
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
             option = Option(
-                CONTINUE, _estimate_headroom(coverage.within(span), complexity, settings)
+                CONTINUE, _estimate_headroom(coverage.within(counted), complexity, settings)
             )
             yield QueuedTarget(
                 each, digest, Situation({}, (option,), (), settings.reward.worth_usd)
@@ -94,6 +84,8 @@ def _split_module(target: Target, most_lines: int) -> dict[str, range]:
     """Return the classes and functions of a long module, unless it is mostly functions or data."""
     if not 0 < most_lines < len(target.span):
         return {}
+    if target.change and 0 in target.change.touched and len(target.lines) <= most_lines:
+        return {}  # the parts would leave out what has changed between them
     spans = {
         name: span
         for name, span in Outline(target.tree, target.text).spans.items()
@@ -173,7 +165,7 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
         observer = Observer(new.workspace, survey, new.log)
         for queued in sorted(queue, key=lambda each: -rate_target(each, outlook)):
             part, estimate = queued.target, outlook.to_the_end(queued.situation, settings.max_turns)
-            figures = figures_of(baseline.coverage[part.path].within(observer.span(part)))
+            figures = figures_of(baseline.coverage[part.path].within(observer.lines(part)))
             targets.append(
                 PlannedTarget(
                     new.workspace.project.shown(part.path),
@@ -195,5 +187,5 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
         outlook.turns,
         baseline.seconds,
         tuple(Skipped(*each) for each in survey.skipped.items()),
-        tuple(baseline.notes()),
+        (*survey.name_broken(new.workspace.project.shown), *survey.notes()),
     )

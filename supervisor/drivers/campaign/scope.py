@@ -1,9 +1,7 @@
 """Which code a campaign is about, and how often it changes."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -11,54 +9,13 @@ from scate.supervisor.errors import UsageError
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.campaign import CampaignSettings
 from scate.supervisor.workspace.checkout import rebase
-from scate.supervisor.workspace.git import Git
 from scate.supervisor.workspace.project import Project
 
 RECENT_COMMITS = 1000
-HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
-
-
-@dataclass(frozen=True)
-class Changes:
-    """What differs between a commit and the checkout. Paths are from the project's root."""
-
-    git: Git
-    base: str
-    edited: frozenset[str]
-    new: frozenset[str]
-
-    def touches(self, path: str) -> bool:
-        return path in self.edited or path in self.new
-
-    def read_lines(self, path: str) -> list[range] | None:
-        """List the changed lines, or None for a new file. A deletion is the line before it."""
-        if path in self.new:
-            return None
-        diff = self.git.text("diff", "-U0", "--no-ext-diff", "--no-color", self.base, "--", path)
-        return [range(int(at), int(at) + max(int(n or 1), 1)) for at, n in HUNK.findall(diff)]
-
-
-def find_changes(project: Project, revision: str) -> Changes:
-    """Compare with where a revision and HEAD parted, so others' later work does not count."""
-    git = Git(project.root)
-    found = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    commit = git.attempt(*found) if project.checkout.versioned else None
-    if not commit:
-        raise UsageError(
-            f"--since: {project.checkout.top} has no commit {revision}. "
-            "Name a branch, a tag or a commit, and in CI fetch the whole history."
-        )
-    base = git.attempt("merge-base", commit, "HEAD") or commit
-    edited = git.paths("diff", "--name-only", "--relative", "--no-renames", base, "--")
-    new = git.paths("ls-files", "--others", "--exclude-standard")
-    return Changes(git, base, frozenset(edited), frozenset(new))
 
 
 def select_targets(
-    project: Project,
-    targets: Sequence[TargetSpec],
-    settings: CampaignSettings,
-    changes: Changes | None,
+    project: Project, targets: Sequence[TargetSpec], settings: CampaignSettings
 ) -> list[TargetSpec]:
     def is_named(each: TargetSpec, patterns: Sequence[str]) -> bool:
         return any(matches(project.shown(each.path), pattern) for pattern in patterns)
@@ -73,7 +30,7 @@ def select_targets(
             f"--include and --exclude leave none of the {len(targets)} source files. Patterns are "
             f"matched against paths such as {project.shown(targets[0].path)}."
         )
-    return [each for each in chosen if changes is None or changes.touches(each.path)]
+    return chosen
 
 
 def matches(path: str, pattern: str) -> bool:

@@ -16,7 +16,7 @@ from scate.supervisor.settings.model import Settings
 def make_spec(
     targets: Sequence[str], repo: str, config: str | None, apply: bool, flags: Mapping[str, Any]
 ) -> tuple[CampaignSpec, Settings]:
-    settings = load_settings(repo, config, flags)
+    settings = _load(repo, config, flags)
     choice = choose_agent(settings)
     # The agent is pinned, so that no other is found on PATH after a reboot.
     pinned = {"agent": None if settings.agent_cmd else choice.name, "model": settings.model}
@@ -49,7 +49,7 @@ def renew_spec(
     flags = {**spec.flags, "campaign": {**spec.flags["campaign"], **section}}
     if "agent_cmd" in chosen:
         flags |= {"agent": None, "agent_cmd": chosen["agent_cmd"]}
-    settings = load_settings(spec.repo, spec.config, flags)
+    settings = _load(spec.repo, spec.config, flags)
     if given.get("until"):
         spec = replace(spec, deadline=find_deadline(settings.campaign.until, time.time()))
     if not needs_agent:
@@ -57,3 +57,9 @@ def renew_spec(
     if not spec.flags["agent"] and not given.get("agent_cmd"):
         require_same_command(settings, spec.learner)
     return replace(spec, learner=choose_agent(settings).learner), settings
+
+
+def _load(repo: str, config: str | None, flags: Mapping[str, Any]) -> Settings:
+    settings = load_settings(repo, config, flags)
+    since = flags.get("since") or settings.campaign.since or settings.since
+    return settings.model_copy(update={"since": since})

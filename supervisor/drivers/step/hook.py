@@ -82,7 +82,7 @@ def _is_in(folder: Path, repo: Path) -> bool:
 
 def _command(name: str, call: StepCall) -> str:
     options = {"repo": str(call.repo.resolve()), **call.options}
-    for key in options.keys() & {"python", "config", "spec"}:
+    for key in options.keys() & {"python", "config", "spec", "description"}:
         if os.path.exists(options[key]):  # the hook may run in any folder
             options[key] = os.path.abspath(options[key])
     options["seconds"] = str(hook_settings.SECONDS - TIME_TO_ANSWER)

@@ -177,7 +177,7 @@ def _add_coverage(context: ToolContext, verdict: Verdict) -> FileCoverage:
     coverage = context.coverage
     if new := verdict.coverage.get(context.target.path):
         coverage = coverage.plus(new).without(verdict.work.bugs)
-    return coverage.within(context.observer.span(context.target))
+    return coverage.within(context.observer.lines(context.target))
 
 
 def _say_kept(context: ToolContext, verdict: Verdict) -> Iterator[str]:

@@ -134,7 +134,10 @@ def generate_mutants(target: Target, source: Source) -> Iterator[Mutant]:
             seen[name] += 1
             if fault.node.lineno in target.span:
                 digest = sha256(repr((name, seen[name])).encode()).hexdigest()
-                yield _make_mutant("m" + digest[:10], function, fault, site, source)
+                mutant = _make_mutant("m" + digest[:10], function, fault, site, source)
+                rewritten = range(mutant.line, mutant.line + 1 + mutant.before.count("\n"))
+                if any(line in target.lines for line in rewritten):
+                    yield mutant
 
 
 class Sieve:

@@ -26,10 +26,24 @@ def requirements_of(
     settings, target = observer.workspace.settings.requirements, observer.target(spec)
     found = list(_read_specs(observer, spec, targets)) if settings.spec else []
     found = drop_repeats([*found, *(read_docstrings(target) if settings.docstrings else ())])
+    if target.is_change:
+        found = _keep_touched(found, target)
     if len(found) > settings.limit:
         left_out = {"target": spec.label, "past_requirements.limit": len(found) - settings.limit}
         observer.log.warning("leaving out requirements", **left_out)
     return tuple(found[: settings.limit])
+
+
+def _keep_touched(requirements: Sequence[Requirement], target: Target) -> list[Requirement]:
+    """Keep those of the edited functions, and what a spec says of no function in particular."""
+    definitions = Outline(target.tree, target.text).definitions
+    edited = {each.name for each in definitions if not each.is_class and target.touches(each.span)}
+    is_new = target.change and not target.change.old_path
+    return [
+        each
+        for each in requirements
+        if is_new or each.function in edited or (not each.function and each.path != target.path)
+    ]
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class _Heading(NamedTuple):
 
 def read_spec(file: Path) -> list[Requirement]:
     """Read a spec file. Raises `UsageError` unless it is sane text with a requirement in it."""
-    text = _read_text(file).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_page(file, "spec")
     if not text.strip():
         raise UsageError(f"The spec {file} is empty. Write in it what the code must do.")
     if not (found := split_spec(text, str(file))):
@@ -75,28 +75,29 @@ def split_spec(text: str, path: str) -> list[Requirement]:
     )
 
 
-def _read_text(file: Path) -> str:
+def read_page(file: Path, kind: str) -> str:
+    """Read a text that a person has saved. `kind` names it in an error."""
     try:
         if file.exists() and not file.is_file():
-            raise UsageError(f"The spec {file} is not a plain file. Save the text in one.")
+            raise UsageError(f"The {kind} {file} is not a plain file. Save the text in one.")
         with file.open("rb") as stream:
             content = stream.read(LARGEST_SPEC + 1)
     except OSError as error:
         raise UsageError(
-            f"Cannot read the spec {file}: {error.strerror}. Check the path."
+            f"Cannot read the {kind} {file}: {error.strerror}. Check the path."
         ) from None
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
     if "\0" in text or text.startswith("%PDF"):
-        raise UsageError(f"The spec {file} is binary. Export it as plain text or Markdown.")
+        raise UsageError(f"The {kind} {file} is binary. Export it as plain text or Markdown.")
     if len(content) > LARGEST_SPEC:
         raise UsageError(
-            f"The spec {file} is larger than {LARGEST_SPEC // 1000} kB. "
+            f"The {kind} {file} is larger than {LARGEST_SPEC // 1000} kB. "
             "Give only the part that is about these targets."
         )
     if "\ufffd" in text and "\ufffd".encode() not in content:
-        raise UsageError(f"The spec {file} is not UTF-8 text. Save it as UTF-8.")
-    return text
+        raise UsageError(f"The {kind} {file} is not UTF-8 text. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _split_stub(text: str, path: str) -> Iterator[tuple[str, Statement]]:

@@ -81,7 +81,7 @@ def _mark_lines(target: TargetDetails) -> list[MarkedLine]:
     return [
         MarkedLine(number, text, marks.get(number, ""), "; ".join(notes.get(number, ())))
         for number, text in enumerate((target.source or "").removesuffix("\n").split("\n"), 1)
-        if number in target.span
+        if number in target.lines
     ]
 
 

@@ -61,10 +61,10 @@ def test_a_scope_that_names_nothing_is_refused(tmp_path, own, message):
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
-@given(st.sets(LINES), st.sets(st.tuples(LINES, st.integers(-9, 20))), st.data(), LINES, LINES)
-def test_a_part_of_a_module_has_the_coverage_of_its_own_lines(lines, branches, data, start, stop):
+@given(st.sets(LINES), st.sets(st.tuples(LINES, st.integers(-9, 20))), st.data(), st.sets(LINES))
+def test_a_part_of_a_module_has_the_coverage_of_its_own_lines(lines, branches, data, span):
     mask = data.draw(st.integers(0, 2 ** (len(lines) + len(branches)) - 1))
     whole = FileCoverage(tuple(sorted(lines)), tuple(sorted(branches)), {"test": mask})
-    part = whole.within(span := range(start, stop))
+    part = whole.within(span)
     assert part.covered_lines == {line for line in whole.covered_lines if line in span}
     assert part.covered_branches == {each for each in whole.covered_branches if each[0] in span}
