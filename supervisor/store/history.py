@@ -59,7 +59,8 @@ def rescore(log: Sequence[Logged], worth_usd: float | None = None) -> list[Exper
             tuple(rescored.get((each.episode, result), result) for result in then.earlier),
             then.worth_usd if worth_usd is None else worth_usd,
         )
-        age = max(0.0, now - each.started) / 86400
+        # In whole days, or the same seed would decide by how long the run has taken.
+        age = max(0.0, now - each.started) // 86400
         turns.append(Experience(each.episode, situation, each.probability, new, age))
     return turns
 

@@ -47,3 +47,9 @@ def test_the_log_is_read_at_todays_worth(store):
     log_turn(store, 10)
     worths = [store.history("claude/haiku", each)[0].situation.worth_usd for each in (None, 0, 2)]
     assert worths == [WORTH, 0, 2]
+
+
+def test_a_turn_ages_by_whole_days_so_that_a_slow_run_decides_as_a_quick_one(store):
+    for hours in (49, 3, 0):
+        log_turn(store, 10, hours_ago=hours)
+    assert [each.age_days for each in store.history("claude/haiku")] == [2, 0, 0]
