@@ -45,16 +45,21 @@ PLUGIN = {
     "tests/test_sign.py": "from shop.sign import sign\ndef test_it(zero): assert sign(zero) == 1",
 }
 STRICT = "[pytest]\naddopts = -n 2 -x -W error --import-mode=importlib --doctest-modules"
-LARGER = {
-    "src layout": ("", "src/shop", package("src/shop")),
+FAILING = {"tests/test_bad.py": "def test_it(): assert 0"}
+# Each project is odd in several ways, since a case takes three whole runs.
+PROJECTS = {
     "namespace": ("", "src/shop", {"src/shop/sign.py": SIGN, **TIED_TO_ITS_PLACE}),
-    "untested": ("", "shop", {"shop/__init__.py": "", "shop/sign.py": SIGN}),
-    "monorepo": ("libs/a shop", "src/shop", package("src/shop") | TIED_TO_ITS_PLACE),
-    "unittest": ("", "shop", package() | {"tests/test_sign.py": UNITTEST}),
-    "child process": ("", "shop", package() | {"tests/test_sign.py": CHILD}),
-    "fixture plugin": ("", "shop", package() | PLUGIN),
-    "strict settings": ("", "shop", package() | {"pytest.ini": STRICT}),
-    "failing test": ("", "shop", package() | {"tests/test_bad.py": "def test_it(): assert 0"}),
+    "untested": ("", "shop", {"shop/__init__.py": "", "shop/sign.py": SIGN, **FAILING}),
+    "monorepo": (
+        "libs/a shop",
+        "src/shop",
+        package("src/shop") | TIED_TO_ITS_PLACE | {"tests/test_child.py": CHILD},
+    ),
+    "plugins": (
+        "",
+        "shop",
+        package() | PLUGIN | {"pytest.ini": STRICT, "tests/test_case.py": UNITTEST},
+    ),
 }
 
 
@@ -64,13 +69,8 @@ def figures(done):
     return targets, report["tests"]
 
 
-@pytest.mark.parametrize(
-    ("folder", "source", "files"),
-    [
-        pytest.param("", "shop", package() | TIED_TO_ITS_PLACE, id="tied to its place"),
-        *(pytest.param(*each, id=name, marks=pytest.mark.slow) for name, each in LARGER.items()),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("folder", "source", "files"), PROJECTS.values(), ids=PROJECTS)
 def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder, source, files):
     # Only a second target's first figures show what a turn has done to a worker's judgement.
     second = {f"{source}/size.py": "def size(n):\n    return n + 1\n", "tests/test_size.py": SIZE}

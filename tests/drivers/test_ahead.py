@@ -1,6 +1,7 @@
 """Work while the agent thinks changes no decision, and never outlives its run."""
 
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def test_it():
 """
 
 
-def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, monkeypatch):
+def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, shared_cache, monkeypatch):
     send = Scripted.send
 
     def send_slowly(agent, request):
@@ -49,7 +50,10 @@ def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, monkeypat
         return send(agent, request)
 
     def run(workers):
-        monkeypatch.setenv("SCATE_HOME", str(tmp_path / f"home-{workers}"))
+        (home := tmp_path / f"home-{workers}").mkdir()
+        (home / "cache").symlink_to(shared_cache)
+        shutil.rmtree(shared_cache / "mutants", ignore_errors=True)
+        monkeypatch.setenv("SCATE_HOME", str(home))
         root, events = shop(tmp_path / str(workers), FILES), []
         written = {NEW: IMPORTS + MEMBER}, {"tests/test_short.py": SHORT}
         report, calls = run_script(
