@@ -89,6 +89,34 @@ limit_options = together(
     click.option("--seed", metavar="N", help="Seeds choices, shuffles and mutant samples."),
     click.option("--keep", metavar="needed|all", help="Which sound tests to deliver."),
 )
+REPORT_FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
+FORMATS = {
+    "html": "Write one page that works offline.",
+    "markdown": "Write the text of a pull request or of a comment.",
+    "cobertura": "Write coverage as Cobertura XML.",
+    "lcov": "Write coverage as LCOV.",
+    "mutation_json": "Write mutants for mutation-testing-elements.",
+    "annotations": "Write findings as annotations for GitHub Actions.",
+    "sarif": "Write findings as SARIF 2.1.0.",
+}
+broken_option = click.option(
+    "--fail-on-broken", is_flag=True, help="Exit with 1 if the change of --since broke a test."
+)
+report_options = together(
+    *(
+        click.option(f"--{name.replace('_', '-')}", type=REPORT_FILE, help=words)
+        for name, words in FORMATS.items()
+    ),
+    click.option(
+        "--fail-under",
+        metavar="[MEASURE=]PERCENT",
+        multiple=True,
+        help="Exit with 1 below this. MEASURE is lines, branches, mutants or requirements; "
+        "with none, lines and branches count together. May be repeated.",
+    ),
+    broken_option,
+    json_option,
+)
 policy_option = click.option(
     "--policy",
     metavar="NAME",

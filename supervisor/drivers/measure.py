@@ -24,7 +24,13 @@ from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.questions import Ask
 from scate.supervisor.model.quoting import count
-from scate.supervisor.model.reports import Measured, MeasureReport, Skipped, report_change
+from scate.supervisor.model.reports import (
+    Measured,
+    MeasureReport,
+    Skipped,
+    TargetReport,
+    report_change,
+)
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, as_shown
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import UNAVAILABLE, Cost
@@ -34,9 +40,11 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judge import Judge, JudgeContext, review_standings
 from scate.supervisor.python.requirements.judges import judge_for, ration
+from scate.supervisor.report.details import MeasureDetails, TargetDetails, list_survivors
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.workspace import Workspace
 
+Warnings = list[Mapping[str, Any]]
 _BATCH = 24
 """Verdicts are kept after each batch, so Ctrl-C loses little that was paid for."""
 
@@ -80,55 +88,82 @@ def measure_project(
     is_judging: bool,
 ) -> MeasureReport:
     """Measure in a copy of the project, unless nothing has changed since that was last done."""
-    warnings: list[Mapping[str, Any]] = []
-    tell = listener or (lambda _: None)
+    new, warnings = _plan(repo, targets, settings, listener)
+    if is_judging or not (stored := load_measurement(new)):
+        return _measure_afresh(new, warnings, is_judging).report
+    if listener:
+        for event in stored.warnings:
+            listener(event)
+    return stored.report
+
+
+def measure_in_detail(
+    repo: Path,
+    targets: Sequence[str],
+    settings: Settings,
+    listener: Listener | None,
+    *,
+    is_judging: bool,
+) -> MeasureDetails:
+    """Measure for a page or a file, which need more than is stored with a report."""
+    return _measure_afresh(*_plan(repo, targets, settings, listener), is_judging)
+
+
+def _plan(
+    repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
+) -> tuple[NewWorkspace, Warnings]:
+    """Also returns a list that gathers the log's warnings."""
+    warnings: Warnings = []
 
     def listen(event: Mapping[str, Any]) -> None:
         if event["level"] == "warning":
             warnings.append(event)
-        tell(event)
+        if listener:
+            listener(event)
 
-    new = plan_workspace(repo, targets, settings, listen)
-    if not is_judging and (stored := load_measurement(new)):
-        for event in stored.warnings:
-            tell(event)
-        return stored.report
+    return plan_workspace(repo, targets, settings, listen), warnings
+
+
+def _measure_afresh(new: NewWorkspace, warnings: Warnings, is_judging: bool) -> MeasureDetails:
     fill_workspace(new.workspace)
     try:
-        report = measure_workspace(new, is_judging=is_judging)
-        if not is_judging and not any(each.fates[Fate.ERROR] for each in report.targets):
-            store_measurement(new, report, warnings)
-        return report
+        details = _measure_workspace(new, is_judging)
+        if not is_judging and not any(each.fates[Fate.ERROR] for each in details.report.targets):
+            store_measurement(new, details.report, warnings)
+        return details
     finally:
         remove_workspace(new.workspace)
 
 
-def measure_workspace(new: NewWorkspace, *, is_judging: bool) -> MeasureReport:
+def _measure_workspace(new: NewWorkspace, is_judging: bool) -> MeasureDetails:
     """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
     settings = new.workspace.settings
     judge = judge_for(settings, new.workspace.cache)
     with _start_judge(new.workspace, is_judging and judge is not None and judge.asks) as questions:
         found, observer = new.survey()
         ask = ration(questions.ask, questions.spent, settings.budget) if questions else None
-        measured = []
+        pairs = []
         for spec in _count_off(observer, found.targets):
             context = _make_judge_context(observer, spec, found.targets)
             standings = review_standings(list(map(Standing, context.requirements)), context, judge)
             if is_judging and judge:
                 standings = _judge_all(standings, context, judge, ask)
-            measured.append(_measure_target(observer, spec, standings))
-    sources: dict[str, float] = {}
+            pairs.append(_measure_target(observer, spec, standings))
+    measured, detailed = tuple(pair[0] for pair in pairs), tuple(pair[1] for pair in pairs)
+    project, sources = new.workspace.project, dict[str, float]()
     for cost in questions.costs if questions else ():
         sources[cost.source] = sources.get(cost.source, 0.0) + cost.usd
     notes = _write_notes(measured, judge, questions) if is_judging else ()
-    return MeasureReport(
-        tuple(measured),
+    report = MeasureReport(
+        measured,
         tuple(Skipped(*each) for each in found.skipped.items()),
         (*found.notes(), *observer.tester.notes(), *notes),
         cost_usd=sum(sources.values(), 0.0),
         cost_sources=sources,
-        **report_change(found, new.workspace.project.shown),
+        **report_change(found, project.shown),
     )
+    repo = str(project.checkout.repo)
+    return MeasureDetails(detailed, found, project.shown, repo, settings.mutation.limit, report)
 
 
 def _count_off(observer: Observer, targets: Sequence[TargetSpec]) -> Iterator[TargetSpec]:
@@ -172,13 +207,13 @@ def _judge_all(
 
 def _measure_target(
     observer: Observer, spec: TargetSpec, standings: tuple[Standing, ...]
-) -> Measured:
+) -> tuple[Measured, TargetDetails]:
     target, whole = observer.target(spec), observer.baseline.coverage[spec.path]
     sample, coverage = observer.sample(target), whole.within(target.lines)
     judged = observer.judge(target, sample.mutants, whole, Work())
-    figures, fates = figures_of(coverage, judged), Counter(each.fate for each in judged)
+    figures, fates = figures_of(coverage, judged, standings), Counter(e.fate for e in judged)
     shown = observer.workspace.project.shown
-    return Measured(
+    measured = Measured(
         shown(spec.path),
         spec.name,
         figures.lines,
@@ -190,7 +225,14 @@ def _measure_target(
         sample.total,
         as_shown(standings, shown),
         figures.evaluation_mutants,
+        tuple(sorted(coverage.missed_lines)),
+        tuple(sorted(coverage.missed_branches)),
+        list_survivors(whole, judged),
     )
+    summary = TargetReport(
+        measured.path, spec.name, "", figures, figures, requirements=measured.requirements
+    )
+    return measured, TargetDetails(summary, None, target.text, target.lines, whole, whole, judged)
 
 
 def _write_notes(

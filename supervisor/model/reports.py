@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from scate.supervisor.model.bugs import ID_LENGTH, BugVerdict, rank
+from scate.supervisor.model.coverage import Branch
+from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.results import function_of
@@ -197,6 +199,19 @@ class RunReport:
 
 
 @dataclass(frozen=True)
+class Survivor:
+    """A mutant that is not caught, though a test runs its line."""
+
+    id: str
+    line: int
+    function: str
+    operator: str
+    before: str
+    after: str
+    fate: Fate
+
+
+@dataclass(frozen=True)
 class Measured:
     path: str
     name: str | None
@@ -212,6 +227,13 @@ class Measured:
     requirements: tuple[Standing, ...] = ()
     evaluation_mutants: Pair = (0, 0)
     """Those of `mutants` that a run keeps out of instructions, reward and compaction."""
+    missed_lines: tuple[int, ...] = ()
+    missed_branches: tuple[Branch, ...] = ()
+    survivors: tuple[Survivor, ...] = ()
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.possible_mutants > self.mutants[1]
 
 
 @dataclass(frozen=True)

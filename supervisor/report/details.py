@@ -1,4 +1,4 @@
-"""Everything that a report can say of a run or a campaign, worked out from the store alone."""
+"""Everything that a report can say of a measurement, or of a run from the store alone."""
 
 import os
 import sys
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from importlib.metadata import version
 
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job
@@ -13,8 +14,10 @@ from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures, figures_of
 from scate.supervisor.model.quoting import count
 from scate.supervisor.model.reports import (
+    MeasureReport,
     RunReport,
     Skipped,
+    Survivor,
     SuspectedBug,
     TargetReport,
     group_bugs,
@@ -22,6 +25,7 @@ from scate.supervisor.model.reports import (
 )
 from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.model.results import file_of, function_of
+from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import FinalTests, Work
 from scate.supervisor.python.analysis.definitions import Outline
@@ -45,16 +49,17 @@ NO_VERDICT = (RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
 class TargetDetails:
     summary: TargetReport
     job: Job | None
-    """None if the run never took it up. The store then has no source for it either."""
+    """None in a measurement, and if the run never took it up."""
     source: str | None
+    """The store has none for a target that was not taken up."""
     lines: Collection[int]
     """Those that count."""
     before: FileCoverage
     after: FileCoverage
     """Of the whole file, like `before`."""
     mutants: tuple[Judgement, ...]
-    turns: Sequence[TurnRow]
-    has_exact_detail: bool
+    turns: Sequence[TurnRow] = ()
+    has_exact_detail: bool = True
     """Format 1 kept the delivered tests' figures, but lines and mutants only turn by turn."""
 
     @property
@@ -64,6 +69,10 @@ class TargetDetails:
     @property
     def cost_usd(self) -> float:
         return sum(turn.cost_usd for turn in self.turns)
+
+    @cached_property
+    def survivors(self) -> tuple[Survivor, ...]:
+        return list_survivors(self.after, self.mutants)
 
     @property
     def unjudged(self) -> int:
@@ -79,24 +88,44 @@ class TargetDetails:
         return [name for name in known if getattr(after, name)[1]]
 
 
+def list_survivors(coverage: FileCoverage, mutants: Sequence[Judgement]) -> tuple[Survivor, ...]:
+    """The mutants that are not caught, less those that follow from the missed lines."""
+    missed = coverage.missed_lines
+    spared = ((each.mutant, each.fate) for each in mutants if not each.caught)
+    return tuple(
+        Survivor(m.id, m.line, m.function, m.operator, m.before, m.after, fate)
+        for m, fate in sorted(spared, key=lambda pair: pair[0].line)
+        if (m.site.line if m.site else m.line) not in missed
+    )
+
+
 @dataclass(frozen=True)
-class RunDetails:
-    entry: RunListing
-    state: RunState
-    report: RunReport
-    """Until the run ends, of the tests that have been accepted so far."""
-    final: FinalTests
+class Details:
+    """What a run and a measurement have in common, which is all that most formats need."""
+
     targets: tuple[TargetDetails, ...]
+    survey: Survey
     shown: Shown
-    """A path or a test's id in a job or in `final`, as the user knows it."""
-    resume_command: str | None = None
+    """A path or a test's id in the survey, a job or `final`, as the user knows it."""
+    repo: str
+    mutant_limit: int | None
+    """The setting, if it is on record."""
+
+    @property
+    def version(self) -> str:
+        return version("scate")
 
     @property
     def notice(self) -> str:
         """What to say first of a run that did not simply finish."""
-        is_killed = self.state is RunState.KILLED and self.resume_command
-        advice = f" `{self.resume_command}` goes on with it." if is_killed else ""
-        return STATES.get(self.state, "") + advice
+        return ""
+
+    @cached_property
+    def places(self) -> dict[str, str]:
+        """The `path:line` at which each broken test fails, where that is known."""
+        results = map(self.survey.baseline.results.get, self.survey.broken_tests)
+        failures = ((each.id, each.failure.place) for each in results if each and each.failure)
+        return {self.shown(test): self.shown(place) for test, place in failures if place}
 
     @cached_property
     def distinct(self) -> list[TargetDetails]:
@@ -124,12 +153,37 @@ class RunDetails:
     @property
     def not_begun(self) -> int:
         """Targets in which no mutant was tried, and no requirement read."""
-        return sum(each.job is None for each in self.distinct)
+        return sum(each.source is None for each in self.distinct)
 
     @property
     def measures(self) -> list[str]:
         known = {name for each in self.distinct for name in each.measures}
         return [name for name in MEASURES if name in known]
+
+
+@dataclass(frozen=True)
+class MeasureDetails(Details):
+    report: MeasureReport
+
+
+@dataclass(frozen=True)
+class RunDetails(Details):
+    entry: RunListing
+    state: RunState
+    report: RunReport
+    """Until the run ends, of the tests that have been accepted so far."""
+    final: FinalTests
+    resume_command: str | None = None
+
+    @property
+    def version(self) -> str:
+        return self.entry.header.version
+
+    @property
+    def notice(self) -> str:
+        is_killed = self.state is RunState.KILLED and self.resume_command
+        advice = f" `{self.resume_command}` goes on with it." if is_killed else ""
+        return STATES.get(self.state, "") + advice
 
     @property
     def bugs(self) -> list[tuple[TargetDetails, list[SuspectedBug]]]:
@@ -158,6 +212,9 @@ class RunDetails:
         )
 
 
+AnyDetails = RunDetails | MeasureDetails
+
+
 def load_details(store: Store, run: str) -> RunDetails:
     record = read_record(store, run)
     shown = _make_path_mapper(record)
@@ -179,10 +236,12 @@ def load_details(store: Store, run: str) -> RunDetails:
             *(record.turns.get(spec.label, ()), is_exact),
         )
 
-    targets = tuple(map(target, record.survey.targets))
-    state = state_of(store, record.entry)
-    resume = resume_command(store, run, state)
-    return RunDetails(record.entry, state, report, final, targets, shown, resume)
+    entry, state = record.entry, state_of(store, record.entry)
+    limit = entry.header.settings.get("mutation", {}).get("limit")
+    return RunDetails(
+        *(tuple(map(target, record.survey.targets)), record.survey, shown, entry.repo, limit),
+        *(entry, state, report, final, resume_command(store, run, state)),
+    )
 
 
 def _make_path_mapper(record: StoredRun) -> Shown:

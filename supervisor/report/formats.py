@@ -1,4 +1,4 @@
-"""The files that `scate report` can write, and the formats of other tools among them."""
+"""The files that `report` and `measure` can write, and the formats of other tools among them."""
 
 import json
 import os
@@ -17,17 +17,24 @@ from scate.supervisor.model.quoting import printable
 from scate.supervisor.model.results import file_of
 from scate.supervisor.python.mutation.jobs import site_of
 from scate.supervisor.report import words
-from scate.supervisor.report.details import RunDetails
+from scate.supervisor.report.annotations import render_annotations, render_sarif
+from scate.supervisor.report.details import AnyDetails, Details
 from scate.supervisor.report.markdown import markdown
-from scate.supervisor.report.page.run import render_run
+from scate.supervisor.report.page.run import render_html
+
+EMPTY_COBERTURA = """\
+<?xml version="1.0" ?>
+<coverage version="1" timestamp="0" lines-valid="0" lines-covered="0" line-rate="1" \
+branches-valid="0" branches-covered="0" branch-rate="1" complexity="0"><packages/></coverage>
+"""
 
 
-def render_cobertura(details: RunDetails) -> str:
-    return _render_coverage(details, Coverage.xml_report)
+def render_cobertura(details: Details) -> str:
+    return _render_coverage(details, Coverage.xml_report, EMPTY_COBERTURA)
 
 
-def render_lcov(details: RunDetails) -> str:
-    return _render_coverage(details, Coverage.lcov_report)
+def render_lcov(details: Details) -> str:
+    return _render_coverage(details, Coverage.lcov_report, "")
 
 
 class _StoredFile(FileReporter):
@@ -67,13 +74,15 @@ class _StoredFiles(CoveragePlugin):
         return self._files[filename]
 
 
-def _render_coverage(details: RunDetails, write: Callable[..., float]) -> str:
+def _render_coverage(details: Details, write: Callable[..., float], empty: str) -> str:
+    if not details.targets and details.survey.change:
+        return empty  # which coverage.py refuses to write
     if not details.targets:
         raise ScateError("The run has no target, so it has no coverage to write.")
     whole = {each.summary.path: each.after for each in details.targets}
     # Stand-ins for names, which coverage.py would resolve against today's file system.
     files = {
-        f"/scate-report/{number}": _StoredFile(details.entry.repo, *each)
+        f"/scate-report/{number}": _StoredFile(details.repo, *each)
         for number, each in enumerate(whole.items())
     }
     plugin = _StoredFiles(files)
@@ -106,7 +115,7 @@ COLOURS = {"high": 80, "low": 60}
 """The scores at which a viewer turns from green to yellow to red. The schema requires them."""
 
 
-def render_mutation_json(details: RunDetails) -> str:
+def render_mutation_json(details: Details) -> str:
     """Write the mutants as the JSON of mutation-testing-elements, which Stryker's tools read."""
     files: dict[str, Any] = {}
     for target in details.distinct:
@@ -122,15 +131,15 @@ def render_mutation_json(details: RunDetails) -> str:
     report = {
         "schemaVersion": "2",
         "thresholds": COLOURS,
-        "projectRoot": details.entry.repo,
-        "framework": {"name": "scate", "version": details.entry.header.version},
+        "projectRoot": details.repo,
+        "framework": {"name": "scate", "version": details.version},
         "files": files,
         "testFiles": {path: {"tests": own} for path, own in tests.items()},
     }
     return json.dumps(report) + "\n"
 
 
-def _export_mutant(details: RunDetails, judged: Judgement, lines: Sequence[str]) -> dict[str, Any]:
+def _export_mutant(details: Details, judged: Judgement, lines: Sequence[str]) -> dict[str, Any]:
     mutant, site = judged.mutant, site_of(judged.mutant)
     return {
         "id": mutant.id,
@@ -151,16 +160,18 @@ def _locate(lines: Sequence[str], line: int, offset: int) -> dict[str, int]:
     return {"line": line, "column": len(start.encode("utf-16-le")) // 2 + 1}
 
 
-FORMATS: dict[str, Callable[[RunDetails], str]] = {
-    "html": render_run,
+FORMATS: dict[str, Callable[[AnyDetails], str]] = {
+    "html": render_html,
     "markdown": markdown,
     "cobertura": render_cobertura,
     "lcov": render_lcov,
     "mutation_json": render_mutation_json,
+    "annotations": render_annotations,
+    "sarif": render_sarif,
 }
 
 
-def write_caveat(details: RunDetails) -> str:
+def write_caveat(details: Details) -> str:
     """What the formats of other tools have no place to say."""
     is_exact = all(each.has_exact_detail for each in details.targets)
     return f"{details.notice} {'' if is_exact else words.INEXACT}".strip()

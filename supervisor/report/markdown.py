@@ -1,4 +1,4 @@
-"""A run as the body of a pull request.
+"""A run as the body of a pull request, and a measurement as a comment on one.
 
 Text from the project or the agent goes only in code spans, where GitHub makes no mention, link,
 image or HTML of it.
@@ -10,16 +10,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scate.supervisor.model.observation import Pair
-from scate.supervisor.model.quoting import code, count
-from scate.supervisor.model.reports import SuspectedBug
-from scate.supervisor.report import words
-from scate.supervisor.report.details import RunDetails, TargetDetails, list_dropped_tests
+from scate.supervisor.model.quoting import code, count, some
+from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, SuspectedBug
+from scate.supervisor.model.target import label_of
+from scate.supervisor.report import gaps, words
+from scate.supervisor.report.details import (
+    AnyDetails,
+    MeasureDetails,
+    RunDetails,
+    TargetDetails,
+    list_dropped_tests,
+)
 from scate.supervisor.report.reasons import KeepReason
 from scate.supervisor.report.words import score
 
 LIMIT = 65_536
 """GitHub's, in characters. Bytes are counted here, which are never fewer."""
 MOST_REASONS = 3
+MOST_FAILURES = 20
+MOST_RANGES = 50
 
 
 @dataclass(frozen=True)
@@ -34,23 +43,100 @@ class ListSection:
         return "\n".join([self.opening, *self.items[:most], *more, self.closing])
 
 
-def markdown(details: RunDetails) -> str:
-    """Write the body. Every list is cut to the same length, the longest at which all fits."""
-    head = "\n\n".join(_write_head(details))
-    sections = [each for each in _list_sections(details) if each.items]
+def markdown(details: AnyDetails) -> str:
+    """Write the body. Every list is cut to the same length, the longest at which all fits.
+
+    The broken tests are cut only once nothing else is left.
+    """
+    if isinstance(details, MeasureDetails):
+        opening, listed = [f"## {words.measure_headline(details.report)}"], _list_gaps(details)
+    else:
+        opening, listed = list(_write_head(details)), _list_sections(details)
+    if change := details.report.change:
+        opening.append(f"For the lines changed since {code(change.since)} ({change.base[:10]}).")
+    broken, sections = _list_broken(details.report), [each for each in listed if each.items]
 
     def text(most: int) -> str:
-        return "\n".join([head, "", *(each.text(most) for each in sections)])
+        first = [broken.text(most)] if broken.items else []
+        rest = (each.text(max(0, most - len(broken.items))) for each in sections)
+        return "\n".join(["\n\n".join(opening), "", *first, *rest])
 
-    longest = max((len(each.items) for each in sections), default=0)
+    longest = len(broken.items) + max((len(each.items) for each in sections), default=0)
     if len(text(longest).encode()) <= LIMIT:
         return text(longest)
     return text(bisect_left(range(longest), True, key=lambda n: len(text(n).encode()) > LIMIT) - 1)
 
 
+def _list_broken(report: RunReport | MeasureReport) -> ListSection:
+    failures = report.change.failures if report.change else {}
+    items = [
+        f"- {code(test, 400)}" + f": {code(failure, 200)}" * (number < MOST_FAILURES)
+        for number, (test, failure) in enumerate(failures.items())
+    ]
+    return ListSection(f"### Broken tests\n\n{words.BROKEN_TESTS}\n", items)
+
+
+def _list_notes(report: RunReport | MeasureReport) -> ListSection:
+    notes = [*report.notes, *(f"Skipped {each.path}: {each.reason}" for each in report.skipped)]
+    return ListSection("### Notes\n", [f"- {code(note, 400)}" for note in notes])
+
+
+def _list_gaps(details: MeasureDetails) -> Iterator[ListSection]:
+    targets = details.report.targets
+    rows = [
+        f"| {term} | **{_format_figure(getattr(details.after, name))}** | {meaning} |"
+        for name, (term, meaning) in words.MEASURES.items()
+        if name in details.measures
+    ]
+    if any(each.is_sampled for each in targets):
+        rows.append(f"\nThe mutants are a sample, of at most {details.mutant_limit} a target.")
+    yield ListSection("| | | |\n| --- | --: | --- |", ["\n".join(rows)] if rows else [])
+    yield ListSection(
+        "### Lines that no test runs\n",
+        [
+            f"- {code(each.path, 200)}: {some(gaps.list_ranges(each.missed_lines), MOST_RANGES)}"
+            for each in targets
+            if each.missed_lines
+        ],
+    )
+    yield ListSection(
+        "### Branches that no test takes\n",
+        [
+            f"- {code(f'{each.path}:{start}', 200)} {gaps.describe_branch(end)}"
+            for each in targets
+            for start, end in gaps.list_untaken(each.missed_branches, each.missed_lines)
+        ],
+    )
+    yield ListSection(
+        f"### Mutants that survive\n\n{words.SURVIVORS}\n",
+        [
+            f"- {code(f'{each.path}:{mutant.line}', 200)}: "
+            + " → ".join(code(side, 200) for side in gaps.shorten_mutant(mutant))
+            for each in targets
+            for mutant in each.survivors
+        ],
+    )
+    yield _list_notes(details.report)
+    yield ListSection(
+        "### Targets\n\n| Target | Lines | Branches | Mutants |\n| --- | --: | --: | --: |",
+        list(map(_format_measured, targets)),
+    )
+
+
+def _format_measured(target: Measured) -> str:
+    figures = map(_format_figure, (target.lines, target.branches, target.mutants))
+    return _join_cells(label_of(target.path, target.name), *figures)
+
+
+def _join_cells(label: str, *cells: str) -> str:
+    first = code(label.replace("|", "¦"), 200)  # a bar ends the cell, even in a code span
+    return f"| {' | '.join([first, *cells])} |"
+
+
 def _write_head(details: RunDetails) -> Iterator[str]:
     report = details.report
-    yield f"## {words.headline(len(report.tests), len(details.bugs), details.state.has_ended)}"
+    headline = words.headline(len(report.tests), len(details.bugs), details.state.has_ended)
+    yield "## " + f"{words.breakage(report)} {headline}".lstrip()
     if notice := details.notice:
         yield f"> [!WARNING]\n> {notice}" + (f" {code(report.error, 400)}" if report.error else "")
     sources = words.cost_sources(report.cost_sources)
@@ -86,8 +172,7 @@ def _list_sections(details: RunDetails) -> Iterator[ListSection]:
     yield ListSection(f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n", bugs[: words.TOP_BUGS])
     yield _fold(count(len(bugs) - words.TOP_BUGS, "more bug"), bugs[words.TOP_BUGS :])
     yield ListSection("", ["\n\n".join(_write_figures(details))])
-    notes = [*report.notes, *(f"Skipped {each.path}: {each.reason}" for each in report.skipped)]
-    yield ListSection("### Notes\n", [f"- {code(note, 400)}" for note in notes])
+    yield _list_notes(report)
     yield ListSection(
         "### Targets\n\n| Target | Lines | Branches | Mutants | Turns | Stopped by |\n"
         "| --- | --: | --: | --: | --: | --- |",
@@ -128,12 +213,8 @@ def _format_bug(cases: Sequence[SuspectedBug]) -> str:
 
 def _format_row(target: TargetDetails) -> str:
     summary = target.summary
-    cells = [
-        code(target.label.replace("|", "¦"), 200),  # a bar ends the cell, even in a code span
-        *words.changes(summary.before, summary.after),
-        *(str(len(summary.turns)), words.stop(summary.stop_reason).name),
-    ]
-    return f"| {' | '.join(cells)} |"
+    ending = str(len(summary.turns)), words.stop(summary.stop_reason).name
+    return _join_cells(target.label, *words.changes(summary.before, summary.after), *ending)
 
 
 def _format_reason(reason: KeepReason) -> str:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from scate.supervisor.model.coverage import Branch, FileCoverage
 from scate.supervisor.model.mutants import Judgement
@@ -11,6 +10,7 @@ from scate.supervisor.model.quoting import count, some
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.work import Work
+from scate.supervisor.report.gaps import list_ranges
 
 MOST_RANGES = 5
 KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "shared", "case", "none")
@@ -151,7 +151,5 @@ def _bits(mask: int) -> Iterator[int]:
 
 
 def _name_lines(numbers: Iterable[int]) -> str:
-    ordered = sorted(set(numbers))
-    runs = (list(run) for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]))
-    ranges = [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs]
-    return f"{'lines' if ordered[1:] else 'line'} {some(ranges, MOST_RANGES)}"
+    lines = set(numbers)
+    return f"{'lines' if len(lines) > 1 else 'line'} {some(list_ranges(lines), MOST_RANGES)}"

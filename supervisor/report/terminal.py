@@ -1,6 +1,7 @@
 """Reports for a terminal. Text from a repository or an agent is never markup or an escape code."""
 
 import shlex
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -12,17 +13,26 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scate.supervisor.model.quoting import count, printable, some
-from scate.supervisor.model.reports import MeasureReport, RunReport, Skipped
+from scate.supervisor.model.mutants import Fate
+from scate.supervisor.model.quoting import clip, count, printable, some
+from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, Skipped
 from scate.supervisor.model.requirements import Standing, count_without_verdict, verdict
 from scate.supervisor.model.target import label_of
-from scate.supervisor.report import words
+from scate.supervisor.report import gaps, words
 from scate.supervisor.report.words import score
 
 ADVICE = {
     "max_turns": "Raise --max-turns to go further.",
     "budget": "Raise --budget to go further.",
 }
+MOST_GAPS = 8
+"""Of each kind and target, in a measurement of several whole files."""
+LEGEND = (
+    f"Lines: {words.MEASURES['lines'].meaning} Branches: {words.MEASURES['branches'].meaning}",
+    f"Mutants: {words.MEASURES['mutants'].meaning} A survivor is one that no test notices.",
+    "WMC: Its functions' cyclomatic complexity. RFC: Those functions, and the names they call.",
+    "Set-up: How hard it is to build what a test needs. Missed CC: The complexity left untested.",
+)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -42,6 +52,7 @@ def show_run(out: Console, report: RunReport) -> None:
 
 
 def show_findings(out: Console, report: RunReport) -> None:
+    show_broken(out, report)
     _show_bugs(out, report)
     rows = table("Target", "Lines", "Branches", "Mutants", "Turns", "Stopped by")
     for each in report.targets:
@@ -51,11 +62,30 @@ def show_findings(out: Console, report: RunReport) -> None:
             str(len(each.turns)),
             words.stop(each.stop_reason).name,
         )
-    out.print(rows)
+    _show_table(out, rows, report)
     _show_mutants(out, report)
     _count_requirements(out, report)
     _show_notes(out, report.skipped, report.notes)
     show_cost(out, report.cost_usd, report.cost_sources)
+
+
+def show_broken(out: Console, report: RunReport | MeasureReport) -> None:
+    """Name every test that a change broke. A failure that several share is given once."""
+    if not report.change or not report.broken_tests:
+        return
+    say(out, f"{words.breakage(report)} {words.BROKEN_TESTS}", "bold red")
+    for failure, pairs in groupby(report.change.failures.items(), lambda pair: pair[1]):
+        for test, _ in pairs:
+            say(out, f"  {test}")
+        say(out, f"    {clip(''.join(failure.splitlines()[:1]), 200)}", "dim")
+    out.print()
+
+
+def _show_table(out: Console, rows: Table, report: RunReport | MeasureReport) -> None:
+    if report.change and report.targets:
+        say(out, f"The figures are for {words.scope(report.change)}.")
+    if report.targets:
+        out.print(rows)
 
 
 def _show_bugs(out: Console, report: RunReport) -> None:
@@ -79,7 +109,13 @@ def show_cost(out: Console, usd: float, sources: Collection[str]) -> None:
     say(out, f"Spent {words.dollars(usd)}{known}.")
 
 
-def show_measure(out: Console, report: MeasureReport) -> None:
+def show_measure(out: Console, report: MeasureReport, *, with_requirements: bool = False) -> None:
+    show_broken(out, report)
+    if with_requirements:
+        show_requirements(out, [own for each in report.targets for own in each.requirements])
+    is_brief = len(report.targets) > 1 and not report.change
+    for each in report.targets:
+        _show_gaps(out, each, MOST_GAPS if is_brief else sys.maxsize)
     rows = table("Target", "Lines", "Branches", "Mutants", "WMC", "RFC", "Set-up", "Missed CC")
     for each in report.targets:
         pairs = (each.lines, each.branches, each.mutants)
@@ -91,14 +127,38 @@ def show_measure(out: Console, report: MeasureReport) -> None:
                 for n in ("wmc", "rfc", "setup_difficulty", "missed_complexity")
             ),
         )
-    out.print(rows)
+    _show_table(out, rows, report)
+    for line in LEGEND if report.targets else ():
+        say(out, line, "dim")
     for each in report.targets:
-        if each.possible_mutants > each.mutants[1]:
+        if each.is_sampled:
             sample = f"a seeded sample of {each.mutants[1]} of its {each.possible_mutants} mutants"
             say(out, f"{each.path}: {sample} (mutation.limit).")
     _show_notes(out, report.skipped, report.notes)
     if report.cost_sources:
         show_cost(out, report.cost_usd, report.cost_sources)
+    say(out, words.measure_headline(report), "bold")
+
+
+def _show_gaps(out: Console, target: Measured, most: int) -> None:
+    missed, label = gaps.list_ranges(target.missed_lines), label_of(target.path, target.name)
+    untaken = gaps.list_untaken(target.missed_branches, target.missed_lines)
+    if not (missed or untaken or target.survivors):
+        return
+    say(out, label, "bold")
+    if missed:
+        say(out, f"  Lines that no test runs: {some(missed, most)}")
+    if untaken:
+        branches = [f"{start} → {end if end > 0 else 'exit'}" for start, end in untaken]
+        say(out, f"  Branches that no test takes: {some(branches, most)}")
+    if target.survivors:
+        say(out, "  Mutants that survive:")
+    for each in target.survivors[:most]:
+        fate = "" if each.fate is Fate.SURVIVED else f"  ({words.FATES[each.fate]})"
+        say(out, f"  {each.line:5}  {'  →  '.join(gaps.shorten_mutant(each))}{fate}")
+    if max(len(missed), len(untaken), len(target.survivors)) > most:
+        say(out, f"  For all of them: scate measure {shlex.quote(label)}", "dim")
+    out.print()
 
 
 def table(first: str, *others: str) -> Table:
@@ -137,6 +197,8 @@ def _count_requirements(out: Console, report: RunReport) -> None:
     if verdicts := Counter(map(verdict, standings)):
         listed = ", ".join(f"{number} {word}" for word, number in verdicts.most_common())
         say(out, f"Requirements, which are what the documentation promises: {listed}.")
+    if any(verdict(each) == "unjudged" for each in standings):
+        say(out, f"  Unjudged: {words.VERDICTS['unjudged']}", "dim")
     for why, number in count_without_verdict(standings).most_common():
         say(out, f"  No verdict on {number}: {why}.", "dim")
 
@@ -189,7 +251,8 @@ STYLES = {
 def _tally(standings: Iterable[Standing]) -> str:
     counts = Counter(map(verdict, standings))
     parts = [f"{counts[word]} {word}" for word in STYLES if counts[word]]
-    return f"Requirements: {', '.join(parts)}."
+    legend = (f"\n  {word}: {words.VERDICTS[word]}" for word in STYLES if counts[word])
+    return f"Requirements: {', '.join(parts)}.{''.join(legend)}"
 
 
 def show_requirements(out: Console, standings: Sequence[Standing]) -> None:

@@ -1,4 +1,4 @@
-"""`--fail-under`: the least that a run must reach."""
+"""`--fail-under`: the least that a run or a measurement must reach."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,8 @@ from decimal import Decimal
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.observation import Figures, Pair
-from scate.supervisor.model.quoting import count
+from scate.supervisor.model.quoting import count, some
+from scate.supervisor.report.details import Details
 from scate.supervisor.report.words import MEASURES
 
 COVERAGE = "coverage"
@@ -26,6 +27,21 @@ def read_thresholds(given: Sequence[str]) -> dict[str, Decimal]:
         name = found[1] or COVERAGE
         thresholds[name] = max(Decimal(found[2]), thresholds.get(name, Decimal(0)))
     return thresholds
+
+
+def check_thresholds(details: Details, thresholds: Mapping[str, Decimal]) -> Iterator[str]:
+    """A change may rightly have nothing to count, but all of its code must have been measured."""
+    if (change := details.survey.change) and any(thresholds.values()):
+        edited = (details.shown(each.path) for each in change.files if each.touched)
+        if unmeasured := [path for path in edited if path in details.survey.skipped]:
+            yield f"{some(unmeasured, 3)} changed, and could not be measured"
+        is_off = {"mutants": details.mutant_limit == 0 and bool(details.targets)}
+        thresholds = {
+            name: least
+            for name, least in thresholds.items()
+            if _pair(details.after, name)[1] or is_off.get(name) or details.not_begun
+        }
+    yield from find_shortfalls(details.after, thresholds, details.not_begun)
 
 
 def find_shortfalls(

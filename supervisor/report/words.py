@@ -9,7 +9,7 @@ from scate.supervisor.arms.registry import collect_titles, load_arms
 from scate.supervisor.model.bugs import BugVerdict
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.quoting import count
-from scate.supervisor.model.reports import SuspectedBug
+from scate.supervisor.model.reports import ChangeReport, MeasureReport, RunReport, SuspectedBug
 
 
 class Term(NamedTuple):
@@ -49,7 +49,7 @@ STOPS = {
 }
 FATES = {
     "survived": "tests run this line, and still pass",
-    "uncovered": "no test runs this line",
+    "uncovered": "no passing test runs this line",
     "runner_error": "pytest could not judge it",
 }
 VERDICTS = {
@@ -85,6 +85,11 @@ SUSPECTED_BUGS = (
     "It is marked xfail, so the suite stays green, and it counts in no figure. "
     "The score, from 0 to 1, is from a second opinion and a trial fix."
 )
+BROKEN_TESTS = "Each passes at the merge base, and fails now. Mend the code, or else the test."
+SURVIVORS = (
+    "With any one of these changes to the code, every test still passes. "
+    "Each is a gap in the tests, unless the change is harmless."
+)
 BUG_VERDICTS = {
     "confirmed": "A second opinion could not refute it.",
     "doubted": "A second opinion or a check speaks against it.",
@@ -103,6 +108,28 @@ def headline(tests: int, bugs: int, is_delivered: bool) -> str:
     new = count(tests, "new test") if tests else "No new tests"
     found = f" and {count(bugs, 'suspected bug')}" if bugs else ""
     return new + found + ("" if is_delivered else " so far")
+
+
+def breakage(report: RunReport | MeasureReport) -> str:
+    """The sentence that comes before any other, if a change broke tests."""
+    broken = len(report.broken_tests)
+    return f"This change breaks {count(broken, 'test')}." if broken else ""
+
+
+def measure_headline(report: MeasureReport) -> str:
+    if not report.targets:
+        return breakage(report) or "No code to measure."
+    lines = {(each.path, line) for each in report.targets for line in each.missed_lines}
+    mutants = {mutant.id for each in report.targets for mutant in each.survivors}
+    noun = "changed line" if report.change else "line"
+    found = [f"{count(len(lines), noun)} that no test runs" if lines else f"Every {noun} is run"]
+    if mutants or (not lines and any(each.mutants[1] for each in report.targets)):
+        found.append(count(len(mutants), "surviving mutant"))
+    return f"{breakage(report)} {', and '.join(found)}.".lstrip()
+
+
+def scope(change: ChangeReport) -> str:
+    return f"the lines changed since {change.since} (merge base {change.base[:10]})"
 
 
 def standing(bug: SuspectedBug) -> str:

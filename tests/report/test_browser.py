@@ -6,7 +6,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-from scate.supervisor.report.page.run import render_run
+from scate.supervisor.report.page.run import render_html
 from support.browser import chromium, emulate
 from support.reported import FINISHED, HOSTILE, details_in, restore_format_1, with_text
 
@@ -31,7 +31,7 @@ def details(home):
 @pytest.fixture
 def visit(browser, tmp_path):
     def load(details, place="", **screen):
-        (tmp_path / "report.html").write_text(render_run(details), encoding="utf-8")
+        (tmp_path / "report.html").write_text(render_html(details), encoding="utf-8")
         emulate(browser, **screen)
         browser.get("about:blank")
         browser.get_log("browser")

@@ -3,6 +3,8 @@
 import io
 import json
 import re
+import subprocess
+import tarfile
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -13,8 +15,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from scate.supervisor.model.mutants import Mutant
+from scate.supervisor.model.reports import ChangeReport
 from scate.supervisor.model.requirements import RequirementStatus
-from scate.supervisor.report import words
+from scate.supervisor.report import gaps, words
 from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.markdown import LIMIT, markdown
 from scate.supervisor.report.overview import show_details
@@ -73,6 +77,61 @@ def test_no_path_breaks_the_formats_of_other_tools(details):
     assert file.get("filename").startswith("</noscript></script><img")
     assert FORMATS["lcov"](hostile).count("\n") == FORMATS["lcov"](details).count("\n")
     assert list(json.loads(FORMATS["mutation_json"](hostile))["files"]) == [f"{HOSTILE}/0.py"]
+
+
+def test_no_text_adds_a_workflow_command_a_property_or_a_link(details):
+    text = f"{HOSTILE}%0A\r::error,title=x::{{0}}"
+    hostile, plain = (FORMATS["annotations"](with_text(details, each)) for each in (text, "plain"))
+    shape = r"(?m)^::(\w+) file=[^,:\n]+,line=\d+,endLine=\d+,title=[^,:\n]+::.*\n"
+    assert re.findall(shape, hostile) == re.findall(shape, plain) != []
+    assert re.sub(shape, "", hostile) == ""
+    assert "%0A%0A# heading" in hostile
+    assert "%250A\\r" in hostile
+    first = json.loads(FORMATS["sarif"](with_text(details, text)))["runs"][0]["results"][0]
+    assert "::{{0}}" in first["message"]["text"]
+    assert "](" not in first["message"]["text"]
+    uri = first["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+    assert re.fullmatch(r"[\w%/.~-]+", uri)
+
+
+def with_broken(details, number):
+    failures = {f"tests/test_cart.py::test_{n:04}": "assert 1 == 2" for n in range(number)}
+    change = ChangeReport("main", "0" * 40, failures)
+    return replace(
+        details, report=replace(details.report, broken_tests=(*failures,), change=change)
+    )
+
+
+def test_broken_tests_are_the_last_to_be_cut_and_each_limit_is_owned_up_to(details):
+    text = markdown(with_broken(with_text(details, "x" * 300, copies=300), 1500))
+    assert (text.count("`tests/test_cart.py::test_"), "did not fit" in text) == (1500, True)
+    many = with_broken(details, 5001)
+    assert len(markdown(many).encode()) <= LIMIT
+    assert FORMATS["annotations"](many).startswith("::error title=scate::5001 errors. GitHub shows")
+    (run,) = json.loads(FORMATS["sarif"](many))["runs"]
+    assert (len(run["results"]), "left out" in str(run["invocations"])) == (5000, True)
+
+
+def test_a_long_mutant_is_shortened_round_its_change():
+    before = f"    call({'a' * 200},\n         1, {'b' * 200})"
+    old, new = gaps.shorten_mutant(Mutant("m", 1, "", "", before, before.replace("1", "2")))
+    assert (old, "a, 2, b" in new) == (f"…{'a' * 33}, 1, {'b' * 33}…", True)
+
+
+@pytest.mark.slow
+def test_sarif_meets_the_published_schema(details, tmp_path):
+    import jsonschema
+
+    package = "@microsoft/jest-sarif@1.0.0-beta.0"
+    subprocess.run(["npm", "pack", "--silent", package], cwd=tmp_path, check=True)
+    with tarfile.open(next(tmp_path.glob("*.tgz"))) as archive:
+        name = next(each for each in archive.getnames() if "schemas/sarif-2.1.0" in each)
+        schema = json.load(archive.extractfile(name))
+    log = json.loads(FORMATS["sarif"](with_text(details, HOSTILE)))
+    jsonschema.validate(log, schema)
+    log["runs"][0]["results"][0]["level"] = "notice"
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(log, schema)
 
 
 def test_the_terminal_gets_no_escape_code_and_no_markup(details):

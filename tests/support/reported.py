@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from scate.supervisor.model.reports import PlanReport, Rejected, Skipped, SuspectedBug
+from scate.supervisor.model.reports import ChangeReport, PlanReport, Rejected, Skipped, SuspectedBug
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing
 from scate.supervisor.report.details import load_details
 from scate.supervisor.store.store import Store
@@ -61,6 +61,8 @@ def with_text(details, text, copies=1):
         targets=tuple(each.summary for each in targets),
         agent=text,
         notes=(text,),
+        broken_tests=(text,),
+        change=ChangeReport(text, "0" * 40, {text: text}),
         skipped=(Skipped(text, text),),
     )
     return replace(details, report=report, targets=tuple(targets))

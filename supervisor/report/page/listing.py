@@ -1,29 +1,26 @@
-"""Code for the page: a target's source with its marks, a mutant's change, a test's own lines."""
+"""Code for the page: a target's source with its marks, and a test's own lines."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, takewhile
-from operator import eq
+from itertools import groupby
 from textwrap import dedent
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from scate.adapters.transcript import Redactor
-from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.quoting import count
 from scate.supervisor.model.results import file_of
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import decode, parse
 from scate.supervisor.report.details import RunDetails, TargetDetails
+from scate.supervisor.report.gaps import describe_branch
 from scate.supervisor.report.page.render import make_visible
 
 CONTEXT = 3
 SHORTEST_FOLD = 8
-WORD = re.compile(r"\w+|[<>=!]=?|.", re.DOTALL)
 
 
 class MarkedLine(NamedTuple):
@@ -53,13 +50,16 @@ class Stretch:
         )
 
 
-def fold_source(target: TargetDetails) -> list[Stretch]:
-    """Split the source into stretches, folding long ones with nothing new and nothing missed."""
-    lines = _mark_lines(target)
+def fold_source(target: TargetDetails, is_change: bool) -> list[Stretch]:
+    """Split the source into stretches, folding long ones with nothing new and nothing missed.
+
+    A change is shown in its whole file, with marks on its own lines alone.
+    """
+    lines = [line for line in _mark_lines(target) if is_change or line.number in target.lines]
     near = {
         line.number + offset
         for line in lines
-        if line.note or line.mark not in ("", "old")
+        if line.note or line.mark not in (("",) if is_change else ("", "old"))
         for offset in range(-CONTEXT, CONTEXT + 1)
     }
     runs = ((is_near, list(run)) for is_near, run in groupby(lines, lambda x: x.number in near))
@@ -67,41 +67,22 @@ def fold_source(target: TargetDetails) -> list[Stretch]:
 
 
 def _mark_lines(target: TargetDetails) -> list[MarkedLine]:
-    marks = dict.fromkeys(target.after.covered_lines, "new")
-    marks |= dict.fromkeys(target.before.covered_lines, "old")
+    after = target.after.within(target.lines)
+    marks = dict.fromkeys(after.covered_lines, "new")
+    marks |= dict.fromkeys(target.before.covered_lines.intersection(after.lines), "old")
     notes = defaultdict(list)
-    for start, end in sorted(target.after.missed_branches):
+    for start, end in sorted(after.missed_branches):
         if start in marks:
             marks[start] = "partial"
-            notes[start].append(f"never goes to line {end}" if end > 0 else "never exits from here")
-    marks |= dict.fromkeys(target.after.missed_lines, "missed")
+            notes[start].append(describe_branch(end))
+    marks |= dict.fromkeys(after.missed_lines, "missed")
     survivors = Counter(each.mutant.line for each in target.mutants if not each.caught)
     for line, number in survivors.items():
         notes[line].append(f"{count(number, 'mutant')} not caught")
     return [
         MarkedLine(number, text, marks.get(number, ""), "; ".join(notes.get(number, ())))
         for number, text in enumerate((target.source or "").removesuffix("\n").split("\n"), 1)
-        if number in target.lines
     ]
-
-
-def diff_mutant(mutant: Mutant) -> list[tuple[str, str, str]]:
-    """Before and after, each as what precedes the words that differ, those words, and the rest."""
-    indent = len(mutant.before) - len(mutant.before.lstrip(" \t"))
-    margin = "\n" + mutant.before[:indent]
-    sides = [
-        WORD.findall(("\n" + text).replace(margin, "\n")[1:])
-        for text in (mutant.before, mutant.after)
-    ]
-    start = _count_common(*sides)
-    end = _count_common(*(side[start:][::-1] for side in sides))
-    cuts = ((side, len(side) - end) for side in sides)
-    return [("".join(s[:start]), "".join(s[start:stop]), "".join(s[stop:])) for s, stop in cuts]
-
-
-def _count_common(first: list[str], second: list[str]) -> int:
-    """How many words they begin with in common."""
-    return len(list(takewhile(bool, map(eq, first, second))))
 
 
 def find_bug_sources(details: RunDetails) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The page of a run or a campaign."""
+"""The page of a run, a campaign or a measurement."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,8 +14,10 @@ from scate.supervisor.model.mutants import Fate, Judgement
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.reports import TurnReport
 from scate.supervisor.model.requirements import verdict
-from scate.supervisor.report import words
+from scate.supervisor.report import gaps, words
 from scate.supervisor.report.details import (
+    AnyDetails,
+    MeasureDetails,
     RunDetails,
     TargetDetails,
     list_dropped_tests,
@@ -33,29 +35,36 @@ class PageTurn:
     """None for a choice to stop, and for a turn that was never judged."""
 
 
-def render_run(details: RunDetails) -> str:
-    entry = details.entry
-    return render_page(
-        "run.html.j2",
+def render_html(details: AnyDetails) -> str:
+    render = partial(
+        render_page,
         script="run.js",
         details=details,
         report=details.report,
-        project=PurePath(entry.repo).name,
+        project=PurePath(details.repo).name,
+        anchors={each.label: f"target-{n}" for n, each in enumerate(details.targets, 1)},
+        words=words,
+        gaps=gaps,
+        listing=listing,
+        verdict_of=verdict,
+        survivors=_list_survivors,
+    )
+    if isinstance(details, MeasureDetails):
+        return render("measure.html.j2", is_run=False, kept={}, dropped={})
+    entry = details.entry
+    return render(
+        "run.html.j2",
+        is_run=True,
         started=_format_time(entry.started),
         last_turn=entry.last_turn and _format_time(entry.last_turn),
         duration=entry.ended and _format_duration(entry.ended - entry.started),
         stops=Counter(each.summary.stop_reason for each in details.targets).most_common(),
         chart=_draw_chart(details),
-        anchors={each.label: f"target-{n}" for n, each in enumerate(details.targets, 1)},
         kept=list_kept_tests(details),
         dropped=list_dropped_tests(details),
         bug_sources=listing.find_bug_sources(details),
-        words=words,
         arm_of=cache(partial(words.arm, stored=entry.header.arm_titles)),
-        listing=listing,
-        verdict_of=verdict,
         steps=_pair_turns,
-        survivors=_list_survivors,
     )
 
 

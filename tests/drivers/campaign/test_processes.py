@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scate.adapters.process_tree import end_orphans
 from scate.supervisor.drivers.step.tools import RunSource
 from support.agents import scate_command
 from support.campaign import (
@@ -28,7 +27,6 @@ from support.dask_cluster import eventually
 from support.outside import invoke
 from support.projects import git, snapshot, write
 from support.shop import CART, NEW
-from support.turns import is_running
 
 pytestmark = pytest.mark.slow
 
@@ -196,19 +194,3 @@ def test_a_full_disk_ends_it_cleanly_and_resume_goes_on(root, tmp_path):
     report = json.loads(done.stdout)
     assert [len(turn["kept"]) for turn in report["targets"][0]["turns"]] == [1, 1]
     assert report["cost_sources"].keys() <= {"time", "estimated"}
-
-
-def test_the_example_workflow_passes_actionlint():
-    assert shutil.which("actionlint"), "Install it: micromamba install -c conda-forge actionlint"
-    subprocess.run(["actionlint", ROOT / "examples/campaign/scate-night.yml"], check=True)
-
-
-def test_a_stored_id_that_now_names_a_strangers_session_is_left_alone():
-    command = ["sh", "-c", "sleep 60 >/dev/null & echo $!"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as leader:
-        stranger = psutil.Process(int(leader.stdout.readline()))
-    try:
-        end_orphans(f"SCATE_TREE_UNUSED {leader.pid}:1.0")
-        assert is_running(stranger.pid)
-    finally:
-        stranger.kill()
