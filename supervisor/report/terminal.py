@@ -74,10 +74,11 @@ def show_broken(out: Console, report: RunReport | MeasureReport) -> None:
     if not report.change or not report.broken_tests:
         return
     say(out, f"{words.breakage(report)} {words.BROKEN_TESTS}", "bold red")
-    for failure, pairs in groupby(report.change.failures.items(), lambda pair: pair[1]):
-        for test, _ in pairs:
+    lines = {test: failure.partition("\n")[0] for test, failure in report.change.failures.items()}
+    for failure, tests in groupby(lines, lines.__getitem__):
+        for test in tests:
             say(out, f"  {test}")
-        say(out, f"    {clip(''.join(failure.splitlines()[:1]), 200)}", "dim")
+        say(out, f"    {clip(failure, 200)}", "dim")
     out.print()
 
 

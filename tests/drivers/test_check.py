@@ -80,7 +80,7 @@ def test_a_change_is_reported_in_every_format_and_fails_only_when_asked(tmp_path
     assert "Lines that no test runs: 3-4\n" in said
     assert "A survivor is one that no test notices" in said
     assert "- `post.py`: 3-4\n" in written["markdown"]
-    assert all(test.partition("::")[2] in written["html"] for test in BROKEN)
+    assert all(test in written["html"] for test in BROKEN)
     assert written["html"].count('<div class="missed">') == 2  # not the line of `unused`
     assert "DA:3,0" in written["lcov"]
     assert "::warning file=my shop%2C1/post.py,line=3,endLine=4," in written["annotations"]
@@ -147,7 +147,7 @@ def test_a_run_and_its_report_begin_with_the_broken_tests(tmp_path):
     assert (out / "markdown").read_text().startswith("## This change breaks 12 tests.")
     files = [(out / name).read_text() for name in ("html", "markdown", "annotations", "sarif")]
     for text in (ran.stdout, exported.stderr, invoke("report").stdout, *files):
-        assert all(test.partition("::")[2] in text for test in BROKEN)
+        assert all(test in text for test in BROKEN)
     invoke("report", "--fail-on-broken", status=1)
 
 
