@@ -21,6 +21,7 @@ BUILT_IN_ARMS = {
     "cover_requirement": "scate.supervisor.arms.cover_requirement:CoverRequirement",
     "hunt_bugs": "scate.supervisor.arms.bugs.hunts:HuntBugs",
     "hunt_properties": "scate.supervisor.arms.bugs.hunts:HuntProperties",
+    "find_differences": "scate.supervisor.arms.bugs.differences:FindDifferences",
 }
 """One line registers an arm. All of them are on by default, in this order."""
 

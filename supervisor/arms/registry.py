@@ -31,6 +31,11 @@ def serves(arm: Arm, goal: Goal) -> bool:
     return "both" in (goal, own) or goal == own
 
 
+def hunts(arm: Arm) -> bool:
+    """Whether an arm is after bugs, and so is on offer even when nothing is left to cover."""
+    return not serves(arm, "tests") or getattr(arm, "prior", Prior()).hunts
+
+
 def collect_priors(arms: Sequence[Arm] = ()) -> dict[str, Prior]:
     """The priors of `arms` and of the built-in ones, which a log holds even when they are off."""
     every = (*load_arms(), *arms)

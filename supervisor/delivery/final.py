@@ -148,6 +148,7 @@ def verify_with_full_suite(observer: Observer, files: Mapping[str, bytes]) -> Ve
         untraced=tuple(observer.baseline.results),
         unreliable=observer.unreliable,
         installed=observer.installed,
+        old_side=observer.old_side,
     )
     return verify(context, files)
 

@@ -1,4 +1,4 @@
-"""Keeping sound tests off the branch: refuted claims, unwanted ones, and tests that pin a bug."""
+"""Keeping sound tests off the branch: refuted or unwanted claims, and tests that pin a fault."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -6,20 +6,27 @@ from contextlib import suppress
 from dataclasses import replace
 
 from scate.supervisor.delivery.compaction import cut_tests
-from scate.supervisor.model.bugs import BugVerdict, Claim
+from scate.supervisor.model.bugs import BugVerdict, Claim, Intent
 from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.mutants import Fate
+from scate.supervisor.model.quoting import some
 from scate.supervisor.model.results import CaseStatus, function_of
 from scate.supervisor.model.work import Rejection, Work
 from scate.supervisor.python.edit.names import find_identifiers
 from scate.supervisor.python.edit.remove import extract_test, remove_tests
-from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_with
+from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_with, select_tests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judges import review_requirements
+from scate.supervisor.python.reverting import find_cure, list_passing, revert, run_reverted
 from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.copy import Files
 
 REFUTED = "a second opinion refuted it"
+OUTDATED = {
+    Intent.INTENDED: "it expects what the change was meant to alter",
+    Intent.HARMLESS: "a second opinion found the difference harmless",
+}
+UNPROVEN = "it passes only after the change, and there was no time to hold it against what broke"
 
 
 def list_unwanted(jobs: Sequence[Job]) -> tuple[Rejection, ...]:
@@ -29,24 +36,48 @@ def list_unwanted(jobs: Sequence[Job]) -> tuple[Rejection, ...]:
         barred = {each.id: each.unwanted for each in job.claims if each.unwanted}
         for test, result in job.own.tests.items():
             claim = next((each for each in job.claims if each.has_case(result)), None)
-            refuted = REFUTED if claim and claim.verdict is BugVerdict.REFUTED else None
+            refuted = _explain_refutal(claim) if claim else ""
             reason = job.dismissed.get(function_of(test)) or barred.get(claim.id if claim else "")
             if reason := reason or refuted:
                 found[test] = reason
     return _add_siblings(jobs, found)
 
 
-def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejection, ...]:
-    """Find the new tests that pass only while a confirmed bug stays.
+def list_unproven(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejection, ...]:
+    """List what a run that was cut short must leave out. Nothing is run, so it errs that way."""
+    found = {each.what: each.reason for each in list_unwanted(jobs)}
+    if observer.survey.broken_tests or any(map(_is_open_change, find_bugs(jobs).values())):
+        tests = (test for job in jobs for test, each in job.own.tests.items() if each.needs_change)
+        found = dict.fromkeys(tests, UNPROVEN) | found
+    return _add_siblings(jobs, found)
 
-    Any turn or target may have written one, so this waits for the end. The fixes are tried
-    together, and singly only on the tests that then fail.
+
+def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejection, ...]:
+    """Find the new tests that pass only while a bug stays, or what a change has broken.
+
+    Any turn or target may have written one, so this waits for the end.
     """
-    work, found = jobs[-1].work if jobs else Work(), dict[str, str]()
-    leaders = find_bugs(jobs).values()
-    bugs = [each for each in leaders if each.verdict is BugVerdict.CONFIRMED and each.working_fix]
+    work, leaders = jobs[-1].work if jobs else Work(), find_bugs(jobs).values()
     gone = {each.what for each in list_unwanted(jobs)}
     passing = [test for test in work.tests if test not in work.bugs and test not in gone]
+    tests, broken = _find_contradicting(observer, work, [*observer.survey.broken_tests], passing)
+    named = some(sorted(map(observer.workspace.project.shown, broken)), 3)
+    which = "one of the broken tests" if len(broken) > 1 else "the broken test"
+    found = dict.fromkeys(tests, f"it contradicts {which} {named}")
+    for claim in (each for each in leaders if _is_open_change(each) and not each.working_fix):
+        tests, _ = _find_contradicting(observer, work, sorted(claim.list_cases(work)), passing)
+        found = dict.fromkeys(tests, _name_pinned(claim)) | found
+    bugs = [e for e in leaders if e.verdict is BugVerdict.CONFIRMED or _is_open_change(e)]
+    passing = [test for test in passing if test not in found]
+    found |= _find_pinning(observer, work, [each for each in bugs if each.working_fix], passing)
+    return tuple(each for each in _add_siblings(jobs, found) if each.what not in gone)
+
+
+def _find_pinning(
+    observer: Observer, work: Work, bugs: Sequence[Claim], passing: list[str]
+) -> dict[str, str]:
+    """Try the fixes together, and singly only on the tests that then fail."""
+    found: dict[str, str] = {}
 
     def list_failing(source: Files, tests: list[str]) -> list[str]:
         results = run_with(observer.workspace, {**work.files, **source}, tests, work.tests)
@@ -58,8 +89,48 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
         for bug in group:
             if suspects := [test for test in suspects if test not in found]:
                 failing = list_failing(_apply(observer, [bug]), suspects) if group[1:] else suspects
-                found |= dict.fromkeys(failing, f"it pins the bug {bug.id} as right")
-    return tuple(each for each in _add_siblings(jobs, found) if each.what not in gone)
+                # A test that holds on both sides of a change cannot be pinning it.
+                failing = [t for t in failing if work.tests[t].needs_change or not bug.is_change]
+                found |= dict.fromkeys(failing, _name_pinned(bug))
+    return found
+
+
+def _find_contradicting(
+    observer: Observer, work: Work, failing: list[str], passing: list[str]
+) -> tuple[list[str], set[str]]:
+    """Find the new tests that need the very hunks for which others fail, and which others."""
+    workspace, known = observer.workspace, {**observer.baseline.results, **work.tests}
+    if not failing or not (suspects := [each for each in passing if known[each].needs_change]):
+        return [], set()
+    observer.log.debug("working", doing="Looking for new tests that pin what the change broke")
+    selection = select_tests(workspace, failing, known)
+    hunks, cured = find_cure(observer, work.files, selection, failing)
+    if len(cured) < len(failing):  # they may only lack their neighbours
+        others = [test for test in work.tests if test not in failing]
+        whole = replace(selection, only=None, skip=others)
+        hunks, cured = find_cure(observer, work.files, whole, failing)
+    if not hunks:
+        return [], set()
+    selection = select_tests(workspace, suspects, known)
+    spared = list_passing(run_reverted(workspace, revert(observer, hunks), work.files, selection))
+    return [test for test in suspects if test not in spared], cured
+
+
+def _is_open_change(claim: Claim) -> bool:
+    """Whether nothing shows that a change of behaviour is meant, not even the project's tests."""
+    is_tested = claim.working_fix and claim.working_fix.breaks
+    return claim.is_change and claim.verdict is not BugVerdict.REFUTED and not is_tested
+
+
+def _name_pinned(bug: Claim) -> str:
+    what = f"{bug.intent} change of behaviour" if bug.is_change else "bug"
+    return f"it pins the {what} {bug.id} as right"
+
+
+def _explain_refutal(claim: Claim) -> str:
+    if claim.verdict is not BugVerdict.REFUTED:
+        return ""
+    return OUTDATED[claim.intent] if claim.is_change else REFUTED
 
 
 def withdraw(observer: Observer, jobs: Sequence[Job], tests: Collection[Rejection]) -> list[Job]:

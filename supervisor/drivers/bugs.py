@@ -14,8 +14,8 @@ from scate.supervisor.model.bugs import BugVerdict, rank
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.reports import group_bugs
 from scate.supervisor.model.results import CaseStatus, file_of, function_of
+from scate.supervisor.python.edit.marks import remove_xfail
 from scate.supervisor.python.edit.remove import extract_test
-from scate.supervisor.python.edit.unmark import remove_xfail
 from scate.supervisor.python.excerpt import digest_excerpt, excerpt_test
 from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_with
 from scate.supervisor.python.source import decode, encode

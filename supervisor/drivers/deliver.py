@@ -9,6 +9,7 @@ from scate.supervisor.delivery.final import finalise, take_as_accepted
 from scate.supervisor.delivery.handover import hand_over
 from scate.supervisor.delivery.withdrawal import (
     find_pinning_tests,
+    list_unproven,
     list_unwanted,
     measure_again,
     withdraw,
@@ -96,7 +97,7 @@ def present(
 
 
 def _skip_polishing(observer: Observer, jobs: Sequence[Job]) -> Polished:
-    kept = withdraw(observer, jobs, unwanted := list_unwanted(jobs))
+    kept = withdraw(observer, jobs, unwanted := list_unproven(observer, jobs))
     return Polished(kept, replace(take_as_accepted(observer, kept), withdrawn=unwanted))
 
 

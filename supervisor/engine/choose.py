@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scate.policies import base as policies
 from scate.policies.base import CONTINUE, STOP, Choice, Experience, Option, Policy, Situation
+from scate.policies.registry import FIXED
 from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
 from scate.supervisor.errors import ScateError
@@ -30,6 +31,11 @@ class Prospect:
     situation: Situation
     offers: Mapping[str, Offer]
     headroom: Headroom
+
+    @property
+    def is_owed(self) -> bool:
+        """Whether the one offer is taken without asking the policy."""
+        return all(each.is_owed for each in self.offers.values())
 
 
 def make_context(
@@ -73,9 +79,20 @@ def collect_offers(arms: Sequence[Arm], job: Job, context: Context) -> dict[str,
     return {CONTINUE: Offer("repair.j2", {}), **offers} if is_all_that_is_left else offers
 
 
-def find_limit(job: Job, settings: Settings) -> Stop | None:
+def settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict[str, Offer]:
+    """Keep the first offer that is owed. It waits only for the first turn, which goes to tests."""
+    if not (owed := next((arm for arm, offer in offers.items() if offer.is_owed), None)):
+        return offers
+    others = {arm: offer for arm, offer in offers.items() if not offer.is_owed}
+    is_untested = any(e.lines or e.branches or e.mutants or e.aims_at_all for e in others.values())
+    is_waiting = not job.turns and settings.goal != "bugs" and settings.policy != FIXED + owed
+    return others if is_untested and is_waiting else {owed: offers[owed]}
+
+
+def find_limit(job: Job, offers: Mapping[str, Offer], settings: Settings) -> Stop | None:
     """Return the limit of turns or of patience that the target has reached, if any."""
-    recent = () if job.continuing else job.results[-settings.patience :]
+    is_due = job.continuing or any(each.is_owed for each in offers.values())
+    recent = () if is_due else job.results[-settings.patience :]
     if sum(turn.outcome not in UNAVAILABLE for turn in job.turns) >= settings.max_turns:
         return Stop.MAX_TURNS
     is_stalled = len(recent) == settings.patience and all(

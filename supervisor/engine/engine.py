@@ -185,7 +185,8 @@ class Engine:
         after = self._review(job, after, turn.reply)
         after = after if is_outlasted else stop_if_agent_failed(after, turn.reply)
         is_due = result.claims or any(not each.opinion for each in after.standing_claims)
-        if is_due and self.settings.goal != "tests" and not after.stop:
+        has_changes = any(each.is_change for each in after.standing_claims)
+        if is_due and (self.settings.goal != "tests" or has_changes) and not after.stop:
             after = replace(
                 after, pending=Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain)
             )
@@ -206,7 +207,8 @@ class Engine:
         offers = choose.collect_offers(arms, job, self._context(job))
         if job.continuing and job.continuing not in offers:
             return self.look_ahead(replace(job, continuing=None))
-        if stop := choose.find_limit(job, self.settings) if offers else Stop.NOTHING_LEFT:
+        offers = choose.settle_debts(offers, job, self.settings)
+        if stop := choose.find_limit(job, offers, self.settings) if offers else Stop.NOTHING_LEFT:
             return stop
         if not self.budget.allows_a_turn():
             return Stop.BUDGET
@@ -246,6 +248,8 @@ class Engine:
         weights: Mapping[str, float]
         if job.continuing and list(offers) == [job.continuing]:
             weights, choice = {job.continuing: 1.0}, Choice(job.continuing, 1.0)
+        elif found.is_owed:
+            weights, choice = dict.fromkeys(offers, 1.0), Choice(next(iter(offers)), 1.0)
         else:
             history = self.store.history(self.header.learner, situation.worth_usd)
             policy, job = self.strategy.policy, replace(job, continuing=None)

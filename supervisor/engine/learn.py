@@ -81,6 +81,7 @@ def reward_bugs(job: Job, cost_usd: float, settings: Settings) -> tuple[Job, Gai
     score = sum(e.score for e in leaders if e.is_new and e.verdict is BugVerdict.CONFIRMED)
     score = max(score, job.paid_score)
     gain = replace(job.turn.gain, bug_points=(score - job.paid_score) * settings.reward.bug_points)
+    gain = gain.within(settings.goal)
     result = replace(turn.result, gain=gain.points, cost_usd=cost_usd)
     turn = replace(turn, result=result, reward=reward_usd(result, settings.reward.worth_usd))
     return replace(job, turns=(*earlier, turn), pending=None, paid_score=score), gain

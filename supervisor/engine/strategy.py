@@ -10,7 +10,7 @@ from scate.policies.baselines import Fixed, Once
 from scate.policies.registry import FIXED
 from scate.supervisor.arms.base import Arm
 from scate.supervisor.arms.instruction import check_templates
-from scate.supervisor.arms.registry import collect_priors, load_arms, serves
+from scate.supervisor.arms.registry import collect_priors, hunts, load_arms, serves
 from scate.supervisor.errors import UsageError
 from scate.supervisor.plugins import POLICIES
 from scate.supervisor.settings.model import Settings
@@ -31,8 +31,8 @@ def load_strategy(settings: Settings) -> Strategy:
     if settings.templates:
         check_templates(settings.templates, names)
     # Pynguin cannot read an instruction, so a hunt would be one more turn of the same search.
-    goal = "tests" if settings.agent == "pynguin" else settings.goal
-    serving = tuple(arm for arm in arms if serves(arm, goal))
+    goal = "tests" if (is_deaf := settings.agent == "pynguin") else settings.goal
+    serving = tuple(arm for arm in arms if serves(arm, goal) and not (is_deaf and hunts(arm)))
     if not (names := [arm.name for arm in serving]) and arms:
         raise UsageError(f"None of the arms serves the goal {goal}. Change `arms` or --goal.")
     policy = make_policy(settings.policy, settings, collect_priors(arms))
@@ -44,7 +44,7 @@ def load_strategy(settings: Settings) -> Strategy:
     if isinstance(policy, Once) and goal == "bugs":
         policy = Once(next((arm.name for arm in serving if not serves(arm, "tests")), CONTINUE))
     if isinstance(policy, Once | Fixed):  # a hunt that it never picks would hide that all is done
-        serving = tuple(arm for arm in serving if serves(arm, "tests") or arm.name == policy.arm)
+        serving = tuple(arm for arm in serving if not hunts(arm) or arm.name == policy.arm)
     return Strategy(policy, serving)
 
 

@@ -9,18 +9,23 @@ from scate.supervisor.gates import verify as gates
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
+from scate.supervisor.model.bugs import Claim
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import MOST_LISTED, Share
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import function_of
+from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Rejection, Verdict, Work
+from scate.supervisor.python.edit.merge import keep_additions
+from scate.supervisor.python.edit.outline import PytestOutline
+from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judges import review_requirements
+from scate.supervisor.python.source import decode, encode, parse
 from scate.supervisor.workspace.background import end_background, is_awaited, wait_for_background
 from scate.supervisor.workspace.copy import Files
 
@@ -106,7 +111,7 @@ def verify_draft(
     if not (is_awaited(ahead := observer.workspace.ahead) and observer.workspace.sandbox.isolates):
         end_background(ahead)
     context = make_gate_context(observer, job)
-    files = draft.applied_to(job.work.files)
+    files = add_new_tests(draft.applied_to(job.work.files), job.claims)
     verified = _run_gates(observer, job, context, files)
     if _is_worse(job, verified.job):
         # Earlier tests may be improved, not lost. So they come back, and only additions stay.
@@ -114,6 +119,18 @@ def verify_draft(
     return replace(
         verified, rejected=(*draft.refused, *refuse_installs(installed), *verified.rejected)
     )
+
+
+def add_new_tests(files: Files, claims: Iterable[Claim]) -> Files:
+    """Add reviewers' tests of intended changes. A draft from the user's checkout lacks them."""
+    files = dict(files)
+    for claim in claims:
+        path, new = file_of(claim.test), parse(claim.opinion.new_test if claim.opinion else "")
+        if new and path in files:
+            text = decode(files[path])
+            if any(not extract_test(text, name) for name in PytestOutline(new.tree).tests()):
+                files[path] = encode(keep_additions(text, new.text).text, like=files[path])
+    return files
 
 
 def make_gate_context(observer: Observer, job: Job) -> GateContext:
@@ -130,6 +147,7 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
         flaky=frozenset(each.flaky for turn in job.turns for each in turn.rejected if each.flaky),
         unreliable=observer.unreliable,
         installed=observer.installed,
+        old_side=observer.old_side,
     )
 
 

@@ -37,6 +37,10 @@ class GateContext:
     """Existing tests found to fail by themselves now and then. The gates add to it."""
     installed: Collection[str] = ()
     """The entries of site-packages that have changed since the run began."""
+    old_side: Mapping[str, bytes | None] = field(default_factory=dict)
+    """With a change, the files that take it back."""
+    passed_before: dict[str, bool] = field(default_factory=dict)
+    """Whether each test on trial passes without the change. The gates fill it in."""
     _originals: dict[str, bytes | None] = field(default_factory=dict)
 
     def read_original(self, path: str) -> bytes | None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from scate.supervisor.gates import collection, side_effects, soundness
+from scate.supervisor.gates import both_sides, collection, side_effects, soundness
 from scate.supervisor.gates.additions import keep_harmless_additions
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import blame_installs, find_missed_install
@@ -30,7 +30,7 @@ STAGES: tuple[tuple[Gate, ...], ...] = (
         side_effects.check_writes_alone,
         soundness.check_can_fail,
         soundness.check_earlier_flakes,
-        soundness.check_suspected_bugs,
+        both_sides.check_suspected_bugs,
         soundness.check_passes_alone,
     ),
     (side_effects.check_existing_tests, side_effects.check_existing_cases),
@@ -54,11 +54,11 @@ def verify(context: GateContext, draft: Files) -> Verdict:
         trial = GateTrial(context, draft)
         stages = (_deduplicate(each for gate in stage for each in gate(trial)) for stage in STAGES)
         if not (found := next(filter(None, stages), ())):
-            tests = trial.standing | {test: trial.together.results[test] for test in trial.fresh}
+            tests = trial.standing | both_sides.compare_sides(trial)
             work, coverage = Work(draft, tests), dict(trial.together.coverage)
             break
-        draft, undone = _undo(trial, found)
-        rejected += undone
+        draft, undone = _undo(trial, *both_sides.mark_changes(trial, found))
+        rejected += both_sides.explain_changes(trial, undone)
     else:
         reason = f"it was still unsound after {MOST_ROUNDS} rounds of removing what was wrong"
         rejected += (Rejection(path, reason) for path in GateTrial(context, draft).changed)
@@ -75,14 +75,19 @@ def _deduplicate(rejections: Iterable[Rejection]) -> tuple[Rejection, ...]:
     return tuple(first.values())
 
 
-def _undo(trial: GateTrial, found: Sequence[Rejection]) -> tuple[Files, list[Rejection]]:
+def _undo(
+    trial: GateTrial, draft: Files, found: Sequence[Rejection]
+) -> tuple[Files, list[Rejection]]:
     """Take what was rejected out of a draft, and as little else as can be."""
-    files, rejected, by_file = dict(trial.files), [], defaultdict(list)
+    files, rejected, by_file = dict(draft), [], defaultdict(list)
     for rejection in found:
         by_file[file_of(rejection.what)].append(rejection)
     for path, rejections in by_file.items():
         whole = next((each for each in rejections if each.what == path), None)
-        text, gone = _cut_line(trial, whole) if whole else _cut_tests(trial, path, rejections)
+        if whole:
+            text, gone = _cut_line(trial, whole)
+        else:
+            text, gone = _cut_tests(trial, path, decode(files[path]), rejections)
         rejected += gone
         if text is not None:
             files[path] = encode(text, like=files[path])
@@ -105,7 +110,7 @@ def _cut_line(trial: GateTrial, fault: Rejection) -> Remainder:
     return saved[0], [Rejection(f"{path}::{name}", fault.reason) for name in names] or [fault]
 
 
-def _cut_tests(trial: GateTrial, path: str, rejections: list[Rejection]) -> Remainder:
+def _cut_tests(trial: GateTrial, path: str, text: str, rejections: list[Rejection]) -> Remainder:
     def list_names(tests: Iterable[str]) -> list[str]:
         return [test.partition("::")[2] for test in tests if file_of(test) == path]
 
@@ -113,7 +118,7 @@ def _cut_tests(trial: GateTrial, path: str, rejections: list[Rejection]) -> Rema
         reason = "it cannot be parted from a rejected test"
         return rejections + [Rejection(f"{path}::{n}", reason) for n in names if n not in doomed]
 
-    text, original = decode(trial.files[path]), decode(trial.context.read_original(path))
+    original = decode(trial.context.read_original(path))
     doomed = list_names(each.what for each in rejections)
     functions = {function_of(each.what) for each in rejections}
     siblings = list_names(test for test in trial.fresh if function_of(test) in functions)

@@ -23,6 +23,25 @@ class BugVerdict(StrEnum):
     REFUTED = "refuted"
 
 
+class Intent(StrEnum):
+    """Whether a change of behaviour was meant, in the order in which they are listed."""
+
+    UNINTENDED = "unintended"
+    UNCLEAR = "unclear"
+    UNREVIEWED = "unreviewed"
+    INTENDED = "intended"
+    HARMLESS = "harmless"
+
+
+VERDICTS = {
+    Intent.UNINTENDED: BugVerdict.CONFIRMED,
+    Intent.UNCLEAR: BugVerdict.DOUBTED,
+    Intent.UNREVIEWED: BugVerdict.UNREVIEWED,
+    Intent.INTENDED: BugVerdict.REFUTED,
+    Intent.HARMLESS: BugVerdict.REFUTED,
+}
+
+
 @dataclass(frozen=True)
 class Replacement:
     """One edit of a trial fix. It finds its place by text, so it outlasts other changes."""
@@ -50,6 +69,10 @@ class Opinion:
     quoted_from: str = ""
     is_finders: bool = False
     """Under `scate step`, whoever wrote the test may answer too."""
+    is_harmless: bool = False
+    """Of a change of behaviour that it refutes: nobody meant it, and nobody would mind."""
+    new_test: str = ""
+    """For one that is intended, a module that tests the new behaviour."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +110,8 @@ class Claim:
     """No earlier run or target has been paid for its bug."""
     unwanted: str = ""
     """Why it stays off the branch whatever its verdict: it is dismissed, or merged already."""
+    is_change: bool = False
+    """Its test passes at the merge base, so the question is whether the change means it."""
 
     def has_case(self, result: CaseResult) -> bool:
         return (function_of(result.id), result.reason) == (self.test, self.reason)
@@ -105,6 +130,13 @@ class Claim:
         is_questioned = self.objections or (self.working_fix and self.working_fix.breaks)
         is_lowered = is_questioned and self.opinion.verdict is BugVerdict.CONFIRMED
         return BugVerdict.DOUBTED if is_lowered else self.opinion.verdict
+
+    @property
+    def intent(self) -> Intent:
+        """The verdict, as it reads for a change of behaviour."""
+        if self.opinion and self.opinion.is_harmless:
+            return Intent.HARMLESS
+        return next(each for each in Intent if VERDICTS[each] is self.verdict)
 
     @property
     def score(self) -> float:

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from scate.supervisor.model.bugs import ID_LENGTH, BugVerdict, rank
+from scate.supervisor.model.bugs import ID_LENGTH, BugVerdict, Intent, rank
 from scate.supervisor.model.coverage import Branch
 from scate.supervisor.model.mutants import Fate
 from scate.supervisor.model.observation import Figures, Pair
@@ -71,6 +71,26 @@ def group_bugs(cases: Iterable[SuspectedBug]) -> list[list[SuspectedBug]]:
     for bug in sorted(cases, key=lambda each: rank(each.verdict, each.score)):
         groups[bug.id].append(bug)
     return list(groups.values())
+
+
+@dataclass(frozen=True)
+class BehaviourChange:
+    """A new test that passes at the merge base and fails now."""
+
+    test: str
+    failure: str
+    input: str
+    old: str
+    new: str
+    intent: Intent = Intent.UNREVIEWED
+    reason: str = ""
+    """What its `xfail` says, or why it could not be given one."""
+    id: str | None = None
+    """That of its bug, which has the fields below too. None if the test could not be kept."""
+    score: float = 0.0
+    where: str = ""
+    fix: str | None = None
+    opinion: str = ""
 
 
 @dataclass(frozen=True)
@@ -178,11 +198,16 @@ class RunReport:
     broken_tests: tuple[str, ...] = ()
     """With `--since`, the project's own tests that pass at the merge base and fail now."""
     change: ChangeReport | None = None
+    behaviour_changes: tuple[BehaviourChange, ...] = ()
+    """The unintended come first. Those that are delivered are among `suspected_bugs` too."""
 
     @property
     def bugs(self) -> list[list[SuspectedBug]]:
         """Each delivered bug with its cases, the best first."""
         return group_bugs(bug for each in self.targets for bug in each.suspected_bugs)
+
+    def shows_as_change(self, bug: SuspectedBug) -> bool:
+        return any(each.id == bug.id for each in self.behaviour_changes)
 
     @property
     def checkout_patch(self) -> str | None:

@@ -26,6 +26,15 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """What a test that passed before a change, and fails now, shows of it."""
+
+    input: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
 class CaseResult:
     id: str
     """pytest's node id, with the path relative to the project's root."""
@@ -37,6 +46,10 @@ class CaseResult:
     strict: bool = False
     fixtures: str = ""
     """A digest of which fixtures it used, and from which files."""
+    difference: Difference | None = None
+    """For a new test that fails, if it passes at the merge base of a change."""
+    needs_change: bool = False
+    """It is a new test that passes, but not at the merge base."""
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ class Offer:
     """What the bugs that it would find are expected to score in all."""
     packages: tuple[str, ...] = ()
     """For the agent's test command in this turn. No delivered test may need them."""
+    is_owed: bool = False
+    """The target gets this turn whatever the policy expects of it, once its tests have had one."""
 
 
 class Stage(StrEnum):

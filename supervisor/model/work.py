@@ -43,6 +43,8 @@ class Rejection:
     """For a test that simply fails, so that it can go back to the agent."""
     flaky: str = ""
     """For a test whose result varied, a digest of it, so that it gets no second throw."""
+    changed: CaseResult | None = None
+    """For a test that shows a change of behaviour, and cannot be kept as an `xfail`."""
 
 
 @dataclass(frozen=True)

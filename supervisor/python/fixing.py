@@ -70,17 +70,23 @@ def try_fix(
 def run_with(
     workspace: Workspace, files: Files, tests: Sequence[str], known: Mapping[str, CaseResult]
 ) -> Mapping[str, CaseResult]:
-    """Run these tests with these files in place. `known` says how long they usually take."""
+    """Run these tests with these files in place."""
+    workspace.copy.stage(files)
+    return run_tests(workspace.launcher, select_tests(workspace, tests, known)).results
+
+
+def select_tests(
+    workspace: Workspace, tests: Sequence[str], known: Mapping[str, CaseResult]
+) -> PytestSelection:
+    """Select these tests, in this order. `known` says how long they usually take."""
     limits = workspace.settings.tests
     slowest = max((known[test].seconds for test in tests if test in known), default=0)
-    selection = PytestSelection(
+    return PytestSelection(
         sorted(set(map(file_of, tests))),
         only=tests,
         test_timeout=max(limits.timeout, MAY_SLOW_BY * slowest),
         timeout=limits.suite_timeout,
     )
-    workspace.copy.stage(files)
-    return run_tests(workspace.launcher, selection).results
 
 
 def has_status(results: Mapping[str, CaseResult], test: str, *statuses: CaseStatus) -> bool:

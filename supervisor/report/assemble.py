@@ -69,6 +69,7 @@ def assemble(
         ),
         error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
+        behaviour_changes=bugs.list_changes(jobs),
         **summary.report_change(observer.survey, shown),
     )
 
@@ -152,6 +153,10 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
         withdrawn[each.reason].append(observer.workspace.project.shown(function_of(each.what)))
     for reason, tests in withdrawn.items():
         yield f"Left out, since {reason}: {some(list(dict.fromkeys(tests)), 3)}."
+    pinning = {function_of(t) for job in jobs for t, e in job.own.tests.items() if e.needs_change}
+    if tests := [test for test in final.work.tests if function_of(test) in pinning]:
+        named = some([observer.workspace.project.shown(test) for test in tests], 3)
+        yield f"These pass only after the change, which is no proof that it is right: {named}."
     for each in final.rejected:
         yield f"The whole suite showed {each.what} to be unsound, so it was left out: {each.reason}"
     if installed := sorted({name for job in jobs for turn in job.turns for name in turn.installed}):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from scate.supervisor.model.bugs import BugVerdict, Claim
+from scate.supervisor.model.bugs import BugVerdict, Claim, Intent
 from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.quoting import code, some
-from scate.supervisor.model.reports import SuspectedBug
+from scate.supervisor.model.reports import BehaviourChange, SuspectedBug
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import CaseResult, describe_result
+from scate.supervisor.model.results import CaseResult, describe_result, function_of
 
 
 class BugBook:
@@ -32,9 +32,40 @@ class BugBook:
             if claim is None:  # an earlier release accepted it
                 found[False].append(bug)
             elif not claim.unwanted:
-                leader = claim if claim.verdict is BugVerdict.REFUTED else self._leaders[claim.id]
+                leader = self._find_leader(claim)
                 found[leader == claim].append(self._add_findings(bug, leader))
         return found[True] + found[False]
+
+    def list_changes(self, jobs: Sequence[Job]) -> tuple[BehaviourChange, ...]:
+        """List the new tests that pass at the merge base and fail now, the worst first."""
+        kept = {function_of(test) for job in jobs for test in job.own.tests}
+        found: dict[str, BehaviourChange] = {}
+        for job in jobs:
+            for each in (each for turn in job.turns for each in turn.rejected):
+                # Its function may stand without this case, or have been put back as it was asked.
+                if each.changed and (function_of(each.what) not in kept or "[" in each.what):
+                    found[each.what] = self._describe_change(each.changed, each.reason)
+        for job in jobs:
+            for test, case in job.own.tests.items():
+                found.pop(test, None)
+                claim = next((each for each in job.standing_claims if each.has_case(case)), None)
+                if claim and case.difference:
+                    found[test] = self._add_intent(self._describe_change(case, case.reason), claim)
+        return tuple(sorted(found.values(), key=lambda e: (list(Intent).index(e.intent), -e.score)))
+
+    def _describe_change(self, case: CaseResult, reason: str) -> BehaviourChange:
+        assert case.difference
+        test, failure = self._shown(case.id), describe_result(case)
+        return BehaviourChange(test, failure, **vars(case.difference), reason=reason)
+
+    def _add_intent(self, change: BehaviourChange, claim: Claim) -> BehaviourChange:
+        leader = self._find_leader(claim)
+        bug = self._add_findings(SuspectedBug(change.test, change.reason, change.failure), leader)
+        shared = {name: getattr(bug, name) for name in ("id", "score", "where", "fix", "opinion")}
+        return replace(change, intent=leader.intent, **shared)
+
+    def _find_leader(self, claim: Claim) -> Claim:
+        return claim if claim.verdict is BugVerdict.REFUTED else self._leaders[claim.id]
 
     def _add_findings(self, bug: SuspectedBug, claim: Claim) -> SuspectedBug:
         patch = locate_fix(self._folder, claim)

@@ -317,6 +317,7 @@ def _report_so_far(
         tests=tuple(map(shown, final.work.tests)),
         skipped=tuple(Skipped(*each) for each in record.survey.skipped.items()),
         notes=(*record.survey.notes(), *_note_gaps(record, spans)),
+        behaviour_changes=bugs.list_changes(list(record.jobs.values())),
         **report_change(record.survey, shown),
     )
 

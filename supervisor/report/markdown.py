@@ -13,7 +13,7 @@ from scate.supervisor.model.observation import Pair
 from scate.supervisor.model.quoting import code, count, some
 from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, SuspectedBug
 from scate.supervisor.model.target import label_of
-from scate.supervisor.report import gaps, words
+from scate.supervisor.report import changes, gaps, words
 from scate.supervisor.report.details import (
     AnyDetails,
     MeasureDetails,
@@ -168,7 +168,10 @@ def _format_measure(details: RunDetails, name: str) -> str:
 
 def _list_sections(details: RunDetails) -> Iterator[ListSection]:
     report = details.report
-    bugs = [_format_bug(cases) for _, cases in details.bugs]
+    changed = changes.group_changes(report)
+    opening = f"### {changes.tally_changes(changed)}\n\n{changes.MEANING}\n"
+    yield ListSection(opening, [*map(changes.format_change, changed)])
+    bugs = [_format_bug(cases) for _, cases in details.bugs if not report.shows_as_change(cases[0])]
     yield ListSection(f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n", bugs[: words.TOP_BUGS])
     yield _fold(count(len(bugs) - words.TOP_BUGS, "more bug"), bugs[words.TOP_BUGS :])
     yield ListSection("", ["\n\n".join(_write_figures(details))])

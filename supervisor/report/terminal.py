@@ -18,7 +18,7 @@ from scate.supervisor.model.quoting import clip, count, printable, some
 from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, Skipped
 from scate.supervisor.model.requirements import Standing, count_without_verdict, verdict
 from scate.supervisor.model.target import label_of
-from scate.supervisor.report import gaps, words
+from scate.supervisor.report import changes, gaps, words
 from scate.supervisor.report.words import score
 
 ADVICE = {
@@ -53,6 +53,8 @@ def show_run(out: Console, report: RunReport) -> None:
 
 def show_findings(out: Console, report: RunReport) -> None:
     show_broken(out, report)
+    for line, style in changes.list_terminal_lines(report):
+        say(out, line, style)
     _show_bugs(out, report)
     rows = table("Target", "Lines", "Branches", "Mutants", "Turns", "Stopped by")
     for each in report.targets:
@@ -90,7 +92,7 @@ def _show_table(out: Console, rows: Table, report: RunReport | MeasureReport) ->
 
 
 def _show_bugs(out: Console, report: RunReport) -> None:
-    bugs = report.bugs
+    bugs = [cases for cases in report.bugs if not report.shows_as_change(cases[0])]
     for bug, *others in bugs[: words.TOP_BUGS]:
         more = f" (and {count(len(others), 'more case')})" if others else ""
         say(out, f"Suspected bug: {bug.reason}{more}", "bold")

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -37,6 +37,7 @@ from scate.supervisor.workspace.sandbox import (
 from scate.supervisor.workspace.targets import source_root
 
 AHEAD = "ahead"
+OLD = "old"
 CASES = "cases.json"
 """Tells the probe the names of the baseline's parametrized tests."""
 TEST_COMMAND = "./.scate/test"
@@ -125,6 +126,7 @@ class Workspace:
                 *map(Path, (*python.prefixes, *python.path)),
                 *(*folders_on_the_way(Path(python.executable)), self.project.checkout.top),
                 *(self.installed_from, self.cache, self.folder / "probe", self.folder / CASES),
+                self.folder / OLD,
             ],
             writable=[copy.top, scratch, copy.bytecode],
             frozen=[copy.top / ".git", copy.root / ".scate"],
@@ -147,7 +149,9 @@ class Workspace:
         """Write the agent's commands afresh: to run tests, to try Python, and to remove a test."""
         root, removal = self.copy.root, REMOVE_TESTS.format(folders=self.project.test_folders)
         self.write_test_command(root / TEST_COMMAND, root, packages)
-        self._write_command(root / PYTHON_COMMAND, root, [], self._list_roots())
+        old = shlex.quote(str(self.folder / OLD / "python"))
+        switch = f'[ "$1" = --old ] && shift && exec {old} "$@"'
+        self._write_command(root / PYTHON_COMMAND, root, [], self._list_roots(), switch)
         self._write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
 
     def write_test_command(self, script: Path, root: Path, packages: Sequence[str] = ()) -> None:
@@ -156,15 +160,37 @@ class Workspace:
         extra = [overlay(self.project.python, packages, self.cache)] if packages else []
         self._write_command(script, root, [*run_in_probe("launch"), *args], extra)
 
+    def write_old_side(self, files: Mapping[str, bytes | None]) -> tuple[Path, Path]:
+        """Lay out the project as these files make it, for the agent. Return it and its Python."""
+        remove(folder := self.folder / OLD)
+        folder.mkdir()
+        root = self.copy.export(folder) / self.copy.root.relative_to(self.copy.top)
+        for path in files:
+            remove(root / path)
+        for path, content in files.items():
+            if content is not None:
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(content)
+        # A script that ran from its own folder could import today's code from beside it.
+        piped = '[ -f "$1" ] && exec <"$1" && shift && set -- - "$@"'
+        roots = [root / each for each in self.source_roots]
+        self._write_command(folder / "python", root, [], roots, piped)
+        return root, folder / "python"
+
     def _write_command(
-        self, script: Path, root: Path, args: Sequence[str], path: Sequence[Path] = ()
+        self,
+        script: Path,
+        root: Path,
+        args: Sequence[str],
+        path: Sequence[Path] = (),
+        first_line: str = "",
     ) -> None:
         """A script that starts the project's Python with these arguments and its own, contained."""
         launcher = self.launcher_at(root, path)
         *wrapper, python = launcher.python
         env = shlex.join(["env", "-i", *(f"{k}={v}" for k, v in launcher.env.items())])
         call = shlex.join([python, *args]) + ' "$@"'
-        lines = ["#!/bin/sh", f"cd {shlex.quote(str(root))} || exit"]
+        lines = ["#!/bin/sh", first_line, f"cd {shlex.quote(str(root))} || exit"]
         if wrapper:
             contained = f"{env} {shlex.join(wrapper)}"
             lines += ["# An agent's own sandbox may not let another start inside it."]
@@ -292,7 +318,8 @@ def list_cpu_quotas(top: Path, group: Path) -> Iterator[int]:
 
 def list_copy_paths(folder: Path, cache: Path) -> list[Path]:
     """List what a workspace in `folder` has left on the disk, apart from what its run delivered."""
-    own = (folder / name for name in ("copy", "history", "scratch", "probe", CASES, "agent", AHEAD))
+    names = ("copy", "history", "scratch", "probe", CASES, "agent", AHEAD, OLD)
+    own = (folder / name for name in names)
     bytecode = cache / "bytecode" / folder.relative_to(folder.anchor)
     return [path for path in (*own, *folder.glob("transcript*"), bytecode) if path.exists()]
 

@@ -5,7 +5,7 @@ import pytest
 
 from scate.supervisor.engine.bugs.opinions import ReviewAnswer, read_answers
 from scate.supervisor.model.bugs import BugVerdict, Claim, Opinion, Replacement, TrialFix
-from scate.supervisor.python.edit.unmark import remove_xfail
+from scate.supervisor.python.edit.marks import remove_xfail
 from scate.supervisor.python.excerpt import (
     digest_excerpt,
     excerpt_test,

@@ -26,6 +26,16 @@ class Hunted:
     turns: int = 0
     last_tests: tuple[str, ...] = ()
 
+    def after(self, review: Review) -> "Hunted":
+        return Hunted(self.turns + 1, tuple(dict.fromkeys(map(function_of, review.kept))))
+
+
+def may_hunt(context: Context, state: Hunted) -> bool:
+    """A hunt is repeated only after it has found a confirmed bug."""
+    found = (each for each in context.claims if each.test in state.last_tests and each.is_new)
+    has_paid = any(each.verdict is BugVerdict.CONFIRMED and not each.unwanted for each in found)
+    return not state.turns or (has_paid and state.turns < MOST_HUNTS)
+
 
 class Hunt:
     """What the two share."""
@@ -38,9 +48,7 @@ class Hunt:
         functions = (e for e in Outline(target.tree, target.text).definitions if not e.is_class)
         if not any(target.touches(each.span) for each in functions):
             return None
-        found = (each for each in context.claims if each.test in state.last_tests and each.is_new)
-        has_paid = any(each.verdict is BugVerdict.CONFIRMED and not each.unwanted for each in found)
-        if state.turns >= MOST_HUNTS or (state.turns and not has_paid):
+        if not may_hunt(context, state):
             return None
         hunts = state.turns + len({each.arm for each in context.claims} - {self.name})
         score = BUG_SCORE_A_LINE * len(context.observation.coverage.lines) * LEFT_BY_A_HUNT**hunts
@@ -54,8 +62,7 @@ class Hunt:
         return Prepared(replace(preparation.offer, values=values))
 
     def review(self, context: Context, review: Review) -> Reviewed:
-        turns = Hunted(**context.state or {}).turns + 1
-        return Reviewed(Hunted(turns, tuple(dict.fromkeys(map(function_of, review.kept)))))
+        return Reviewed(Hunted(**context.state or {}).after(review))
 
 
 class HuntBugs(Hunt):

@@ -125,10 +125,11 @@ def _update_queued(engine: Engine, queued: QueuedTarget, job: Job) -> QueuedTarg
     if not job.stop:
         if isinstance(found := engine.look_ahead(job), Stop):
             job = engine.stop(job, found)
-        elif not job.continuing and _would_stop(engine, found.situation):
+        elif not (job.continuing or found.is_owed) and _would_stop(engine, found.situation):
             job = engine.decide(job, found, {STOP: 1}, Choice(STOP, 1))
         else:
-            return replace(queued, situation=found.situation)
+            is_urgent = queued.mid_plan or found.is_owed
+            return replace(queued, situation=found.situation, mid_plan=is_urgent)
     return replace(queued, stop=job.stop, failure=job.stop_detail, mid_plan=False)
 
 

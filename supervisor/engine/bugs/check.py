@@ -13,6 +13,7 @@ from scate.supervisor.engine.bugs.claims import UNWANTED, repeat
 from scate.supervisor.engine.bugs.known import list_known_bugs
 from scate.supervisor.engine.learn import reward_bugs
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
+from scate.supervisor.engine.verify import add_new_tests, verify_draft
 from scate.supervisor.model.bugs import (
     MERGED,
     BugVerdict,
@@ -25,10 +26,11 @@ from scate.supervisor.model.bugs import (
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import AT_ONCE
 from scate.supervisor.model.results import function_of
-from scate.supervisor.model.turn import Stage
+from scate.supervisor.model.turn import Draft, Stage
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.fixing import try_fix
+from scate.supervisor.python.fixing import select_tests, try_fix
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.reverting import find_cure, write_edits
 
 BATCH = 16
 """Claims in one question. Most of its cost is in reading the code, which they share."""
@@ -49,7 +51,8 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
                 job = job.with_turn(stage=Stage.REVIEWED, questions=())
                 store.save_job(run, job)
                 continue
-            job = _merge_duplicates(observer, budget, _mend_fixes(observer, job, questions))
+            job = _take_back_hunks(observer, _mend_fixes(observer, job, questions))
+            job = _test_intended(observer, _merge_duplicates(observer, budget, job))
         except AnswersComeLater as later:
             job = job.with_turn(questions=later.questions, given=time.time())
             store.save_job(run, job)
@@ -71,14 +74,17 @@ def _review(
     observer: Observer, budget: Budget, job: Job, questions: TurnQuestions, *, is_step: bool
 ) -> Job:
     due = sorted((each for each in job.standing_claims if not each.opinion), key=_rate_promise)
-    batches = _split(due[: BATCH * _count_affordable(job, questions)])
+    changes, others = [e for e in due if e.is_change], [e for e in due if not e.is_change]
+    # Which tests are delivered depends on the changes, so they wait for no goal and no allowance.
+    affordable = _count_affordable(job, questions) if observer.settings.goal != "tests" else 0
+    batches = [*_split(changes), *_split(others[: BATCH * affordable])][:AT_ONCE]
     recalled = [each for each in _list_latest(job) if each.opinion]
     known = list_known_bugs(observer, budget.store, job)
     known = [each for each in known if not each.claim or each.claim.opinion]
     observer.log.debug("working", doing=f"Getting a second opinion on {len(due)} claims")
     texts = [opinions.write_review(observer, job, each, known, is_step=is_step) for each in batches]
     for batch, reply in zip(batches, questions.ask(texts), strict=True):
-        answers = opinions.read_answers(opinions.ReviewAnswer, reply)
+        answers = opinions.read_review(batch, reply)
         for number, claim in enumerate(batch, 1):
             if answer := answers.get(number):
                 opinion = opinions.make_opinion(observer.workspace, answer, is_step=is_step)
@@ -94,8 +100,7 @@ def _review(
 
 def _mend_fixes(observer: Observer, job: Job, questions: TurnQuestions) -> Job:
     """Ask once more where a confirmed claim has no fix that works and breaks nothing."""
-    clean = [fix for each in job.claims if (fix := each.working_fix) and not fix.breaks]
-    cured = {function_of(test) for fix in clean for test in fix.cures}
+    cured = _find_cured(job)
     due = [
         claim
         for claim in _list_latest(job)
@@ -114,6 +119,39 @@ def _mend_fixes(observer: Observer, job: Job, questions: TurnQuestions) -> Job:
                 )
                 job = _put(job, again) if is_better else job
     return job
+
+
+def _take_back_hunks(observer: Observer, job: Job) -> Job:
+    """Where a change of behaviour has no fix, try taking back the least of the change."""
+    for claim in _list_latest(job):
+        is_open = claim.is_change and claim.verdict is not BugVerdict.REFUTED
+        if is_open and not claim.working_fix and claim.test not in _find_cured(job):
+            observer.log.debug("working", doing=f"Finding the lines that break {claim.test}")
+            cases = sorted(claim.list_cases(job.own))
+            selection = select_tests(observer.workspace, cases, job.work.tests)
+            hunks, _ = find_cure(observer, job.work.files, selection, cases)
+            if all(each.rows is not None for each in hunks):
+                job = _put(job, _try(observer, job, claim, [*write_edits(observer, hunks)]))
+    return job
+
+
+def _test_intended(observer: Observer, job: Job) -> Job:
+    """Put the reviewer's tests of intended changes through the gates. Compaction spares them."""
+    if add_new_tests(job.work.files, job.claims) == job.work.files:
+        return job
+    tested = verify_draft(observer, job, Draft()).job
+    added = (each for test, each in tested.own.tests.items() if test not in job.own.tests)
+    guards = {each.id for each in added if each.needs_change}
+    for claim in job.claims:  # or what the gates have refused would come up in every turn
+        if claim.opinion and add_new_tests(tested.work.files, [claim]) != tested.work.files:
+            tested = _put(tested, replace(claim, opinion=replace(claim.opinion, new_test="")))
+    return replace(tested, regressions=job.regressions | guards)
+
+
+def _find_cured(job: Job) -> set[str]:
+    """Find the test functions that pass with a fix which breaks nothing."""
+    clean = [fix for each in job.claims if (fix := each.working_fix) and not fix.breaks]
+    return {function_of(test) for fix in clean for test in fix.cures}
 
 
 def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement]) -> Claim:

@@ -42,7 +42,9 @@ def note_claims(observer: Observer, store: Store, job: Job) -> Job:
     """Give each new `xfail` of a verified job its claim, and note what is dismissed."""
     cases: dict[tuple[str, str], CaseResult] = {}
     for test, result in job.own.bugs.items():
-        cases.setdefault((function_of(test), result.reason), result)
+        name = function_of(test), result.reason
+        if name not in cases or (result.difference and not cases[name].difference):
+            cases[name] = result
     known = list_known_bugs(observer, store, job) if cases else []
     claims = {(each.test, each.reason): each for each in job.claims}
     reasons, files = Counter(test for test, _ in cases), job.work.files
@@ -50,7 +52,8 @@ def note_claims(observer: Observer, store: Store, job: Job) -> Job:
         keys = list_keys(result, lambda p: files.get(p) or observer.workspace.copy.original(p))
         if reasons[name[0]] > 1:  # its cases are different bugs
             keys = digest(keys[0], result.reason), *keys[1:]
-        if name not in claims or claims[name].keys[0] != keys[0]:
+        before = claims.get(name)
+        if not before or (before.keys[0], before.is_change) != (keys[0], bool(result.difference)):
             same = next((each for each in known if not set(keys).isdisjoint(each.keys)), None)
             claims[name] = repeat(_make_claim(observer, job, result, keys), same, claims.values())
             known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
@@ -79,6 +82,8 @@ def repeat(claim: Claim, known: KnownBug | None, own: Collection[Claim]) -> Clai
     claim = replace(claim, id=known.id, is_new=earlier.is_new and not is_paid_elsewhere)
     if claim.opinion or claim.keys[0] != earlier.keys[0]:
         return claim
+    if earlier not in own and (claim.is_change or earlier.is_change):
+        return claim  # what was meant depends on the change, and on what it says of itself
     return replace(claim, opinion=earlier.opinion, fix=earlier.fix, where=earlier.where)
 
 
@@ -87,12 +92,13 @@ def _make_claim(observer: Observer, job: Job, result: CaseResult, keys: tuple[st
     text = decode(job.own.files.get(path))
     excerpt = excerpt_test(text, name) or ast.Module([], [])
     argument = f"{result.reason}\n{extract_test(text, name)}"
-    objections = (*_object_to_private(observer, excerpt), *_object_to_quotation(observer, argument))
+    objections = tuple(_object_to_private(observer, excerpt))
+    if not (is_change := bool(result.difference)):  # that may quote docs which the change removed
+        objections += tuple(_object_to_quotation(observer, argument))
     where = _guess_place(observer, job, result, excerpt)
     arm = job.pending.choice.arm if job.pending else ""
-    return Claim(
-        keys[0][:ID_LENGTH], function_of(result.id), result.reason, keys, where, arm, objections
-    )
+    bug, test = keys[0][:ID_LENGTH], function_of(result.id)
+    return Claim(bug, test, result.reason, keys, where, arm, objections, is_change=is_change)
 
 
 def _object_to_private(observer: Observer, excerpt: ast.Module) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Asking for second opinions and trial fixes, and reading the answers."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -14,11 +14,14 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
+from scate.supervisor.arms.change import describe_change
 from scate.supervisor.arms.instruction import render_question
 from scate.supervisor.model.bugs import (
     TOP_MARK,
+    VERDICTS,
     BugVerdict,
     Claim,
+    Intent,
     KnownBug,
     Opinion,
     Replacement,
@@ -36,6 +39,7 @@ from scate.supervisor.workspace.workspace import Workspace
 OPENING = "Review claims of bugs"
 """How the question begins, by which the store finds what such questions cost."""
 MOST_KNOWN = 30
+CHANGE_SIZE = 30_000
 
 
 def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -48,6 +52,8 @@ def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object
 
 Mark = Annotated[int, Field(ge=0, le=TOP_MARK), WrapValidator(_or_default)]
 Text = Annotated[str, BeforeValidator(lambda value: clip(str(value or "").strip(), 600))]
+Code = Annotated[str, Field(max_length=20_000), WrapValidator(_or_default)]
+Lowered = BeforeValidator(lambda word: str(word).lower())
 Edits = Annotated[tuple[Replacement, ...], WrapValidator(_or_default)]
 
 
@@ -56,10 +62,7 @@ class FixAnswer(BaseModel):
     fix: Edits = ()
 
 
-class ReviewAnswer(FixAnswer):
-    verdict: Annotated[
-        Literal["confirmed", "doubted", "refuted"], BeforeValidator(lambda word: str(word).lower())
-    ]
+class MarkedAnswer(FixAnswer):
     input: Mark = 1
     basis: Mark = 1
     harm: Mark = 1
@@ -69,6 +72,15 @@ class ReviewAnswer(FixAnswer):
     quotation: Text = ""
     same_as: Text = ""
     fresh: bool = False
+
+
+class ReviewAnswer(MarkedAnswer):
+    verdict: Annotated[Literal["confirmed", "doubted", "refuted"], Lowered]
+
+
+class ChangeAnswer(MarkedAnswer):
+    verdict: Annotated[Literal["unintended", "unclear", "intended", "harmless"], Lowered]
+    test: Code = ""
 
 
 A = TypeVar("A", bound=FixAnswer)
@@ -89,6 +101,9 @@ def write_review(
         "known": dict(list(listed.items())[:MOST_KNOWN]),
         "is_step": is_step,
     }
+    if claims[0].is_change and (change := observer.survey.change):
+        values["change"] = describe_change(change, job.target.path, CHANGE_SIZE)
+        return render_question("review_changes.j2", values, observer.settings.templates)
     return render_question("review_bugs.j2", values, observer.settings.templates)
 
 
@@ -119,12 +134,24 @@ def read_answers(kind: type[A], reply: str) -> dict[int, A]:
     return answers
 
 
-def make_opinion(workspace: Workspace, answer: ReviewAnswer, *, is_step: bool) -> Opinion:
+def read_review(claims: Sequence[Claim], reply: str) -> Mapping[int, ReviewAnswer | ChangeAnswer]:
+    if claims[0].is_change:
+        return read_answers(ChangeAnswer, reply)
+    return read_answers(ReviewAnswer, reply)
+
+
+def make_opinion(
+    workspace: Workspace, answer: ReviewAnswer | ChangeAnswer, *, is_step: bool
+) -> Opinion:
     """A quotation that is not in the project is dropped, and so is the top mark that it bought."""
     place = find_quotation(workspace, answer.quotation)
     is_misquoted = answer.quotation and not place
+    if isinstance(answer, ChangeAnswer):
+        verdict, new_test = VERDICTS[Intent(answer.verdict)], answer.test
+    else:
+        verdict, new_test = BugVerdict(answer.verdict), ""
     return Opinion(
-        BugVerdict(answer.verdict),
+        verdict,
         answer.input,
         min(answer.basis, TOP_MARK // 2) if is_misquoted else answer.basis,
         answer.harm,
@@ -134,6 +161,8 @@ def make_opinion(workspace: Workspace, answer: ReviewAnswer, *, is_step: bool) -
         answer.quotation if place else "",
         place,
         is_finders=is_step and not answer.fresh,
+        is_harmless=answer.verdict == "harmless",
+        new_test=new_test if answer.verdict == "intended" else "",
     )
 
 

@@ -14,7 +14,7 @@ from scate.supervisor.model.mutants import Fate, Judgement
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.reports import TurnReport
 from scate.supervisor.model.requirements import verdict
-from scate.supervisor.report import gaps, words
+from scate.supervisor.report import changes, gaps, words
 from scate.supervisor.report.details import (
     AnyDetails,
     MeasureDetails,
@@ -63,6 +63,8 @@ def render_html(details: AnyDetails) -> str:
         kept=list_kept_tests(details),
         dropped=list_dropped_tests(details),
         bug_sources=listing.find_bug_sources(details),
+        changes=changes,
+        other_bugs=[e for e in details.bugs if not details.report.shows_as_change(e[1][0])],
         arm_of=cache(partial(words.arm, stored=entry.header.arm_titles)),
         steps=_pair_turns,
     )
