@@ -36,10 +36,14 @@ class Subject:
     def check_out(self, folder: Path) -> Path:
         """Copy the buggy release into a repository of one commit."""
         self.fetch(self.buggy).copy_to(folder)
-        who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
-        for command in (["init", "-q"], ["add", "-A"], [*who, "commit", "-qm", self.buggy]):
-            subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+        commit_all(folder, self.buggy)
         return folder
+
+
+def commit_all(folder: Path, message: str) -> None:
+    who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
+    for command in (["init", "-q"], ["add", "-A"], [*who, "commit", "-qm", message]):
+        subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
 
 
 def load_subjects(names: list[str]) -> list[Subject]:
