@@ -20,6 +20,10 @@ goal: both
 policy: bandit
 # The instructions to choose from. By default every built-in arm.
 # arms: [...]
+# Your own words on how tests are to be written. Every instruction has them.
+rules: ''
+# Functions, classes and files to leave alone, such as `__repr__` or `Cart.debug_*`.
+exclude: []
 # A folder whose templates replace the built-in ones of the same name.
 templates: null
 # Dollars for the whole run.
@@ -62,8 +66,14 @@ tests:
   memory_mb: 4096
   # More arguments for pytest.
   pytest_args: []
-  # Apply the project's own formatter and linter to new tests.
+  # Hold new tests to the project's own formatters, linters and type checkers.
   format: true
+  # More shell commands that new tests must pass. `{files}` stands for their files.
+  checks: []
+  # Tools that are not applied to new tests, although the project uses them.
+  skip_checks: []
+  # Let new tests use private names, and patch the project's own logic.
+  allow_private: false
 
 sandbox:
   # auto uses bubblewrap where it works; required refuses to run without it; or off.

@@ -1,14 +1,21 @@
 """What every instruction says beside its arm's request, quoted and bounded for the templates."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from scate.supervisor.model.quoting import block, code, some
 from scate.supervisor.model.target import Target
+from scate.supervisor.model.work import Finding
+from scate.supervisor.python.analysis.definitions import is_private
+from scate.supervisor.python.analysis.fixtures import say_fixture
+from scate.supervisor.python.house_style import EXAMPLE_SIZE, GUIDANCE_SIZE, HouseStyle
 
 _PATH_WIDTH = 1_000
 _REASONS = 5
 _FAILURES = 3
+_FINDINGS = 10
+_FIXTURES = 6
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,16 @@ class Brief:
     """Whether the MCP tools `analyze` and `check_test` are on offer."""
     in_checkout: bool = False
     """The agent writes in the user's own files, where scate undoes nothing."""
+    style: HouseStyle = field(default_factory=HouseStyle)
+    rules: str = ""
+    """The user's own words."""
+    allows_private: bool = False
+    excluded: tuple[str, ...] = ()
+    """The definitions in the target that are to be left alone."""
+    checks: tuple[str, ...] = ()
+    """The names of the project's own checks that can find something."""
+    check_command: str = ""
+    findings: tuple[Finding, ...] = ()
 
 
 def make_variables(brief: Brief) -> dict[str, object]:
@@ -49,7 +66,7 @@ def make_variables(brief: Brief) -> dict[str, object]:
             {
                 "test": code(test, 160),
                 "failure": code(failure, 240),
-                "source": block(source, "python", 900) if source.strip() else "",
+                "source": block(source, "python", 800) if source.strip() else "",
             }
             for test, failure, source in brief.failing[:_FAILURES]
         ],
@@ -58,6 +75,43 @@ def make_variables(brief: Brief) -> dict[str, object]:
         "root": code(brief.root, _PATH_WIDTH) if brief.root else "",
         "tools": brief.tools,
         "in_checkout": brief.in_checkout,
+        "user_rules": brief.rules.strip(),
+        "allows_private": brief.allows_private,
+        "is_private_module": any(map(is_private, brief.target.module.split("."))),
+        "excluded": some([code(name, 60) for name in brief.excluded], 12),
+        "checks": some(brief.checks, 8),
+        "check_command": code(f"{brief.check_command} FILE...", 2 * _PATH_WIDTH),
+        "findings": describe_findings(brief.findings),
+        **_quote_style(brief.style),
+    }
+
+
+def describe_findings(findings: Sequence[Finding]) -> list[str]:
+    """One line for each message in each file, with the first lines that it is about."""
+    places = defaultdict(list)
+    for each in findings:
+        test = f" in {code(each.tests[0].partition('::')[2], 80)}" if not each.tests[1:] else ""
+        place = code(each.code, 80) + ("" if each.code.startswith("def test") else test)
+        places[f"{each.check} on {code(each.path, 160)}: {code(each.message, 200)}"].append(place)
+    lines = [f"{said}, at {some(own, 2)}" for said, own in list(places.items())[:_FINDINGS]]
+    rest = sum(map(len, list(places.values())[_FINDINGS:]))
+    return [*lines, f"{rest} more"] if rest else lines
+
+
+def _quote_style(style: HouseStyle) -> dict[str, object]:
+    named = [code(each.name, 50) for each in style.fixtures[_FIXTURES:]]
+    return {
+        "neighbours": ", ".join(code(path, 160) for path in style.neighbours),
+        "example_file": code(style.example_file, 160),
+        "example": block(style.example, "python", EXAMPLE_SIZE) if style.example else "",
+        "project_fixtures": [
+            *map(say_fixture, style.fixtures[:_FIXTURES]),
+            *([some(named, 20)] if named else []),
+        ],
+        "guidance": [
+            {"path": code(path, 160), "text": block(text, "text", GUIDANCE_SIZE, GUIDANCE_SIZE)}
+            for path, text in style.guidance
+        ],
     }
 
 

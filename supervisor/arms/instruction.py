@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
@@ -16,6 +17,7 @@ from scate.supervisor.arms.brief import Brief, make_variables
 from scate.supervisor.arms.sample import make_sample_briefs, make_sample_offers
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.quoting import block, code, cut, printable
+from scate.supervisor.python.house_style import HouseStyle
 
 LIMIT = 16_000
 """Characters in one instruction."""
@@ -24,7 +26,7 @@ _FRAME = "instruction.j2"
 
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
-    """Past `LIMIT` the arm's request is cut, so that the rules after it stay."""
+    """Past `LIMIT` the house style goes, and then the end of the arm's request. The rules stay."""
     return _render(_make_environment(templates), offer, brief)
 
 
@@ -39,6 +41,8 @@ def _render(environment: ImmutableSandboxedEnvironment, offer: Offer, brief: Bri
     shared = make_variables(brief)
     task = _fill(environment, offer.template, {**shared, **offer.values})
     text = _fill(environment, _FRAME, {**shared, "task": task})
+    if len(text) > LIMIT and brief.style != HouseStyle():
+        return _render(environment, offer, replace(brief, style=HouseStyle()))
     if (excess := len(text) - LIMIT) > 0:
         text = _fill(environment, _FRAME, {**shared, "task": cut(task, len(task) - excess)})
     # Agents take a leading `/` or `!` for a command, and a leading `-` may pass for an option.
@@ -57,7 +61,7 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
     built_in = {file.name: file for each in _find_folders() for file in each.iterdir()}
     known = built_in.keys() | {f"{arm}.j2" for arm in arms}
     provided = {offer.template: set(offer.values) for offer in offers}
-    provided |= {_FRAME: {"task"}, "rules.j2": {"task"}, "feedback.j2": {"task"}}
+    provided |= {name: {"task"} for name in (_FRAME, "rules.j2", "feedback.j2", "style.j2")}
     for file in sorted(folder.iterdir()):
         if file.name.startswith(".") or file.name.endswith("~") or file.is_dir():
             continue

@@ -7,6 +7,7 @@ from scate.policies.base import STOP, Prior
 from scate.supervisor.arms.base import Arm
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.gain import Goal
+from scate.supervisor.model.turn import MEND
 from scate.supervisor.plugins import ARMS
 
 _OPTIONAL = {"prior": Prior, "title": str, "description": str, "goal": str}
@@ -44,7 +45,7 @@ def collect_priors(arms: Sequence[Arm] = ()) -> dict[str, Prior]:
 
 def collect_titles(arms: Sequence[Arm]) -> dict[str, tuple[str, str]]:
     """The title and description of each arm that has a title, for reports."""
-    return {
+    return {MEND: ("Mend the tests", "Sends back what the project's own checks have found.")} | {
         arm.name: (title, getattr(arm, "description", ""))
         for arm in arms
         if (title := getattr(arm, "title", ""))

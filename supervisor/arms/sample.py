@@ -12,6 +12,9 @@ from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.target import Target
+from scate.supervisor.model.work import Finding
+from scate.supervisor.python.analysis.fixtures import Fixture
+from scate.supervisor.python.house_style import HouseStyle
 from scate.supervisor.python.source import read_source
 
 _SOURCE = """\
@@ -47,6 +50,16 @@ def make_sample_briefs() -> list[Brief]:
         summary="One test was kept.",
         root="/project",
         tools=True,
+        style=HouseStyle(
+            ("tests/test_door.py",),
+            *("tests/test_door.py", "def test_lock(): ..."),
+            fixtures=(Fixture("door", "conftest.py", "A new door."),),
+            guidance=(("CONTRIBUTING.md", "Write short tests."),),
+        ),
+        rules="Use no mocks.",
+        excluded=("Door.__repr__",),
+        checks=("ruff",),
+        findings=(Finding("ruff", "tests/test_door.py", "E741", "l = 1", ("test_push",)),),
     )
     return [bare, full, replace(bare, first=False), replace(full, first=False)]
 

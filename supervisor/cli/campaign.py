@@ -62,7 +62,9 @@ def campaign() -> None:
 @until_option
 @click.option("--workers", metavar="N", help="Agent sessions at once.")
 @click.option("--include", multiple=True, metavar="PATTERN", help="Only these files. May repeat.")
-@click.option("--exclude", multiple=True, metavar="PATTERN", help="Not these files. May repeat.")
+@click.option(
+    "--exclude", multiple=True, metavar="PATTERN", help="Not these files or names. May repeat."
+)
 @click.option("--again", is_flag=True, help="Also what an earlier campaign finished.")
 @click.option(
     "--dry-run", is_flag=True, help="Show the ranked plan and its cost, and spend nothing."
@@ -100,6 +102,7 @@ def start(
 
     own = {name: flags.pop(name) for name in OWN_SETTINGS}
     flags["campaign"] = {name: value for name, value in own.items() if value not in ((), False)}
+    flags["exclude"] = own["exclude"] or None
     spec, settings = make_spec(targets, repo, config, apply, flags)
     if not dry_run:
         _launch(partial(daemon.start, spec, settings), foreground, as_json)

@@ -56,6 +56,20 @@ spec_option = click.option(
     callback=lambda _context, _option, files: {"spec": files} if files else None,
     help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
 )
+rules_option = click.option(
+    "--rules",
+    multiple=True,
+    metavar="TEXT",
+    callback=lambda _context, _option, texts: "\n".join(texts) or None,
+    help="Your own words on how tests are to be written. May repeat.",
+)
+exclude_option = click.option(
+    "--exclude",
+    multiple=True,
+    metavar="PATTERN",
+    callback=lambda _context, _option, patterns: ",".join(patterns) or None,
+    help="Leave alone the functions, classes or files of this name. May repeat.",
+)
 change_options = together(
     click.option(
         "--since", metavar="REF", help="Only the lines that differ from the merge base with REF."
@@ -88,6 +102,7 @@ limit_options = together(
     click.option("--turn-timeout", metavar="SECONDS", help="The time that one turn may take."),
     click.option("--seed", metavar="N", help="Seeds choices, shuffles and mutant samples."),
     click.option("--keep", metavar="needed|all", help="Which sound tests to deliver."),
+    rules_option,
 )
 REPORT_FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
 FORMATS = {

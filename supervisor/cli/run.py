@@ -20,6 +20,7 @@ from scate.supervisor.errors import UsageError
 @click.command()
 @options.project_options
 @options.change_options
+@options.exclude_option
 @options.spec_option
 @options.agent_options
 @options.policy_option
@@ -69,6 +70,7 @@ def run(
 @click.command()
 @options.project_options
 @options.change_options
+@options.exclude_option
 @click.option("--requirements", "judge", is_flag=True, help="Judge and list the requirements.")
 @options.spec_option
 @options.agent_options

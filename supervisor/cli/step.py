@@ -23,6 +23,7 @@ def session_options(function: options.F) -> options.F:
         options.change_options,
         click.option("--model", metavar="NAME", help="The model to learn under."),
         options.file_option("--spec", "A prompt, ticket or page with more requirements."),
+        options.exclude_option,
         options.policy_option,
         options.limit_options,
     )(function)

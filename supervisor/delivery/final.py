@@ -13,7 +13,6 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.model.work import FinalTests, Rejection, Verdict, Work
-from scate.supervisor.python.checks.formatting import format_files
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judges import review_requirements
 from scate.supervisor.python.suite import PytestSelection, run_tests
@@ -85,7 +84,7 @@ def compact_and_format(observer: Observer, work: Work, achieved: Achievements) -
     )
 
     def write_files(tests: list[str]) -> dict[str, bytes]:
-        return format_files(observer, compact(observer, work, tests))
+        return compact(observer, work, tests)
 
     def find_losses(verdict: Verdict, expected: Achievements) -> Achievements:
         return expected.missed_by(observer, verdict.work, _add_baseline(observer, verdict))

@@ -34,11 +34,12 @@ def list_unwanted(jobs: Sequence[Job]) -> tuple[Rejection, ...]:
     found = {}
     for job in jobs:
         barred = {each.id: each.unwanted for each in job.claims if each.unwanted}
+        unmended = {test: each.reason for each in reversed(job.findings) for test in each.tests}
         for test, result in job.own.tests.items():
             claim = next((each for each in job.claims if each.has_case(result)), None)
             refuted = _explain_refutal(claim) if claim else ""
             reason = job.dismissed.get(function_of(test)) or barred.get(claim.id if claim else "")
-            if reason := reason or refuted:
+            if reason := reason or refuted or unmended.get(function_of(test)):
                 found[test] = reason
     return _add_siblings(jobs, found)
 

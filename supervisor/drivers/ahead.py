@@ -23,13 +23,11 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import Stage
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.provision import twin
+from scate.supervisor.python.provision import COPIED, keep_twin
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.background import is_awaited, start_background
-from scate.supervisor.workspace.workspace import Workspace, workspace_from_json
+from scate.supervisor.workspace.workspace import workspace_from_json
 
-COPIED = "copied"
-"""A file with the commit from which the second copy was made."""
 MOST_TARGETS = 3
 """The budget may end the run before it gets any further."""
 POLL_SECONDS = 0.1
@@ -50,19 +48,6 @@ def _list_next(observer: Observer, job: Job) -> Sequence[TargetSpec]:
     targets = observer.survey.targets
     later = targets[targets.index(job.target) + 1 :][:MOST_TARGETS]
     return (job.target, *later) if job.untried else later
-
-
-def _copy_again(workspace: Workspace) -> Workspace:
-    """Make the second copy, unless an earlier turn has left one of the same start."""
-    copied, start = workspace.ahead / COPIED, str(workspace.copy.git.head())
-    if not copied.exists() or copied.read_text() != start:
-        copied.unlink(missing_ok=True)
-        twin(workspace, workspace.ahead)
-        copied.write_text(start)
-    aliases = workspace.aliases or workspace.private_folders
-    other = replace(workspace, folder=workspace.ahead, aliases=aliases)
-    other.copy.unlock()
-    return other
 
 
 def _try_mutants(observer: Observer, spec: TargetSpec, work: Work) -> None:
@@ -96,7 +81,7 @@ def main(home: str, run: str, parent: str, awaited: str) -> None:
         log = open_log(workspace.folder / "log.jsonl", None)
         try:
             flaky = store.distrusted(run, "flaky")
-            observer = Observer(_copy_again(workspace), found[2], log, flaky)
+            observer = Observer(keep_twin(workspace, workspace.ahead), found[2], log, flaky)
             following = _list_next(observer, jobs[-1])
             for spec in following[:1]:
                 _try_mutants(observer, spec, jobs[-1].work)

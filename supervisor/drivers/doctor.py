@@ -13,11 +13,15 @@ from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
+from scate.supervisor.model.quoting import some
 from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.plugins import make_agent
 from scate.supervisor.python.baseline import advice
 from scate.supervisor.python.baseline_cache import forget_baseline, load_baseline
+from scate.supervisor.python.checks.discovery import list_other_hooks
+from scate.supervisor.python.checks.plan import list_folders
+from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.checkout import find_checkout
 from scate.supervisor.workspace.interpreter import COVERAGE, Interpreter, find_interpreter
@@ -71,7 +75,11 @@ def diagnose(
                 new = stack.enter_context(temporary_workspace(repo, targets, settings, listener))
             except ScateError as error:
                 checks.append(Check("Project", State.FAILED, str(error)))
-        checks += [_project(new), *_tests(new)] if new else [_not_checked("Suite")]
+        checks += (
+            [_project(new), *_tests(new), _own_checks(new.workspace)]
+            if new
+            else [_not_checked("Suite")]
+        )
         checks += [protection, *_agent(settings, new), _limits(settings)]
     return Diagnosis(all(each.state is not State.FAILED for each in checks), tuple(checks))
 
@@ -163,6 +171,23 @@ def _find_uncollected(workspace: Workspace, baseline: Baseline) -> list[str]:
     named = (path for path in project.files if PurePosixPath(path).name == "tests.py")
     unseen = (p for p in named if p not in collected and not project.is_test_module(p))
     return [project.shown(path) for path in unseen if project.is_test_side(path)]
+
+
+def _own_checks(workspace: Workspace) -> Check:
+    plan = load_plan(workspace)
+    applied = ", ".join(f"{each.name} ({each.origin})" for each in plan.checks)
+    lines = [f"New tests must pass {applied}." if applied else "None is applied to new tests."]
+    if plan.spared:
+        lines.append(f"The project does not hold its tests to {', '.join(plan.spared)}.")
+    if hooks := [
+        hook for each in list_folders(workspace.project) for hook in list_other_hooks(each)
+    ]:
+        lines.append(
+            f"Hooks that are run only if tests.checks names them: {some(hooks, MOST_LISTED)}."
+        )
+    return Check(
+        "Own checks", State.WARNING if plan.notes else State.OK, "\n".join([*lines, *plan.notes])
+    )
 
 
 def _protection(settings: Settings) -> Check:

@@ -13,6 +13,7 @@ from scate.supervisor.plugins import find_agent, make_agent
 from scate.supervisor.settings.keys import RedactingAgent, redactor_for
 from scate.supervisor.settings.model import AgentSettings, Settings
 from scate.supervisor.workspace.workspace import (
+    CHECK_COMMAND,
     PYTHON_COMMAND,
     REMOVE_COMMAND,
     TEST_COMMAND,
@@ -67,7 +68,7 @@ def start_agent(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Age
         workspace.project.test_folders,
         TEST_COMMAND,
         workspace.python_with,
-        (PYTHON_COMMAND, REMOVE_COMMAND),
+        (PYTHON_COMMAND, REMOVE_COMMAND, CHECK_COMMAND),
         workspace.project.root,
     )
     with _explain_unavailable():

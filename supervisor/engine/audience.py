@@ -1,6 +1,6 @@
 """Who reads the instructions, and what they are told beside an arm's request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scate.supervisor.arms.brief import Brief
@@ -8,7 +8,11 @@ from scate.supervisor.engine.questions import Respond
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.turn import JudgedTurn
-from scate.supervisor.workspace.workspace import TEST_COMMAND
+from scate.supervisor.python.checks.running import load_plan
+from scate.supervisor.python.exclusion import name_excluded
+from scate.supervisor.python.house_style import HouseStyle, read_house_style
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.workspace.workspace import CHECK_COMMAND, TEST_COMMAND
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Audience:
     checkout: Path | None = None
     """Where it writes, if not in the private copy."""
     test_command: str = TEST_COMMAND
+    check_command: str = CHECK_COMMAND
     last_turn: JudgedTurn | None = None
     """An earlier target's, if what that rejected is still where it writes."""
 
@@ -44,4 +49,19 @@ class Audience:
             root=str(self.checkout) if self.checkout else None,
             tools=self.tools,
             in_checkout=bool(self.checkout),
+            check_command=self.check_command,
+            findings=job.findings,
         )
+
+
+def add_house_rules(brief: Brief, observer: Observer) -> Brief:
+    """Add what the project and the user ask of any new test."""
+    target, settings, checks = brief.target, observer.settings, load_plan(observer.workspace).checks
+    return replace(
+        brief,
+        style=read_house_style(observer, target, brief.test_file) if brief.first else HouseStyle(),
+        rules=settings.rules,
+        allows_private=settings.tests.allow_private,
+        excluded=tuple(name_excluded(target)),
+        checks=tuple(dict.fromkeys(each.name for each in checks if each.find)),
+    )

@@ -1,7 +1,7 @@
 """Choosing among the arms that have something to say, or to stop."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -16,12 +16,14 @@ from scate.supervisor.model.job import ArmState, Job, Stop
 from scate.supervisor.model.mutants import Fate, Share
 from scate.supervisor.model.observation import Observation, figures_of, share
 from scate.supervisor.model.serial import to_plain
-from scate.supervisor.model.turn import UNAVAILABLE
+from scate.supervisor.model.turn import MEND, UNAVAILABLE
+from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.analysis.testability import testability
 from scate.supervisor.settings.model import Settings
 
 POINTS_A_REPAIR = 2.0
 MOST_REPAIRS = 3
+MOST_MENDS = 2
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,19 @@ def make_context(
     """Gather what any arm may see of a job, which leaves out all but the shown mutants."""
     hidden = (each for each in observation.mutants if each.mutant.share is Share.HIDDEN)
     survivors = sum(each.fate is Fate.SURVIVED for each in hidden)
-    shown = keep_mutants(observation, Share.SHOWN)
+    shown = _hide_uncalled(keep_mutants(observation, Share.SHOWN), job.uncalled)
     equivalent = frozenset(job.equivalent)
     return Context(shown, root, test_folders, job.asked, equivalent, survivors, claims=job.claims)
+
+
+def _hide_uncalled(observation: Observation, names: Collection[str]) -> Observation:
+    if not names:
+        return observation
+    target = observation.target
+    definitions = Outline(target.tree, target.text).definitions
+    hidden = {line for each in definitions if each.name in names for line in each.span}
+    target = replace(target, excluded=target.excluded | hidden)
+    return replace(observation, target=target, coverage=observation.coverage.within(target.lines))
 
 
 def keep_mutants(observation: Observation, *shares: Share) -> Observation:
@@ -74,9 +86,24 @@ def store_state(job: Job, arm: Arm, state: object) -> Job:
 
 
 def collect_offers(arms: Sequence[Arm], job: Job, context: Context) -> dict[str, Offer]:
+    if job.continuing == MEND:
+        return {MEND: Offer("mend.j2", {})} if job.findings else {}
     offers = {arm.name: offer for arm in arms if (offer := arm.offer(add_state(context, job, arm)))}
     is_all_that_is_left = job.to_repair and all(each.bug_score for each in offers.values())
     return {CONTINUE: Offer("repair.j2", {}), **offers} if is_all_that_is_left else offers
+
+
+def plan_mending(before: Job, after: Job) -> Job:
+    """Add a turn for what the project's checks have newly found, as a step of the same choice.
+
+    No policy would pay for it, since it gains nothing. It only keeps what was gained.
+    """
+    if after.continuing not in (None, MEND) or after.turns[-1].lost:
+        return after
+    told = {(each.message, each.tests) for each in before.findings}
+    is_new = any((each.message, each.tests) not in told for each in after.findings)
+    is_stuck = [turn.result.arm for turn in after.turns[-MOST_MENDS:]] == [MEND] * MOST_MENDS
+    return replace(after, continuing=MEND if is_new and not is_stuck else None)
 
 
 def settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict[str, Offer]:

@@ -15,8 +15,10 @@ from scate.supervisor.engine.questions import ask_at_once, make_storable
 from scate.supervisor.engine.signals import hold_signals
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.turn import PASSING, SESSION_GONE
+from scate.supervisor.python.checks.running import write_check_command
 from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.settings.model import RetrySettings
+from scate.supervisor.workspace.workspace import CHECK_COMMAND
 
 TAKING_MCP = ("claude", "gemini", "codex", "opencode", "acp")
 SHARE_FOR_QUESTIONS = 0.5
@@ -100,6 +102,8 @@ class Conversation:
 
         disk.set_room_aside(engine.workspace.folder)
         engine.workspace.restore_test_command(turn.offer.packages)
+        root = engine.workspace.copy.root
+        write_check_command(engine.workspace, root / CHECK_COMMAND, root)
         request = replace(
             self._request(job),
             text=turn.instruction if job.session else turn.full_instruction,

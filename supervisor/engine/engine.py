@@ -24,9 +24,10 @@ from scate.supervisor.arms.base import (
     Review,
     Reviews,
 )
+from scate.supervisor.arms.brief import Brief
 from scate.supervisor.arms.instruction import render, render_question
 from scate.supervisor.engine import choose, disk
-from scate.supervisor.engine.audience import Audience
+from scate.supervisor.engine.audience import Audience, add_house_rules
 from scate.supervisor.engine.budget import Budget
 from scate.supervisor.engine.bugs.check import check_claims
 from scate.supervisor.engine.bugs.claims import note_claims
@@ -182,7 +183,7 @@ class Engine:
         is_outlasted = self.outlasts_outages and turn.reply.outcome in UNAVAILABLE
         if (is_outlasted and result.idle) or (turn.on_full_disk and result.fruitless):
             return self.save(replace(job, pending=None))  # the agent never had its chance
-        after = self._review(job, after, turn.reply)
+        after = choose.plan_mending(job, self._review(job, after, turn.reply))
         after = after if is_outlasted else stop_if_agent_failed(after, turn.reply)
         is_due = result.claims or any(not each.opinion for each in after.standing_claims)
         has_changes = any(each.is_change for each in after.standing_claims)
@@ -287,7 +288,11 @@ class Engine:
         return self._instruct(job, prepared.offer, audience) if prepared.offer else self._pass(job)
 
     def _instruct(self, job: Job, offer: Offer, audience: Audience) -> Job:
-        write = partial(audience.write_brief, job, self.observer.target(job.target))
+        def write(*, is_new_session: bool) -> Brief:
+            target = self.observer.target(job.target)
+            brief = audience.write_brief(job, target, is_new_session=is_new_session)
+            return add_house_rules(brief, self.observer)
+
         redact, templates = redactor_for(self.settings).in_code, self.settings.templates
         return self.save(
             job.with_turn(

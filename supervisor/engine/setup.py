@@ -26,6 +26,8 @@ from scate.supervisor.model.run import RunHeader
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.changes import find_change
+from scate.supervisor.python.checks.plan import CheckPlan
+from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.provision import create_workspace, install_probe, twin
 from scate.supervisor.python.requirements.judges import check_requirements
@@ -160,6 +162,8 @@ def begin_run(
         survey, _ = new.survey()
         if not any(each.named for each in survey.targets):
             survey = replace(survey, targets=_sort_by_need(survey))
+    new.log.debug("working", doing="Trying the project's own checks")
+    checks = load_plan(workspace) if survey.targets else CheckPlan()
     header = RunHeader(
         *(version("scate"), agent.name, agent_version, agent.learner),
         *(checkout.head, str(workspace.sandbox), {}),
@@ -179,7 +183,7 @@ def begin_run(
         targets=len(survey.targets),
         **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
     )
-    for note in (*survey.name_broken(workspace.project.shown), *survey.notes()):
+    for note in (*survey.name_broken(workspace.project.shown), *survey.notes(), *checks.notes):
         new.log.warning("said", text=note)
     return engine
 

@@ -10,17 +10,19 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.model.bugs import Claim
+from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import MOST_LISTED, Share
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import file_of, function_of
-from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.turn import Draft
-from scate.supervisor.model.work import Rejection, Verdict, Work
+from scate.supervisor.model.work import Finding, Rejection, Verdict, Work
 from scate.supervisor.python.edit.merge import keep_additions
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.internals import Internals, Intrusion, Kind, list_uncalled
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.requirements.gather import requirements_of
@@ -67,12 +69,25 @@ def measure_job(
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]
         judged = observer.judge_again(target, judged, coverage, earlier)
-    file = suggested_test_file(observer.workspace.project, target, earlier.files)
+    file = suggested_test_file(observer.workspace, target, coverage, earlier.files)
     requirements = requirements_of(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in requirements)
     job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)
+    job = replace(job, uncalled=_list_uncalled(observer, target))
     job = replace(job, requirements=standings, untried=len(sample) - len(judged))
     return set_requirements(observer, job, review_requirements(observer, job, coverage, earlier))
+
+
+def _list_uncalled(observer: Observer, target: Target) -> tuple[str, ...]:
+    """Name the private code that no test has run, and that the gates would let none call."""
+    if observer.settings.tests.allow_private:
+        return ()
+    internals, covered = Internals(observer.workspace), observer.baseline.coverage[target.path]
+    ran = covered.lines_of(covered.reach.keys() - {IMPORT})
+    found = list_uncalled(internals, target.path, spared=(target.name or "").split("."))
+    names = tuple(each.name for each in found if ran.isdisjoint(each.span))
+    calling = Intrusion(Kind.NAME, "", frozenset([target.path]))
+    return () if names and internals.is_customary(calling) else names
 
 
 def try_remaining_mutants(observer: Observer, job: Job) -> Job:
@@ -140,6 +155,7 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
         observer.baseline,
         {target.path: (target.span,)},
         target.module,
+        name=target.name or "",
         accepted=job.work,
         protected=job.earlier,
         related=observer.find_related_tests(job.coverage, job.work),
@@ -162,7 +178,16 @@ def _measure(observer: Observer, job: Job, verdict: Verdict) -> Job:
     coverage = job.coverage.without(job.own.tests).plus(verdict.coverage[path]).without(work.bugs)
     judged = observer.judge_again(observer.target(job.target), job.mutants, coverage, work)
     own, standings = work.beyond(job.earlier), review_requirements(observer, job, coverage, work)
+    job = replace(job, findings=_update_findings(job, verdict))
     return replace(job, own=own, coverage=coverage, mutants=judged, requirements=standings)
+
+
+def _update_findings(job: Job, verdict: Verdict) -> tuple[Finding, ...]:
+    """Only changed files were checked. An earlier target's tests are no longer open to mending."""
+    then, now = job.work.files, verdict.work.files
+    standing = (each for each in job.findings if then.get(each.path) == now.get(each.path))
+    own = set(map(function_of, verdict.work.beyond(job.earlier).tests))
+    return tuple(each for each in (*standing, *verdict.findings) if own.intersection(each.tests))
 
 
 def _is_worse(before: Job, after: Job) -> bool:

@@ -100,8 +100,7 @@ def strip_tampering(
         return Merge(original, tuple(undone))
     outline = PytestOutline(source.tree)
     rules = _TamperingRules(outline, conftest, project_modules)
-    old = {key for _, key, _ in _list_units(users.tree.body, "")}
-    new = {node: name for node, key, name in _list_units(source.tree.body, "") if key not in old}
+    new = list_additions(source.tree, users.tree)
     offences = {node: reason for node in new if (reason := rules.find_offence(node))}
     if not offences:
         return Merge(source.text, tuple(undone))
@@ -109,6 +108,12 @@ def strip_tampering(
     undone += [(new[node], offences.get(node, DEPENDENT)) for node in new if node in doomed]
     text = prune_orphans(source, cut_nodes(source, doomed, original), original, imports_only=True)
     return Merge(text, tuple(undone))
+
+
+def list_additions(tree: ast.Module, original: ast.Module) -> dict[ast.AST, str]:
+    """Map each statement, member and imported name that the original lacks to its name."""
+    old = {key for _, key, _ in _list_units(original.body, "")}
+    return {node: name for node, key, name in _list_units(tree.body, "") if key not in old}
 
 
 def _list_units(body: list[ast.stmt], prefix: str) -> Iterator[tuple[ast.AST, str, str]]:

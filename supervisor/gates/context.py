@@ -7,6 +7,7 @@ from functools import cached_property
 from scate.supervisor.gates.installs import hide_installs
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.work import Work
+from scate.supervisor.python.internals import Internals
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import source_root
 from scate.supervisor.workspace.workspace import Workspace
@@ -41,6 +42,8 @@ class GateContext:
     """With a change, the files that take it back."""
     passed_before: dict[str, bool] = field(default_factory=dict)
     """Whether each test on trial passes without the change. The gates fill it in."""
+    name: str = ""
+    """The definition in that target, if one was named."""
     _originals: dict[str, bytes | None] = field(default_factory=dict)
 
     def read_original(self, path: str) -> bytes | None:
@@ -50,6 +53,10 @@ class GateContext:
         if path not in self._originals:
             self._originals[path] = self.workspace.copy.original(path)
         return self._originals[path]
+
+    @cached_property
+    def internals(self) -> Internals:
+        return Internals(self.workspace)
 
     @cached_property
     def launcher(self) -> Launcher:

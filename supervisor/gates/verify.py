@@ -7,6 +7,8 @@ from scate.supervisor.gates import both_sides, collection, side_effects, soundne
 from scate.supervisor.gates.additions import keep_harmless_additions
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import blame_installs, find_missed_install
+from scate.supervisor.gates.interface import keep_public
+from scate.supervisor.gates.project_checks import check_beside, keep_clean
 from scate.supervisor.gates.trial import GateTrial
 from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.work import Rejection, Verdict, Work
@@ -45,15 +47,19 @@ STAGES: tuple[tuple[Gate, ...], ...] = (
 def verify(context: GateContext, draft: Files) -> Verdict:
     """Judge a draft, and leave the private copy holding exactly what stands."""
     rejected: list[Rejection] = []
-    work, coverage = context.accepted, {}
+    work, coverage, findings = context.accepted, {}, []
     for _ in range(MOST_ROUNDS):
-        draft, undone = keep_harmless_additions(context, draft)
-        rejected += undone
+        for keep in (keep_harmless_additions, keep_clean if context.is_last_check else keep_public):
+            draft, undone = keep(context, draft)
+            rejected += undone
         if draft == context.accepted.files:
             break
         trial = GateTrial(context, draft)
         stages = (_deduplicate(each for gate in stage for each in gate(trial)) for stage in STAGES)
-        if not (found := next(filter(None, stages), ())):
+        with check_beside(context, draft) as wait_for_findings:
+            found = next(filter(None, stages), ())
+            findings = [] if found else wait_for_findings()
+        if not found:
             tests = trial.standing | both_sides.compare_sides(trial)
             work, coverage = Work(draft, tests), dict(trial.together.coverage)
             break
@@ -64,7 +70,7 @@ def verify(context: GateContext, draft: Files) -> Verdict:
         rejected += (Rejection(path, reason) for path in GateTrial(context, draft).changed)
     context.workspace.copy.stage(work.files)
     explained = (blame_installs(each, context.installed) for each in rejected)
-    return Verdict(work, _deduplicate(explained), coverage)
+    return Verdict(work, _deduplicate(explained), coverage, tuple(findings))
 
 
 def _deduplicate(rejections: Iterable[Rejection]) -> tuple[Rejection, ...]:

@@ -17,7 +17,7 @@ from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.target import StoredTarget
 from scate.supervisor.model.turn import JudgedTurn, Stage, Turn
-from scate.supervisor.model.work import Rejection, Work
+from scate.supervisor.model.work import Finding, Rejection, Work
 
 
 class Stop(StrEnum):
@@ -84,6 +84,10 @@ class Job:
     """Passing test functions of its own that the user has dismissed, each with the reason."""
     untried: int = 0
     """How many mutants of the sample are left out until the first turn has been answered."""
+    findings: tuple[Finding, ...] = ()
+    """What the project's own checks say of its tests as they stand."""
+    uncalled: tuple[str, ...] = ()
+    """Private definitions that a test could only call by name, so that no arm asks for them."""
 
     @property
     def work(self) -> Work:

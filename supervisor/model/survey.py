@@ -106,10 +106,14 @@ class Survey:
     """With one, only its lines count, and there may be no target at all."""
     broken_tests: Mapping[str, str] = field(default_factory=dict)
     """The project's own tests that pass at the merge base, each with how it fails now."""
+    remaining: Mapping[str, frozenset[int]] = field(default_factory=dict)
+    """For each file of which the user has excluded a part, its other lines."""
 
     def narrow(self, path: str, span: range) -> Collection[int]:
         """The lines that count in a part of a file."""
-        return self.change.file(path).narrow(span) if self.change else span
+        lines = self.change.file(path).narrow(span) if self.change else span
+        remaining = self.remaining.get(path)
+        return lines if remaining is None else frozenset(n for n in remaining if n in lines)
 
     def name_broken(self, shown: Callable[[str], str]) -> Iterator[str]:
         """Say in one line what the change broke, for those who will not wait for the report."""

@@ -26,6 +26,8 @@ class Target:
     """The dotted name after `::`."""
     change: ChangedFile | None = None
     """What has changed in the file, if the run is about that alone."""
+    excluded: frozenset[int] = frozenset()
+    """The file's lines that are left alone."""
 
     @property
     def label(self) -> str:
@@ -37,12 +39,14 @@ class Target:
 
     @cached_property
     def lines(self) -> Collection[int]:
-        """The lines that count: all of `span`, or those of it that have changed."""
-        return self.change.narrow(self.span) if self.change else self.span
+        """The lines that count: all of `span` or its changed lines, less the excluded ones."""
+        lines = self.change.narrow(self.span) if self.change else self.span
+        return frozenset(lines) - self.excluded if self.excluded else lines
 
     def touches(self, definition: range) -> bool:
         """Whether a definition is among what counts. A deletion in it is enough."""
-        return definition[0] in self.span and (not self.change or self.change.touches(definition))
+        is_inside = definition[0] in self.span and definition[0] not in self.excluded
+        return is_inside and (not self.change or self.change.touches(definition))
 
 
 def label_of(path: str, name: str | None) -> str:

@@ -12,6 +12,9 @@ from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.observation import Figures
 from scate.supervisor.model.work import Rejection
 
+MEND = "mend"
+"""In place of an arm: the turn in which the agent mends what the project's checks have found."""
+
 LIMITS = (Outcome.RATE_LIMIT, Outcome.USAGE_LIMIT)
 PASSING = (*LIMITS, Outcome.OUTAGE)
 """These may be over after a wait."""

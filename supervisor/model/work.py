@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from scate.supervisor.model.coverage import Coverages, FileCoverage
 from scate.supervisor.model.mutants import Judgement
+from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import CaseResult, CaseStatus
 
@@ -48,12 +49,31 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """What one of the project's own checks says of new code."""
+
+    check: str
+    path: str
+    message: str
+    code: str = ""
+    """The line itself. Its number would be that of the file after formatting."""
+    tests: tuple[str, ...] = ()
+    """The test functions that are left out if it stays."""
+
+    @property
+    def reason(self) -> str:
+        return f"the project's check {self.check} objects ({clip(self.message, 200)})"
+
+
+@dataclass(frozen=True)
 class Verdict:
     work: Work
     """Everything that now stands, from earlier turns too."""
     rejected: tuple[Rejection, ...] = ()
     coverage: Mapping[str, FileCoverage] = field(default_factory=dict)
     """Of the tests that were run. Empty if nothing new stands."""
+    findings: tuple[Finding, ...] = ()
+    """In the files that have changed."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.exclusion import find_excluded
 from scate.supervisor.python.mutation.generate import Sample, draw_sample
 from scate.supervisor.python.mutation.tester import MutationTester
 from scate.supervisor.python.source import read_source
@@ -205,4 +206,6 @@ def read_target(workspace: Workspace, spec: TargetSpec, change: Change | None = 
         span = spans[spec.name]
     module = module_name(project, spec.path)
     changed = change.file(spec.path) if change else None
-    return Target(spec.path, module, source.text, source.tree, span, spec.name, changed)
+    patterns, shown = workspace.settings.exclude, project.shown(spec.path)
+    excluded = find_excluded(source.tree, source.text, shown, module, patterns)
+    return Target(spec.path, module, source.text, source.tree, span, spec.name, changed, excluded)

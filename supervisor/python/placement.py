@@ -1,19 +1,30 @@
-"""Where a target's new tests should go."""
+"""Where a target's new tests should go: beside those that it has."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import PurePosixPath
+from posixpath import dirname
 
+from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.results import file_of
 from scate.supervisor.model.target import Target
+from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.project import Project, is_within
 from scate.supervisor.workspace.targets import inner_projects
+from scate.supervisor.workspace.workspace import Workspace
+
+MOST_READ = 20
 
 
-def suggested_test_file(project: Project, target: Target, written: Collection[str]) -> str:
-    """The module's own test file if it has just one, else a name that no other file has."""
-    patterns = [PurePosixPath(each).name for each in project.pytest.python_files]
-    pattern = next((each for each in patterns if each.count("*") == 1), patterns[0])
-    parts = [part.strip("_") or "module" for part in target.module.split(".")]
-    names = [pattern.replace("*", "_".join(parts[-n:])) for n in range(1, len(parts) + 1)]
+def suggested_test_file(
+    workspace: Workspace, target: Target, coverage: FileCoverage, written: Collection[str]
+) -> str:
+    """The test file that is named after the module, or else a new one beside the nearest."""
+    project, neighbours = workspace.project, list_neighbours(workspace, target, coverage)
+    if neighbours and _rate_name(neighbours[0], target):
+        return neighbours[0]
+    names = _list_names(project, target.module)
     tests = [path for path in project.files if project.is_test_side(path)]
     existing = [path for path in tests if PurePosixPath(path).name == names[0]]
     namesakes = [
@@ -24,7 +35,69 @@ def suggested_test_file(project: Project, target: Target, written: Collection[st
     # Without `__init__.py` files, pytest cannot tell apart two test files of the same name.
     taken = {PurePosixPath(path).name for path in (*tests, *written)}
     name = next((each for each in names if each not in taken), names[-1])
-    return f"{_choose_folder(project, target.path)}/{name}"
+    beside = neighbours or _list_siblings_tests(workspace, target) or _rank(workspace, coverage)
+    return f"{dirname(beside[0]) if beside else _choose_folder(project, target.path)}/{name}"
+
+
+def list_neighbours(workspace: Workspace, target: Target, coverage: FileCoverage) -> list[str]:
+    """List the test files that run the target and are about it, going by their names or imports."""
+    package, _, stem = map(re.escape, target.module.rpartition("."))
+    imports = re.compile(rf"\b{re.escape(target.module)}\b|from {package} import .*\b{stem}\b")
+    ranked = _rank(workspace, coverage.within(target.span)) or _rank(workspace, coverage)
+    named = sorted(ranked, key=lambda path: -_rate_name(path, target))[:MOST_READ]
+    return [
+        path
+        for path in named
+        if _rate_name(path, target) or imports.search(decode(workspace.copy.original(path)))
+    ]
+
+
+def _rank(workspace: Workspace, coverage: FileCoverage) -> list[str]:
+    """List the files beside which tests may go, by how many of these lines they run."""
+    by_file = defaultdict(list)
+    for test in coverage.reach:
+        by_file[file_of(test)].append(test)
+    files = (path for path in by_file if _may_go_beside(workspace, path))
+    return sorted(files, key=lambda path: (-len(coverage.lines_of(by_file[path])), path))
+
+
+def _rate_name(path: str, target: Target) -> int:
+    """3 for a module's namesake, 2 in a folder of its name, 1 if the file's name holds it."""
+    file, stem = PurePosixPath(path), target.module.rpartition(".")[2].strip("_")
+    subject, folder = (re.sub(r"^tests?_*|_tests?$", "", n) for n in (file.stem, file.parent.name))
+    if subject.rstrip("s") == stem.rstrip("s"):
+        return 3
+    if folder == stem and "." in target.module:
+        return 2
+    return int(f"_{stem}_" in f"_{subject}_")
+
+
+def _list_siblings_tests(workspace: Workspace, target: Target) -> list[str]:
+    """List the test files of the other modules in its package, from the commonest folder on."""
+    project, package = workspace.project, dirname(target.path)
+    modules = (PurePosixPath(path) for path in project.files if dirname(path) == package)
+    names = {_list_names(project, each.stem)[0] for each in modules if each.suffix == ".py"}
+    found = [path for path in project.files if PurePosixPath(path).name in names]
+    found = [path for path in found if _may_go_beside(workspace, path)]
+    folders = Counter(map(dirname, found))
+    return sorted(found, key=lambda path: -folders[dirname(path)])
+
+
+def _may_go_beside(workspace: Workspace, path: str) -> bool:
+    project = workspace.project
+    folders = project.test_folders[: 1 if workspace.settings.project.test_folder else None]
+    is_collected = project.is_test_module(path) and any(
+        is_within(path, p) for p in project.test_paths
+    )
+    return is_collected and project.holds(path) and any(is_within(path, each) for each in folders)
+
+
+def _list_names(project: Project, module: str) -> list[str]:
+    """Name a test file after a module, and then after ever more of its packages too."""
+    patterns = [PurePosixPath(each).name for each in project.pytest.python_files]
+    pattern = next((each for each in patterns if each.count("*") == 1), patterns[0])
+    parts = [part.strip("_") or "module" for part in module.split(".")]
+    return [pattern.replace("*", "_".join(parts[-n:])) for n in range(1, len(parts) + 1)]
 
 
 def _choose_folder(project: Project, path: str) -> str:

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from scate.supervisor.python import probe
 from scate.supervisor.workspace.copy import write_whole
-from scate.supervisor.workspace.workspace import CASES, Workspace
+from scate.supervisor.workspace.workspace import CASES, CHECKS, Workspace
 
+COPIED = "copied"
+"""A file with the commit from which a second copy was made."""
 SITECUSTOMIZE = """\
 from scate_probe.startup import start
 start()
@@ -54,6 +56,20 @@ def twin(workspace: Workspace, folder: Path) -> Workspace:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as start:
         create_workspace(other, source=workspace.copy.export(Path(start)))
-    if (workspace.folder / CASES).exists():
-        shutil.copyfile(workspace.folder / CASES, folder / CASES)
+    for name in (CASES, CHECKS):
+        if (workspace.folder / name).exists():
+            shutil.copyfile(workspace.folder / name, folder / name)
+    return other
+
+
+def keep_twin(workspace: Workspace, folder: Path) -> Workspace:
+    """Make a second copy, unless an earlier turn has left one of the same start."""
+    copied, start = folder / COPIED, str(workspace.copy.git.head())
+    if not copied.exists() or copied.read_text() != start:
+        copied.unlink(missing_ok=True)
+        twin(workspace, folder)
+        copied.write_text(start)
+    aliases = workspace.aliases or workspace.private_folders
+    other = replace(workspace, folder=folder, aliases=aliases)
+    other.copy.unlock()
     return other

@@ -32,7 +32,8 @@ def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
     kept = _drop_omitted(baseline, readable)
     # A folder of which all is omitted can only have been named for the sake of those files.
     readable = kept if any(_has_code(baseline, each) for each in kept) else readable
-    return Survey(baseline, _list_usable(workspace, baseline, readable, skip), skipped)
+    targets = _list_usable(workspace, baseline, readable, skip)
+    return Survey(baseline, targets, skipped, remaining=_map_remaining(workspace, targets))
 
 
 def survey_change(workspace: Workspace, specs: Sequence[TargetSpec], change: Change) -> Survey:
@@ -67,7 +68,7 @@ def survey_change(workspace: Workspace, specs: Sequence[TargetSpec], change: Cha
                 return Survey(NO_BASELINE, (), skipped, change, broken)
         raise
     targets = _list_usable(workspace, baseline, _drop_omitted(baseline, edited), skip)
-    found = Survey(baseline, targets, skipped, change)
+    found = Survey(baseline, targets, skipped, change, remaining=_map_remaining(workspace, targets))
     try:
         return replace(found, broken_tests=find_broken_tests(workspace, change, baseline))
     except OldSideUnrunnable as error:
@@ -84,8 +85,10 @@ def _list_readable(
     readable = []
     for each in specs:
         try:
-            read_target(workspace, each)
-            readable.append(each)
+            if read_target(workspace, each).lines:
+                readable.append(each)
+            else:
+                skip(each, "all of it is excluded", "Narrow `exclude`, or name another target.")
         except Unmeasurable as error:
             skip(each, str(error), "Fix the file, or name another target.")
     return readable
@@ -99,6 +102,12 @@ def _list_usable(
             skip(each, reason, advice(workspace, reason))
     usable = (each for each in specs if each.path not in baseline.unusable)
     return tuple(each for each in usable if each.named or _has_code(baseline, each))
+
+
+def _map_remaining(workspace: Workspace, specs: Sequence[TargetSpec]) -> dict[str, frozenset[int]]:
+    paths = _list_paths(specs) if workspace.settings.exclude else []
+    targets = (read_target(workspace, TargetSpec(path)) for path in paths)
+    return {each.path: frozenset(each.lines) for each in targets if each.excluded}
 
 
 def _list_paths(specs: Sequence[TargetSpec]) -> list[str]:

@@ -17,6 +17,7 @@ from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import JudgedTurn
 from scate.supervisor.model.work import FinalTests
+from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.claims import BugBook
 from scate.supervisor.settings.keys import redactor_for
@@ -146,6 +147,7 @@ def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
 def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> Iterator[str]:
     yield from observer.survey.notes()
     yield from observer.tester.notes()
+    yield from load_plan(observer.workspace).notes if jobs else ()
     if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
     withdrawn = defaultdict(list)

@@ -1,7 +1,7 @@
 """The kinds of value that a setting takes, as people write them."""
 
 import re
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -35,8 +35,18 @@ def _parse_seconds(value: object) -> object:
     return sum(float(n) * UNITS["".join(unit)] for n, *unit in re.findall(part, text))
 
 
-def _listify(value: object) -> object:
+def listify(value: object) -> object:
     return [value] if isinstance(value, str) else value
+
+
+def split_commas(value: object) -> object:
+    return re.findall(r"[^,\s](?:[^,]*[^,\s])?", value) if isinstance(value, str) else value
+
+
+def join_lines(value: object) -> object:
+    """Take a list of sentences for one text."""
+    is_list = isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+    return "\n".join(cast(list[str], value)) if is_list else value
 
 
 Dollars = Annotated[float, BeforeValidator(_parse_dollars), Field(ge=0)]
@@ -44,7 +54,7 @@ Seconds = Annotated[float, BeforeValidator(_parse_seconds), Field(gt=0, le=7 * 8
 Count = Annotated[int, BeforeValidator(_refuse_boolean), Field(ge=0)]
 Positive = Annotated[Count, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_listify)]
+Words = Annotated[tuple[str, ...], BeforeValidator(listify)]
 
 
 class Section(BaseModel):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from scate.policies.tuning import Tuning
 from scate.supervisor.model.gain import Goal
@@ -17,9 +17,14 @@ from scate.supervisor.settings.kinds import (
     Seconds,
     Section,
     Words,
+    join_lines,
+    listify,
+    split_commas,
 )
 
 USD_PER_HOUR = 3.0
+LONGEST_RULES = 4_000
+ToolName = Literal["ruff", "ruff format", "black", "isort", "flake8", "pylint", "mypy", "pyright"]
 
 
 class AgentSettings(Section):
@@ -61,7 +66,13 @@ class TestSettings(Section):
     pytest_args: Words = ()
     """More arguments for pytest."""
     format: bool = True
-    """Apply the project's own formatter and linter to new tests."""
+    """Hold new tests to the project's own formatters, linters and type checkers."""
+    checks: Words = ()
+    """More shell commands that new tests must pass. `{files}` stands for their files."""
+    skip_checks: Annotated[tuple[ToolName, ...], BeforeValidator(listify)] = ()
+    """Tools that are not applied to new tests, although the project uses them."""
+    allow_private: bool = False
+    """Let new tests use private names, and patch the project's own logic."""
 
 
 class SandboxSettings(Section):
@@ -184,6 +195,10 @@ class Settings(Section):
     """bandit, linucb, rule, random, once or fixed:<arm>."""
     arms: Words = Field(default_factory=lambda: tuple(BUILT_IN_ARMS))
     """The instructions to choose from. By default every built-in arm."""
+    rules: Annotated[str, BeforeValidator(join_lines), Field(max_length=LONGEST_RULES)] = ""
+    """Your own words on how tests are to be written. Every instruction has them."""
+    exclude: Annotated[tuple[str, ...], BeforeValidator(split_commas)] = ()
+    """Functions, classes and files to leave alone, such as `__repr__` or `Cart.debug_*`."""
     templates: Path | None = None
     """A folder whose templates replace the built-in ones of the same name."""
     budget: Annotated[Dollars, Field(gt=0)] = 5.0

@@ -108,7 +108,7 @@ class PrivateCopy:
         for path, status in entries.items():
             if stat.S_ISDIR(status.st_mode) and self.top / path != self.root:
                 self._clear(self.from_top(path))
-        commands = [".scate/test", ".scate/python", ".scate/rm"]
+        commands = [".scate/test", ".scate/python", ".scate/rm", ".scate/check"]
         strays = self._unlike(files, self._differences(entries, start, commands))
         for path in strays:
             if path not in files or self.read(path) is None:

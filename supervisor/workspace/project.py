@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
+from fnmatch import fnmatch, fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -124,6 +124,14 @@ def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: P
 def is_within(path: str, folder: str) -> bool:
     """Both paths are normal, and relative to the same folder."""
     return not path.startswith("../") and (folder == "." or f"{path}/".startswith(f"{folder}/"))
+
+
+def matches_path(path: str, pattern: str) -> bool:
+    """Whether a pattern names a file or a folder above it. With no slash, at any depth."""
+    file, pattern = PurePosixPath(path), pattern.removeprefix("./").rstrip("/")
+    places = map(str, (file, *file.parents[:-1])) if "/" in pattern else file.parts
+    forms = {pattern, pattern.replace("**/", "")}
+    return any(fnmatchcase(place, form) for place in places for form in forms)
 
 
 def find_nearest_projects(repo: Path, targets: Sequence[str]) -> list[Path]:

@@ -40,6 +40,9 @@ AHEAD = "ahead"
 OLD = "old"
 CASES = "cases.json"
 """Tells the probe the names of the baseline's parametrized tests."""
+CHECKS = "checks.json"
+CHECKS_COPY = "checks"
+CHECK_COMMAND = "./.scate/check"
 TEST_COMMAND = "./.scate/test"
 PYTHON_COMMAND = "./.scate/python"
 REMOVE_COMMAND = "./.scate/rm"
@@ -151,14 +154,14 @@ class Workspace:
         self.write_test_command(root / TEST_COMMAND, root, packages)
         old = shlex.quote(str(self.folder / OLD / "python"))
         switch = f'[ "$1" = --old ] && shift && exec {old} "$@"'
-        self._write_command(root / PYTHON_COMMAND, root, [], self._list_roots(), switch)
-        self._write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
+        self.write_command(root / PYTHON_COMMAND, root, [], self._list_roots(), switch)
+        self.write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
 
     def write_test_command(self, script: Path, root: Path, packages: Sequence[str] = ()) -> None:
         """A script that runs pytest as scate does, for the agent's own use."""
         args = self._pytest_args(self.project.pytest.options)
         extra = [overlay(self.project.python, packages, self.cache)] if packages else []
-        self._write_command(script, root, [*run_in_probe("launch"), *args], extra)
+        self.write_command(script, root, [*run_in_probe("launch"), *args], extra)
 
     def write_old_side(self, files: Mapping[str, bytes | None]) -> tuple[Path, Path]:
         """Lay out the project as these files make it, for the agent. Return it and its Python."""
@@ -174,10 +177,10 @@ class Workspace:
         # A script that ran from its own folder could import today's code from beside it.
         piped = '[ -f "$1" ] && exec <"$1" && shift && set -- - "$@"'
         roots = [root / each for each in self.source_roots]
-        self._write_command(folder / "python", root, [], roots, piped)
+        self.write_command(folder / "python", root, [], roots, piped)
         return root, folder / "python"
 
-    def _write_command(
+    def write_command(
         self,
         script: Path,
         root: Path,
@@ -318,8 +321,8 @@ def list_cpu_quotas(top: Path, group: Path) -> Iterator[int]:
 
 def list_copy_paths(folder: Path, cache: Path) -> list[Path]:
     """List what a workspace in `folder` has left on the disk, apart from what its run delivered."""
-    names = ("copy", "history", "scratch", "probe", CASES, "agent", AHEAD, OLD)
-    own = (folder / name for name in names)
+    names = ("copy", "history", "scratch", "probe", CASES, "agent", AHEAD, OLD, CHECKS, CHECKS_COPY)
+    own = (folder / name for name in (*names, os.path.basename(CHECK_COMMAND)))
     bytecode = cache / "bytecode" / folder.relative_to(folder.anchor)
     return [path for path in (*own, *folder.glob("transcript*"), bytecode) if path.exists()]
 

@@ -231,20 +231,6 @@ def test_a_head_that_has_moved_is_tried(tmp_path):
     assert any("HEAD has moved" in note and "no longer pass" in note for note in report.notes)
 
 
-def test_the_projects_formatter_is_applied_to_new_lines_only(tmp_path):
-    untidy = EXISTING.replace("price(1) == 10", "price( 1 )==10")
-    root = shop(tmp_path, {"ruff.toml": "", "tests/test_old.py": untidy})
-    turn = {
-        "tests/test_old.py": untidy + "def test_member(): assert price( 2,True )==15\n",
-        NEW: "import os\n" + IMPORTS + "def test_average( ): assert average([2,6])==4\n",
-    }
-    report, _ = supervise(root, turn)
-    old, new = (git(root, "show", f"{report.branch}:{path}") for path in turn)
-    assert old.startswith(untidy)
-    assert "    assert price(2, True) == 15" in old
-    assert ("import os" in new, "    assert average([2, 6]) == 4" in new) == (False, True)
-
-
 def test_an_install_is_reported_and_no_test_may_rely_on_it(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     (packages,) = (tmp_path / "env").glob("lib/*/site-packages")

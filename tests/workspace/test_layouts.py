@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
@@ -256,7 +257,7 @@ def test_a_workspace_is_one_project_where_pytests_settings_and_tests_are_at_its_
     project = project_of(tmp_path, home, "libs/a/src/a.py", "libs/b/b.py")
     assert project.root == tmp_path
     places = [
-        suggested_test_file(project, target_in(workspace, each.path), [])
+        suggested_test_file(workspace, target_in(workspace, each.path), FileCoverage((), ()), [])
         for each in expand(project, [])
     ]
     assert places == ["libs/a/tests/test_a.py", "tests/test_b.py"]

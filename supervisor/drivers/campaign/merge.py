@@ -199,6 +199,7 @@ def _rename_ids(job: Job, old: str, new: str) -> Job:
         turns=tuple(replace(turn, kept=all_now(turn.kept)) for turn in job.turns),
         coverage=replace(job.coverage, reach={now(t): m for t, m in job.coverage.reach.items()}),
         claims=tuple(replace(each, test=rename(each.test)) for each in job.claims),
+        findings=tuple(replace(f, tests=tuple(map(rename, f.tests))) for f in job.findings),
         dismissed={rename(test): why for test, why in job.dismissed.items()},
         mutants=tuple(replace(m, killer=m.killer and now(m.killer)) for m in job.mutants),
         requirements=tuple(

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.campaign import CampaignSettings
 from scate.supervisor.workspace.checkout import rebase
-from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.project import Project, matches_path
 
 RECENT_COMMITS = 1000
 
@@ -18,7 +16,7 @@ def select_targets(
     project: Project, targets: Sequence[TargetSpec], settings: CampaignSettings
 ) -> list[TargetSpec]:
     def is_named(each: TargetSpec, patterns: Sequence[str]) -> bool:
-        return any(matches(project.shown(each.path), pattern) for pattern in patterns)
+        return any(matches_path(project.shown(each.path), pattern) for pattern in patterns)
 
     chosen = [
         each
@@ -31,14 +29,6 @@ def select_targets(
             f"matched against paths such as {project.shown(targets[0].path)}."
         )
     return chosen
-
-
-def matches(path: str, pattern: str) -> bool:
-    """Whether a pattern names a file or a folder above it. With no slash, at any depth."""
-    file, pattern = PurePosixPath(path), pattern.removeprefix("./").rstrip("/")
-    places = map(str, (file, *file.parents[:-1])) if "/" in pattern else file.parts
-    forms = {pattern, pattern.replace("**/", "")}
-    return any(fnmatchcase(place, form) for place in places for form in forms)
 
 
 def count_commits(project: Project) -> Mapping[str, int]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from scate.supervisor.arms.brief import describe_findings
 from scate.supervisor.drivers.step.written import list_changed
 from scate.supervisor.engine.log import open_log
 from scate.supervisor.engine.setup import make_workspace, remove_workspace
@@ -92,8 +93,9 @@ class CheckoutSource:
         except BaseException:
             remove_workspace(new.workspace)
             raise
-        file = suggested_test_file(project, observer.target(spec), ())
-        return ToolContext(observer, spec, file, found.baseline.coverage[spec.path], Work())
+        coverage = found.baseline.coverage[spec.path]
+        file = suggested_test_file(new.workspace, observer.target(spec), coverage, ())
+        return ToolContext(observer, spec, file, coverage, Work())
 
 
 class RunSource:
@@ -164,6 +166,7 @@ def _judge(context: ToolContext, root: Path, paths: Sequence[str]) -> Verdict:
         observer.baseline,
         {target.path: (target.span,)},
         target.module,
+        name=target.name or "",
         accepted=context.work,
         related=observer.find_related_tests(context.coverage, context.work),
         unreliable=observer.unreliable,
@@ -195,6 +198,9 @@ def _say_rejections(verdict: Verdict) -> Iterator[str]:
         yield f"- {code(each.what, 200)}: {code(each.reason, 300)}"
     if len(verdict.rejected) > 30:
         yield f"- {len(verdict.rejected) - 30} more"
+    if verdict.findings:
+        yield "To be mended, as the project's own checks object:"
+    yield from (f"- {line}" for line in describe_findings(verdict.findings))
 
 
 def _say_gain(context: ToolContext, verdict: Verdict) -> str:

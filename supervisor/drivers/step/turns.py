@@ -15,6 +15,7 @@ from scate.supervisor.engine.questions import AnswersComeLater, make_storable
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.run import StepSession
 from scate.supervisor.model.turn import JudgedTurn
+from scate.supervisor.python.checks.running import write_check_command
 from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.workspace.workspace import Workspace
 
@@ -91,10 +92,12 @@ def end_check(engine: Engine) -> None:
 def make_audience(engine: Engine, session: StepSession) -> Audience:
     root, script = engine.workspace.project.root, checkout_test_command(engine.workspace)
     engine.workspace.write_test_command(script, root)
+    write_check_command(engine.workspace, check := script.with_name("check"), root)
     return Audience(
         _ask_later if session.takes_questions else None,
         checkout=root,
         test_command=shlex.quote(str(script)),
+        check_command=shlex.quote(str(check)),
         last_turn=find_last_turn(engine.store.jobs(engine.run)),
     )
 

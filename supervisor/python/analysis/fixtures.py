@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,15 +26,26 @@ def fixtures(root: Path, test_folders: Sequence[str], about: Collection[str]) ->
     """Find those that mention a name in `about`, then others that a `conftest.py` shares."""
     found = []
     for file in _files(root, test_folders):
-        outline = read_outline(file, root, mentioning="fixture")
-        for definition in outline.definitions if outline else ():
-            if "fixture" not in definition.decorators or definition.parent:
-                continue
+        for definition in _list_requestable(file, root):
             relevant = any(short_name(node) in about for node in definition.nodes)
             shared = file.name == "conftest.py"
-            if (relevant or shared) and _option(definition, "autouse") is not True:
+            if relevant or shared:
                 found.append((not relevant, not shared, _fixture(definition, file, root)))
     return [fixture for *_, fixture in sorted(found, key=lambda entry: entry[:2])[:_MOST_FIXTURES]]
+
+
+def list_fixtures_for(root: Path, test_file: str) -> list[Fixture]:
+    """List those that a test in this file can ask for, the nearest first."""
+    shared = (root / folder / "conftest.py" for folder in Path(test_file).parents)
+    files = (file for file in (root / test_file, *shared) if file.is_file())
+    return [_fixture(each, file, root) for file in files for each in _list_requestable(file, root)]
+
+
+def _list_requestable(file: Path, root: Path) -> Iterator[Definition]:
+    outline = read_outline(file, root, mentioning="fixture")
+    for each in outline.definitions if outline else ():
+        if "fixture" in each.decorators and not each.parent and not _option(each, "autouse"):
+            yield each
 
 
 def _files(root: Path, test_folders: Sequence[str]) -> list[Path]:
@@ -56,5 +67,5 @@ def _option(definition: Definition, name: str) -> object:
 
 def say_fixture(fixture: Fixture) -> str:
     summary = f": {code(fixture.summary, 80)}" if fixture.summary else ""
-    reach = "" if fixture.path.endswith("conftest.py") else " (for that file only: copy it)"
+    reach = "" if fixture.path.endswith("conftest.py") else " (for that file only)"
     return f"{code(fixture.name, 50)} in {code(fixture.path)}{reach}{summary}"

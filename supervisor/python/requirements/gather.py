@@ -28,6 +28,10 @@ def requirements_of(
     found = drop_repeats([*found, *(read_docstrings(target) if settings.docstrings else ())])
     if target.is_change:
         found = _keep_touched(found, target)
+    if target.excluded:
+        definitions = Outline(target.tree, target.text).definitions
+        aside = {each.name for each in definitions if each.span[0] in target.excluded}
+        found = [each for each in found if each.function not in aside]
     if len(found) > settings.limit:
         left_out = {"target": spec.label, "past_requirements.limit": len(found) - settings.limit}
         observer.log.warning("leaving out requirements", **left_out)
