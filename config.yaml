@@ -42,6 +42,8 @@ idle_timeout: 600
 seed: 0
 # needed delivers only the tests that add something; all delivers every sound one.
 keep: needed
+# Do not build on the unmerged branches of earlier runs.
+afresh: false
 # For each agent by name: its command, args, env and options.
 agents: {}
 

@@ -66,6 +66,7 @@ def campaign() -> None:
     "--exclude", multiple=True, metavar="PATTERN", help="Not these files or names. May repeat."
 )
 @click.option("--again", is_flag=True, help="Also what an earlier campaign finished.")
+@options.afresh_option
 @click.option(
     "--dry-run", is_flag=True, help="Show the ranked plan and its cost, and spend nothing."
 )

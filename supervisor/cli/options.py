@@ -132,6 +132,9 @@ report_options = together(
     broken_option,
     json_option,
 )
+afresh_option = click.option(
+    "--afresh", is_flag=True, default=None, help="Do not build on earlier runs' unmerged branches."
+)
 policy_option = click.option(
     "--policy",
     metavar="NAME",

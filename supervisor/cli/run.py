@@ -25,6 +25,7 @@ from scate.supervisor.errors import UsageError
 @options.agent_options
 @options.policy_option
 @options.limit_options
+@options.afresh_option
 @click.option("--apply", is_flag=True, help="Also write the tests into the checkout.")
 @click.option(
     "--resume",

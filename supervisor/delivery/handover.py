@@ -6,10 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
+from scate.supervisor.delivery.carrying import say_merge
 from scate.supervisor.delivery.compaction import compact
 from scate.supervisor.delivery.messages import Messages
+from scate.supervisor.delivery.unmerged import list_clashes
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.results import CaseStatus, describe_result, file_of, function_of
+from scate.supervisor.model.run import Carried
+from scate.supervisor.model.survey import list_some
 from scate.supervisor.model.work import FinalTests, Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
@@ -18,6 +22,7 @@ from scate.supervisor.workspace.branch import (
     Change,
     Commit,
     checked_out,
+    is_ancestor,
     make_branch,
     name_branch,
     on_commit,
@@ -29,6 +34,7 @@ from scate.supervisor.workspace.workspace import Workspace
 
 TIP = "delivered"
 """A file in the run's folder, with the commit that was last handed over."""
+PATCH, ALL_TESTS, ADDED = "tests.patch", "all-tests.patch", "added.patch"
 
 
 @dataclass(frozen=True)
@@ -53,26 +59,68 @@ def hand_over(
 ) -> Handover:
     """Write the patch and the branch. `check` also tries the tests on the commits themselves."""
     workspace, checkout, work = observer.workspace, observer.workspace.project.checkout, final.work
-    earlier = observer.workspace.folder / "tests.patch"
+    earlier = workspace.folder / PATCH
     applied = earlier.read_bytes() if earlier.exists() else b""
     accepted = jobs[-1].work if jobs else Work()
     is_compacted = len(accepted.tests) > len(work.tests)
-    everything = _write_patch(workspace, "all-tests.patch", accepted) if is_compacted else None
-    if not work.tests:
-        return Handover(all_tests_patch=everything)
-    patch, branch, notes = _write_patch(workspace, "tests.patch", work), None, []
+    carried, since = workspace.carried, _find_start(workspace)
+    everything = _write_patch(workspace, ALL_TESTS, accepted, since) if is_compacted else None
+    is_due = bool(work.tests or (carried and carried.is_altered))
+    notes = [*carried.notes, *_explain_carried(workspace, carried, work, since)] if carried else []
+    if not is_due:
+        return Handover(all_tests_patch=everything, notes=tuple(notes))
+    patch, branch = _write_patch(workspace, PATCH, work, since), None
     if checkout.versioned:
         try:
             branch = _replace_branch(Messages(observer, jobs, final, agent))
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
-    if branch and check:
-        notes += try_on_commits(workspace, work, list_changes(workspace.copy, work.files))
+    if branch:
+        notes += _find_clashes(workspace, branch)
+    if branch and check and work.tests:
+        notes += _try_on_commits(workspace, work, since)
     problem = _apply(workspace, patch, applied) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
     command = apply_command(checkout, patch)
     return Handover(patch, everything, branch, apply and not problem, tuple(notes), command)
+
+
+def _find_start(workspace: Workspace) -> str:
+    """Find the commit of the copy's history that is most like the checkout, for patches."""
+    git, carried = workspace.project.checkout.git, workspace.carried
+    if not carried:
+        return "HEAD"
+    is_merged = all(is_ancestor(git, tip, "HEAD") for tip in carried.branches.values())
+    return carried.joined if is_merged else carried.origin
+
+
+def _explain_carried(
+    workspace: Workspace, carried: Carried, work: Work, since: str
+) -> Iterator[str]:
+    """Say how the carried tests are to be taken, now that the run is over."""
+    git, names = workspace.project.checkout.git, list(carried.branches)
+    if since != carried.origin:
+        return
+    for name, tip in carried.branches.items():
+        if git.attempt("rev-parse", "--verify", "--quiet", f"refs/heads/{name}") != tip:
+            yield f"{name} was changed or deleted during the run, which carries it as it was."
+    if work.tests or carried.is_altered:
+        added = _write_patch(workspace, ADDED, work, carried.joined)
+        yield (
+            "The new branch and its patch hold the carried tests too. "
+            f"For a checkout that has them already, the rest is in {added}"
+        )
+    else:
+        yield f"This run has added nothing to them. To take them: {say_merge(workspace, names)}"
+
+
+def _find_clashes(workspace: Workspace, branch: str) -> Iterator[str]:
+    """Warn of the other runs' branches that cannot be merged beside this one."""
+    copied = workspace.carried.branches if workspace.carried else {}
+    for other, paths in list_clashes(workspace.project, branch, copied):
+        files = list_some([workspace.project.shown(path) for path in paths])
+        yield f"The unmerged {other} also changes {files}. Merging both will give a conflict there."
 
 
 def apply_command(checkout: Checkout, patch: str) -> str:
@@ -86,20 +134,22 @@ def apply_command(checkout: Checkout, patch: str) -> str:
 def _replace_branch(messages: Messages) -> str:
     """Make the branch. A resumed run replaces its earlier one, or adds to it if that was taken."""
     workspace, work = messages.observer.workspace, messages.final.work
-    checkout, noted = workspace.project.checkout, workspace.folder / TIP
+    checkout, noted = _find_base(workspace), workspace.folder / TIP
     git, name = checkout.git, name_branch(workspace.run)
     earlier = noted.read_text() if noted.exists() else ""  # a kill may have come before it
     last = git.attempt("log", "-1", "--format=%H %B", f"refs/heads/{name}", "--")
     is_ours = last and f"{SIGNATURE} {workspace.run}." in last and last.startswith(earlier)
+    holders = is_ours and git.text("branch", "--list", "--contains", name, name_branch("*"))
+    is_ours = is_ours and len(str(holders).splitlines()) == 1  # or a later run has built on it
     # git spares a branch that is checked out.
     is_in_use = last and not (is_ours and git.attempt("branch", "-D", name) is not None)
-    is_merged = earlier and git.attempt("merge-base", "--is-ancestor", earlier, "HEAD") is not None
+    is_merged = earlier and is_ancestor(git, earlier, "HEAD")
     authors = _list_authors(messages.jobs, work)
     if parent := earlier if is_in_use or is_merged else "":
-        message = messages.write(authors, is_update=True)
-        commits = [Commit(message, list_changes(workspace.copy, work.files))]
+        changes = list_changes(workspace.copy, work.files)
+        commits = [Commit(messages.write(authors, is_update=True), changes)] if changes else []
     else:
-        commits = _make_commits(messages, authors)
+        commits = _make_commits(messages, authors) if work.tests else []
     if is_in_use:
         taken = git.text("branch", "--list", "--format=%(refname:short)", f"{name}-*").split()
         name = next(each for n in count(2) if (each := f"{name}-{n}") not in taken)
@@ -108,9 +158,17 @@ def _replace_branch(messages: Messages) -> str:
     return name
 
 
-def _write_patch(workspace: Workspace, name: str, work: Work) -> str:
+def _find_base(workspace: Workspace) -> Checkout:
+    """The checkout, as if its HEAD were the commit on which the branch lies."""
+    checkout, carried = workspace.project.checkout, workspace.carried
+    if carried and not carried.base:
+        raise GitError("the earlier branches could not be merged with HEAD")
+    return replace(checkout, head=carried.base) if carried else checkout
+
+
+def _write_patch(workspace: Workspace, name: str, work: Work, since: str) -> str:
     file = workspace.folder / name
-    file.write_bytes(workspace.copy.patch(work.files))
+    file.write_bytes(workspace.copy.patch(work.files, since))
     return str(file)
 
 
@@ -171,9 +229,7 @@ def _drop_later_tests(observer: Observer, work: Work, paths: Files, later: Seque
     return compact(observer, Work({path: work.files[path] for path in paths}, tests), kept)
 
 
-def try_on_commits(
-    workspace: Workspace, work: Work, changes: Mapping[str, Change]
-) -> Iterator[str]:
+def _try_on_commits(workspace: Workspace, work: Work, since: str) -> Iterator[str]:
     """Yield a note if the tests need uncommitted work, or if HEAD has moved."""
     checkout = workspace.project.checkout
     start, now = checkout.head, checkout.git.head()
@@ -186,11 +242,15 @@ def try_on_commits(
     uncommitted = {
         p for p in checkout.uncommitted if p in copied or not (checkout.top / p).exists()
     }
-    problem = _try_on_commit(workspace, work, changes, start, uncommitted)
+    changes, base = list_changes(copy, work.files), _find_base(workspace).head or start
+    problem = _try_on_commit(workspace, work, changes, base, uncommitted)
     if problem:
         yield f"The new tests need your uncommitted work: on the branch alone, {problem}."
     if now and now != start:
         moved = checkout.git.paths("diff-tree", "-r", "--name-only", start, now)
+        for path in workspace.carried.paths if workspace.carried else ():
+            before = copy.git.file(since, copy.to_top(path))
+            changes[copy.to_top(path)] = Change(before, work.files.get(path, copy.original(path)))
         problem = _try_on_commit(workspace, work, changes, now, {*uncommitted, *moved})
         result = f"no longer pass there: {problem}" if problem else "still pass there"
         yield f"HEAD has moved to {now[:10]} since the run began, and the new tests {result}."

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from scate.supervisor.delivery.carrying import carry_earlier
 from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.ahead import work_ahead
 from scate.supervisor.drivers.deliver import polish, present, work_until_ended
@@ -76,6 +77,7 @@ def start(
         agent, version = stack.enter_context(start_agent(choice, new.workspace))
         commands.keep(new.workspace.folder, settings)
         named = config and os.path.abspath(config)
+        new = carry_earlier(new, store)
         engine = begin_run(new, store, strategy, choice, version, config=named, apply=apply)
         return _carry_on(adapt(Conversation(engine, agent, choice)))
 

@@ -35,6 +35,7 @@ from scate.supervisor.engine.bugs.known import list_known_bugs
 from scate.supervisor.engine.choose import Prospect
 from scate.supervisor.engine.learn import score_turn, stop_if_agent_failed
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
+from scate.supervisor.engine.recall import recall_finished
 from scate.supervisor.engine.strategy import Strategy
 from scate.supervisor.engine.verify import (
     Verified,
@@ -106,7 +107,8 @@ class Engine:
         read_dismissals(self.workspace.project)  # so that a fault in it costs nothing
         spent = partial(self.store.question_costs, self.run) if audience.respond else None
         awaits_judge = has_judge(self.observer, spent)
-        return measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge, hurries=hurries)
+        job = measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge, hurries=hurries)
+        return recall_finished(self.observer, self.store, self.header, job)
 
     def begin(self, job: Job) -> Job:
         """Put a job that has just been measured on record."""

@@ -195,6 +195,10 @@ class RunReport:
     interrupted: bool = False
     in_checkout: bool = False
     """The tests were written in the checkout, under `scate step`, so no merge can take them."""
+    built_on: tuple[str, ...] = ()
+    """The unmerged branches of earlier runs whose tests counted as the project's own."""
+    carried_tests: tuple[str, ...] = ()
+    """Those tests. They are not among `tests`, but `branch` and `patch` hold them."""
     broken_tests: tuple[str, ...] = ()
     """With `--since`, the project's own tests that pass at the merge base and fail now."""
     change: ChangeReport | None = None

@@ -34,6 +34,27 @@ class RunHeader:
 
 
 @dataclass(frozen=True)
+class Carried:
+    """What a run has taken into its copy from earlier runs' unmerged branches."""
+
+    branches: Mapping[str, str]
+    """Each one's name, and its tip at the time."""
+    base: str | None
+    """The commit in the user's repository on which the new branch will lie."""
+    origin: str
+    """In the copy's own history: the checkout alone."""
+    joined: str
+    """Likewise, the checkout with the branches, before any of their tests was mended."""
+    paths: tuple[str, ...]
+    tests: tuple[str, ...]
+    removed: tuple[str, ...]
+    """The `xfail` test functions that the user has taken off the branches."""
+    is_altered: bool
+    """Merging the branches themselves would not give `base`."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class RunEnding:
     stop: Stop | None = None
     """What ended the run before its last target had finished."""

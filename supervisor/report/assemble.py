@@ -36,7 +36,7 @@ def assemble(
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
         error, detail = error or detail or "The agent did not finish a single turn.", ""
-    shown = observer.workspace.project.shown
+    shown, carried = observer.workspace.project.shown, observer.workspace.carried
     bugs = BugBook(jobs, shown, observer.workspace.folder)
 
     def report_on(spec: TargetSpec) -> TargetReport:
@@ -71,6 +71,8 @@ def assemble(
         error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
         behaviour_changes=bugs.list_changes(jobs),
+        built_on=tuple(carried.branches) if carried else (),
+        carried_tests=tuple(map(shown, carried.tests)) if carried else (),
         **summary.report_change(observer.survey, shown),
     )
 

@@ -217,6 +217,8 @@ class Settings(Section):
     """Seeds the policy's choices, the shuffles and the sample of mutants."""
     keep: Literal["needed", "all"] = "needed"
     """needed delivers only the tests that add something; all delivers every sound one."""
+    afresh: bool = False
+    """Do not build on the unmerged branches of earlier runs."""
     agents: dict[str, AgentSettings] = {}
     """For each agent by name: its command, args, env and options."""
     project: ProjectSettings = ProjectSettings()

@@ -144,6 +144,15 @@ class Store:
             jobs.append(replace(job, earlier=jobs[-1].work) if jobs and stacked else job)
         return jobs
 
+    def find_last_job(self, repo: Path, label: str, source: str) -> tuple[RunHeader, Job] | None:
+        """Find a project's latest job on this target in this state, and its run's header."""
+        row = self.db.execute(
+            "SELECT header, job FROM targets JOIN runs ON runs.id = run"
+            " WHERE repo = ? AND label = ? AND source = ? ORDER BY started DESC",
+            [str(repo), label, source],
+        ).fetchone()
+        return (from_json(RunHeader, row[0]), from_json(Job, row[1])) if row else None
+
     def claims(self, repo: Path, path: str = "") -> list[Claim]:
         """List a project's claims, the latest first: all, or those made of or found in a file."""
         rows = self.db.execute(

@@ -20,7 +20,8 @@ SIGNATURE = "checked by scate in run"
 class Change:
     before: bytes | None
     """The file in the checkout when the run began, uncommitted work included."""
-    after: bytes
+    after: bytes | None
+    """None deletes it."""
 
 
 @dataclass(frozen=True)
@@ -68,39 +69,61 @@ def check_branch(checkout: Checkout, name: str, *, may_exist: bool = False) -> s
 
 def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit], after: str = "") -> None:
     """Make a branch of these commits, on the commit where the run began or else `after` one."""
+    tip = make_commits(checkout, commits, [*filter(None, [after or checkout.head])])
+    checkout.git.raw("update-ref", f"refs/heads/{name}", tip, "")
+
+
+def make_commits(checkout: Checkout, commits: Sequence[Commit], parents: Sequence[str]) -> str:
+    """Commit these changes to the files of `checkout.head`, and return the last commit."""
     with tempfile.TemporaryDirectory() as scratch:
         git = checkout.git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
         if not git.attempt("config", "user.email") or not git.attempt("config", "user.name"):
             git = git.using(**{key: os.environ.get(key, value) for key, value in IDENTITY.items()})
-        tip = after or checkout.head
         git.raw("read-tree", checkout.head or "--empty")
         for commit in commits:
             for path, change in commit.changes.items():
-                content = on_commit(git, checkout.head, path, change)
-                blob = git.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
-                mode = git.text("ls-files", "--stage", "--", path)[:6]
-                mode = mode or ("100755" if is_script(content) else "100644")
-                git.raw("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}")
-            parent = ("-p", tip) if tip else ()
-            tree, message = git.text("write-tree"), f"{commit.message}\n".encode()
-            tip = git.text("commit-tree", "--no-gpg-sign", *parent, tree, stdin=message)
-        git.raw("update-ref", f"refs/heads/{name}", str(tip), "")
+                _add_to_index(git, path, on_commit(git, checkout.head, path, change))
+            options = ["--no-gpg-sign", *(word for each in parents for word in ("-p", each))]
+            tree, message = git.text("write-tree"), os.fsencode(f"{commit.message}\n")
+            parents = [git.text("commit-tree", *options, tree, stdin=message)]
+    return parents[0]
 
 
-def on_commit(git: Git, commit: str | None, path: str, change: Change) -> bytes:
+def _add_to_index(git: Git, path: str, content: bytes | None) -> None:
+    if content is None:
+        git.raw("update-index", "--force-remove", "--", path)
+        return
+    blob = git.text("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+    mode = git.text("ls-files", "--stage", "--", path)[:6]
+    mode = mode or ("100755" if is_script(content) else "100644")
+    git.raw("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}")
+
+
+def is_ancestor(git: Git, commit: str, of: str) -> bool:
+    return git.attempt("merge-base", "--is-ancestor", commit, of) is not None
+
+
+def on_commit(git: Git, commit: str | None, path: str, change: Change) -> bytes | None:
     """The commit's version of a file with scate's additions, and if possible no one else's."""
-    committed = checked_out(git, commit, path) if commit and change.before is not None else None
-    if committed is None or change.before is None or committed == change.before:
-        return change.after
+    before, after = change.before, change.after
+    committed = checked_out(git, commit, path) if commit and before is not None else None
+    if committed is None or before is None or after is None or committed == before:
+        return after
+    is_appended = after.startswith(before) and committed.endswith(b"\n")
+    appended = committed + after[len(before) :] if is_appended else after
+    return merge_lines(committed, before, after) or appended
+
+
+def merge_lines(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    """Merge two versions of a file as git would. None if they conflict."""
     with tempfile.TemporaryDirectory() as scratch:
-        versions = {"committed": committed, "before": change.before, "after": change.after}
+        versions = {"ours": ours, "base": base, "theirs": theirs}
         for name, content in versions.items():
             Path(scratch, name).write_bytes(content)
         try:
             return Git(Path(scratch)).raw("merge-file", "--stdout", *versions)
         except GitError:
-            is_appended = change.after.startswith(change.before) and committed.endswith(b"\n")
-            return committed + change.after[len(change.before) :] if is_appended else change.after
+            return None
 
 
 def checked_out(git: Git, commit: str, path: str) -> bytes | None:

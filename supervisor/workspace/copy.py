@@ -67,6 +67,12 @@ class PrivateCopy:
         self.git.raw("read-tree", "HEAD")
         self._commit(self.changed())
 
+    def adopt(self, files: Mapping[str, bytes | None]) -> None:
+        """Make these files part of the start."""
+        self.stage(files)
+        self.git.raw("read-tree", "HEAD")
+        self._commit(files)
+
     def unlock(self) -> None:
         """Remove the locks that a killed git has left. No other process may be using the copy."""
         for lock in (*self.history.glob("*.lock"), *self.history.glob("refs/**/*.lock")):
@@ -132,11 +138,12 @@ class PrivateCopy:
         is_plain = os.path.realpath(file) == str(file) and os.path.isfile(file)
         return file.read_bytes() if is_plain and os.access(file, os.R_OK) else None
 
-    def patch(self, files: Files) -> bytes:
+    def patch(self, files: Files, since: str = "HEAD") -> bytes:
+        """What leads to these files from the start, or from an earlier start."""
         self.stage(files)
         git = self.git.using(GIT_INDEX_FILE=str(self.history / "patch-index"))
         git.raw("read-tree", "HEAD")
-        return git.raw("diff-tree", "--patch", "--binary", "HEAD", self._tree(git, files))
+        return git.raw("diff-tree", "--patch", "--binary", since, self._tree(git, files))
 
     def discard(self) -> None:
         for folder in (self.top, self.history, self._bytecode_of(self.top)):

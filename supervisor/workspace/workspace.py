@@ -14,6 +14,7 @@ from typing import cast
 
 from scate.adapters.base import Command
 from scate.supervisor.errors import ScateError
+from scate.supervisor.model.run import Carried
 from scate.supervisor.model.serial import _adapter
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
@@ -70,6 +71,7 @@ class Workspace:
 
     Without aliases, as in a workspace of store format 2 or earlier, they go by their own paths.
     """
+    carried: Carried | None = None
 
     @property
     def run(self) -> str:

@@ -12,7 +12,7 @@ from scate.supervisor.drivers.campaign import finish
 from scate.supervisor.drivers.campaign.clean import remove_copies
 from scate.supervisor.drivers.campaign.cluster import ClusterWorkers
 from scate.supervisor.drivers.campaign.fallbacks import list_agents, shorten_waits
-from scate.supervisor.drivers.campaign.plan import make_plan
+from scate.supervisor.drivers.campaign.plan import choose_scope, make_plan
 from scate.supervisor.drivers.campaign.pool import LocalWorkers, WorkerPool, end_orphaned_workers
 from scate.supervisor.drivers.campaign.scheduler import STOPPED, Scheduler
 from scate.supervisor.drivers.campaign.spec import renew_spec
@@ -145,6 +145,7 @@ def _survey(
     remove_copies(run_folder(ledger.id))
     new = make_workspace(Path(spec.repo), spec.targets, settings, listener, ledger.id)
     version = _check_agents(agents, new.workspace)[0]
+    new = choose_scope(new, ledger.store)
     survey, queue = make_plan(new, ledger.store)
     require_space(scate_home())
     with ledger.store.atomically():

@@ -11,6 +11,7 @@ from pathlib import Path
 from scate.policies.base import CONTINUE, Option, Situation
 from scate.policies.outlook import Outlook
 from scate.supervisor.arms.registry import collect_priors
+from scate.supervisor.delivery.carrying import carry_earlier
 from scate.supervisor.drivers.campaign.queue import rate_target
 from scate.supervisor.drivers.campaign.scope import count_commits, select_targets
 from scate.supervisor.engine import reward
@@ -38,12 +39,18 @@ SURVIVING = 0.25
 """A guess at the share of the mutants on covered lines that the project's tests miss."""
 
 
+def choose_scope(new: NewWorkspace, store: Store, *, commits: bool = True) -> NewWorkspace:
+    """Keep the targets that the campaign is about, and build on the branches for them."""
+    chosen = select_targets(new.workspace.project, new.targets, new.workspace.settings.campaign)
+    return carry_earlier(replace(new, targets=chosen), store, commits=commits)
+
+
 def make_plan(new: NewWorkspace, store: Store) -> tuple[Survey, list[QueuedTarget]]:
     """Survey the project with one coverage run, one reading of each file and one git log."""
     project, settings = new.workspace.project, new.workspace.settings
-    chosen = select_targets(project, new.targets, settings.campaign)
-    found, observer = replace(new, targets=chosen).survey()
-    finished = {} if settings.campaign.again else read_finished(store, project.root)
+    found, observer = new.survey()
+    is_again = settings.campaign.again or settings.afresh
+    finished = {} if is_again else read_finished(store, project.root)
     commits, queue, skipped = count_commits(project), list[QueuedTarget](), dict(found.skipped)
     for number, each in enumerate(found.targets, 1):
         new.log.debug("working", doing=f"Ranking module {number} of {len(found.targets)}")
@@ -156,8 +163,9 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
     priors = collect_priors(load_strategy(settings).arms)
     with (
         closing(Store(scate_home())) as store,
-        temporary_workspace(Path(spec.repo), spec.targets, settings, listener) as new,
+        temporary_workspace(Path(spec.repo), spec.targets, settings, listener) as made,
     ):
+        new = choose_scope(made, store, commits=False)
         survey, queue = make_plan(new, store)
         history = store.history(choose_agent(settings).learner, settings.reward.worth_usd)
         outlook = Outlook(history, settings.learning, priors)
@@ -180,6 +188,7 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
                 )
             )
             total += estimate.cost_usd
+    carried = new.workspace.carried.notes if new.workspace.carried else ()
     return Preview(
         tuple(targets),
         settings.budget,
@@ -187,5 +196,5 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
         outlook.turns,
         baseline.seconds,
         tuple(Skipped(*each) for each in survey.skipped.items()),
-        (*survey.name_broken(new.workspace.project.shown), *survey.notes()),
+        (*survey.name_broken(new.workspace.project.shown), *survey.notes(), *carried),
     )

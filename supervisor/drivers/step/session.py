@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scate.adapters.base import AgentOptions
+from scate.supervisor.delivery.carrying import point_to_earlier
 from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.ahead import work_ahead
 from scate.supervisor.drivers.deliver import explain_fault, polish, present
@@ -102,14 +103,15 @@ def step(
     with closing(Store(scate_home())) as store, explain_full_disk(store.home, "scate step"):
         repo = _find_repo(store, call)
         with locked(checkout_lock(repo)):
-            session = store.session(repo)
+            session, advice = store.session(repo), ""
             if session is None or _starts_afresh(call, repo, session):
-                session = _start(store, call, listener)
+                session, advice = _start(store, call, listener)
             if session.closing is not None:
                 report = store.report(session.run)
                 output = StepOutput(session.run, repo, session.closing, report, repeated=True)
             else:
                 output = _advance(_reopen(store, repo, session, listener), session, call, called)
+            output = replace(output, notice=advice or output.notice)
             show(output)
             store.save_session(repo, replace(store.session(repo) or session, is_unseen=False))
             return output
@@ -175,7 +177,8 @@ def _describe_difference(call: StepCall, repo: Path, session: StepSession) -> st
     return ""
 
 
-def _start(store: Store, call: StepCall, listener: Listener | None) -> StepSession:
+def _start(store: Store, call: StepCall, listener: Listener | None) -> tuple[StepSession, str]:
+    """Begin a session. Also returns what to say first of earlier runs' branches."""
     if call.finish:
         raise UsageError(f"No session is under way in {call.repo.resolve()}, so none can finish.")
     settings = load_call_settings(call)
@@ -183,6 +186,7 @@ def _start(store: Store, call: StepCall, listener: Listener | None) -> StepSessi
     strategy = load_strategy(settings)
     new = make_workspace(call.repo, call.targets, settings, listener)
     try:
+        advice = point_to_earlier(new, store)
         engine = begin_run(new, store, strategy, driver, IN_SESSION)
         session = StepSession(
             engine.run, call.targets, call.options, not call.is_program, is_unseen=True
@@ -191,7 +195,7 @@ def _start(store: Store, call: StepCall, listener: Listener | None) -> StepSessi
     except BaseException:
         remove_workspace(new.workspace)
         raise
-    return session
+    return session, advice
 
 
 def _reopen(store: Store, repo: Path, session: StepSession, listener: Listener | None) -> Engine:

@@ -32,6 +32,7 @@ def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug
         if each.bug
     )
     deleted = find_deleted(project.root, {each.test: each.reason for each in claims})
+    deleted.update(observer.workspace.carried.removed if observer.workspace.carried else ())
     leaders = find_leaders(claims)
     return [
         *dismissed,

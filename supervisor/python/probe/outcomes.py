@@ -105,7 +105,8 @@ class Outcomes(PlainOutcomes):
         if status == "xfailed":
             self.result.update(reason=report.wasxfail, strict=_is_strict(item, call))
         elif status == "xpassed":
-            self.result["strict"] = report.failed
+            said = str(report.longrepr).removeprefix("[XPASS(strict)] ")
+            self.result.update(reason=getattr(report, "wasxfail", said), strict=report.failed)
 
     def _failure(self, error: pytest.ExceptionInfo[BaseException]) -> dict[str, str]:
         places = [
