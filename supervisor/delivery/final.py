@@ -148,6 +148,7 @@ def verify_with_full_suite(observer: Observer, files: Mapping[str, bytes]) -> Ve
         unreliable=observer.unreliable,
         installed=observer.installed,
         old_side=observer.old_side,
+        log=observer.log,
     )
     return verify(context, files)
 

@@ -164,6 +164,7 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
         unreliable=observer.unreliable,
         installed=observer.installed,
         old_side=observer.old_side,
+        log=observer.log,
     )
 
 

@@ -7,23 +7,14 @@ from scate.supervisor.gates.trial import GateRun, GateTrial
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import has_tests
 from scate.supervisor.python.source import decode, is_imported
+from scate.supervisor.python.suite import summarise_error
 
 HARMLESS_HOOKS = {"pytest_configure", "pytest_addoption", "pytest_generate_tests"}
 
 
-def check_portability(trial: GateTrial) -> Iterator[Rejection]:
-    place = bytes(trial.context.workspace.folder)
-    for path in trial.changed:
-        before, found, _ = trial.files[path].partition(place)
-        if found:
-            reason = "it names this copy's own folder: build the path from __file__"
-            line = before.count(b"\n") + 1 if path.endswith(".py") else None
-            yield Rejection(path, reason, line=line)
-
-
 def check_pytest_finishes(trial: GateTrial) -> Iterator[Rejection]:
     if fatal := trial.together.fatal:
-        guilty = [path for path in trial.changed if _find_line(path, fatal)][:1]
+        guilty = [path for path in trial.changed if find_line(path, fatal)][:1]
         guilty = guilty or trial.find_guilty_file(trial.together, lambda run: run.fatal)
         for path in guilty or trial.changed:
             yield _reject_broken(path, fatal, "pytest cannot run with it")
@@ -33,7 +24,7 @@ def check_imports(trial: GateTrial) -> Iterator[Rejection]:
     run = trial.together
     for path, error in run.broken.items():
         # A new helper's fault shows in the files that import it, a conftest's in its folder.
-        helpers = [each for each in trial.changed if each != path and _find_line(each, error)]
+        helpers = [each for each in trial.changed if each != path and find_line(each, error)]
         if helpers or path in trial.changed:
             yield _reject_broken(helpers[-1] if helpers else path, error, "it cannot be imported")
     for path in trial.changed:
@@ -71,11 +62,9 @@ def check_tests_are_found(trial: GateTrial) -> Iterator[Rejection]:
 
 
 def _reject_broken(path: str, error: str, problem: str) -> Rejection:
-    marked = re.findall(r"(?m)^E +(\w*(?:Error|Exception|Warning)\b.*)", error)
-    cause = marked[-1] if marked else " ".join(error.split())
-    return Rejection(path, f"{problem}: {cause[-400:]}", line=_find_line(path, error))
+    return Rejection(path, f"{problem}: {summarise_error(error)}", line=find_line(path, error))
 
 
-def _find_line(path: str, error: str) -> int | None:
+def find_line(path: str, error: str) -> int | None:
     found = re.search(rf'(?<![\w.-]){re.escape(path)}(?::|", line )(\d+)', error)
     return int(found[1]) if found else None

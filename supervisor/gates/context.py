@@ -4,10 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from structlog.typing import FilteringBoundLogger
+
 from scate.supervisor.gates.installs import hide_installs
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.internals import Internals
+from scate.supervisor.python.portability.own_tests import OwnTests
 from scate.supervisor.workspace.launcher import Launcher
 from scate.supervisor.workspace.targets import source_root
 from scate.supervisor.workspace.workspace import Workspace
@@ -44,6 +47,7 @@ class GateContext:
     """Whether each test on trial passes without the change. The gates fill it in."""
     name: str = ""
     """The definition in that target, if one was named."""
+    log: FilteringBoundLogger | None = None
     _originals: dict[str, bytes | None] = field(default_factory=dict)
 
     def read_original(self, path: str) -> bytes | None:
@@ -61,6 +65,10 @@ class GateContext:
     @cached_property
     def launcher(self) -> Launcher:
         return hide_installs(self.workspace.launcher, self.workspace.project.python, self.installed)
+
+    @cached_property
+    def own_tests(self) -> OwnTests:
+        return OwnTests(self.workspace, self.baseline)
 
     @cached_property
     def project_modules(self) -> frozenset[str]:

@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from importlib.metadata import distributions
 
+from packaging.utils import canonicalize_name
+
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.workspace.interpreter import Interpreter
 from scate.supervisor.workspace.launcher import Launcher
@@ -23,10 +25,10 @@ def refuse_installs(installed: Iterable[str]) -> list[Rejection]:
 def hide_installs(launcher: Launcher, python: Interpreter, installed: Collection[str]) -> Launcher:
     """Return a launcher whose tests see neither the new modules nor their pytest plugins."""
     entries, plugins = set(installed), list[str]()
-    known = set(map(_normalise, python.packages))
+    known = set(map(canonicalize_name, python.packages))
     for package in distributions(path=[python.site_packages]) if installed else ():
         own = {file.parts[0] for file in package.files or ()}
-        if _normalise(package.name or "") in known:
+        if canonicalize_name(package.name or "") in known:
             entries -= own  # it was only upgraded
         elif not own.isdisjoint(installed):
             plugins += (
@@ -55,7 +57,3 @@ def find_missed_install(rejection: Rejection, installed: Collection[str]) -> str
 
 def _module_of(entry: str) -> str:
     return entry.partition(".")[0]
-
-
-def _normalise(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

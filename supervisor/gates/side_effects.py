@@ -6,9 +6,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from scate.supervisor.gates.soundness import digest_test
-from scate.supervisor.gates.trial import GateRun, GateTrial, bisect_tests
+from scate.supervisor.gates.trial import GateRun, GateTrial, bisect_tests, summarise
 from scate.supervisor.model.results import (
-    CaseResult,
     CaseStatus,
     FileChange,
     describe_result,
@@ -156,18 +155,13 @@ def _reject_unsteady(trial: GateTrial, run: GateRun) -> Iterator[Rejection]:
         again = trial.rerun(run, [*polluters, *unsteady])
         unsteady = [test for test in unsteady if not _differs(trial, test, again)]
     for test in unsteady:
-        problem = "its result changes from run to run, or with the order or the hash seed"
+        problem = "its result changes from run to run, or with the order"
         reason = f"{problem}: {describe_result(run.results.get(test))}"
         yield Rejection(test, reason, flaky=digest_test(trial, test))
 
 
 def _differs(trial: GateTrial, test: str, run: GateRun) -> bool:
     """Whether a test ended otherwise than alone, or with another exception or at another place."""
-
-    def summarise(result: CaseResult | None) -> object:
-        failure = result and result.failure
-        return result and (result.status, failure and (failure.kind, failure.place))
-
     return summarise(trial.alone[test].results.get(test)) != summarise(run.results.get(test))
 
 

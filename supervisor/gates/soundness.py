@@ -73,11 +73,11 @@ def _judge_alone(trial: GateTrial, together: CaseResult) -> Rejection | None:
     if alone.status in (CaseStatus.PASSED, CaseStatus.XFAILED):
         return None
     if together.status is not CaseStatus.FAILED:
-        problem = "it passed once, but not alone under another hash seed"
+        problem = "it passed once, but not alone"
         return Rejection(
             test, f"{problem}: {describe_result(alone)}", flaky=digest_test(trial, test)
         )
-    return Rejection(test, f"it fails: {describe_result(alone)}", source=_read_test(trial, test))
+    return Rejection(test, f"it fails: {describe_result(together)}", source=_read_test(trial, test))
 
 
 def _read_test(trial: GateTrial, test: str) -> str:

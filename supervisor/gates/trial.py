@@ -1,5 +1,6 @@
 """The runs of pytest that judge one draft, and the search for what causes a fault in them."""
 
+import ast
 import random
 from bisect import bisect_left
 from collections import defaultdict
@@ -10,12 +11,25 @@ from itertools import filterfalse
 
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.side_by_side import can_share_copy, run_side_by_side
-from scate.supervisor.model.results import CaseResult, CaseStatus, SuiteRun, file_of, function_of
+from scate.supervisor.model.results import (
+    CaseResult,
+    CaseStatus,
+    SuiteRun,
+    describe_result,
+    file_of,
+    function_of,
+)
 from scate.supervisor.model.work import Rejection
-from scate.supervisor.python.suite import PytestSelection, WriteWatch, run_tests
+from scate.supervisor.python.portability.causes import list_failures
+from scate.supervisor.python.portability.conditions import Conditions, with_hash_seed
+from scate.supervisor.python.portability.impose import run_under
+from scate.supervisor.python.portability.seeds import choose_hash_seeds
+from scate.supervisor.python.source import decode, parse, split_lines
+from scate.supervisor.python.suite import PytestSelection, WriteWatch
 from scate.supervisor.workspace.copy import Files
 
 EXISTING_TESTS_MAY_SLOW_BY = 5
+SOUND = (CaseStatus.PASSED, CaseStatus.XFAILED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +38,9 @@ class GateRun(SuiteRun):
 
     selection: PytestSelection
     litter: tuple[str, ...]
+    conditions: Conditions = ()
+    replaces: "GateRun | None" = None
+    """The same run under other conditions, in which a new test ended otherwise than at first."""
 
 
 Fault = Callable[[GateRun], object]
@@ -55,7 +72,7 @@ class GateTrial:
         return {
             test: result
             for test, result in {**self.context.baseline.results, **self.standing}.items()
-            if result.status in (CaseStatus.PASSED, CaseStatus.XFAILED)
+            if result.status in SOUND
             and test not in self.context.baseline.flaky
             and (paths is None or (file_of(test) in paths and test not in self._left_out))
         }
@@ -83,28 +100,39 @@ class GateTrial:
     def alone(self) -> dict[str, GateRun]:
         """For each test on trial that can run, a run in which it had a process to itself."""
         runs = {}
-        for number, selection in enumerate(self._repeats):
+        for number, (selection, conditions) in enumerate(self._repeats):
             for test in (selection.only or ()) if selection.alone else ():
                 run = self._repeat(number)
                 if test in run.collected and test not in run.results:  # it cannot be forked
-                    run = self.run(replace(selection, only=[test], alone=False))
+                    own = replace(selection, only=[test], alone=False)
+                    run = self._replace_if_changed(self.run(own, conditions=conditions))
                 runs[test] = run
         return runs
 
     def run_shuffled(self) -> Iterator[GateRun]:
         """Run them before their neighbours, then in the reverse order, then in another."""
-        return (self._repeat(n) for n, each in enumerate(self._repeats) if not each.alone)
+        return (self._repeat(n) for n, (each, _) in enumerate(self._repeats) if not each.alone)
 
-    def run(self, selection: PytestSelection, files: Files | None = None) -> GateRun:
+    def run(
+        self, selection: PytestSelection, files: Files | None = None, conditions: Conditions = ()
+    ) -> GateRun:
         files = self.files if files is None else files
         self.context.workspace.copy.stage(files)
-        run = run_tests(self.context.launcher, selection)
-        return GateRun(**vars(run), selection=selection, litter=self._find_litter(files))
+        run = run_under(self.context.workspace, self.context.launcher, selection, conditions)
+        litter = self._find_litter(files)
+        return GateRun(**vars(run), selection=selection, litter=litter, conditions=conditions)
 
     def rerun(self, seen: GateRun, tests: Collection[str], files: Files | None = None) -> GateRun:
         """Repeat a run without coverage, and without the other tests on trial."""
         skip = {*seen.selection.skip, *set(self.fresh).difference(tests)}
-        return self.run(replace(seen.selection, cover=(), skip=skip), files)
+        return self.run(replace(seen.selection, cover=(), skip=skip), files, seen.conditions)
+
+    def find_failures(self, run: GateRun) -> dict[str, str]:
+        """Say what went wrong in a repeat with the new tests that were sound at first."""
+        tests = self._list_comparable(run)
+        bugs = (test for test in tests if summarise(run.results.get(test))[0] is CaseStatus.XFAILED)
+        unlike = {t: describe_result(run.results[t]) for t in bugs if self._has_changed(t, run)}
+        return list_failures(run, tests) | unlike
 
     def blame(self, runs: Iterable[GateRun], explain: Callable[[GateRun], str]) -> list[Rejection]:
         """Reject the cause of a fault in the first of these runs that `explain` finds one in."""
@@ -129,14 +157,14 @@ class GateTrial:
         return self.changed[: bisect_left(range(len(self.changed)), True, key=appears)][-1:]
 
     @cached_property
-    def _repeats(self) -> list[PytestSelection]:
+    def _repeats(self) -> list[tuple[PytestSelection, Conditions]]:
         """The runs that follow `together`: one a file with each test alone, then the shuffles."""
         by_file, ran = defaultdict(list), self.together.results
         for test in self.fresh:
             if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
                 by_file[file_of(test)].append(test)
         repeats = [
-            replace(self._select([path], seed=1), only=tests, alone=True)
+            (replace(self._select([path]), only=tests, alone=True), self._conditions[0])
             for path, tests in by_file.items()
         ]
         rng = random.Random(self.context.workspace.settings.seed)
@@ -147,16 +175,62 @@ class GateTrial:
         leading = (own, first) if self.context.is_last_check else (None, first + neighbours)
         orders = [leading, (own, first[::-1]), (own, second)] if own else []
         return repeats + [
-            replace(self._select(paths, seed), only=order)
-            for seed, (paths, order) in enumerate(orders, 2)
+            (replace(self._select(paths), only=order), self._conditions[number])
+            for number, (paths, order) in enumerate(orders, 1)
         ]
+
+    @cached_property
+    def _conditions(self) -> list[Conditions]:
+        """Those of the four repeats. The one that has existing tests differs only in its seed."""
+        alone, *shuffled = self.context.own_tests.plan()
+        seeds = choose_hash_seeds(self._list_values(), self.project.python.version, 4)
+        if self.context.log:
+            self.context.log.info("hash seeds", seeds=seeds, files=self.changed)
+        planned = zip([alone, (), *shuffled], seeds, strict=True)
+        return [(*conditions, with_hash_seed(seed)) for conditions, seed in planned]
+
+    def _list_values(self) -> Iterator[ast.AST]:
+        """List the expressions whose values may end up in a set: the draft's, and targets' sets."""
+        context = self.context
+        for path in (path for path in self.changed if path.endswith(".py")):
+            old = set(
+                split_lines(decode(context.accepted.files.get(path) or context.read_original(path)))
+            )
+            if source := parse(decode(self.files[path])):
+                nodes = (each for each in ast.walk(source.tree) if isinstance(each, ast.expr))
+                yield from (each for each in nodes if source.lines[each.lineno - 1] not in old)
+        for path in () if context.is_last_check else context.spans:
+            if source := parse(decode(context.read_original(path))):
+                yield from (each for each in ast.walk(source.tree) if isinstance(each, ast.Set))
 
     def _repeat(self, number: int) -> GateRun:
         if not self._repeated:
-            self._repeated = dict(enumerate(self._repeat_side_by_side()))
+            runs = map(self._replace_if_changed, self._repeat_side_by_side())
+            self._repeated = dict(enumerate(runs))
         if number not in self._repeated:
-            self._repeated[number] = self.run(self._repeats[number])
+            selection, conditions = self._repeats[number]
+            run = self.run(selection, conditions=conditions)
+            self._repeated[number] = self._replace_if_changed(run)
         return self._repeated[number]
+
+    def _replace_if_changed(self, run: GateRun) -> GateRun:
+        """Make a run again without its conditions if they may have mattered.
+
+        So the other gates see what the order has done, and `portability` what the conditions have.
+        """
+        if not any(self._has_changed(test, run) for test in self._list_comparable(run)):
+            return run
+        return replace(self.run(run.selection), replaces=run)
+
+    def _list_comparable(self, run: GateRun) -> list[str]:
+        """List the new tests of a repeat that were sound at first, but not those left unforked."""
+        only, first = set(run.selection.only or ()), self.together.results
+        if run.selection.alone:
+            only -= set(run.collected).difference(run.results)
+        return [t for t in self.fresh if t in only and t in first and first[t].status in SOUND]
+
+    def _has_changed(self, test: str, run: GateRun) -> bool:
+        return summarise(run.results.get(test)) != summarise(self.together.results[test])
 
     def _repeat_side_by_side(self) -> list[GateRun]:
         """Make all the repeats at once, if all are likely to be needed and none can meet another.
@@ -164,16 +238,17 @@ class GateTrial:
         Runs that turn out to write in the copy do not count, since any of them may have done it.
         """
         context, ran = self.context, self.together.results
-        sound = (CaseStatus.PASSED, CaseStatus.XFAILED)
-        looks_sound = all(test in ran and ran[test].status in sound for test in self.fresh)
+        looks_sound = all(test in ran and ran[test].status in SOUND for test in self.fresh)
         if not (looks_sound and can_share_copy(context, self.together)):
             return []
         context.workspace.copy.stage(self.files)
         runs = run_side_by_side(context, self._repeats)
         if self._find_litter(self.files) or not all(can_share_copy(context, run) for run in runs):
             return []
-        pairs = zip(runs, self._repeats, strict=True)
-        return [GateRun(**vars(run), selection=selection, litter=()) for run, selection in pairs]
+        return [
+            GateRun(**vars(run), selection=selection, litter=(), conditions=conditions)
+            for run, (selection, conditions) in zip(runs, self._repeats, strict=True)
+        ]
 
     def _find_litter(self, files: Files) -> tuple[str, ...]:
         strays = self.context.workspace.copy.strays(files)
@@ -206,10 +281,10 @@ class GateTrial:
         functions = [*set(map(function_of, old))]
         return WriteWatch(changed, functions, [*baseline.changes], [*baseline.litter])
 
-    def _select(self, paths: Sequence[str] | None = None, seed: int = 0) -> PytestSelection:
+    def _select(self, paths: Sequence[str] | None = None) -> PytestSelection:
         """Select some new files, or by default all of them with their neighbours."""
-        baseline, settings = self.context.baseline, self.context.workspace.settings
-        limits, results = settings.tests, baseline.results
+        baseline, limits = self.context.baseline, self.context.workspace.settings.tests
+        results = baseline.results
         seconds = [result.seconds for result in self.settled.values() if paths is None]
         # Collection too must fit in the time between two signs of life.
         start_up = baseline.seconds - sum(result.seconds for result in results.values())
@@ -218,11 +293,16 @@ class GateTrial:
         return PytestSelection(
             paths or self._paths,
             skip={*crashed, *self._left_out},
-            hash_seed=seed and (4 * settings.seed + seed) % 2**32,
             test_timeout=max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest),
             timeout=limits.suite_timeout,
             watch=self._watch,
         )
+
+
+def summarise(result: CaseResult | None) -> tuple[object, ...]:
+    """What must be the same in every run: how a test ends, with which exception, and where."""
+    failure = result and result.failure
+    return result and result.status, failure and failure.kind, failure and failure.place
 
 
 def bisect_tests(

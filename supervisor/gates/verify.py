@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from scate.supervisor.gates import both_sides, collection, side_effects, soundness
+from scate.supervisor.gates import both_sides, collection, portability, side_effects, soundness
 from scate.supervisor.gates.additions import keep_harmless_additions
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import blame_installs, find_missed_install
@@ -23,7 +23,7 @@ Remainder = tuple[str | None, list[Rejection]]
 
 MOST_ROUNDS = 12
 STAGES: tuple[tuple[Gate, ...], ...] = (
-    (collection.check_portability,),
+    (portability.check_paths,),
     (side_effects.check_writes_at_import,),
     (collection.check_pytest_finishes,),
     (collection.check_imports, collection.check_hooks),
@@ -34,10 +34,13 @@ STAGES: tuple[tuple[Gate, ...], ...] = (
         soundness.check_earlier_flakes,
         both_sides.check_suspected_bugs,
         soundness.check_passes_alone,
+        portability.check_conditions_alone,
+        portability.check_python_versions,
     ),
     (side_effects.check_existing_tests, side_effects.check_existing_cases),
     (side_effects.check_existing_fixtures,),
-    (side_effects.check_every_order,),
+    (portability.check_conditions, side_effects.check_every_order),
+    (portability.check_xdist_can_collect,),
     (side_effects.check_existing_tests_run_last,),
     (side_effects.check_litter, side_effects.check_threads),
 )

@@ -180,10 +180,9 @@ def _run_once(
         orders["watch"] = selection.watch and _describe_watch(
             launcher, selection, selection.watch, log
         )
+        seed = {"PYTHONHASHSEED": str(selection.hash_seed)} if selection.hash_seed else {}
         ended = process.run(
-            launcher.command(
-                *run_in_probe("runner"), env={"PYTHONHASHSEED": str(selection.hash_seed)}
-            ),
+            launcher.command(*run_in_probe("runner"), env=seed),
             stdin=json.dumps(orders),
             timeout=selection.timeout,
             idle_timeout=selection.test_timeout,
@@ -251,6 +250,12 @@ def _why_it_ended(ended: process.Ended, selection: PytestSelection, events: _Eve
     if events.test or (events.file and ended.status not in (3, 4)):
         return f"the interpreter ended (status {ended.status})"
     return ended.stderr.strip() or f"pytest ended early (status {ended.status})"
+
+
+def summarise_error(error: str) -> str:
+    """Take the exception out of pytest's account of a file that it could not collect."""
+    marked = re.findall(r"(?m)^E +(\w*(?:Error|Exception|Warning)\b.*)", error)
+    return str(marked[-1] if marked else " ".join(error.split()))[-400:]
 
 
 def _without_foreign_frames(text: str) -> str:

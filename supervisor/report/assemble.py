@@ -19,6 +19,7 @@ from scate.supervisor.model.turn import JudgedTurn
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.portability.own_tests import list_dropped
 from scate.supervisor.report.claims import BugBook
 from scate.supervisor.settings.keys import redactor_for
 
@@ -150,6 +151,7 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
     yield from observer.survey.notes()
     yield from observer.tester.notes()
     yield from load_plan(observer.workspace).notes if jobs else ()
+    yield from list_dropped(observer.workspace)
     if unreliable := sorted(observer.unreliable):
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
     withdrawn = defaultdict(list)

@@ -45,6 +45,8 @@ AGENT_INSTRUCTIONS = (
 AGENT_RULES = (".claude/CLAUDE.md", ".claude/rules", ".geminiignore")
 """Agents obey these and their instructions even where git ignores them."""
 COMPILED = ("*.so", "*.so.[0-9]*", "*.dylib", "*.pyd")
+INSTALLED = (*COMPILED, "*.egg-info", "_version.py")
+"""What installing a project leaves in it."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,19 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
                 f"{MOST_BYTES >> 30} GB). Give --repo one project, or have git ignore the data."
             )
     return sorted(chosen)
+
+
+def list_ignored(checkout: Checkout, copied: Sequence[str]) -> list[str]:
+    """List those of the copied files that a fresh clone would lack, even once it is installed."""
+    tracked, ignored = _git_view(checkout)
+    return [
+        path
+        for path in (copied if ignored else ())
+        if path not in tracked
+        and not ignored.isdisjoint(_with_folders({path}))
+        and not any(_matches(part, INSTALLED) for part in path.split("/"))
+        and not _matches(os.path.basename(path), AGENT_INSTRUCTIONS)
+    ]
 
 
 def rebase(path: str, old: Path, new: Path) -> str:

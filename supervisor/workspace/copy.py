@@ -132,6 +132,26 @@ class PrivateCopy:
             if self.to_top(path) not in start and (content := self.read(path)) is not None:
                 (self.root / path).chmod(0o755 if is_script(content) else 0o644)  # as in a patch
 
+    def mirror(self, top: Path, without: Iterable[str] = ()) -> None:
+        """Make another folder hold the copy as it stands. Only what differs is written."""
+        for folder in (top.parent, top):  # a test may have swapped it for a link
+            if folder.is_symlink() or not folder.is_dir():
+                remove(folder)
+                folder.mkdir()
+        wanted, found = dict(_scan(self.top)), dict(_scan(top))
+        for path in without:
+            wanted.pop(self.to_top(path), None)
+        for path in [path for path in found if not _is_alike(found[path], wanted.get(path))]:
+            remove(top / path)
+            del found[path]
+            with suppress(OSError):
+                os.removedirs((top / path).parent)
+        for path in wanted.keys() - found.keys():
+            if _is_file(wanted[path]):
+                _copy_file(self.top, top, path)
+        remove(top / ".git")
+        (top / ".git").symlink_to(self.top / ".git")
+
     def read(self, path: str) -> bytes | None:
         """A plain file's content, never through a link."""
         file = self.top / self.to_top(path)
@@ -308,6 +328,13 @@ def _scan(top: Path) -> Entries:
 
 def _is_file(status: os.stat_result) -> bool:
     return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+
+
+def _is_alike(mirrored: os.stat_result, original: os.stat_result | None) -> bool:
+    def describe(status: os.stat_result) -> tuple[int, ...]:
+        return status.st_mode, status.st_size, status.st_mtime_ns
+
+    return original is not None and describe(mirrored) == describe(original)
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -12,7 +12,13 @@ from pathlib import Path, PurePosixPath
 
 from scate.supervisor.errors import UsageError
 from scate.supervisor.settings.model import ProjectSettings, Settings
-from scate.supervisor.workspace.checkout import Checkout, files_to_copy, find_checkout, rebase
+from scate.supervisor.workspace.checkout import (
+    Checkout,
+    files_to_copy,
+    find_checkout,
+    list_ignored,
+    rebase,
+)
 from scate.supervisor.workspace.git import Git
 from scate.supervisor.workspace.interpreter import Interpreter, find_interpreter
 from scate.supervisor.workspace.pytest_config import PytestConfig, ask_pytest
@@ -48,6 +54,8 @@ class Project:
     """The source roots that go first on the import path, where plain pytest would not put them."""
     lookalikes: tuple[str, ...] = ()
     """Source files with the names of tests, such as `ab_test.py`."""
+    ignored: tuple[str, ...] = ()
+    """Those of `files` that git ignores, so that a fresh clone lacks them."""
 
     @property
     def testpaths(self) -> tuple[str, ...]:
@@ -153,7 +161,8 @@ def _describe(
     include = [rebase(pattern, root, checkout.top) for pattern in settings.project.also_copy]
     copied = files_to_copy(checkout, include, home)
     files = tuple(rebase(path, checkout.top, root) for path in copied)
-    return Project(checkout, root, python, config, files, (), ())
+    ignored = tuple(rebase(path, checkout.top, root) for path in list_ignored(checkout, copied))
+    return Project(checkout, root, python, config, files, (), (), ignored=ignored)
 
 
 def _find_workspace(member: Project) -> Path | None:

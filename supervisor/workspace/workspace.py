@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -210,6 +211,12 @@ class Workspace:
         script.parent.mkdir(exist_ok=True)
         script.write_text("\n".join(lines) + "\n")
         script.chmod(0o700)
+
+    def copy_home(self, folder: Path) -> Path:
+        """Fill a folder with what the private HOME holds, for one run to have to itself."""
+        with suppress(shutil.Error):  # it copies all but sockets and the like
+            shutil.copytree(self.folder / "scratch/home", folder, symlinks=True, dirs_exist_ok=True)
+        return folder
 
     def clear_scratch(self) -> None:
         """Empty the private HOME, the temporary folder and the caches of pytest's plugins."""

@@ -132,8 +132,8 @@ def test_a_failing_test_goes_back_once_and_may_return_as_a_suspected_bug(tmp_pat
 @pytest.mark.slow
 def test_a_flaky_test_gets_no_second_throw(tmp_path):
     asking = [sys.executable, "-c", "print(hash('a') % 2**30)"]
-    unlucky = int(subprocess.check_output(asking, env={"PYTHONHASHSEED": "1"}))
-    flaky = f"\n\ndef test_lucky():\n    assert average([hash('a') % 2**30]) != {unlucky}\n"
+    lucky = int(subprocess.check_output(asking, env={"PYTHONHASHSEED": "0"}))
+    flaky = f"\n\ndef test_lucky():\n    assert average([hash('a') % 2**30]) == {lucky}\n"
     report, _ = supervise(shop(tmp_path), *[{NEW: IMPORTS + MEMBER + flaky}] * 2)
     assert report.tests == (f"{NEW}::test_member",)
     assert "earlier turn" in report.targets[0].turns[1].rejected[0].reason

@@ -1,15 +1,20 @@
 """Who is blamed when tests affect each other. That takes dozens of runs, so they are in-process."""
 
+import json
+import re
 import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from scate.supervisor.engine.log import open_log
 from scate.supervisor.gates.trial import GateTrial, bisect_tests
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, SuiteRun
+from scate.supervisor.python.portability.impose import PLAN_VARIABLE
+from scate.supervisor.python.portability.own_tests import list_dropped
 from support.gates import SOUND, beside_a_sound_test, context_for, judge, names
 from support.shop import BUG, CART, EXISTING, IMPORTS, MEMBER, NEW, SOURCE, shop
 
@@ -20,17 +25,18 @@ def is_on_trial(selection):
 
 @pytest.fixture(autouse=True)
 def in_process(monkeypatch):
-    """Stands in for pytest. Tests can read their run's `SEED`, and its number as `RUN`."""
+    """Stands in for pytest. Tests see their run's `ENV`, its clock's lead `AHEAD`, its number `RUN`."""
     runs = []
 
-    def collect(root, selection):
-        cart, found = {}, {}
+    def collect(launcher, selection):
+        root, cart, found = launcher.root, {}, {}
         exec(SOURCE, cart)
         monkeypatch.setitem(sys.modules, "shop.cart", SimpleNamespace(**cart))
         for file in sorted(root.glob("tests/test_*.py")):
             path = str(file.relative_to(root))
             if path.startswith(tuple(selection.paths)) or "." in selection.paths:
-                module = {"SEED": selection.hash_seed, "RUN": sum(map(is_on_trial, runs))}
+                module = {"ENV": launcher.env, "RUN": sum(map(is_on_trial, runs))}
+                module["AHEAD"] = json.loads(launcher.env.get(PLAN_VARIABLE, "{}")).get("clock", 0)
                 exec(file.read_text(), module)
                 found |= {f"{path}::{n}": f for n, f in module.items() if n.startswith("test_")}
         return found
@@ -45,17 +51,17 @@ def in_process(monkeypatch):
             return CaseResult(test, status, failure=failure, reason="wrong", strict=is_bug)
         return CaseResult(test, CaseStatus.PASSED)
 
-    def run_tests(launcher, selection):
+    def run_tests(launcher, selection, should_stop=None):
         runs.append(selection)
-        found, results = collect(launcher.root, selection), {}
+        found, results = collect(launcher, selection), {}
         for test in found if selection.only is None else selection.only:
             if test in found and test not in selection.skip:
-                loaded = collect(launcher.root, selection) if selection.alone else found
+                loaded = collect(launcher, selection) if selection.alone else found
                 results[test] = run_one(test, loaded[test])
         coverage = {CART: FileCoverage((1,), (), dict.fromkeys(results, 1))}
         return SuiteRun(results, tuple(found), coverage=coverage)
 
-    for module in ("gates.trial", "python.baseline"):
+    for module in ("python.portability.impose", "python.baseline"):
         monkeypatch.setattr(f"scate.supervisor.{module}.run_tests", run_tests)
     return runs
 
@@ -65,10 +71,17 @@ def context(tmp_path):
     return context_for(shop(tmp_path), sandbox={"mode": "off"})
 
 
-def test_a_sound_draft_takes_five_runs_under_five_hash_seeds(context, in_process):
-    in_process.clear()
-    assert set(judge(context, beside_a_sound_test(""))[0].tests) == {SOUND}
-    assert [run.hash_seed for run in in_process] == [0, 1, 2, 3, 4]
+def test_a_sound_draft_takes_five_runs_under_fresh_hash_seeds_which_are_logged(
+    context, in_process, capsys
+):
+    logged, draft = [], beside_a_sound_test("print(ENV['PYTHONHASHSEED'])")
+    context = replace(context, log=open_log(None, logged.append))
+    for _ in range(2):
+        in_process.clear()
+        assert set(judge(context, draft)[0].tests) == {SOUND}
+        used = dict.fromkeys(map(int, capsys.readouterr().out.split()))
+        assert (len(in_process), list(used)) == (5, [0, *logged[-1]["seeds"]])
+    assert logged[0]["seeds"] != logged[1]["seeds"]
 
 
 @pytest.mark.parametrize("path", ["tests/test_a.py", "tests/test_z.py"])
@@ -112,13 +125,58 @@ def test_the_new_test_that_pollutes_goes_and_its_victim_stays(context):
 
 def test_a_test_or_a_suspected_bug_that_varies_in_a_late_run_is_rejected(context):
     tests = """
-def test_tires(): assert price(SEED) < 40
+def test_tires(): assert price(RUN) < 50
 @pytest.mark.xfail(strict=True, reason="wrong")
-def test_unsteady(): average([] if SEED == 3 else None)
+def test_unsteady(): average([] if RUN == 4 else None)
 """
     work, rejected = judge(context, beside_a_sound_test(BUG + tests))
     assert names(work.tests) == {"test_member", "test_empty"}
     assert names(rejected) == {"test_tires", "test_unsteady"}
+
+
+def test_a_rejection_names_the_conditions_that_it_takes_and_no_other(context):
+    tests = """
+        def test_zone(): assert price(ENV.get("TZ") in ("Pacific/Pago_Pago", "<-11>11")) == 0
+        def test_user(): assert price(ENV["HOME"].endswith("home")) == 10
+        def test_both(): assert price("GITHUB_ACTIONS" in ENV and ENV.get("PYTHONUTF8") == "0") == 0
+        def test_seed(): assert price(int(ENV["PYTHONHASHSEED"])) == 0
+        def test_expires(): assert price(AHEAD < 86400) == 10
+        def test_sees_the_real_clock_too(): assert price(AHEAD) == 0
+        def test_chance(): assert price(RUN == 2) == 0
+    """
+    work, rejected = judge(context, beside_a_sound_test(tests))
+    reasons = {what.partition("::")[2]: re.split("[(:]", why)[0] for what, why in rejected.items()}
+    assert names(work.tests) == {"test_member", "test_sees_the_real_clock_too"}
+    assert reasons.pop("test_expires").startswith("it fails with the clock at Monday")
+    assert reasons.pop("test_seed").startswith("it fails with PYTHONHASHSEED=")
+    assert reasons == {
+        "test_zone": "it fails in the time zone Pacific/Pago_Pago ",
+        "test_user": "it fails for a user with another name and home ",
+        "test_both": "it fails where the default encoding is not UTF-8 and with CI=true ",
+        "test_chance": "its result changes from run to run",
+    }
+
+
+def test_a_condition_that_the_projects_own_tests_fail_under_is_dropped_once(tmp_path, in_process):
+    zoned = "ENV.get('TZ') == __import__('os').environ.get('TZ')"
+    root = shop(tmp_path, {"tests/test_zone.py": f"def test_zone(): assert {zoned}"})
+    context = context_for(root, sandbox={"mode": "off"})
+    alike = f"def test_alike(): assert price({zoned}) == 10\n"
+    worse = f"def test_worse(): assert price({zoned} and ENV.get('COLUMNS') != '200') == 10\n"
+
+    work, rejected = judge(context, beside_a_sound_test(alike + worse))
+
+    assert names(work.tests) == {"test_member", "test_alike"}
+    assert "in a terminal of 200 columns" in rejected[f"{NEW}::test_worse"]
+    (note,) = list_dropped(context.workspace)
+    assert "own tests/test_zone.py::test_zone fails in the time zone" in note
+    in_process.clear()
+    assert judge(replace(context), beside_a_sound_test(alike))[1] == {}
+    assert (len(in_process), context.unreliable) == (5, set())
+    found = context.own_tests.find_unportable(context.baseline.results)
+    assert {test: cause.kinds for test, cause in found.items()} == {
+        "tests/test_zone.py::test_zone": ("time zone",)
+    }
 
 
 def test_existing_tests_that_fail_or_flake_cost_the_turn_nothing(tmp_path):
@@ -130,14 +188,14 @@ def test_existing_tests_that_fail_or_flake_cost_the_turn_nothing(tmp_path):
 
 
 def test_a_test_that_once_varied_stays_out_until_it_is_rewritten(context):
-    def draft(seeds):
-        return beside_a_sound_test(f"def test_varies(): assert price(SEED in {seeds}) == 10")
+    def draft(condition):
+        return beside_a_sound_test(f"def test_varies(): assert price({condition}) == 10")
 
-    (rejection,) = verify(context, {NEW: draft([0])[NEW].encode()}).rejected
+    (rejection,) = verify(context, {NEW: draft("RUN != 2")[NEW].encode()}).rejected
     later = replace(context, flaky=frozenset({rejection.flaky}))
 
-    assert "in an earlier turn" in judge(later, draft([0]))[1][f"{NEW}::test_varies"]
-    assert names(judge(later, draft(range(5)))[0].tests) == {"test_member", "test_varies"}
+    assert "in an earlier turn" in judge(later, draft("RUN != 2"))[1][f"{NEW}::test_varies"]
+    assert names(judge(later, draft("RUN > 0"))[0].tests) == {"test_member", "test_varies"}
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import sys
 TYPE_CHECKING = False  # every child interpreter imports this module, so it spares them `typing`
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
+    from types import ModuleType
     from typing import Any
 
 NAMES = "SCATE_UNSEEN"
@@ -59,12 +60,19 @@ def install() -> None:
 
 
 def wrap_in_os(name: str, function: Callable[..., Any]) -> None:
-    """Replace a function of `os` by one that can still be pickled, or kept in a class."""
-    real, wrapper = getattr(os, name), _Builtin(function)
-    vars(wrapper).update(__module__="os", __name__=name, __qualname__=name, __wrapped__=real)
+    """Replace a function of `os`."""
+    real, wrapper = getattr(os, name), as_builtin(os, name, function)
     setattr(os, name, wrapper)
-    if real in os.supports_fd:
-        os.supports_fd.add(wrapper)
+    for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        able.update([wrapper] if real in able else [])
+
+
+def as_builtin(module: ModuleType, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Dress a function's stand-in so that it too can be pickled, or kept in a class."""
+    wrapper = _Builtin(function)
+    vars(wrapper).update(__module__=module.__name__, __name__=name, __qualname__=name)
+    vars(wrapper).update(__wrapped__=getattr(module, name))
+    return wrapper
 
 
 class _Builtin:

@@ -78,6 +78,11 @@ def start() -> None:
         limit_memory(int(get("SCATE_MEMORY_MB")))
     if get("SCATE_HIDDEN"):
         _hide(*importlib.import_module("json").loads(get("SCATE_HIDDEN")))
+    if get("SCATE_CONDITIONS"):
+        plan = importlib.import_module("json").loads(get("SCATE_CONDITIONS"))
+        importlib.import_module(".machine", __package__).disguise(plan)
+        for folder in plan["packages"] if plan["absent"] else ():
+            _hide(folder, plan["absent"])
     if get("SCATE_WRITES"):
         importlib.import_module(".writes", __package__).guard_child()
     if get("SCATE_COVERAGE"):
@@ -89,9 +94,13 @@ def start() -> None:
 
 def _hide(folder: str, modules: list[str]) -> None:
     """Make these modules absent from one folder of the path."""
-    finder = importlib.import_module("pkgutil").get_importer(folder)
+    PathFinder.find_spec("", [folder])  # which makes the folder's finder, if there is such a folder
+    if not (finder := sys.path_importer_cache.get(folder)):
+        return
     find = finder.find_spec
-    finder.find_spec = lambda name, target=None: None if name in modules else find(name, target)
+    vars(finder)["find_spec"] = lambda name, target=None: (
+        None if name in modules else find(name, target)
+    )
 
 
 def _run_shadowed_sitecustomize() -> None:
