@@ -25,7 +25,7 @@ def is_on_trial(selection):
 
 @pytest.fixture(autouse=True)
 def in_process(monkeypatch):
-    """Stands in for pytest. Tests see their run's `ENV`, its clock's lead `AHEAD`, its number `RUN`."""
+    """Stands in for pytest. Tests see their run's `ENV`, its clock's `AHEAD` and its `RUN`."""
     runs = []
 
     def collect(launcher, selection):

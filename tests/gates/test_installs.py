@@ -22,7 +22,8 @@ def test_only_the_tests_that_rely_on_it_are_rejected(tmp_path, plugins):
     ours = sysconfig.get_path("purelib")
     write(site, upgraded | {"pytest.pth": ours})
     settings = "[tool.pytest.ini_options]\naddopts = '-p no:hypothesispytest -p no:anyio'"
-    context = context_for(shop(tmp_path, {"pyproject.toml": settings}), python=python)
+    root = shop(tmp_path, {"pyproject.toml": settings, "requirements.txt": "old"})
+    context = context_for(root, python=python)
     new = {
         "extra.py": "ONE = 1",
         "plug/__init__.py": "import pytest\n@pytest.fixture\ndef one(): return 1",
