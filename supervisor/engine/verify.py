@@ -9,13 +9,13 @@ from scate.supervisor.gates import verify as gates
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
-from scate.supervisor.model.bugs import Claim
+from scate.supervisor.model.bugs import BugVerdict, Claim
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import MOST_LISTED, Share
 from scate.supervisor.model.observation import Observation, figures_of
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import file_of, function_of
+from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Finding, Rejection, Verdict, Work
@@ -131,9 +131,8 @@ def verify_draft(
     if _is_worse(job, verified.job):
         # Earlier tests may be improved, not lost. So they come back, and only additions stay.
         verified = _run_gates(observer, job, replace(context, protected=job.work), files)
-    return replace(
-        verified, rejected=(*draft.refused, *refuse_installs(installed), *verified.rejected)
-    )
+    after = replace(verified.job, lost_changes=_find_lost_changes(job, verified))
+    return Verified(after, (*draft.refused, *refuse_installs(installed), *verified.rejected))
 
 
 def add_new_tests(files: Files, claims: Iterable[Claim]) -> Files:
@@ -191,6 +190,17 @@ def _update_findings(job: Job, verdict: Verdict) -> tuple[Finding, ...]:
     return tuple(each for each in (*standing, *verdict.findings) if own.intersection(each.tests))
 
 
+def _find_lost_changes(before: Job, verified: Verified) -> dict[str, CaseResult]:
+    """A change of behaviour stays on record without its test, unless another test shows it."""
+    standing = {test: e.difference for test, e in verified.job.own.bugs.items() if e.difference}
+    refused = {e.what: replace(e.changed, reason=e.reason) for e in verified.rejected if e.changed}
+    return {
+        test: case
+        for test, case in {**before.lost_changes, **before.own.bugs, **refused}.items()
+        if case.difference and test not in standing and case.difference not in standing.values()
+    }
+
+
 def _is_worse(before: Job, after: Job) -> bool:
     def list_findings(job: Job) -> set[object]:
         counted = (each for each in job.mutants if each.mutant.share is not Share.EVALUATION)
@@ -201,4 +211,9 @@ def _is_worse(before: Job, after: Job) -> bool:
     was_edited = any(after.own.files.get(path) != data for path, data in before.own.files.items())
     # A suspected bug may be taken back by making its test pass, but not by dropping it.
     dropped = set(map(function_of, before.own.bugs)) - set(map(function_of, after.own.tests))
+    # Once a change of behaviour is reviewed, its verdict says whether its test must stay.
+    left = {each.test for each in after.standing_claims}
+    for claim in (each for each in before.standing_claims if each.is_change and each.opinion):
+        dropped.discard(claim.test)
+        dropped |= set() if claim.verdict is BugVerdict.REFUTED else {claim.test} - left
     return was_edited and bool(dropped or list_findings(before) - list_findings(after))

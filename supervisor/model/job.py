@@ -14,7 +14,7 @@ from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures
 from scate.supervisor.model.reports import PlanReport
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import function_of
+from scate.supervisor.model.results import CaseResult, function_of
 from scate.supervisor.model.target import StoredTarget
 from scate.supervisor.model.turn import JudgedTurn, Stage, Turn
 from scate.supervisor.model.work import Finding, Rejection, Work
@@ -88,6 +88,8 @@ class Job:
     """What the project's own checks say of its tests as they stand."""
     uncalled: tuple[str, ...] = ()
     """Private definitions that a test could only call by name, so that no arm asks for them."""
+    lost_changes: Mapping[str, CaseResult] = field(default_factory=dict)
+    """Tests that showed a change of behaviour, and could not be kept or were rewritten."""
 
     @property
     def work(self) -> Work:

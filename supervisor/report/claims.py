@@ -9,7 +9,7 @@ from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.reports import BehaviourChange, SuspectedBug
 from scate.supervisor.model.requirements import Standing
-from scate.supervisor.model.results import CaseResult, describe_result, function_of
+from scate.supervisor.model.results import CaseResult, describe_result
 
 
 class BugBook:
@@ -38,29 +38,24 @@ class BugBook:
 
     def list_changes(self, jobs: Sequence[Job]) -> tuple[BehaviourChange, ...]:
         """List the new tests that pass at the merge base and fail now, the worst first."""
-        kept = {function_of(test) for job in jobs for test in job.own.tests}
-        found: dict[str, BehaviourChange] = {}
-        for job in jobs:
-            for each in (each for turn in job.turns for each in turn.rejected):
-                # Its function may stand without this case, or have been put back as it was asked.
-                if each.changed and (function_of(each.what) not in kept or "[" in each.what):
-                    found[each.what] = self._describe_change(each.changed, each.reason)
-        for job in jobs:
-            for test, case in job.own.tests.items():
-                found.pop(test, None)
-                claim = next((each for each in job.standing_claims if each.has_case(case)), None)
-                if claim and case.difference:
-                    found[test] = self._add_intent(self._describe_change(case, case.reason), claim)
-        return tuple(sorted(found.values(), key=lambda e: (list(Intent).index(e.intent), -e.score)))
+        found = (
+            self._describe_change(job, case)
+            for job in jobs
+            for case in (*job.lost_changes.values(), *job.own.bugs.values())
+        )
+        changes = {each.test: each for each in found if each}.values()
+        return tuple(sorted(changes, key=lambda e: (list(Intent).index(e.intent), -e.score)))
 
-    def _describe_change(self, case: CaseResult, reason: str) -> BehaviourChange:
-        assert case.difference
+    def _describe_change(self, job: Job, case: CaseResult) -> BehaviourChange | None:
+        claim = next((each for each in job.claims if each.has_case(case)), None)
+        if not case.difference or (claim and claim.unwanted):
+            return None
         test, failure = self._shown(case.id), describe_result(case)
-        return BehaviourChange(test, failure, **vars(case.difference), reason=reason)
-
-    def _add_intent(self, change: BehaviourChange, claim: Claim) -> BehaviourChange:
+        change = BehaviourChange(test, failure, **vars(case.difference), reason=case.reason)
+        if not claim or case.id in job.lost_changes:
+            return replace(change, intent=claim.intent) if claim else change
         leader = self._find_leader(claim)
-        bug = self._add_findings(SuspectedBug(change.test, change.reason, change.failure), leader)
+        bug = self._add_findings(SuspectedBug(test, case.reason, failure), leader)
         shared = {name: getattr(bug, name) for name in ("id", "score", "where", "fix", "opinion")}
         return replace(change, intent=leader.intent, **shared)
 

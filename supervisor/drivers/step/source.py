@@ -153,7 +153,7 @@ def _measure_again(engine: Engine, session: StepSession, job: Job, earlier: Work
     """Put a job's accepted tests through the gates once more. Its record of turns stays."""
     fresh = engine.measure(job.target, earlier, make_audience(engine, session))
     measures = ("before", "coverage", "mutants", "caught_before", "requirements", "earlier", "own")
-    emptied = replace(job, **{name: getattr(fresh, name) for name in measures})
+    emptied = replace(job, **{name: getattr(fresh, name) for name in (*measures, "lost_changes")})
     emptied = replace(emptied, asked={}, untried=0, findings=(), uncalled=fresh.uncalled)
     if emptied.pending:  # the change may need a package that the user has installed for it
         emptied = emptied.with_turn(environment=engine.workspace.project.python.fingerprint())
