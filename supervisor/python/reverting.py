@@ -125,7 +125,8 @@ def write_edits(observer: Observer, hunks: Sequence[Hunk]) -> Iterator[Replaceme
             start, stop = hunk.rows.start + shift, hunk.rows.stop + shift
             for margin in range(len(lines) + 1):
                 above, below = lines[max(start - margin, 0) : start], lines[stop : stop + margin]
-                if "".join(lines).count(found := "".join([*above, *hunk.new, *below])) == 1:
+                found, text = "".join([*above, *hunk.new, *below]), "".join(lines)
+                if text.find(found) == text.rfind(found):
                     break
             yield Replacement(path, found, "".join([*above, *hunk.old, *below]))
             lines[start:stop] = hunk.old
