@@ -140,7 +140,7 @@ def _measure_workspace(new: NewWorkspace, is_judging: bool) -> MeasureDetails:
     settings = new.workspace.settings
     judge = judge_for(settings, new.workspace.cache)
     with _start_judge(new.workspace, is_judging and judge is not None and judge.asks) as questions:
-        found, observer = new.survey()
+        found, observer = new.survey(is_check=True)
         ask = ration(questions.ask, questions.spent, settings.budget) if questions else None
         pairs = []
         for spec in _count_off(observer, found.targets):

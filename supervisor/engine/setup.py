@@ -60,14 +60,20 @@ class NewWorkspace:
     log: FilteringBoundLogger
     change: Change | None = None
 
-    def survey(self) -> tuple[Survey, Observer]:
-        """Run the project's own tests, which fixes what every figure is measured against."""
+    def survey(self, *, is_check: bool = False) -> tuple[Survey, Observer]:
+        """Run the project's own tests, which fixes what every figure is measured against.
+
+        A check of a change has someone waiting for it, and no turn to follow, so it runs less.
+        """
         self.log.debug("working", doing="Running the project's own tests")
         if self.change:
-            found = survey_change(self.workspace, self.targets, self.change)
+            found = survey_change(self.workspace, self.targets, self.change, is_check=is_check)
         else:
             found = survey(self.workspace, self.targets)
-        return found, Observer(self.workspace, found, self.log)
+        observer = Observer(self.workspace, found, self.log)
+        if is_check and self.change:
+            observer.tester.stays_near = True
+        return found, observer
 
 
 @contextmanager

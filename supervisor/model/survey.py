@@ -45,6 +45,8 @@ class Baseline:
     """The names of each parametrized function's cases, in the order of collection."""
     warnings: tuple[str, ...] = ()
     """Why the figures may not be those of the user's own pytest."""
+    is_compared: bool = True
+    """False if the suite ran only with coverage, as it may for the check of a change."""
 
     @property
     def failing(self) -> list[str]:

@@ -23,18 +23,24 @@ from scate.supervisor.workspace.workspace import Workspace
 
 Cases = Mapping[str, tuple[str, ...]]
 QUICK_SECONDS = 15
+FAILING = (CaseStatus.FAILED, CaseStatus.CRASHED)
 
 
-def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
+def measure_baseline(
+    workspace: Workspace, paths: Sequence[str], *, is_check: bool = False
+) -> Baseline:
     """Find what the project's suite does, with coverage of these files, and prove their imports.
 
     No test runs if all that is known from an earlier command, and nothing has changed since.
+    A check spares the plain run, unless a test fails.
     """
     baseline = load_baseline(workspace)
+    if baseline and not (is_check or baseline.is_compared):
+        baseline = None
     known = {*baseline.coverage, *baseline.unusable} if baseline else set()
     if baseline is None or not known.issuperset(paths):
         new = [path for path in paths if path not in known]
-        measured, outside = _measure(workspace, new, baseline.cases if baseline else {})
+        measured, outside = _measure(workspace, new, baseline.cases if baseline else {}, is_check)
         baseline = _merge(baseline, measured) if baseline else measured
         store_baseline(workspace, baseline, outside)
     record_cases(workspace, baseline.cases)
@@ -49,7 +55,7 @@ def measure_baseline(workspace: Workspace, paths: Sequence[str]) -> Baseline:
 
 
 def _measure(
-    workspace: Workspace, paths: Sequence[str], known: Cases
+    workspace: Workspace, paths: Sequence[str], known: Cases, is_check: bool
 ) -> tuple[Baseline, Sequence[str]]:
     """Run the suite plainly and traced. Also returns the files outside the copy that it loaded.
 
@@ -61,9 +67,9 @@ def _measure(
     traced = replace(whole, cover=paths, watch=WriteWatch(), imports=imports)
     record_cases(workspace, known)
     # Another hash seed, as the user's own runs have, shows which ids and outcomes depend on it.
-    plain = _run_afresh(
-        workspace, workspace.plain_launcher, replace(whole, plain=True, hash_seed=1)
-    )
+    plainly = replace(whole, plain=True, hash_seed=1)
+    first = replace(plainly, only=()) if is_check else plainly
+    plain = _run_afresh(workspace, workspace.plain_launcher, first)
     before = _group_cases(plain.collected)
     record_cases(workspace, known or before, is_baseline=not known)
     run = _run_afresh(workspace, launcher, traced)
@@ -72,6 +78,9 @@ def _measure(
     record_cases(workspace, cases := _group_cases(run.collected))
     changing = (function for function, names in cases.items() if names[0] == f"{function}[#0]")
     places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(before.get(f, ()))}
+    is_compared = not is_check or any(each.status in FAILING for each in run.results.values())
+    if is_check:
+        plain = _run_afresh(workspace, workspace.plain_launcher, plainly) if is_compared else run
     renamed = {places.get(test, test): result for test, result in plain.results.items()}
     comparison = _repeat(workspace, Comparison((replace(plain, results=renamed),), (run,)), traced)
     workspace.copy.stage({})
@@ -83,6 +92,7 @@ def _measure(
         flaky=comparison.flaky,
         cases=cases,
         warnings=tuple(comparison.explain(project.pytest)),
+        is_compared=is_compared,
     )
     return baseline, run.outside
 
@@ -126,6 +136,8 @@ def _merge(earlier: Baseline, later: Baseline) -> Baseline:
         unusable={**earlier.unusable, **later.unusable},
         remarks=tuple(dict.fromkeys((*earlier.remarks, *later.remarks))),
         flaky=earlier.flaky | later.flaky | flaky,
+        warnings=later.warnings if later.is_compared else earlier.warnings,
+        is_compared=earlier.is_compared or later.is_compared,
     )
 
 

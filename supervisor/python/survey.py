@@ -36,7 +36,9 @@ def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
     return Survey(baseline, targets, skipped, remaining=_map_remaining(workspace, targets))
 
 
-def survey_change(workspace: Workspace, specs: Sequence[TargetSpec], change: Change) -> Survey:
+def survey_change(
+    workspace: Workspace, specs: Sequence[TargetSpec], change: Change, *, is_check: bool = False
+) -> Survey:
     """Survey what a change has edited of these targets, and find the tests that it broke.
 
     A file that cannot be measured is no error here, since the change may be what broke it.
@@ -59,7 +61,7 @@ def survey_change(workspace: Workspace, specs: Sequence[TargetSpec], change: Cha
     for each in (each for each in readable if each not in edited):
         skip(each, f"its code has not changed since {change.since}")
     try:
-        baseline = measure_baseline(workspace, _list_paths(edited))
+        baseline = measure_baseline(workspace, _list_paths(edited), is_check=is_check)
     except ScateError:
         with suppress(OldSideUnrunnable):
             if broken := find_failing_since(workspace, change):

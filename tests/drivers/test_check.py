@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from scate.supervisor import api
 from support.agents import scripted
 from support.outside import invoke, invoke_json
 from support.projects import git, repository, write
@@ -120,6 +121,27 @@ def test_thresholds_count_the_changed_lines_and_a_change_without_code_meets_them
 
     write(root, {"extra.py": "def ("})
     assert "extra.py changed, and could not" in invoke(*check, "--fail-under", 1, status=1).stderr
+
+
+@pytest.mark.parametrize(("decorator", "is_far_run"), [("", False), ("@functools.cache", True)])
+def test_a_check_runs_a_far_test_again_only_if_it_could_see_a_mutant(
+    tmp_path, decorator, is_far_run
+):
+    code, log = f"import functools\n{decorator}\ndef rate():\n    return {{}}\n", tmp_path / "log"
+    files = {
+        "post.py": code.format(4),
+        "test_a.py": "import post\ndef test_near(): post.rate()",
+        "test_b.py": f"import post\ndef test_far():\n    open({str(log)!r}, 'a').write('x')\n"
+        + "    assert post.rate() == 5" * is_far_run,
+    }
+    root = write(repository(tmp_path / "top", files), {"post.py": code.format(5)})
+    settings = {"python": sys.executable, "sandbox": {"mode": "off"}, "mutation": {"workers": 1}}
+    (target,) = api.measure(repo=root, since="HEAD", **settings).targets
+
+    assert (target.survivors == (), log.read_text() != "x") == (is_far_run, is_far_run)
+    if not is_far_run:  # nor does any other command rely on the check's one run
+        api.measure(repo=root, **settings | {"mutation": {"limit": 0}})
+        assert log.read_text() == "xxx"
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,8 @@ class Reach:
     """Tests that may see what it left in a module, a cache or a shared fixture."""
     latent: set[str] = field(default_factory=set)
     """Mutants that a test met only when it ran again, so that the order of tests matters."""
+    has_lasting: bool = False
+    """Some mutant ran in an import, or behind a cache or a shared fixture."""
     unread: set[str] = field(default_factory=set)
     """Mutants in a constant that importing works out, and that only tests read."""
     seconds: dict[str, float] = field(default_factory=dict)
@@ -157,6 +159,7 @@ def _record_hits(
             reach.indirect[mutants[number].id].update(later.test for later in steps[index + 1 :])
         reach.latent.update(mutants[number].id for number in again - first)
         lasted |= lasting
+    reach.has_lasting |= bool(lasted)
 
 
 def _record_test(reach: Reach, step: TrialStep) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
-from scate.supervisor.model.results import CaseResult, file_of
+from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.survey import list_some
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.mutation.cache import KILLS_KEPT, MutantCache
@@ -65,6 +65,8 @@ class MutationTester:
         self._workers = max(1, workers)
         self.quirks: dict[str, Quirk] = {}
         """The tests so far, in this process or an earlier one, that do not simply pass."""
+        self.stays_near = False
+        """Leave out the tests that lie far from any that runs a mutant, where that seems safe."""
 
     def notes(self) -> Iterator[str]:
         """Name the tests that have quirks, and say what that meant for the figures."""
@@ -180,11 +182,18 @@ class MutationTester:
         needed = set().union(*work.values())
         chosen = {test: result for test, result in inquiry.tests.items() if test in needed}
         is_needy = Quirk.NEEDY in map(self.quirks.get, chosen)
+        near = _list_near(inquiry, work) if self.stays_near and not is_needy else {}
+        if 0 < len(near) < len(chosen) and (found := self._run_with(inquiry, work, near, True)):
+            return found
         findings = None if is_needy else self._run_with(inquiry, work, chosen)
         return findings or self._run_with(inquiry, work, inquiry.tests) or {}
 
     def _run_with(
-        self, inquiry: _Inquiry, work: Suspects, tests: Mapping[str, CaseResult]
+        self,
+        inquiry: _Inquiry,
+        work: Suspects,
+        tests: Mapping[str, CaseResult],
+        are_near: bool = False,
     ) -> dict[Mutant, Finding] | None:
         """None if these tests are too few to judge by."""
         target, cache, is_all = inquiry.target, inquiry.cache, len(tests) == len(inquiry.tests)
@@ -193,6 +202,8 @@ class MutationTester:
             reach = find_reach(pool, jobs, list(work), inquiry.coverage, tests)
             if reach.trouble and is_all:
                 raise ScateError(reach.trouble)
+            if are_near and (reach.has_lasting or reach.trouble):
+                return None
             order = [test for test in tests if test in reach.seconds]
             known = cache.list_quirks() if cache else {}
             controls = Controls(jobs, order, {t: known[t] for t in order if t in known})
@@ -223,6 +234,20 @@ class MutationTester:
 def _list_reached(mutants: Iterable[Mutant], coverage: FileCoverage) -> list[Mutant]:
     missed = coverage.missed_lines
     return [mutant for mutant in mutants if site_of(mutant).line not in missed]
+
+
+def _list_near(inquiry: _Inquiry, mutants: Iterable[Mutant]) -> dict[str, CaseResult]:
+    """The tests that share a class, or a file's top level, with one that runs a mutant's line.
+
+    There a test may check what another has left. Empty if an import runs such a line.
+    """
+
+    def group_of(test: str) -> str:
+        return function_of(test).rpartition("::")[0]
+
+    running = inquiry.coverage.within({site_of(mutant).line for mutant in mutants}).reach
+    groups = set() if IMPORT in running else set(map(group_of, running))
+    return {test: result for test, result in inquiry.tests.items() if group_of(test) in groups}
 
 
 def _cut_after(
