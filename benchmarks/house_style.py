@@ -94,7 +94,7 @@ SUBJECTS = (
 QUESTION = """\
 You maintain the project in this folder. Its contributing guide is {guide}.
 The checked-out branch is a pull request that adds tests: see `git diff main`.
-Review it as you would any other, against the guide and the project's existing tests. Change no file.
+Review it as you would any other, against the guide and the existing tests. Change no file.
 
 For each of these test functions, decide whether you would merge it as it is, or would ask for a
 change to it or for its removal:
@@ -119,7 +119,10 @@ def run(subject: Subject, folder: Path, agent: str) -> None:
         tests={"checks": subject.further_checks},
         mutation={"limit": 80},
         requirements={"judge": "none"},
-        **{"goal": "tests", "max_turns": 3, "budget": 50, "turn_timeout": "1h"},
+        goal="tests",
+        max_turns=3,
+        budget=50,
+        turn_timeout="1h",
     )
     (folder / f"{subject.name}.json").write_text(json.dumps(asdict(report), indent=1))
 

@@ -54,6 +54,7 @@ class Brief:
 
 
 def make_variables(brief: Brief) -> dict[str, object]:
+    neighbours = brief.style.neighbours
     return {
         "target": code(brief.target.label, _PATH_WIDTH),
         "module": code(brief.target.module, _PATH_WIDTH),
@@ -82,6 +83,7 @@ def make_variables(brief: Brief) -> dict[str, object]:
         "checks": some(brief.checks, 8),
         "check_command": code(f"{brief.check_command} FILE...", 2 * _PATH_WIDTH),
         "findings": describe_findings(brief.findings),
+        "has_test_files": brief.test_file in neighbours and len(neighbours) > 1,
         **_quote_style(brief.style),
     }
 

@@ -18,7 +18,7 @@ from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.turn import Draft
-from scate.supervisor.model.work import Finding, Rejection, Verdict, Work
+from scate.supervisor.model.work import Rejection, Verdict, Work
 from scate.supervisor.python.edit.merge import keep_additions
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.edit.remove import extract_test
@@ -155,6 +155,7 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
         {target.path: (target.span,)},
         target.module,
         name=target.name or "",
+        unmended={each.path for each in job.findings},
         accepted=job.work,
         protected=job.earlier,
         related=observer.find_related_tests(job.coverage, job.work),
@@ -178,16 +179,9 @@ def _measure(observer: Observer, job: Job, verdict: Verdict) -> Job:
     coverage = job.coverage.without(job.own.tests).plus(verdict.coverage[path]).without(work.bugs)
     judged = observer.judge_again(observer.target(job.target), job.mutants, coverage, work)
     own, standings = work.beyond(job.earlier), review_requirements(observer, job, coverage, work)
-    job = replace(job, findings=_update_findings(job, verdict))
+    tests = set(map(function_of, own.tests))  # an earlier target's are no longer open to mending
+    job = replace(job, findings=tuple(e for e in verdict.findings if tests.intersection(e.tests)))
     return replace(job, own=own, coverage=coverage, mutants=judged, requirements=standings)
-
-
-def _update_findings(job: Job, verdict: Verdict) -> tuple[Finding, ...]:
-    """Only changed files were checked. An earlier target's tests are no longer open to mending."""
-    then, now = job.work.files, verdict.work.files
-    standing = (each for each in job.findings if then.get(each.path) == now.get(each.path))
-    own = set(map(function_of, verdict.work.beyond(job.earlier).tests))
-    return tuple(each for each in (*standing, *verdict.findings) if own.intersection(each.tests))
 
 
 def _find_lost_changes(before: Job, verified: Verified) -> dict[str, CaseResult]:

@@ -48,6 +48,8 @@ class GateContext:
     name: str = ""
     """The definition in that target, if one was named."""
     log: FilteringBoundLogger | None = None
+    unmended: Collection[str] = ()
+    """Files with findings. They are checked again, since the cure may lie in another file."""
     _originals: dict[str, bytes | None] = field(default_factory=dict)
 
     def read_original(self, path: str) -> bytes | None:

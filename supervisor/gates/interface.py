@@ -35,8 +35,9 @@ def keep_public(context: GateContext, files: Files) -> tuple[Files, list[Rejecti
 def _list_new_intrusions(context: GateContext, path: str, content: bytes) -> list[Intrusion]:
     if not (found := context.internals.list_intrusions(decode(content))):
         return []
-    # An earlier target's tests may use its private name, and share a file with this one's.
-    earlier = context.internals.list_intrusions(decode(context.accepted.files.get(path)))
+    # What the user's tests or an earlier target's do in this file is no new offence.
+    standing = context.accepted.files.get(path) or context.read_original(path)
+    earlier = context.internals.list_intrusions(decode(standing))
     return [each for each in found if all(each.name != other.name for other in earlier)]
 
 

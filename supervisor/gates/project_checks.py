@@ -45,7 +45,7 @@ def keep_clean(context: GateContext, files: Files) -> tuple[Files, list[Rejectio
     """Apply the safe fixes, and cut out what is wrong all the same."""
     checker, rejected = Checker(context.workspace, load_plan(context.workspace)), []
     for cuts in range(MOST_CUTS + 1):
-        files = checker.fix(files, paths := _list_changed(context, files))
+        files = checker.fix(files, paths := _list_due(context, files))
         cutter = DraftCutter(files, context.workspace.copy.original)
         if not (said := _find_complaints(checker, cutter, paths)):
             break
@@ -60,7 +60,7 @@ def keep_clean(context: GateContext, files: Files) -> tuple[Files, list[Rejectio
 
 def _list_findings(context: GateContext, checker: Checker, files: Files) -> list[Finding]:
     """List what no tool can fix. What no test needs is not worth a word: it is cut at the end."""
-    fixed = checker.fix(files, paths := _list_changed(context, files))
+    fixed = checker.fix(files, paths := _list_due(context, files))
     cutter = DraftCutter(fixed, context.workspace.copy.original)
     return [
         Finding(
@@ -72,8 +72,9 @@ def _list_findings(context: GateContext, checker: Checker, files: Files) -> list
     ]
 
 
-def _list_changed(context: GateContext, files: Files) -> list[str]:
-    return sorted(path for path in files if files[path] != context.accepted.files.get(path))
+def _list_due(context: GateContext, files: Files) -> list[str]:
+    changed = (path for path in files if files[path] != context.accepted.files.get(path))
+    return sorted({*changed, *filter(files.__contains__, context.unmended)})
 
 
 def _find_complaints(checker: Checker, cutter: DraftCutter, paths: list[str]) -> list[Complaint]:

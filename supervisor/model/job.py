@@ -102,6 +102,13 @@ class Job:
         return [e for e in self.claims if not e.unwanted and (e.test, e.reason) in cases]
 
     @property
+    def unmended_bugs(self) -> list[CaseResult]:
+        """Wanted claims that the project's checks keep off the branch. They are still reported."""
+        tests = {test for each in self.findings for test in each.tests}
+        tests &= {each.test for each in self.standing_claims}
+        return [bug for test, bug in self.own.bugs.items() if function_of(test) in tests]
+
+    @property
     def turn(self) -> Turn:
         """The pending turn, where there must be one."""
         assert self.pending

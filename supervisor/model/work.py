@@ -73,7 +73,7 @@ class Verdict:
     coverage: Mapping[str, FileCoverage] = field(default_factory=dict)
     """Of the tests that were run. Empty if nothing new stands."""
     findings: tuple[Finding, ...] = ()
-    """In the files that have changed."""
+    """What the project's own checks say of the files on trial."""
 
 
 @dataclass(frozen=True)

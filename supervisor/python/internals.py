@@ -217,8 +217,9 @@ class _TestReader:
                     yield from self._read_path(alias_origin(node, alias), alias.lineno)
             elif isinstance(node, ast.Attribute):
                 yield from self._read_access(node.value, node.attr, node.lineno)
-                if isinstance(node.ctx, ast.Store):
-                    yield from self._read_patch(self._resolve(node), node.lineno)
+                # On an instance, this is how a property or a callback is set.
+                if isinstance(node.ctx, ast.Store) and self._is_imported(node.value):
+                    yield from self._read_patch(self.names.dotted(node), node.lineno)
             elif isinstance(node, ast.Subscript) and _is_namespace(node.value):
                 yield from self._read_access(node.value, str(literal(node.slice)), node.lineno)
             elif isinstance(node, ast.Call) and last_name(node.func) in _BY_NAME and node.args:
@@ -236,10 +237,9 @@ class _TestReader:
             yield from self._read_patch(path, call.lineno)
 
     def _read_access(self, owner: ast.expr, name: str, line: int) -> Iterator[Intrusion]:
-        path = dotted(owner) or ""
-        if path.partition(".")[0] in self.names.imports:
+        if self._is_imported(owner):
             yield from self._read_path(f"{self.names.dotted(owner)}.{name}", line, only_last=True)
-        elif path in ("self", "cls") or last_name(getattr(owner, "func", owner)) == "super":
+        elif dotted(getattr(owner, "func", owner)) in ("self", "cls", "super"):
             pass  # a subclass may use what it inherits
         elif is_hidden(name) and name not in self.own and self.internals.find_homes(name):
             yield Intrusion(Kind.NAME, name, self.internals.find_homes(name), line)
@@ -262,10 +262,11 @@ class _TestReader:
     def _resolve(self, node: ast.Attribute) -> str:
         """Give the dotted name of an attribute, with an instance standing for its class."""
         owner = self.values.get(getattr(node.value, "id", ""), node.value)
-        is_imported = (dotted(getattr(owner, "func", owner)) or "").split(".")[
-            0
-        ] in self.names.imports
+        is_imported = self._is_imported(getattr(owner, "func", owner))
         return f"{self.names.callee(owner)}.{node.attr}" if is_imported else ""
+
+    def _is_imported(self, node: ast.expr) -> bool:
+        return (dotted(node) or "").partition(".")[0] in self.names.imports
 
 
 def list_uncalled(internals: Internals, path: str, spared: Collection[str]) -> list[Definition]:

@@ -107,7 +107,7 @@ def report_target(
         return TargetReport(shown(spec.path), spec.name, reason, before, after)
     found = set(map(function_of, job.own.bugs))
     delivered = (bug for test, bug in final.work.bugs.items() if function_of(test) in found)
-    suspected = bugs.describe(job, delivered, standings)
+    suspected = bugs.describe(job, (*delivered, *job.unmended_bugs), standings)
     claimed = bugs.describe(job, job.own.bugs.values(), standings)
     survivors = (each.mutant for each in final.mutants[spec.label] if not each.caught)
     return TargetReport(

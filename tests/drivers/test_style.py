@@ -68,7 +68,7 @@ def test_the_users_commands_are_tied_to_tests_whatever_they_print(tmp_path):
     assert names(report) == ["test_average"]
     for words in (
         ("grep -q", "exit status 1", "test_member"),
-        ("grep -rn", "fails without the new tests"),
+        ("grep -rn", "already fails"),
         ("grep -rn", "objects", "test_negative"),
         ("no-such-linter", "is not run", "not found"),
     ):

@@ -72,6 +72,7 @@ ALLOWED = [
     "mock.patch('lib.core.time.time'), mock.patch('lib.core._sleep'), mock.patch('lib.core._now')",
     "mock.patch('lib.core.stamp'), mock.patch('lib.core.fetch'), mock.patch('lib.core.open')",
     "monkeypatch.setattr(core, 'LIMIT', 9)",
+    "cart = core.Cart(); cart.total = 5",
     "mock.patch('lib.core.double', wraps=core.double)",
 ]
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from scate.supervisor.python.checks.project_files import HOOKS, UNKNOWN, ProjectFolder
+from scate.supervisor.python.checks.project_files import HOOKS, UNKNOWN, Hook, ProjectFolder
 from scate.supervisor.python.checks.tools import BLACK, ISORT, MYPY, RUFF_FORMAT, TOOLS, Tool
 
 _HOOK_IDS = {"ruff-check": "ruff", "ruff-format": "ruff format", "black-jupyter": "black"}
@@ -87,7 +87,7 @@ def find_uses(folders: Sequence[ProjectFolder]) -> list[ToolUse]:
 
 def list_other_hooks(folder: ProjectFolder) -> list[str]:
     """Name the pre-commit hooks that run none of the known tools."""
-    return [hook["id"] for _, hook in _list_hooks(folder) if not any(_read_hook(folder, "", hook))]
+    return [hook.id for _, hook in _list_hooks(folder) if not any(_read_hook(folder, "", hook))]
 
 
 def _settle_ruff_format(uses: list[ToolUse], *, is_ruff_run: bool) -> list[ToolUse]:
@@ -106,28 +106,29 @@ def _read_settings(tool: Tool, folder: ProjectFolder) -> ToolUse | None:
     return _add_scope(ToolUse(tool, folder, found[0], is_guess=True), [], []) if found else None
 
 
-def _list_hooks(folder: ProjectFolder) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    for repo in folder.load(HOOKS).get("repos", ()):
-        for hook in repo.get("hooks", ()) if isinstance(repo, dict) else ():
-            if isinstance(hook, dict) and "id" in hook and hook.get("stages") != ["manual"]:
-                yield repo.get("rev", ""), hook
+def _list_hooks(folder: ProjectFolder) -> Iterator[tuple[str, Hook]]:
+    hooks = ((repo.rev, hook) for repo in folder.hooks.repos for hook in repo.hooks)
+    return ((revision, hook) for revision, hook in hooks if hook.stages != ("manual",))
 
 
 def _read_hooks(folder: ProjectFolder) -> Iterator[ToolUse]:
     return (use for rev, hook in _list_hooks(folder) for use in _read_hook(folder, rev, hook))
 
 
-def _read_hook(folder: ProjectFolder, revision: str, hook: Mapping[str, Any]) -> Iterator[ToolUse]:
-    command = hook.get("entry") or _HOOK_IDS.get(hook["id"], hook["id"])
-    options = hook.get("args", _MYPY_HOOK_OPTIONS if revision and command == MYPY.name else ())
-    levels = folder.load(HOOKS), hook
-    scope = Scope(*(tuple(e[key] for e in levels if e.get(key)) for key in ("files", "exclude")))
+def _read_hook(folder: ProjectFolder, revision: str, hook: Hook) -> Iterator[ToolUse]:
+    command = hook.entry or _HOOK_IDS.get(hook.id, hook.id)
+    usual = _MYPY_HOOK_OPTIONS if revision and command == MYPY.name else ()
+    options = shlex.join(usual if hook.args is None else hook.args)
+    scope = Scope(
+        tuple(each.files.pattern for each in (folder.hooks, hook) if each.files),
+        tuple(each.exclude.pattern for each in (folder.hooks, hook) if each.exclude),
+    )
     version = re.fullmatch(r"v?(\d+\.\d[\w.]*)", revision)
-    for use in _read_command(folder, HOOKS, f"{command} {shlex.join(options)}"):
-        if hook.get("pass_filenames", "true").lower() == "true":
-            use = replace(use, scope=scope, is_guess=False)
-        extras = tuple(hook.get("additional_dependencies", ()))
-        yield replace(use, version=version[1] if version else "", extras=extras)
+    for use in _read_command(folder, HOOKS, f"{command} {options}"):
+        use = replace(use, scope=scope, is_guess=False) if hook.pass_filenames else use
+        yield replace(
+            use, version=version[1] if version else "", extras=hook.additional_dependencies
+        )
 
 
 def _read_commands(folder: ProjectFolder) -> Iterator[ToolUse]:

@@ -4,18 +4,19 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import clip, code
 from scate.supervisor.python.checks.discovery import Scope, ToolUse, find_uses
 from scate.supervisor.python.checks.project_files import HOOKS, ProjectFolder, read_requirement
-from scate.supervisor.python.checks.tools import MYPY, PYRIGHT
+from scate.supervisor.python.checks.tools import MYPY, PYRIGHT, TOOLS
 from scate.supervisor.workspace.interpreter import overlay
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.workspace import Workspace
 
 FILES = "{files}"
+ARGUMENTS = '"$@"'
 _UNRESOLVED_IMPORT = r"\[import(-untyped|-not-found)?\]|reportMissing(Imports|Module)|E0401"
 
 
@@ -29,7 +30,7 @@ class Check:
     """Lines of shell, which get the files as their arguments."""
     prefix: str = ""
     """The way to the project's root, from a folder above it in which the check runs."""
-    scope: Scope = Scope()  # noqa: RUF009
+    scope: Scope = field(default_factory=Scope)
     crashes_from: int | None = None
     """None for a command of the user's, of which only 0 is known to mean anything."""
     ignored: str = "(?!)"
@@ -38,6 +39,10 @@ class Check:
     """Only the project's own tests can show whether they are held to it."""
     fails_already: bool = False
     """So its exit status says nothing of new tests."""
+
+    @property
+    def takes_files(self) -> bool:
+        return ARGUMENTS in self.find
 
     def select(self, paths: list[str]) -> list[str]:
         return [p for p in paths if p.endswith(".py") and self.scope.holds(self.prefix + p)]
@@ -64,7 +69,7 @@ def plan_checks(workspace: Workspace) -> CheckPlan:
         except ScateError as error:
             notes.append(explain_loss(use.tool.name, str(error)))
     for command in settings.checks:
-        find = command.replace(FILES, '"$@"')
+        find = command.replace(FILES, ARGUMENTS)
         checks.append(Check(code(command, 60), "from tests.checks", find=find))
     notes += (
         f"{folder.path / name} cannot be read, so no check that it names is run on the new tests: "
@@ -81,7 +86,7 @@ def list_folders(project: Project) -> list[ProjectFolder]:
 
 
 def explain_loss(name: str, cause: str) -> str:
-    way_out = "correct tests.checks" if "`" in name else "list it in tests.skip_checks"
+    way_out = "list it in tests.skip_checks" if name in TOOLS else "take it out of tests.checks"
     problem = f"{name} is not run on the new tests, as it failed: {code(cause, 400)}."
     return f"{problem} Fix that, or {way_out}."
 
@@ -116,7 +121,7 @@ def _make_check(workspace: Workspace, use: ToolUse) -> Check:
         variables += f"MYPYPATH={shlex.quote(roots)} "
 
     def write(mode: str | None) -> str:
-        line = f'{variables}{shlex.join(program)} {mode} {shlex.join(use.options)} "$@"'
+        line = f"{variables}{shlex.join(program)} {mode} {shlex.join(use.options)} {ARGUMENTS}"
         return "" if mode is None else line
 
     return Check(

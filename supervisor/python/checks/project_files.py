@@ -11,6 +11,7 @@ from typing import Any
 
 import json_repair
 import yaml
+from pydantic import BaseModel, ValidationError
 
 from scate.supervisor.python.edit.names import last_name, literal
 from scate.supervisor.python.source import parse
@@ -35,6 +36,31 @@ _VARIABLE = re.compile(r"\$\{\{.*?\}\}|\$\((.*?)\)|\$\{(.*?)\}|\{\{ *(.*?) *\}\}
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)(\[[\w, -]*\])?(,? *[=<>~!]=? *\d[\w.*]*)*")
 
 
+class _Filter(BaseModel):
+    files: re.Pattern[str] | None = None
+    exclude: re.Pattern[str] | None = None
+
+
+class Hook(_Filter):
+    id: str
+    entry: str = ""
+    args: list[str] | None = None
+    additional_dependencies: tuple[str, ...] = ()
+    stages: tuple[str, ...] = ()
+    pass_filenames: bool = True
+
+
+class _HookRepository(BaseModel):
+    rev: str = ""
+    hooks: tuple[Hook, ...] = ()
+
+
+class Hooks(_Filter):
+    """pre-commit's settings."""
+
+    repos: tuple[_HookRepository, ...] = ()
+
+
 class ProjectFolder:
     """A folder in which tools are run: the project's root, or the top of its repository."""
 
@@ -49,10 +75,19 @@ class ProjectFolder:
         if name not in self._loaded:
             try:
                 data = _parse_settings(name, self._read(name))
-            except (ValueError, yaml.YAMLError, configparser.Error) as error:
+            except (OSError, ValueError, yaml.YAMLError, configparser.Error) as error:
                 data, self.unreadable[name] = {}, " ".join(str(error).split())
             self._loaded[name] = data if isinstance(data, dict) else {}
         return self._loaded[name]
+
+    @cached_property
+    def hooks(self) -> Hooks:
+        try:
+            return Hooks.model_validate(self.load(HOOKS))
+        except ValidationError as error:
+            first = error.errors()[0]
+            self.unreadable[HOOKS] = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            return Hooks()
 
     def find_section(self, places: tuple[str, ...]) -> tuple[str, dict[str, Any]] | None:
         """Find the first of these that exists. Its tables' settings count as its own."""
@@ -92,7 +127,7 @@ class ProjectFolder:
             line for name in self._find(_REQUIREMENTS) for line in self._read(name).split("\n")
         ]
         for keys, text in (pair for name in self._find(_DATA) for pair in _walk(self.load(name))):
-            if "poetry" in keys and keys[-2].endswith("dependencies"):
+            if "poetry" in keys[:-1] and keys[-2].endswith("dependencies"):
                 lines.append(keys[-1])
             elif any(map(_DEPENDENCY_KEY.fullmatch, keys)) and keys[-1] != "include-group":
                 lines += text.split("\n")

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from scate.adapters import process
+from scate.supervisor.model.quoting import some
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.python.checks.plan import Check, CheckPlan, explain_loss, plan_checks
 from scate.supervisor.python.edit.merge import keep_additions
@@ -91,8 +92,7 @@ class Checker:
                 break
             self._twin.copy.stage(fixed)
             for check in due:
-                if (ended := self._run(check, check.fix, paths)).status != 0:
-                    self._give_up(check, ended)
+                self._apply(check, paths)
             now = {path: self._twin.copy.read(path) or fixed[path] for path in paths}
             paths = [path for path in paths if now[path] != fixed[path] and due[1:]]
             fixed |= now
@@ -103,12 +103,8 @@ class Checker:
 
     def find(self, files: Files, paths: list[str]) -> list[Complaint]:
         """List what the checks say of these paths, and did not say of the user's versions."""
-        found = []
-        for check in (each for each in self.plan.checks if each.find and each.select(paths)):
-            said = self.ask(check, files, paths)
-            old = sorted({each.path for each in said if self.workspace.copy.original(each.path)})
-            found += self._subtract(said, self.ask(check, {}, old), files) if old else said
-        return found
+        checks = [each for each in self.plan.checks if each.find]
+        return [said for each in checks for said in self._find_new(each, files, paths)]
 
     def ask(self, check: Check, files: Files, paths: list[str]) -> list[Complaint]:
         """Run one check. A command that fails and names no line complains of every path."""
@@ -132,18 +128,44 @@ class Checker:
         tests = [p for p in project.files if project.is_test_module(p) and project.is_test_side(p)]
         for check in self.plan.checks:
             every = check.select(tests)
-            sample = every[:: len(every) // SAMPLE_FILES or 1][:SAMPLE_FILES]
-            said = self.ask(check, {}, sample) if check.find else []
-            if check.is_doubtful and self._fails_most_tests(said, sample):
-                spared = (*self.plan.spared, check.name)
-                self.plan = replace(self._swap(check, None), spared=spared)
-            elif said and check.crashes_from is None:
-                note = (
-                    f"{check.name} fails without the new tests, so it counts against one only "
-                    "where it prints `path:line`."
-                )
-                self.plan = self._swap(check, replace(check, fails_already=True), note)
+            if sample := every[:: len(every) // SAMPLE_FILES or 1][:SAMPLE_FILES]:
+                self._try_on(check, sample)
         self._save()
+
+    def _try_on(self, check: Check, sample: list[str]) -> None:
+        if not check.find:
+            self._twin.copy.stage({})
+            self._apply(check, sample)
+            return
+        said = self.ask(check, {}, sample)
+        if check.is_doubtful and self._fails_most_tests(said, sample):
+            self.plan = replace(self._swap(check, None), spared=(*self.plan.spared, check.name))
+        elif said and check.crashes_from is None:
+            alone = sample if check.takes_files else []
+            if all(self.ask(check, {}, [path]) for path in alone):
+                self._note_failing(check, replace(check, fails_already=True), "the project's tests")
+
+    def _find_new(self, check: Check, files: Files, paths: list[str]) -> list[Complaint]:
+        said, original = self.ask(check, files, paths), self.workspace.copy.original
+        if not (old := sorted({each.path for each in said if original(each.path) is not None})):
+            return said
+        before = self.ask(check, {}, old)
+        if all(each.line for each in before):
+            return self._subtract(said, before, files)
+        self._note_failing(check, check, some(old, 3))
+        return self.ask(check, files, [path for path in paths if path not in old])
+
+    def _note_failing(self, old: Check, new: Check, where: str) -> None:
+        note = (
+            f"{old.name} already fails for {where}, so it counts against a new test there only if "
+            "it prints `path:line`."
+        )
+        self.plan = self._swap(old, new, *([] if note in self.plan.notes else [note]))
+        self._save()
+
+    def _apply(self, check: Check, paths: list[str]) -> None:
+        if (ended := self._run(check, check.fix, paths)).status != 0:
+            self._give_up(check, ended)
 
     def _fails_most_tests(self, said: list[Complaint], paths: list[str]) -> bool:
         sources = {path: parse(decode(self.workspace.copy.original(path))) for path in paths}
@@ -226,7 +248,8 @@ def name_owner(outline: PytestOutline | None, line: int | None) -> str:
 
 
 def read_line(text: str, line: int | None) -> str:
-    return "".join(split_lines(text)[line - 1 : line]).strip() if line else ""
+    found = "".join(split_lines(text)[line - 1 : line]) if line else ""
+    return found.strip().encode(errors="replace").decode()
 
 
 def _has_crashed(check: Check, ended: process.Ended) -> bool:
