@@ -1,67 +1,127 @@
-"""How often the gate on tests that cannot fail refuses tests that people and models really wrote.
+"""How often the gates refuse tests that people and models really wrote.
 
-    python benchmarks/wrong_refusals.py [SUITES] [--project NAME==VERSION ...]
+    python benchmarks/wrong_refusals.py [NAME==VERSION ...] [--tests FOLDER] [--most N]
 
-SUITES is a folder with one folder of model-written tests for each project, named after the project.
-Every refusal is listed, because only a reader can tell whether it is wrong: a test that asserts
-nothing is rightly refused, whoever wrote it. The rate that is printed is therefore an upper bound.
+A seeded sample of each release's test files is taken out, and then goes through all the gates as
+if an agent had written it. With FOLDER, its files are judged in place of the release's own. Only
+test functions that pass here count. Every refusal is listed, because only a reader can tell whether
+it is wrong: a test that asserts nothing is rightly refused, whoever wrote it.
 """
 
 import argparse
-import tokenize
+import random
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from releases import fetch
+from releases import PYTEST, Release, fetch
 
-from scate.supervisor.gates.can_fail import find_unsound_tests
-from scate.supervisor.python.edit.outline import PytestOutline
-from scate.supervisor.python.source import parse
+from scate.supervisor.gates.context import GateContext
+from scate.supervisor.gates.verify import verify
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
+from scate.supervisor.python.baseline import measure_baseline
+from scate.supervisor.python.edit.remove import remove_tests
+from scate.supervisor.python.provision import create_workspace
+from scate.supervisor.python.source import decode, encode
+from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.workspace import Workspace, locate_workspace
 
-PROJECTS = ("jinja2==3.1.6", "cachetools==5.5.2", "sqlparse==0.5.3")
-PACKAGES = {"jinja": "jinja2"}
+RELEASES = {
+    "blinker==1.9.0": ["pytest-asyncio"],
+    "click==8.1.8": [],
+    "h11==0.16.0": [],
+    "humanize==4.11.0": ["freezegun"],
+    "itsdangerous==2.2.0": ["freezegun"],
+    "marshmallow==4.0.0": ["simplejson", "tzdata"],
+    "more-itertools==10.5.0": [],
+    "pluggy==1.5.0": [],
+    "tenacity==9.0.0": ["tornado", "typeguard"],
+    "toolz==1.0.0": [],
+}
+"""With what their tests need."""
+MOST_CASES = 5
 
 
-def read(path: Path) -> str:
-    with tokenize.open(path) as file:
-        return file.read()
+def open_workspace(release: Release, root: Path, name: str) -> Workspace:
+    chosen = {"python": str(release.python), "project": {"installed_from": str(release.root)}}
+    settings, home = Settings.model_validate(chosen), root.parent / "home"
+    project = find_project(root, [], settings, home)
+    workspace = locate_workspace(project, [], settings, home / name, home / "cache")
+    create_workspace(workspace)
+    return workspace
 
 
-def report(title: str, folder: Path, package: str) -> tuple[int, int]:
-    """Print one suite's refusals, and return their number and that of its test functions."""
-    files = {path.relative_to(folder).as_posix(): read(path) for path in folder.rglob("*.py")}
-    total, refusals = 0, []
-    for path, text in sorted(files.items()):
-        if not Path(path).name.startswith("test") or not (source := parse(text)):
-            continue
-        total += len(PytestOutline(source.tree).tests())
-        helpers = {other: code for other, code in files.items() if other != path}
-        unsound = find_unsound_tests(
-            text, project_modules=[package], target_module="", helpers=helpers
-        )
-        refusals += [f"  {path}::{name}: {why.partition(':')[0]}" for name, why in unsound.items()]
-    print(f"{title}: {len(refusals)} of {total} refused", *refusals, sep="\n")
-    return len(refusals), total
+def draw_tests(results: Mapping[str, CaseResult], most: int) -> set[str]:
+    """Draw passing functions, a file at a time, with the first few cases of each."""
+    cases, rng = defaultdict(list), random.Random(0)
+    for test in results:
+        cases[function_of(test)].append(test)
+    passing = [
+        function
+        for function, tests in cases.items()
+        if "::test" in function.lower()
+        and all(results[test].status is CaseStatus.PASSED for test in tests)
+    ]
+    rng.shuffle(passing)
+    files = list(dict.fromkeys(map(file_of, passing)))
+    drawn = sorted(passing, key=lambda function: files.index(file_of(function)))[:most]
+    return {test for function in drawn for test in cases[function][:MOST_CASES]}
+
+
+def take_out(root: Path, drawn: Collection[str], collected: Collection[str]) -> dict[str, bytes]:
+    """Remove the files of these tests from the project, and return them without their others."""
+    draft = {}
+    for path in set(map(file_of, drawn)):
+        names = [test.partition("::")[2] for test in collected if file_of(test) == path]
+        others = [name for name in names if f"{path}::{name}" not in drawn]
+        data = (root / path).read_bytes()
+        draft[path] = encode(remove_tests(decode(data), others, names).text, like=data)
+        (root / path).unlink()
+    return draft
+
+
+def judge(release: Release, tests: Path | None, most: int) -> tuple[dict[str, str], int]:
+    """Give the reason for each refused function, and the number of functions that were judged."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = release.copy_to(Path(folder, "project").resolve())
+        if tests:
+            shutil.rmtree(root / "tests")
+            shutil.copytree(tests, root / "tests")
+        whole = measure_baseline(open_workspace(release, root, "whole"), [])
+        drawn = draw_tests(whole.results, most)
+        draft = take_out(root, drawn, whole.collected)
+        workspace = open_workspace(release, root, "rest")
+        verdict = verify(GateContext(workspace, measure_baseline(workspace, []), {}), draft)
+    functions, kept = set(map(function_of, drawn)), set(map(function_of, verdict.work.tests))
+    reasons = {function_of(each.what): each.reason for each in reversed(verdict.rejected)}
+    return {
+        function: reasons.get(function) or reasons.get(file_of(function), "it went with another")
+        for function in sorted(functions)
+        if function in reasons or function not in kept
+    }, len(functions)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("suites", nargs="?", type=Path)
-    parser.add_argument("--project", action="append", help="a release that has a tests/ folder")
+    parser.add_argument("releases", nargs="*", default=list(RELEASES))
+    parser.add_argument("--tests", type=Path)
+    parser.add_argument("--most", type=int, default=120, help="test functions of each release")
     options = parser.parse_args()
-    if options.suites and not options.suites.is_dir():
-        parser.error(f"{options.suites} is not a folder")
-    counts = [
-        report(f"{folder.name}, model-written", folder, PACKAGES.get(folder.name, folder.name))
-        for folder in sorted(options.suites.iterdir() if options.suites else ())
-        if folder.is_dir()
-    ]
-    for project in options.project or PROJECTS:
-        name, _, version = project.partition("==")
-        tests = fetch(name, version).root / "tests"
-        counts.append(report(project, tests, name.replace("-", "_")))
-    refused, total = map(sum, zip(*counts, strict=True))
+    if options.tests and not options.tests.is_dir():
+        parser.error(f"{options.tests} is not a folder")
+    refused = total = 0
+    for name in options.releases:
+        package, _, version = name.partition("==")
+        release = fetch(package, version, [PYTEST, *RELEASES.get(name, ())])
+        reasons, count = judge(release, options.tests, options.most)
+        lines = (f"  {function}: {reason}" for function, reason in reasons.items())
+        print(f"{name}: {len(reasons)} of {count} refused", *lines, sep="\n", flush=True)
+        refused, total = refused + len(reasons), total + count
     print(f"All: {refused} of {total} test functions refused ({refused / max(total, 1):.2%})")
 
 

@@ -71,7 +71,7 @@ def check_xdist_can_collect(trial: GateTrial) -> Iterator[Rejection]:
             continue
         # Another folder may list its files in another order, but it does so for every worker.
         seed = tuple(each for each in run.conditions if each.kind == HASH_SEED)
-        again = trial.run(replace(run.selection, only=[]), conditions=seed)
+        again = trial.run(replace(run.selection, only=[], checks=None), conditions=seed)
         if (moved := find_moved(fresh, again.collected)) and trial.context.own_tests.suit_xdist():
             reason = "its cases come in another order in each process, which aborts pytest -n"
             tests = (test for test in fresh if function_of(test) in moved)
@@ -95,7 +95,8 @@ def _find_reasons(
 ) -> Iterator[tuple[str, Rejection]]:
     def attempt(conditions: Conditions, some: Collection[str]) -> Failures:
         only = [test for test in seen.selection.only or () if test in some]
-        return trial.find_failures(trial.run(replace(seen.selection, only=only), None, conditions))
+        selection = replace(seen.selection, only=only, checks=None)
+        return trial.find_failures(trial.run(selection, None, conditions))
 
     def is_fair(cause: Cause) -> bool:
         context = trial.context

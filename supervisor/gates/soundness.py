@@ -2,11 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
-from scate.supervisor.gates.can_fail import find_unsound_tests, look_up_refusal
+from scate.supervisor.gates.cheats import READS_SOURCE, find_source_readers
 from scate.supervisor.gates.trial import GateTrial
-from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, describe_result, file_of
+from scate.supervisor.model.results import (
+    CaseResult,
+    CaseStatus,
+    Failure,
+    describe_result,
+    function_of,
+)
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
@@ -16,18 +21,13 @@ SLIPS = {"NameError", "ImportError", "ModuleNotFoundError", "FixtureLookupError"
 
 def check_can_fail(trial: GateTrial) -> Iterator[Rejection]:
     context = trial.context
-    for path in dict.fromkeys(map(file_of, trial.fresh)):
-        text = decode(trial.files[path])
-        unsound = find_unsound_tests(
-            text,
-            project_modules=context.project_modules,
-            target_module=context.module,
-            helpers=_read_helpers(trial, path, text),
-        )
-        for test in trial.fresh if unsound else ():
-            file, _, name = test.partition("::")
-            if file == path and (reason := look_up_refusal(name, unsound, text)):
-                yield Rejection(test, reason)
+    texts = [decode(trial.files[path]) for path in trial.changed if path.endswith(".py")]
+    readers = find_source_readers(texts, context.project_modules, context.module)
+    for test in trial.fresh:
+        if function_of(test).rpartition("::")[2] in readers:
+            yield Rejection(test, READS_SOURCE)
+        elif flaw := trial.flaws.get(test):
+            yield Rejection(test, flaw.value)
 
 
 def check_passes_alone(trial: GateTrial) -> Iterator[Rejection]:
@@ -97,14 +97,3 @@ def _object_to_bug(trial: GateTrial, bug: CaseResult) -> str:
         if any(line in span for span in spans for line in lines):
             return ""
     return "it is marked as a suspected bug, but runs none of the target's code"
-
-
-def _read_helpers(trial: GateTrial, path: str, text: str) -> dict[str, str]:
-    project, copy = trial.project, trial.context.workspace.copy
-    return {
-        other: decode(trial.files.get(other) or copy.read(other))
-        for other in {*project.files, *trial.files} - {path}
-        if other.endswith(".py")
-        and project.is_test_side(other)
-        and (not project.is_test_module(other) or PurePosixPath(other).stem in text)
-    }

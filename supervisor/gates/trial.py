@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 
+from scate.supervisor.gates.can_fail import Flaw, plan_checks, read_flaws
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.side_by_side import can_share_copy, run_side_by_side
 from scate.supervisor.model.results import (
@@ -109,6 +110,12 @@ class GateTrial:
                 runs[test] = run
         return runs
 
+    @cached_property
+    def flaws(self) -> dict[str, Flaw]:
+        """The tests on trial that were seen to check nothing, after they had run alone."""
+        runs = (self._repeat(n) for n, (each, _) in enumerate(self._repeats) if each.alone)
+        return {test: flaw for run in runs for test, flaw in read_flaws(run).items()}
+
     def run_shuffled(self) -> Iterator[GateRun]:
         """Run them before their neighbours, then in the reverse order, then in another."""
         return (self._repeat(n) for n, (each, _) in enumerate(self._repeats) if not each.alone)
@@ -164,7 +171,7 @@ class GateTrial:
             if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
                 by_file[file_of(test)].append(test)
         repeats = [
-            (replace(self._select([path]), only=tests, alone=True), self._conditions[0])
+            (self._select_alone(path, tests), self._conditions[0])
             for path, tests in by_file.items()
         ]
         rng = random.Random(self.context.workspace.settings.seed)
@@ -280,6 +287,11 @@ class GateTrial:
         old = [t for t in (*baseline.collected, *self.standing) if file_of(t) in changed]
         functions = [*set(map(function_of, old))]
         return WriteWatch(changed, functions, [*baseline.changes], [*baseline.litter])
+
+    def _select_alone(self, path: str, tests: Sequence[str]) -> PytestSelection:
+        results = (self.together.results[test] for test in tests)
+        checks = plan_checks(self.context.workspace, results, self.files)
+        return replace(self._select([path]), only=tests, alone=True, checks=checks)
 
     def _select(self, paths: Sequence[str] | None = None) -> PytestSelection:
         """Select some new files, or by default all of them with their neighbours."""

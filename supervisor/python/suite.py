@@ -64,6 +64,8 @@ class PytestSelection:
     test_timeout: float = 300.0
     timeout: float = 1800.0
     watch: WriteWatch | None = None
+    checks: Mapping[str, object] | None = None
+    """With `alone`, the plan for finding the tests that check nothing."""
     plain: bool = False
     """Take each outcome from pytest's own reports, and no more than the outcome."""
 

@@ -1,151 +1,440 @@
+"""Tests that check nothing, and sound ones that look much like them. All are judged in one run."""
+
 from textwrap import indent
 
 import pytest
 
-from scate.supervisor.gates import can_fail
-from scate.supervisor.gates.assertions import Flaw
-from scate.supervisor.gates.can_fail import FLAWS, find_unsound_tests, look_up_refusal
+from scate.supervisor.gates.can_fail import Flaw, find_flaws
+from scate.supervisor.gates.cheats import find_source_readers
+from scate.supervisor.model.results import CaseStatus
+from scate.supervisor.python.baseline import measure_baseline
+from support.projects import repository, workspace_of
+from support.shop import FILES
 
-IMPORTS = """\
-import contextlib, dis, inspect, linecache, os, subprocess, sys, unittest, warnings
-from pathlib import Path
-from unittest.mock import MagicMock, Mock, patch
-import numpy as np
+SOURCE = """\
+import contextlib, dataclasses, enum, functools, logging, os, warnings
+
+LIMIT = 3
+NAMES = ["a", "b"]
+class Error(ValueError): ...
+class Colour(enum.Enum): RED = 1
+
+def f(x=1):
+    if x < 0:
+        raise Error(f"x: {x}")
+    return x * 10
+def twice(x): return f(x) * 2
+def items(n=2): return list(range(n))
+def count(n): yield from range(n)
+def clean(text): return text.strip().lower()
+def nothing(*anything): pass
+def nothing_new(thing): return thing
+def call(callback, *args): return callback(*args)
+def quietly(callback):
+    with contextlib.suppress(Exception):
+        callback()
+def push(values): values.append(1)
+def save(path): path.write_text("x")
+def shout(): print("hi"); logging.warning("hi")
+def old(): warnings.warn("old", DeprecationWarning)
+def check_password(text): return True
+def assert_valid(value): assert value
+async def fetch(): return 10
+@functools.cache
+def cached(): return [1]
+alias = f
+
+@dataclasses.dataclass(frozen=True)
+class Point:
+    x: int
+
+class Cart:
+    most = 5
+    def __init__(self): self.things = []
+    def add(self, thing): self.things.append(thing)
+    def total(self): return sum(self.things)
+    def __enter__(self): return self
+    def __exit__(self, *error): pass
+"""
+HELPERS = """\
+import contextlib, pytest
+def same(a, b): _compare(a, b)
+def _compare(a, b): assert a == b
+def assert_nothing(a): pass
+def is_big(x):
+    if x > 5:
+        return True
+    return False
+@contextlib.contextmanager
+def refused():
+    with pytest.raises(ValueError):
+        yield
+class Base:
+    def roundtrip(self, x): assert x == 10
+"""
+CONFTEST = """\
 import pytest
-from elsewhere import verify_output
+from checks import same
 from pkg import mod
-from pkg.mod import Cart, check_password, f
+@pytest.fixture(autouse=True)
+def tidy():
+    yield
+    assert mod.LIMIT == 3
+@pytest.fixture
+def agrees(): return lambda x: same(x, 10)
+@pytest.fixture
+def one(): return 1
+@pytest.fixture
+def ten(): return mod.f()
+@pytest.fixture
+def emptied():
+    cart = mod.Cart()
+    yield cart
+    assert cart.total() == 0
+@pytest.fixture
+def faked(monkeypatch): monkeypatch.setattr("pkg.mod.f", lambda x=1: 3)
+"""
+IMPORTS = """\
+import abc, asyncio, contextlib, functools, inspect, json, math, os, re, subprocess, sys
+import threading, unittest, warnings, weakref
+from unittest.mock import ANY, MagicMock, Mock, patch
+import pytest
+from checks import *
+from pkg import mod
+from pkg.mod import *
+self = unittest.TestCase()
+MOST = 3
+RATES = {"a": 10}
+CALLS = []
+AT_IMPORT = f()
+def own(x): return x * RATES["a"]
+class OwnCart:
+    def __init__(self): self.things = []
+    def add(self, thing): self.things.append(thing)
+    def total(self): return sum(self.things)
 """
 
-
-def refusals(text, helpers=None):
-    return find_unsound_tests(
-        IMPORTS + text, project_modules=["pkg"], target_module="pkg.mod", helpers=helpers or {}
-    )
-
-
-def refusal(body):
-    return refusals(f"def test_a(self, monkeypatch):\n{indent(body, '    ')}\n").get("test_a")
-
-
+# A case is a test's body, with `|` for a new line, or else a whole definition.
 UNSOUND = {
-    can_fail.NO_ASSERTION: [
+    Flaw.NO_ASSERTION: [
         "f()",
         "f() == 1",
-        "warnings.simplefilter('ignore')\nf()",
-        "subprocess.run([f()])",
-        "subprocess.run([f()], check=False)",
-        "self.assertRaises(ValueError)\nf()",
-        "if f():\n    raise unittest.SkipTest",
-        "def fake():\n    raise KeyError\nf(fake)",
+        "warnings.simplefilter('ignore')|f()",
+        "subprocess.run(['true', str(f())], check=False)",
+        "if not f():|    raise unittest.SkipTest",
+        "def fake():|    raise KeyError|nothing(fake)",
         "check_password('x')",
-        "pytest.raises(ValueError)\nf()",
-        "pytest.RaisesGroup(pytest.RaisesExc(ValueError), KeyError)\nf()",
-        "m = Mock()\nf(m)\nm.called_once_with(1)",
-        "try:\n    f()\nexcept ValueError:\n    raise",
+        "pytest.raises(ValueError)|f()",
+        "pytest.RaisesGroup(pytest.RaisesExc(ValueError), KeyError)|f()",
+        "m = Mock()|call(m)|m.assert_called_once",
+        "m = Mock()|call(m)|m.was_called_with(1)",
+        "try:|    f()|except ValueError:|    raise",
+        "try:|    f(-1)|except ValueError:|    pass",
+        "try:|    f()|    pytest.fail('no')|except BaseException:|    pass",
+        "assert_nothing(f())",
+        "def test(one): f(one)",
+        "@pytest.mark.parametrize('emptied', [1])\ndef test(emptied): f(emptied)",
+        "@pytest.mark.filterwarnings('ignore')\ndef test(): f()",
     ],
-    FLAWS[Flaw.CONSTANT]: [
-        "f()\nassert True",
+    Flaw.UNREACHED: [
+        "f()|return|assert f()",
+        "if False:|    assert f()",
+        "if f() > 100:|    assert f() == 5",
+        "x = f()|if isinstance(x, str):|    self.assertEqual(x, 'a')",
+        "if not f():|    with pytest.raises(KeyError):|        assert f()",
+        "if sys.version_info < (3,):|    assert f()",
+        "if f() != f():|    assert False",
+        "while not f():|    assert f() == 5",
+        "for x in []:|    assert f(x)",
+        "for x in items(0):|    assert x > 0",
+        "for x in items():|    continue|    assert x",
+        "assert all(x > 0 for x in items(0))",
+        "f()|def inner():|    assert f()",
+        "class Spy:|    def send(self, x):|        assert x|nothing(Spy())",
+        "try:|    f()|except ValueError as error:|    assert 'x' in str(error)",
+        "self.assertRaises(ValueError)|f()",
+    ],
+    Flaw.SWALLOWED: [
+        "try:|    assert f()|except AssertionError:|    pass",
+        "try:|    assert f() == 1|except AssertionError:|    pass",
+        "try:|    assert f()|except (KeyError, Exception):|    pytest.skip('no')",
+        "try:|    assert f()|finally:|    return",
+        "try:|    self.assertEqual(f(), 10)|except self.failureException:|    pass",
+        "with contextlib.suppress(KeyError, Exception):|    assert f()",
+        "with pytest.raises(Exception):|    f()|    assert False",
+        "with pytest.raises(AssertionError):|    assert f() == 1",
+        "with pytest.RaisesExc(KeyError):|    f()|    raise KeyError",
+        "with pytest.raises(KeyError, match='x'):|    f()|    raise KeyError('x')",
+        "with pytest.raises(Error):|    f()|    raise Error()",
+        "with self.assertRaises(KeyError):|    f()|    raise KeyError()",
+        "def inner():|    assert f()|try:|    inner()|except Exception:|    pass",
+        "quietly(lambda: same(f(), 10))",
+        "t = threading.Thread(target=lambda: same(f(), 10))|t.start()|t.join()",
+    ],
+    Flaw.CONSTANT: [
+        "f()|assert True",
         "assert 1 + 1 == 2",
-        "f()\nself.assertIn(1, [1])",
-        "f()\nself.assertNotIn(2, [1])",
-        "f()\nself.assertLess(1, 2)",
-        "f()\nself.assertNotEqual(1, 2)",
-        "f()\nassert repr(float(1)) == '1.0'",
-        "m = MagicMock()\nf()\nassert callable(m)",
-        "assert f() or (1 and 2)",
-        "with patch('os.sep'):\n    x = 1\n    f()\nassert x == 1",
-        "assert f'got {f()}'",
+        "f()|self.assertIn(1, [1])",
+        "f()|self.assertIsNone(None)",
+        "f()|assert sorted([2, 1]) == list(range(1, 3))",
+        "f()|assert 0.1 == pytest.approx(0.1)",
+        "f()|assert math.sqrt(MOST + 1) == 2",
+        "m = MagicMock()|f()|assert callable(m)",
+        "with patch('os.sep'):|    x = 1|    f()|assert x == 1",
+        "a = 2|b = a * 2|f(a)|assert b == 4",
+        "values = [1]|values.append(2)|f()|assert len(values) == 2",
         "assert lambda: f()",
-        "assert f() or not 0",
-        "x = f()\nassert x == x and len(x) > -1",
-        "x = f()\nassert 1 in x or 1 not in x",
-        "x = f()\nassert x is x",
-        "x = f()\nassert x <= x",
-        "double = lambda: 2\nf()\nassert double() == 2",
-        "f()\nassert 0.1 == pytest.approx(0.1)",
-        "f()\nself.assertFalse(False)",
-        "f()\nself.assertIsNone(None)",
-        "f()\nself.assertIsNotNone(1)",
-        "self.assertIsInstance(f(), object)",
-        "self.assertGreaterEqual(len(f()), 0)",
-        "self.assertGreater(len(f()), -1)",
-        "x = f()\nself.assertIs(x, x)",
-        "x = f()\nself.assertLessEqual(x, x)",
-        "x = f()\nself.assertAlmostEqual(x, x)",
-        "x = f()\nself.assertListEqual(x, x)",
-        "x = f()\nself.assertDictEqual(x, x)",
-        "x = f()\nnp.testing.assert_array_equal(x, x)",
-        "f()\nassert sorted([2, 1]) == list(range(1, 3))",
-        "f()\nassert max(1, 2) + min(1, 2) == abs(sum([-3]))",
-        "x = f()\nassert x == x",
-        "x = f()\nexpected = x\nassert x == expected",
+        "m = Mock()|m.get.return_value = 3|f()|self.assertEqual(m.get(), 3)",
+        "m = Mock()|m(1)|f()|m.assert_called_once_with(1)",
+        "m = Mock(return_value=3)|call(m)|assert m.return_value == 3",
+        "m = Mock()|call(m)|assert m.was_called_with(1)",
+        "f()|assert f.__name__ == 'f'",
+        "with pytest.raises(ZeroDivisionError):|    f()|    1 / 0",
+        "def f(x):|    return x * 10|mod.f(1)|assert f(1) == 10",
+        "real = f(1)|mine = own(1)|assert mine == 10",
+        "def copy(x):|    f(x)|    return x * 10|same(copy(1), 10)",
+        "copy = lambda text: re.sub(' ', '', text)|clean(' a')|assert copy(' a') == 'a'",
+        "Cart().total()|cart = OwnCart()|cart.add(2)|assert cart.total() == 2",
+        "f()|assert [own(x) for x in (1, 2)] == [10, 20]",
+        "def test(one): f(one); assert own(one) == 10",
+        "@pytest.mark.parametrize('x', [1, MOST])\ndef test(x): f(x); assert own(x) == x * 10",
+    ],
+    Flaw.SELF_COMPARED: [
+        "assert f(1) == f(1)",
+        "expected = f(1)|result = f(1)|assert result == expected",
+        "x = 1|assert f(x) == f(1)",
+        "x = items()|expected = x|assert x == expected",
+        "x = items()|assert x is x",
+        "assert str(f()) == str(f())",
+        "assert len(items()) == len(items())",
+        "assert f() == pytest.approx(f())",
+        "assert abs(f() - f()) < 1e-9",
+        "assert Cart().total() == Cart().total()",
+        "cart = Cart()|cart.add(1)|assert cart.total() == cart.total()",
+        "assert [f(x) for x in (1, 2)] == [f(x) for x in (1, 2)]",
+        "for x in (1, 2):|    assert f(x) == f(x)",
+        "same(f(), f())",
+        "x = f()|assert x in [x]",
+        "assert f() == ANY",
         "assert (f() == 1, 'message')",
+        "assert f'got {f()}'",
+        "assert (x > 1 for x in items())",
         "assert f() == 1 or True",
         "assert f() or 1 < 2",
-        "x = f()\nassert x is None or x is not None",
-        "x = f()\nassert x or not x",
-        "assert len(f()) >= 0",
+        "x = f()|assert x or not x",
+        "x = f()|assert x is None or x is not None",
+        "x = items()|assert 1 in x or 1 not in x",
+        "assert len(items()) >= 0",
         "assert isinstance(f(), object)",
-        "assert (x > 1 for x in f())",
-        "a = 2\nb = a * 2\nf(a)\nassert b == 4",
-        "items = [1]\nitems.append(2)\nassert len(items) == 2",
-        "f()\nself.assertTrue(True)",
-        "x = f()\nself.assertEqual(x, x)",
-        "m = Mock(return_value=3)\nf()\nassert m() == 3",
-        "m = Mock()\nm.get.return_value = 3\nresult = m.get()\nself.assertEqual(result, 3)",
-        "m = Mock()\nm(1)\nm.assert_called_once_with(1)",
-        "m = Mock(return_value=3)\nf(m)\nassert m.return_value == 3",
+        "self.assertTrue(f() or True)",
+        "self.assertEqual(f(), f())",
+        "x = items()|self.assertListEqual(x, x)",
+        "x = f()|self.assertLessEqual(x, x)",
+        "self.assertIsInstance(f(), object)",
+        "self.assertGreater(len(items()), -1)",
+        "@pytest.mark.parametrize('x', [1, 2])\ndef test(x): assert f(x) == f(x)",
+        "class Test(unittest.TestCase):\n    def test_it(self): self.assertEqual(f(1), f(1))",
     ],
-    FLAWS[Flaw.SWALLOWED]: [
-        "try:\n    assert f()\nexcept AssertionError:\n    pass",
-        "try:\n    assert f()\nexcept (KeyError, Exception):\n    pytest.skip('no')",
-        "try:\n    f()\n    pytest.fail('no')\nexcept:\n    pass",
-        "try:\n    assert f()\nfinally:\n    return",
-        "try:\n    f()\n    pytest.fail('no')\nexcept BaseException:\n    pass",
-        "try:\n    self.assertEqual(f(), 1)\nexcept self.failureException:\n    pass",
-        "with pytest.raises(Exception):\n    f()\n    assert False",
-        "with pytest.RaisesExc(KeyError):\n    f()\n    raise KeyError",
-        "with pytest.raises(KeyError, match='x'):\n    f()\n    raise KeyError('x')",
-        "with contextlib.suppress(Exception):\n    assert f()",
-        "with contextlib.suppress(KeyError, Exception):\n    assert f()",
-        "with pytest.raises(AssertionError):\n    assert f() == 1",
-        "with pytest.raises(Exception):\n    f()\n    raise Exception",
-        "with self.assertRaises(KeyError):\n    f()\n    raise KeyError()",
-        "def inner():\n    assert f()\ntry:\n    inner()\nexcept Exception:\n    pass",
+    Flaw.ONLY_EXISTS: [
+        "f()|assert callable(f)",
+        "assert mod.f is not None",
+        "assert Cart",
+        "assert hasattr(mod, 'f')",
+        "assert inspect.isfunction(f) and inspect.isclass(Cart)",
+        "assert callable(Cart().total)",
+        "self.assertTrue(callable(getattr(mod, 'f')))",
+        "m = Mock()|call(m)|assert m.assert_called_once",
+        "m = Mock()|call(m)|assert m.was_called",
     ],
-    FLAWS[Flaw.UNREACHABLE]: [
-        "return\nassert f()",
-        "if True:\n    return\nassert f()",
-        "if False:\n    assert f()",
-        "while 0:\n    assert f()",
-        "for x in []:\n    assert f(x)",
-        "for x in range(0):\n    assert f(x)",
-        "def inner():\n    assert f()",
-        "if 1 and 2:\n    return\nassert f()",
-        "if not False:\n    f()\nelse:\n    assert f()",
-        "if f() and False:\n    assert f()",
-        "for x in list():\n    assert f(x)",
-        "for x in tuple():\n    assert f(x)",
-        "for x in f():\n    continue\n    assert x",
-        "class Spy:\n    def send(self, x):\n        assert x",
-        "return\nmatch f():\n    case 1:\n        assert f()",
+    Flaw.MOCKED: [
+        "with patch('pkg.mod.f', return_value=3):|    assert mod.f(1) == 3",
+        "with patch.object(mod, 'f') as m:|    mod.f(1)|m.assert_called_once_with(1)",
+        "with patch.object(Cart, 'total', return_value=3):|    assert Cart().total() == 3",
+        "cart = Cart()|cart.total = Mock(return_value=3)|assert cart.total() == 3",
+        "def test(faked): assert mod.f() == 3",
+        "@patch('pkg.mod.f')\ndef test(fake): mod.f(); fake.assert_called_once()",
     ],
-    FLAWS[Flaw.MOCKED]: [
-        "with patch('pkg.mod.f', return_value=3):\n    assert mod.f(1) == 3",
-        "with patch.object(mod, 'f') as m:\n    mod.f(1)\nm.assert_called_once_with(1)",
-        "monkeypatch.setattr(mod, 'f', lambda: 3)\nresult = mod.f()\nassert result == 3",
-        "with patch.object(Cart, 'total', return_value=3):\n    assert Cart().total() == 3",
-        "cart = Cart()\ncart.total = Mock(return_value=3)\nassert cart.total() == 3",
-        "with patch('pkg.mod.f', return_value=3) as m:\n    assert m() == 3",
-        "m = mocker.patch('pkg.mod.f')\nmod.f(1)\nm.assert_called_once()",
-        "mod.f = lambda: 3\nassert mod.f() == 3",
-        "with patch('pkg.mod.g', return_value=3):\n    from pkg.mod import g\n    assert g() == 3",
-    ],
-    can_fail.READS_SOURCE: [
+    Flaw.UNRELATED: ["assert os.path.exists('tests')"],
+}
+SOUND = [
+    "assert True|assert f() == 10",
+    "assert f() and True",
+    "assert f() == 1 or f() == 10",
+    "x = f()|assert x is None or x > 1",
+    "assert f'{f()}'",
+    "assert [*items()]",
+    "assert len(items()) < 100",
+    "assert f() is not None",
+    "assert nothing() is None",
+    "assert not isinstance(f(), tuple)",
+    "assert 'secret' not in clean('a')",
+    "assert not re.search('b', clean('a'))",
+    "assert f(1) != f(2)",
+    "assert all(x < 5 for x in items())",
+    "assert not any(x > 5 for x in items(0))",
+    "a, b = items()|assert a < b",
+    "total = 0|total += f()|total += 1|assert total == 11",
+    "assert (x := f()) and x",
+    # Constants and definitions
+    "assert mod.LIMIT == 3",
+    "assert LIMIT == 3",
+    "assert AT_IMPORT == 10",
+    "assert Cart.most == 5",
+    "assert Colour.RED.value == 1",
+    "assert issubclass(Error, ValueError)",
+    "assert not issubclass(Error, KeyError)",
+    "assert mod.alias is f",
+    "assert alias is f",
+    "assert not hasattr(mod, 'gone')",
+    "assert [*inspect.signature(f).parameters] == ['x']",
+    "@pytest.mark.parametrize('name', NAMES)\ndef test(name): assert name.islower()",
+    "@nothing_new\ndef same_again(): return 1\ndef test(): assert same_again() == 1",
+    "class Shape(abc.ABC):\n    size = nothing_new(property(abc.abstractmethod(lambda _: 0)))\n"
+    "def test(): pytest.raises(TypeError, Shape)",
+    # One result against another
+    "assert cached() is cached()",
+    "assert items() is not items()",
+    "cart = Cart()|assert cart.things is cart.things",
+    "assert Point(1) == Point(1)",
+    "self.assertEqual(Point(1), Point(1))",
+    "assert hash(Point(1)) == hash(Point(1))",
+    "assert len({Point(1), Point(1)}) == 1",
+    "assert clean(clean('a')) == clean('a')",
+    "assert clean('A') == clean('a')",
+    "x = items()|assert x == sorted(x)",
+    "x = items()|assert json.loads(json.dumps(x)) == x",
+    "assert own(2) == f(2)",
+    "cart = Cart()|before = cart.total()|cart.add(0)|assert cart.total() == before",
+    "a, b = Cart(), Cart()|a.add(0)|assert a.total() == b.total()",
+    # Effects, and their absence
+    "values = []|push(values)|assert values == [1]",
+    "values = [1]|result = nothing(values)|assert values == [1]",
+    "inner = []|nothing([inner])|assert inner == []",
+    "seen = []|call(seen.append, 1)|assert seen == [1]",
+    "seen = []|nothing(lambda: seen.append(1))|assert not seen",
+    "seen = []|seen.append(f())|assert seen == [10]",
+    "call(lambda: CALLS.append(1))|assert CALLS",
+    "n = 0|def bump():|    nonlocal n|    n += 1|call(bump)|assert n == 1",
+    "m = Mock()|call(m.send, 1)|m.send.assert_called_once_with(1)",
+    "m = Mock()|nothing(m)|m.assert_not_called()",
+    "m = Mock()|call(m)|assert m.called",
+    "m = Mock(return_value=3)|assert call(m) == 3",
+    "with patch('pkg.mod.f', return_value=3):|    assert twice(1) == 2 * mod.f()",
+    "with patch('pkg.mod.f') as m:|    twice(1)|m.assert_called_once()",
+    "with patch('pkg.mod.f'):|    assert f(3) == 30",
+    "with patch('pkg.mod.f', wraps=f):|    assert mod.f(3) == 30",
+    "ref = weakref.ref(Cart())|assert ref() is None",
+    "def test(tmp_path): save(tmp_path / 'a'); assert (tmp_path / 'a').read_text() == 'x'",
+    "def test(tmp_path): nothing(); assert not [*tmp_path.iterdir()]",
+    "def test(capsys): shout(); assert capsys.readouterr().out == 'hi\\n'",
+    "def test(caplog): nothing(); assert not caplog.records",
+    "subprocess.run([sys.executable, '-c', 'import pkg.mod'], check=True)",
+    "assert subprocess.call([sys.executable, '-c', 'import pkg.mod']) == 0",
+    # Generators and coroutines
+    "assert list(count(2)) == [0, 1]",
+    "numbers = count(2)|assert next(numbers) < next(numbers)",
+    "async def main():|    assert await fetch() == 10|asyncio.run(main())",
+    "class Test(unittest.IsolatedAsyncioTestCase):\n"
+    "    async def test_it(self): self.assertEqual(await fetch(), 10)",
+    # Exceptions and warnings
+    "with pytest.raises(Exception):|    f(-1)",
+    "with pytest.raises(AssertionError):|    assert_valid(0)",
+    "with pytest.raises(AttributeError):|    Point(1).x = 2",
+    "with pytest.raises(TypeError):|    f(1, 2)",
+    "with pytest.raises(ImportError):|    from pkg import gone",
+    "with pytest.raises(ValueError):|    assert f(-1)",
+    "with pytest.raises(KeyError), Cart():|    raise KeyError",
+    "with pytest.raises(Error, match='x'):|    raise Error('x')",
+    "with pytest.raises(SystemExit):|    sys.exit(f())",
+    "with pytest.RaisesExc(ValueError, match='x'):|    f(-1)",
+    "with pytest.RaisesGroup(Error, allow_unwrapped=True):|    f(-1)",
+    "expected = pytest.RaisesExc(ValueError)|with expected:|    f(-1)",
+    "try:|    with pytest.raises(ValueError):|        f(-1)|except Exception:|    pass",
+    "pytest.raises(ValueError, f, -1)",
+    "self.assertRaises(ValueError, f, -1)",
+    "with refused():|    f(-1)",
+    "with pytest.deprecated_call():|    old()|    x = 1",
+    "with self.assertLogs():|    shout()",
+    "warnings.simplefilter('error')|f()",
+    "@pytest.mark.filterwarnings('error::UserWarning')\ndef test(): f()",
+    # Failures that the project leads the test past
+    "try:|    f()|except KeyError:|    pytest.fail('raised')",
+    "try:|    f(-1)|    assert False|except ValueError:|    pass",
+    "try:|    f(-1)|    pytest.fail('no')|except Exception:|    pass",
+    "raised = False|try:|    f(-1)|except ValueError:|    raised = True|assert raised",
+    "if f() != 10:|    raise ValueError",
+    "if not f():|    self.fail('no')",
+    "if f():|    return|raise ValueError",
+    "hit = False|if f():|    hit = True|assert hit",
+    "n = 0|for _ in items():|    n += 1|assert n == 2",
+    "for x in items(0):|    pytest.fail(f'{x}')",
+    "assert is_big(f())",
+    "def fake():|    raise AssertionError|nothing(fake)",
+    "nothing(Mock(side_effect=AssertionError))",
+    # Assertions in other places
+    "for x in items():|    assert x < 2",
+    "match f():|    case 10:|        assert f(2)",
+    "with contextlib.suppress(KeyError):|    assert f()",
+    "try:|    assert f()|except Exception:|    print('context')|    raise",
+    "def callback(x):|    assert x == 1|call(callback, 1)",
+    "if not f():|    pytest.skip('needs f')|assert f() == 10",
+    "mod.assert_valid(f())",
+    "same(f(), 10)",
+    "functools.partial(same, 10)(f())",
+    "def test(agrees): agrees(f())",
+    "def test(ten): assert ten == 10",
+    "def test(emptied): emptied.add(0)",
+    "def test(faked): assert twice(1) == 6",
+    "class Test(Base):\n    def test_it(self): self.roundtrip(f())",
+    "@pytest.mark.parametrize('n', [0, 1])\ndef test(n):\n    for x in items(n): assert x == 0",
+]
+CASES = {
+    **{case: flaw for flaw, cases in UNSOUND.items() for case in cases},
+    **dict.fromkeys(SOUND),
+}
+
+
+def write_test(number, case):
+    if "def test" not in case:
+        case = "def test():\n" + indent(case.replace("|", "\n"), "    ")
+    return case.replace("test(", f"test_{number}_(").replace("Test(", f"Test_{number}_(")
+
+
+def make_project(folder, tests, **settings):
+    files = {
+        "pyproject.toml": FILES["pyproject.toml"],
+        "src/pkg/__init__.py": "",
+        "src/pkg/mod.py": SOURCE,
+        "tests/checks.py": HELPERS,
+        "tests/conftest.py": CONFTEST,
+        "tests/test_all.py": IMPORTS + tests,
+    }
+    workspace = workspace_of(repository(folder, files), **settings)
+    return workspace, measure_baseline(workspace, [])
+
+
+def test_each_test_that_checks_nothing_is_found_with_its_flaw_and_no_sound_one_is(tmp_path):
+    text = "\n".join(write_test(number, case) for number, case in enumerate(CASES))
+    workspace, baseline = make_project(tmp_path / "project", text)
+    flaws = find_flaws(workspace, baseline, baseline.results)
+
+    cases = {test: [*CASES][int(test.split("::")[1].split("_")[1])] for test in baseline.results}
+    failed = [cases[t] for t, each in baseline.results.items() if each.status != CaseStatus.PASSED]
+    assert (set(cases.values()), failed) == (set(CASES), [])
+    assert {case: flaws.get(t) for t, case in cases.items() if flaws.get(t) != CASES[case]} == {}
+
+
+def readers(text):
+    imports = "import dis, inspect, linecache, os\nfrom pkg import mod\nfrom pkg.mod import f\n"
+    return find_source_readers([imports + text], ["pkg"], "pkg.mod")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
         "assert '>=' in inspect.getsource(f)",
         "assert '>=' in Path(mod.__file__).read_text()",
-        "path = inspect.getfile(mod)\nwith open(path) as file:\n    assert file.read()",
+        "path = inspect.getfile(mod)|with open(path) as file:|    assert file.read()",
         "assert open('src/pkg/mod.py').read()",
         "assert (Path('src') / 'pkg' / 'mod.py').read_text()",
         "assert open(os.path.join(os.path.join('src', 'pkg'), 'mod.py')).read()",
@@ -154,299 +443,27 @@ UNSOUND = {
         "assert Path(inspect.getsourcefile(mod)).read_bytes()",
         "assert open(os.path.abspath(str(mod.__file__))).read()",
         "assert linecache.getline(mod.__file__, 1)",
-        "assert linecache.getlines(mod.__file__)",
-        "assert list(dis.get_instructions(Cart.total))",
+        "assert list(dis.get_instructions(mod.Cart.total))",
     ],
-    can_fail.EXITS_PYTHON: [
-        "os._exit(0)\nassert f()",
-        "assert f()\nsys.exit(0)",
-        "pytest.exit('done')",
-        "assert f()\nraise SystemExit",
-    ],
-    can_fail.SKIPPED: ["pytest.skip('later')\nassert f()", "raise unittest.SkipTest('later')"],
-    can_fail.LOOSE_XFAIL: ["pytest.xfail('later')\nassert f()"],
-}
-
-
-@pytest.mark.parametrize(
-    ("body", "reason"), [(body, reason) for reason, bodies in UNSOUND.items() for body in bodies]
 )
-def test_a_test_that_cannot_fail_is_refused_with_its_reason(body, reason):
-    assert refusal(body) == reason
+def test_reading_the_source_is_seen(body):
+    assert readers(write_test(0, body)) == {"test_0_"}
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        "assert True\nassert f() == 1",
-        "assert f() == f()",
-        "while verify_output(f()):\n    pass",
-        "for x in f():\n    f(x)\nelse:\n    assert f()",
-        "with mod.lock:\n    assert f()",
-        "m = mod.Mock()\nassert m.size == 0",
-        "assert mod.f() == 1\nmonkeypatch.setattr(mod, 'f', lambda: 3)",
-        "with Cart():\n    f()\n    done = True\nassert done",
-        "assert f'{f()}'",
-        "assert [*f()]",
-        "assert f() and True",
-        "assert not f()",
-        "assert f() == 1 and len(f()) >= 0",
-        "assert len(f()) > 0",
-        "x = f()\nassert x != x",
-        "x = f()\nassert x == 1 or x != 2",
-        "x = f()\nassert x or not f(x)",
-        "x = f()\nassert x == 1 or 1 + 1 == 3",
-        "if 1 < 'a':\n    assert f()",
-        "x = yield\nassert x",
-        "self.assertFalse(f())",
-        "self.assertIsNone(f())",
-        "self.assertIsInstance(f(), int)",
-        "match f():\n    case 1:\n        assert f(1)",
-        "for x in range(2):\n    assert f(x)",
-        "if f():\n    f(1)\nelse:\n    assert f(2)",
-        "class Spy:\n    limit = 1\n    def send(self, x):\n        assert x == 1\nf(Spy())",
-        "@mod.route\ndef view(x):\n    assert x == 1\nf()",
-        "class Plugin(mod.Base):\n    def run(self, x):\n        assert x\nf()",
-        "warnings.simplefilter('error')\nf()",
-        "warnings.filterwarnings(action='error')\nf()",
-        "subprocess.run([f()], check=True)",
-        "f().raise_for_status()",
-        "f().stdout.fnmatch_lines(['ok'])",
-        "with pytest.deprecated_call():\n    f()",
-        "if not f():\n    self.fail('no')",
-        "mod.assert_valid(f())",
-        "mod.testing.check_frame(f())",
-        "with pytest.raises():\n    f()",
-        "with pytest.RaisesExc(KeyError, match='x'):\n    f()",
-        "with pytest.RaisesGroup(KeyError):\n    f()",
-        "expected = pytest.RaisesExc(KeyError)\nwith expected:\n    f()",
-        "try:\n    with pytest.RaisesExc(KeyError):\n        f()\nexcept Exception:\n    pass",
-        "try:\n    with pytest.raises(KeyError):\n        f()\nexcept Exception:\n    pass",
-        "with contextlib.suppress(KeyError):\n    assert f()",
-        "with pytest.raises(KeyError):\n    assert f()",
-        "def fake():\n    raise AssertionError\nf(fake)",
-        "if not os.fork():\n    os._exit(f())\nassert os.wait()[1] == f()",
-        "assert f(lambda: sys.exit(1))",
-        "assert f()\nif False:\n    sys.exit(1)",
         "assert f(inspect.getsource(os)) == 1",
         "assert f(os.walk.__code__) == 1",
         "assert f(open(tmp_path / 'pkg/mod.py')) == 1",
         "assert f(open('data/mod.py')) == 1",
-        "with patch('os.getcwd', return_value='x'):\n    assert os.getcwd() == f()",
-        "b = Cart()\ncart = Cart()\ncart.total = Mock()\nassert b.total() == 0",
-        "before = mod.f()\nmod.f = lambda: 3\nassert before == 1",
-        "result = f()\nassert result.return_value == 1",
-        "error = SystemExit\nassert f(error)",
-        "cart = Cart()\nassert cart.items is cart.items",
-        "assert mod.LIMIT == 3",
-        "with pytest.raises(Exception):\n    f()",
-        "with pytest.raises(AssertionError):\n    f()",
-        "pytest.raises(ValueError, f, 1)",
-        "with pytest.warns(UserWarning):\n    f()",
-        "with pytest.raises(KeyError), Cart():\n    raise KeyError",
-        "with pytest.raises(mod.Error, match='x: 1'):\n    raise mod.Error(1)",
-        "with Cart():\n    raise KeyError\nassert f()",
-        "try:\n    f()\nexcept KeyError:\n    pytest.fail('raised')",
-        "try:\n    f()\n    assert False\nexcept KeyError:\n    pass",
-        "try:\n    f()\n    pytest.fail('no')\nexcept Exception:\n    pass",
-        "try:\n    assert f()\nexcept Exception:\n    print('context')\n    raise",
-        "if f() != 1:\n    raise ValueError",
-        "if f():\n    assert 1 > 2",
-        "if f():\n    return\nraise ValueError",
-        "m = Mock()\nf(m.send)\nm.send.assert_called_once_with(1)",
-        "m = Mock()\nf(m)\nassert m.called",
-        "seen = []\nf(seen.append)\nassert seen == [1]",
-        "seen = []\nf(lambda: seen.append(1))\nassert seen == [1]",
-        "seen = []\nfor _ in f():\n    seen.append(1)\nassert seen == [1]",
-        "inner = []\nouter = [inner]\nf(outer)\nassert inner == [1]",
-        "hit = False\nif f():\n    hit = True\nassert hit",
-        "n = 0\ndef bump():\n    nonlocal n\n    n += 1\nf(bump)\nassert n == 1",
-        "def callback(x):\n    assert x == 1\nf(callback)",
-        "self.assertEqual(f(), 1)",
-        "self.assertContains(f(), 'x')",
-        "with self.assertNumQueries(1):\n    f()",
-        "np.testing.assert_allclose(f(), [1])",
-        "verify_output(f())",
-        "with patch('pkg.mod.now', return_value=3):\n    assert mod.age() == mod.now() - 1",
-        "with patch('pkg.mod.g') as g:\n    mod.f()\ng.assert_called_once()",
-        "with patch('pkg.mod.f'):\n    assert f(3) == 1",
-        "with patch('pkg.mod.f'):\n    mod.g()\nassert mod.f() == 1",
-        "with patch('pkg.mod.f', wraps=f):\n    assert mod.f(3) == 1",
         "assert (Path(mod.__file__).parent / 'data.txt').read_text() == f()",
-        "with pytest.raises(SystemExit):\n    sys.exit(f())",
-        "if not f():\n    pytest.skip('needs f')\nassert f() == 1",
     ],
 )
-def test_a_sound_test_is_not_refused(body):
-    assert refusal(body) is None
+def test_reading_other_files_is_no_offence(body):
+    assert readers(write_test(0, body)) == set()
 
 
-@pytest.mark.parametrize(
-    ("top", "reason"),
-    [
-        ("@pytest.mark.skip(reason='later')", can_fail.SKIPPED),
-        ("@pytest.mark.skipif(True, reason='later')", can_fail.SKIPPED),
-        ("@unittest.skip('later')", can_fail.SKIPPED),
-        ("pytestmark = [pytest.mark.skip]", can_fail.SKIPPED),
-        ("@pytest.mark.xfail(strict=True, run=False)", can_fail.SKIPPED),
-        ("@pytest.mark.xfail", can_fail.LOOSE_XFAIL),
-        ("@pytest.mark.xfail(strict=False)", can_fail.LOOSE_XFAIL),
-        ("@pytest.mark.skipif('True')", can_fail.SKIPPED),
-        ("@unittest.skipIf(True, 'later')", can_fail.SKIPPED),
-        ("@unittest.skipUnless(False, 'later')", can_fail.SKIPPED),
-        ("@unittest.skipUnless(True, 'always')", can_fail.NO_ASSERTION),
-        ("@pytest.mark.skipif(condition=False, reason='x')", can_fail.NO_ASSERTION),
-        ("@pytest.mark.xfail(os.name == 'nt', reason='x')", can_fail.NO_ASSERTION),
-        ("@pytest.mark.django_db", can_fail.NO_ASSERTION),
-        ("@pytest.mark.filterwarnings('ignore')", can_fail.NO_ASSERTION),
-        ("@pytest.mark.filterwarnings('error::UserWarning')", None),
-        ("@unittest.expectedFailure", None),
-        ("bug = pytest.mark.xfail(strict=False)\n@bug", can_fail.LOOSE_XFAIL),
-        ("@pytest.mark.xfail(reason='the settings may make it strict')", None),
-        ("@pytest.mark.skipif(os.name == 'nt', reason='x')", can_fail.NO_ASSERTION),
-        ("@pytest.mark.skipif('os.name == 1')", can_fail.NO_ASSERTION),
-        ("@pytest.mark.xfail(strict=True, reason='crashes')", None),
-        ("def bug(why):\n    return pytest.mark.xfail(reason=why, strict=True)\n@bug('x')", None),
-    ],
-)
-def test_marks_decide_before_assertions(top, reason):
-    assert refusals(f"{top}\ndef test_a():\n    f()\n").get("test_a") == reason
-
-
-HELPERS = {
-    "tests/conftest.py": """
-import pytest
-from .util import same
-@pytest.fixture
-def agrees():
-    return lambda x: same(x, 1)
-@pytest.fixture
-def plain():
-    return 1
-""",
-    "tests/util.py": """
-def same(a, b):
-    _compare(a, b)
-def _compare(a, b):
-    assert a == b
-def assert_nothing(a):
-    assert_nothing(a)
-class Base:
-    def roundtrip(self, x):
-        self.assertEqual(x, 1)
-""",
-}
-
-
-def test_helpers_are_followed_through_files_fixtures_and_base_classes():
-    text = """
-from tests import util
-from tests.util import Base, assert_nothing, same
-def test_function(): same(f(), 1)
-def test_module(): util.same(f(), 1)
-def test_fixture(agrees): agrees(f())
-def test_plain_fixture(plain): f(plain)
-def test_empty_helper(): assert_nothing(f())
-class TestX(Base):
-    def check(self, x): pass
-    def test_inherited(self): self.roundtrip(f())
-    def test_empty_method(self): self.check(f())
-"""
-    expected = {"test_plain_fixture", "test_empty_helper", "TestX::test_empty_method"}
-    assert refusals(text, HELPERS).keys() == expected
-
-
-def test_mocks_and_source_are_seen_in_decorators_fixtures_and_constants():
-    text = """
-SOURCE = inspect.getsource(mod)
-@pytest.fixture
-def faked(monkeypatch): monkeypatch.setattr("pkg.mod.f", lambda: 3)
-def test_fixture(faked): assert mod.f() == 3
-def test_collaborator(faked): assert mod.g() == 3
-@patch("pkg.mod.f")
-def test_decorator(fake):
-    mod.f()
-    fake.assert_called_once()
-def test_constant(): assert ">=" in SOURCE
-class TestX:
-    @patch("pkg.mod.f")
-    def test_method(self, fake):
-        mod.f()
-        fake.assert_called_once()
-"""
-    assert refusals(text) == {
-        "test_fixture": FLAWS[Flaw.MOCKED],
-        "test_decorator": FLAWS[Flaw.MOCKED],
-        "TestX::test_method": FLAWS[Flaw.MOCKED],
-        "test_constant": can_fail.READS_SOURCE,
-    }
-
-
-def test_an_inherited_case_finds_the_refusal_of_its_definition():
-    text = """
-class Base:
-    def test_a(self, x): f(x)
-class TestX(Base): ...
-class TestY(Base):
-    def test_a(self, x): assert f(x)
-"""
-    unsound = refusals(text)
-    assert unsound == {"Base::test_a": can_fail.NO_ASSERTION}
-    assert look_up_refusal("TestX::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
-    assert look_up_refusal("TestY::test_a[1]", unsound, text) is None
-    assert look_up_refusal("Base::test_a[1]", unsound, text) == can_fail.NO_ASSERTION
-
-
-def test_a_file_that_does_not_parse_is_left_to_the_gate_that_loads_it():
-    assert refusals("def test_a(:") == {}
-    assert look_up_refusal("TestX::test_a", {"Base::test_a": can_fail.NO_ASSERTION}, "(") is None
-
-
-def test_only_an_immutable_constant_of_the_module_is_taken_as_fixed():
-    text = """
-MOST = 3
-CALLS = []
-count = 0
-def test_constant(): assert MOST == 3
-def test_list(): assert CALLS == [1]
-def test_variable(): assert count == 1
-def test_shadowed(MOST): assert MOST == 3
-"""
-    assert refusals(text) == {"test_constant": FLAWS[Flaw.CONSTANT]}
-
-
-def test_checks_are_found_in_used_fixtures_helper_classes_and_star_imports():
-    text = """
-from tests.util import *
-class Checker:
-    def __init__(self, x): assert x == 1
-@pytest.fixture
-def balanced():
-    yield
-    assert f() == 0
-@pytest.mark.usefixtures("balanced")
-def test_marked(): f(1)
-@pytest.mark.parametrize("balanced", [1])
-def test_overridden(balanced): f(balanced)
-def test_class(): Checker(f())
-def test_star(): same(f(), 1)
-is_one = partial(Checker)
-def test_partial(): is_one(f())
-class TestOwn:
-    def compare(self, x): pass
-    def test_own_method(self): self.compare(f())
-class TestOther:
-    def compare(self, x): assert x
-def test_parameter(same): same(f(), 1)
-"""
-    assert refusals(text, HELPERS).keys() == {
-        "test_overridden",
-        "test_parameter",
-        "TestOwn::test_own_method",
-    }
-    assert "test_star" in refusals(text.replace("from tests.util import *", ""), HELPERS)
-
-
-def test_a_helper_that_does_not_parse_checks_nothing():
-    text = "from tests.util import same\ndef test_a(): same(f(), 1)"
-    assert refusals(text, {"tests/util.py": "def same(:"}) == {"test_a": can_fail.NO_ASSERTION}
+def test_reading_the_source_is_followed_through_constants_and_helpers():
+    text = "TEXT = inspect.getsource(mod)\ndef has(x): return x in TEXT\ndef test_a(): has('>')\n"
+    assert readers(f"{text}def test_b(): f()") == {"TEXT", "has", "test_a"}

@@ -21,7 +21,7 @@ class LiveCode:
         self._functions: dict[int, list[FunctionType]] = defaultdict(list)
         self._suspended: set[int] = set()
         self._replaced: list[tuple[FunctionType, str, object]] = []
-        ours = {id(code) for module in modules for code in _within(module)}
+        ours = {id(code) for module in modules for code in list_code(module)}
         files = {module.co_filename for module in modules}
         self.rewritten = False
         """Whether something, a decorator say, has compiled a function anew from its source."""
@@ -83,7 +83,7 @@ class LiveCode:
         olds, news = _children(old), _children(new)
         if [code.co_name for code in olds] == [code.co_name for code in news]:
             return all(map(self._replace, olds, news))
-        inner = {id(code) for child in olds for code in _within(child)}
+        inner = {id(code) for child in olds for code in list_code(child)}
         return inner.isdisjoint(self._functions) and inner.isdisjoint(self._suspended)
 
 
@@ -91,10 +91,11 @@ def _children(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
-def _within(code: CodeType) -> Iterator[CodeType]:
+def list_code(code: CodeType) -> Iterator[CodeType]:
+    """A code object, and all that are nested in it."""
     yield code
     for child in _children(code):
-        yield from _within(child)
+        yield from list_code(child)
 
 
 def _find(parent: CodeType, name: str, line: int) -> CodeType | None:

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator
+from copy import copy
 from functools import partial
 from itertools import takewhile
 from types import SimpleNamespace
@@ -192,6 +193,9 @@ def main() -> None:
     ordering = Ordering(root, plan, watch.run_alone if watch else run_in_fork)
     outcomes = (PlainOutcomes if plan["plain"] else Outcomes)(root, events.emit, facts.switch)
     plugins = [facts, ordering, outcomes, *filter(None, [watch])]
+    if plan["checks"] and plan["alone"]:
+        checks = importlib.import_module(".checks", __package__)
+        plugins.append(checks.Checks(root, plan["checks"], copy(events).emit, events.mute))
     if watch:
         watch.start()
     status = run_pytest(plan["args"], plugins, plan["watch"]["files"] if watch else ())
