@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from scate.supervisor.arms.change import describe_change, list_broken, name_lines
 from scate.supervisor.model.quoting import block, code, some
+from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Finding
 from scate.supervisor.python.analysis.definitions import is_private
@@ -51,6 +53,8 @@ class Brief:
     """The names of the project's own checks that can find something."""
     check_command: str = ""
     findings: tuple[Finding, ...] = ()
+    survey: Survey | None = None
+    """For the change that the target is part of, and the tests that it broke."""
 
 
 def make_variables(brief: Brief) -> dict[str, object]:
@@ -84,6 +88,7 @@ def make_variables(brief: Brief) -> dict[str, object]:
         "check_command": code(f"{brief.check_command} FILE...", 2 * _PATH_WIDTH),
         "findings": describe_findings(brief.findings),
         "has_test_files": brief.test_file in neighbours and len(neighbours) > 1,
+        "change": _describe_change(brief),
         **_quote_style(brief.style),
     }
 
@@ -114,6 +119,18 @@ def _quote_style(style: HouseStyle) -> dict[str, object]:
             {"path": code(path, 160), "text": block(text, "text", GUIDANCE_SIZE, GUIDANCE_SIZE)}
             for path, text in style.guidance
         ],
+    }
+
+
+def _describe_change(brief: Brief) -> dict[str, str]:
+    if not brief.survey or not brief.survey.change:
+        return {}
+    # `scate step` names the broken tests itself, to a caller who may mend them.
+    broken = {} if brief.in_checkout else brief.survey.broken_tests
+    return {
+        "text": describe_change(brief.survey.change, brief.target.path),
+        "lines": name_lines(brief.target.lines),
+        "broken": "\n".join(list_broken(broken)),
     }
 
 

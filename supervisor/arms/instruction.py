@@ -61,7 +61,8 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
     built_in = {file.name: file for each in _find_folders() for file in each.iterdir()}
     known = built_in.keys() | {f"{arm}.j2" for arm in arms}
     provided = {offer.template: set(offer.values) for offer in offers}
-    provided |= {name: {"task"} for name in (_FRAME, "rules.j2", "feedback.j2", "style.j2")}
+    shared = (_FRAME, "rules.j2", "feedback.j2", "style.j2", "change.j2")
+    provided |= {name: {"task"} for name in shared}
     for file in sorted(folder.iterdir()):
         if file.name.startswith(".") or file.name.endswith("~") or file.is_dir():
             continue

@@ -7,10 +7,12 @@ from pathlib import Path
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.brief import Brief
 from scate.supervisor.arms.registry import load_arms
+from scate.supervisor.model.change import Change
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.requirements import Requirement, Standing
+from scate.supervisor.model.survey import NO_BASELINE, Survey
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Finding
 from scate.supervisor.python.analysis.fixtures import Fixture
@@ -60,6 +62,7 @@ def make_sample_briefs() -> list[Brief]:
         excluded=("Door.__repr__",),
         checks=("ruff",),
         findings=(Finding("ruff", "tests/test_door.py", "E741", "l = 1", ("test_push",)),),
+        survey=Survey(NO_BASELINE, (), {}, Change("main", ""), {"test_open": "AssertionError"}),
     )
     return [bare, full, replace(bare, first=False), replace(full, first=False)]
 

@@ -106,10 +106,12 @@ def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None
     """Add the stop hook to the project's settings for this agent.
 
     At the agent's next stop it carries on with the session of `scate step`, or starts one with
-    these targets and options. Once that is done it stays silent, until you install it again.
+    these targets and options. Once that is done it stays silent, until you install it again or,
+    with --since, until the change is edited.
 
     \b
-    Example:
+    Examples:
+      scate hook install claude --since main
       scate hook install claude src/shop/cart.py --max-turns 4
     """
     from scate.supervisor.drivers.step import hook, hook_settings, session
@@ -154,8 +156,17 @@ def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> N
 @options.repo_option
 @options.python_option
 @options.config_option
+@click.option(
+    "--since", metavar="REF", help="Only the lines that differ from the merge base with REF."
+)
 @click.option("--attach", nargs=2, metavar="HOME RUN", hidden=True)
-def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, str] | None) -> None:
+def mcp(
+    repo: str,
+    python: str | None,
+    config: str | None,
+    since: str | None,
+    attach: tuple[str, str] | None,
+) -> None:
     """Serve the tools `analyze` and `check_test` over MCP, on standard input and output.
 
     \b
@@ -175,7 +186,7 @@ def mcp(repo: str, python: str | None, config: str | None, attach: tuple[str, st
 
         if attach:
             return RunSource(Path(attach[0]), attach[1])
-        return CheckoutSource(Path(repo), config, python)
+        return CheckoutSource(Path(repo), config, python, since)
 
     serve(open_source)
 

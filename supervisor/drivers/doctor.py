@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
@@ -119,7 +119,7 @@ def _tests(new: NewWorkspace) -> Iterator[Check]:
     if stored and (stored.failing or stored.broken or stored.unusable):
         forget_baseline(new.workspace)  # the cure may lie where scate cannot see, as in a service
     try:
-        found, _ = new.survey()
+        found, _ = replace(new, change=None).survey()
     except ScateError as error:
         yield Check("Suite", State.FAILED, str(error))
         return

@@ -33,6 +33,7 @@ from scate.supervisor.engine.setup import (
 from scate.supervisor.engine.signals import hold_signals
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import UsageError
+from scate.supervisor.model.change import Change
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.run import RunEnding, RunHeader
@@ -65,13 +66,15 @@ def start(
     *,
     apply: bool = False,
     adapt: Callable[[Conversation], Conversation] = lambda given: given,
+    change: Change | None = None,
 ) -> RunReport:
-    """Take a new run to its branch. `adapt` may first fit it to work that began elsewhere."""
+    """Take a new run to its branch. `adapt` and `change` fit it to work that began elsewhere."""
     settings = load_settings(repo, config, flags)
     strategy, choice = load_strategy(settings), choose_agent(settings)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(scate_home())))
         new = make_workspace(Path(repo), targets, settings, listener)
+        new = replace(new, change=change or new.change)
         stack.enter_context(_locked(new.workspace.run))
         stack.callback(_tidy_up, store, new.workspace)
         agent, version = stack.enter_context(start_agent(choice, new.workspace))

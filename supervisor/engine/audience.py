@@ -60,6 +60,7 @@ def add_house_rules(brief: Brief, observer: Observer) -> Brief:
     return replace(
         brief,
         style=read_house_style(observer, target, brief.test_file) if brief.first else HouseStyle(),
+        survey=observer.survey,
         rules=settings.rules,
         allows_private=settings.tests.allow_private,
         excluded=tuple(name_excluded(target)),

@@ -91,8 +91,8 @@ class Engine:
         """Return the job whose turn it is, what ends the run early, or None after the last."""
         if last and (not last.stop or last.stop.ends_run):
             return last.stop or last
-        targets = self.observer.survey.targets
-        if not (waiting := targets[targets.index(last.target) + 1 :] if last else targets):
+        begun = self.store.list_begun(self.run)
+        if not (waiting := [e for e in self.observer.survey.targets if e.label not in begun]):
             return None
         if not self.budget.allows_a_turn():
             return Stop.BUDGET

@@ -152,7 +152,7 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
     return GateContext(
         observer.workspace,
         observer.baseline,
-        {target.path: (target.span,)},
+        observer.collect_spans(job.target),
         target.module,
         name=target.name or "",
         unmended={each.path for each in job.findings},

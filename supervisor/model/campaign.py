@@ -66,6 +66,7 @@ class CampaignProgress:
     begun: int = 0
     finished: int = 0
     workers: tuple[Activity, ...] = ()
+    broken_tests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

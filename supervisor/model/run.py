@@ -85,3 +85,5 @@ class StepSession:
     """Accepted tests that did not hold for the changed source."""
     closing: str | None = None
     """The last words, once it is done."""
+    change: str = ""
+    """With `--since`, a digest of the change as it then stood."""

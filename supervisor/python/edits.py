@@ -134,7 +134,8 @@ def _read_blocks(source: Source, parent: ast.AST, scopes: Scopes, name: Name, wi
         inside = f"{within}/{type(parent).__name__}.{block}"
         for node in getattr(parent, block, [])[has_docstring:]:
             own, place, is_simple = name, inside, not any(hasattr(node, each) for each in BLOCKS)
-            if isinstance(node, DefinitionNode):
+            # A nested function means something else in another's scope, so it cannot move alone.
+            if isinstance(node, DefinitionNode) and "FunctionDef" not in inside:
                 own, place = (*name, node.name), ""
                 scopes[own].starts.append(first_line(node))
             elif is_simple and isinstance(parent, ast.Module):

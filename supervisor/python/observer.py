@@ -70,6 +70,16 @@ class Observer:
         """The lines that count, likewise."""
         return self.survey.narrow(spec.path, self.span(spec))
 
+    def collect_spans(self, spec: TargetSpec | None = None) -> dict[str, tuple[range, ...]]:
+        """What a new test may be about: this target, or by default any.
+
+        A change is one whole, so a test of any part of it is welcome in any turn.
+        """
+        spans: dict[str, tuple[range, ...]] = defaultdict(tuple)
+        for each in [spec] if spec and not self.survey.change else self.survey.targets:
+            spans[each.path] += (self.span(each),)
+        return dict(spans)
+
     @cached_property
     def old_side(self) -> dict[str, bytes | None]:
         """The files that put the merge base's source and data under today's tests."""

@@ -130,6 +130,16 @@ class Store:
         update = "UPDATE targets SET job = ? WHERE run = ? AND label = ?"
         self.write(update, to_json(job), run, job.target.label)
 
+    def list_begun(self, run: str) -> set[str]:
+        """List the labels of the targets that have a job."""
+        return {
+            label for (label,) in self.db.execute("SELECT label FROM targets WHERE run = ?", [run])
+        }
+
+    def drop_job(self, run: str, label: str) -> None:
+        """Forget a target's job. Its turns stay in the log, and their cost in the run's."""
+        self.write("DELETE FROM targets WHERE run = ? AND label = ?", run, label)
+
     def job(self, run: str, label: str) -> Job | None:
         """Return a job that stands alone, as a campaign's do."""
         text = self.read("SELECT job FROM targets WHERE run = ? AND label = ?", run, label)

@@ -13,6 +13,8 @@ from scate.supervisor.workspace.git import Git, private_git
 from scate.supervisor.workspace.project import Project
 
 MOST_MESSAGES = 50
+AGENT_FOLDERS = {".claude", ".codex", ".gemini"}
+"""Installing the stop hook is no change."""
 HUNK = re.compile(r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -104,11 +106,11 @@ def _list_candidates(project: Project, base: str) -> list[str]:
     committed = checkout.git.paths("diff-tree", "-r", "--name-only", base, str(checkout.head))
 
     def is_copied(path: str) -> bool:
-        if os.path.islink(checkout.top / path):
+        parts = PurePosixPath(path).parts
+        if os.path.islink(checkout.top / path) or not AGENT_FOLDERS.isdisjoint(parts):
             return False
         if os.path.isfile(checkout.top / path):
             return project.holds(rebase(path, checkout.top, project.root))
-        parts = PurePosixPath(path).parts
         return not is_dotenv(parts[-1]) and NEVER_ENTERED.isdisjoint(parts)
 
     # A name that is not UTF-8 cannot be stored.

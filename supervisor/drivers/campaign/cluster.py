@@ -46,6 +46,7 @@ class ClusterWorkers:
         self._store, self._run, self._project = store, workspace.run, workspace.project
         self._snapshot, self._stack = _snapshot_copy(workspace), ExitStack()
         self._submitted: dict[str, _Submitted] = {}
+        self._change = survey.change
         labels, own = tuple(each.label for each in survey.targets), settings.campaign
         requirements = settings.requirements.model_copy(update={"shared_with": labels})
         # All sound tests come back, since they are compacted together at the end.
@@ -70,7 +71,8 @@ class ClusterWorkers:
         history = [each for each in known if each.episode != episode]
         name, target = f"{run}-{secrets.token_hex(4)}", self._project.shown(task.label)
         remote = make_task(name, self._snapshot, [target], settings, history)
-        self._pool.submit(replace(remote, rows=rows, is_granted=True, is_fallback=task.is_fallback))
+        remote = replace(remote, rows=rows, change=self._change)
+        self._pool.submit(replace(remote, is_granted=True, is_fallback=task.is_fallback))
         now, turns = time.monotonic(), len(job.turns) if job else 0
         self._submitted[name] = _Submitted(number, task, turns, len(rows.replies), now, now)
 

@@ -42,6 +42,7 @@ class CampaignStatus:
     branch: str | None
     patch: str | None
     error: str | None
+    broken_tests: tuple[str, ...] = ()
 
 
 def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
@@ -82,6 +83,7 @@ def read_status(run: str) -> CampaignStatus:
         *(campaign.spent, turns, progress.targets, progress.begun, progress.finished),
         progress.workers if pid else (),
         *((report.branch, report.patch, report.error) if report else (None, None, None)),
+        progress.broken_tests,
     )
 
 

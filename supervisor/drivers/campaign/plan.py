@@ -156,6 +156,7 @@ class Preview:
     coverage_seconds: float
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    broken_tests: tuple[str, ...] = ()
 
 
 def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -> Preview:
@@ -196,5 +197,6 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
         outlook.turns,
         baseline.seconds,
         tuple(Skipped(*each) for each in survey.skipped.items()),
-        (*survey.name_broken(new.workspace.project.shown), *survey.notes(), *carried),
+        (*survey.notes(), *carried),
+        tuple(map(new.workspace.project.shown, survey.broken_tests)),
     )

@@ -79,6 +79,7 @@ class Scheduler:
             targets=len(targets),
             begun=sum(each.begun for each in targets),
             finished=sum(bool(each.stop) for each in targets),
+            broken_tests=campaign.progress.broken_tests,
         )
         self.busy: dict[int, _Assignment] = {}
         self.current: dict[int, QueuedTarget] = {}

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -94,6 +94,7 @@ def watch(out: Console, campaign: Campaign) -> None:
 def render_status(status: CampaignStatus) -> Group:
     spent = f"{dollars(status.cost_usd)} of {dollars(status.budget)}"
     lines = [f"Campaign {status.run} in {status.repo}: {status.state}. {status.detail}".strip()]
+    lines += _name_broken(status.broken_tests)
     if status.state is not CampaignState.SURVEYING:
         lines.append(
             f"Spent {spent} on {count(status.turns, 'turn')}. Of {count(status.surveyed, 'target')}"
@@ -118,6 +119,8 @@ def render_status(status: CampaignStatus) -> Group:
 
 
 def show_preview(out: Console, preview: Preview) -> None:
+    for line in _name_broken(preview.broken_tests):
+        say(out, line, "red")
     covered = sum(each.within_budget for each in preview.targets)
     rows = table("Target", "Lines", "Branches", "Commits", "Gain", "Turns", "Cost")
     for number, each in enumerate(preview.targets[: covered + ROWS_PAST_THE_BUDGET], 1):
@@ -143,6 +146,11 @@ def show_preview(out: Console, preview: Preview) -> None:
     if not preview.logged_turns:
         basis = f"a guess of {dollars(FIRST_GUESS_USD)} a turn, since this agent has no record yet"
     say(out, f"Gain is in points, about one a branch. Costs rest on {basis}.")
+
+
+def _name_broken(tests: Sequence[str]) -> list[str]:
+    heading = f"The change broke {count(len(tests), 'test')}:"
+    return [heading, *(f"  {test}" for test in tests)] if tests else []
 
 
 def abridge(report: RunReport) -> RunReport:

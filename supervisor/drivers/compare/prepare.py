@@ -79,7 +79,7 @@ def _make_plan(
         for each in request.agents.values() if is_local else ():
             with start_agent(choose_agent(each), new.workspace):
                 pass  # it is there, and takes its options
-        found, _ = new.survey()
+        found, _ = replace(new, change=None).survey()
 
     def measurable(listed: Sequence[TargetSpec]) -> tuple[str, ...]:
         labels = {each.label for each in found.targets}

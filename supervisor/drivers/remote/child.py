@@ -47,7 +47,8 @@ def _run(task: RemoteTask, home: Path) -> None:
     (config := home / "nothing.yaml").touch()
     repo = top / task.snapshot.repo
     settings = _localise_settings(task, top, home)
-    start(task.targets, repo, config, settings, _print_event, adapt=partial(_take_over, task))
+    adapt = partial(_take_over, task)
+    start(task.targets, repo, config, settings, _print_event, adapt=adapt, change=task.change)
 
 
 def _take_over(task: RemoteTask, conversation: Conversation) -> Conversation:
@@ -66,6 +67,7 @@ def _take_over(task: RemoteTask, conversation: Conversation) -> Conversation:
 
 def _localise_settings(task: RemoteTask, top: Path, home: Path) -> dict[str, Any]:
     snapshot, settings = task.snapshot, task.settings.model_dump(mode="json")
+    settings |= {"since": None, "description": None}
     settings["project"] |= {
         "source_roots": snapshot.source_roots,
         "installed_from": task.settings.project.installed_from or snapshot.top,

@@ -10,6 +10,7 @@ from scate.policies.base import Experience
 from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.errors import ScateError, UsageError
+from scate.supervisor.model.change import Change
 from scate.supervisor.model.remote import RunRows
 from scate.supervisor.settings.keys import may_hold_a_key
 from scate.supervisor.settings.model import AgentSettings, Settings
@@ -37,6 +38,8 @@ class RemoteTask:
     """A campaign has allowed its next turn, whatever the earlier ones cost."""
     is_fallback: bool = False
     """Its agent stands in for another, whose models the settings name."""
+    change: Change | None = field(default=None, repr=False)
+    """Worked out already, since a snapshot has no history."""
 
 
 def make_task(

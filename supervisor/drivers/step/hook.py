@@ -10,9 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.supervisor.drivers.step import hook_settings
+from scate.supervisor.drivers.step.change import say_broken
 from scate.supervisor.drivers.step.output import instruction
 from scate.supervisor.drivers.step.session import StepCall, load_call_settings, make_way, step
 from scate.supervisor.engine.program import program
+from scate.supervisor.engine.setup import read_change
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import printable
@@ -33,7 +35,9 @@ def install(name: str, call: StepCall) -> Path:
     """The call is checked now, since nobody reads the complaints of a hook."""
     settings = load_call_settings(call)
     load_strategy(settings)
-    expand(find_project(call.repo, call.targets, settings, scate_home()), call.targets)
+    project = find_project(call.repo, call.targets, settings, scate_home())
+    expand(project, call.targets)
+    read_change(project, settings)
     make_way(call)
     return hook_settings.install(hook_settings.CLIS[name], call.repo, _command(name, call))
 
@@ -64,14 +68,23 @@ def _answer(call: StepCall, event: dict[str, object]) -> dict[str, str]:
             yields=True,
         )
     )
-    if not taken.report:
-        text = instruction(taken)
-        if call.options.get("agent") == "codex" and len(text.encode()) > MOST_BYTES_FOR_CODEX:
-            file = run_folder(taken.run) / "instruction.md"
-            file.write_text(text, encoding="utf-8")
-            text = f"Your next instruction is in {file}. Read all of that file, and do as it says."
-        return {"decision": "block", "reason": f"{text}\n\n{ENDING}"}
-    return {} if taken.repeated else {"systemMessage": taken.text}
+    if not (report := taken.report):
+        return _block(call, taken.run, instruction(taken))
+    if taken.repeated or (
+        report.change and not (report.targets or report.skipped or report.broken_tests)
+    ):
+        return {}
+    # Once more, for an agent that may not have heard of them. Its next stop is let through.
+    broken = say_broken(report.change.failures if report.change else {})
+    return {"systemMessage": taken.text, **(_block(call, taken.run, broken) if broken else {})}
+
+
+def _block(call: StepCall, run: str, text: str) -> dict[str, str]:
+    if call.options.get("agent") == "codex" and len(text.encode()) > MOST_BYTES_FOR_CODEX:
+        (file := run_folder(run) / "instruction.md").parent.mkdir(exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+        text = f"Your next instruction is in {file}. Read all of that file, and do as it says."
+    return {"decision": "block", "reason": f"{text}\n\n{ENDING}"}
 
 
 def _is_in(folder: Path, repo: Path) -> bool:

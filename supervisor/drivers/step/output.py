@@ -4,6 +4,7 @@ import shlex
 from dataclasses import asdict
 from pathlib import Path
 
+from scate.supervisor.drivers.step.change import say_broken
 from scate.supervisor.drivers.step.session import StepOutput
 from scate.supervisor.engine.program import shortest_program
 from scate.supervisor.model.quoting import code
@@ -49,6 +50,7 @@ def as_json(step: StepOutput) -> dict[str, object]:
         "instruction": None if report else as_text(step),
         "is_question": bool(step.questions),
         "next_command": None if report else next_command(step),
+        "broken_tests": tuple(step.broken_tests),
         "kept": turn.kept if turn else (),
         "rejected": [{"what": r.what, "reason": r.reason} for r in (turn.rejected if turn else ())],
     }
@@ -61,7 +63,9 @@ def instruction(step: StepOutput) -> str:
     reminder = (NO_ANSWER if step.questions else NOTHING_NEW) if step.repeated else ""
     more = f", and {step.questions - 1} more after it" if step.questions > 1 else ""
     heading = f"scate has a question{more}." if step.questions else ""
-    return "\n\n".join(filter(None, [step.notice, reminder, heading, step.text]))
+    return "\n\n".join(
+        filter(None, [say_broken(step.broken_tests), step.notice, reminder, heading, step.text])
+    )
 
 
 def next_command(step: StepOutput) -> str:

@@ -13,12 +13,14 @@ from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.ahead import work_ahead
 from scate.supervisor.drivers.deliver import explain_fault, polish, present
 from scate.supervisor.drivers.step import turns, written
+from scate.supervisor.drivers.step.change import digest_change
 from scate.supervisor.drivers.step.closing import write_closing
 from scate.supervisor.drivers.step.source import (
     SourceBroken,
     describe_change,
     follow_source,
     list_changed_source,
+    take_up_again,
 )
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.disk import explain_full_disk, is_disk_full
@@ -38,6 +40,7 @@ from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.run import IN_SESSION, RunEnding, StepSession
 from scate.supervisor.model.turn import JudgedTurn, Stage
+from scate.supervisor.python.changes import find_change
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
@@ -45,6 +48,7 @@ from scate.supervisor.store.database import StoreDamaged
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.locks import checkout_lock, locked
+from scate.supervisor.workspace.project import find_project
 
 AFTER_A_FAULT = (
     "Take back what caused that and call `scate step` again, or take the tests that were accepted "
@@ -91,6 +95,8 @@ class StepOutput:
     """How many are waiting, if `text` is the first of them."""
     notice: str = ""
     """What the caller should know besides."""
+    broken_tests: Mapping[str, str] = field(default_factory=dict)
+    """With `--since`, how each fails. Once it is done, the report has them."""
 
 
 def step(
@@ -104,7 +110,11 @@ def step(
         repo = _find_repo(store, call)
         with locked(checkout_lock(repo)):
             session, advice = store.session(repo), ""
-            if session is None or _starts_afresh(call, repo, session):
+            if (
+                session is None
+                or _starts_afresh(call, repo, session)
+                or _is_overtaken(call, session)
+            ):
                 session, advice = _start(store, call, listener)
             if session.closing is not None:
                 report = store.report(session.run)
@@ -162,6 +172,16 @@ def _starts_afresh(call: StepCall, repo: Path, session: StepSession) -> bool:
             "or end it with `scate step --finish` before you start another."
         )
     return False
+
+
+def _is_overtaken(call: StepCall, session: StepSession) -> bool:
+    """Whether a session is done, and the change that the call names has been edited since."""
+    if session.closing is None or call.finish or not (call.yields or "since" in call.options):
+        return False
+    if not (settings := load_call_settings(call)).since:
+        return False
+    project = find_project(call.repo, call.targets, settings, scate_home())
+    return digest_change(project, find_change(project, settings.since)) != session.change
 
 
 def _describe_difference(call: StepCall, repo: Path, session: StepSession) -> str:
@@ -236,7 +256,7 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     engine.store.save_session(repo, session)
     if early_end := _find_early_end(session, call):
         turns.end_check(engine)
-    following = early_end or turns.give(engine, session)
+    following = early_end or _give(engine, session)
     if not isinstance(following, Job):
         return replace(_close(engine, session, following, changed), judged=judged)
     if following.stage is Stage.INSTRUCTED:
@@ -246,7 +266,17 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     notice = " ".join(
         describe_change(project, session, engine.store.jobs(engine.run)) if is_outdated else ()
     )
-    return StepOutput(engine.run, repo, text, None, judged, repeated, len(turn.questions), notice)
+    broken = {project.shown(t): why for t, why in engine.observer.survey.broken_tests.items()}
+    return StepOutput(
+        engine.run, repo, text, None, judged, repeated, len(turn.questions), notice, broken
+    )
+
+
+def _give(engine: Engine, session: StepSession) -> Job | Stop | None:
+    """After the last target come those that were edited again when they had been finished."""
+    while (following := turns.give(engine, session)) is None and take_up_again(engine, session):
+        pass
+    return following
 
 
 def _look_at_checkout(
@@ -254,7 +284,7 @@ def _look_at_checkout(
 ) -> tuple[Engine, StepSession, list[str]]:
     """Follow a change to the source, and list the paths that differ from the start."""
     changed = written.list_changed(engine.workspace)
-    if session.unmeasured or list_changed_source(engine.workspace.project, changed):
+    if session.unmeasured or list_changed_source(engine.observer, changed):
         try:
             engine, session = follow_source(engine, session, changed)
             changed = written.list_changed(engine.workspace)
@@ -320,6 +350,8 @@ def _close(
         report, final = present(engine, jobs, done, ending, apply=False)
         report, repo = replace(report, in_checkout=True), workspace.project.checkout.repo
         words = write_closing(workspace, report, turns.find_last_turn(jobs))
+        if change := engine.observer.survey.change:
+            session = replace(session, change=digest_change(workspace.project, change))
         with engine.store.atomically():
             engine.store.end_run(report, final)
             engine.store.save_session(repo, replace(session, closing=words))

@@ -3,8 +3,10 @@
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
+from scate.supervisor.drivers.step.change import list_new_work, reopen_edited, survey_afresh
 from scate.supervisor.drivers.step.turns import make_audience
 from scate.supervisor.engine.disk import require_space
 from scate.supervisor.engine.engine import Engine
@@ -15,6 +17,7 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.model.run import StepSession
+from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
@@ -23,15 +26,20 @@ from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.python.survey import survey
 from scate.supervisor.workspace.background import end_background
 from scate.supervisor.workspace.checkout import find_checkout, rebase
+from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.project import Project
+from scate.supervisor.workspace.workspace import Workspace
 
 
 class SourceBroken(ScateError):
     """The changed source cannot be measured, and the session is as it was."""
 
 
-def list_changed_source(project: Project, changed: Sequence[str]) -> list[str]:
+def list_changed_source(observer: Observer, changed: Sequence[str]) -> list[str]:
     """List the source among the changed paths. New files alone may be someone's scratch work."""
+    if observer.survey.change:
+        return list_new_work(observer, changed)
+    project = observer.workspace.project
     source = [path for path in changed if path.endswith(".py") and not project.is_test_side(path)]
     return source if any(map(project.holds, source)) else []
 
@@ -42,14 +50,15 @@ def follow_source(
     """Take the checkout's source as the start, and measure every job against it."""
     end_background(engine.workspace.ahead)
     store, project, jobs = engine.store, engine.workspace.project, engine.store.jobs(engine.run)
-    paths = tuple(sorted({*session.unmeasured, *list_changed_source(project, changed)}))
+    paths = tuple(sorted({*session.unmeasured, *list_changed_source(engine.observer, changed)}))
+    known = engine.observer.survey
     if jobs and not session.unmeasured:
         failing = _list_failing(engine.observer, jobs[-1], changed)
         jobs[-1] = engine.save(replace(jobs[-1], regressions=jobs[-1].regressions | failing))
     store.save_session(project.checkout.repo, replace(session, unmeasured=paths))
     engine.observer.log.info("said", text="The source has changed, so scate measures again.")
     try:
-        engine = replace(engine, observer=_survey_again(engine.observer, jobs, paths))
+        engine = replace(engine, observer=_survey_again(engine.observer, session, jobs, paths))
     except SourceBroken as error:
         if session.unmeasured:  # a kill has lost the source as it was
             raise ScateError(f"{error} Then call `scate step` again.") from None
@@ -58,12 +67,14 @@ def follow_source(
             f"{error} Then call `scate step` again, or take the tests for the source as it was "
             "with `scate step --finish`."
         ) from None
+    kept, work = reopen_edited(jobs, known, engine.observer.survey), _stack(jobs)
     measured: list[Job] = []
-    for job in jobs:
-        measured.append(
-            _measure_again(engine, session, job, measured[-1].work if measured else Work())
-        )
-    lost = jobs[-1].work.tests.keys() - measured[-1].work.tests.keys() if jobs else set()
+    for job in kept:
+        # The last takes on the tests of any target that has left the change.
+        files = (work if job is kept[-1] else job.own).files
+        files = {path: content for path, content in files.items() if path not in paths}
+        measured.append(_measure_again(engine, session, job, _stack(measured), files))
+    lost = work.tests.keys() - _stack(measured).tests.keys() - engine.observer.baseline.collected
     session = replace(
         session,
         unmeasured=(),
@@ -74,10 +85,31 @@ def follow_source(
     require_space(store.home)
     with store.atomically():
         engine = record_run(engine, head=engine.workspace.project.checkout.head)
+        for gone in {job.target for job in jobs} - {job.target for job in kept}:
+            store.drop_job(engine.run, gone.label)
         for job in measured:
             engine.begin(job)
         store.save_session(project.checkout.repo, session)
     return engine, session
+
+
+def take_up_again(engine: Engine, session: StepSession) -> bool:
+    """Make a job that an edit has reopened the last, and so the one at work. False if none is."""
+    jobs = engine.store.jobs(engine.run)
+    if not (job := next((each for each in jobs if not each.stop), None)):
+        return False
+    work = _stack(jobs)  # later targets may have added to its files, and may test it too
+    fresh = engine.measure(job.target, work, make_audience(engine, session))
+    own = replace(job.own, files={path: work.files[path] for path in job.own.files})
+    job = replace(job, own=own, coverage=fresh.coverage, mutants=fresh.mutants)
+    with engine.store.atomically():
+        engine.store.drop_job(engine.run, job.target.label)
+        engine.begin(job)
+    return True
+
+
+def _stack(jobs: Sequence[Job]) -> Work:
+    return reduce(Work.plus, (job.own for job in jobs), Work())
 
 
 def describe_change(project: Project, session: StepSession, jobs: Sequence[Job]) -> list[str]:
@@ -116,23 +148,31 @@ def _list_failing(observer: Observer, job: Job, changed: Sequence[str]) -> froze
     return frozenset(test for test, result in results.items() if result.status in failed)
 
 
-def _survey_again(observer: Observer, jobs: Sequence[Job], paths: Sequence[str]) -> Observer:
+def _survey_again(
+    observer: Observer, session: StepSession, jobs: Sequence[Job], paths: Sequence[str]
+) -> Observer:
     old, copy = observer.workspace, observer.workspace.copy
     workspace = replace(old, project=_update_project(old.project, paths))
     with tempfile.TemporaryDirectory() as folder:
         before = copy.export(Path(folder)) / copy.root.relative_to(copy.top)
         copy.amend(old.project.root, paths)
         try:
-            begun = {job.target for job in jobs}
-            found = survey(workspace, observer.survey.targets)
-            if gone := begun - set(found.targets):
-                raise ScateError(f"{min(each.label for each in gone)} can no longer be measured.")
+            if change := observer.survey.change:
+                found = survey_afresh(workspace, session.targets, change)
+            else:
+                found = _survey_same_targets(workspace, observer.survey, jobs)
         except ScateError as error:
             copy.amend(before, paths)
             record_cases(old, observer.baseline.cases)
             raise SourceBroken(f"The source has changed. {error}") from None
-    found = replace(found, skipped={**observer.survey.skipped, **found.skipped})
     return replace(observer, workspace=workspace, survey=found)
+
+
+def _survey_same_targets(workspace: Workspace, earlier: Survey, jobs: Sequence[Job]) -> Survey:
+    found = survey(workspace, earlier.targets)
+    if gone := {job.target for job in jobs} - set(found.targets):
+        raise ScateError(f"{min(each.label for each in gone)} can no longer be measured.")
+    return replace(found, skipped={**earlier.skipped, **found.skipped})
 
 
 def _update_project(project: Project, paths: Sequence[str]) -> Project:
@@ -149,7 +189,9 @@ def _update_project(project: Project, paths: Sequence[str]) -> Project:
     return replace(project, checkout=now, files=tuple(sorted(files)))
 
 
-def _measure_again(engine: Engine, session: StepSession, job: Job, earlier: Work) -> Job:
+def _measure_again(
+    engine: Engine, session: StepSession, job: Job, earlier: Work, files: Files
+) -> Job:
     """Put a job's accepted tests through the gates once more. Its record of turns stays."""
     fresh = engine.measure(job.target, earlier, make_audience(engine, session))
     measures = ("before", "coverage", "mutants", "caught_before", "requirements", "earlier", "own")
@@ -157,4 +199,4 @@ def _measure_again(engine: Engine, session: StepSession, job: Job, earlier: Work
     emptied = replace(emptied, asked={}, untried=0, findings=(), uncalled=fresh.uncalled)
     if emptied.pending:  # the change may need a package that the user has installed for it
         emptied = emptied.with_turn(environment=engine.workspace.project.python.fingerprint())
-    return verify_draft(engine.observer, emptied, Draft(job.own.files)).job
+    return verify_draft(engine.observer, emptied, Draft(files)).job

@@ -1,4 +1,4 @@
-"""The MCP tools. They work in a private copy of their own, with one target and no mutants."""
+"""The MCP tools. They work in a private copy of their own, and with no mutants."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from scate.supervisor.arms.brief import describe_findings
+from scate.supervisor.drivers.step.change import say_broken
 from scate.supervisor.drivers.step.written import list_changed
 from scate.supervisor.engine.log import open_log
 from scate.supervisor.engine.setup import make_workspace, remove_workspace
@@ -46,14 +47,30 @@ class ToolContext:
     agents_copy: PrivateCopy | None = None
     """It may hold tests that have not been judged yet. It is only read."""
 
+    def split(self) -> list["ToolContext"]:
+        """One for each target that an answer is about. In a checkout, a change may have several."""
+        observer = self.observer
+        return (
+            [self]
+            if self.agents_copy
+            else [
+                replace(self, target=each, coverage=observer.baseline.coverage[each.path])
+                for each in observer.survey.targets
+            ]
+        )
+
     def unjudged(self) -> list[str]:
         if not (copy := self.agents_copy):
             return []
         return [path for path in copy.changed() if copy.read(path) != self.work.files.get(path)]
 
 
+class NothingToTest(ScateError):
+    """A change leaves no target. The message is the tool's whole answer."""
+
+
 class ToolSource(Protocol):
-    def open(self, target: str) -> ToolContext: ...
+    def open(self, target: str, since: str = "") -> ToolContext: ...
 
     def close(self) -> None: ...
 
@@ -61,19 +78,23 @@ class ToolSource(Protocol):
 class CheckoutSource:
     """The checkout as it stands. It is copied and measured again when it has changed."""
 
-    def __init__(self, repo: Path, config: str | None, python: str | None) -> None:
-        self.repo, self.config, self.python = repo, config, python
-        self.last: tuple[str, ToolContext] | None = None
+    def __init__(
+        self, repo: Path, config: str | None, python: str | None, since: str | None = None
+    ) -> None:
+        self.repo, self.config, self.flags = repo, config, {"python": python, "since": since}
+        self.last: tuple[tuple[str, str], ToolContext] | None = None
 
-    def open(self, target: str) -> ToolContext:
-        if self.last and target in ("", self.last[0]):
-            target, context = self.last
-            if not list_changed(context.observer.workspace):
+    def open(self, target: str, since: str = "") -> ToolContext:
+        asked = (target, since)
+        if self.last and asked in (("", ""), self.last[0]):
+            asked, context = self.last
+            workspace = context.observer.workspace
+            checkout = workspace.project.checkout
+            has_moved = workspace.settings.since and checkout.git.head() != checkout.head
+            if not has_moved and not list_changed(workspace):
                 return context
-        if not target:
-            raise UsageError("Give `target`: a source file, or file.py::Name.")
         self.close()
-        self.last = target, self._measure(target)
+        self.last = asked, self._measure(*asked)
         return self.last[1]
 
     def close(self) -> None:
@@ -81,15 +102,22 @@ class CheckoutSource:
             remove_workspace(self.last[1].observer.workspace)
         self.last = None
 
-    def _measure(self, target: str) -> ToolContext:
+    def _measure(self, target: str, since: str) -> ToolContext:
         config = Path(self.config) if self.config else None
-        settings = load_settings(self.repo, config, {"python": self.python})
-        new = make_workspace(self.repo, [target], settings, None)
+        flags = self.flags | ({"since": since} if since else {})
+        settings = load_settings(self.repo, config, flags)
+        if not (target or settings.since):
+            raise UsageError("Give `target`: a source file, or file.py::Name.")
+        new = make_workspace(self.repo, [target] if target else [], settings, None)
         try:
             spec, project = new.targets[0], new.workspace.project
-            if not spec.named:
+            if not (spec.named or new.change):
                 raise UsageError(f"Name one file as `target`, such as {project.shown(spec.path)}.")
             found, observer = new.survey()
+            if not found.targets:
+                lines = [say_broken(found.broken_tests), *_say_skipped(found), *found.notes()]
+                raise NothingToTest(cut("\n".join(lines).strip(), LIMIT))
+            spec = found.targets[0]
         except BaseException:
             remove_workspace(new.workspace)
             raise
@@ -105,8 +133,10 @@ class RunSource:
         self.home, self.run = home, run
         self.observer: Observer | None = None
 
-    def open(self, target: str) -> ToolContext:
+    def open(self, target: str, since: str = "") -> ToolContext:
         workspace, survey, job = self._read_run()
+        if since and since != workspace.settings.since:
+            raise UsageError("The run has settled which lines count. Leave `since` out.")
         if target and not target.partition("::")[0].endswith(job.target.path):
             raise UsageError(f"This turn is about {job.target.label}. Leave `target` out.")
         if not self.observer:
@@ -136,14 +166,27 @@ class RunSource:
 
 
 def analyze(context: ToolContext, limit: int) -> str:
-    workspace, target = context.observer.workspace, context.observer.target(context.target)
-    verdict = Verdict(context.work)
+    observer, workspace, verdict = (
+        context.observer,
+        context.observer.workspace,
+        Verdict(context.work),
+    )
     if context.agents_copy and (paths := context.unjudged()):
         verdict = _judge(context, context.agents_copy.root, paths)
     workspace.copy.stage(verdict.work.files)
-    observation = Observation(target, _add_coverage(context, verdict), ())
-    analysis = analyse(observation, workspace.copy.root, workspace.project.test_folders, limit)
-    return cut("\n".join([analysis, *_say_rejections(verdict)]), 2 * LIMIT)
+    parts = []
+    if not context.agents_copy:  # in a run, the instruction has said this
+        parts += filter(
+            None, [say_broken(observer.survey.broken_tests), *_say_skipped(observer.survey)]
+        )
+    for each in context.split():
+        seen = Observation(observer.target(each.target), _add_coverage(each, verdict), ())
+        parts.append(analyse(seen, workspace.copy.root, workspace.project.test_folders, limit))
+    return cut("\n".join(["\n\n".join(parts), *_say_rejections(verdict)]), 2 * LIMIT)
+
+
+def _say_skipped(survey: Survey) -> list[str]:
+    return [f"Skipped {code(path, 300)}: {code(why, 300)}" for path, why in survey.skipped.items()]
 
 
 def check_test(context: ToolContext, source: str) -> str:
@@ -154,7 +197,8 @@ def check_test(context: ToolContext, source: str) -> str:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(source.encode(errors="replace"))
         verdict = _judge(context, root, [path])
-    lines = [*_say_kept(context, verdict), *_say_rejections(verdict), _say_gain(context, verdict)]
+    lines = [*_say_kept(context, verdict), *_say_rejections(verdict)]
+    lines += (_say_gain(each, verdict) for each in context.split())
     lines.append(f"Nothing was saved. Write what you keep to {code(context.test_file, 300)}.")
     return cut("\n".join(lines).replace(f"{path}::", ""), LIMIT)
 
@@ -164,7 +208,7 @@ def _judge(context: ToolContext, root: Path, paths: Sequence[str]) -> Verdict:
     gates = GateContext(
         observer.workspace,
         observer.baseline,
-        {target.path: (target.span,)},
+        observer.collect_spans(context.target),
         target.module,
         name=target.name or "",
         accepted=context.work,

@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from scate.supervisor.drivers.step.change import PROSE
 from scate.supervisor.gates.paths import LARGEST_FILE
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
 from scate.supervisor.settings.home import scate_home
+from scate.supervisor.workspace.changes import AGENT_FOLDERS
 from scate.supervisor.workspace.checkout import files_to_copy
 from scate.supervisor.workspace.git import Git, private_git
 from scate.supervisor.workspace.project import Project
@@ -27,7 +29,7 @@ def list_changed(workspace: Workspace) -> list[str]:
     return sorted(
         path
         for path in {*project.files, *map(copy.from_top, present)}
-        if _matters(project, path) and _differ(project.root / path, copy.root / path)
+        if _matters(workspace, path) and _differ(project.root / path, copy.root / path)
     )
 
 
@@ -73,7 +75,10 @@ def _write_tree(git: Git, *change: str, stdin: bytes = b"") -> str:
     return git.text("write-tree")
 
 
-def _matters(project: Project, path: str) -> bool:
+def _matters(workspace: Workspace, path: str) -> bool:
+    project = workspace.project
+    if workspace.settings.since and not path.endswith(PROSE):  # a change has data files too
+        return AGENT_FOLDERS.isdisjoint(path.split("/"))
     is_code = path.endswith(".py") or os.path.basename(path) in CONFIG_FILES
     return project.is_test_side(path) or (is_code and not path.startswith("../"))
 

@@ -22,7 +22,8 @@ def analyse(
     setups = Setups(target, root, gaps)
     shortfalls = gaps.shortfalls()
     listed = shortfalls[: max(limit, 0)]
-    parts = [f"{code(target.label, 300)}: {describe_missed(observation.coverage)}."]
+    subject = f"{'The changed lines of ' * target.is_change}{code(target.label, 300)}"
+    parts = [f"{subject}: {describe_missed(observation.coverage)}."]
     if listed:
         parts.append("Functions, and the paths in each, are ranked by what they would gain.")
     parts += [_section(shortfall, gaps, setups) for shortfall in listed]
