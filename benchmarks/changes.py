@@ -109,6 +109,7 @@ def ask_diff_cover(step: Step, root: Path) -> Lines:
         for path, each in json.loads((root / "diff.json").read_text())["src_stats"].items()
         for key in ("covered_lines", "violation_lines")
         for line in each[key]
+        if not path.startswith("test")  # which one project's settings have coverage.py measure
     }
 
 

@@ -174,7 +174,7 @@ def analyze(context: ToolContext, limit: int) -> str:
     if context.agents_copy and (paths := context.unjudged()):
         verdict = _judge(context, context.agents_copy.root, paths)
     workspace.copy.stage(verdict.work.files)
-    parts = []
+    parts = list[str]()
     if not context.agents_copy:  # in a run, the instruction has said this
         parts += filter(
             None, [say_broken(observer.survey.broken_tests), *_say_skipped(observer.survey)]
