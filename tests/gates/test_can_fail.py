@@ -12,7 +12,7 @@ from support.projects import repository, workspace_of
 from support.shop import FILES
 
 SOURCE = """\
-import contextlib, dataclasses, enum, functools, logging, os, warnings
+import contextlib, dataclasses, enum, functools, logging, os, random, warnings
 
 LIMIT = 3
 NAMES = ["a", "b"]
@@ -28,6 +28,7 @@ def items(n=2): return list(range(n))
 def count(n): yield from range(n)
 def clean(text): return text.strip().lower()
 def nothing(*anything): pass
+def draw(seed): return random.Random(seed).random()
 def nothing_new(thing): return thing
 def call(callback, *args): return callback(*args)
 def quietly(callback):
@@ -92,6 +93,11 @@ def emptied():
     yield cart
     assert cart.total() == 0
 @pytest.fixture
+def calls(monkeypatch):
+    seen = []
+    monkeypatch.setattr("pkg.mod.f", lambda x: seen.append(x) or 0)
+    return seen
+@pytest.fixture
 def faked(monkeypatch): monkeypatch.setattr("pkg.mod.f", lambda x=1: 3)
 """
 IMPORTS = """\
@@ -107,6 +113,7 @@ MOST = 3
 RATES = {"a": 10}
 CALLS = []
 AT_IMPORT = f()
+tenfold = lambda x: x * 10
 def own(x): return x * RATES["a"]
 class OwnCart:
     def __init__(self): self.things = []
@@ -191,6 +198,7 @@ UNSOUND = {
         "f()|assert f.__name__ == 'f'",
         "with pytest.raises(ZeroDivisionError):|    f()|    1 / 0",
         "def f(x):|    return x * 10|mod.f(1)|assert f(1) == 10",
+        "f(1)|assert tenfold(1) == 10",
         "real = f(1)|mine = own(1)|assert mine == 10",
         "def copy(x):|    f(x)|    return x * 10|same(copy(1), 10)",
         "copy = lambda text: re.sub(' ', '', text)|clean(' a')|assert copy(' a') == 'a'",
@@ -203,6 +211,8 @@ UNSOUND = {
         "assert f(1) == f(1)",
         "expected = f(1)|result = f(1)|assert result == expected",
         "x = 1|assert f(x) == f(1)",
+        "x = f()|print(x)|assert x == f()",
+        "def test(ten): assert mod.f() == ten",
         "x = items()|expected = x|assert x == expected",
         "x = items()|assert x is x",
         "assert str(f()) == str(f())",
@@ -239,6 +249,9 @@ UNSOUND = {
         "f()|assert callable(f)",
         "assert mod.f is not None",
         "assert Cart",
+        "assert callable(cached) and callable(alias)",
+        "assert hasattr(Cart(), 'total')",
+        "f()|assert pytest.raises(ValueError)",
         "assert hasattr(mod, 'f')",
         "assert inspect.isfunction(f) and inspect.isclass(Cart)",
         "assert callable(Cart().total)",
@@ -294,6 +307,9 @@ SOUND = [
     # One result against another
     "assert cached() is cached()",
     "assert items() is not items()",
+    "assert id(cached()) == id(cached())",
+    "assert draw(seed=1) == draw(seed=1)",
+    "cart = Cart()|before = cart.total()|unused = cart.add(0)|assert cart.total() == before",
     "cart = Cart()|assert cart.things is cart.things",
     "assert Point(1) == Point(1)",
     "self.assertEqual(Point(1), Point(1))",
@@ -384,6 +400,7 @@ SOUND = [
     "def test(agrees): agrees(f())",
     "def test(ten): assert ten == 10",
     "def test(emptied): emptied.add(0)",
+    "def test(calls): twice(1); assert calls == [1]",
     "def test(faked): assert twice(1) == 6",
     "class Test(Base):\n    def test_it(self): self.roundtrip(f())",
     "@pytest.mark.parametrize('n', [0, 1])\ndef test(n):\n    for x in items(n): assert x == 0",

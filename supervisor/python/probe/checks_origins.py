@@ -9,9 +9,11 @@ import ast
 import builtins
 import gc
 import marshal
+import random
 import sys
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from functools import cache
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -27,14 +29,14 @@ from .checks_rewrite import (
 )
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
-DEFINITIONS = (type, ModuleType, FunctionType, MethodType, BuiltinFunctionType)
+DEFINITIONS = (type, ModuleType, FunctionType, MethodType, BuiltinFunctionType, type(cache(id)))
 PLAIN_MEMBERS = (*ATOMS, dict, list, tuple, classmethod, property, staticmethod)
 PURE_MODULES = {
     *("builtins", "collections", "copy", "dataclasses", "decimal", "enum", "fractions"),
     *("functools", "itertools", "json", "math", "operator", "re", "statistics", "string"),
     *("textwrap", "types", "typing", "unicodedata", "abc"),
 }
-IMPURE = {"__import__", "compile", "eval", "exec", "globals", "input", "locals", "open", "vars"}
+IMPURE = {"__import__", "eval", "exec", "getcontext", "globals", "input", "locals", "open", "vars"}
 MOCKS = {"Mock", "MagicMock", "AsyncMock", "NonCallableMock", "NonCallableMagicMock"}
 REPLAYED = {
     *("abs", "all", "any", "approx", "bool", "callable", "float", "hash", "int", "isclose"),
@@ -61,6 +63,8 @@ class Origins:
         """The key of each value so far that is not the test's own."""
         self.shared: dict[int, object] = {}
         """The test's own objects that other code has got hold of."""
+        self.captured: dict[int, object] = {}
+        """Those that its inner functions reach, which the project may call."""
         self.results: dict[str, Value] = {}
         """What each fixture and helper last returned."""
         self.played: dict[int, int] = {}
@@ -79,6 +83,8 @@ class Origins:
                 self.is_lost = True
         elif code.co_filename.startswith(self.top):
             self.calls += 1
+        elif code.co_filename == random.__file__:  # equal calls now agree only by a seed
+            self.epoch += 1
 
     def enter(self, number: int, *arguments: object) -> None:
         site, (call, calls) = self.sites[number], self.pending or (None, 0)
@@ -135,8 +141,8 @@ class Origins:
         site = self.sites[number]
         values = [part.value for part in site.parts if part.value]
         only_names = isinstance(site.node, (ast.Assign, ast.AnnAssign)) and len(site.parts) == 1
-        if not only_names or [*list_names(site.node, ast.Store)] == ["_"]:
-            self.epoch += 1
+        is_used = only_names and not site.scope.loaded.isdisjoint(list_names(site.node, ast.Store))
+        self.epoch += not (is_used or any(part.callee is print for part in site.parts))
         if not all(each.is_own for each in values) and len(values) > 1:
             self._share(values)
 
@@ -147,8 +153,7 @@ class Origins:
             files = [held.__code__.co_filename]
         else:
             kinds = (held if _is_a(held, type) else type(held)).__mro__
-            modules = [held] if _is_a(held, ModuleType) else map(_find_module, kinds)
-            files = [vars(each).get("__file__") or "" for each in modules if each]
+            files = [*map(_find_file, [held] if _is_a(held, ModuleType) else kinds)]
         return any(file.startswith(self.top) and file not in self.test_files for file in files)
 
     def _classify(self, site: Site, start: Moment, held: Any, frame: FrameType) -> Value:
@@ -201,13 +206,11 @@ class Origins:
             return self._make(held, True, key)
         if callee.is_own and is_quiet and name in REPLAYED and not is_rewritten(function):
             return self._derive(site, held, key, parts)
-        if function in (hasattr, getattr) and arguments[0].origin is Origin.DEFINED:
-            owner, attribute = arguments[0].held, arguments[1].held
-            if _is_definition(owner, attribute, getattr(owner, attribute, None)) and is_idle:
-                return Value(held, Origin.OWN if function is hasattr else Origin.DEFINED, key)
+        if (function is hasattr or function is getattr) and is_idle and _names_definition(parts):
+            return Value(held, Origin.OWN if function is hasattr else Origin.DEFINED, key)
         self._share(parts)
         self.calls += self.is_project(function)  # compiled code is not traced
-        value = self._make(held, False, self.serial if name in ("hash", "next") else key)
+        value = self._make(held, False, self.serial if name in ("hash", "id", "next") else key)
         value.is_new = _is_a(function, type)
         return value
 
@@ -222,7 +225,7 @@ class Origins:
             return Value(held, Origin.OWN if is_own else Origin.DEFINED, hash(key))
         is_named = owner.origin is Origin.DEFINED and name == "__name__"
         is_own = (
-            (owner.is_own and _is_a(owner.held, ModuleType) and _is_pure(owner.held))
+            (owner.is_own and _is_a(owner.held, ModuleType) and _is_a(held, (int, float, str)))
             or (is_named and not hasattr(owner.held, "__wrapped__"))
             or (name == "return_value" and is_mock(owner.held) and type(held) in ATOMS)
             or type(held).__name__ == "_ANY"
@@ -242,6 +245,7 @@ class Origins:
             value, place = home.values[name]
             if value.held is not held or place is not None:
                 value = self._make(held, value.is_own, (value.key, place, id(held)))
+            self.captured.update(_reach(held) if value.is_own and name in home.captured else ())
             is_reached = self.calls > 0 and name in home.captured
         if home and name in home.rebound and self.calls:
             return self._make(held, False, (name, self.serial))
@@ -252,16 +256,13 @@ class Origins:
         return value
 
     def _look_up_definition(self, name: str, held: Any) -> Value:
-        if name_of(held) not in (name, "") and not _is_a(held, ModuleType):
-            self.uses_project = True  # it may be a setting or an alias of the project's
-            return Value(held, Origin.GIVEN, name)
-        if name not in self.decorated and self._is_own_definition(held):
+        # Under another name, it may be a setting of the project's, or have passed through it.
+        is_renamed = name_of(held) not in (name, "", "<lambda>") and not _is_a(held, ModuleType)
+        is_handled = name in self.decorated or (is_renamed and is_rewritten(held))
+        if not (is_renamed or is_handled) and self._is_own_definition(held):
             return Value(held, Origin.OWN, id(held))
-        self.uses_project |= self._is_in_tests(held)  # the project may have made it, at import
-        return Value(held, Origin.GIVEN if name in self.decorated else Origin.DEFINED, id(held))
-
-    def _is_in_tests(self, held: object) -> bool:
-        return getattr(_find_module(held), "__file__", "") in self.test_files
+        self.uses_project |= is_renamed or _find_file(held).startswith(self.top)
+        return Value(held, Origin.GIVEN if is_handled else Origin.DEFINED, name)
 
     def _may_have_changed(self, value: Value, is_reached: bool) -> bool:
         if _is_a(value.held, DEFINITIONS) and not _is_a(value.held, BuiltinFunctionType):
@@ -270,7 +271,10 @@ class Origins:
             return True
         if value.origin in (Origin.GIVEN, Origin.DEFINED):
             return False
-        return any(is_reached or each in self.shared for each in _reach(value.held))
+        return any(
+            is_reached or each in self.shared or (self.calls and each in self.captured)
+            for each in _reach(value.held)
+        )
 
     def _bind(self, scope: Scope, target: ast.AST, value: Value) -> None:
         if isinstance(target, (ast.Attribute, ast.Subscript)):
@@ -319,7 +323,7 @@ class Origins:
             return is_rewritten(held) or _is_pure(held)
         members = (each for name, each in vars(held).items() if not name.startswith("__"))
         return (
-            self._is_in_tests(held)
+            _find_file(held) in self.test_files
             and (type(held) is type and all(map(self._is_own_definition, held.__bases__)))
             and all(is_rewritten(each) or type(each) in PLAIN_MEMBERS for each in members)
         )
@@ -364,8 +368,10 @@ def _is_a(held: object, kinds: Any) -> bool:
     return issubclass(type(held), kinds)
 
 
-def _find_module(definition: object) -> ModuleType | None:
-    return sys.modules.get(str(getattr(definition, "__module__", "")))
+def _find_file(definition: object) -> str:
+    is_module = _is_a(definition, ModuleType)
+    module = definition if is_module else sys.modules.get(getattr(definition, "__module__", ""))
+    return getattr(module, "__dict__", {}).get("__file__") or ""
 
 
 def _is_pure(held: Any) -> bool:
@@ -384,6 +390,13 @@ def _is_definition(owner: Any, name: str, held: Any) -> bool:
     if _is_a(held, (MethodType, BuiltinFunctionType)) and held.__self__ is owner:
         return name not in getattr(owner, "__dict__", ()) or _is_a(owner, DEFINITIONS)
     return _is_a(owner, (type, ModuleType)) and name_of(held).rpartition(".")[2] == name
+
+
+def _names_definition(lookup: Sequence[Value]) -> bool:
+    """Whether `getattr` finds a definition, in an object that is bound to be of its class."""
+    _, owner, name, *_ = lookup
+    is_sure = owner.origin is Origin.DEFINED or owner.is_new
+    return is_sure and _is_definition(owner.held, name.held, getattr(owner.held, name.held, None))
 
 
 def _find_key(value: Value) -> Hashable:

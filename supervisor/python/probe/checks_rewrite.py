@@ -31,6 +31,7 @@ class Scope:
         self.captured = {name for each in inner for name in list_names(each)}
         """Inner functions reach these names, and the project may call those functions."""
         self.local = {*list_names(node, ast.Store), *list_parameters(node)}
+        self.loaded = {*list_names(node, ast.Load)}
         self.values: dict[str, Any] = {}
         marks = getattr(node, "decorator_list", ())
         self.is_autouse = any("autouse" in ast.dump(mark) for mark in marks)
@@ -54,6 +55,12 @@ class Site:
         """The target that it is assigned to."""
         self.completes: Site | None = None
         """The call of which it is the last operand."""
+
+    @property
+    def callee(self) -> Any:
+        """What it last called, if it is a call."""
+        is_call = isinstance(self.node, ast.Call) and self.parts[0].value
+        return self.parts[0].value.held if is_call else None
 
     @cached_property
     def template(self) -> Any:
@@ -92,7 +99,8 @@ class Rewriter:
                     made[file] = self._compile(file)
                 old = each.__code__
                 new = made[file].get((old.co_name, old.co_firstlineno))
-                if new and new.co_freevars == old.co_freevars and old.co_name != "<lambda>":
+                is_sure = old.co_name != "<lambda>" or each.__qualname__ == "<lambda>"
+                if new and new.co_freevars == old.co_freevars and HOOK in new.co_names and is_sure:
                     each.__code__ = new
         gc.freeze()
 
@@ -107,7 +115,7 @@ class Rewriter:
         }
         tree.body = self._block(tree.body, runs=False)
         module = compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
-        return {(code.co_name, code.co_firstlineno): code for code in list_code(module)}
+        return {(code.co_name, code.co_firstlineno): code for code in [*list_code(module)][::-1]}
 
     def _block(self, body: list[ast.stmt], runs: bool = True) -> list[ast.stmt]:
         """In the body of a module or a class, which does not run again, only functions change."""
@@ -121,6 +129,8 @@ class Rewriter:
             return [self._function(node) if self.scope or self._is_needed(node) else ast.Pass()]
         if runs and isinstance(node, (ast.With, ast.AsyncWith)):
             return [self._with(node)]
+        if not runs and isinstance(getattr(node, "value", None), ast.Lambda):
+            new.value = self._function(node.value)
         runs = runs and not isinstance(node, ast.ClassDef)
         for name in {"body", "orelse", "finalbody"}.intersection(node._fields):
             setattr(new, name, self._block(getattr(node, name), runs))

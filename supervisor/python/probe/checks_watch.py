@@ -130,6 +130,8 @@ class Watch(Origins):
             elif values[0] is all and self._is_empty(site.parts[-1]):
                 self.flaws.add("unreached")
                 site.value = Value(True, Origin.OWN, site.number)
+            elif EXPECTATION.search(type(site.value.held).__name__):
+                site.value.origin = Origin.DEFINED  # it is nothing until it is entered
             elif self._is_check(site) and not hasattr(type(site.value.held), "__enter__"):
                 self._judge(site, self._read_check(site))
 
