@@ -61,10 +61,13 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
     work, leaders = jobs[-1].work if jobs else Work(), find_bugs(jobs).values()
     gone = {each.what for each in list_unwanted(jobs)}
     passing = [test for test in work.tests if test not in work.bugs and test not in gone]
-    tests, broken = _find_contradicting(observer, work, [*observer.survey.broken_tests], passing)
-    named = some(sorted(map(observer.workspace.project.shown, broken)), 3)
-    which = "one of the broken tests" if len(broken) > 1 else "the broken test"
-    found = dict.fromkeys(tests, f"it contradicts {which} {named}")
+    found: dict[str, str] = {}
+    failing = {"xfail": list_carried_xfails(observer), "broken test": observer.survey.broken_tests}
+    for kind, known in failing.items():
+        tests, cured = _find_contradicting(observer, work, list(known), passing)
+        named = some(sorted(map(observer.workspace.project.shown, cured)), 3)
+        which = f"one of the {kind}s" if len(cured) > 1 else f"the {kind}"
+        found |= dict.fromkeys(tests, f"it contradicts {which} {named}")
     for claim in (each for each in leaders if _is_open_change(each) and not each.working_fix):
         tests, _ = _find_contradicting(observer, work, sorted(claim.list_cases(work)), passing)
         found = dict.fromkeys(tests, _name_pinned(claim)) | found
@@ -72,6 +75,17 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
     passing = [test for test in passing if test not in found]
     found |= _find_pinning(observer, work, [each for each in bugs if each.working_fix], passing)
     return tuple(each for each in _add_siblings(jobs, found) if each.what not in gone)
+
+
+def list_carried_xfails(observer: Observer) -> list[str]:
+    """Under `--since`, list earlier runs' claims that still fail. Some may be about this change."""
+    carried, results = (
+        observer.survey.change and observer.workspace.carried,
+        observer.baseline.results,
+    )
+    functions = set(map(function_of, carried.tests if carried else ()))
+    failing = (test for test, each in results.items() if each.status is CaseStatus.XFAILED)
+    return [test for test in failing if function_of(test) in functions]
 
 
 def _find_pinning(

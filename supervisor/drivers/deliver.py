@@ -24,7 +24,7 @@ from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.assemble import assemble
-from scate.supervisor.report.claims import write_fixes
+from scate.supervisor.report.claims import recall_changes, write_fixes
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.background import end_background
 
@@ -87,9 +87,8 @@ def present(
     handover = hand_over(observer, done.jobs, final, agent=agent, apply=apply, check=is_whole)
     if final.work.tests and not is_whole:
         ending = replace(ending, notes=(*ending.notes, UNFINISHED))
-    report = assemble(
-        observer, agent, engine.store.costs(engine.run), jobs, final, handover, ending
-    )
+    costs, recalled = engine.store.costs(engine.run), recall_changes(observer, engine.store)
+    report = assemble(observer, agent, costs, jobs, final, handover, ending, recalled)
     observer.log.info(
         "delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd
     )

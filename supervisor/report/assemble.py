@@ -1,7 +1,7 @@
 """From a run's jobs and its delivered tests to its report, with paths as the user knows them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from scate.supervisor.delivery.handover import Handover
 from scate.supervisor.model import reports as summary
@@ -32,6 +32,7 @@ def assemble(
     final: FinalTests,
     handover: Handover,
     ending: RunEnding,
+    recalled: Iterable[summary.BehaviourChange] = (),
 ) -> RunReport:
     by_label, stop, error = {job.target.label: job for job in jobs}, ending.stop, ending.error
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
@@ -71,7 +72,7 @@ def assemble(
         ),
         error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
-        behaviour_changes=bugs.list_changes(jobs),
+        behaviour_changes=bugs.list_changes(jobs, recalled),
         built_on=tuple(carried.branches) if carried else (),
         carried_tests=tuple(map(shown, carried.tests)) if carried else (),
         **summary.report_change(observer.survey, shown),

@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from scate.supervisor.delivery.withdrawal import list_carried_xfails
 from scate.supervisor.model.bugs import BugVerdict, Claim, Intent
 from scate.supervisor.model.job import Job, find_bugs
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.reports import BehaviourChange, SuspectedBug
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import CaseResult, describe_result
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.store.reading import read_entry, run_ids
+from scate.supervisor.store.store import Store
 
 
 class BugBook:
@@ -36,14 +40,16 @@ class BugBook:
                 found[leader == claim].append(self._add_findings(bug, leader))
         return found[True] + found[False]
 
-    def list_changes(self, jobs: Sequence[Job]) -> tuple[BehaviourChange, ...]:
+    def list_changes(
+        self, jobs: Sequence[Job], carried: Iterable[BehaviourChange] = ()
+    ) -> tuple[BehaviourChange, ...]:
         """List the new tests that pass at the merge base and fail now, the worst first."""
         found = (
             self._describe_change(job, case)
             for job in jobs
             for case in (*job.lost_changes.values(), *job.own.bugs.values())
         )
-        changes = {each.test: each for each in found if each}.values()
+        changes = {each.test: each for each in (*carried, *found) if each}.values()
         return tuple(sorted(changes, key=lambda e: (list(Intent).index(e.intent), -e.score)))
 
     def _describe_change(self, job: Job, case: CaseResult) -> BehaviourChange | None:
@@ -90,6 +96,16 @@ class BugBook:
         elif claim.fix and claim.fix.breaks:
             tests = some([code(self._shown(test), 200) for test in claim.fix.breaks], 3)
             yield f"Today's behaviour may be meant: the trial fix breaks the project's {tests}."
+
+
+def recall_changes(observer: Observer, store: Store) -> Iterator[BehaviourChange]:
+    """Yield what the runs that this one builds on found in its change, if their tests still fail."""
+    project, change = observer.workspace.project, observer.survey.change
+    failing = set(map(project.shown, list_carried_xfails(observer)))
+    for run in reversed(run_ids(store, str(project.checkout.repo))) if failing else ():
+        report = read_entry(store, run).report
+        if report and report.change and change and report.change.base == change.base:
+            yield from (each for each in report.behaviour_changes if each.test in failing)
 
 
 def locate_fix(folder: Path, claim: Claim) -> Path:
