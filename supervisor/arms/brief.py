@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from scate.supervisor.arms.change import describe_change, list_broken, name_lines
 from scate.supervisor.model.quoting import block, code, some
+from scate.supervisor.model.results import Difference
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Finding
@@ -55,6 +56,8 @@ class Brief:
     findings: tuple[Finding, ...] = ()
     survey: Survey | None = None
     """For the change that the target is part of, and the tests that it broke."""
+    differences: tuple[tuple[str, Difference], ...] = ()
+    """The last turn's tests that pass at the merge base and fail now."""
 
 
 def make_variables(brief: Brief) -> dict[str, object]:
@@ -89,6 +92,10 @@ def make_variables(brief: Brief) -> dict[str, object]:
         "findings": describe_findings(brief.findings),
         "has_test_files": brief.test_file in neighbours and len(neighbours) > 1,
         "change": _describe_change(brief),
+        "differences": [
+            f"{code(test, 160)}: {code(each.old)} before, and {code(each.new)} now"
+            for test, each in brief.differences[:_REASONS]
+        ],
         **_quote_style(brief.style),
     }
 

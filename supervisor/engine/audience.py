@@ -51,6 +51,11 @@ class Audience:
             in_checkout=bool(self.checkout),
             check_command=self.check_command,
             findings=job.findings,
+            differences=tuple(
+                (test, difference)
+                for test, each in job.work.bugs.items()
+                if last and test in last.kept and (difference := each.difference)
+            ),
         )
 
 

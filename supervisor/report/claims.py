@@ -99,7 +99,7 @@ class BugBook:
 
 
 def recall_changes(observer: Observer, store: Store) -> Iterator[BehaviourChange]:
-    """Yield what the runs that this one builds on found in its change, if their tests still fail."""
+    """Yield what the runs that this one builds on found in its change, where it still holds."""
     project, change = observer.workspace.project, observer.survey.change
     failing = set(map(project.shown, list_carried_xfails(observer)))
     for run in reversed(run_ids(store, str(project.checkout.repo))) if failing else ():

@@ -214,6 +214,7 @@ def _judge(context: ToolContext, root: Path, paths: Sequence[str]) -> Verdict:
         accepted=context.work,
         related=observer.find_related_tests(context.coverage, context.work),
         unreliable=observer.unreliable,
+        old_side=observer.old_side,
     )
     draft, refused = read_draft(gates, root, paths)
     verdict = verify(gates, draft)
