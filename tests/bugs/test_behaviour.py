@@ -1,12 +1,14 @@
 """Under --since: tests on both sides, the arm for differences, and what is withdrawn."""
 
+import sys
 from contextlib import closing
 
 import pytest
 
+from scate.supervisor.drivers.step.session import StepCall, step
 from scate.supervisor.report.details import load_details
 from scate.supervisor.report.markdown import markdown
-from scate.supervisor.report.page.run import render_run
+from scate.supervisor.report.page.run import render_html
 from scate.supervisor.store.store import Store
 from support.agents import scate
 from support.engine import read_calls
@@ -123,7 +125,7 @@ def test_what_differs_is_reported_and_what_pins_it_is_withdrawn(tmp_path, home):
 
     with closing(Store(home)) as store:
         details = load_details(store, report.run)
-    for text in (markdown(details), render_run(details), scate("report", cwd=root).stdout):
+    for text in (markdown(details), render_html(details), scate("report", cwd=root).stdout):
         assert "changes of behaviour" in text
         assert "price(-1)" in text
         assert "Suspected bug" not in text.partition("<noscript")[0]
@@ -162,6 +164,26 @@ def test_a_second_opinion_sorts_the_unintended_from_the_intended(tmp_path):
     (question,) = (each["text"] for each in read_calls(agent, "ask"))
     assert "Give members 6 off" in question
     assert "+        total -= 6" in question
+
+
+@pytest.mark.slow
+def test_a_caller_of_step_is_told_and_cannot_rewrite_the_finding_away(tmp_path, home):
+    (home / "config.yaml").write_text("mutation: {limit: 0}\n")
+    root = change(shop(tmp_path, {OLD: EXISTING + DISCOUNT}), SOURCE.replace("-= 5", "-= 6"))
+    options = {"python": sys.executable, "since": "HEAD~1", "policy": "random"}
+    test = IMPORTS + "\n\ndef test_three():\n    assert price(3, member=True) == {}\n"
+    first = step(StepCall(root, (), options, takes_questions=False))
+    write(root, {NEW: test.format(25)})
+    second = step(StepCall(root, takes_questions=False))
+    assert "behaves differently" in first.text + second.text
+    assert "`25` before, and `24` now" in second.text
+    write(root, {NEW: test.format(24)})
+    report = step(StepCall(root, finish=True)).report
+    assert [(each.old, each.new, each.id) for each in report.behaviour_changes] == [
+        ("25", "24", None)
+    ]
+    assert report.tests == ()
+    assert "contradicts the broken test" in report.targets[0].withdrawn[0].reason
 
 
 @pytest.mark.parametrize(
