@@ -52,6 +52,7 @@ class Brief:
     """The definitions in the target that are to be left alone."""
     checks: tuple[str, ...] = ()
     """The names of the project's own checks that can find something."""
+    is_formatted: bool = False
     check_command: str = ""
     findings: tuple[Finding, ...] = ()
     survey: Survey | None = None
@@ -88,6 +89,7 @@ def make_variables(brief: Brief) -> dict[str, object]:
         "is_private_module": any(map(is_private, brief.target.module.split("."))),
         "excluded": some([code(name, 60) for name in brief.excluded], 12),
         "checks": some(brief.checks, 8),
+        "is_formatted": brief.is_formatted,
         "check_command": code(f"{brief.check_command} FILE...", 2 * _PATH_WIDTH),
         "findings": describe_findings(brief.findings),
         "has_test_files": brief.test_file in neighbours and len(neighbours) > 1,

@@ -70,4 +70,5 @@ def add_house_rules(brief: Brief, observer: Observer) -> Brief:
         allows_private=settings.tests.allow_private,
         excluded=tuple(name_excluded(target)),
         checks=tuple(dict.fromkeys(each.name for each in checks if each.find)),
+        is_formatted=any(not each.find for each in checks),
     )
