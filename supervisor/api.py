@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from scate.supervisor.drivers import run as runs
+from scate.supervisor.drivers.audit.project import audit_project
 from scate.supervisor.drivers.measure import measure_project
 from scate.supervisor.engine.log import Listener
+from scate.supervisor.model.audit import AuditReport
 from scate.supervisor.model.reports import MeasureReport, RunReport
 from scate.supervisor.settings.load import AnyPath, load_settings
 
-__all__ = ["measure", "resume", "run"]
+__all__ = ["audit", "measure", "resume", "run"]
 
 
 def run(
@@ -57,3 +59,14 @@ def measure(
     """
     chosen = load_settings(repo, config, settings | {"goal": "both"})
     return measure_project(Path(repo), targets, chosen, listener, is_judging=judge)
+
+
+def audit(
+    *targets: str,
+    repo: AnyPath = ".",
+    config: AnyPath | None = None,
+    listener: Listener | None = None,
+    **settings: object,
+) -> AuditReport:
+    """Find what is wrong with the project's own tests. It changes nothing, and costs nothing."""
+    return audit_project(Path(repo), targets, load_settings(repo, config, settings), listener)

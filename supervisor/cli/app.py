@@ -9,6 +9,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from scate.supervisor.cli import (
+    audit,
     bugs,
     calibrate,
     campaign,
@@ -71,6 +72,7 @@ def app() -> None:
 for command in (
     run.run,
     run.measure,
+    audit.audit,
     doctor.doctor,
     doctor.init,
     step.step,

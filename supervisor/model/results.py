@@ -1,6 +1,6 @@
 """What one run of pytest showed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -116,6 +116,13 @@ def describe_result(result: CaseResult | None) -> str:
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]
+
+
+def group_by_file(tests: Iterable[str]) -> dict[str, list[str]]:
+    files: dict[str, list[str]] = {}
+    for test in tests:
+        files.setdefault(file_of(test), []).append(test)
+    return files
 
 
 def function_of(test: str) -> str:

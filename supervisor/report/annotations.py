@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from scate.supervisor.model.quoting import clip, count, printable
 from scate.supervisor.model.results import file_of
-from scate.supervisor.report import gaps, words
+from scate.supervisor.report import changes, gaps, words
 from scate.supervisor.report.details import AnyDetails, RunDetails, TargetDetails
 
 SHOWN_OF_A_LEVEL = 10
@@ -32,13 +32,14 @@ class Rule:
 
 
 BROKEN = Rule("broken-test", "error", "Broken test", words.BROKEN_TESTS)
+CHANGE = Rule("behaviour-change", "warning", "Behaviour changed", changes.MEANING)
 BUG = Rule("suspected-bug", "warning", "Suspected bug", words.SUSPECTED_BUGS)
 LINE = Rule("missed-line", "warning", "No test runs this", "A fault here would go unnoticed.")
 BRANCH = Rule(
     "missed-branch", "warning", "No test takes this branch", words.MEASURES["branches"].meaning
 )
 MUTANT = Rule("surviving-mutant", "note", "A mutant survives", words.SURVIVORS)
-RULES = (BROKEN, BUG, LINE, BRANCH, MUTANT)
+RULES = (BROKEN, CHANGE, BUG, LINE, BRANCH, MUTANT)
 """The gravest first."""
 
 
@@ -134,9 +135,17 @@ def _find_failures(details: AnyDetails) -> Iterator[Finding]:
     for test, failure in change.failures.items() if change else ():
         message = f"{test} passed before this change, and fails now.\n{failure}"
         yield _locate(BROKEN, details.places.get(test, ""), test, message)
-    for bug, *_ in details.report.bugs if isinstance(details, RunDetails) else ():
-        message = f"{bug.reason} ({bug.id}, {words.standing(bug)})\n{bug.test}\n{bug.failure}"
-        yield _locate(BUG, bug.where, bug.test, message)
+    if not isinstance(details, RunDetails):
+        return
+    for each, *_ in changes.group_changes(details.report):
+        if each.intent not in changes.SETTLED:
+            sides = f"{each.input}\nBefore: {each.old}\nNow: {each.new}"
+            message = f"{each.intent.capitalize()}: {each.reason}\n{sides}\n{each.test}"
+            yield _locate(CHANGE, each.where, each.test, message)
+    for bug, *_ in details.report.bugs:
+        if not details.report.shows_as_change(bug):
+            message = f"{bug.reason} ({bug.id}, {words.standing(bug)})\n{bug.test}\n{bug.failure}"
+            yield _locate(BUG, bug.where, bug.test, message)
 
 
 def _locate(rule: Rule, place: str, test: str, message: str) -> Finding:
@@ -156,6 +165,6 @@ def _find_gaps(target: TargetDetails) -> Iterator[Finding]:
     for start, end in gaps.list_untaken(counted.missed_branches, missed):
         yield Finding(BRANCH, path, (start, start), f"Line {start} {gaps.describe_branch(end)}.")
     for line, group in groupby(target.survivors, lambda each: each.line):
-        changes = [" → ".join(gaps.shorten_mutant(each)) for each in group]
-        opening = f"No test fails with {'any of these changes' if changes[1:] else 'this change'}:"
-        yield Finding(MUTANT, path, (line, line), "\n".join([opening, *changes]))
+        edits = [" → ".join(gaps.shorten_mutant(each)) for each in group]
+        opening = f"No test fails with {'any of these changes' if edits[1:] else 'this change'}:"
+        yield Finding(MUTANT, path, (line, line), "\n".join([opening, *edits]))

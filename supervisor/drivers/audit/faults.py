@@ -1,0 +1,138 @@
+"""The faults of tests whose outcome is steady here. The gates' own machinery finds most."""
+
+import ast
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from scate.supervisor.gates.can_fail import Flaw, find_flaws
+from scate.supervisor.model.audit import AuditFinding, AuditKind
+from scate.supervisor.model.quoting import clip
+from scate.supervisor.model.results import CaseStatus, function_of, group_by_file
+from scate.supervisor.python.analysis.sameness import FileForms
+from scate.supervisor.python.edit.names import bound_names, mentions
+from scate.supervisor.python.edit.outline import PytestOutline
+from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.portability.conditions import HASH_SEED
+from scate.supervisor.python.portability.own_tests import OwnTests
+from scate.supervisor.python.portability.versions import find_novelties, find_oldest_python, uses
+from scate.supervisor.python.source import Source, decode, parse
+from scate.supervisor.workspace.checkout import is_dotenv
+
+MISSING_FILE = re.compile(r"No such file or directory: '([^']+)'")
+MEANT_AS_SMOKE = re.compile(
+    r"(?i)raise|throw|crash|error|exception|fail|smoke|works|accept|allow|valid|support|ok\b"
+    r"|issue|regression|bug|import|\bnot\b|n't|without|_no_|_not_|can_"
+)
+"""In its name or its comments, such a word says that a test is there to see the code return."""
+
+
+def find_unportable(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
+    own = OwnTests(observer.workspace, observer.baseline)
+    for test, cause in own.find_unportable(tests).items():
+        kind = AuditKind.FLAKY if cause.kinds == (HASH_SEED,) else AuditKind.NOT_PORTABLE
+        why = clip(cause.explain().partition("\n")[0], 400)
+        yield AuditFinding(test, kind, why[0].upper() + why[1:])
+    has_cases = any(test != function_of(test) for test in tests)
+    unsteady = own.find_unsteady_ids() if has_cases else []
+    why = "Its cases differ in name or order from process to process, which aborts pytest -n."
+    pairs = [
+        *_find_lacking(observer, tests),
+        *_find_too_new(observer, tests),
+        *((test, why) for test in tests if function_of(test) in unsteady),
+    ]
+    yield from (AuditFinding(test, AuditKind.NOT_PORTABLE, why) for test, why in pairs)
+
+
+def _find_lacking(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Find the tests that fail for want of a file which the checkout has, and the copy lacks."""
+    project, copy = observer.workspace.project, observer.workspace.copy
+    for test in tests:
+        failure = observer.baseline.results[test].failure
+        for path in MISSING_FILE.findall(failure.message) if failure else ():
+            is_left_out = os.path.exists(project.root / path) and not (copy.root / path).exists()
+            if is_left_out and not os.path.isabs(path) and not is_dotenv(os.path.basename(path)):
+                shown = project.shown(path)
+                yield test, f"It fails without {shown}, which git does not track and a clone lacks."
+
+
+def _find_too_new(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Find the tests that need a later Python than the project, and its own source, does."""
+    workspace, oldest = observer.workspace, find_oldest_python(observer.workspace)
+    if oldest is None or oldest >= workspace.project.python.version[1]:
+        return
+    code = [decode(workspace.copy.original(path)) for path in observer.baseline.coverage]
+    for _, source, own in _read_files(observer, tests):
+        outline = PytestOutline(source.tree)
+        for novelty in find_novelties(source.text, oldest):
+            if any(uses(text, novelty, oldest) for text in code):
+                continue
+            row = novelty.line - 1
+            bound = bound_names(each for each in source.tree.body if row in source.rows(each))
+            is_import = any(
+                isinstance(each, ast.Import | ast.ImportFrom) and row in source.rows(each)
+                for each in source.tree.body
+            )
+            why = (
+                f"It needs Python 3.{novelty.minor} for {novelty.what} at line {novelty.line}, "
+                f"and the project supports 3.{oldest}."
+            )
+            for test in own:
+                for node in outline.definitions(test.partition("::")[2])[-1:]:
+                    if row in source.rows(node) or (is_import and bound & mentions(node)):
+                        yield test, why
+
+
+def find_idle(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
+    """Find the tests that no wrong result can fail, but for those that are meant as smoke tests."""
+    copy = observer.workspace.copy
+    copy.stage({})
+    for test, flaw in find_flaws(observer.workspace, observer.baseline, tests).items():
+        path, _, name = test.partition("::")
+        if flaw.cannot_fail:
+            yield AuditFinding(test, AuditKind.CANNOT_FAIL, flaw.value)
+        elif flaw is Flaw.NO_ASSERTION:
+            text = extract_test(decode(copy.original(path)), name)
+            if not MEANT_AS_SMOKE.search(" ".join([name, *_list_remarks(text)])):
+                why = "It has no assertion, so it passes whatever the code returns or changes."
+                yield AuditFinding(test, AuditKind.CANNOT_FAIL, why)
+
+
+def _list_remarks(text: str) -> list[str]:
+    """A test's comments and its docstring, near enough."""
+    return re.findall(r'#.*|"""[\s\S]*?"""', text)
+
+
+def find_repeats(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
+    """Find the tests that read the same as another, and were seen to run the same code."""
+    project, baseline, meant = observer.workspace.project, observer.baseline, set(tests)
+    groups = defaultdict(list)
+    for path, source, own in _read_files(observer, baseline.results):
+        forms, folders = FileForms(path, source), PurePosixPath(path).parents
+        conftests = tuple(f for f in folders if project.holds(str(f / "conftest.py")))
+        for function in dict.fromkeys(map(function_of, own)):
+            for test, form in forms.describe(baseline.cases.get(function, [function])).items():
+                if test in baseline.results and baseline.results[test].status is CaseStatus.PASSED:
+                    reach = tuple(each.reach.get(test) for each in baseline.coverage.values())
+                    groups[conftests, form, reach].append(test)
+    for same in groups.values():
+        first, *repeats = sorted(same, key=meant.__contains__)
+        why = (
+            f"It makes the same calls and checks as {project.shown(first)}, with the same "
+            "fixtures, and runs the same lines and branches."
+        )
+        yield from (AuditFinding(t, AuditKind.REDUNDANT, why) for t in repeats if t in meant)
+
+
+def _read_files(
+    observer: Observer, tests: Iterable[str]
+) -> Iterator[tuple[str, Source, list[str]]]:
+    """Each Python file of these tests, with its own among them."""
+    for path, own in group_by_file(tests).items():
+        if path.endswith(".py") and (
+            source := parse(decode(observer.workspace.copy.original(path)))
+        ):
+            yield path, source, own

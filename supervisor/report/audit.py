@@ -1,0 +1,35 @@
+"""An audit in the terminal."""
+
+from collections import defaultdict
+from itertools import groupby
+
+from rich.console import Console
+
+from scate.supervisor.model.audit import AuditKind, AuditReport
+from scate.supervisor.model.quoting import count
+from scate.supervisor.report.terminal import say
+
+TITLES = {
+    AuditKind.CANNOT_FAIL: "Cannot fail",
+    AuditKind.FLAKY: "Flaky",
+    AuditKind.ORDER_DEPENDENT: "Dependent on order",
+    AuditKind.NOT_PORTABLE: "Not portable",
+    AuditKind.REDUNDANT: "Redundant",
+}
+
+
+def show_audit(out: Console, report: AuditReport) -> None:
+    for kind, group in groupby(report.findings, lambda each: each.kind):
+        findings = list(group)
+        say(out, f"{TITLES[kind]} ({len(findings)})", "bold")
+        by_cause = defaultdict(list)
+        for each in findings:
+            by_cause[" ".join(each.why.split())].append(each.test)
+        for why, tests in by_cause.items():
+            say(out, "\n".join(f"  {test}" for test in tests))
+            say(out, f"    {why}", "dim")
+        out.print()
+    for note in report.notes:
+        say(out, note, "yellow")
+    found = count(len(report.findings), "finding") if report.findings else "No finding"
+    say(out, f"{found} in {count(report.audited, 'test')}.", "bold")
