@@ -8,7 +8,6 @@ from scate.supervisor.model.quoting import block, code, some
 
 SIZE = 6_000
 """Characters of it in an instruction."""
-SHORTEST_DIFF = 300
 MOST_FAILURES = 3
 MOST_BROKEN = 40
 
@@ -22,15 +21,13 @@ def describe_change(change: Change, path: str, size: int = SIZE) -> str:
         if text.strip()
     ]
     files = sorted(change.files, key=lambda each: (each.path != path, not each.touched))
-    room, diffs, left_out = size - sum(map(len, parts)), list[str](), []
+    room, diff, left_out = size - sum(map(len, parts)), "", []
     for file in files:
-        diff = _write_diff(file)
-        if diffs and len(diff) > room and (room < SHORTEST_DIFF or not file.touched):
+        if diff and len(diff) + len(_write_diff(file)) > room:
             left_out.append(code(file.path))
         else:
-            diffs.append(diff if len(diff) <= room else f"{diff[: max(room, SHORTEST_DIFF)]}…\n")
-            room -= len(diffs[-1])
-    parts.append(f"Its diff:\n{block(''.join(diffs), 'diff', size + SHORTEST_DIFF)}")
+            diff += _write_diff(file)
+    parts.append(f"Its diff:\n{block(diff, 'diff', room)}")
     return "\n\n".join([*parts, *([f"It also changes {some(left_out, 5)}."] if left_out else [])])
 
 

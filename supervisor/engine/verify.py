@@ -41,7 +41,8 @@ class Verified:
 
 def observe(observer: Observer, job: Job) -> Observation:
     target = observer.target(job.target)
-    return Observation(target, job.coverage.within(target.lines), job.mutants, job.requirements)
+    narrowed = job.coverage.within(target.lines)
+    return Observation(target, narrowed, job.mutants, job.requirements, job.coverage)
 
 
 def measure_job(

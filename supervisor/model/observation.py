@@ -52,3 +52,5 @@ class Observation:
     """Narrowed to the target's lines, without the suspected-bug tests."""
     mutants: tuple[Judgement, ...] = ()
     requirements: tuple[Standing, ...] = ()
+    whole: FileCoverage | None = None
+    """`coverage` before it was narrowed, to tell how far a test gets towards those lines."""

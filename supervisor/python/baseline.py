@@ -23,7 +23,6 @@ from scate.supervisor.workspace.workspace import Workspace
 
 Cases = Mapping[str, tuple[str, ...]]
 QUICK_SECONDS = 15
-FAILING = (CaseStatus.FAILED, CaseStatus.CRASHED)
 
 
 def measure_baseline(
@@ -32,7 +31,7 @@ def measure_baseline(
     """Find what the project's suite does, with coverage of these files, and prove their imports.
 
     No test runs if all that is known from an earlier command, and nothing has changed since.
-    A check spares the plain run, unless a test fails.
+    A check spares the plain runs, since it goes on to run the tests that fail on both sides.
     """
     baseline = load_baseline(workspace)
     if baseline and not (is_check or baseline.is_compared):
@@ -78,11 +77,9 @@ def _measure(
     record_cases(workspace, cases := _group_cases(run.collected))
     changing = (function for function, names in cases.items() if names[0] == f"{function}[#0]")
     places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(before.get(f, ()))}
-    is_compared = not is_check or any(each.status in FAILING for each in run.results.values())
-    if is_check:
-        plain = _run_afresh(workspace, workspace.plain_launcher, plainly) if is_compared else run
     renamed = {places.get(test, test): result for test, result in plain.results.items()}
-    comparison = _repeat(workspace, Comparison((replace(plain, results=renamed),), (run,)), traced)
+    comparison = Comparison((run if is_check else replace(plain, results=renamed),), (run,))
+    comparison = comparison if is_check else _repeat(workspace, comparison, traced)
     workspace.copy.stage({})
     baseline = Baseline(
         *(run.results, frozenset(run.collected), run.broken, run.coverage, run.unusable),
@@ -92,7 +89,7 @@ def _measure(
         flaky=comparison.flaky,
         cases=cases,
         warnings=tuple(comparison.explain(project.pytest)),
-        is_compared=is_compared,
+        is_compared=not is_check,
     )
     return baseline, run.outside
 

@@ -1,8 +1,8 @@
 """Which of the project's own tests a change broke: they pass at the merge base, and fail now."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from scate.supervisor.model.change import Change
 from scate.supervisor.model.results import CaseStatus, SuiteRun, file_of
@@ -12,6 +12,9 @@ from scate.supervisor.workspace.project import is_within
 from scate.supervisor.workspace.workspace import Workspace
 
 FAILING = (CaseStatus.FAILED, CaseStatus.CRASHED)
+QUICK_SECONDS = 1.5
+MORE_ROUNDS = 2
+"""Each makes it four times less likely that a test which fails half the time is called broken."""
 
 
 class OldSideUnrunnable(Exception):
@@ -26,68 +29,78 @@ def find_broken_tests(workspace: Workspace, change: Change, baseline: Baseline) 
     failing = [test for test in baseline.failing if test not in baseline.flaky]
     if not (failing or baseline.broken):
         return {}
-    sides = _Sides(workspace, change)
-    files = sorted({*map(file_of, failing), *baseline.broken})
-    wanted = set(failing)
-    others = [test for test in baseline.results if test not in wanted]
-    old = sides.run_old(files, skip=others)
-    broken = sides.confirm(old, files, skip=others)
-    homes = set(map(file_of, broken))
+    wanted, files = set(failing), sorted({*map(file_of, failing), *baseline.broken})
+    sides = _Sides(workspace, change, files, [t for t in baseline.results if t not in wanted])
+    old = sides.run_old()
+    broken = sides.confirm(old)
+    homes, now = set(map(file_of, broken)), SuiteRun(baseline.results)
 
     def is_unsure(test: str) -> bool:
         if not (then := old.results.get(test)):
             return False  # the change has added it
         if then.status is CaseStatus.PASSED:
-            return test not in broken
-        now = _describe_failure(SuiteRun(baseline.results), test)
-        is_alike = _blur(_describe_failure(old, test)) == _blur(now)
+            return test not in broken and test not in sides.flaky
+        is_alike = _blur(_describe_failure(old, test)) == _blur(_describe_failure(now, test))
         return then.status in FAILING and (not is_alike or file_of(test) in homes)
 
-    if unsure := list(filter(is_unsure, failing)):
-        whole = find_failing_since(workspace, change)
-        broken |= {test: whole[test] for test in unsure if test in whole}
+    if unsure := set(filter(is_unsure, failing)):
+        broken |= compare_whole_suite(workspace, change, unsure)
     return broken
 
 
-def find_failing_since(workspace: Workspace, change: Change) -> dict[str, str]:
-    """Compare a run of the whole suite at the merge base with one now."""
-    sides, paths = _Sides(workspace, change), workspace.launcher.test_paths
-    return sides.confirm(sides.run_old(paths), paths)
+def compare_whole_suite(
+    workspace: Workspace, change: Change, among: Container[str] | None = None
+) -> dict[str, str]:
+    """Find the broken tests by running all of them on both sides."""
+    sides = _Sides(workspace, change, workspace.launcher.test_paths)
+    return sides.confirm(sides.run_old(), among)
 
 
 @dataclass(frozen=True)
 class _Sides:
-    """Runs tests on either side of a change. Tests in renamed files go by their new ids."""
+    """Runs some tests on either side of a change. Those in renamed files go by their new ids."""
 
     workspace: Workspace
     change: Change
+    paths: Sequence[str]
+    skip: Sequence[str] = ()
+    flaky: set[str] = field(default_factory=set)
+    """Tests that seemed broken in one round, and not in another."""
 
-    def run_old(self, paths: Collection[str], skip: Collection[str] = ()) -> SuiteRun:
+    def run_old(self) -> SuiteRun:
         renamed = {each.path: each.old_path for each in self.change.files if each.old_path}
         back = {old: new for new, old in renamed.items()}
-        files = self.change.undo(keep=self._is_new_pytest_file)
-        old_paths = [renamed.get(path, path) for path in paths]
-        run = self._run(files, old_paths, [_rename(test, renamed) for test in skip])
+        paths, skip = ([_rename(e, renamed) for e in names] for names in (self.paths, self.skip))
+        run = self._run(self.change.undo(keep=self._is_new_pytest_file), paths, skip)
         if run.fatal:
             raise OldSideUnrunnable(run.fatal)
         return replace(run, results={_rename(t, back): each for t, each in run.results.items()})
 
-    def confirm(
-        self, old: SuiteRun, paths: Collection[str], skip: Collection[str] = ()
-    ) -> dict[str, str]:
-        """Run the same tests on today's code, and return those that only passed before."""
-        passed = [test for test, each in old.results.items() if each.status is CaseStatus.PASSED]
-        if not passed:
-            return {}
-        new, gone = self._run({}, paths, skip), {e.path for e in self.change.files if e.is_deleted}
-        failures = {t: _describe_failure(new, t) for t in passed if file_of(t) not in gone}
-        return {test: failure for test, failure in failures.items() if failure}
+    def confirm(self, old: SuiteRun, among: Container[str] | None = None) -> dict[str, str]:
+        """Find which tests that passed there fail now, and do so again if that is quick."""
+        broken = self._find_failing(old, among)
+        for _ in range(MORE_ROUNDS if old.seconds < QUICK_SECONDS else 0):
+            again = self._find_failing(self.run_old(), broken) if broken else {}
+            self.flaky.update(broken.keys() - again.keys())
+            broken = again
+        return broken
+
+    def _find_failing(self, old: SuiteRun, among: Container[str] | None) -> dict[str, str]:
+        passed = [
+            test
+            for test, each in old.results.items()
+            if each.status is CaseStatus.PASSED
+            and (among is None or test in among)
+            and not self.change.file(file_of(test)).is_deleted
+        ]
+        new = self._run({}, self.paths, self.skip) if passed else SuiteRun()
+        return {test: failure for test in passed if (failure := _describe_failure(new, test))}
 
     def _run(
-        self, files: Mapping[str, bytes | None], paths: Collection[str], skip: Collection[str]
+        self, files: Mapping[str, bytes | None], paths: Sequence[str], skip: Sequence[str]
     ) -> SuiteRun:
         workspace = self.workspace
-        selection = PytestSelection(list(paths), skip=skip).patient(workspace.settings.tests)
+        selection = PytestSelection(paths, skip=skip).patient(workspace.settings.tests)
         try:
             workspace.copy.stage(files)
             workspace.clear_scratch()

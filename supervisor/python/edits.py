@@ -78,6 +78,8 @@ def _compare(diff: FileDiff, old: Scopes, new: Scopes, moved: Set[tuple[str, ...
         elif edited and is_in_order and _join(before) == _join(scope.statements):
             # Of two equal lines, git may take the old one for new. One of them must count.
             counted += scope.statements
+        elif edited and not before and 0 in scope.starts:
+            counted += scope.statements  # beside edits, an import is new wherever else it was
     lines = added.intersection(line for each in counted for line in each.lines)
     touched = {line for name in edited | emptied for line in new[name].starts}
     return Edits(tuple(sorted(lines)), tuple(sorted(touched)))

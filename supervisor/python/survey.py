@@ -9,7 +9,7 @@ from scate.supervisor.model.change import Change
 from scate.supervisor.model.survey import NO_BASELINE, Baseline, Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.baseline import advice, measure_baseline
-from scate.supervisor.python.broken import OldSideUnrunnable, find_broken_tests, find_failing_since
+from scate.supervisor.python.broken import OldSideUnrunnable, compare_whole_suite, find_broken_tests
 from scate.supervisor.python.observer import Unmeasurable, read_target
 from scate.supervisor.workspace.workspace import Workspace
 
@@ -64,7 +64,7 @@ def survey_change(
         baseline = measure_baseline(workspace, _list_paths(edited), is_check=is_check)
     except ScateError:
         with suppress(OldSideUnrunnable):
-            if broken := find_failing_since(workspace, change):
+            if broken := compare_whole_suite(workspace, change):
                 for each in edited:
                     skip(each, "pytest cannot run the project's tests after the change")
                 return Survey(NO_BASELINE, (), skipped, change, broken)

@@ -180,7 +180,8 @@ def analyze(context: ToolContext, limit: int) -> str:
             None, [say_broken(observer.survey.broken_tests), *_say_skipped(observer.survey)]
         )
     for each in context.split():
-        seen = Observation(observer.target(each.target), _add_coverage(each, verdict), ())
+        target, whole = observer.target(each.target), _add_coverage(each, verdict)
+        seen = Observation(target, whole.within(target.lines), whole=whole)
         parts.append(analyse(seen, workspace.copy.root, workspace.project.test_folders, limit))
     return cut("\n".join(["\n\n".join(parts), *_say_rejections(verdict)]), 2 * LIMIT)
 
@@ -225,7 +226,7 @@ def _add_coverage(context: ToolContext, verdict: Verdict) -> FileCoverage:
     coverage = context.coverage
     if new := verdict.coverage.get(context.target.path):
         coverage = coverage.plus(new).without(verdict.work.bugs)
-    return coverage.within(context.observer.lines(context.target))
+    return coverage
 
 
 def _say_kept(context: ToolContext, verdict: Verdict) -> Iterator[str]:
@@ -249,7 +250,8 @@ def _say_rejections(verdict: Verdict) -> Iterator[str]:
 
 
 def _say_gain(context: ToolContext, verdict: Verdict) -> str:
-    before, after = _add_coverage(context, Verdict(context.work)), _add_coverage(context, verdict)
+    counted, sides = context.observer.lines(context.target), (Verdict(context.work), verdict)
+    before, after = (_add_coverage(context, each).within(counted) for each in sides)
     lines = sorted(after.covered_lines - before.covered_lines)
     branches = after.covered_branches - before.covered_branches
     listed = f" ({some([str(line) for line in lines], 40)})" if lines else ""

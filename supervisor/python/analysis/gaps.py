@@ -97,7 +97,8 @@ class Gaps:
         self.outline = Outline(observation.target.tree, observation.target.text)
         self.paths = Paths(self.outline)
         self.calls = Calls(self.outline)
-        self._coverage = coverage = observation.coverage
+        coverage = observation.coverage
+        self._coverage = observation.whole or coverage
         self._missed: frozenset[Item] = coverage.missed_lines | coverage.missed_branches
         self._outcomes = {b: self.paths.outcome(b) for b in coverage.missed_branches}
         self._branches = {(c.clause, c.holds): b for b, c in sorted(self._outcomes.items()) if c}

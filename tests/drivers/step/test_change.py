@@ -45,7 +45,7 @@ def test_the_hook_follows_a_feature_as_it_is_written(root):
     asked = stop(root)["reason"]
     assert asked.startswith("The change broke 1 test")
     assert "`tests/test_rates.py::test_fee`: `assert 6 == 4" in asked
-    assert "only its lines count: 2, 9-10" in asked
+    assert "only the changed lines count: 2, 9-10" in asked
     assert "+    return kg * 3" in asked
     assert "You may go on changing the source" in asked
 
@@ -86,8 +86,14 @@ def test_the_tools_answer_for_all_files_of_a_change(root):
     with closing(tools.CheckoutSource(root, None, sys.executable)) as source:
         with pytest.raises(tools.NothingToTest, match="Nothing has changed since HEAD"):
             source.open("", "HEAD")
-        write(root, {"rates.py": RATES + function("bonus", 7), "zones.py": function("north", 1)})
+        branching = RATES.replace(
+            "    return kg", "    if kg < 0:\n        return 0\n    return kg"
+        )
+        write(
+            root, {"rates.py": branching + function("bonus", 7), "zones.py": function("north", 1)}
+        )
         analysis = tools.analyze(source.open("", "HEAD"), 10)
-    assert "The changed lines of `rates.py`: no test reaches 1 of 2 lines" in analysis
+    assert "The changed lines of `rates.py`: no test reaches 2 of 4 lines" in analysis
+    assert "`fee` (line 1, 1 line and 1 branch missed)" in analysis
     assert "`north`" in analysis
     assert "`untested`" not in analysis
