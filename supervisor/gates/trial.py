@@ -2,6 +2,7 @@
 
 import ast
 import random
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -30,6 +31,8 @@ from scate.supervisor.python.suite import PytestSelection, WriteWatch
 from scate.supervisor.workspace.copy import Files
 
 EXISTING_TESTS_MAY_SLOW_BY = 5
+SET_DISPLAY = re.compile(r"\{[^{}:,]*,[^{}:]*\}")
+"""To parse a whole target would take longer than all else that goes into choosing seeds."""
 SOUND = (CaseStatus.PASSED, CaseStatus.XFAILED)
 
 
@@ -207,8 +210,8 @@ class GateTrial:
                 nodes = (each for each in ast.walk(source.tree) if isinstance(each, ast.expr))
                 yield from (each for each in nodes if source.lines[each.lineno - 1] not in old)
         for path in () if context.is_last_check else context.spans:
-            if source := parse(decode(context.read_original(path))):
-                yield from (each for each in ast.walk(source.tree) if isinstance(each, ast.Set))
+            for text in SET_DISPLAY.findall(decode(context.read_original(path))):
+                yield from ast.walk(source.tree) if (source := parse(text)) else ()
 
     def _repeat(self, number: int) -> GateRun:
         if not self._repeated:

@@ -19,6 +19,9 @@ from pathlib import Path
 from scate.supervisor.workspace.checkout import CACHES, rebase
 from scate.supervisor.workspace.git import Git, private_git
 
+LARGEST_MIRRORED = 1 << 20
+"""A larger file is linked."""
+
 Files = Mapping[str, bytes]
 """Contents by path from the project's root."""
 Entries = Mapping[str, os.stat_result]
@@ -146,9 +149,13 @@ class PrivateCopy:
             del found[path]
             with suppress(OSError):
                 os.removedirs((top / path).parent)
-        for path in wanted.keys() - found.keys():
-            if _is_file(wanted[path]):
+        for path in (missing := wanted.keys() - found.keys()):
+            if wanted[path].st_size > LARGEST_MIRRORED:
+                (top / path).parent.mkdir(parents=True, exist_ok=True)
+                (top / path).symlink_to(self.top / path)
+            elif _is_file(wanted[path]):
                 _copy_file(self.top, top, path)
+        self._forget_bytecode(map(self.from_top, missing), top)
         remove(top / ".git")
         (top / ".git").symlink_to(self.top / ".git")
 
@@ -252,10 +259,10 @@ class PrivateCopy:
                 break
             folder.rmdir()
 
-    def _forget_bytecode(self, paths: Iterable[str]) -> None:
+    def _forget_bytecode(self, paths: Iterable[str], top: Path | None = None) -> None:
         """Python reuses bytecode after an edit of the same length within the same second."""
         for path in paths:
-            cached = self._bytecode_of(self.top / self.to_top(path))
+            cached = self._bytecode_of((top or self.top) / self.to_top(path))
             if cached.suffix == ".py" and cached.parent.is_dir():
                 for each in cached.parent.iterdir():
                     if each.name.startswith(cached.stem + "."):

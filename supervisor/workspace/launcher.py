@@ -37,5 +37,7 @@ def run_in_probe(module: str) -> tuple[str, str]:
     """Python's arguments to call `main` in a module of the probe.
 
     With `-m`, a project's own logging.py or random.py would be imported in place of the real one.
+    A fifth of a short run would go on looking for garbage in pytest's own modules.
     """
-    return "-c", f"import sys; del sys.path[0]; from scate_probe.{module} import main; main()"
+    load = f"gc.disable(); from scate_probe.{module} import main; gc.freeze(); gc.enable()"
+    return "-c", f"import gc, sys; del sys.path[0]; {load}; main()"

@@ -151,7 +151,7 @@ def test_a_rejection_names_the_conditions_that_it_takes_and_no_other(context):
     assert reasons.pop("test_seed").startswith("it fails with PYTHONHASHSEED=")
     assert reasons == {
         "test_zone": "it fails in the time zone Pacific/Pago_Pago ",
-        "test_user": "it fails for a user with another name and home ",
+        "test_user": "it fails for a user with another name, id and home ",
         "test_both": "it fails where the default encoding is not UTF-8 and with CI=true ",
         "test_chance": "its result changes from run to run",
     }

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
+from pathlib import Path
 
 from scate.supervisor.python.portability.dependencies import Package
 
@@ -36,7 +37,7 @@ HOST = "localhost"
 """Any other name would not resolve."""
 FOREIGN_LOCALES = ("de_DE", "fr_FR", "es_ES", "ja_JP")
 MOST_IGNORED = 16
-"""Past this many, ignored files are taken away by folder and suffix."""
+"""Past this many, ignored files are taken away by suffix."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def _in_zone(name: str, rule: str) -> Condition:
 def _as_other_user() -> Condition:
     return Condition(
         "user",
-        "for a user with another name and home",
+        "for a user with another name, id and home",
         env={"USER": USER, "LOGNAME": USER},
         disguise={"user": USER},
         programs={"whoami": f"echo {USER}"},
@@ -200,8 +201,7 @@ def _without_package(package: Package) -> Condition:
 def _without_ignored(paths: Sequence[str]) -> Iterator[Condition]:
     groups = defaultdict(list)
     for path in paths:
-        pattern = os.path.join(os.path.dirname(path), "*" + os.path.splitext(path)[1])
-        groups[pattern if len(paths) > MOST_IGNORED else path].append(path)
+        groups[path if len(paths) <= MOST_IGNORED else f"*{Path(path).suffix}"].append(path)
     for name, files in groups.items():
         description = f"without {name}, which git ignores"
         yield Condition("ignored file", description, name, absent_files=tuple(files))

@@ -6,15 +6,14 @@ are as ever, and freezegun and time-machine can be laid on top.
 
 from __future__ import annotations
 
-import gc
 import importlib
 import importlib.util
-import os
 import sys
 import time
-from _datetime import date, datetime  # type: ignore[import-not-found]
+from _datetime import date, datetime, timezone  # type: ignore[import-not-found]
 
-from .environment import as_builtin, wrap_in_os
+from .environment import as_builtin
+from .machine import edit_file_status, namespace_of
 
 TYPE_CHECKING = False  # every child interpreter imports this module, so it spares them `typing`
 if TYPE_CHECKING:
@@ -72,7 +71,6 @@ def _move_time(ahead: Callable[[], int]) -> Replacements:
 
 def _move_datetime(ahead: Callable[[], int]) -> Replacements:
     read, convert = time.time, vars(datetime)["fromtimestamp"]
-    utc = importlib.import_module("_datetime").timezone.utc
 
     def now(cls: type, tz: object = None) -> Any:
         return convert(cls, read() + ahead(), tz)
@@ -80,13 +78,13 @@ def _move_datetime(ahead: Callable[[], int]) -> Replacements:
     def utcnow(cls: type) -> Any:
         if sys.version_info >= (3, 12):
             importlib.import_module("warnings").warn(UTCNOW_IS_DEPRECATED, DeprecationWarning, 2)
-        return now(cls, utc).replace(tzinfo=None)
+        return now(cls, timezone.utc).replace(tzinfo=None)
 
     def today(cls: Any) -> Any:
         return cls.fromtimestamp(time.time())  # as it does by itself before Python 3.14
 
     owners: list[tuple[type, Any]] = [(datetime, now), (datetime, utcnow), (date, today)]
-    return [(_namespace(cls), each.__name__, classmethod(each)) for cls, each in owners]
+    return [(namespace_of(cls), each.__name__, classmethod(each)) for cls, each in owners]
 
 
 def _make_way_for_time_machine(real: Replacements, moved: Replacements) -> None:
@@ -115,32 +113,14 @@ def _make_way_for_time_machine(real: Replacements, moved: Replacements) -> None:
 def _move_file_times(seconds: int, started: float) -> None:
     """Move the times that the kernel has stamped in this run. Those that a test sets stay."""
 
-    def move(status: Any) -> Any:
-        if status.st_ctime < started:
-            return status
-        make, (fields, named) = status.__reduce__()
-        fields = list(fields)
+    def move(fields: list[Any], named: dict[str, Any]) -> None:
         for place, name in enumerate(("st_atime", "st_mtime", "st_ctime"), 7):
             if started <= named[name] < started + LONGEST_RUN:
                 fields[place] += seconds
                 named[name] += seconds
                 named[f"{name}_ns"] += seconds * NANOSECONDS
-        return make(fields, named)
 
-    def moving(real: Callable[..., os.stat_result]) -> Callable[..., os.stat_result]:
-        return lambda *args, **options: move(real(*args, **options))
-
-    for name in ("stat", "lstat", "fstat"):
-        wrap_in_os(name, moving(getattr(os, name)))
-    _namespace(os.DirEntry)["stat"] = moving(os.DirEntry.stat)
-    if accessor := getattr(sys.modules.get("pathlib"), "_NormalAccessor", None):  # before 3.11
-        accessor.stat, accessor.lstat = os.stat, os.lstat
-
-
-def _namespace(cls: type) -> dict[str, Any]:
-    """The dictionary behind a built-in class's read-only view."""
-    names: dict[str, Any] = gc.get_referents(vars(cls))[0]
-    return names
+    edit_file_status(move)
 
 
 def _put(replacements: Replacements) -> None:

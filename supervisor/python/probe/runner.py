@@ -183,7 +183,6 @@ def _may_be_bug(item: pytest.Item, test: str, new_files: list[str]) -> bool:
 
 
 def main() -> None:
-    gc.freeze()  # a fifth of a short run went on looking for garbage in pytest's own modules
     plan = json.load(sys.stdin)
     root = os.getcwd()
     events = Events(plan["spill"])
@@ -202,4 +201,5 @@ def main() -> None:
     if watch:
         watch.is_exiting = True  # an `atexit` handler may be the work of any file on trial
     events.emit("returned", threads=sum(not thread.daemon for thread in threading.enumerate()) - 1)
+    gc.freeze()  # which spares the interpreter its last collections
     sys.exit(status)

@@ -30,6 +30,7 @@ VARYING = {
     "dt.datetime.fromtimestamp(0)": "12",
     "getpass.getuser()": "0",
     "pwd.getpwuid(os.getuid()).pw_name": "0",
+    "os.geteuid()": "0",
     "pathlib.Path.home().name": "0",
     "locale.getpreferredencoding(False).lower()": "1",
     "open(__file__).encoding.lower()": "1",
@@ -57,7 +58,9 @@ def test_file_times(tmp_path):
     for moment in (0, int(time.time()) - 86400):
         os.utime(file, (moment, moment))
         assert os.path.getmtime(file) == moment
-def test_names_agree():
+def test_names_agree(tmp_path):
+    os.chown(tmp_path, os.getuid(), -1)
+    assert (tmp_path.stat().st_uid, tmp_path.owner()) == (os.getuid(), shell("whoami"))
     assert os.path.expanduser("~") == os.environ["HOME"] and os.path.isdir(os.environ["HOME"])
     assert socket.gethostname() == platform.node() == shell("hostname")
     assert multiprocessing.cpu_count() == os.sysconf("SC_NPROCESSORS_ONLN")
@@ -133,7 +136,7 @@ def test_the_clocks_are_one_to_two_years_on_and_in_three_months_and_weekdays(now
 
 
 def test_a_mirror_follows_the_copy_and_undoes_what_a_test_did_to_it(tmp_path):
-    files = {"a/one.py": "1", "a/two.py": "2", "b/three.py": "3"}
+    files = {"a/one.py": "1", "a/two.py": "2", "b/three.py": "3", "c/large": "4" * 2**21}
     copy = workspace_of(repository(tmp_path / "project", files)).copy
     mirror, outside = tmp_path / "mirrors/top", write(tmp_path / "outside", {"precious": "mine"})
     copy.mirror(mirror, ["b/three.py"])
@@ -144,5 +147,5 @@ def test_a_mirror_follows_the_copy_and_undoes_what_a_test_did_to_it(tmp_path):
     copy.mirror(mirror)
 
     assert snapshot(mirror) == snapshot(copy.root)
-    assert (mirror / "a/one.py").read_text() == "one"
+    assert ((mirror / "a/one.py").read_text(), (mirror / "c/large").is_symlink()) == ("one", True)
     assert snapshot(outside) == {"precious": b"mine"}
