@@ -110,7 +110,7 @@ def settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict
     """Keep the first offer that is owed. It waits only for the first turn, which goes to tests."""
     if not (owed := next((arm for arm, offer in offers.items() if offer.is_owed), None)):
         return offers
-    others = {arm: offer for arm, offer in offers.items() if not offer.is_owed}
+    others = {arm: offer for arm, offer in offers.items() if not (offer.is_owed or offer.bug_score)}
     is_untested = any(e.lines or e.branches or e.mutants or e.aims_at_all for e in others.values())
     is_waiting = not job.turns and settings.goal != "bugs" and settings.policy != FIXED + owed
     return others if is_untested and is_waiting else {owed: offers[owed]}

@@ -82,18 +82,18 @@ class Observer:
 
     @cached_property
     def old_side(self) -> dict[str, bytes | None]:
-        """The files that put the merge base's source and data under today's tests."""
+        """The files that put the merge base's source and data under today's tests.
+
+        A renamed file is there under both its names, since those tests know only the new one.
+        """
         change, project = self.survey.change, self.workspace.project
         if not change:
             return {}
         settings = project.pytest.file
-        return change.undo(
+        files = change.undo(
             lambda p: project.is_test_side(p) or (project.root / p).resolve() == settings
         )
-
-    def stage_old_side(self, files: Mapping[str, bytes]) -> None:
-        """Make the copy the old side with these new tests, until something else is staged."""
-        self.workspace.copy.stage({**self.old_side, **files})
+        return {path: change.file(path).old if old is None else old for path, old in files.items()}
 
     @cached_property
     def _spans(self) -> Callable[[str], dict[str, range]]:
