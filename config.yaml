@@ -88,6 +88,8 @@ sandbox:
 mutation:
   # The size of the seeded sample of each target's mutants. 0 turns mutation off.
   limit: 400
+  # The most mutants outside that sample that tests meet before compaction drops them.
+  reserve: 1000
   # The share of the mutants that the agent is never shown.
   hidden_share: 0.3
   # The share kept out of instructions, reward and compaction, for benchmarks.

@@ -1,8 +1,10 @@
 """The tests as they will be delivered: compacted, formatted, and verified once more as a whole."""
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import TypeVar
 
 from scate.supervisor.delivery.compaction import compact
 from scate.supervisor.delivery.selection import Achievements, choose_tests, measure_achievements
@@ -11,12 +13,15 @@ from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.coverage import Coverages, FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Judgement
-from scate.supervisor.model.results import CaseStatus
+from scate.supervisor.model.quoting import code, count
+from scate.supervisor.model.results import CaseStatus, function_of
+from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import FinalTests, Rejection, Verdict, Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judges import review_requirements
 from scate.supervisor.python.suite import PytestSelection, run_tests
 
+T = TypeVar("T")
 MOST_PUT_BACK = 6
 """Each is found by bisection. Past this many, all that are still in question come back."""
 
@@ -37,29 +42,27 @@ def take_as_accepted(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
 
 def finalise(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
     """Compact, format and verify the accepted tests, and measure what is left of them."""
-    work = jobs[-1].work if jobs else Work()
     if not any(job.own.files for job in jobs):
         return take_as_accepted(observer, jobs)
-    achieved = measure_achievements(observer, jobs, work)
-    verdict = compact_and_format(observer, work, achieved)
-    rejected: tuple[Rejection, ...] = ()
-    if verdict is None:
-        whole = verify_with_full_suite(observer, work.files)
-        if rejected := whole.rejected:
-            achieved = measure_achievements(observer, jobs, whole.work)
-            verdict = compact_and_format(observer, whole.work, achieved)
-        verdict = verdict or whole
+    cut, rejected = _Compaction(observer, jobs, jobs[-1].work), tuple[Rejection, ...]()
+    if cut.verdict.rejected and (rejected := cut.whole.rejected):  # not for want of other tests
+        cut = _Compaction(observer, jobs, cut.whole.work)
+    notes = (*cut.undo_harm(), *cut.undo_losses())
+    verdict = cut.verdict
     work = verdict.work if verdict.work.tests else Work()
     coverage = _add_baseline(observer, verdict if work.tests else Verdict(work))
     mutants = {
-        job.target.label: _judge_delivered(observer, job, achieved, coverage[job.target.path], work)
+        job.target.label: _judge_delivered(
+            observer, job, cut.achieved, coverage[job.target.path], work
+        )
         for job in jobs
     }
     requirements = {
         job.target.label: review_requirements(observer, job, coverage[job.target.path], work)
         for job in jobs
     }
-    return FinalTests(work, coverage, mutants, rejected, requirements)
+    rejected += verdict.rejected
+    return FinalTests(work, coverage, mutants, rejected, requirements, notes=notes)
 
 
 def _judge_delivered(
@@ -73,51 +76,110 @@ def _judge_delivered(
     return tuple(known[each.mutant.id] for each in job.mutants)
 
 
-def compact_and_format(observer: Observer, work: Work, achieved: Achievements) -> Verdict | None:
-    """Keep only the needed tests, formatted. None if that loses anything, or the suite objects."""
-    if not work.tests:
-        return Verdict(Work())
-    kept = (
-        list(work.tests)
-        if observer.settings.keep == "all"
-        else choose_tests(observer, work, achieved)
-    )
+class _Compaction:
+    """The tests to keep. It grows until cutting the others out has cost nothing."""
 
-    def write_files(tests: list[str]) -> dict[str, bytes]:
-        return compact(observer, work, tests)
+    def __init__(self, observer: Observer, jobs: Sequence[Job], work: Work) -> None:
+        self.observer, self.jobs, self.work = observer, jobs, work
+        self.achieved = measure_achievements(observer, jobs, work)
+        self.kept = set(work.tests)
+        if observer.settings.keep != "all":
+            self.kept = {*choose_tests(observer, jobs, work, self.achieved), *work.bugs}
+        self._verdicts: dict[frozenset[str], Verdict] = {}
 
-    def find_losses(verdict: Verdict, expected: Achievements) -> Achievements:
-        return expected.missed_by(observer, verdict.work, _add_baseline(observer, verdict))
+    @property
+    def verdict(self) -> Verdict:
+        return self._verify([])
 
-    verdict = verify_with_full_suite(observer, write_files(kept))
-    if verdict.rejected:
-        return None
-    if lost := find_losses(verdict, achieved):
-        staying = {*kept, *work.bugs}
-        back = _put_back(
-            [test for test in work.tests if test not in staying],
-            lambda tests: (
-                not find_losses(_measure_new_tests(observer, write_files(kept + tests)), lost)
-            ),
-        )
-        if not back:
-            return None
-        verdict = verify_with_full_suite(observer, write_files(kept + back))
-        lost = find_losses(verdict, achieved)
-    return None if lost or verdict.rejected else verdict
+    @property
+    def whole(self) -> Verdict:
+        return self._verify(self.work.tests)
+
+    def undo_harm(self) -> Iterator[str]:
+        """Bring back all the tests of each target whose cutting makes the gates object."""
+        if not (rejected := self.verdict.rejected):
+            return
+        functions = {function_of(each.what) for each in rejected}
+        own = {job.target: self._list_dropped(job.own.tests) for job in self.jobs}
+
+        def is_enough(targets: list[TargetSpec]) -> bool:
+            return not self._verify(test for each in targets for test in own[each]).rejected
+
+        suspects = [
+            job.target
+            for job in self.jobs
+            if own[job.target] and functions & {*map(function_of, job.own.tests), *job.own.files}
+        ]
+        others = [each for each in own if own[each] and each not in suspects]
+        shown, first = self.observer.workspace.project.shown, rejected[0]
+        for spec in _put_back(suspects, is_enough) or _put_back(suspects + others, is_enough):
+            self.kept.update(own[spec])
+            yield (
+                f"The tests for {shown(spec.label)} were not compacted, since {shown(first.what)} "
+                f"is rejected without the dropped ones: {code(first.reason, 200)}"
+            )
+
+    def undo_losses(self) -> Iterator[str]:
+        """Bring back the tests that a line, a branch or a kill depends on, target by target."""
+        if self.verdict.rejected:  # no cut is to blame, and those tests are reported
+            return
+        shown = self.observer.workspace.project.shown
+        losses = self._find_losses(self.verdict, self.achieved)
+        back = {spec: self._find_helpers(losses.at(spec), spec) for spec in losses.list_targets()}
+        if (tests := [*chain(*back.values())]) and not self._verify(tests).rejected:
+            self.kept.update(tests)
+            for spec in (each for each in back if len(back[each]) > MOST_PUT_BACK):
+                yield (
+                    f"The tests for {shown(spec.label)} were compacted only in part, since "
+                    f"{losses.at(spec).describe()} would be lost without "
+                    f"{count(len(back[spec]), 'more test')}."
+                )
+            losses = self._find_losses(self.verdict, self.achieved)
+        for spec in losses.list_targets():
+            yield (
+                f"In {shown(spec.label)}, the delivered tests miss {losses.at(spec).describe()}, "
+                "which the uncut ones had reached. No dropped test brings that back, so it rests "
+                "on chance or on the order of tests. The figures are for what is delivered."
+            )
+
+    def _find_helpers(self, lost: Achievements, spec: TargetSpec) -> list[str]:
+        """Find the dropped tests that undo a target's loss. If they are many, only its own do."""
+        near = {*self.achieved.coverage[spec.path].reach}
+        near.update(test for job in self.jobs if job.target == spec for test in job.own.tests)
+        dropped = sorted(self._list_dropped(self.work.tests), key=lambda test: test not in near)
+        back = _put_back(dropped, partial(self._restores, lost))
+        return [test for n, test in enumerate(back) if n < MOST_PUT_BACK or test in near]
+
+    def _list_dropped(self, tests: Iterable[str]) -> list[str]:
+        return [test for test in tests if test in self.work.tests and test not in self.kept]
+
+    def _verify(self, more: Iterable[str]) -> Verdict:
+        if (tests := frozenset({*self.kept, *more})) not in self._verdicts:
+            files = compact(self.observer, self.work, tests)
+            self._verdicts[tests] = (
+                verify_with_full_suite(self.observer, files) if tests else Verdict(Work())
+            )
+        return self._verdicts[tests]
+
+    def _restores(self, lost: Achievements, tests: list[str]) -> bool:
+        files = compact(self.observer, self.work, {*self.kept, *tests})
+        return not self._find_losses(_measure_new_tests(self.observer, files), lost).list_targets()
+
+    def _find_losses(self, verdict: Verdict, expected: Achievements) -> Achievements:
+        coverage = _add_baseline(self.observer, verdict)
+        return expected.missed_by(self.observer, verdict.work, coverage)
 
 
-def _put_back(dropped: list[str], is_enough: Callable[[list[str]], bool]) -> list[str]:
-    """Find the dropped tests that kept ones rely on, for their state or their file's imports."""
+def _put_back(dropped: list[T], is_enough: Callable[[list[T]], bool]) -> list[T]:
+    """Find which of these the kept tests rely on, as for their state or their file's imports."""
     if not dropped or not is_enough(dropped):
         return []
-    back: list[str] = []
+    back: list[T] = []
     while dropped and len(back) < MOST_PUT_BACK:
-        count = bisect_left(range(len(dropped)), True, key=lambda n: is_enough(back + dropped[:n]))
-        if not count:
+        size = bisect_left(range(len(dropped)), True, key=lambda n: is_enough(back + dropped[:n]))
+        if not size:
             return back
-        back.append(dropped[count - 1])
-        del dropped[count - 1 :]
+        back, dropped = [*back, dropped[size - 1]], dropped[: size - 1]
     return back + dropped
 
 
@@ -128,7 +190,7 @@ def _measure_new_tests(observer: Observer, files: Mapping[str, bytes]) -> Verdic
     selection = PytestSelection(
         sorted(filter(workspace.project.is_test_module, files)),
         skip=observer.baseline.collected,
-        cover=list(_collect_spans(observer)),
+        cover=list(observer.collect_spans()),
         new_files=list(files),
     ).patient(limits)
     ran = run_tests(workspace.launcher, selection)
@@ -142,7 +204,7 @@ def verify_with_full_suite(observer: Observer, files: Mapping[str, bytes]) -> Ve
     context = GateContext(
         observer.workspace,
         observer.baseline,
-        _collect_spans(observer),
+        observer.collect_spans(),
         is_last_check=True,
         untraced=tuple(observer.baseline.results),
         unreliable=observer.unreliable,
@@ -157,10 +219,3 @@ def _add_baseline(observer: Observer, verdict: Verdict) -> Coverages:
     before, bugs = observer.baseline.coverage, verdict.work.bugs
     new = {path: before[path].plus(each.without(bugs)) for path, each in verdict.coverage.items()}
     return {**before, **new}
-
-
-def _collect_spans(observer: Observer) -> dict[str, tuple[range, ...]]:
-    spans: dict[str, tuple[range, ...]] = defaultdict(tuple)
-    for spec in observer.survey.targets:
-        spans[spec.path] += (observer.span(spec),)
-    return dict(spans)

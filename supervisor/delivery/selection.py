@@ -3,16 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from scate.supervisor.engine.ranking import Candidate, candidates, pick_second_witnesses, select
 from scate.supervisor.model.coverage import IMPORT, Branch, Coverages, FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
+from scate.supervisor.model.quoting import count
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.mutation.reserve import draw_reserve
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.question import place_variant
 
@@ -33,8 +36,23 @@ class Achievements:
     survivors: Mapping[TargetSpec, Sequence[Judgement]] = field(default_factory=dict)
     """What all the tests together let through, and so any part of them will."""
 
-    def __bool__(self) -> bool:
-        return any(self.places.values()) or any(self.kills.values())
+    def list_targets(self) -> list[TargetSpec]:
+        """List those in which anything is achieved."""
+        return [each for each in self.places if self.places[each] or self.kills.get(each)]
+
+    def at(self, spec: TargetSpec) -> "Achievements":
+        kills = {spec: self.kills.get(spec, ())}
+        return Achievements(self.coverage, {spec: self.places[spec]}, kills)
+
+    def describe(self) -> str:
+        places = [place for own in self.places.values() for place in own]
+        kinds = {
+            "line": [each for each in places if isinstance(each, int)],
+            "branch": [each[0] for each in places if not isinstance(each, int)],
+            "kill": [mutant.line for own in self.kills.values() for mutant in own],
+        }
+        counts = " and ".join(count(len(lines), noun) for noun, lines in kinds.items() if lines)
+        return f"{counts} (the first at line {min(chain(*kinds.values()))})"
 
     def missed_by(self, observer: Observer, work: Work, coverage: Coverages) -> "Achievements":
         return Achievements(
@@ -110,10 +128,14 @@ MOST_KEPT = 0.45
 """Second witnesses stop at this share of the cases, or when they have doubled the needed ones."""
 
 
-def choose_tests(observer: Observer, work: Work, achieved: Achievements) -> list[str]:
+def choose_tests(
+    observer: Observer, jobs: Sequence[Job], work: Work, achieved: Achievements
+) -> list[str]:
     passing = [test for test in work.tests if test not in work.bugs]
     tests = candidates(work, passing, {}, _map_reach(observer, work, achieved))
     needed = _find_needed(observer, work, achieved, tests)
+    for job in jobs if observer.settings.mutation.limit else ():
+        needed += _rescue_killers(observer, job, work, achieved, tests, set(needed))
     if len(needed) < INTRICATE:
         return needed
     room = int(MOST_KEPT * len(work.tests)) - len(work.bugs) - len(needed)
@@ -126,10 +148,36 @@ def _find_needed(
     """Pick the tests that coverage needs, then the best killer of each mutant that they spare."""
     ranks = _rank_by_quality(tests) | dict.fromkeys(select(tests), 0)
     tests = _credit_kills(observer, work, achieved, tests, ranks)
+    if len(chosen := select(tests)) >= INTRICATE:  # a spare one is as good as a second witness
+        return chosen
     # A test that was added for one kill may well make an earlier choice redundant.
-    chosen = select(tests)
     tests = [test for test in tests if test.id in chosen]
     return select(_credit_kills(observer, work, achieved, tests, _rank_by_need(tests, ranks)))
+
+
+def _rescue_killers(
+    observer: Observer,
+    job: Job,
+    work: Work,
+    achieved: Achievements,
+    tests: Sequence[Candidate],
+    kept: set[str],
+) -> list[str]:
+    """Find the other tests that alone kill a mutant outside the sample.
+
+    Each mutant meets the project's tests and the kept ones first, so few get as far as the others.
+    """
+    coverage, others = achieved.coverage[job.target.path], [t for t in tests if t.id not in kept]
+    reaching = [test.id for test in others if test.id in coverage.reach]
+    if not reaching:
+        return []
+    target, lines = observer.target(job.target), coverage.lines_of([IMPORT, *reaching])
+    sampled = {each.mutant.id for each in job.mutants}
+    mutants = draw_reserve(target, sampled, lines, observer.settings.mutation.reserve)
+    ranks = dict.fromkeys([*observer.baseline.results, *kept], 0) | _rank_by_quality(others)
+    unseen = Achievements(achieved.coverage, {}, {job.target: mutants} if mutants else {})
+    blank = [replace(test, items=frozenset(), kills=frozenset()) for test in others]
+    return select(_credit_kills(observer, work, unseen, blank, ranks))
 
 
 def _map_reach(observer: Observer, work: Work, achieved: Achievements) -> dict[str, set[Hashable]]:

@@ -61,7 +61,7 @@ def _rehearse_compaction(observer: Observer, jobs: Sequence[Job]) -> None:
     if (work := jobs[-1].work).tests and observer.settings.keep != "all":
         begun = replace(observer.survey, targets=tuple(job.target for job in jobs))
         observer = replace(observer, survey=begun)
-        choose_tests(observer, work, measure_achievements(observer, jobs, work))
+        choose_tests(observer, jobs, work, measure_achievements(observer, jobs, work))
 
 
 def _follow(parent: int) -> None:

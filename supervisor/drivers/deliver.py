@@ -85,8 +85,8 @@ def present(
     final = done.final
     write_fixes(observer.workspace.folder, jobs)
     handover = hand_over(observer, done.jobs, final, agent=agent, apply=apply, check=is_whole)
-    if final.work.tests and not is_whole:
-        ending = replace(ending, notes=(*ending.notes, UNFINISHED))
+    unfinished = [UNFINISHED] if final.work.tests and not is_whole else []
+    ending = replace(ending, notes=(*ending.notes, *unfinished, *final.notes))
     costs, recalled = engine.store.costs(engine.run), recall_changes(observer, engine.store)
     report = assemble(observer, agent, costs, jobs, final, handover, ending, recalled)
     observer.log.info(

@@ -88,3 +88,5 @@ class FinalTests:
     """By the target's label."""
     withdrawn: tuple[Rejection, ...] = ()
     """Sound tests that are refuted, unwanted or pin a bug."""
+    notes: tuple[str, ...] = ()
+    """Where compaction had to yield, and why."""

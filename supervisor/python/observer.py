@@ -108,7 +108,9 @@ class Observer:
         if not settings.mutation.limit:
             return Sample((), 0)
         return draw_sample(
-            target, seed=settings.seed, **settings.mutation.model_dump(exclude={"workers"})
+            target,
+            seed=settings.seed,
+            **settings.mutation.model_dump(exclude={"workers", "reserve"}),
         )
 
     def coverage(self, paths: Sequence[str], work: Work) -> dict[str, FileCoverage]:

@@ -87,6 +87,8 @@ class SandboxSettings(Section):
 class MutationSettings(Section):
     limit: Count = 400
     """The size of the seeded sample of each target's mutants. 0 turns mutation off."""
+    reserve: Count = 1000
+    """The most mutants outside that sample that tests meet before compaction drops them."""
     hidden_share: Fraction = 0.3
     """The share of the mutants that the agent is never shown."""
     evaluation_share: Fraction = 0.0

@@ -229,7 +229,8 @@ def test_a_bug_on_the_branch_is_not_new_nor_one_that_the_user_took_off_it(root):
     git(write(root, {NEW: IMPORTS + BUG}), "commit", "-a", "--amend", "-m", "Reworded")
     git(root, "switch", "-")
 
-    second, agent = hunt(root, {"tests/test_again.py": IMPORTS + BUG + free})
+    again = BUG + BUG.replace("test_empty", "test_again") + free
+    second, agent = hunt(root, {NEW: IMPORTS + again})
     assert (second.built_on, second.bugs, second.branch) == ((first.branch,), [], None)
     assert not read_calls(agent, "ask")
 

@@ -266,3 +266,40 @@ def test_an_intricate_target_keeps_second_witnesses_up_to_a_share_of_the_cases(t
     written = {"tests/test_lib.py": "".join(["import lib\n", *singles, *pairs])}
     work, _ = compact(tmp_path, {"lib.py": lib}, written, mutation=NO_MUTANTS)
     assert Counter(name.split("_")[1] for name in names(work)) == {"two": 20, "one": 7}
+
+
+@pytest.mark.parametrize(("reserve", "expected"), [(0, "7-1"), (99, "0-1")])
+def test_a_test_stays_for_a_mutant_outside_the_sample(tmp_path, reserve, expected):
+    mutation = {"limit": 1, "reserve": reserve}
+    work, after = compact(
+        tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES}, seed=2, mutation=mutation
+    )
+    assert names(work) == ["test_sign[-5--1]", f"test_sign[{expected}]"]
+    assert after.mutants == (1, 1)
+
+
+def test_trouble_in_one_target_is_told_and_costs_the_others_nothing(tmp_path):
+    # Cutting takes the helper out, and the project's own test makes a line unreachable.
+    hidden = """
+        from add import add
+        def three(): return 3
+        def test_hidden(): assert add(1, 2) == globals()["thr" + "ee"]()
+        def test_vague(): assert add(2, 2) > three()
+    """
+    mode = "LOUD = False\n\ndef say():\n    if LOUD:\n        return 'hi'\n    return 'hi'\n"
+    said = "import mode\n" + "".join(f"def test_{n}(): assert mode.say() == 'hi'\n" for n in "ab")
+    own = "import mode\ndef test_loud():\n    mode.LOUD = True\n    assert mode.LOUD\n"
+    project = {"add.py": ADD, "mode.py": mode, "lib.py": SIGN, "tests/test_0.py": own}
+    turns = (
+        {"tests/test_add.py": hidden},
+        {"tests/test_mode.py": said},
+        {"tests/test_lib.py": CASES},
+    )
+    turns = [{path: dedent(text) for path, text in each.items()} for each in turns]
+    root, targets = repository(tmp_path / "project", project), ["add.py", "mode.py", "lib.py"]
+    report, _ = supervise(root, *turns, targets=targets, max_turns=1, sandbox={"mode": "off"})
+
+    kept = Counter(test.partition("::")[0] for test in report.tests)
+    assert kept == {"tests/test_add.py": 2, "tests/test_mode.py": 1, "tests/test_lib.py": 2}
+    assert "add.py were not compacted, since tests/test_add.py::test_hidden" in report.notes[0]
+    assert "In mode.py, the delivered tests miss 1 line and 1 branch" in report.notes[1]
