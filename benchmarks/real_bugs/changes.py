@@ -121,6 +121,7 @@ def run(case: Case, folder: Path, commands: list[str]) -> dict:
         project={"installed_from": str(release.root)},
         budget=50,
         turn_timeout="1h",
+        idle_timeout="1h",
     )
     return {"seconds": time.time() - began, "report": asdict(report)}
 
