@@ -53,7 +53,7 @@ def list_terminal_lines(report: RunReport) -> Iterator[tuple[str, str]]:
         if first.id:
             yield f"    At {first.where}. More: scate bugs show {first.id}", "dim"
     if groups[MOST_SHOWN:]:
-        yield f"  The rest: scate report {report.run} --format markdown", ""
+        yield f"  The rest: scate report {report.run} --markdown -", ""
 
 
 def format_change(cases: Sequence[BehaviourChange]) -> str:
