@@ -22,6 +22,7 @@ SUBJECTS = {
     "isodate": ("0.7.2",),
     "inflection": ("0.5.1",),
     "pyjwt": ("2.10.1",),
+    "boltons": ("25.0.0",),
 }
 
 

@@ -15,11 +15,11 @@ SHOP = {
     "pyproject.toml": '[project]\nname = "shop"\nrequires-python = ">=3.9"\n',
     ".gitignore": "local.txt\n",
     "conftest.py": "",
-    "price.py": "def price(n):\n    return 2 * n\n",
+    "price.py": "def price(n):\n    return 2 * n\n\ndef vet(n):\n    if n < 0: raise ValueError\n",
     "stock.py": "ITEMS = []\n\ndef add(item):\n    ITEMS.append(item)\n    return len(ITEMS)\n",
     "tests/test_price.py": """
         import pytest
-        from price import price
+        from price import price, vet
 
         def test_one(): assert price(1) == 2
         def test_kills_nothing_new(): assert price(2) == 4
@@ -31,6 +31,7 @@ SHOP = {
         def test_nothing(): assert True
         def test_result(): price(3)
         def test_does_not_raise(): price(0)
+        def test_zero_is_allowed(): vet(0)
         def test_wrong(): assert price(1) == 3
     """,
     "tests/test_stock.py": "import stock\ndef test_add(): assert stock.add('a') > 0",
@@ -80,7 +81,7 @@ def test_source_stands_for_its_tests_of_which_the_idle_and_the_repeated_are_name
         "test_one_again": "redundant"
     }
     assert "as tests/test_price.py::test_one," in found["test_one_again"]["why"]
-    assert (report["audited"], "::test_wrong" in report["notes"][0]) == (9, True)
+    assert (report["audited"], "::test_wrong" in report["notes"][0]) == (10, True)
     assert snapshot(root) == before
 
 

@@ -11,23 +11,19 @@ from scate.supervisor.gates.can_fail import Flaw, find_flaws
 from scate.supervisor.model.audit import AuditFinding, AuditKind
 from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.results import CaseStatus, function_of, group_by_file
+from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.analysis.sameness import FileForms
-from scate.supervisor.python.edit.names import bound_names, mentions
+from scate.supervisor.python.edit.names import Import, assignment, bound_names, mentions
 from scate.supervisor.python.edit.outline import PytestOutline
-from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.portability.conditions import HASH_SEED
 from scate.supervisor.python.portability.own_tests import OwnTests
 from scate.supervisor.python.portability.versions import find_novelties, find_oldest_python, uses
-from scate.supervisor.python.source import Source, decode, parse
+from scate.supervisor.python.source import Function, Source, decode, last_line, parse
 from scate.supervisor.workspace.checkout import is_dotenv
 
 MISSING_FILE = re.compile(r"No such file or directory: '([^']+)'")
-MEANT_AS_SMOKE = re.compile(
-    r"(?i)raise|throw|crash|error|exception|fail|smoke|works|accept|allow|valid|support|ok\b"
-    r"|issue|regression|bug|import|\bnot\b|n't|without|_no_|_not_|can_"
-)
-"""In its name or its comments, such a word says that a test is there to see the code return."""
+MEANT_AS_SMOKE = re.compile(r"(?i)smoke|(no|not|n't|never|without).?(raise|crash|error|exce|throw)")
 
 
 def find_unportable(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
@@ -71,39 +67,52 @@ def _find_too_new(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[st
             if any(uses(text, novelty, oldest) for text in code):
                 continue
             row = novelty.line - 1
-            bound = bound_names(each for each in source.tree.body if row in source.rows(each))
-            is_import = any(
-                isinstance(each, ast.Import | ast.ImportFrom) and row in source.rows(each)
-                for each in source.tree.body
-            )
+            imports = (each for each in source.tree.body if isinstance(each, Import))
+            imported = bound_names(each for each in imports if row in source.rows(each))
             why = (
                 f"It needs Python 3.{novelty.minor} for {novelty.what} at line {novelty.line}, "
                 f"and the project supports 3.{oldest}."
             )
             for test in own:
                 for node in outline.definitions(test.partition("::")[2])[-1:]:
-                    if row in source.rows(node) or (is_import and bound & mentions(node)):
+                    if row in source.rows(node) or imported & mentions(node):
                         yield test, why
 
 
 def find_idle(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
-    """Find the tests that no wrong result can fail, but for those that are meant as smoke tests."""
-    copy = observer.workspace.copy
-    copy.stage({})
-    for test, flaw in find_flaws(observer.workspace, observer.baseline, tests).items():
-        path, _, name = test.partition("::")
-        if flaw.cannot_fail:
-            yield AuditFinding(test, AuditKind.CANNOT_FAIL, flaw.value)
-        elif flaw is Flaw.NO_ASSERTION:
-            text = extract_test(decode(copy.original(path)), name)
-            if not MEANT_AS_SMOKE.search(" ".join([name, *_list_remarks(text)])):
-                why = "It has no assertion, so it passes whatever the code returns or changes."
-                yield AuditFinding(test, AuditKind.CANNOT_FAIL, why)
+    """Find the tests that no wrong result can fail, and that are no smoke tests."""
+    observer.workspace.copy.stage({})
+    flaws = find_flaws(observer.workspace, observer.baseline, tests)
+    for test in (test for test, flaw in flaws.items() if flaw.cannot_fail):
+        yield AuditFinding(test, AuditKind.CANNOT_FAIL, flaws[test].value)
+    bare = [test for test, flaw in flaws.items() if flaw is Flaw.NO_ASSERTION]
+    guarded = _find_guarded(observer, bare)
+    why = "It has no assertion, so it passes whatever the code returns or changes."
+    for _, source, own in _read_files(observer, bare):
+        outline = PytestOutline(source.tree)
+        for test in own:
+            for node in outline.definitions(test.partition("::")[2])[-1:]:
+                drops_result = isinstance(node, Function) and assignment(node.body[-1])
+                is_smoke = MEANT_AS_SMOKE.search(source.block(source.rows(node)))
+                if not is_smoke and (drops_result or function_of(test) not in guarded):
+                    yield AuditFinding(test, AuditKind.CANNOT_FAIL, why)
 
 
-def _list_remarks(text: str) -> list[str]:
-    """A test's comments and its docstring, near enough."""
-    return re.findall(r'#.*|"""[\s\S]*?"""', text)
+def _find_guarded(observer: Observer, tests: Sequence[str]) -> set[str]:
+    """Find the test functions that run a function with a `raise`. They check that it is avoided."""
+    found = set()
+    for path, coverage in observer.baseline.coverage.items():
+        if not any(test in coverage.reach for test in tests):
+            continue
+        lines = {
+            line
+            for node in ast.walk(observer.target(TargetSpec(path)).tree)
+            if isinstance(node, Function)
+            and any(isinstance(part, ast.Raise | ast.Assert) for part in ast.walk(node))
+            for line in range(node.lineno, last_line(node) + 1)
+        }
+        found |= {function_of(test) for test in tests if lines & coverage.lines_of([test])}
+    return found
 
 
 def find_repeats(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:

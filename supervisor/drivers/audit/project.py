@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from scate.supervisor.drivers.audit import faults
@@ -37,8 +38,7 @@ def audit_project(
         project = new.workspace.project
         # Before the suite runs, so that a slip in a name is told at once.
         specs = [expand(project, [each]) if _is_source(project, each) else [] for each in targets]
-        named = [spec for each in specs for spec in each if spec.named]
-        _, observer = replace(new, targets=[*new.targets, *named]).survey()
+        _, observer = replace(new, targets=[*dict.fromkeys(chain(new.targets, *specs))]).survey()
         meant = set(observer.baseline.results) if not targets else set()
         for target, sources in zip(targets, specs, strict=True):
             meant |= _select(observer, target, sources)
