@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from scate.supervisor.delivery.messages import one_line, read_style
+from scate.supervisor.delivery.messages import count_tests, one_line, read_style
 from scate.supervisor.delivery.unmerged import Merged, list_tests, merge_earlier, merge_uncommitted
 from scate.supervisor.engine.setup import NewWorkspace
-from scate.supervisor.model.quoting import clip, count, some
+from scate.supervisor.model.quoting import clip, some
 from scate.supervisor.model.results import (
     CaseResult,
     CaseStatus,
@@ -21,6 +21,7 @@ from scate.supervisor.model.results import (
 )
 from scate.supervisor.model.run import Carried
 from scate.supervisor.model.survey import list_some
+from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.marks import remove_xfail
 from scate.supervisor.python.edit.remove import has_tests, remove_tests
 from scate.supervisor.python.source import decode, encode, is_imported
@@ -65,9 +66,9 @@ def carry_earlier(new: NewWorkspace, store: Store, *, commits: bool = True) -> N
     files = {**files, **mended}
     carried = Carried(
         {each.name: each.tip for each in merged.branches},
-        *(base, origin, joined, tuple(files), tests, tuple(sorted(merged.removed))),
+        *(base, origin, joined, tuple(files), tuple(tests), tuple(sorted(merged.removed))),
         is_altered=bool(mended or merged.copied or merged.conflicts),
-        notes=tuple(_write_notes(workspace, merged, len(tests), outcomes)),
+        notes=tuple(_write_notes(workspace, merged, Work(tests=tests), outcomes)),
     )
     for note in carried.notes:
         new.log.warning("said", text=note)
@@ -119,7 +120,7 @@ def _fit_to_checkout(workspace: Workspace, merged: Merged) -> Overlay:
 
 def _mend(
     workspace: Workspace, merged: Merged, files: Overlay
-) -> tuple[Overlay, dict[str, str], tuple[str, ...]]:
+) -> tuple[Overlay, dict[str, str], dict[str, CaseResult]]:
     """Run the branches' tests, and take out those of scate's that no longer hold.
 
     Returns the files that this changes, what became of each such test, and the tests that stay.
@@ -129,14 +130,14 @@ def _mend(
     copy.stage(files)
     run = run_tests(workspace.launcher, PytestSelection(paths).patient(workspace.settings.tests))
     if run.fatal:
-        cause = f"left out, since pytest cannot run with it: {run.fatal.splitlines()[-1]}"
+        cause = f"left out for stopping pytest: {run.fatal.splitlines()[-1]}"
         tests = [path for path in files if workspace.project.is_test_side(path)]
-        return {path: originals[path] for path in tests}, dict.fromkeys(tests, cause), ()
+        return {path: originals[path] for path in tests}, dict.fromkeys(tests, cause), {}
     mended, outcomes, gone = dict[str, bytes | None](), dict[str, str](), set[str]()
     for path in filter(files.get, paths):
         if error := run.broken.get(path):
             mended[path], cause = originals[path], error.strip().splitlines()[-1]
-            outcomes[path] = f"left out, since it cannot be imported now: {cause}"
+            outcomes[path] = f"left out for failing to import now: {cause}"
             continue
         cases = [each for test, each in run.results.items() if file_of(test) == path]
         own = [each for each in cases if merged.tests.get(function_of(each.id))]
@@ -148,7 +149,7 @@ def _mend(
             is_needed = originals[path] or has_tests(text) or is_imported(path, others)
             mended[path] = encode(text, like=files[path] or b"") if is_needed else None
     staying = (t for t in run.results if function_of(t) in merged.tests and t not in gone)
-    return mended, outcomes, tuple(staying)
+    return mended, outcomes, {test: run.results[test] for test in staying}
 
 
 def _mend_file(
@@ -162,7 +163,7 @@ def _mend_file(
         can_unmark = is_fixed and remove_xfail(marked, name, case.reason) != marked
         if can_unmark and (function_of(case.id), case.reason) not in failing:
             text = remove_xfail(text, name, case.reason)
-            outcomes[case.id] = "no longer marked xfail, since its bug is fixed"
+            outcomes[case.id] = "no longer marked xfail, since the bug is fixed"
         elif is_fixed or case.status in (CaseStatus.FAILED, CaseStatus.CRASHED):
             doomed[name] = case
     removal = remove_tests(text, doomed, collected, original)
@@ -171,7 +172,7 @@ def _mend_file(
         going = [name for name in collected if name.partition("[")[0] in functions]
         removal = remove_tests(text, going, collected, original)
     for name in filter(removal.removed.__contains__, doomed):
-        outcomes[doomed[name].id] = f"left out, since it fails now: {describe_result(doomed[name])}"
+        outcomes[doomed[name].id] = f"left out for failing now: {describe_result(doomed[name])}"
     return removal.text, outcomes, set(removal.removed)
 
 
@@ -199,14 +200,14 @@ def _commit(
 
 
 def _write_notes(
-    workspace: Workspace, merged: Merged, tests: int, outcomes: Mapping[str, str]
+    workspace: Workspace, merged: Merged, work: Work, outcomes: Mapping[str, str]
 ) -> Iterator[str]:
     project = workspace.project
     names = list_some([each.name for each in merged.branches])
     yield (
-        f"This run builds on the unmerged {names}, from which it carries {count(tests, 'test')}. "
-        "They count as the project's own, also in the figures for before. "
-        "--afresh starts without them."
+        f"This run builds on the unmerged {names}, from which it carries "
+        f"{count_tests(work) or 'no test'}. They count as the project's own, also in the figures "
+        "for before. --afresh starts without them."
     )
     if copied := [each.name for each in merged.copied]:
         yield (
@@ -228,4 +229,4 @@ def _write_notes(
         kind, _, cause = outcome.partition(": ")
         kinds[kind].append(project.shown(test) + (f" ({clip(one_line(cause), 120)})" * bool(cause)))
     for kind, listed in kinds.items():
-        yield f"Of the earlier tests, each of these is {kind}: {list_some(listed)}."
+        yield f"Of the carried tests, {kind}: {list_some(listed)}."

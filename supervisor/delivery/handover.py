@@ -105,20 +105,20 @@ def _explain_carried(
     for name, tip in carried.branches.items():
         if git.attempt("rev-parse", "--verify", "--quiet", f"refs/heads/{name}") != tip:
             yield f"{name} was changed or deleted during the run, which carries it as it was."
-    if work.tests or carried.is_altered:
-        added = _write_patch(workspace, ADDED, work, carried.joined)
+    if added := workspace.copy.patch(work.files, carried.joined):
+        (workspace.folder / ADDED).write_bytes(added)
         yield (
             "The new branch and its patch hold the carried tests too. "
-            f"For a checkout that has them already, the rest is in {added}"
+            f"For a checkout that has them already, the rest is in {workspace.folder / ADDED}"
         )
-    else:
+    elif not carried.is_altered:
         yield f"This run has added nothing to them. To take them: {say_merge(workspace, names)}"
 
 
 def _find_clashes(workspace: Workspace, branch: str) -> Iterator[str]:
     """Warn of the other runs' branches that cannot be merged beside this one."""
-    copied = workspace.carried.branches if workspace.carried else {}
-    for other, paths in list_clashes(workspace.project, branch, copied):
+    known = workspace.carried.branches if workspace.carried else {}
+    for other, paths in list_clashes(workspace.project, branch, known):
         files = list_some([workspace.project.shown(path) for path in paths])
         yield f"The unmerged {other} also changes {files}. Merging both will give a conflict there."
 

@@ -54,12 +54,10 @@ class Messages:
         return "\n\n".join(filter(None, paragraphs))
 
     def _write_subject(self, authors: Sequence[Job], own: Work, is_update: bool) -> str:
-        passing, xfails = len(own.tests) - len(own.bugs), len(own.bugs)
-        numbers = {"test": passing, "xfail": xfails}
-        gained = " and ".join(count(number, noun) for noun, number in numbers.items() if number)
+        gained, xfails = count_tests(own), len(own.bugs)
         if is_update:
             words = f"Update the tests for {{}}, to {gained}"
-        elif xfails and not passing:
+        elif 0 < xfails == len(own.tests):
             words = f"Record {count(xfails, 'failing case')} of {{}} as xfail"
         else:
             words = f"Add {gained or 'tests'} for {{}}"
@@ -126,6 +124,12 @@ def read_style(checkout: Checkout) -> SubjectStyle:
         if len(rests) >= FEWEST_COMMITS and 3 * len(rests) >= 2 * len(subjects):
             return SubjectStyle(f"{kind}: ", 2 * sum(e[:1].isupper() for e in rests) < len(rests))
     return SubjectStyle()
+
+
+def count_tests(work: Work) -> str:
+    """Count the `xfail`s apart from the other tests. Empty if there are none of either."""
+    numbers = {"test": len(work.tests) - len(work.bugs), "xfail": len(work.bugs)}
+    return " and ".join(count(number, noun) for noun, number in numbers.items() if number)
 
 
 def one_line(text: str) -> str:

@@ -53,7 +53,7 @@ class Merged:
     tests: Mapping[str, bool] = field(default_factory=dict)
     """The test functions that HEAD lacks, each with whether scate wrote it."""
     removed: frozenset[str] = frozenset()
-    """The test functions that scate delivered, and the user has taken off their branch."""
+    """The `xfail` test functions that scate delivered, and the user has taken off their branch."""
 
     @property
     def parents(self) -> list[str]:
@@ -71,9 +71,9 @@ def list_unmerged(project: Project) -> Iterator[Branch]:
         own = [*takewhile(lambda commit: SIGNATURE in commit, log[last:])] or log[:1]
         *_, run = name.removeprefix(name_branch("")), *re.findall(rf"{SIGNATURE} (\S+)\.", own[0])
         if git.attempt("merge-base", str(head), tip):
-            start = own[-1].partition("\n")[0].split()[:2][-1]
+            oldest, *parents = own[-1].partition("\n")[0].split()
             messages = git.paths("log", "--format=%B", *span)
-            yield Branch(name, tip, own[0].split()[0], start, run, messages)
+            yield Branch(name, tip, own[0].split()[0], [*parents, oldest][0], run, messages)
 
 
 def merge_earlier(
