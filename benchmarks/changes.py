@@ -31,9 +31,18 @@ RELEASES = {
     "pathspec": ("0.11.0", "0.11.1", "0.11.2", "0.12.0", "0.12.1"),
     "schedule": ("1.2.0", "1.2.1", "1.2.2"),
     "sqlparse": ("0.4.4", "0.5.0", "0.5.1", "0.5.2", "0.5.3"),
-    "tomlkit": ("0.12.3", "0.12.4", "0.12.5", "0.13.0", "0.13.1", "0.13.2", "0.13.3"),
+    "tomlkit": ("0.12.3", "0.12.4", "0.12.5"),
 }
 NEEDS = (releases.PYTEST, "coverage==7.10.7", "diff-cover==9.7.1", "pytest-cov", "pytz", "pyyaml")
+RUN = {
+    "goal": "tests",
+    "arms": ["continue", "target_branch", "deepen_setup", "add_mutants"],
+    "mutation": {"evaluation_share": 0.4, "workers": 1},
+    "requirements": {"judge": "none"},
+    "reward": {"usd_per_hour": 1},  # a relayed turn spends most of its time in a queue
+    "budget": 50,
+    "turn_timeout": "1h",
+}
 Lines = set[tuple[str, int, bool]]
 """Each with its file, and whether a test runs it."""
 
@@ -86,7 +95,7 @@ def ask_scate(step: Step, root: Path) -> tuple[Lines, int]:
     """Also returns the number of changed branches."""
     settings = load_settings(root, None, step.settings)
     with temporary_workspace(root, [], settings, None) as new:
-        found, observer = new.survey()
+        found, observer = new.survey(is_check=True)
         parts = {
             each.path: found.baseline.coverage[each.path].within(observer.lines(each))
             for each in found.targets
@@ -138,7 +147,7 @@ def was_there_before(root: Path, path: str, line: int) -> bool:
     return next(each for each in ast.unparse(node).split("\n") if each[:1] != "@") in old
 
 
-def write(steps: Sequence[Step], out: Path, command: str, goal: str) -> None:
+def write(steps: Sequence[Step], out: Path, command: str) -> None:
     """Run scate on each change that has no report in `out` yet, and print all their figures."""
     totals = {"branches": [0] * 3, "evaluation_mutants": [0] * 3}
     os.environ["SCATE_HOME"] = str(out / "home")
@@ -148,9 +157,8 @@ def write(steps: Sequence[Step], out: Path, command: str, goal: str) -> None:
                 repo=step.check_out(file.with_name(step.package), with_new_tests=False),
                 agent_cmd=command,
                 agents={"command": {"options": {"answers_questions": True}}},
-                mutation={"evaluation_share": 0.3},
-                requirements={"judge": "none"},
-                **{"goal": goal, "budget": 50, "turn_timeout": "1h", **step.settings},
+                **RUN,
+                **step.settings,
             )
             file.write_text(json.dumps(asdict(report), indent=1))
         stored = json.loads(file.read_text())
@@ -169,10 +177,9 @@ if __name__ == "__main__":
     parser.add_argument("task", choices=["agree", "write"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--agent-cmd")
-    parser.add_argument("--goal", default="tests")
     given = parser.parse_intermixed_args()
     if given.task == "agree":
         agree(list(list_steps(given.names)))
     else:
         folder, *names = given.names
-        write(list(list_steps(names)), Path(folder).absolute(), given.agent_cmd, given.goal)
+        write(list(list_steps(names)), Path(folder).absolute(), given.agent_cmd)
