@@ -14,6 +14,8 @@ from scate.supervisor.python.source import DefinitionNode, Source, first_line, r
 from scate.supervisor.workspace.changes import FileDiff
 
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+MOVABLE = ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
+"""At the top of a module, each of these is a scope of its own, so that it can move."""
 Name = tuple[str, ...]
 
 
@@ -135,13 +137,13 @@ def _read_blocks(source: Source, parent: ast.AST, scopes: Scopes, name: Name, wi
     for block in BLOCKS:
         inside = f"{within}/{type(parent).__name__}.{block}"
         for node in getattr(parent, block, [])[has_docstring:]:
-            own, place, is_simple = name, inside, not any(hasattr(node, each) for each in BLOCKS)
+            own, place = name, inside
             # A nested function means something else in another's scope, so it cannot move alone.
             if isinstance(node, DefinitionNode) and "FunctionDef" not in inside:
                 own, place = (*name, node.name), ""
                 scopes[own].starts.append(first_line(node))
-            elif is_simple and isinstance(parent, ast.Module):
-                own = (ast.dump(node),)  # an import or a constant can move as a definition can
+            elif isinstance(node, MOVABLE) and isinstance(parent, ast.Module):
+                own = (ast.dump(node),)
                 scopes[own].starts.append(0)
             parts = (*getattr(node, "decorator_list", ()), node)
             scopes[own].statements += (_read_statement(source, each, place) for each in parts)

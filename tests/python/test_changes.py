@@ -38,6 +38,7 @@ EDITS = {
         (3,),
         (1,),
     ),
+    "reordered_calls": ("a()\nb()\n", "b()\na()\n", (2,), (0,)),
     "dedented": (FEE, FEE.replace("        cost -=", "        pass\n    cost -="), (5, 6), (1,)),
     "moved": (BOTH, f"{TAX}\n\n{FEE}", (), ()),
     "sorted_imports": ("import re\nimport os\n", "import os\nimport re\n", (), ()),
