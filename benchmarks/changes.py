@@ -60,7 +60,8 @@ class Step:
     @property
     def settings(self) -> dict[str, object]:
         """One environment serves all the releases of a package."""
-        installed = releases.fetch(self.package, RELEASES[self.package][-1], NEEDS)
+        needs = [*NEEDS, *(["mock"] if self.package == "schedule" else [])]
+        installed = releases.fetch(self.package, RELEASES[self.package][-1], needs)
         project = {"installed_from": str(installed.root)}
         return {"python": str(installed.python), "project": project, "since": "HEAD~"}
 

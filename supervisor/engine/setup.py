@@ -178,6 +178,8 @@ def begin_run(
     budget = Budget(store, workspace.run, settings, settings.budget)
     engine = Engine(Observer(workspace, survey, new.log), store, header, strategy, budget)
     engine = record_run(engine, **origin)
+    if survey.change and not survey.targets:
+        return engine  # the report follows at once, and says it all
     new.log.info(
         "started",
         run=engine.run,

@@ -14,6 +14,10 @@ RATES = """
         if kg > LIMIT:
             return 20
         return 5
+
+
+    def zone():
+        return 1
     """
 TESTS = """
     import pathlib
@@ -48,24 +52,34 @@ TESTS = """
         assert rates.fee(rates.seen[0]) == 20
     """
 
+FLAKY = """
+    def test_flaky():
+        with open({counter!r}, "a") as runs:
+            runs.write("x")
+            assert runs.tell() == 2  # the first run at the merge base
+    """
 
-def measure(root):
-    return api.measure(repo=root, python=sys.executable, since="HEAD", mutation={"limit": 0})
+
+def measure(root, *targets):
+    settings = {"mutation": {"limit": 0}, "sandbox": {"mode": "off"}}
+    return api.measure(*targets, repo=root, python=sys.executable, since="HEAD", **settings)
 
 
-def test_broken_tests_are_those_that_passed_at_the_merge_base_and_fail_now(tmp_path):
+def test_broken_tests_passed_at_the_merge_base_and_fail_now(tmp_path, monkeypatch):
+    monkeypatch.setattr("scate.supervisor.python.broken.QUICK_SECONDS", 600)
     moved = "import rates\n\n\ndef test_moved():\n    assert rates.fee(11) == 20\n"
     files = {"rates.py": RATES, "old.py": "X = 1\n", "zones.csv": "north"}
     files |= {"tests/test_rates.py": TESTS, "tests/test_a.py": moved}
     importing = "import old\n\n\ndef test_one():\n    pass\n\n\ndef test_two():\n    assert 0\n"
-    root = repository(tmp_path, {**files, "tests/test_old.py": importing})
+    files["tests/test_flaky.py"] = FLAKY.format(counter=str(tmp_path / "runs"))
+    root = repository(tmp_path / "project", {**files, "tests/test_old.py": importing})
     added = "\n\n    def test_added():\n        assert rates.fee(1) == 7\n"
     tests = TESTS.replace("fee(2) == 5", "fee(2) == 4").rstrip() + "\n" + added
     write(root, {"rates.py": RATES.replace("> LIMIT", "> LIMIT + 2"), "zones.csv": "south"})
     write(root, {"tests/test_rates.py": tests})
     git(root, "rm", "-q", "old.py")
     git(root, "mv", "tests/test_a.py", "tests/test_b.py")
-    report = measure(root)
+    report = measure(root, "rates.py::fee", "rates.py::zone")
     assert sorted(each.removeprefix("tests/") for each in report.broken_tests) == [
         "test_b.py::test_moved",
         "test_old.py::test_one",
@@ -76,9 +90,12 @@ def test_broken_tests_are_those_that_passed_at_the_merge_base_and_fail_now(tmp_p
     ]
     assert "No module named 'old'" in report.change.failures["tests/test_old.py::test_one"]
     assert "assert 5 == 20" in report.change.failures["tests/test_rates.py::test_heavy"]
-    assert any(note.startswith("2 of the project's own tests fail") for note in report.notes)
+    assert any(note.startswith("3 of the project's own tests fail") for note in report.notes)
     assert [(each.path, each.lines, each.branches) for each in report.targets] == [
         ("rates.py", (1, 1), (1, 2))
+    ]
+    assert [(each.path, each.reason) for each in report.skipped] == [
+        ("rates.py::zone", "its code has not changed since HEAD")
     ]
 
 
