@@ -99,7 +99,7 @@ def say_merge(workspace: Workspace, branches: Sequence[str]) -> str:
 def _find_earlier(new: NewWorkspace, store: Store) -> Merged:
     if new.workspace.settings.afresh:
         return Merged()
-    paths = {each.path for each in new.targets if not new.change or new.change.file(each.path)}
+    paths = {e.path for e in new.targets if not new.change or new.change.file(e.path).touched}
     # A change's lines are those of the checkout, so no branch may move them.
     return merge_earlier(new.workspace.project, store, sorted(paths), tests_only=bool(new.change))
 

@@ -1,5 +1,6 @@
 """Which of the project's own tests a change broke: they pass at the merge base, and fail now."""
 
+import math
 import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from scate.supervisor.workspace.project import is_within
 from scate.supervisor.workspace.workspace import Workspace
 
 FAILING = (CaseStatus.FAILED, CaseStatus.CRASHED)
-QUICK_SECONDS = 1.5
+QUICK_SECONDS = 3
 MORE_ROUNDS = 2
 """Each makes it four times less likely that a test which fails half the time is called broken."""
 
@@ -78,14 +79,17 @@ class _Sides:
 
     def confirm(self, old: SuiteRun, among: Container[str] | None = None) -> dict[str, str]:
         """Find which tests that passed there fail now, and do so again if that is quick."""
-        broken = self._find_failing(old, among)
-        for _ in range(MORE_ROUNDS if old.seconds < QUICK_SECONDS else 0):
-            again = self._find_failing(self.run_old(), broken) if broken else {}
+        broken, seconds = self._find_failing(old, among)
+        for _ in range(MORE_ROUNDS if old.seconds + seconds < QUICK_SECONDS else 0):
+            again = self._find_failing(self.run_old(), broken)[0] if broken else {}
             self.flaky.update(broken.keys() - again.keys())
             broken = again
         return broken
 
-    def _find_failing(self, old: SuiteRun, among: Container[str] | None) -> dict[str, str]:
+    def _find_failing(
+        self, old: SuiteRun, among: Container[str] | None
+    ) -> tuple[dict[str, str], float]:
+        """Also returns the time that took. The old side shows how soon to give up on a hang."""
         passed = [
             test
             for test, each in old.results.items()
@@ -93,14 +97,20 @@ class _Sides:
             and (among is None or test in among)
             and not self.change.file(file_of(test)).is_deleted
         ]
-        new = self._run({}, self.paths, self.skip) if passed else SuiteRun()
-        return {test: failure for test in passed if (failure := _describe_failure(new, test))}
+        patience = self.workspace.settings.tests.timeout + 10 * old.seconds
+        new = self._run({}, self.paths, self.skip, patience) if passed else SuiteRun()
+        return {test: why for test in passed if (why := _describe_failure(new, test))}, new.seconds
 
     def _run(
-        self, files: Mapping[str, bytes | None], paths: Sequence[str], skip: Sequence[str]
+        self,
+        files: Mapping[str, bytes | None],
+        paths: Sequence[str],
+        skip: Sequence[str],
+        patience: float = math.inf,
     ) -> SuiteRun:
         workspace = self.workspace
         selection = PytestSelection(paths, skip=skip).patient(workspace.settings.tests)
+        selection = replace(selection, test_timeout=min(selection.test_timeout, patience))
         try:
             workspace.copy.stage(files)
             workspace.clear_scratch()

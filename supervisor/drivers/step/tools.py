@@ -115,8 +115,7 @@ class CheckoutSource:
                 raise UsageError(f"Name one file as `target`, such as {project.shown(spec.path)}.")
             found, observer = new.survey()
             if not found.targets:
-                lines = [say_broken(found.broken_tests), *_say_skipped(found), *found.notes()]
-                raise NothingToTest(cut("\n".join(lines).strip(), LIMIT))
+                raise NothingToTest(cut("\n".join([*_say_survey(found), *found.notes()]), LIMIT))
             spec = found.targets[0]
         except BaseException:
             remove_workspace(new.workspace)
@@ -166,19 +165,12 @@ class RunSource:
 
 
 def analyze(context: ToolContext, limit: int) -> str:
-    observer, workspace, verdict = (
-        context.observer,
-        context.observer.workspace,
-        Verdict(context.work),
-    )
+    observer, verdict = context.observer, Verdict(context.work)
+    workspace = observer.workspace
     if context.agents_copy and (paths := context.unjudged()):
         verdict = _judge(context, context.agents_copy.root, paths)
     workspace.copy.stage(verdict.work.files)
-    parts = list[str]()
-    if not context.agents_copy:  # in a run, the instruction has said this
-        parts += filter(
-            None, [say_broken(observer.survey.broken_tests), *_say_skipped(observer.survey)]
-        )
+    parts = [] if context.agents_copy else _say_survey(observer.survey)  # a run has said it
     for each in context.split():
         target, whole = observer.target(each.target), _add_coverage(each, verdict)
         seen = Observation(target, whole.within(target.lines), whole=whole)
@@ -186,8 +178,9 @@ def analyze(context: ToolContext, limit: int) -> str:
     return cut("\n".join(["\n\n".join(parts), *_say_rejections(verdict)]), 2 * LIMIT)
 
 
-def _say_skipped(survey: Survey) -> list[str]:
-    return [f"Skipped {code(path, 300)}: {code(why, 300)}" for path, why in survey.skipped.items()]
+def _say_survey(survey: Survey) -> list[str]:
+    skipped = (f"Skipped {code(p, 300)}: {code(why, 300)}" for p, why in survey.skipped.items())
+    return list(filter(None, [say_broken(survey.broken_tests), *skipped]))
 
 
 def check_test(context: ToolContext, source: str) -> str:
