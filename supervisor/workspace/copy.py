@@ -156,6 +156,10 @@ class PrivateCopy:
             elif _is_file(wanted[path]):
                 _copy_file(self.top, top, path)
         self._forget_bytecode(map(self.from_top, missing), top)
+        if not (bytecode := self._bytecode_of(top)).exists():
+            with suppress(OSError):  # Python corrects the paths in its own, and pytest does not
+                ignore = shutil.ignore_patterns("*-pytest-*")
+                shutil.copytree(self._bytecode_of(self.top), bytecode, symlinks=True, ignore=ignore)
         remove(top / ".git")
         (top / ".git").symlink_to(self.top / ".git")
 
