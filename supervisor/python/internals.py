@@ -26,8 +26,8 @@ from scate.supervisor.python.source import decode, parse
 from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
-HABIT_SHARE = 0.2
-"""What this share of a project's test modules does is its habit, whatever they do it to."""
+HABIT_SHARE, HABIT_FILES = 0.2, 3
+"""What this share or number of a project's test files does is its habit, whatever they do it to."""
 MOST_FILES = 300
 MOST_HOPS = 6
 
@@ -102,9 +102,11 @@ class Internals:
         files = [p for p in project.files if p.endswith(".py") and project.is_test_side(p)]
         stems = {os.path.basename(home).removesuffix(".py").strip("_") for home in intrusion.homes}
         files = sorted(files, key=lambda path: not any(map(path.__contains__, stems)))[:MOST_FILES]
-        enough = max(1, HABIT_SHARE * sum(map(project.is_test_module, files)))
+        enough = min(HABIT_FILES, max(1, HABIT_SHARE * sum(map(project.is_test_module, files))))
+        # Tests that use private names would not mind a private module.
+        kinds = {intrusion.kind, *([Kind.NAME] if intrusion.kind is Kind.MODULE else [])}
         for path in files:
-            alike = [each for each in self._list_own(path) if each.kind is intrusion.kind]
+            alike = [each for each in self._list_own(path) if each.kind in kinds]
             doing += bool(alike)
             if doing >= enough or any(each.homes & intrusion.homes for each in alike):
                 return True

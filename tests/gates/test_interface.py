@@ -99,7 +99,7 @@ def test_each_way_round_the_interface_is_refused_and_no_look_alike_is(tmp_path):
     [
         ({"tests": {"allow_private": True}}, {"name", "elsewhere", "module", "patch"}),
         ({"own_tests": ["core._dead()", *[""] * 5]}, {"name"}),
-        ({"own_tests": ["core._dead()"]}, {"name", "elsewhere"}),
+        ({"own_tests": ["core._dead()"]}, {"name", "elsewhere", "module"}),
         ({"own_tests": ["mock.patch('lib.core.Cart')"]}, {"patch"}),
         ({"name": "_clip"}, {"name"}),
         ({"target": "lib/_impl.py"}, {"module"}),

@@ -11,6 +11,8 @@ from typing import Any
 
 import json_repair
 import yaml
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ValidationError
 
 from scate.supervisor.python.edit.names import last_name, literal
@@ -33,7 +35,6 @@ _DEPENDENCY_KEY = re.compile(r"deps|.*dependenc(ies|y-groups)|options\.extras_re
 _ACTIONS = {"ruff-action": "ruff check", "psf/black": "black", "pyright-action": "pyright"}
 _ASSIGNMENT = re.compile(r"(?m)^[ \t]*(?:export +)?(\w+) *[?:]?= *(.*)")
 _VARIABLE = re.compile(r"\$\{\{.*?\}\}|\$\((.*?)\)|\$\{(.*?)\}|\{\{ *(.*?) *\}\}|\$(\w+)|\{(.*?)\}")
-_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)(\[[\w, -]*\])?(,? *[=<>~!]=? *\d[\w.*]*)*")
 
 
 class _Filter(BaseModel):
@@ -151,9 +152,11 @@ class ProjectFolder:
 
 def read_requirement(line: str) -> tuple[str, str] | None:
     """Return the package's name and the requirement. None for a URL, a path or an option."""
-    if found := _REQUIREMENT.fullmatch(re.split(r"[;#\\]", line)[0].strip()):
-        return re.sub(r"[-_.]+", "-", found[1]).lower(), found[0]
-    return None
+    try:
+        found = Requirement(re.split(r"[;#\\]", line)[0])
+    except InvalidRequirement:
+        return None
+    return None if found.url else (canonicalize_name(found.name), str(found))
 
 
 def _parse_settings(name: str, text: str) -> object:
