@@ -70,7 +70,7 @@ def measure_job(
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]
         judged = observer.judge_again(target, judged, coverage, earlier)
-    file = suggested_test_file(observer.workspace, target, coverage, earlier.files)
+    file = suggested_test_file(observer.workspace, target, observer.baseline, earlier.files)
     requirements = requirements_of(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in requirements)
     job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)

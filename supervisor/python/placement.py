@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 from posixpath import dirname
 
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.results import file_of
+from scate.supervisor.model.results import CaseStatus, file_of
+from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.project import Project, is_within
@@ -18,15 +19,17 @@ MOST_READ = 20
 
 
 def suggested_test_file(
-    workspace: Workspace, target: Target, coverage: FileCoverage, written: Collection[str]
+    workspace: Workspace, target: Target, baseline: Baseline, written: Collection[str]
 ) -> str:
     """The test file that is named after the module, or else a new one beside the nearest."""
-    project, neighbours = workspace.project, list_neighbours(workspace, target, coverage)
+    project, coverage = workspace.project, baseline.coverage[target.path]
+    neighbours = list_neighbours(workspace, target, coverage)
     if neighbours and _rate_name(neighbours[0], target):
         return neighbours[0]
     names = _list_names(project, target.module)
     tests = [path for path in project.files if project.is_test_side(path)]
     existing = [path for path in tests if PurePosixPath(path).name == names[0]]
+    existing = [path for path in existing if _can_run(baseline, path)]
     namesakes = [
         p for p in project.files if PurePosixPath(p).name == PurePosixPath(target.path).name
     ]
@@ -34,6 +37,7 @@ def suggested_test_file(
         return existing[0]
     # Without `__init__.py` files, pytest cannot tell apart two test files of the same name.
     taken = {PurePosixPath(path).name for path in (*tests, *written)}
+    names += _list_names(project, f"{target.module}_more")
     name = next((each for each in names if each not in taken), names[-1])
     beside = neighbours or _list_siblings_tests(workspace, target) or _rank(workspace, coverage)
     return f"{dirname(beside[0]) if beside else _choose_folder(project, target.path)}/{name}"
@@ -50,6 +54,13 @@ def list_neighbours(workspace: Workspace, target: Target, coverage: FileCoverage
         for path in named
         if _rate_name(path, target) or imports.search(decode(workspace.copy.original(path)))
     ]
+
+
+def _can_run(baseline: Baseline, path: str) -> bool:
+    """A new test could not, in a file that fails to import or is skipped from top to bottom."""
+    statuses = {each.status for test, each in baseline.results.items() if file_of(test) == path}
+    is_loaded = path not in baseline.broken and path not in baseline.skipped_files
+    return is_loaded and statuses != {CaseStatus.SKIPPED}
 
 
 def _rank(workspace: Workspace, coverage: FileCoverage) -> list[str]:

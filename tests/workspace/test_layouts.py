@@ -8,14 +8,19 @@ import sys
 import pytest
 
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.targets import expand, module_name
 from support.agents import scate, scripted
 from support.kinds import HALF, SIGN, complete, figures, measure, negative, package, positive
-from support.projects import git, repository, snapshot, target_in, workspace_of, write
+from support.projects import (
+    git,
+    repository,
+    snapshot,
+    suggest_test_file,
+    workspace_of,
+    write,
+)
 
 NEW = {"tests/test_more.py": negative("shop.sign")}
 MONOREPO = {
@@ -256,10 +261,7 @@ def test_a_workspace_is_one_project_where_pytests_settings_and_tests_are_at_its_
     workspace = workspace_of(write(tmp_path, files))
     project = project_of(tmp_path, home, "libs/a/src/a.py", "libs/b/b.py")
     assert project.root == tmp_path
-    places = [
-        suggested_test_file(workspace, target_in(workspace, each.path), FileCoverage((), ()), [])
-        for each in expand(project, [])
-    ]
+    places = [suggest_test_file(workspace, each.path) for each in expand(project, [])]
     assert places == ["libs/a/tests/test_a.py", "tests/test_b.py"]
     assert project_of(tmp_path / "libs/a", home).root == tmp_path / "libs/a"
     named = {"source_roots": ["src", "libs/b"], "test_folder": "tests"}

@@ -121,7 +121,7 @@ class CheckoutSource:
             remove_workspace(new.workspace)
             raise
         coverage = found.baseline.coverage[spec.path]
-        file = suggested_test_file(new.workspace, observer.target(spec), coverage, ())
+        file = suggested_test_file(new.workspace, observer.target(spec), found.baseline, ())
         return ToolContext(observer, spec, file, coverage, Work())
 
 
