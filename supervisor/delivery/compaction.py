@@ -1,9 +1,10 @@
 """Cutting the new files down to the kept tests."""
 
+from collections import Counter
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from scate.supervisor.model.results import file_of
+from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.names import find_identifiers
 from scate.supervisor.python.edit.prune import prune_unused
@@ -17,6 +18,13 @@ from scate.supervisor.workspace.workspace import Workspace
 def compact(observer: Observer, work: Work, kept: Collection[str]) -> dict[str, bytes]:
     """Cut the files down to the `kept` tests and the suspected bugs."""
     return cut_tests(observer, work, work.tests.keys() - work.bugs.keys() - set(kept))
+
+
+def find_second_cases(work: Work, kept: Collection[str]) -> set[str]:
+    """Pick one more case of each test that is down to one. Nobody writes a table of one row."""
+    sizes = Counter(map(function_of, kept))
+    spare = [test for test in work.tests if sizes[function_of(test)] == 1 and test not in kept]
+    return set({function_of(test): test for test in reversed(spare)}.values())
 
 
 def cut_tests(observer: Observer, work: Work, doomed: set[str]) -> dict[str, bytes]:

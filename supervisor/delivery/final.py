@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
-from scate.supervisor.delivery.compaction import compact
+from scate.supervisor.delivery.compaction import compact, find_second_cases
 from scate.supervisor.delivery.selection import Achievements, choose_tests, measure_achievements
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
@@ -19,6 +19,7 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import FinalTests, Rejection, Verdict, Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.judges import review_requirements
+from scate.supervisor.python.requirements.tags import remove_tags
 from scate.supervisor.python.suite import PytestSelection, run_tests
 
 T = TypeVar("T")
@@ -85,6 +86,7 @@ class _Compaction:
         self.kept = set(work.tests)
         if observer.settings.keep != "all":
             self.kept = {*choose_tests(observer, jobs, work, self.achieved), *work.bugs}
+            self.kept |= find_second_cases(work, self.kept)
         self._verdicts: dict[frozenset[str], Verdict] = {}
 
     @property
@@ -155,7 +157,7 @@ class _Compaction:
 
     def _verify(self, more: Iterable[str]) -> Verdict:
         if (tests := frozenset({*self.kept, *more})) not in self._verdicts:
-            files = compact(self.observer, self.work, tests)
+            files = remove_tags(self.jobs, compact(self.observer, self.work, tests))
             self._verdicts[tests] = (
                 verify_with_full_suite(self.observer, files) if tests else Verdict(Work())
             )

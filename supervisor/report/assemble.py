@@ -165,7 +165,7 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
         named = some([observer.workspace.project.shown(test) for test in tests], 3)
         yield f"These pass only after the change, which is no proof that it is right: {named}."
     for each in final.rejected:
-        yield f"The whole suite showed {each.what} to be unsound, so it was left out: {each.reason}"
+        yield f"The last check, with the whole suite, left out {each.what}: {each.reason}"
     if installed := sorted({name for job in jobs for turn in job.turns for name in turn.installed}):
         folder = observer.workspace.project.python.site_packages
         yield f"{folder} changed while the agent worked. Check it: {', '.join(installed[:8])}."

@@ -21,6 +21,7 @@ from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.mutation.fingerprint import digest
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode, read_source
+from scate.supervisor.settings.home import scate_home
 
 _ID = re.compile(r"(?<![^\W_])r[0-9a-f]{7}(?![^\W_])", re.IGNORECASE)
 MOST_VERDICTS = 200_000
@@ -131,11 +132,23 @@ def _find_claims(context: JudgeContext) -> Iterator[tuple[str, CaseStatus, list[
     tests = {**context.observer.baseline.results, **context.work.tests}
     files = set(map(file_of, tests))
     files = {path for path in files if not known.isdisjoint(ids_in(context.text_of(path)))}
+    tags = recall_tags(context.target.path)
     for test, result in tests.items():
-        if file_of(test) in files:
+        if tags.get(function_of(test)) in known:
+            yield test, result.status, [tags[function_of(test)]]
+        elif file_of(test) in files:
             named = ids_in(f"{context.source_of(test)} {result.reason}")
             if ids := [each for each in named if each in known]:
                 yield test, result.status, ids
+
+
+def tags_key(path: str) -> tuple[str, str]:
+    return "tags", path
+
+
+def recall_tags(path: str) -> dict[str, str]:
+    """Map the tests of a source file that were delivered without their ids to those ids."""
+    return JudgeCache(scate_home()).get(tags_key(path)) or {}
 
 
 def _keep_reaching(

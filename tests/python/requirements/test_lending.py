@@ -57,6 +57,7 @@ def test_a_run_closes_the_gap_and_reports_the_bug_beside_its_sentence(tmp_path):
     kept = ("test_early_renewal", "test_lost", "test_cap")
     assert report.tests == tuple(f"{FILE}::{name}" for name in kept)
     assert "witness" not in Path(report.patch).read_text()
+    assert bug.contradicts[0].id not in Path(report.patch).read_text()
 
 
 @pytest.mark.slow
