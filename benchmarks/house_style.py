@@ -3,9 +3,11 @@
     python benchmarks/house_style.py run OUT --agent-cmd CMD [PACKAGE...]
     python benchmarks/house_style.py score OUT [PACKAGE...]
     python benchmarks/house_style.py review OUT --agent-cmd CMD [PACKAGE...]
+    python benchmarks/house_style.py time OUT [PACKAGE...]
 
 `score` runs each project's checks as the project itself does, with no part of scate, and then the
 new tests on the next release. `review` asks another agent, which is told nothing of their origin.
+`time` takes the first target's delivered tests through a turn's gates, with the checks and without.
 """
 
 import argparse
@@ -14,12 +16,20 @@ import os
 import re
 import shutil
 import subprocess
+import time
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from releases import PYTEST, Release, fetch
 
 from scate.supervisor import api
+from scate.supervisor.engine.setup import temporary_workspace
+from scate.supervisor.gates.context import GateContext
+from scate.supervisor.gates.verify import verify
+from scate.supervisor.model.work import Work
+from scate.supervisor.python.placement import suggested_test_file
+from scate.supervisor.settings.model import Settings
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,7 @@ SUBJECTS = (
         ("interrogate {files}", "codespell -L alog {files}"),
     ),
 )
+REPEATS = 3
 QUESTION = """\
 You maintain the project in this folder. Its contributing guide is {guide}.
 The checked-out branch is a pull request that adds tests: see `git diff main`.
@@ -169,6 +180,35 @@ def review(subject: Subject, folder: Path, agent: str) -> None:
     print(json.dumps({subject.name: {"tests": len(tests), "not_merged": refused}}, indent=1))
 
 
+def time_gates(subject: Subject, folder: Path, _: str) -> None:
+    root, report = folder / subject.name, read_report(subject, folder)
+    release, contexts = subject.fetch(subject.version), {}
+    git(root, "checkout", "-q", "main")
+    with ExitStack() as stack:
+        for name, tests in {"with": {}, "without": {"format": False}}.items():
+            project = {"installed_from": str(release.root)}
+            settings = Settings(python=str(release.python), project=project, tests=tests)
+            new = stack.enter_context(
+                temporary_workspace(root, subject.targets[:1], settings, None)
+            )
+            _, observer = new.survey()
+            target, baseline = observer.target(new.targets[0]), observer.baseline
+            related = observer.find_related_tests(baseline.coverage[target.path], Work())
+            spans, untraced = {target.path: (target.span,)}, tuple(baseline.results)
+            contexts[name] = GateContext(
+                new.workspace, baseline, spans, target.module, related=related, untraced=untraced
+            )
+        path = suggested_test_file(new.workspace, target, baseline, ())
+        text = subprocess.check_output(["git", "show", f"{report['branch']}:{path}"], cwd=root)
+        seconds = {name: [] for name in contexts}
+        for number in range(1 + REPEATS):  # the first fills the caches that a run's start does
+            for name, context in contexts.items():
+                began = time.monotonic()
+                verify(context, {path: text + f"# {number}\n".encode()})
+                seconds[name].append(round(time.monotonic() - began, 1))
+    print(json.dumps({subject.name: {name: each[1:] for name, each in seconds.items()}}))
+
+
 def read_report(subject: Subject, folder: Path) -> dict:
     return json.loads((folder / f"{subject.name}.json").read_text())
 
@@ -187,12 +227,12 @@ def git(root: Path, *words: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["run", "score", "review"])
+    parser.add_argument("task", choices=["run", "score", "review", "time"])
     parser.add_argument("out", type=Path)
     parser.add_argument("packages", nargs="*")
     parser.add_argument("--agent-cmd", default="")
     given = parser.parse_intermixed_args()
     os.environ["SCATE_HOME"] = str(given.out.absolute() / "home")
     for each in (each for each in SUBJECTS if each.name in (given.packages or [each.name])):
-        task = {"run": run, "score": score, "review": review}[given.task]
+        task = {"run": run, "score": score, "review": review, "time": time_gates}[given.task]
         task(each, given.out.absolute(), given.agent_cmd)

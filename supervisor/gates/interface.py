@@ -1,7 +1,7 @@
 """New tests go through the public interface, unless the project's own do not."""
 
 from scate.supervisor.gates.context import GateContext
-from scate.supervisor.gates.offences import DraftCutter, Offence
+from scate.supervisor.gates.offences import DraftCutter, Offence, drop_unchanged
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.internals import Intrusion, Kind
 from scate.supervisor.python.source import decode
@@ -29,7 +29,7 @@ def keep_public(context: GateContext, files: Files) -> tuple[Files, list[Rejecti
     cutter = DraftCutter(files, context.read_original)
     left, rejected = cutter.cut(offences)
     unused = (Rejection(each.path, each.reason) for each in offences if not cutter.list_lost(each))
-    return left, [*rejected, *unused]
+    return drop_unchanged(context, left) if offences else left, [*rejected, *unused]
 
 
 def _list_new_intrusions(context: GateContext, path: str, content: bytes) -> list[Intrusion]:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 from scate.supervisor.gates.context import GateContext
-from scate.supervisor.gates.offences import DraftCutter, Offence
+from scate.supervisor.gates.offences import DraftCutter, Offence, drop_unchanged
 from scate.supervisor.gates.trial import bisect_tests
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.work import Finding, Rejection
@@ -44,6 +44,8 @@ def check_beside(context: GateContext, files: Files) -> Iterator[Callable[[], li
 def keep_clean(context: GateContext, files: Files) -> tuple[Files, list[Rejection]]:
     """Apply the safe fixes, and cut out what is wrong all the same."""
     checker, rejected = Checker(context.workspace, load_plan(context.workspace)), []
+    if not checker.plan.checks:
+        return files, []
     for cuts in range(MOST_CUTS + 1):
         files = checker.fix(files, paths := _list_due(context, files))
         cutter = DraftCutter(files, context.workspace.copy.original)
@@ -52,10 +54,7 @@ def keep_clean(context: GateContext, files: Files) -> tuple[Files, list[Rejectio
         is_last = cuts == MOST_CUTS
         files, gone = cutter.cut([_make_offence(each, is_whole=is_last) for each in said])
         rejected += gone
-    originals = context.workspace.copy.original
-    return {
-        path: content for path, content in files.items() if content != originals(path)
-    }, rejected
+    return drop_unchanged(context, files), rejected
 
 
 def _list_findings(context: GateContext, checker: Checker, files: Files) -> list[Finding]:
@@ -92,11 +91,10 @@ def _place(
     lines, deadline = cutter.list_new_tests(paths), time.monotonic() + SEARCH_SECONDS
 
     def fails(tests: list[str]) -> bool:
-        others = [Offence(file_of(test), lines[test], "") for test in lines.keys() - set(tests)]
-        left, _ = cutter.cut(others)
-        return time.monotonic() > deadline or bool(
-            checker.ask(check, left, [p for p in paths if p in left])
-        )
+        if time.monotonic() > deadline:
+            return True
+        left, _ = cutter.cut([Offence(file_of(t), lines[t], "") for t in lines.keys() - set(tests)])
+        return bool(checker.ask(check, left, [path for path in paths if path in left]))
 
     for test in bisect_tests(fails, list(lines)):
         yield replace(complaint, path=file_of(test), line=lines[test])
