@@ -46,11 +46,9 @@ def check_python_versions(trial: GateTrial) -> Iterator[Rejection]:
         text = decode(trial.files[path])
         lines, old = split_lines(text), split_lines(decode(trial.context.read_original(path)))
         for novelty in find_novelties(text, oldest):
-            if lines[novelty.line - 1] not in old and not _is_used_already(trial, novelty, oldest):
-                reason = (
-                    f"it needs Python 3.{novelty.minor} for {novelty.what}, and the project "
-                    f"supports 3.{oldest}: do without it, or skip the test on older versions"
-                )
+            line = lines[novelty.line - 1]
+            if line not in old and not _is_used_already(trial, novelty, oldest):
+                reason = _explain_novelty(novelty, oldest, line)
                 yield from _reject_line(trial, path, novelty.line, reason)
 
 
@@ -129,6 +127,15 @@ def _reject_line(trial: GateTrial, path: str, line: int, reason: str) -> list[Re
     names = {f"{path}::{name}" for name, node in tests if line - 1 in source.rows(node)}
     found = [Rejection(test, reason) for test in trial.fresh if function_of(test) in names]
     return found or [Rejection(path, reason, line=line)]
+
+
+def _explain_novelty(novelty: Novelty, oldest: int, line: str) -> str:
+    problem = f"it needs Python 3.{novelty.minor} for {novelty.what}"
+    problem += f", and the project supports 3.{oldest}"
+    if line.startswith("from ") and "." in novelty.what:
+        # In Python's own words, by which `salvage` spares the other names of the import.
+        problem += f", which cannot import name '{novelty.what.rpartition('.')[2]}'"
+    return f"{problem}: do without it, or skip the test on older versions"
 
 
 def _is_used_already(trial: GateTrial, novelty: Novelty, oldest: int) -> bool:

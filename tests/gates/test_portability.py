@@ -18,16 +18,17 @@ def test_newer_pythons_the_checkouts_path_and_cases_from_a_set_are_refused(tmp_p
     root = shop(tmp_path, PROJECT | own)
     tests = f"""
         import itertools
-        import tomllib
-        def test_toml(): assert price(tomllib.loads("a = 1")["a"]) == 10
+        from datetime import UTC, timedelta
+        def test_utc(): assert price(UTC.utcoffset(None).days) == 0
+        def test_days(): assert price(timedelta(1).days) == 10
         def test_like_the_projects(): assert price(len(list(itertools.pairwise("ab")))) == 10
         def test_checkout(): assert price(len(open("{root}/src/shop/__init__.py").read())) == 0
         @pytest.mark.parametrize("word", {{"ab", "cd"}})
         def test_cases(word): assert price(len(word)) == 20
     """
     work, rejected = judge(context_for(root), beside_a_sound_test(tests))
-    assert names(work.tests) == {"test_member", "test_like_the_projects"}
-    assert "3.11 for tomllib, and the project supports 3.9" in rejected[f"{NEW}::test_toml"]
+    assert names(work.tests) == {"test_member", "test_days", "test_like_the_projects"}
+    assert "3.11 for datetime.UTC, and the project supports 3.9" in rejected[f"{NEW}::test_utc"]
     assert "the checkout's own folder" in rejected[f"{NEW}::test_checkout"]
     assert "aborts pytest -n" in rejected[f"{NEW}::test_cases[ab]"]
 
