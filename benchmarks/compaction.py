@@ -72,6 +72,7 @@ def compact(suite: Suite, tests: Path, seed: int, watcher: Watcher) -> RunReport
             python=str(release.python),
             policy="once",
             seed=seed,
+            tests={"format": False},  # or tests that a linter refuses would count as lost
             mutation={"limit": suite.sample, "evaluation_share": 1 / 3},
         )
 
@@ -105,6 +106,7 @@ def main() -> None:
             f"{name}: {watcher.stopped - started:.0f} s to verify and measure, "
             f"{time.monotonic() - watcher.stopped:.0f} s to deliver (load {os.getloadavg()[0]:.1f})"
         )
+        print("".join(f"  Note: {note}\n" for note in report.notes), end="")
         for row, (kept, whole) in rows.items():
             print(f"  {row:17} {kept:5} of {whole:5} {kept / whole:7.1%}", flush=True)
 
