@@ -117,7 +117,10 @@ def describe_findings(findings: Sequence[Finding]) -> list[str]:
 def _quote_style(style: HouseStyle) -> dict[str, object]:
     named = [code(each.name, 50) for each in style.fixtures[_FIXTURES:]]
     return {
-        "neighbours": ", ".join(code(path, 160) for path in style.neighbours),
+        "neighbours": [
+            {"path": code(path, 160), "names": some([code(name, 50) for name in names], 6)}
+            for path, names in style.neighbours.items()
+        ],
         "example_file": code(style.example_file, 160),
         "example": block(style.example, "python", EXAMPLE_SIZE) if style.example else "",
         "project_fixtures": [

@@ -53,7 +53,7 @@ def make_sample_briefs() -> list[Brief]:
         root="/project",
         tools=True,
         style=HouseStyle(
-            ("tests/test_door.py",),
+            {"tests/test_door.py": ["Door"], "tests/test_house.py": []},
             *("tests/test_door.py", "def test_lock(): ..."),
             fixtures=(Fixture("door", "conftest.py", "A new door."),),
             guidance=(("CONTRIBUTING.md", "Write short tests."),),

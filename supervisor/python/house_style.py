@@ -2,8 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from scate.supervisor.model.results import file_of
 from scate.supervisor.model.target import Target
@@ -11,14 +11,14 @@ from scate.supervisor.python.analysis.fixtures import Fixture, list_fixtures_for
 from scate.supervisor.python.edit.names import Import
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.placement import list_neighbours
+from scate.supervisor.python.placement import assign_definitions, list_neighbours
 from scate.supervisor.python.source import Source, decode, parse
 from scate.supervisor.workspace.workspace import Workspace
 
 EXAMPLE_SIZE = 1_600
 GUIDANCE_SIZE = 1_600
 LARGEST_GUIDE = 200_000
-MOST_NEIGHBOURS = 4
+MOST_NEIGHBOURS = 6
 
 _GUIDE = re.compile(
     r"(?i)(\.\./)*((\.github|docs?)/([\w-]+/)?)?"
@@ -36,8 +36,8 @@ _ON_PROCESS = re.compile(r"(?i)\b(run|install|pull request|release|commit|tox|no
 
 @dataclass(frozen=True)
 class HouseStyle:
-    neighbours: tuple[str, ...] = ()
-    """The test files that are about the target already, the nearest first."""
+    neighbours: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The test files that are about the target, the nearest first, each with what it tests most."""
     example_file: str = ""
     example: str = ""
     fixtures: tuple[Fixture, ...] = ()
@@ -62,7 +62,7 @@ def read_house_style(observer: Observer, target: Target, test_file: str) -> Hous
         and (text := _choose_example(source, path, reaching))
     )
     return HouseStyle(
-        tuple(neighbours),
+        assign_definitions(target, coverage, neighbours),
         *next(examples, ("", "")),
         fixtures=tuple(list_fixtures_for(workspace.copy.root, test_file)),
         guidance=tuple(_read_guides(workspace)),

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import PurePosixPath
 from posixpath import dirname
 
@@ -10,6 +11,7 @@ from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.target import Target
+from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.project import Project, is_within
 from scate.supervisor.workspace.targets import inner_projects
@@ -54,6 +56,26 @@ def list_neighbours(workspace: Workspace, target: Target, coverage: FileCoverage
         for path in named
         if _rate_name(path, target) or imports.search(decode(workspace.copy.original(path)))
     ]
+
+
+def assign_definitions(
+    target: Target, coverage: FileCoverage, files: Sequence[str]
+) -> dict[str, list[str]]:
+    """Share out the target's public functions and classes among the files that test them."""
+    tests = {path: [test for test in coverage.reach if file_of(test) == path] for path in files}
+    ran = {path: coverage.lines_of(tests[path]) for path in files}
+
+    def rate(definition: Definition, path: str) -> tuple[int, int, int]:
+        words = set(re.findall(r"[A-Z]?[a-z\d]+", definition.name))
+        shared = set(map(str.lower, words)).intersection(PurePosixPath(path).stem.split("_"))
+        return len(shared), len(ran[path].intersection(definition.span)), -len(ran[path])
+
+    assigned: dict[str, list[str]] = {path: [] for path in files}
+    for each in Outline(target.tree, target.text).definitions:
+        running = [path for path in files if not ran[path].isdisjoint(each.span)]
+        if running and each.is_public and not each.parent:
+            assigned[max(running, key=partial(rate, each))].append(each.name)
+    return assigned
 
 
 def _can_run(baseline: Baseline, path: str) -> bool:

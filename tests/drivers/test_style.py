@@ -130,7 +130,8 @@ def test_excluded_and_uncalled_code_is_not_asked_for(tmp_path):
     request, _, rules = agent.prompts[0].partition("Rules (")
     assert ("`price`" in request, "average" in request, "_spare" in request) == (True, False, False)
     assert "Write no tests for `average`" in rules
-    assert "Put new tests in `tests/cart/test_pricing.py`" in rules
+    assert "tests in `tests/cart/test_pricing.py`;" in rules
+    assert "- `tests/cart/test_pricing.py`, for `price`\n- `tests/test_old.py`\n" in request
     (target,) = report.targets
     every = draw_sample(target_of(source, path=CART), seed=0, limit=40, hidden_share=0).mutants
     counted = [each for each in every if each.function != "average"]
