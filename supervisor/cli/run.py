@@ -129,6 +129,5 @@ def measure(
         show_measure(console(), report, with_requirements=judge or bool(arguments["requirements"]))
     if details:
         export(details, files, is_alone=is_piped)
-    fail_on_findings(
-        report, fail_on_broken, check_thresholds(details, thresholds) if details else ()
-    )
+    shortfalls = check_thresholds(details, thresholds) if details else ()
+    fail_on_findings(report, fail_on_broken, shortfalls)

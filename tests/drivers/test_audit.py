@@ -74,7 +74,9 @@ def audit(root, *targets):
 def test_source_stands_for_its_tests_of_which_the_idle_and_the_repeated_are_named(tmp_path):
     root = repository(tmp_path / "shop", SHOP)
     before = snapshot(root)
-    found, report = audit(root, "price.py")
+    (link := tmp_path / "a/link").parent.mkdir()
+    link.symlink_to(root)
+    found, report = audit(link, "price.py")
 
     idle = dict.fromkeys(("test_itself", "test_nothing", "test_result"), "cannot_fail")
     assert {name: each["kind"] for name, each in found.items()} == idle | {

@@ -32,7 +32,7 @@ def audit_project(
     repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
 ) -> AuditReport:
     """Audit in a copy. All of the source is measured, whichever tests the targets stand for."""
-    roots = [os.path.relpath(each, repo) for each in find_nearest_projects(repo.resolve(), targets)]
+    roots = list(map(str, find_nearest_projects(repo.resolve(), targets)))
     whole = settings.model_copy(update={"since": None, "description": None, "exclude": ()})
     with temporary_workspace(repo, roots, whole, listener) as new:
         project = new.workspace.project
@@ -80,16 +80,11 @@ def _list_running(observer: Observer, sources: Sequence[TargetSpec]) -> set[str]
     reached = (baseline.coverage[spec.path].within(observer.lines(spec)) for spec in measured)
     running = {test for coverage in reached for test in coverage.reach}
     idle = set(baseline.results).difference(*(each.reach for each in baseline.coverage.values()))
-    names = {
-        (spec.name or module_name(observer.workspace.project, spec.path)).rpartition(".")[2]
-        for spec in measured
-    }
-    files = set(map(file_of, running))
-    files |= {
-        path
-        for path in set(map(file_of, idle))
-        if names & find_identifiers(decode(copy.original(path)))
-    }
+    labels = (spec.name or module_name(observer.workspace.project, spec.path) for spec in measured)
+    names, files = {label.rpartition(".")[2] for label in labels}, set(map(file_of, running))
+    for path in set(map(file_of, idle)) - files if names else ():
+        if names & find_identifiers(decode(copy.original(path))):
+            files.add(path)
     return running | {test for test in idle if file_of(test) in files}
 
 
@@ -109,23 +104,15 @@ def _audit(observer: Observer, tests: Sequence[str]) -> AuditReport:
     shown, kinds = observer.workspace.project.shown, list(AuditKind)
     merged = _merge_cases([found[test] for test in tests if test in found], baseline)
     findings = sorted(merged, key=lambda each: kinds.index(each.kind))
-    return AuditReport(
-        tuple(replace(each, test=shown(each.test)) for each in findings),
-        len(tests),
-        (
-            *_write_notes(observer, [test for test in tests if test not in found]),
-            *dict.fromkeys(reruns.notes),
-        ),
-    )
+    notes = [*_write_notes(observer, [t for t in tests if t not in found]), *reruns.notes]
+    as_shown = (replace(each, test=shown(each.test)) for each in findings)
+    return AuditReport(tuple(as_shown), len(tests), tuple(dict.fromkeys(notes)))
 
 
 def _merge_cases(findings: Sequence[AuditFinding], baseline: Baseline) -> Iterator[AuditFinding]:
     """What holds of all the cases of a function is said once."""
-    groups, ran = (
-        defaultdict(list),
-        (t for t, e in baseline.results.items() if e.status is not CaseStatus.SKIPPED),
-    )
-    sizes = Counter(map(function_of, ran))
+    ran = (test for test, each in baseline.results.items() if each.status is not CaseStatus.SKIPPED)
+    groups, sizes = defaultdict(list), Counter(map(function_of, ran))
     for each in findings:
         groups[function_of(each.test), each.kind].append(each)
     for (function, _), (first, *others) in groups.items():
@@ -134,10 +121,8 @@ def _merge_cases(findings: Sequence[AuditFinding], baseline: Baseline) -> Iterat
         elif all(each.why == first.why for each in others):
             yield replace(first, test=function)
         else:
-            case = first.test.removeprefix(function)
-            yield replace(
-                first, test=function, why=f"All of its cases, such as {case}: {first.why}"
-            )
+            why = f"All of its cases, such as {first.test.removeprefix(function)}: {first.why}"
+            yield replace(first, test=function, why=why)
 
 
 def _write_notes(observer: Observer, unblamed: Sequence[str]) -> Iterator[str]:
