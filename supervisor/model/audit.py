@@ -3,6 +3,15 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from scate.supervisor.model.quoting import clip
+
+FAILURE = " The failure: "
+"""What precedes it in a finding's `why` is the cause, which other tests may share."""
+
+
+def quote_failure(message: str) -> str:
+    return FAILURE + clip(message.partition("\n")[0], 200)
+
 
 class AuditKind(StrEnum):
     CANNOT_FAIL = "cannot_fail"

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from rich.console import Console
 
-from scate.supervisor.model.audit import AuditKind, AuditReport
+from scate.supervisor.model.audit import FAILURE, AuditKind, AuditReport
 from scate.supervisor.model.quoting import count
 from scate.supervisor.report.terminal import say
 
@@ -24,9 +24,10 @@ def show_audit(out: Console, report: AuditReport) -> None:
         say(out, f"{TITLES[kind]} ({len(findings)})", "bold")
         by_cause = defaultdict(list)
         for each in findings:
-            by_cause[" ".join(each.why.split())].append(each.test)
-        for why, tests in by_cause.items():
-            say(out, "\n".join(f"  {test}" for test in tests))
+            by_cause[each.why.partition(FAILURE)[0]].append(each)
+        for same in by_cause.values():
+            why = same[0].why.replace(FAILURE, " The first failure: ") if same[1:] else same[0].why
+            say(out, "\n".join(f"  {each.test}" for each in same))
             say(out, f"    {why}", "dim")
         out.print()
     for note in report.notes:

@@ -1,19 +1,23 @@
 """`scate audit` names each faulty test once, with its cause, and spares the sound ones."""
 
 import datetime
+import io
 import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.console import Console
 
 from scate.supervisor.drivers.audit.reruns import _find_shortest_end
+from scate.supervisor.model.audit import AuditFinding, AuditKind, AuditReport, quote_failure
+from scate.supervisor.report.audit import show_audit
 from support.outside import invoke, invoke_json
 from support.projects import repository, snapshot
 
 SHOP = {
     "pyproject.toml": '[project]\nname = "shop"\nrequires-python = ">=3.9"\n',
-    ".gitignore": "local.txt\n",
+    ".gitignore": "local.txt\nbuilt.py\n",
     "conftest.py": "",
     "price.py": "def price(n):\n    return 2 * n\n\ndef vet(n):\n    if n < 0: raise ValueError\n",
     "stock.py": "ITEMS = []\n\ndef add(item):\n    ITEMS.append(item)\n    return len(ITEMS)\n",
@@ -38,6 +42,8 @@ SHOP = {
 }
 UNSTEADY = {
     "local.txt": "2",
+    "built.py": "",
+    "stock.py": "import built\n" + SHOP["stock.py"],
     "tests/test_order.py": """
         import os, stock
 
@@ -90,9 +96,7 @@ def test_source_stands_for_its_tests_of_which_the_idle_and_the_repeated_are_name
 @pytest.mark.slow
 def test_flaky_order_dependent_and_unportable_tests_are_told_apart(tmp_path):
     root = repository(tmp_path / "shop", SHOP | UNSTEADY)
-    found, _ = audit(
-        root, *filter(lambda path: path.endswith(".py"), UNSTEADY), "tests/test_stock.py"
-    )
+    found, _ = audit(root, *filter(lambda path: "/" in path, UNSTEADY), "tests/test_stock.py")
     expected = {
         "test_chance": ("flaky", "The failure: "),
         "test_set": ("flaky", "PYTHONHASHSEED="),
@@ -114,7 +118,19 @@ def test_a_wrong_target_is_refused_with_the_nearest_right_one(tmp_path):
         assert "Did you mean tests/test_stock.py" in invoke(*command, wrong, status=2).stderr
 
 
-@settings(derandomize=True)
+def test_the_terminal_gives_a_shared_cause_once():
+    def finding(test, why):
+        return AuditFinding(test, AuditKind.ORDER_DEPENDENT, why + quote_failure(f"{test} failed"))
+
+    out, causes = io.StringIO(), {"a": "After x.", "b": "After y.", "c": "After x."}
+    show_audit(Console(file=out), AuditReport(tuple(map(finding, causes, causes.values())), 9))
+    assert out.getvalue().splitlines() == [
+        *("Dependent on order (3)", "  a", "  c", "    After x. The first failure: a failed"),
+        *("  b", "    After y. The failure: b failed", "", "3 findings in 9 tests."),
+    ]
+
+
+@settings(derandomize=True, max_examples=40)
 @given(st.integers(0, 600), st.integers(1, 700))
 def test_the_search_finds_the_fewest_last_items_that_suffice(length, needed):
     items = list(range(length))

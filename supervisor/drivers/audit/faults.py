@@ -8,15 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from scate.supervisor.gates.can_fail import Flaw, find_flaws
-from scate.supervisor.model.audit import AuditFinding, AuditKind
-from scate.supervisor.model.quoting import clip
+from scate.supervisor.model.audit import AuditFinding, AuditKind, quote_failure
 from scate.supervisor.model.results import CaseStatus, function_of, group_by_file
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.analysis.sameness import FileForms
 from scate.supervisor.python.edit.names import Import, assignment, bound_names, mentions
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.portability.conditions import HASH_SEED
+from scate.supervisor.python.portability.conditions import ADVICE, HASH_SEED
 from scate.supervisor.python.portability.own_tests import OwnTests
 from scate.supervisor.python.portability.versions import find_novelties, find_oldest_python, uses
 from scate.supervisor.python.source import Function, Source, decode, last_line, parse
@@ -30,8 +29,9 @@ def find_unportable(observer: Observer, tests: Sequence[str]) -> Iterator[AuditF
     own = OwnTests(observer.workspace, observer.baseline)
     for test, cause in own.find_unportable(tests).items():
         kind = AuditKind.FLAKY if cause.kinds == (HASH_SEED,) else AuditKind.NOT_PORTABLE
-        why = clip(cause.explain().partition("\n")[0], 400)
-        yield AuditFinding(test, kind, why[0].upper() + why[1:])
+        advice = "; ".join(ADVICE[each] for each in dict.fromkeys(cause.kinds))
+        why = f"It fails {cause.description}: {advice}.{quote_failure(cause.failure)}"
+        yield AuditFinding(test, kind, why)
     has_cases = any(test != function_of(test) for test in tests)
     unsteady = own.find_unsteady_ids() if has_cases else []
     why = "Its cases differ in name or order from process to process, which aborts pytest -n."

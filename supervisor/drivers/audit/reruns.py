@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scate.supervisor.gates.trial import EXISTING_TESTS_MAY_SLOW_BY
-from scate.supervisor.model.audit import AuditFinding, AuditKind
+from scate.supervisor.model.audit import AuditFinding, AuditKind, quote_failure
 from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.results import (
     CaseResult,
@@ -204,8 +204,7 @@ def _differs(runs: Sequence[Rerun], test: str) -> bool:
 
 def _quote_failure(runs: Sequence[Rerun], test: str) -> str:
     for result in (run.results[test] for run in runs if run.passes(test) is False):
-        message = result.failure.message if result.failure else result.reason
-        return " The failure: " + clip(message.partition("\n")[0], 200)
+        return quote_failure(result.failure.message if result.failure else result.reason)
     return ""
 
 

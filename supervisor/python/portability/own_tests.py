@@ -90,12 +90,21 @@ class OwnTests:
         return self._ask([XDIST], XDIST, find_failure)
 
     def find_unportable(self, tests: Collection[str]) -> dict[str, Cause]:
-        """Find those of these tests that pass here and now, and fail under some condition."""
+        """Find those of these tests that pass here and now, and fail under some condition.
+
+        What the source itself cannot import there, such as a file that the build makes, is not
+        held against them.
+        """
+
+        def is_fair(cause: Cause) -> bool:
+            found = re.match(r"(?:Import|ModuleNotFound)Error.*? at (\S+\.py):\d", cause.failure)
+            return not (found and self._is_source(found[1]))
+
         left, found = self._list_passing(tests), dict[str, Cause]()
         planned = self._plan_all()
         for conditions, seed in zip(planned, self._draw_seeds(len(planned)), strict=True):
             failing = self._attempt((*conditions, seed), left)
-            causes = find_causes(self._attempt, (*conditions, seed), failing)
+            causes = find_causes(self._attempt, (*conditions, seed), failing, is_fair)
             found |= {test: cause for test, cause in causes.items() if cause}
             left = [test for test in left if test not in found]
         return found
