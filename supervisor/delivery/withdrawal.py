@@ -79,11 +79,8 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
 
 def list_carried_xfails(observer: Observer) -> list[str]:
     """Under `--since`, list earlier runs' claims that still fail. Some may be about this change."""
-    carried, results = (
-        observer.survey.change and observer.workspace.carried,
-        observer.baseline.results,
-    )
-    functions = set(map(function_of, carried.tests if carried else ()))
+    carried, results = observer.workspace.carried, observer.baseline.results
+    functions = set(map(function_of, carried.tests if carried and observer.survey.change else ()))
     failing = (test for test, each in results.items() if each.status is CaseStatus.XFAILED)
     return [test for test in failing if function_of(test) in functions]
 

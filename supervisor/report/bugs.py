@@ -82,6 +82,10 @@ class BugFile:
         return Redactor(os.environ).in_code(write_excerpt(excerpt)) if excerpt else ""
 
     @property
+    def old_result(self) -> str:
+        return self.result.difference.old if self.result.difference else ""
+
+    @property
     def diff(self) -> str:
         patch = self.fix.patch.decode(errors="replace").replace("\r\n", "\n") if self.fix else ""
         return Redactor(os.environ).in_code(re.sub(r"(?m)^(diff --git|index) .*\n", "", patch))
@@ -136,6 +140,7 @@ def show_bug(out: Console, bug: Bug, file: BugFile) -> None:
     next_steps += [f"scate bugs issue {first.id}", f"scate dismiss {first.id} --why TEXT"]
     parts = {
         first.where: "\n".join(_quote_source(bug, file)),
+        "Before the change": file.old_result,
         "Expected": first.expected,
         "Got": describe_failure(file.result),
         "Basis": _give_basis(first),
@@ -161,6 +166,7 @@ def write_issue(bug: Bug, file: BugFile) -> str:
     place = f"In {code(first.where or file.target.summary.path, 300)}"
     parts = {
         "To reproduce, run this with pytest": fence(file.test, "python"),
+        "Before the change": fence(file.old_result),
         "Expected": fence(first.expected),
         "Got": fence(describe_failure(file.result)),
         "The project says": fence(_give_basis(first)),
