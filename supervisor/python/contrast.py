@@ -75,7 +75,17 @@ def _read_check(check: ast.stmt, failure: Failure) -> tuple[list[ast.AST], str, 
             now, old = reversed(values) if is_turned else values
             # pytest shortens a long value, and the test may spell it out.
             return [tried], unparse(expected) if _is_literal(expected) else old, now
-    return [check], f"passes {unparse(check)}".partition("\n")[0], new
+        case ast.Assert(test=tried):
+            return [tried], "true", f"false: {new}" if new.startswith("assert ") else new
+        case ast.Expr(value=ast.Call(ast.Attribute(attr="assertEqual"), [tried, expected, *_])):
+            now, is_split, _ = new.partition(" != ")
+            if _is_literal(expected) and new.count(" != ") <= 1:
+                return (
+                    [tried],
+                    unparse(expected),
+                    now.rpartition("differ: ")[2] if is_split else new,
+                )
+    return [check], "the check holds" if _is_check(check) else "no error", new
 
 
 def _read_new(failure: Failure) -> str:

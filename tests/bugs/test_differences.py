@@ -52,12 +52,14 @@ def test_one_case_is_marked_where_the_function_lists_them(names, values, expecte
     [
         ("x = 2; assert 5 == f(x)", "AssertionError", "assert 5 == 4", ("x = 2\nf(x)", "5", "4")),
         ("assert f() == g()", "AssertionError", "AssertionError: assert 1 == 2", ("f()", "2", "1")),
+        ("t.assertEqual(f(), 2)", "AssertionError", "AssertionError: 1 != 2", ("f()", "2", "1")),
+        ("f()", "KeyError", "KeyError: 1", ("f()", "no error", "raises KeyError: 1")),
         ("assert f() is None", "KeyError", "KeyError: 1", ("f()", "None", "raises KeyError: 1")),
         (
             "assert f()",
             "AssertionError",
             "assert 0",
-            ("assert f()", "passes assert f()", "assert 0"),
+            ("f()", "true", "false: assert 0"),
         ),
     ],
 )

@@ -40,6 +40,8 @@ OPENING = "Review claims of bugs"
 """How the question begins, by which the store finds what such questions cost."""
 MOST_KNOWN = 30
 CHANGE_SIZE = 30_000
+LIKELY_UNDONE = 50
+"""A side effect that its author would more likely keep than undo is only `unclear`."""
 
 
 def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -51,6 +53,7 @@ def _or_default(value: object, validate: ValidatorFunctionWrapHandler) -> object
 
 
 Mark = Annotated[int, Field(ge=0, le=TOP_MARK), WrapValidator(_or_default)]
+Chance = Annotated[float, Field(ge=0, le=100), WrapValidator(_or_default)]
 Text = Annotated[str, BeforeValidator(lambda value: clip(str(value or "").strip(), 600))]
 Code = Annotated[str, Field(max_length=20_000), WrapValidator(_or_default)]
 Lowered = BeforeValidator(lambda word: str(word).lower())
@@ -66,7 +69,7 @@ class MarkedAnswer(FixAnswer):
     input: Mark = 1
     basis: Mark = 1
     harm: Mark = 1
-    accepted: Annotated[float, Field(ge=0, le=100), WrapValidator(_or_default)] = 25
+    accepted: Chance = 25
     why: Text = ""
     expected: Text = ""
     quotation: Text = ""
@@ -79,6 +82,7 @@ class ReviewAnswer(MarkedAnswer):
 
 
 class ChangeAnswer(MarkedAnswer):
+    accepted: Chance = LIKELY_UNDONE
     verdict: Annotated[Literal["unintended", "unclear", "intended", "harmless"], Lowered]
     test: Code = ""
 
@@ -147,7 +151,9 @@ def make_opinion(
     place = find_quotation(workspace, answer.quotation)
     is_misquoted = answer.quotation and not place
     if isinstance(answer, ChangeAnswer):
-        verdict, new_test = VERDICTS[Intent(answer.verdict)], answer.test
+        is_bearable = answer.verdict == "unintended" and answer.accepted < LIKELY_UNDONE
+        verdict = VERDICTS[Intent.UNCLEAR if is_bearable else Intent(answer.verdict)]
+        new_test = answer.test
     else:
         verdict, new_test = BugVerdict(answer.verdict), ""
     return Opinion(
