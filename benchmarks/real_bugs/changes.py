@@ -108,6 +108,10 @@ def run(case: Case, folder: Path, commands: list[str]) -> dict:
     """The folder's name is a digest, and each case has its own store, so that none learns."""
     release = case.subject.fetch(case.subject.fixed)
     case.check_out(root := folder / case.subject.name)
+    shutil.rmtree(folder / "home", ignore_errors=True)
+    for each in (folder / "home", cache := folder.parent / "cache"):
+        each.mkdir(exist_ok=True)
+    (folder / "home/cache").symlink_to(cache)
     os.environ |= {"SCATE_HOME": str(folder / "home"), "NOTHING_MADE_UP": "1"}
     route, began = [sys.executable, str(HERE.absolute() / "supervised.py"), "--route"], time.time()
     report = api.run(
