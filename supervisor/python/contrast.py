@@ -5,7 +5,7 @@ import re
 
 from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.results import Difference, Failure
-from scate.supervisor.python.edit.names import Import, last_name, literal, parameters
+from scate.supervisor.python.edit.names import Import, last_name, literal
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.excerpt import excerpt_test
 from scate.supervisor.python.source import Function, flatten, last_line, parse, unparse
@@ -17,10 +17,8 @@ LONGEST_RESULT = 300
 def contrast(text: str, test: str, failure: Failure) -> Difference:
     """Say what a test of this file gave the code, what it got before, and what it gets now."""
     path, _, name = test.partition("::")
-    source = parse(text)
-    function = (
-        next(reversed(PytestOutline(source.tree).definitions(name)), None) if source else None
-    )
+    outline = PytestOutline(source.tree if (source := parse(text)) else ast.Module([], []))
+    function = next(reversed(outline.definitions(name)), None)
     if not isinstance(function, Function):
         return Difference(name, "the test passes", _read_new(failure))
     file, _, line = failure.place.rpartition(":")
@@ -28,7 +26,7 @@ def contrast(text: str, test: str, failure: Failure) -> Difference:
     given, old, new = _read_check(check, failure)
     excerpt = excerpt_test(text, name) or ast.Module([], [])
     needed: list[ast.AST] = [each for each in excerpt.body if not isinstance(each, Import)]
-    is_plain = len(needed) == 1 and not set(parameters(function)) - {"self", "tmp_path"}
+    is_plain = len(needed) == 1 and not any(map(outline.parametrized, function.decorator_list))
     if is_plain and check in function.body:
         before = function.body[ast.get_docstring(function) is not None : function.body.index(check)]
         needed = [*(each for each in before if not isinstance(each, ast.Assert)), *given]

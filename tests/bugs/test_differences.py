@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from scate.supervisor.engine.bugs.opinions import ChangeAnswer, make_opinion
+from scate.supervisor.model.bugs import Claim
 from scate.supervisor.model.change import Change, ChangedFile
 from scate.supervisor.model.results import Difference, Failure
 from scate.supervisor.python.contrast import contrast
@@ -68,6 +70,16 @@ def test_the_input_and_both_results_are_read_off_a_failure(body, kind, message, 
     assert contrast(f"def test_a():\n    {body}\n", "t.py::test_a", failure) == Difference(
         *expected
     )
+
+
+@pytest.mark.parametrize(
+    ("verdict", "chance", "intent"),
+    [("Unintended", 20, "unclear"), ("unintended", "?", "unintended"), ("harmless", 0, "harmless")],
+)
+def test_a_side_effect_that_its_author_would_keep_is_not_unintended(verdict, chance, intent):
+    answer = ChangeAnswer(claim=1, verdict=verdict, accepted=chance)
+    opinion = make_opinion(None, answer, is_step=False)
+    assert Claim("", "", "", (), "", opinion=opinion, is_change=True).intent == intent
 
 
 def test_a_name_that_is_missing_costs_only_what_uses_it():
