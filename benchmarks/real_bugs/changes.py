@@ -20,13 +20,22 @@ from hashlib import sha256
 from pathlib import Path
 
 import yaml
-from subjects import HERE, Subject, commit_all, load_subjects, write_pytest_command
+from subjects import HERE, Subject, commit_all, load_subjects
 
 from scate.supervisor import api
 from scate.supervisor.python.edit.remove import remove_tests
 
 TELLING = re.compile(r"(?i)change(log|s)|PKG-INFO|\.egg-info|^(AGENTS|CLAUDE)\.md")
 TEST_FILE = re.compile(r"test_\w+\.py")
+IMPATIENT_PYTEST = """
+import signal, pytest
+class Limit:
+    def pytest_runtest_setup(self):
+        signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("it does not end"))
+        signal.setitimer(signal.ITIMER_VIRTUAL, 2)
+pytest.main(plugins=[Limit()])
+"""
+"""A test of a fix may loop for ever on the buggy side."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +81,14 @@ class Case:
         commit_all(root, self.message)
 
     def run_tests(self, python: Path, root: Path) -> dict[str, str]:
-        options = shlex.join(["-v", "-o", "addopts=", "-p", "no:cacheprovider", *self.tests])
-        command = f"PYTHONDONTWRITEBYTECODE=1 {write_pytest_command(python, root)} {options}"
-        ran = subprocess.run(command, shell=True, cwd=root, capture_output=True, text=True)
+        options = ["-v", "--tb=no", "-o", "addopts=", "-p", "no:cacheprovider", *self.tests]
+        ran = subprocess.run(
+            [python, "-B", "-c", IMPATIENT_PYTEST, *options],
+            cwd=root,
+            env=os.environ | {"PYTHONPATH": str(root / "src")},
+            capture_output=True,
+            text=True,
+        )
         return dict(re.findall(r"(?m)^(\S+::.*) (PASSED|FAILED|ERROR|SKIPPED|XFAIL)\b", ran.stdout))
 
     def remove_tests_of_fix(self, root: Path, after: dict, before: dict) -> None:
