@@ -15,7 +15,7 @@ from scate.supervisor.model.requirements import as_shown
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.model.turn import JudgedTurn
+from scate.supervisor.model.turn import MEND, JudgedTurn
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.python.observer import Observer
@@ -160,6 +160,8 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
         withdrawn[each.reason].append(observer.workspace.project.shown(function_of(each.what)))
     for reason, tests in withdrawn.items():
         yield f"Left out, since {reason}: {some(list(dict.fromkeys(tests)), 3)}."
+    if any(job.continuing == MEND and job.stop is Stop.MAX_TURNS for job in jobs):
+        yield "No turn was left in which to mend what the project's checks found. Raise max_turns."
     pinning = {function_of(t) for job in jobs for t, e in job.own.tests.items() if e.needs_change}
     if tests := [test for test in final.work.tests if function_of(test) in pinning]:
         named = some([observer.workspace.project.shown(test) for test in tests], 3)

@@ -71,6 +71,7 @@ def test_the_users_commands_are_tied_to_tests_whatever_they_print(tmp_path):
         ("grep -rn", "already fails"),
         ("grep -rn", "objects", "test_negative"),
         ("no-such-linter", "is not run", "not found"),
+        ("No turn was left", "max_turns"),
     ):
         assert sum(all(word in note for word in words) for note in report.notes) == 1
 

@@ -188,5 +188,5 @@ def _polish_and_measure(
 def _is_finished(job: Job, final: FinalTests) -> bool:
     """Whether later campaigns may skip it: not if the agent wrote nothing, or tests were lost."""
     was_tried = job.stop is Stop.NOTHING_LEFT or any(not turn.result.idle for turn in job.turns)
-    was_lost = any(file_of(each.what) in job.own.files for each in final.rejected)
+    was_lost = job.findings or any(file_of(each.what) in job.own.files for each in final.rejected)
     return bool(job.stop and not job.stop.ends_run and was_tried and not was_lost)
