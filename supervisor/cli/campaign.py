@@ -103,7 +103,7 @@ def start(
 
     own = {name: flags.pop(name) for name in OWN_SETTINGS}
     flags["campaign"] = {name: value for name, value in own.items() if value not in ((), False)}
-    flags["exclude"] = own["exclude"] or None
+    flags["exclude"] = ",".join(own["exclude"]) or None
     spec, settings = make_spec(targets, repo, config, apply, flags)
     if not dry_run:
         _launch(partial(daemon.start, spec, settings), foreground, as_json)

@@ -54,7 +54,7 @@ def carry_earlier(new: NewWorkspace, store: Store, *, commits: bool = True) -> N
         return new
     new.log.debug("working", doing="Running the tests of earlier branches")
     origin, files = str(copy.git.head()), _fit_to_checkout(workspace, merged)
-    mended, outcomes, tests = _mend(workspace, merged, files)
+    mended, outcomes, tests = _mend(new, merged, files)
     copy.adopt(files)
     joined = str(copy.git.head())
     changes = {copy.to_top(path): Change(files[path], mended[path]) for path in mended}
@@ -119,28 +119,34 @@ def _fit_to_checkout(workspace: Workspace, merged: Merged) -> Overlay:
 
 
 def _mend(
-    workspace: Workspace, merged: Merged, files: Overlay
+    new: NewWorkspace, merged: Merged, files: Overlay
 ) -> tuple[Overlay, dict[str, str], dict[str, CaseResult]]:
     """Run the branches' tests, and take out those of scate's that no longer hold.
 
     Returns the files that this changes, what became of each such test, and the tests that stay.
     """
-    copy, paths = workspace.copy, sorted(set(map(file_of, merged.tests)))
+    workspace, paths = new.workspace, sorted(set(map(file_of, merged.tests)))
+    copy, selection = workspace.copy, PytestSelection(paths).patient(workspace.settings.tests)
     originals = {path: copy.original(path) for path in files}
     copy.stage(files)
-    run = run_tests(workspace.launcher, PytestSelection(paths).patient(workspace.settings.tests))
+    run = run_tests(workspace.launcher, selection)
     if run.fatal:
         cause = f"left out for stopping pytest: {run.fatal.splitlines()[-1]}"
         tests = [path for path in files if workspace.project.is_test_side(path)]
         return {path: originals[path] for path in tests}, dict.fromkeys(tests, cause), {}
     mended, outcomes, gone = dict[str, bytes | None](), dict[str, str](), set[str]()
+    spared = _list_passing_before(new, files, selection)
     for path in filter(files.get, paths):
-        if error := run.broken.get(path):
+        if (error := run.broken.get(path)) and path not in map(file_of, spared):
             mended[path], cause = originals[path], error.strip().splitlines()[-1]
             outcomes[path] = f"left out for failing to import now: {cause}"
             continue
         cases = [each for test, each in run.results.items() if file_of(test) == path]
-        own = [each for each in cases if merged.tests.get(function_of(each.id))]
+        own = [
+            each
+            for each in cases
+            if merged.tests.get(function_of(each.id)) and each.id not in spared
+        ]
         before, names = decode(files[path]), [each.id.partition("::")[2] for each in cases]
         text, changed, cut = _mend_file(before, decode(originals[path]), own, names)
         outcomes, gone = outcomes | changed, gone | {f"{path}::{name}" for name in cut}
@@ -150,6 +156,15 @@ def _mend(
             mended[path] = encode(text, like=files[path] or b"") if is_needed else None
     staying = (t for t in run.results if function_of(t) in merged.tests and t not in gone)
     return mended, outcomes, {test: run.results[test] for test in staying}
+
+
+def _list_passing_before(new: NewWorkspace, files: Overlay, selection: PytestSelection) -> set[str]:
+    """Under `--since`, a carried test that the change has broken stays, to be reported."""
+    if not new.change:
+        return set()
+    new.workspace.copy.stage({**files, **new.change.undo(keep=new.workspace.project.is_test_side)})
+    results = run_tests(new.workspace.launcher, selection).results
+    return {test for test, each in results.items() if each.status is CaseStatus.PASSED}
 
 
 def _mend_file(

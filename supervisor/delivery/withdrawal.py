@@ -1,7 +1,7 @@
 """Keeping sound tests off the branch: refuted or unwanted claims, and tests that pin a fault."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 
@@ -68,6 +68,9 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
         named = some(sorted(map(observer.workspace.project.shown, cured)), 3)
         which = f"one of the {kind}s" if len(cured) > 1 else f"the {kind}"
         found |= dict.fromkeys(tests, f"it contradicts {which} {named}")
+        if kind == "broken test":
+            found = _find_alongside(observer, jobs, set(known) - cured, passing) | found
+    found = _find_rewritten(jobs, passing) | found
     for claim in (each for each in leaders if _is_open_change(each) and not each.working_fix):
         tests, _ = _find_contradicting(observer, work, sorted(claim.list_cases(work)), passing)
         found = dict.fromkeys(tests, _name_pinned(claim)) | found
@@ -126,6 +129,28 @@ def _find_contradicting(
     selection = select_tests(workspace, suspects, known)
     spared = list_passing(run_reverted(workspace, revert(observer, hunks), work.files, selection))
     return [test for test in suspects if test not in spared], cured
+
+
+def _find_alongside(
+    observer: Observer, jobs: Sequence[Job], broken: Set[str], passing: list[str]
+) -> dict[str, str]:
+    """Go by the changed lines where no hunk cures a broken test, as when it was edited too."""
+    found, shown = {}, observer.workspace.project.shown
+    suspects = [test for test in passing if jobs[-1].work.tests[test].needs_change]
+    for job in jobs if suspects else ():
+        changed = job.coverage.within(observer.lines(job.target))
+        for test in sorted(broken & changed.reach.keys()):
+            near = (e for e in suspects if changed.reach.get(e, 0) & changed.reach[test])
+            found |= dict.fromkeys(near, f"it may contradict the broken test {shown(test)}")
+    return found
+
+
+def _find_rewritten(jobs: Sequence[Job], passing: list[str]) -> dict[str, str]:
+    """Find the tests that showed a change of behaviour, until they were made to expect it."""
+    settled = {e.test for job in jobs for e in job.claims if e.verdict is BugVerdict.REFUTED}
+    lost = {function_of(test) for job in jobs for test in job.lost_changes} - settled
+    pins = (t for t in passing if function_of(t) in lost and jobs[-1].work.tests[t].needs_change)
+    return dict.fromkeys(pins, "it was rewritten to pin a change of behaviour as right")
 
 
 def _is_open_change(claim: Claim) -> bool:

@@ -8,7 +8,7 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.store.store import Store
 
 ENDED_BY_ITSELF = (Stop.NOTHING_LEFT, Stop.POLICY, Stop.NO_PROGRESS)
-ALIKE = ("goal", "policy", "arms", "since", "requirements", "mutation")
+ALIKE = ("goal", "policy", "arms", "since", "exclude", "requirements", "mutation")
 """Under other settings, a run is after something else."""
 
 

@@ -70,10 +70,8 @@ class NewWorkspace:
             found = survey_change(self.workspace, self.targets, self.change, is_check=is_check)
         else:
             found = survey(self.workspace, self.targets)
-        observer = Observer(self.workspace, found, self.log)
-        if is_check and self.change:
-            observer.tester.stays_near = True
-        return found, observer
+        is_quick = is_check and self.change is not None
+        return found, Observer(self.workspace, found, self.log, stays_near=is_quick)
 
 
 @contextmanager

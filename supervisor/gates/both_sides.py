@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from scate.supervisor.gates import soundness
 from scate.supervisor.gates.trial import GateTrial
+from scate.supervisor.model.bugs import NO_LONGER
 from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, file_of, function_of
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.contrast import contrast
@@ -18,7 +19,8 @@ from scate.supervisor.python.source import decode, encode
 from scate.supervisor.python.suite import PytestSelection
 from scate.supervisor.workspace.copy import Files
 
-LONGEST_REASON = 56
+LONGEST_REASON = 48
+"""So that the mark of a case in a class fits in 79 columns."""
 CHANGED = "it passed before the change and fails now"
 
 
@@ -149,4 +151,4 @@ def _is_well_marked(result: CaseResult) -> bool:
 
 def _write_reason(name: str) -> str:
     words = re.sub(r"^test|_|(?<=[a-z])(?=[A-Z])", " ", name.split("::")[-1]).lower()
-    return textwrap.shorten(f"no longer true: {words}", LONGEST_REASON, placeholder="...")
+    return textwrap.shorten(NO_LONGER + words.strip(), LONGEST_REASON, placeholder="...")

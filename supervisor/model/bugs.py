@@ -12,6 +12,8 @@ TOP_MARK = 4
 WITHOUT_A_FIX = 0.7
 """What is left of the score if nobody could make the test pass."""
 IN_DOUBT = 0.5
+NO_LONGER = "no longer true: "
+"""How a reason begins that scate has made of a test's name."""
 
 
 class BugVerdict(StrEnum):

@@ -10,6 +10,8 @@ from scate.supervisor.model.results import CaseResult, CaseStatus, Remark, file_
 from scate.supervisor.model.target import TargetSpec
 
 MOST_NAMED = 5
+EXCLUDED = "all of it that would count is excluded"
+"""A reason for skipping a file that is no fault."""
 REMARKS = {
     "supplied": "Plain pytest cannot import {}, so scate has supplied it. For the tests to pass "
     "without scate, install the project or set `pythonpath` in pytest's settings.",

@@ -44,6 +44,8 @@ class Observer:
     installed: set[str] = field(default_factory=set)
     """Entries of site-packages that changed while an agent worked. No test may rely on them."""
     announced: set[str] = field(default_factory=set)
+    stays_near: bool = False
+    """As for `MutationTester`."""
 
     @property
     def baseline(self) -> Baseline:
@@ -55,8 +57,10 @@ class Observer:
 
     @cached_property
     def tester(self) -> MutationTester:
-        workspace = self.workspace
-        return MutationTester(workspace.launcher, workspace.cache / "mutants", workspace.cores)
+        workspace, cache = self.workspace, self.workspace.cache / "mutants"
+        return MutationTester(
+            workspace.launcher, cache, workspace.cores, stays_near=self.stays_near
+        )
 
     @cached_property
     def target(self) -> Callable[[TargetSpec], Target]:

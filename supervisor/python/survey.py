@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.change import Change
-from scate.supervisor.model.survey import NO_BASELINE, Baseline, Survey
+from scate.supervisor.model.survey import EXCLUDED, NO_BASELINE, Baseline, Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.python.baseline import advice, measure_baseline
 from scate.supervisor.python.broken import OldSideUnrunnable, compare_whole_suite, find_broken_tests
@@ -50,16 +50,17 @@ def survey_change(
     def skip(each: TargetSpec, reason: str, fix: str = "") -> None:
         skipped[workspace.project.shown(each.label)] = reason
 
-    def is_edited(each: TargetSpec) -> bool:
-        file = change.file(each.path)
-        is_touched = not each.name or file.touches(read_target(workspace, each).span)
-        return bool(file.touched) and is_touched
-
     meant = [each for each in specs if each.named or change.file(each.path).touched]
-    readable = _list_readable(workspace, meant, skip)
-    edited = list(filter(is_edited, readable))
-    for each in (each for each in readable if each not in edited):
-        skip(each, f"its code has not changed since {change.since}")
+    edited = []
+    for each in _list_readable(workspace, meant, skip):
+        file, target = change.file(each.path), read_target(workspace, each)
+        places = {n for n in (*file.lines, *file.touched) if n in target.span or not each.name}
+        if not (places and file.touched):
+            skip(each, f"its code has not changed since {change.since}")
+        elif places <= target.excluded:
+            skip(each, EXCLUDED)
+        else:
+            edited.append(each)
     try:
         baseline = measure_baseline(workspace, _list_paths(edited), is_check=is_check)
     except ScateError:
@@ -90,7 +91,7 @@ def _list_readable(
             if read_target(workspace, each).lines:
                 readable.append(each)
             else:
-                skip(each, "all of it is excluded", "Narrow `exclude`, or name another target.")
+                skip(each, EXCLUDED, "Narrow `exclude`, or name another target.")
         except Unmeasurable as error:
             skip(each, str(error), "Fix the file, or name another target.")
     return readable

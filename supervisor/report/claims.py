@@ -11,7 +11,9 @@ from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.reports import BehaviourChange, SuspectedBug
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import CaseResult, describe_result
+from scate.supervisor.python.fixing import select_tests
 from scate.supervisor.python.observer import Observer
+from scate.supervisor.python.reverting import list_passing, run_reverted
 from scate.supervisor.store.reading import read_entry, run_ids
 from scate.supervisor.store.store import Store
 
@@ -99,13 +101,16 @@ class BugBook:
 
 
 def recall_changes(observer: Observer, store: Store) -> Iterator[BehaviourChange]:
-    """Yield what the runs that this one builds on found in its change, where it still holds."""
-    project, change = observer.workspace.project, observer.survey.change
-    failing = set(map(project.shown, list_carried_xfails(observer)))
-    for run in reversed(run_ids(store, str(project.checkout.repo))) if failing else ():
-        report = read_entry(store, run).report
-        if report and report.change and change and report.change.base == change.base:
-            yield from (each for each in report.behaviour_changes if each.test in failing)
+    """Yield what the runs that this one builds on found, where it still holds of this change."""
+    if not (failing := list_carried_xfails(observer)):
+        return
+    workspace, project = observer.workspace, observer.workspace.project
+    selection = select_tests(workspace, failing, observer.baseline.results)
+    passed = list_passing(run_reverted(workspace, observer.old_side, {}, selection))
+    differing = set(map(project.shown, passed))
+    for run in reversed(run_ids(store, str(project.checkout.repo))) if differing else ():
+        if report := read_entry(store, run).report:
+            yield from (each for each in report.behaviour_changes if each.test in differing)
 
 
 def locate_fix(folder: Path, claim: Claim) -> Path:

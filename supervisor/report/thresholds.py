@@ -7,6 +7,7 @@ from decimal import Decimal
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.quoting import count, some
+from scate.supervisor.model.survey import EXCLUDED
 from scate.supervisor.report.details import Details
 from scate.supervisor.report.words import MEASURES
 
@@ -33,7 +34,8 @@ def check_thresholds(details: Details, thresholds: Mapping[str, Decimal]) -> Ite
     """A change may rightly have nothing to count, but all of its code must have been measured."""
     if (change := details.survey.change) and any(thresholds.values()):
         edited = (details.shown(each.path) for each in change.files if each.touched)
-        if unmeasured := [path for path in edited if path in details.survey.skipped]:
+        skipped = details.survey.skipped
+        if unmeasured := [path for path in edited if skipped.get(path, EXCLUDED) != EXCLUDED]:
             yield f"{some(unmeasured, 3)} changed, and could not be measured"
         is_off = {"mutants": details.mutant_limit == 0 and bool(details.targets)}
         thresholds = {

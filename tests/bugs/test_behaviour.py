@@ -210,3 +210,25 @@ def test_the_default_policy_gets_to_the_differences_and_the_old_code_runs(tmp_pa
     if any(arms):
         old, new = log.read_text().split()
         assert old == "5" != new
+
+
+@pytest.mark.slow
+def test_pins_go_also_if_the_broken_test_was_edited_or_the_finding_is_rewritten(tmp_path):
+    root = shop(tmp_path, {OLD: EXISTING + DISCOUNT})
+    write(root, {OLD: EXISTING + DISCOUNT.replace("member=", "club=")})
+    source = SOURCE.replace("member", "club").replace("-= 5", "-= 6").replace(" / len", " // len")
+    tests = IMPORTS + (
+        "\n\ndef test_pin():\n    assert price(3, club=True) == 24\n"
+        "\n\nclass TestAverage:\n    def test_small_input(self):\n"
+        "        assert average([1, 2]) == {}\n"
+        "\n\nclass TestPrice:\n    def test_small_input(self):\n"
+        "        assert price(1, True) == 5\n"
+    )
+    turns = {NEW: tests.format(1.5)}, {NEW: tests.format(1)}
+    report, _ = supervise(change(root, source), *turns, since="HEAD~1", keep="all")
+    assert {e.what.partition("::")[2]: e.reason for e in report.targets[0].withdrawn} == {
+        "test_pin": f"it may contradict the broken test {OLD}::test_discount",
+        "TestAverage::test_small_input": "it was rewritten to pin a change of behaviour as right",
+    }
+    assert names(report.tests) == {"TestPrice::test_small_input"}
+    assert len(report.behaviour_changes) == 2

@@ -249,3 +249,12 @@ def test_what_is_carried_outlasts_an_interruption(root, table, monkeypatch, star
     report = from_plain(RunReport, invoke_json(*resume))
     assert report.built_on == (YESTERDAY,)
     assert_mergeable(root, report, everything)
+
+
+def test_a_carried_test_that_a_change_breaks_is_broken_and_nothing_may_contradict_it(root):
+    write(root, {CART: SOURCE.replace("-= 5", "-= 6")})
+    pin = IMPORTS + "\n\ndef test_pin():\n    assert price(3, member=True) == 24\n"
+    settings = QUICK | {"since": "HEAD", "policy": "fixed:find_differences"}
+    report, _ = supervise(root, {"tests/test_pin.py": pin}, **settings)
+    assert (report.broken_tests, report.tests) == ((f"{NEW}::test_member",), ())
+    assert "contradicts the broken test" in report.targets[0].withdrawn[0].reason

@@ -15,6 +15,7 @@ from scate.supervisor import api
 from support.agents import scripted
 from support.outside import invoke, invoke_json
 from support.projects import git, repository, write
+from support.shop import CART, SOURCE, shop
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OLD = """
@@ -221,3 +222,11 @@ def test_the_example_workflows_pass_actionlint():
     workflows = sorted(EXAMPLES.glob("*/scate-*.yml"))
     assert len(workflows) == 2
     subprocess.run(["actionlint", *workflows], check=True)
+
+
+@pytest.mark.parametrize("excluded", ["average", CART])
+def test_a_change_to_excluded_code_is_no_target_and_misses_no_threshold(tmp_path, excluded):
+    root = write(shop(tmp_path), {CART: SOURCE.replace(" / len", " // len")})
+    options = "--since", "HEAD", "--exclude", excluded, "--fail-under", 90
+    report = invoke_json("measure", "--repo", root, "--python", sys.executable, *options)
+    assert (report["targets"], [each["path"] for each in report["skipped"]]) == ([], [CART])

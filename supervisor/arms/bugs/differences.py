@@ -66,6 +66,11 @@ def _may_differ(target: Target) -> bool:
         )
         return is_plain and used.isdisjoint(names := bound_names([statement])) and bool(names)
 
-    before = [unparse(each) for each in old.tree.body if not is_text(each)]
-    now = [unparse(e) for e in target.tree.body if not is_text(e) and not is_addition(e)]
+    before = [unparse(each) for each in old.tree.body if _acts(each)]
+    now = [unparse(each) for each in target.tree.body if _acts(each) and not is_addition(each)]
     return before != now
+
+
+def _acts(statement: ast.stmt) -> bool:
+    """A docstring does nothing, and a new version is no difference to pay for."""
+    return not is_text(statement) and bound_names([statement]) != {"__version__"}

@@ -77,7 +77,8 @@ def _list_parts(
             text = "\n".join(lines[span.start - 1 : span.stop - 1])
             # What was finished for one goal is not finished for the other.
             text += "" if settings.goal == "both" else settings.goal
-            text += str(sorted(counted)) if target.is_change else ""  # nor for other lines
+            if target.is_change or target.excluded:  # nor for other lines
+                text += str(sorted(counted))
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
             option = Option(
                 CONTINUE, _estimate_headroom(coverage.within(counted), complexity, settings)

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, Claim, KnownBug, find_leaders
+from scate.supervisor.model.bugs import (
+    DISMISSED,
+    ID_LENGTH,
+    MERGED,
+    NO_LONGER,
+    Claim,
+    KnownBug,
+    find_leaders,
+)
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
 from scate.supervisor.python.excerpt import digest, digest_excerpt, excerpt_test
@@ -47,7 +55,8 @@ def list_keys(result: CaseResult, read: Read) -> tuple[str, ...]:
     path, _, name = result.id.partition("::")
     excerpt = excerpt_test(decode(read(path)), name)
     keys = [digest_excerpt(excerpt) if excerpt else digest(function_of(result.id))]
-    if len(words := re.findall(r"\w+", result.reason.lower())) >= TELLING_REASON:
+    words = re.findall(r"\w+", result.reason.lower())
+    if len(words) >= TELLING_REASON and not result.reason.startswith(NO_LONGER):
         keys.append(digest(*words))
     if (failure := result.failure) and (line := _read_line(failure.place, read)):
         is_deliberate = line.startswith(("raise", "assert")) or failure.place.startswith(f"{path}:")

@@ -58,15 +58,18 @@ class _Inquiry:
 
 
 class MutationTester:
-    def __init__(self, launcher: Launcher, cache: Path, workers: int) -> None:
-        """Tests must be unable to write to `cache`."""
+    def __init__(
+        self, launcher: Launcher, cache: Path, workers: int, *, stays_near: bool = False
+    ) -> None:
+        """Tests must be unable to write to `cache`.
+
+        If it `stays_near`, it leaves out tests far from any that runs a mutant, where it can.
+        """
         self._launcher = launcher
         self._caches = CacheFolder(launcher, cache / "verdicts")
-        self._workers = max(1, workers)
+        self._workers, self._stays_near = max(1, workers), stays_near
         self.quirks: dict[str, Quirk] = {}
         """The tests so far, in this process or an earlier one, that do not simply pass."""
-        self.stays_near = False
-        """Leave out the tests that lie far from any that runs a mutant, where that seems safe."""
 
     def notes(self) -> Iterator[str]:
         """Name the tests that have quirks, and say what that meant for the figures."""
@@ -182,8 +185,10 @@ class MutationTester:
         needed = set().union(*work.values())
         chosen = {test: result for test, result in inquiry.tests.items() if test in needed}
         is_needy = Quirk.NEEDY in map(self.quirks.get, chosen)
-        near = _list_near(inquiry, work) if self.stays_near and not is_needy else {}
-        if 0 < len(near) < len(chosen) and (found := self._run_with(inquiry, work, near, True)):
+        near = _list_near(inquiry, work) if self._stays_near and not is_needy else {}
+        if 0 < len(near) < len(chosen) and (
+            found := self._run_with(inquiry, work, near, are_near=True)
+        ):
             return found
         findings = None if is_needy else self._run_with(inquiry, work, chosen)
         return findings or self._run_with(inquiry, work, inquiry.tests) or {}
@@ -193,6 +198,7 @@ class MutationTester:
         inquiry: _Inquiry,
         work: Suspects,
         tests: Mapping[str, CaseResult],
+        *,
         are_near: bool = False,
     ) -> dict[Mutant, Finding] | None:
         """None if these tests are too few to judge by."""
