@@ -135,7 +135,7 @@ def _find_alongside(
     observer: Observer, jobs: Sequence[Job], broken: Set[str], passing: list[str]
 ) -> dict[str, str]:
     """Go by the changed lines where no hunk cures a broken test, as when it was edited too."""
-    found, shown = {}, observer.workspace.project.shown
+    found, shown = dict[str, str](), observer.workspace.project.shown
     suspects = [test for test in passing if jobs[-1].work.tests[test].needs_change]
     for job in jobs if suspects else ():
         changed = job.coverage.within(observer.lines(job.target))
