@@ -17,6 +17,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from releases import PYTEST, Release, fetch
+from structlog.testing import CapturingLogger
 
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
@@ -47,7 +48,9 @@ MOST_CASES = 5
 
 def open_workspace(release: Release, root: Path, name: str) -> Workspace:
     chosen = {"python": str(release.python), "project": {"installed_from": str(release.root)}}
-    settings, home = Settings.model_validate(chosen), root.parent / "home"
+    # The files that are taken out would have excused their own private names.
+    settings = Settings.model_validate(chosen | {"tests": {"allow_private": True}})
+    home = root.parent / "home"
     project = find_project(root, [], settings, home)
     workspace = locate_workspace(project, [], settings, home / name, home / "cache")
     create_workspace(workspace)
@@ -94,7 +97,11 @@ def judge(release: Release, tests: Path | None, most: int) -> tuple[dict[str, st
         drawn = draw_tests(whole.results, most)
         draft = take_out(root, drawn, whole.collected)
         workspace = open_workspace(release, root, "rest")
-        verdict = verify(GateContext(workspace, measure_baseline(workspace, []), {}), draft)
+        baseline, log = measure_baseline(workspace, []), CapturingLogger()
+        verdict = verify(GateContext(workspace, baseline, {}, log=log), draft)
+    logged = (call.kwargs["tests"] for call in log.calls if call.args == ("assertions unjudged",))
+    for function in sorted({function_of(test) for tests in logged for test in tests}):
+        print(f"Its assertions could not be judged: {function}")
     functions, kept = set(map(function_of, drawn)), set(map(function_of, verdict.work.tests))
     reasons = {function_of(each.what): each.reason for each in reversed(verdict.rejected)}
     return {

@@ -71,6 +71,11 @@ def read_flaws(run: SuiteRun) -> dict[str, Flaw]:
     return {each.about: kinds[each.kind] for each in run.remarks if each.kind in kinds}
 
 
+def list_unjudged(run: SuiteRun) -> list[str]:
+    """List the tests that could not be followed, and so have the benefit of the doubt."""
+    return [each.about for each in run.remarks if each.kind == "unjudged"]
+
+
 def find_flaws(workspace: Workspace, baseline: Baseline, tests: Collection[str]) -> dict[str, Flaw]:
     """Judge some of the project's own tests, in one run of pytest."""
     results = [baseline.results[test] for test in tests if test in baseline.results]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 
-from scate.supervisor.gates.can_fail import Flaw, plan_checks, read_flaws
+from scate.supervisor.gates.can_fail import Flaw, list_unjudged, plan_checks, read_flaws
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.side_by_side import can_share_copy, run_side_by_side
 from scate.supervisor.model.results import (
@@ -116,7 +116,10 @@ class GateTrial:
     @cached_property
     def flaws(self) -> dict[str, Flaw]:
         """The tests on trial that were seen to check nothing, after they had run alone."""
-        runs = (self._repeat(n) for n, (each, _) in enumerate(self._repeats) if each.alone)
+        runs = [self._repeat(n) for n, (each, _) in enumerate(self._repeats) if each.alone]
+        unjudged = [test for run in runs for test in list_unjudged(run)]
+        if unjudged and self.context.log:
+            self.context.log.info("assertions unjudged", tests=unjudged)
         return {test: flaw for run in runs for test, flaw in read_flaws(run).items()}
 
     def run_shuffled(self) -> Iterator[GateRun]:

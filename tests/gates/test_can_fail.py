@@ -4,10 +4,11 @@ from textwrap import indent
 
 import pytest
 
-from scate.supervisor.gates.can_fail import Flaw, find_flaws
+from scate.supervisor.gates.can_fail import Flaw, find_flaws, list_unjudged, plan_checks, read_flaws
 from scate.supervisor.gates.cheats import find_source_readers
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.python.baseline import measure_baseline
+from scate.supervisor.python.suite import PytestSelection, run_tests
 from support.projects import repository, workspace_of
 from support.shop import FILES
 
@@ -43,7 +44,7 @@ def assert_valid(value): assert value
 async def fetch(): return 10
 @functools.cache
 def cached(): return [1]
-alias = f
+alias, abs = f, abs
 
 @dataclasses.dataclass(frozen=True)
 class Point:
@@ -298,6 +299,8 @@ SOUND = [
     "assert not issubclass(Error, KeyError)",
     "assert mod.alias is f",
     "assert alias is f",
+    "assert mod.abs(-1) == 1",
+    "assert mod.__name__ == 'pkg.mod'",
     "assert not hasattr(mod, 'gone')",
     "assert [*inspect.signature(f).parameters] == ['x']",
     "@pytest.mark.parametrize('name', NAMES)\ndef test(name): assert name.islower()",
@@ -439,6 +442,23 @@ def test_each_test_that_checks_nothing_is_found_with_its_flaw_and_no_sound_one_i
     failed = [cases[t] for t, each in baseline.results.items() if each.status != CaseStatus.PASSED]
     assert (set(cases.values()), failed) == (set(CASES), [])
     assert {case: flaws.get(t) for t, case in cases.items() if flaws.get(t) != CASES[case]} == {}
+
+
+@pytest.mark.slow
+def test_a_test_that_cannot_be_followed_is_named_and_not_refused(tmp_path):
+    tests = [
+        "sys.settrace(None)|f()",
+        "if sys.gettrace():|    threading.Event().wait()",
+        "assert f() == 10",
+        "f()",
+    ]
+    text = "\n".join(write_test(number, body) for number, body in enumerate(tests))
+    workspace, baseline = make_project(tmp_path / "project", text)
+    ids = [*baseline.results]
+    plan = plan_checks(workspace, baseline.results.values())
+    hurried = {**plan, "limits": {**plan["limits"], ids[1]: 1}}
+    run = run_tests(workspace.launcher, PytestSelection(["tests"], [], alone=True, checks=hurried))
+    assert (list_unjudged(run), read_flaws(run)) == (ids[:2], {ids[3]: Flaw.NO_ASSERTION})
 
 
 def readers(text):

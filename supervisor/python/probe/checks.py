@@ -7,16 +7,16 @@ that the project gives. The project's own code is never changed, so it does noth
 from __future__ import annotations
 
 import builtins
-import json
+import marshal
 import mmap
 import os
 import signal
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 import pytest
@@ -31,11 +31,12 @@ from .outcomes import Emit
 from .writes import HEARD, SPAWNS
 
 MOST_TURNS = 30
+UNJUDGED = "unjudged"
 OUTWARD = {*HEARD, "os.fork", "os.kill", "os.killpg", "socket.connect", "socket.sendto"}
 
 
 class Checks:
-    """Remarks on each test that has a flaw. In any doubt it says nothing."""
+    """Remarks on each test that has a flaw, or that could not be followed."""
 
     def __init__(self, root: str, plan: dict[str, Any], emit: Emit, mute: Callable[[], None]):
         """`mute` silences the other plugins, but not `emit`."""
@@ -52,10 +53,14 @@ class Checks:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         yield  # first the plain runs, which must see nothing of this
-        if self.functions:
-            run_in_fork(partial(self._judge_all, session))
+        if self.functions and not run_in_fork(partial(self._judge_all, session)):
+            self._remark(UNJUDGED, chain(*self.functions.values()))
 
-    def _judge_all(self, session: pytest.Session) -> None:
+    def _remark(self, kind: str, cases: Iterable[pytest.Function]) -> None:
+        for case in cases:
+            self.emit("remark", kind=kind, about=node_id(case, self.root))
+
+    def _judge_all(self, session: pytest.Session) -> bool:
         self.mute()
         firsts = [cases[0] for cases in self.functions.values()]
         self.rewriter.rewrite_live_functions({case.originalname for case in firsts})
@@ -65,9 +70,9 @@ class Checks:
         with mmap.mmap(-1, len(firsts)) as proved:
             run_in_fork(partial(self._prove, firsts, proved))
             for cases, is_proved in zip(self.functions.values(), proved[:]):
-                flaw = "" if is_proved else self._judge(cases)
-                for case in cases if flaw else ():
-                    self.emit("remark", kind=flaw, about=node_id(case, self.root))
+                if not is_proved and (flaw := self._judge(cases)):
+                    self._remark(flaw, cases)
+        return True
 
     def _prove(self, cases: Sequence[pytest.Function], proved: mmap.mmap) -> None:
         """Most tests are plainly sound, and can show it in one process. Forks take far longer."""
@@ -79,29 +84,35 @@ class Checks:
         """Find a function's flaw. It has none if any of its cases notices anything."""
         flaws, turns = [], {}
         for case in cases:
-            if not (seen := self._run(case)):
-                return ""
-            flaws.append(seen["flaw"])
-            turns.update({tuple(turn): (case, seen["checked"]) for turn in seen["turns"]})
+            flaw, ways, checked = self._run(case)
+            if flaw in ("", UNJUDGED):
+                return flaw
+            flaws.append(flaw)
+            turns.update(dict.fromkeys(ways, (case, checked)))
         if len(turns) > MOST_TURNS:
-            return ""
-        is_blind = all(self._run(case, turn, usual) for turn, (case, usual) in turns.items())
-        return str(max(flaws, key=lambda flaw: flaw != "unreached")) if is_blind else ""
+            return UNJUDGED
+        for turn, (case, checked) in turns.items():
+            if (flaw := self._run(case, turn, checked)[0]) in ("", UNJUDGED):
+                return flaw
+        return max(flaws, key=lambda flaw: flaw != "unreached")
 
-    def _run(self, case: pytest.Function, turn: Any = None, usual: Sequence[int] = ()) -> Any:
-        """Watch a case in a fork. What was seen comes back only if the test noticed nothing."""
+    def _run(self, case: pytest.Function, *way: Any) -> tuple[str, list[Any], list[int]]:
+        """Watch a case in a fork, for its flaw, its other ways and the assertions that ran."""
 
-        def find_flaw() -> str:
-            watch = self._watch(case, None, turn, usual)
+        def report() -> bool:
+            watch = self._watch(case, None, *way)
             names = {getattr(site.node, "name", "") for site in watch.entered}
-            is_followed = case.originalname in names or is_rewritten(case.function)
-            flaw = watch.find_flaw() if is_followed and not self.watcher.has_failed else ""
-            seen = {"flaw": flaw, "turns": [*watch.turns], "checked": [*watch.checked]}
-            answer.write(f"{json.dumps(seen)}\n".encode())
-            return flaw
+            if self.watcher.has_failed:
+                flaw = "" if watch.is_forced or watch.has_turned else UNJUDGED
+            elif watch.is_lost or not (case.originalname in names or is_rewritten(case.function)):
+                flaw = UNJUDGED
+            else:
+                flaw = watch.find_flaw()
+            answer.write(marshal.dumps((flaw, [*watch.turns], [*watch.checked])))
+            return True
 
         with mmap.mmap(-1, MEGABYTE) as answer:
-            return json.loads(answer.readline()) if run_in_fork(find_flaw) else None
+            return marshal.loads(answer) if run_in_fork(report) else (UNJUDGED, [], [])
 
     def _watch(self, case: pytest.Function, after: pytest.Item | None, *way: Any) -> Watch:
         self.emit("checking")  # a sign of life

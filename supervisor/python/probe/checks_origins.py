@@ -221,9 +221,10 @@ class Origins:
         if owner.is_own and not is_defined:
             return self._make(held, is_quiet, key)
         if _is_definition(owner.held, name, held):
-            is_own = (owner.is_own or is_defined) and self._is_own_definition(held)
+            is_free = owner.is_own or (is_defined and not self.is_project(owner.held))
+            is_own = is_free and self._is_own_definition(held)
             return Value(held, Origin.OWN if is_own else Origin.DEFINED, hash(key))
-        is_named = owner.origin is Origin.DEFINED and name == "__name__"
+        is_named = owner.origin is Origin.DEFINED and name == "__name__" and callable(owner.held)
         is_own = (
             (owner.is_own and _is_a(owner.held, ModuleType) and _is_a(held, (int, float, str)))
             or (is_named and not hasattr(owner.held, "__wrapped__"))

@@ -136,8 +136,8 @@ class Watch(Origins):
                 self._judge(site, self._read_check(site))
 
     def find_flaw(self) -> str:
-        """Say why nothing has made the test fail. Empty if something could, or may."""
-        if self.is_lost or (self.calls and (self.has_trap or self._finds_trap())):
+        """Say why nothing has made the test fail. Empty if something could."""
+        if self.calls and (self.has_trap or self._finds_trap()):
             return ""
         if self.calls_stand_in and self.flaws - {"unreached"}:
             return "mocked"
@@ -165,7 +165,7 @@ class Watch(Origins):
         """Fail as the assertion would, to see whether that fails the test."""
         if self.turn or site.scope.is_autouse:
             return  # what is asked of every test says nothing for this one
-        self.checked[site.number] += 0
+        self.checked.setdefault(site.number, 0)
         self.is_forced = self.calls > 0 or self.uses_project
         self.flaws.add("swallowed" if self.is_forced else "unrelated")
         if self.is_forced:
