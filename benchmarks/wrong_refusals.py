@@ -46,10 +46,11 @@ RELEASES = {
 MOST_CASES = 5
 
 
-def open_workspace(release: Release, root: Path, name: str) -> Workspace:
-    chosen = {"python": str(release.python), "project": {"installed_from": str(release.root)}}
+def open_workspace(release: Release, root: Path, name: str, tests: str | None = None) -> Workspace:
+    layout = {"installed_from": str(release.root), "test_folder": tests}
     # The files that are taken out would have excused their own private names.
-    settings = Settings.model_validate(chosen | {"tests": {"allow_private": True}})
+    chosen = {"python": str(release.python), "project": layout, "tests": {"allow_private": True}}
+    settings = Settings.model_validate(chosen)
     home = root.parent / "home"
     project = find_project(root, [], settings, home)
     workspace = locate_workspace(project, [], settings, home / name, home / "cache")
@@ -93,10 +94,11 @@ def judge(release: Release, tests: Path | None, most: int) -> tuple[dict[str, st
         if tests:
             shutil.rmtree(root / "tests")
             shutil.copytree(tests, root / "tests")
-        whole = measure_baseline(open_workspace(release, root, "whole"), [])
+        workspace = open_workspace(release, root, "whole")
+        whole = measure_baseline(workspace, [])
         drawn = draw_tests(whole.results, most)
         draft = take_out(root, drawn, whole.collected)
-        workspace = open_workspace(release, root, "rest")
+        workspace = open_workspace(release, root, "rest", workspace.project.test_folders[0])
         baseline, log = measure_baseline(workspace, []), CapturingLogger()
         verdict = verify(GateContext(workspace, baseline, {}, log=log), draft)
     logged = (call.kwargs["tests"] for call in log.calls if call.args == ("assertions unjudged",))

@@ -217,6 +217,7 @@ UNSOUND = {
         "x = items()|expected = x|assert x == expected",
         "x = items()|assert x is x",
         "assert str(f()) == str(f())",
+        "assert list(count(2)) == list(count(2))",
         "assert len(items()) == len(items())",
         "assert f() == pytest.approx(f())",
         "assert abs(f() - f()) < 1e-9",

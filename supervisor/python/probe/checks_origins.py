@@ -211,7 +211,7 @@ class Origins:
         self._share(parts)
         self.calls += self.is_project(function)  # compiled code is not traced
         value = self._make(held, False, self.serial if name in ("hash", "id", "next") else key)
-        value.is_new = _is_a(function, type)
+        value.is_new = _is_a(function, type) and not _is_pure(function)
         return value
 
     def _classify_attribute(
