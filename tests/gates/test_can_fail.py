@@ -42,6 +42,7 @@ def old(): warnings.warn("old", DeprecationWarning)
 def check_password(text): return True
 def assert_valid(value): assert value
 async def fetch(): return 10
+async def stream(): yield 1
 @functools.cache
 def cached(): return [1]
 alias, abs = f, abs
@@ -353,6 +354,8 @@ SOUND = [
     # Generators and coroutines
     "assert list(count(2)) == [0, 1]",
     "numbers = count(2)|assert next(numbers) < next(numbers)",
+    "async def main():|    n = 0|    async for _ in stream():|        n += 1|    assert n == 1|"
+    "asyncio.run(main())",
     "async def main():|    assert await fetch() == 10|asyncio.run(main())",
     "class Test(unittest.IsolatedAsyncioTestCase):\n"
     "    async def test_it(self): self.assertEqual(await fetch(), 10)",

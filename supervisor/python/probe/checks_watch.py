@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -69,10 +69,13 @@ class Watch(Origins):
         return truth != (is_open and self._offer(number))
 
     def loop(self, number: int, held: Any) -> Any:
+        """The other ways of a loop are to have no round, and to have one."""
         site = self.sites[number]
-        if site.parts[0].value.is_own or isinstance(site.node, ast.AsyncFor):
-            return held
-        return ([] if list(held) else [None]) if self._offer(number) else held
+        for rounds in () if site.parts[0].value.is_own else (0, 1):
+            if self._offer(number, rounds):
+                items = [None] * rounds
+                return _yield_later(items) if isinstance(site.node, ast.AsyncFor) else items
+        return held
 
     def match(self, number: int, held: object) -> object:
         self.is_lost |= not self.sites[number].parts[0].value.is_own
@@ -259,6 +262,11 @@ class Watch(Origins):
                     return True
         text = "".join(ast.unparse(site.node) for site in self.entered)
         return bool(re.search(r"side_effect ?= ?(AssertionError|\w+\.fail\b)", text))
+
+
+async def _yield_later(items: list[None]) -> AsyncIterator[None]:
+    for item in items:
+        yield item
 
 
 def _is_assertion(node: ast.AST) -> bool:
