@@ -19,15 +19,13 @@ from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Rejection, Verdict, Work
-from scate.supervisor.python.edit.merge import keep_additions
-from scate.supervisor.python.edit.outline import PytestOutline
-from scate.supervisor.python.edit.remove import extract_test
+from scate.supervisor.python.edit.append import append_module
 from scate.supervisor.python.internals import Internals, Intrusion, Kind, list_uncalled
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.requirements.gather import requirements_of
 from scate.supervisor.python.requirements.judges import review_requirements
-from scate.supervisor.python.source import decode, encode, parse
+from scate.supervisor.python.source import decode, encode
 from scate.supervisor.workspace.background import end_background, is_awaited, wait_for_background
 from scate.supervisor.workspace.copy import Files
 
@@ -140,11 +138,9 @@ def add_new_tests(files: Files, claims: Iterable[Claim]) -> Files:
     """Add reviewers' tests of intended changes. A draft from the user's checkout lacks them."""
     files = dict(files)
     for claim in claims:
-        path, new = file_of(claim.test), parse(claim.opinion.new_test if claim.opinion else "")
-        if new and path in files:
-            text = decode(files[path])
-            if any(not extract_test(text, name) for name in PytestOutline(new.tree).tests()):
-                files[path] = encode(keep_additions(text, new.text).text, like=files[path])
+        if claim.opinion and claim.opinion.new_test and (path := file_of(claim.test)) in files:
+            text = append_module(decode(files[path]), claim.opinion.new_test)
+            files[path] = encode(text, like=files[path])
     return files
 
 

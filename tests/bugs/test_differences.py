@@ -10,6 +10,7 @@ from scate.supervisor.model.bugs import Claim
 from scate.supervisor.model.change import Change, ChangedFile
 from scate.supervisor.model.results import Difference, Failure
 from scate.supervisor.python.contrast import contrast
+from scate.supervisor.python.edit.append import append_module
 from scate.supervisor.python.edit.marks import add_xfail, remove_xfail
 from scate.supervisor.python.fixing import apply_edits
 from scate.supervisor.python.reverting import _forgive, _list_hunks, revert, write_edits
@@ -80,6 +81,16 @@ def test_a_side_effect_that_its_author_would_keep_is_not_unintended(verdict, cha
     answer = ChangeAnswer(claim=1, verdict=verdict, accepted=chance)
     opinion = make_opinion(None, answer, is_step=False)
     assert Claim("", "", "", (), "", opinion=opinion, is_change=True).intent == intent
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_reviewers_test_goes_last_and_its_imports_first(end):
+    text = 'from a import b\nimport c\n\n\ndef test_a(): ...\n\n\nif __name__ == "__main__": ...\n'
+    module = "import c, os\nfrom a import b, d\ndef test_new():\n    assert d\n"
+    expected = text.replace("import c\n", "from a import d\nimport c\nimport os\n")
+    expected = expected.replace("(): ...\n", "(): ...\n\n\ndef test_new():\n    assert d\n")
+    joined = append_module(text.replace("\n", end), module)
+    assert joined == expected.replace("\n", end) == append_module(joined, module)
 
 
 def test_a_name_that_is_missing_costs_only_what_uses_it():
