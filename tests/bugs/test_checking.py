@@ -111,7 +111,7 @@ def test_a_second_run_keeps_the_id_and_pays_for_nothing_twice(tmp_path):
     root, opinions = shop(tmp_path), {"average": opinion(fix=AVERAGE_FIX)}
     first, _ = hunt(root, {NEW: IMPORTS + EMPTY}, opinions=opinions, goal="bugs")
     renamed = claim("nothing", "average([]) == 0", "other words")
-    second, agent = hunt(root, {NEW: IMPORTS + renamed}, goal="bugs")
+    second, agent = hunt(root, {NEW: IMPORTS + renamed}, goal="bugs", afresh=True)
     ((old,),), ((new,),) = first.bugs, second.bugs
     assert (new.id, new.verdict, new.score) == (old.id, "confirmed", old.score)
     assert new.fix
