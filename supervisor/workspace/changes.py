@@ -138,11 +138,14 @@ def _read_files(top: Path, paths: Iterable[str]) -> dict[str, bytes]:
 
 
 def _write_tree(scratch: Path, files: Mapping[str, bytes], paths: Iterable[str]) -> str:
-    """Store these files with plain line ends, so that git numbers their lines as Python does."""
+    """Store these files. Python gets plain line ends, so that git numbers lines as it does."""
     tree = Path(tempfile.mkdtemp(dir=scratch))
     for path in files.keys() & paths:
         (tree / path).parent.mkdir(parents=True, exist_ok=True)
-        (tree / path).write_bytes(re.sub(rb"\r\n?", b"\n", files[path]))
+        is_python = path.endswith(".py")
+        (tree / path).write_bytes(
+            re.sub(rb"\r\n?", b"\n", files[path]) if is_python else files[path]
+        )
     git = private_git(scratch / "git", tree).using(GIT_INDEX_FILE=f"{tree}.index")
     git.raw("add", "--all", "--force")
     return git.text("write-tree")

@@ -90,7 +90,7 @@ def test_a_change_is_all_that_differs_from_the_merge_base_however_it_is_saved(tm
     git(root, "branch", "-m", "main")
     git(root, "commit", "-qam", "Later work of others", "--allow-empty")
     git(root, "checkout", "-qb", "feature", "HEAD~")
-    write(root, {"a.py": FEE, "taxes.py": TAX, "rates.csv": "2\n", ".env": "KEY=new\n"})
+    write(root, {"a.py": FEE, "taxes.py": TAX, "rates.csv": b"1\r\n", ".env": "KEY=new\n"})
     git(root, "rm", "-q", "gone.py")
     git(root, "add", "-A")
     git(root, "commit", "-qm", "Split the taxes off\n\nNothing else.")
