@@ -67,8 +67,9 @@ class Step:
 
     def check_out(self, root: Path, *, with_new_tests: bool) -> Path:
         """Make a repository with a commit for each of the two releases."""
-        shutil.rmtree(root, ignore_errors=True)
-        releases.unpack(self.package, self.old, older := root.with_name("older"))
+        for left_over in (root, older := root.with_name("older")):
+            shutil.rmtree(left_over, ignore_errors=True)
+        releases.unpack(self.package, self.old, older)
         for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", f"Release {self.old}"]):
             git(older, *command)
         releases.unpack(self.package, self.new, root)
