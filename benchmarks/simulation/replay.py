@@ -157,7 +157,7 @@ class Replay:
 
     @cached_property
     def _mutants(self) -> tuple[Mutant, ...]:
-        shares = self._settings.mutation.model_dump(exclude={"workers"})
+        shares = self._settings.mutation.model_dump(exclude={"workers", "reserve"})
         return draw_sample(self._target, seed=0, **shares).mutants
 
     @cached_property

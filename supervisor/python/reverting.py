@@ -2,16 +2,17 @@
 
 import ast
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, partial
 from itertools import chain, groupby, pairwise, product
 from typing import TypeVar
 
 from scate.supervisor.model.bugs import Replacement
 from scate.supervisor.model.results import CaseResult, CaseStatus
-from scate.supervisor.python.analysis.definitions import is_text
+from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.python.analysis.definitions import Outline, is_text
 from scate.supervisor.python.edit.names import Import
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import (
@@ -47,6 +48,9 @@ class Hunk:
     """Today's lines, from 0. None for a file that is taken back whole."""
     new: tuple[str, ...] = ()
     old: tuple[str, ...] = ()
+
+    def lies_in(self, lines: Set[int]) -> bool:
+        return self.rows is not None and self.rows.start + bool(self.new) in lines
 
 
 def run_reverted(
@@ -96,8 +100,21 @@ def find_cure(
     # do not import.
     edits = [group for group in everything if not all(map(_is_move, group))]
     groups = edits if edits and cures(chain(*edits)) else everything
+    # Half of a large change may not even import, so first try the functions that the tests enter.
+    entered = cache(partial(_list_entered, observer, curable))
+    near = [group for group in groups if any(e.lies_in(entered(e.path)) for e in group)]
+    groups = near if near and cures(chain(*near)) else groups
     groups = _shrink(groups, lambda some: cures(chain(*some)))
     return _shrink([*chain(*groups)], cures), curable
+
+
+def _list_entered(observer: Observer, tests: Collection[str], path: str) -> set[int]:
+    """List the lines of a file's functions that one of these tests was seen to enter."""
+    if not (coverage := observer.baseline.coverage.get(path)):
+        return set()
+    target, ran = observer.target(TargetSpec(path)), coverage.lines_of(tests)
+    functions = (e.span for e in Outline(target.tree, target.text).definitions if not e.is_class)
+    return {line for span in functions if ran.intersection(span) for line in span}
 
 
 def revert(observer: Observer, hunks: Iterable[Hunk]) -> dict[str, bytes | None]:

@@ -92,6 +92,7 @@ def test_the_first_instruction_waits_only_for_survivors_enough_to_fill_it(tmp_pa
             reply,
             targets=[TILL],
             max_turns=1,
+            afresh=True,
             mutation={"limit": 20, "workers": workers},
             listener=events.append,
             **{"policy": "fixed:add_mutants"} | settings,
