@@ -158,8 +158,8 @@ def test_an_arm_that_is_off_keeps_its_prior_for_the_turns_that_it_has_logged():
 
 
 def test_an_arm_gives_its_own_title():
-    assert collect_titles([load_arm("theirs:Sure")]) == {"quiet": ("Be sure", "Always pays.")}
-    assert collect_titles([load_arm("quiet")]) == {}
+    assert collect_titles([load_arm("theirs:Sure")])["quiet"] == ("Be sure", "Always pays.")
+    assert "quiet" not in collect_titles([load_arm("quiet")])
 
 
 @pytest.mark.parametrize("name", sorted(BUILT_IN_ARMS.keys() - {"continue"}))

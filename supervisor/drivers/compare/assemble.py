@@ -41,7 +41,7 @@ def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -
     for cell in plan.cells():
         reports[cell] = _report_cell(plan, cell, by_cell[cell], reports)
     cells = tuple(reports.values())
-    differences = find_differences(plan, cells)
+    differences = list_differences(plan, cells)
     return ComparisonReport(
         plan.id,
         plan.repo,
@@ -145,7 +145,7 @@ UNCLEAR = "no_clear_difference"
 Side = Sequence[CellReport]
 
 
-def find_differences(plan: ComparisonPlan, cells: Sequence[CellReport]) -> tuple[Contrast, ...]:
+def list_differences(plan: ComparisonPlan, cells: Sequence[CellReport]) -> tuple[Contrast, ...]:
     """Test every difference, corrected as one family, since a reader picks from all of them."""
     found = [
         (names, measure, difference)

@@ -14,7 +14,6 @@ from scate.policies.tuning import Tuning
 from scate.supervisor.drivers.campaign.clock import Clock, find_deadline
 from scate.supervisor.drivers.campaign.fallbacks import FallbackChain, list_agents
 from scate.supervisor.drivers.campaign.queue import TargetQueue
-from scate.supervisor.drivers.campaign.scope import matches
 from scate.supervisor.engine.budget import share_out
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.campaign import QueuedTarget
@@ -23,6 +22,7 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.keys import may_hold_a_key
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.project import matches_path
 from support.toy_agents import PRIORS, gained, idle, log, situation
 
 QUICKLY = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -187,7 +187,7 @@ def test_an_outage_that_hits_every_worker_counts_once():
     ],
 )
 def test_patterns_name_files_and_folders(pattern, expected):
-    assert matches("src/shop/cart.py", pattern) == expected
+    assert matches_path("src/shop/cart.py", pattern) == expected
 
 
 @pytest.mark.parametrize(
