@@ -96,7 +96,7 @@ class Replay:
 
     def _position(self, job: Job, tests: tuple[str, ...]) -> Position:
         offers, situation = self._offers(job), None
-        if offers and not choose.find_limit(job, self._settings):
+        if offers and not choose.find_limit(job, offers, self._settings):
             observation = self._observe(job)
             headroom = choose.measure_headroom(job, observation, offers, self._settings)
             situation = choose.describe_situation(job, observation, headroom, self._worth)
