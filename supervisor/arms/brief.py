@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from scate.supervisor.arms.change import describe_change, list_broken, name_lines
-from scate.supervisor.model.quoting import block, code, some
+from scate.supervisor.arms.change import describe_change, list_broken
+from scate.supervisor.model.quoting import block, code, list_ranges, some
 from scate.supervisor.model.results import Difference
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target
@@ -141,7 +141,7 @@ def _describe_change(brief: Brief) -> dict[str, str]:
     broken = {} if brief.in_checkout else brief.survey.broken_tests
     return {
         "text": describe_change(brief.survey.change, brief.target.path),
-        "lines": name_lines(brief.target.lines),
+        "lines": some(list_ranges(brief.target.lines), 30),
         "broken": "\n".join(list_broken(broken)),
     }
 

@@ -1,7 +1,6 @@
 """A change as an agent is shown it: quoted as data, and bounded."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Iterator, Mapping
 
 from scate.supervisor.model.change import Change, ChangedFile
 from scate.supervisor.model.quoting import block, code, some
@@ -45,9 +44,3 @@ def list_broken(broken: Mapping[str, str], most: int = MOST_BROKEN) -> Iterator[
         yield f"- {code(test, 200)}" + (f": {code(failure, 240)}" if number < MOST_FAILURES else "")
     if len(broken) > most:
         yield f"- {len(broken) - most} more, which the report names"
-
-
-def name_lines(lines: Iterable[int]) -> str:
-    """Write lines as in `3-5, 9`."""
-    runs = (list(run) for _, run in groupby(enumerate(sorted(lines)), lambda at: at[1] - at[0]))
-    return some([f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs], 30)

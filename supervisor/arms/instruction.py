@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -27,14 +28,14 @@ _FRAME = "instruction.j2"
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
     """Past `LIMIT` the house style goes, and then the end of the arm's request. The rules stay."""
-    return _render(_make_environment(templates), offer, brief)
+    return _render(_choose_environment(templates), offer, brief)
 
 
 def render_question(
     template: str, values: Mapping[str, object], templates: Path | None = None
 ) -> str:
     """A side question, which has no rules or feedback round it. The caller bounds its values."""
-    return _fill(_make_environment(templates), template, values)
+    return _fill(_choose_environment(templates), template, values)
 
 
 def _render(environment: ImmutableSandboxedEnvironment, offer: Offer, brief: Brief) -> str:
@@ -83,6 +84,16 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
         raise UsageError(
             f"{culprit}:1: it drops {mark}. Put back {{{{ task }}}} or {{{{ text }}}}."
         )
+
+
+def _choose_environment(folder: Path | None) -> ImmutableSandboxedEnvironment:
+    """The user's templates are read afresh. Ours cannot change, and are slow to compile."""
+    return _make_environment(folder) if folder else _share_environment()
+
+
+@cache
+def _share_environment() -> ImmutableSandboxedEnvironment:
+    return _make_environment(None)
 
 
 def _make_environment(folder: Path | None) -> ImmutableSandboxedEnvironment:

@@ -1,7 +1,8 @@
 """Text from a repository or an agent, made safe and short enough to show to a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)")
 
@@ -52,6 +53,13 @@ def some(items: Sequence[str], most: int, separator: str = ", ") -> str:
     """The first few, and how many are left out."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return separator.join(items[:most]) + rest
+
+
+def list_ranges(numbers: Iterable[int]) -> list[str]:
+    """`3` and `5-7` for 3, 5, 6 and 7."""
+    ordered = enumerate(sorted(set(numbers)))
+    runs = (list(run) for _, run in groupby(ordered, lambda pair: pair[1] - pair[0]))
+    return [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs]
 
 
 def count(number: int, noun: str) -> str:

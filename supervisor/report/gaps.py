@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from itertools import groupby, takewhile
+from itertools import takewhile
 from operator import eq
 
 from scate.supervisor.model.coverage import Branch
@@ -12,13 +12,6 @@ from scate.supervisor.model.reports import Survivor
 
 WORD = re.compile(r"\w+|[<>=!]=?|.", re.DOTALL)
 MOST_CONTEXT, MOST_CHANGED = 36, 70
-
-
-def list_ranges(numbers: Iterable[int]) -> list[str]:
-    """`3` and `5-7` for 3, 5, 6 and 7."""
-    ordered = enumerate(sorted(set(numbers)))
-    runs = (list(run) for _, run in groupby(ordered, lambda pair: pair[1] - pair[0]))
-    return [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs]
 
 
 def list_untaken(branches: Iterable[Branch], missed_lines: Collection[int]) -> list[Branch]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scate.supervisor.model.observation import Pair
-from scate.supervisor.model.quoting import code, count, some
+from scate.supervisor.model.quoting import code, count, list_ranges, some
 from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, SuspectedBug
 from scate.supervisor.model.target import label_of
 from scate.supervisor.report import changes, gaps, words
@@ -94,7 +94,7 @@ def _list_gaps(details: MeasureDetails) -> Iterator[ListSection]:
     yield ListSection(
         "### Lines that no test runs\n",
         [
-            f"- {code(each.path, 200)}: {some(gaps.list_ranges(each.missed_lines), MOST_RANGES)}"
+            f"- {code(each.path, 200)}: {some(list_ranges(each.missed_lines), MOST_RANGES)}"
             for each in targets
             if each.missed_lines
         ],

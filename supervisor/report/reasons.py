@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from scate.supervisor.model.coverage import Branch, FileCoverage
 from scate.supervisor.model.mutants import Judgement
-from scate.supervisor.model.quoting import count, some
+from scate.supervisor.model.quoting import count, list_ranges, some
 from scate.supervisor.model.requirements import Standing
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.work import Work
-from scate.supervisor.report.gaps import list_ranges
 
 MOST_RANGES = 5
 KINDS = ("lines", "branches", "mutants", "requirement", "bug", "witness", "shared", "case", "none")

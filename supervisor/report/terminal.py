@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from scate.supervisor.model.mutants import Fate
-from scate.supervisor.model.quoting import clip, count, printable, some
+from scate.supervisor.model.quoting import clip, count, list_ranges, printable, some
 from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, Skipped
 from scate.supervisor.model.requirements import Standing, count_without_verdict, verdict
 from scate.supervisor.model.target import label_of
@@ -144,7 +144,7 @@ def show_measure(out: Console, report: MeasureReport, *, with_requirements: bool
 
 
 def _show_gaps(out: Console, target: Measured, most: int) -> None:
-    missed, label = gaps.list_ranges(target.missed_lines), label_of(target.path, target.name)
+    missed, label = list_ranges(target.missed_lines), label_of(target.path, target.name)
     untaken = gaps.list_untaken(target.missed_branches, target.missed_lines)
     if not (missed or untaken or target.survivors):
         return
