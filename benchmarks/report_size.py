@@ -36,6 +36,7 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import Cost, JudgedTurn
 from scate.supervisor.model.work import FinalTests, Rejection, Work
 from scate.supervisor.report.assemble import report_target
+from scate.supervisor.report.claims import BugBook
 from scate.supervisor.report.page.run import FEATURES
 from scate.supervisor.store.store import Store
 
@@ -129,9 +130,14 @@ def record_campaign(store: Store, targets: int) -> None:
         {job.target.path: job.coverage.without(list(job.own.tests)[1::2]) for job in jobs},
         {job.target.label: job.mutants for job in jobs},
     )
+    bugs = BugBook(jobs, str, Path())
     summaries = tuple(
         report_target(
-            *(job.target, job, final, None), shown=str, span=range(LINES + 1), baseline=coverage
+            *(job.target, job, final, None),
+            shown=str,
+            span=range(LINES + 1),
+            baseline=coverage,
+            bugs=bugs,
         )
         for job, coverage in zip(jobs, before.values(), strict=True)
     )
