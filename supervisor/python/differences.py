@@ -17,6 +17,8 @@ from scate.supervisor.workspace.targets import module_name
 from scate.supervisor.workspace.workspace import Workspace
 
 QUOTED = re.compile(r"""["'](\w[\w./-]{0,200}|\.\w[\w.]{0,50})["']""")
+SET_BY_TOOLS = ("_", "OLDPWD", "SHLVL", "PYTEST_CURRENT_TEST")
+"""Variables that a shell or pytest keeps for itself, which the user has not set."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,7 @@ def find_withheld(workspace: Workspace, baseline: Baseline) -> Iterator[str]:
     for file in files:
         text = (workspace.copy.read(file) or b"").decode(errors="replace")
         for word in set(QUOTED.findall(text)):
-            if word in os.environ and word not in given and word != "PYTEST_CURRENT_TEST":
+            if word in os.environ and word not in given and word not in SET_BY_TOOLS:
                 variables.add(word)
             for folder in ("", os.path.dirname(file)):
                 if _is_left_out(workspace, path := os.path.normpath(os.path.join(folder, word))):

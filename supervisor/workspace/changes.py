@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.workspace.checkout import NEVER_ENTERED, Checkout, is_dotenv, rebase
-from scate.supervisor.workspace.git import Git, private_git
+from scate.supervisor.workspace.git import Git, GitError, private_git
 from scate.supervisor.workspace.project import Project
 
 MOST_MESSAGES = 50
@@ -43,6 +43,7 @@ def find_merge_base(checkout: Checkout, revision: str) -> str:
     """Find where a revision and HEAD parted, so that others' later work does not count."""
     git, top = checkout.git, checkout.top
     if not checkout.head:
+        _refuse_distrusted(git)
         raise UsageError(f"--since: {top} has no git commit to compare with. Make one first.")
     found = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     commit = git.attempt(*found)
@@ -63,6 +64,15 @@ def find_merge_base(checkout: Checkout, revision: str) -> str:
     remote = git.attempt(*found[:-1], f"origin/{revision}")
     fix = f"Did you mean origin/{revision}?" if remote else "Name a branch or a tag, or fetch it."
     raise UsageError(f"--since: {top} has no commit {revision}. {fix}")
+
+
+def _refuse_distrusted(git: Git) -> None:
+    """git does not read another user's repository, as in many containers, and says what helps."""
+    try:
+        git.raw("rev-parse", "--git-dir")
+    except GitError as error:
+        if "safe.directory" in str(error):
+            raise UsageError(f"--since: {error}") from error
 
 
 def list_messages(checkout: Checkout, base: str) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ from support.projects import repository, workspace_of, write
 
 def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_DATABASE", "sqlite://")
+    monkeypatch.setenv("_", "/usr/bin/scate")
     tests = f"""
         import os, subprocess, sys, types, pytest
         from shop.sign import sign
@@ -36,7 +37,7 @@ def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeyp
             module.__file__ = os.path.abspath("src/shop/odd.py")
             exec(open(module.__file__).read(), vars(module))
         @pytest.mark.skipif("SHOP_DATABASE" not in os.environ, reason="no database")
-        def test_database(): pass
+        def test_database(): assert "_"
         @pytest.mark.skipif(not os.path.exists("samples/big.csv"), reason="no samples")
         def test_samples(): pass
     """
@@ -52,7 +53,7 @@ def test_each_reason_to_doubt_a_figure_is_named_with_its_cause(tmp_path, monkeyp
 
     assert "tests/test_sign.py::test_flaky. " in note("Flaky")
     assert "test_untraced. The first is passed there and failed here" in note("Outcomes differ")
-    assert "SHOP_DATABASE" in note("sandbox.pass_env")
+    assert "mention SHOP_DATABASE, which" in note("sandbox.pass_env")
     assert "samples/big.csv" in note("project.also_copy")
     assert "src/shop," in note("Plain pytest cannot import")
     assert "src/shop/odd.py," in note("none of it was seen to run")

@@ -138,6 +138,13 @@ def test_an_agent_is_shown_a_change_as_bounded_data_with_its_own_file_first():
     assert text.endswith("It also changes `a.py`.")
 
 
+def test_a_repository_of_another_user_gets_the_fix_that_git_gives(tmp_path, monkeypatch):
+    root = repository(tmp_path / "shop", {"a.py": FEE})
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(UsageError, match=r"--add safe\.directory"):
+        find_merge_base(find_checkout(root), "HEAD")
+
+
 def test_a_revision_that_cannot_be_compared_with_gets_its_fix(tmp_path):
     root = repository(tmp_path / "origin", {"a.py": FEE})
     git(root, "branch", "-m", "main")
