@@ -11,7 +11,7 @@ from scate.supervisor.python.baseline import measure_baseline
 from scate.supervisor.python.provision import twin
 from support.agents import scate, scripted
 from support.kinds import SIGN, negative, package
-from support.projects import repository, whole_suite, workspace_of, write
+from support.projects import git, repository, whole_suite, workspace_of, write
 from support.shop import FILES
 
 NEW = {"tests/test_more.py": negative("shop.sign")}
@@ -87,6 +87,8 @@ def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder
             (own / "cache").symlink_to(home / "cache")
             shutil.rmtree(own / "cache/mutants", ignore_errors=True)
         monkeypatch.setenv("SCATE_HOME", str(own))
+        for branch in git(root, "branch", "--list", "scate/*").split():  # nor build on its tests
+            git(root, "branch", "-D", branch)
         return scate(*command, *targets, *options, cwd=root)
 
     def agent(name):

@@ -268,13 +268,13 @@ def test_an_intricate_target_keeps_second_witnesses_up_to_a_share_of_the_cases(t
     assert Counter(name.split("_")[1] for name in names(work)) == {"two": 20, "one": 7}
 
 
-@pytest.mark.parametrize(("reserve", "expected"), [(0, "7-1"), (99, "0-1")])
-def test_a_test_stays_for_a_mutant_outside_the_sample(tmp_path, reserve, expected):
+@pytest.mark.parametrize(("reserve", "rescued"), [(0, []), (99, ["test_sign[0-1]"])])
+def test_a_test_stays_for_a_mutant_outside_the_sample(tmp_path, reserve, rescued):
     mutation = {"limit": 1, "reserve": reserve}
     work, after = compact(
         tmp_path, {"lib.py": SIGN}, {"tests/test_lib.py": CASES}, seed=2, mutation=mutation
     )
-    assert names(work) == ["test_sign[-5--1]", f"test_sign[{expected}]"]
+    assert names(work) == ["test_sign[-5--1]", "test_sign[7-1]", *rescued]
     assert after.mutants == (1, 1)
 
 
