@@ -107,6 +107,7 @@ def test_the_goal_of_tests_pays_for_no_review(tmp_path):
     assert not read_calls(agent, "ask")
 
 
+@pytest.mark.slow
 def test_a_second_run_keeps_the_id_and_pays_for_nothing_twice(tmp_path):
     root, opinions = shop(tmp_path), {"average": opinion(fix=AVERAGE_FIX)}
     first, _ = hunt(root, {NEW: IMPORTS + EMPTY}, opinions=opinions, goal="bugs")
@@ -159,6 +160,7 @@ def test_a_refuted_case_goes_and_a_confirmed_one_beside_it_stays(tmp_path):
     assert re.findall(r'reason="(.)"', on_branch(root, report)) == ["c"]
 
 
+@pytest.mark.slow
 def test_a_campaign_checks_its_claims(tmp_path):
     root, opinions = shop(tmp_path), {"average": opinion(fix=AVERAGE_FIX)}
     settings = prepare_hunt(root, {NEW: IMPORTS + EMPTY}, opinions=opinions)[0]

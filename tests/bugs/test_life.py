@@ -81,6 +81,7 @@ def test_a_fix_that_no_longer_fits_writes_nothing(root):
     assert (root / CART).read_text() == changed
 
 
+@pytest.mark.slow
 def test_what_is_dismissed_or_deleted_does_not_come_back(root, tmp_path, monkeypatch):
     first, _ = hunt(root, {NEW: IMPORTS + EMPTY + FREE + MEMBER}, opinions=OPINIONS)
     scate("dismiss", first.bugs[0][0].id, "--why", "meant: 100% # so")

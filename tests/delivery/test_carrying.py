@@ -251,6 +251,7 @@ def test_what_is_carried_outlasts_an_interruption(root, table, monkeypatch, star
     assert_mergeable(root, report, everything)
 
 
+@pytest.mark.slow
 def test_a_carried_test_that_a_change_breaks_is_broken_and_nothing_may_contradict_it(root):
     write(root, {CART: SOURCE.replace("-= 5", "-= 6")})
     pin = IMPORTS + "\n\ndef test_pin():\n    assert price(3, member=True) == 24\n"

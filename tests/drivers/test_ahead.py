@@ -37,6 +37,7 @@ def test_it():
 """
 
 
+@pytest.mark.slow
 def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, shared_cache, monkeypatch):
     send = Scripted.send
 
@@ -79,6 +80,7 @@ def test_the_same_seed_decides_the_same_with_less_left_to_do(tmp_path, shared_ca
     assert tried_helped < tried_alone
 
 
+@pytest.mark.slow
 def test_the_first_instruction_waits_only_for_survivors_enough_to_fill_it(tmp_path, monkeypatch):
     monkeypatch.setattr("scate.supervisor.engine.verify.MOST_LISTED", 2)
     weak = {"tests/test_till.py": "from shop.till import change\ndef test_it(): change(5, 3)\n"}

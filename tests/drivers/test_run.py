@@ -113,6 +113,7 @@ def test_the_test_command_in_the_instruction_runs_the_private_copy(tmp_path):
     assert "1 passed" in (tmp_path / "output").read_text()
 
 
+@pytest.mark.slow
 def test_a_failing_test_goes_back_once_and_may_return_as_a_suspected_bug(tmp_path):
     everything = IMPORTS + MEMBER + NEGATIVE + AVERAGE
     failing = "\n\ndef test_empty():\n    assert average([]) == 0\n"

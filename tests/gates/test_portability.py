@@ -13,6 +13,7 @@ from support.shop import FILES, NEW, shop
 PROJECT = {"pyproject.toml": f"[project]\nrequires-python = '>=3.9'\n{FILES['pyproject.toml']}"}
 
 
+@pytest.mark.slow
 def test_newer_pythons_the_checkouts_path_and_cases_from_a_set_are_refused(tmp_path):
     own = {"tests/test_own.py": "import itertools\ndef test_own(): assert itertools.pairwise"}
     root = shop(tmp_path, PROJECT | own)

@@ -180,6 +180,7 @@ def test_each_bad_test_or_part_of_a_file_goes_with_its_own_reason(context):
     assert (failure.kind, failure.place) == ("ZeroDivisionError", f"{CART}:14")
 
 
+@pytest.mark.slow
 def test_the_projects_settings_decide_what_runs_for_how_long_and_how_strictly(tmp_path):
     settings = {"pyproject.toml": f"{FILES['pyproject.toml']}strict = true"}
     limits = {"timeout": 8, "pytest_args": ["-k", "not member"]}

@@ -93,6 +93,7 @@ def test_a_wrong_target_is_refused_at_installation(root, table):
     assert not (root / ".claude").exists()
 
 
+@pytest.mark.slow
 def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_silent(root):
     options = "--python", sys.executable, "--goal", "tests"
     scate("hook", "install", "gemini", CART, *options, cwd=root)

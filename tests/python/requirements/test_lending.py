@@ -34,6 +34,7 @@ def no_earlier_verdicts(home):
     (home / "cache/requirements.db").unlink(missing_ok=True)
 
 
+@pytest.mark.slow
 def test_a_run_closes_the_gap_and_reports_the_bug_beside_its_sentence(tmp_path):
     turn = {FILE: LENDING_TESTS.format(mark=MARK)}
     agent = answering(tmp_path / "agent", LENDING_ANSWERS, turn)
