@@ -100,6 +100,7 @@ def test_code_that_does_not_parse_is_a_fair_way_for_a_claim_to_fail(tmp_path):
     assert "SyntaxError" in report.bugs[0][0].failure
 
 
+@pytest.mark.slow
 def test_the_goal_of_tests_pays_for_no_review(tmp_path):
     files = {NEW: IMPORTS + EMPTY + AVERAGE}
     report, agent = hunt(shop(tmp_path), files, goal="tests", policy="fixed:continue")
@@ -152,6 +153,7 @@ def test_listed(prices):
 """
 
 
+@pytest.mark.slow
 def test_a_refuted_case_goes_and_a_confirmed_one_beside_it_stays(tmp_path):
     root = shop(tmp_path)
     opinions = {"assert ": opinion("refuted"), "ZeroDivisionError": opinion(fix=AVERAGE_FIX)}

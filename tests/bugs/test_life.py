@@ -38,6 +38,7 @@ def root(tmp_path, monkeypatch):
     return root
 
 
+@pytest.mark.slow
 def test_a_bug_is_listed_reproduced_reported_and_fixed(root, monkeypatch):
     report, _ = hunt(root, {NEW: IMPORTS + FREE + EMPTY}, opinions=OPINIONS)
     (empty,), (free,) = report.bugs

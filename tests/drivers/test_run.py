@@ -172,6 +172,7 @@ def test_a_finished_target_costs_nothing(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_each_target_gets_a_commit_and_a_class_counts_only_its_own_lines(tmp_path):
     till = "def outside():\n    return 1\n\nclass Till:\n    def open(self):\n        return 2\n"
     test = "from shop.till import Till\ndef test_open():\n    assert Till().open() == 2\n"
@@ -271,6 +272,7 @@ def test_an_interrupt_keeps_every_accepted_turn(tmp_path, sign):
     assert git(root, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_the_closing_table_says_why_it_stopped_and_what_to_do(tmp_path):
     hostile = BUG.replace("an empty cart", "\\x1b[2J[bold]an empty cart")
     agent = scripted(tmp_path / "agent", {NEW: IMPORTS + MEMBER + hostile})

@@ -201,6 +201,7 @@ def test_either_name_of_the_setting_makes_an_xfail_strict(tmp_path, setting):
     assert (names(work.bugs), rejected) == ({"test_empty"}, {})
 
 
+@pytest.mark.slow
 def test_a_test_may_not_depend_on_order_or_hash_seed_or_leave_files(context):
     tests = """
         import os

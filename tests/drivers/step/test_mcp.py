@@ -21,6 +21,7 @@ from support.shop import AVERAGE, BUG, CART, IMPORTS, MEMBER, NEW, shop
 WRONG = "\n\ndef test_wrong():\n    assert price(3) == 31\n"
 
 
+@pytest.mark.slow
 def test_a_client_analyses_and_checks_a_draft_and_nothing_is_left(tmp_path, home):
     root = shop(tmp_path)
     before = snapshot(root)
