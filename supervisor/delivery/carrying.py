@@ -24,6 +24,7 @@ from scate.supervisor.model.survey import list_some
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.marks import remove_xfail
 from scate.supervisor.python.edit.remove import has_tests, remove_tests
+from scate.supervisor.python.reverting import Overlay
 from scate.supervisor.python.source import decode, encode, is_imported
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.store.store import Store
@@ -39,9 +40,6 @@ from scate.supervisor.workspace.branch import (
 from scate.supervisor.workspace.checkout import NEVER_ENTERED, is_dotenv
 from scate.supervisor.workspace.git import GitError
 from scate.supervisor.workspace.workspace import Workspace
-
-Overlay = Mapping[str, bytes | None]
-"""Contents by path from the project's root. None is a deletion."""
 
 
 def carry_earlier(new: NewWorkspace, store: Store, *, commits: bool = True) -> NewWorkspace:
