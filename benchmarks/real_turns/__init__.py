@@ -1,0 +1,1 @@
+"""Turns of a real model: collecting them, fitting the prior, and the trial of the bandit."""
