@@ -6,8 +6,8 @@ Gain and headroom are in points: branches, lines and kills, weighted by complexi
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
 
 STOP = "stop"
 CONTINUE = "continue"
@@ -62,6 +62,8 @@ class Result:
     """More for a plan, whose steps are summed."""
     claims: int = 0
     """New claims of bugs. One that earns nothing is still no sign of a lazy agent."""
+    rung: str = ""
+    """The rung of a ladder of models that took the turn."""
 
     @property
     def fruitless(self) -> bool:
@@ -86,11 +88,18 @@ class Situation:
     """This run's turns on this target, oldest first."""
     worth_usd: float
     """What one point is worth."""
+    rung: str = ""
+    """The rung of a ladder of models that is being asked about."""
 
     @property
     def headroom(self) -> float:
         """The most that any arm aims at."""
         return max(option.headroom for option in self.options)
+
+    @property
+    def on_this_rung(self) -> tuple[Result, ...]:
+        """Those of `earlier` that this rung took. Without a ladder, all of them."""
+        return tuple(result for result in self.earlier if result.rung == self.rung)
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,21 @@ class Experience:
 
 
 @dataclass(frozen=True)
+class Rung:
+    """One model and effort of a ladder."""
+
+    name: str
+    history: Sequence[Experience]
+    """Its own log, which runs that use it alone add to as well."""
+    options: tuple[Option, ...] = ()
+    """What is on offer there, if that differs: it may be asked what a lower rung gave up on."""
+
+    def place(self, situation: Situation) -> Situation:
+        """Return the situation as it is on this rung."""
+        return replace(situation, rung=self.name, options=self.options or situation.options)
+
+
+@dataclass(frozen=True)
 class Choice:
     arm: str
     probability: float
@@ -116,6 +140,20 @@ class Policy(Protocol):
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         """The probability of each arm, or `{STOP: 1.0}`. `history` is oldest first."""
+
+
+@runtime_checkable
+class WeighsRungs(Protocol):
+    """A policy that also chooses the model. `weigh` is then asked about the rung that is drawn."""
+
+    def weigh_rungs(self, situation: Situation, rungs: Sequence[Rung]) -> Mapping[str, float]:
+        """The probability of each rung, by name. The first is the situation's, and the cheapest."""
+
+
+@runtime_checkable
+class GivesReasons(Protocol):
+    def give_reason(self, situation: Situation, history: Sequence[Experience], arm: str) -> str:
+        """One short sentence for the user on why this arm, which may be `STOP`, was chosen."""
 
 
 def choose(weights: Mapping[str, float], rng: random.Random) -> Choice:

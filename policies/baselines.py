@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from scate.policies.base import CONTINUE, STOP, Experience, Prior, Situation
+from scate.policies.base import CONTINUE, STOP, Experience, Prior, Rung, Situation
 from scate.policies.forecast import Forecaster
 from scate.policies.stopping import worth_a_turn
 from scate.policies.tuning import Tuning
@@ -17,6 +17,9 @@ class Once:
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         return {_opening(situation, self.arm): 1.0}
+
+    def weigh_rungs(self, situation: Situation, rungs: Sequence[Rung]) -> Mapping[str, float]:
+        return {situation.rung: 1.0}
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ def rescore(log: Sequence[Logged], worth_usd: float | None = None) -> list[Exper
             tuple(Option(*option) for option in points.items()),
             tuple(rescored.get((each.episode, result), result) for result in then.earlier),
             then.worth_usd if worth_usd is None else worth_usd,
+            then.rung,
         )
         # In whole days, or the same seed would decide by how long the run has taken.
         age = max(0.0, now - each.started) // 86400
@@ -81,9 +82,13 @@ def learners(database: sqlite3.Connection) -> list[str]:
 
 
 def shared_name(learner: str) -> str:
+    agent, slash, model = learner.partition("/")
+    return agent + slash + shared_model(model)
+
+
+def shared_model(model: str) -> str:
     """A model's name may be the path of its file, so a digest stands for one with a slash."""
-    agent, _, model = learner.partition("/")
-    return f"{agent}/{_digest(model)}" if "/" in model or "\\" in model else learner
+    return _digest(model) if "/" in model or "\\" in model else model
 
 
 def turn_id(run: str, number: int) -> str:

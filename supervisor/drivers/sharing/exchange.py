@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from rich.console import Console
 
 from scate.policies.base import STOP
@@ -21,7 +21,7 @@ from scate.supervisor.model.quoting import clip, count
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.report.terminal import say
 from scate.supervisor.store import history, imported
-from scate.supervisor.store.history import Logged
+from scate.supervisor.store.history import Logged, shared_model
 from scate.supervisor.store.store import Store
 
 FORMAT = "scate-policy"
@@ -35,6 +35,7 @@ Signed = Annotated[float, Field(ge=-1e7, le=1e7)]
 Natural = Annotated[int, Field(ge=0, le=10**7)]
 Name = Annotated[str, Field(pattern=r"^\PC+$", max_length=200)]
 FeatureName = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,40}$")]
+RungName = Annotated[str, Field(pattern=r"^\PC*$", max_length=200), AfterValidator(shared_model)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{20}$")]
 
 
@@ -57,6 +58,7 @@ class SharedResult(StrictModel):
     rejected: Natural
     turns: Annotated[Natural, Field(ge=1)] = 1
     claims: Natural = 0
+    rung: RungName = ""
 
 
 class SharedSituation(StrictModel):
@@ -64,6 +66,7 @@ class SharedSituation(StrictModel):
     options: list[SharedOption] = Field(min_length=1, max_length=100)
     earlier: list[SharedResult] = Field(max_length=1000)
     worth_usd: Amount
+    rung: RungName = ""
 
 
 class SharedTurn(StrictModel):

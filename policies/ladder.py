@@ -1,0 +1,87 @@
+"""Drawing a rung and then an arm. It needs no store and no engine, so a simulation can call it."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from scate.policies.base import (
+    STOP,
+    Choice,
+    Experience,
+    GivesReasons,
+    Policy,
+    Rung,
+    Situation,
+    WeighsRungs,
+    choose,
+)
+
+
+class BadWeights(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Decision:
+    situation: Situation
+    """On the rung that was drawn. `history` is that rung's."""
+    history: Sequence[Experience]
+    weights: Mapping[str, float]
+    choice: Choice
+    rung_probability: float = 1.0
+
+
+def decide(
+    policy: Policy, situation: Situation, rungs: Sequence[Rung], rng: random.Random
+) -> Decision:
+    """Draw one of `rungs`, and then an arm or the stop. Without a ladder, give one named "".
+
+    They are the target's present rung and those above it. Leave it out once it `is_stalled`.
+    A policy with no `weigh_rungs` stays on the first, and climbs one where it would stop.
+    """
+    situation = rungs[0].place(situation)
+    if len(rungs) > 1 and isinstance(policy, WeighsRungs):
+        named = {rung.name: rung for rung in rungs}
+        drawn = _draw(policy.weigh_rungs(situation, rungs), list(named), rng)
+        decision = _draw_arm(policy, situation, named[drawn.arm], rng)
+        return replace(decision, rung_probability=drawn.probability)
+    decision = _draw_arm(policy, situation, rungs[0], rng)
+    may_climb = rungs[1:] and situation.on_this_rung and rungs[1].place(situation).headroom > 0
+    if decision.choice.arm == STOP and may_climb:
+        decision, stop = _draw_arm(policy, situation, rungs[1], rng), decision.choice
+        return replace(decision, rung_probability=stop.probability)
+    return decision
+
+
+def ask_reason(policy: Policy, decision: Decision) -> str:
+    if not isinstance(policy, GivesReasons):
+        return ""
+    shown = _show(policy, decision.situation)
+    return policy.give_reason(shown, decision.history, decision.choice.arm)
+
+
+def is_stalled(situation: Situation, patience: int) -> bool:
+    """Whether this rung's last `patience` turns have neither gained nor claimed anything."""
+    recent = situation.on_this_rung[-patience:]
+    return len(recent) == patience and all(each.gain <= 0 and not each.claims for each in recent)
+
+
+def _draw_arm(policy: Policy, situation: Situation, rung: Rung, rng: random.Random) -> Decision:
+    situation = rung.place(situation)
+    weights = policy.weigh(_show(policy, situation), rung.history)
+    allowed = [*(option.arm for option in situation.options), STOP]
+    return Decision(situation, rung.history, weights, _draw(weights, allowed, rng))
+
+
+def _show(policy: Policy, situation: Situation) -> Situation:
+    """A policy that knows no rungs would hold a lower one's failures against this one."""
+    knows_rungs = isinstance(policy, WeighsRungs)
+    return situation if knows_rungs else replace(situation, earlier=situation.on_this_rung)
+
+
+def _draw(weights: Mapping[str, float], allowed: Sequence[str], rng: random.Random) -> Choice:
+    if not sum(weights.values()) > 0 or weights.keys() - set(allowed):
+        raise BadWeights(
+            f"answered {dict(weights)}. It must give probabilities to some of {', '.join(allowed)}."
+        )
+    return choose(weights, rng)
