@@ -36,16 +36,17 @@ __all__ = [
 @dataclass(frozen=True)
 class Context:
     observation: Observation
-    """Only the shown mutants are in it, so that no arm can leak the others."""
+    """Only the shown mutants are in it, so that no arm can leak the others. What is out of reach
+    or given up on is not in it either."""
     root: Path
     """The project in the private copy."""
     test_folders: tuple[str, ...]
     asked: Mapping[str, int] = field(default_factory=dict)
-    """How often each of `Offer.items` was listed in a turn that closed nothing of its list."""
+    """How often each of `Offer.items` was asked for in vain, by any arm."""
     equivalent: frozenset[str] = frozenset()
     """Mutants that the agent has called equivalent."""
     hidden_survivors: int = 0
-    """How many of the hidden mutants survive."""
+    """How many of the hidden mutants survive, until general requests have stopped killing them."""
     state: Any = None
     """What this arm last stored for this target in this run, after a way through JSON."""
     claims: tuple[Claim, ...] = ()

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, key, list_due_gaps
+from scate.supervisor.model.coverage import Item
 from scate.supervisor.python.analysis.definitions import Definition, is_private
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
-from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split_items
+from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, split_items
 from scate.supervisor.python.analysis.setup import Setup, Setups
 
 _FUNCTIONS = 8
@@ -36,7 +37,7 @@ class DeepenSetup:
         setups, room = Setups(context.observation.target, context.root, gaps), Room(_FUNCTIONS)
         groups: dict[Definition | None, _Group] = {}
         items, names = set[Item](), set[str]()
-        for shortfall, paths in list_due_gaps(context, gaps, self.name, _PATHS_A_FUNCTION):
+        for shortfall, paths in list_due_gaps(context, gaps, _PATHS_A_FUNCTION):
             function = shortfall.function
             if not function or not _is_needed(setup := setups.needs(function, paths), shortfall):
                 continue
@@ -59,7 +60,7 @@ class DeepenSetup:
             return None
         found = fixtures(context.root, context.test_folders, names)
         values = {"groups": list(groups.values()), "fixtures": list(map(say_fixture, found))}
-        keys = tuple(sorted(key(self.name, item) for item in items))
+        keys = tuple(sorted(map(key, items)))
         return Offer("deepen_setup.j2", values, *split_items(items), items=keys)
 
 

@@ -3,37 +3,35 @@
 from collections.abc import Iterable, Iterator
 
 from scate.supervisor.arms.base import Context
+from scate.supervisor.model.coverage import Item
 from scate.supervisor.model.mutants import Mutant
-from scate.supervisor.python.analysis.gaps import Gap, Gaps, Item, Shortfall
+from scate.supervisor.python.analysis.gaps import Gap, Gaps, Shortfall
 
 PATIENCE = 2
-"""An item that is still open after this many listings is given up on."""
+"""An item that was asked for in vain this many times, by whichever arms, is given up on."""
 
 ROOM = 6_000
 """Characters of listing in one instruction."""
 
-PATHS = "paths"
-"""The kind of listing that spells out the way to each gap."""
+ANYTHING = "anything"
+"""In `Context.asked`: how many general requests in a row have killed no hidden mutant."""
 
 
-def key(arm: str, item: Item) -> str:
-    """Each arm counts for itself: a gap that beat one kind of help may yield to another."""
-    return f"{arm}:{item}" if isinstance(item, int) else f"{arm}:{item[0]}>{item[1]}"
+def key(item: Item) -> str:
+    """Name a line or a branch in `Offer.items`. All arms share it, and so its count."""
+    return f"paths:{item}" if isinstance(item, int) else f"paths:{item[0]}>{item[1]}"
 
 
-def list_due_gaps(
-    context: Context, gaps: Gaps, arm: str, most: int
-) -> Iterator[tuple[Shortfall, list[Gap]]]:
-    """Each function with up to `most` of its paths. Those not yet listed come first."""
+def list_due_gaps(context: Context, gaps: Gaps, most: int) -> Iterator[tuple[Shortfall, list[Gap]]]:
+    """Each function with up to `most` of its paths. Those not yet refused come first."""
 
     def asked(item: Item) -> int:
-        return context.asked.get(key(arm, item), 0)
+        return context.asked.get(key(item), 0)
 
     rounds = [(min(map(asked, shortfall.items)), shortfall) for shortfall in gaps.shortfalls()]
     for least, shortfall in sorted(rounds, key=lambda entry: entry[0]):
-        if least < PATIENCE:
-            wanted = [item for item in shortfall.items if asked(item) == least]
-            yield shortfall, sorted(gaps.through(shortfall, most, wanted), key=lambda g: g.line)
+        wanted = [item for item in shortfall.items if asked(item) == least]
+        yield shortfall, sorted(gaps.through(shortfall, most, wanted), key=lambda g: g.line)
 
 
 def list_survivors(context: Context) -> list[Mutant]:

@@ -2,8 +2,9 @@
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer
-from scate.supervisor.arms.listing import PATHS, Room, key, list_due_gaps
-from scate.supervisor.python.analysis.gaps import Gaps, Item, describe_missed, split_items
+from scate.supervisor.arms.listing import Room, key, list_due_gaps
+from scate.supervisor.model.coverage import Item
+from scate.supervisor.python.analysis.gaps import Gaps, describe_missed, split_items
 
 _MOST_PATHS = 40
 _PATHS_A_FUNCTION = 8
@@ -18,7 +19,7 @@ class TargetBranch:
     def offer(self, context: Context) -> Offer | None:
         gaps, room = Gaps(context.observation), Room(_MOST_PATHS)
         functions, items = [], set[Item]()
-        for shortfall, paths in list_due_gaps(context, gaps, PATHS, _PATHS_A_FUNCTION):
+        for shortfall, paths in list_due_gaps(context, gaps, _PATHS_A_FUNCTION):
             said = gaps.say(paths)
             if not room.take([shortfall.title, *said], len(paths)):
                 break
@@ -27,5 +28,5 @@ class TargetBranch:
         if not functions:
             return None
         values = {"standing": describe_missed(context.observation.coverage), "functions": functions}
-        keys = tuple(sorted(key(PATHS, item) for item in items))
+        keys = tuple(sorted(map(key, items)))
         return Offer("target_branch.j2", values, *split_items(items), items=keys)

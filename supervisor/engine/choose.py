@@ -1,7 +1,7 @@
 """Choosing among the arms that have something to say, or to stop."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from scate.policies.base import CONTINUE, STOP, Choice, Experience, Option, Poli
 from scate.policies.registry import FIXED
 from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
+from scate.supervisor.engine.headroom import keep_reachable
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.gain import Gain, Headroom
 from scate.supervisor.model.job import ArmState, Job, Stop
@@ -17,7 +18,6 @@ from scate.supervisor.model.mutants import Fate, Share
 from scate.supervisor.model.observation import Observation, figures_of, share
 from scate.supervisor.model.serial import to_plain
 from scate.supervisor.model.turn import MEND, UNAVAILABLE
-from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.analysis.testability import testability
 from scate.supervisor.settings.model import Settings
 
@@ -44,21 +44,11 @@ def make_context(
     job: Job, observation: Observation, root: Path, test_folders: tuple[str, ...]
 ) -> Context:
     """Gather what any arm may see of a job, which leaves out all but the shown mutants."""
-    hidden = (each for each in observation.mutants if each.mutant.share is Share.HIDDEN)
+    observation = keep_reachable(job, observation)
+    hidden = keep_mutants(observation, Share.HIDDEN).mutants
     survivors = sum(each.fate is Fate.SURVIVED for each in hidden)
-    shown = _hide_uncalled(keep_mutants(observation, Share.SHOWN), job.uncalled)
-    equivalent = frozenset(job.equivalent)
+    shown, equivalent = keep_mutants(observation, Share.SHOWN), frozenset(job.equivalent)
     return Context(shown, root, test_folders, job.asked, equivalent, survivors, claims=job.claims)
-
-
-def _hide_uncalled(observation: Observation, names: Collection[str]) -> Observation:
-    if not names:
-        return observation
-    target = observation.target
-    definitions = Outline(target.tree, target.text).definitions
-    hidden = {line for each in definitions if each.name in names for line in each.span}
-    target = replace(target, excluded=target.excluded | hidden)
-    return replace(observation, target=target, coverage=observation.coverage.within(target.lines))
 
 
 def keep_mutants(observation: Observation, *shares: Share) -> Observation:
@@ -86,11 +76,18 @@ def store_state(job: Job, arm: Arm, state: object) -> Job:
 
 
 def collect_offers(arms: Sequence[Arm], job: Job, context: Context) -> dict[str, Offer]:
+    """Ask each arm, and drop any request that has been made before."""
     if job.continuing == MEND:
         return {MEND: Offer("mend.j2", {})} if job.findings else {}
     offers = {arm.name: offer for arm in arms if (offer := arm.offer(add_state(context, job, arm)))}
+    offers = {arm: offer for arm, offer in offers.items() if not is_repeat(job, offer)}
     is_all_that_is_left = job.to_repair and all(each.bug_score for each in offers.values())
     return {CONTINUE: Offer("repair.j2", {}), **offers} if is_all_that_is_left else offers
+
+
+def is_repeat(job: Job, offer: Offer) -> bool:
+    """Mending and repairing are asked for in fixed words, of feedback that is new each time."""
+    return offer.digest in job.sent and offer.template not in ("mend.j2", "repair.j2")
 
 
 def plan_mending(before: Job, after: Job) -> Job:
@@ -116,6 +113,17 @@ def settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict
     return others if is_untested and is_waiting else {owed: offers[owed]}
 
 
+def explain_silence(job: Job, observation: Observation) -> Stop:
+    """Say why no arm has an offer: all is done or out of reach, or asking has stopped helping."""
+    left = keep_reachable(replace(job, asked={}), observation).coverage
+    is_stuck = job.results and job.results[-1].gain <= 0
+    return (
+        Stop.NO_PROGRESS
+        if is_stuck and (left.missed_lines or left.missed_branches)
+        else Stop.NOTHING_LEFT
+    )
+
+
 def find_limit(job: Job, offers: Mapping[str, Offer], settings: Settings) -> Stop | None:
     """Return the limit of turns or of patience that the target has reached, if any."""
     is_due = job.continuing or any(each.is_owed for each in offers.values())
@@ -134,7 +142,7 @@ def measure_headroom(
     """Work out what each offer aims at, in raw parts, which the log keeps."""
     # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
     repairs = Gain(bug_points=POINTS_A_REPAIR * min(len(job.to_repair), MOST_REPAIRS))
-    counted = keep_mutants(observation, Share.SHOWN, Share.HIDDEN)
+    counted = keep_mutants(keep_reachable(job, observation), Share.SHOWN, Share.HIDDEN)
     headroom = reward.weigh_offers(counted, offers, settings.reward.bug_points)
     if job.untried:
         headroom = {arm: _add_untried(job, offers[arm], gain) for arm, gain in headroom.items()}

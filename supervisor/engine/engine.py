@@ -211,7 +211,9 @@ class Engine:
         if job.continuing and job.continuing not in offers:
             return self.look_ahead(replace(job, continuing=None))
         offers = choose.settle_debts(offers, job, self.settings)
-        if stop := choose.find_limit(job, offers, self.settings) if offers else Stop.NOTHING_LEFT:
+        if not offers:
+            return choose.explain_silence(job, observe(self.observer, job))
+        if stop := choose.find_limit(job, offers, self.settings):
             return stop
         if not self.budget.allows_a_turn():
             return Stop.BUDGET
@@ -287,7 +289,9 @@ class Engine:
             job = choose.store_state(job, arm, prepared.state)
         if prepared.requirements is not None:
             job = set_requirements(self.observer, job, prepared.requirements)
-        return self._instruct(job, prepared.offer, audience) if prepared.offer else self._pass(job)
+        if not prepared.offer or choose.is_repeat(job, prepared.offer):
+            return self._pass(job)
+        return self._instruct(job, prepared.offer, audience)
 
     def _instruct(self, job: Job, offer: Offer, audience: Audience) -> Job:
         def write(*, is_new_session: bool) -> Brief:
@@ -302,6 +306,7 @@ class Engine:
                 questions=(),
                 given=time.time(),
                 offer=replace(offer, values={}),
+                digest=offer.digest,
                 instruction=redact(render(offer, write(is_new_session=False), templates)),
                 full_instruction=redact(render(offer, write(is_new_session=True), templates)),
                 environment=self.workspace.project.python.fingerprint(),

@@ -1,12 +1,12 @@
 """Scoring a verified turn, and what the job remembers of it."""
 
-from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Result, reward_usd
-from scate.supervisor.engine.equivalents import read_equivalence_claims
+from scate.supervisor.engine.equivalents import read_equivalence_claims, read_impossible_paths
+from scate.supervisor.engine.headroom import count_asked
 from scate.supervisor.engine.ranking import score_tidiness
 from scate.supervisor.engine.reward import measure_gain
 from scate.supervisor.engine.verify import Verified
@@ -14,7 +14,7 @@ from scate.supervisor.model.bugs import BugVerdict, find_leaders
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import Observation, figures_of, share
-from scate.supervisor.model.turn import LIMITS, NOT_THE_AGENTS_DOING, JudgedTurn, Offer
+from scate.supervisor.model.turn import LIMITS, NOT_THE_AGENTS_DOING, JudgedTurn
 from scate.supervisor.settings.model import Settings
 
 BROKEN_OFF = (Outcome.CRASHED, Outcome.STALLED)
@@ -60,13 +60,14 @@ def score_turn(
         allowance=turn.reply.allowance,
         figures=figures_of(after.coverage, after.mutants, after.requirements),
     )
-    in_vain = () if judged.lost else _list_asked_in_vain(turn.offer, after)
     return replace(
         verified.job,
         turns=(*job.turns, judged),
         pending=None,
         passed=(),
-        asked=dict(Counter(job.asked) + Counter(in_vain)),
+        asked=job.asked if judged.lost else count_asked(job, judged, after),
+        sent=job.sent if judged.lost else job.sent | {turn.digest},
+        impossible=(*job.impossible, *read_impossible_paths(turn.reply.text, turn.offer)),
         equivalent={
             **job.equivalent,
             **read_equivalence_claims(turn.reply.text, turn.offer.mutants),
@@ -99,16 +100,3 @@ def stop_if_agent_failed(job: Job, reply: Reply) -> Job:
         detail = f"The agent failed twice running. {detail}".strip()
         return replace(job, stop=Stop.AGENT_FAILED, stop_detail=detail)
     return job
-
-
-def _list_asked_in_vain(offer: Offer, after: Observation) -> tuple[str, ...]:
-    """List an offer's items, unless the agent is working through them.
-
-    Requirements count whatever else was done, since the agent is told to skip some.
-    """
-    has_progressed = (
-        offer.lines & after.coverage.covered_lines
-        or offer.branches & after.coverage.covered_branches
-        or any(each.caught and each.mutant.id in offer.mutants for each in after.mutants)
-    )
-    return () if has_progressed else offer.items

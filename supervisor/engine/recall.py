@@ -38,4 +38,5 @@ def recall_finished(observer: Observer, store: Store, header: RunHeader, job: Jo
         return job
     arms = {name: state for name, state in earlier.arms.items() if not state.plans}
     stop = None if now.missed_lines or now.missed_branches else Stop.NOTHING_LEFT
-    return replace(job, asked=earlier.asked, equivalent=earlier.equivalent, arms=arms, stop=stop)
+    told = {name: getattr(earlier, name) for name in ("asked", "sent", "equivalent", "impossible")}
+    return replace(job, **told, arms=arms, stop=stop)

@@ -1,6 +1,6 @@
 """Which lines and branches of a file each test reaches."""
 
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import compress, groupby
@@ -11,6 +11,9 @@ from pydantic import BeforeValidator, PlainSerializer
 
 Branch = tuple[int, int]
 """From a line to a line. A negative end leaves the function that starts on that line."""
+
+Item = int | Branch
+"""A line or a branch."""
 
 IMPORT = ""
 """The context of whatever runs outside any test: imports and collection."""
@@ -66,13 +69,18 @@ class FileCoverage:
 
     def within(self, span: Container[int]) -> "FileCoverage":
         """The coverage of some of the file's lines."""
-        lines = tuple(line for line in self.lines if line in span)
-        branches = tuple(branch for branch in self.branches if branch[0] in span)
+        return self._select(lambda item: start_of(item) in span)
+
+    def leave_out(self, items: Collection[Item]) -> "FileCoverage":
+        return self._select(lambda item: item not in items) if items else self
+
+    def _select(self, is_kept: Callable[[Item], bool]) -> "FileCoverage":
+        lines, branches = tuple(filter(is_kept, self.lines)), tuple(filter(is_kept, self.branches))
         if (lines, branches) == (self.lines, self.branches):
             return self
         # Both are sorted, so what is kept lies in a few stretches of bits.
-        starts = (*self.lines, *(start for start, _ in self.branches))
-        kept = enumerate(bit for bit, line in enumerate(starts) if line in span)
+        items: tuple[Item, ...] = (*self.lines, *self.branches)
+        kept = enumerate(bit for bit, item in enumerate(items) if is_kept(item))
         stretches = [list(run) for _, run in groupby(kept, lambda bits: bits[1] - bits[0])]
         narrowed = {
             test: sum(_bits(mask, run[0][1], len(run)) << run[0][0] for run in stretches)
@@ -90,6 +98,10 @@ class FileCoverage:
 
     def _mask(self, tests: Iterable[str]) -> int:
         return reduce(or_, (self.reach.get(test, 0) for test in tests), 0)
+
+
+def start_of(item: Item) -> int:
+    return item if isinstance(item, int) else item[0]
 
 
 def _bits(mask: int, first: int, count: int) -> int:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from scate.policies.base import Result
 from scate.supervisor.model.bugs import Claim, find_leaders
-from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.coverage import FileCoverage, Item
 from scate.supervisor.model.mutants import Judgement
 from scate.supervisor.model.observation import Figures
 from scate.supervisor.model.reports import PlanReport
@@ -45,6 +45,14 @@ class ArmState:
     """JSON that only the arm reads."""
     plans: tuple[PlanReport, ...] = ()
     """What reports show of it, so that they need not load the arm."""
+
+
+@dataclass(frozen=True)
+class ImpossiblePath:
+    """A line or a branch that the agent says no input can reach."""
+
+    item: Item
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,11 @@ class Job:
     """Private definitions that a test could only call by name, so that no arm asks for them."""
     lost_changes: Mapping[str, CaseResult] = field(default_factory=dict)
     """Tests that showed a change of behaviour, and could not be kept or were rewritten."""
+    settled: Mapping[int, bool] = field(default_factory=dict)
+    """The lines of the conditions that go only one way under the project's Python, and which."""
+    impossible: tuple[ImpossiblePath, ...] = ()
+    sent: frozenset[str] = frozenset()
+    """The digests of the requests that the agent has answered. None is sent again."""
 
     @property
     def work(self) -> Work:

@@ -1,5 +1,6 @@
 """A turn as it is stored, from the policy's choice until it has been learned from."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -52,6 +53,11 @@ class Offer:
     is_owed: bool = False
     """The target gets this turn whatever the policy expects of it, once its tests have had one."""
 
+    @property
+    def digest(self) -> str:
+        """Two offers with one digest ask for the same in the same words."""
+        return hashlib.sha256(ascii((self.template, self.values)).encode()).hexdigest()[:16]
+
 
 class Stage(StrEnum):
     """How far a turn has come. One that claims no bug ends once it is verified."""
@@ -96,6 +102,8 @@ class Turn:
     """When the instruction, or the first of `questions`, was given."""
     offer: Offer = field(default_factory=lambda: Offer("", {}))
     """Without its values, which are in the instruction."""
+    digest: str = ""
+    """The offer's, from when it had its values."""
     instruction: str = ""
     full_instruction: str = ""
     """With the rules and the progress so far, for a session that remembers nothing."""

@@ -1,6 +1,8 @@
 """Prints what scate needs to know of an interpreter. It runs alone, on any Python 3."""
 
 import json
+import os
+import platform
 import site
 import sys
 import sysconfig
@@ -25,5 +27,12 @@ if __name__ == "__main__":
         "user_base": site.getuserbase(),
         "path": sys.path[1:],
         "packages": packages(),  # type: ignore[no-untyped-call]
+        "platform": {
+            "sys.platform": sys.platform,
+            "sys.implementation.name": sys.implementation.name,
+            "os.name": os.name,
+            "platform.system()": platform.system(),
+            "platform.python_implementation()": platform.python_implementation(),
+        },
     }
     print("\n" + json.dumps(facts))

@@ -15,7 +15,7 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -43,6 +43,8 @@ class Interpreter:
     user_base: str
     path: tuple[str, ...]
     packages: Mapping[str, str]
+    platform: Mapping[str, str] = field(default_factory=dict)
+    """What expressions such as `sys.platform` come to in it."""
 
     def has(self, package: str, at_least: tuple[int, ...] = ()) -> bool:
         version = self.packages.get(package)

@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 
+from scate.supervisor.arms.brief import Brief
 from scate.supervisor.arms.carry_on import Continue
 from scate.supervisor.arms.deepen_setup import DeepenSetup
-from scate.supervisor.arms.instruction import LIMIT
+from scate.supervisor.arms.instruction import LIMIT, render
 from scate.supervisor.arms.target_branch import TargetBranch
+from scate.supervisor.engine.choose import make_context
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
-from support.observed import context_of, observed, said, unrun
+from support.observed import context_of, job_of, observed, said, unrun
 from support.projects import write
 
 DOOR = """
@@ -27,10 +29,10 @@ ALL_OF_IT = "door = Door(); door.push(); door.lock(); door.push()"
 
 def offers_until_silent(arm, observation, root):
     """What an arm offers an agent that never writes anything."""
-    asked, offers = Counter(), []
-    while offer := arm.offer(context_of(observation, root, asked=asked)):
+    job, offers = job_of(observation), []
+    while offer := arm.offer(make_context(job, observation, root, ())):
         offers.append(offer)
-        asked.update(offer.items)
+        job = replace(job, asked=Counter(job.asked) + Counter(offer.items))
         assert len(offers) < 40
     return offers
 
@@ -48,12 +50,20 @@ def test_continue_begins_with_a_plain_request(tmp_path):
     assert offer.lines == observation.coverage.missed_lines
 
 
-def test_continue_says_what_is_left_in_a_line(tmp_path):
-    observation = observed(tmp_path, DOOR, "Door().push()")
-    assert said(Continue().offer(context_of(observation, tmp_path)), observation).startswith(
-        "Continue with the tests for `mod.py`.\nSo far, no test reaches 2 of 9 lines and "
-        "1 of 2 branches; the largest gaps are in `Door.push`, `Door.lock`.\n"
-    )
+def test_continue_names_what_is_left_and_still_asks_for_all(tmp_path):
+    survivor = Judgement(Mutant("m1", 3, "Door.__init__", "boolean", "a", "b"), Fate.SURVIVED)
+    observation = replace(observed(tmp_path, DOOR, "Door().push()"), mutants=(survivor,))
+    offer = Continue().offer(context_of(observation, tmp_path))
+    later, first = said(offer, observation), render(offer, Brief(observation.target, "t.py", "t"))
+    assert later.startswith("Continue with the tests for `mod.py`.")
+    assert first.startswith("Complete the tests for `mod.py`.")
+    for text in (later, first):
+        assert "no test reaches 2 of 9 lines and 1 of 2 branches" in text
+        assert "- `Door.push`: line 8\n- `Door.lock`: never run, line 5\n" in text
+        assert "- `Door.__init__`: logic turned round\n" in text
+        assert "Go through the code function by function" in text
+        assert "m1" not in text
+    assert set(offer.items) == {"paths:5", "paths:8", "paths:7>8"}
 
 
 def test_continue_stays_on_offer_while_only_hidden_mutants_survive(tmp_path):
@@ -71,14 +81,6 @@ def test_continue_aims_at_shown_survivors_unless_they_are_called_equivalent(tmp_
     )
     assert Continue().offer(context).mutants == {"m1"}
     assert Continue().offer(replace(context, equivalent=frozenset({"m1"}))) is None
-
-
-def test_continue_gives_up_on_gaps_that_were_spelt_out_in_vain(tmp_path):
-    observation = observed(tmp_path, DOOR, "Door().push()")
-    offers = offers_until_silent(TargetBranch(), observation, tmp_path)
-    asked = Counter(item for offer in offers for item in offer.items)
-    assert len(offers) == 2
-    assert Continue().offer(context_of(observation, tmp_path, asked=asked)) is None
 
 
 def test_target_branch_claims_what_a_test_of_its_path_really_gains(tmp_path):

@@ -12,8 +12,9 @@ from scate.supervisor.arms.base import Context
 from scate.supervisor.arms.brief import Brief
 from scate.supervisor.arms.instruction import render
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.observation import Observation
-from scate.supervisor.model.target import Target
+from scate.supervisor.model.job import Job
+from scate.supervisor.model.observation import Observation, figures_of
+from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.definitions import Outline
 
 MEASURE = """
@@ -55,6 +56,13 @@ def observed(folder, source, calls=""):
     blank = unrun(source).coverage
     mask = sum(1 << n for n, item in enumerate(blank.lines + blank.branches) if item in taken)
     return Observation(target, FileCoverage(blank.lines, blank.branches, {"test_it": mask}))
+
+
+def job_of(observation, **more):
+    coverage, spec = observation.coverage, TargetSpec(observation.target.path)
+    return Job(
+        spec, "tests/test_mod.py", figures_of(coverage), coverage, observation.mutants, **more
+    )
 
 
 def context_of(observation, root, **more):

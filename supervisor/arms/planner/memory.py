@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from scate.supervisor.model.coverage import Item
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.python.analysis.definitions import Definition
-from scate.supervisor.python.analysis.gaps import Gaps, Item, Shortfall, split_items
+from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, split_items
 
 BRANCHES = "branches"
 LINES_AND_BRANCHES = "lines and branches"

@@ -197,6 +197,7 @@ def _measure_again(
     measures = ("before", "coverage", "mutants", "caught_before", "requirements", "earlier", "own")
     emptied = replace(job, **{name: getattr(fresh, name) for name in (*measures, "lost_changes")})
     emptied = replace(emptied, asked={}, untried=0, findings=(), uncalled=fresh.uncalled)
+    emptied = replace(emptied, settled=fresh.settled, impossible=(), sent=frozenset())
     if emptied.pending:  # the change may need a package that the user has installed for it
         emptied = emptied.with_turn(environment=engine.workspace.project.python.fingerprint())
     return verify_draft(engine.observer, emptied, Draft(files)).job

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from scate.supervisor.model.coverage import Branch, FileCoverage
+from scate.supervisor.model.coverage import Branch, FileCoverage, Item, start_of
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count
 from scate.supervisor.python.analysis.callers import Calls
@@ -20,9 +20,6 @@ from scate.supervisor.python.analysis.definitions import (
     is_text,
 )
 from scate.supervisor.python.analysis.paths import Condition, Loop, Paths, describe
-
-Item = int | Branch
-"""A line or a branch."""
 
 _CANDIDATES = 150
 """Paths weighed at a time in one function. Weighing them all would take quadratic time."""
@@ -70,10 +67,6 @@ class Shortfall:
         if self.orphan:
             return f"{title}, with no public caller in this module"
         return f"{title}, reached through {self.through}" if self.through else title
-
-
-def start_of(item: Item) -> int:
-    return item if isinstance(item, int) else item[0]
 
 
 def split_items(items: Iterable[Item]) -> tuple[frozenset[int], frozenset[Branch]]:
