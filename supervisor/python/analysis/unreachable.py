@@ -42,13 +42,11 @@ def find_unreachable(
     closed -= {ways.get(branch) for branch in coverage.covered_branches}
     never: set[ast.AST | None] = {*filter(_is_marker, outline.places), *_list_stubs(outline)}
     never |= {outline.clause_at(line) for line in impossible if isinstance(line, int)}
-    while True:
-        dead = _spread(outline, ran, never, closed)
-        lines = {outline.line_of(clause) for clause in dead}
-        lines |= {mark.lineno for clause in dead for mark in getattr(clause, "decorator_list", ())}
-        if (orphans := set(_list_orphans(outline, dead))) <= never:
-            break
+    dead = _spread(outline, ran, never, closed)
+    while orphans := set(_list_orphans(outline, dead)) - never:
         never |= orphans
+        dead = _spread(outline, ran, never, closed)
+    lines = {n for n in range(1, len(outline.lines) + 1) if outline.clause_at(n) in dead}
     branches = (
         branch
         for branch in coverage.missed_branches
