@@ -98,7 +98,7 @@ mutation:
   workers: null
 
 planner:
-  # K: how many plans are drawn up at once. Each costs two questions.
+  # K: how many plans are drawn up at once. Each costs a question.
   plans: 3
   # S: the most steps in a plan. Each is a turn.
   steps: 3

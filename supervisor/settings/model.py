@@ -129,7 +129,7 @@ class RetrySettings(Section):
 
 class PlannerSettings(Section):
     plans: Annotated[Positive, Field(le=8)] = 3
-    """K: how many plans are drawn up at once. Each costs two questions."""
+    """K: how many plans are drawn up at once. Each costs a question."""
     steps: Annotated[Positive, Field(le=8)] = 3
     """S: the most steps in a plan. Each is a turn."""
     scorer: Literal["bayesian", "published"] = "bayesian"

@@ -26,9 +26,12 @@ from scate.supervisor.arms.planner.memory import (
     StepProgress,
     list_missed,
 )
-from scate.supervisor.model.quoting import block
+from scate.supervisor.model.quoting import block, code, some
 from scate.supervisor.model.serial import from_plain
 from scate.supervisor.python.analysis.gaps import split_items
+
+ELSEWHERE = 12
+"""Functions outside a plan that are named too. A turn that keeps to one plan gains little."""
 
 
 class CovQValue:
@@ -81,6 +84,7 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
     steps = [s if plan.is_static else block(s, size=STEP_SIZE, width=STEP_SIZE) for s in plan.steps]
     # The steps of a static plan list their paths themselves.
     goals = [] if plan.is_static else [make_goal(memory, each) for each in frontiers[:FUNCTIONS]]
+    others = [each for each in memory.worth_aiming_at() if each.name not in plan.aim]
     values = {
         "number": taken + 1,
         "total": len(steps),
@@ -90,6 +94,7 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
             {"title": goal.frontier.shortfall.title, "paths": memory.gaps.say(goal.paths)}
             for goal in goals
         ],
+        "elsewhere": some([code(each.name, 80) for each in others], ELSEWHERE),
     }
     return Offer("covqvalue.j2", values, *split_items(list_missed(frontiers)))
 

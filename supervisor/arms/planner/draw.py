@@ -1,4 +1,4 @@
-"""One round of planning: ask for K plans at once, have each scored, and take the best."""
+"""One round of planning: ask for K plans at once, score each, and take the best."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from scate.supervisor.arms.planner.aims import Aim, list_names, split_aims, write_static_plan
-from scate.supervisor.arms.planner.answers import STEP_SIZE, read_claim, read_steps
+from scate.supervisor.arms.planner.answers import STEP_SIZE, Claim, read_claim, read_steps
 from scate.supervisor.arms.planner.memory import CoverageMap, Frontier, Plan, PlanAttempt, PlanScore
 from scate.supervisor.arms.planner.scoring import PlanScorer, select_plan
 from scate.supervisor.model.questions import Ask
@@ -28,6 +28,8 @@ THEMES = (
 )
 _FRONTIERS = 40
 _SOURCE = 6_000
+STILL_FRESH = 0.5
+"""A spare plan is used while it promises this share of the Q that it was drawn up with."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Prompts:
     test_folders: tuple[str, ...]
     render: Callable[[str, Mapping[str, object]], str]
 
-    def for_plan(self, aim: Aim, number: int, steps: int) -> str:
+    def for_plan(self, aim: Aim, number: int, steps: int, scorer: str) -> str:
         gaps = self.memory.gaps
         goals = [
             {
@@ -53,6 +55,7 @@ class Prompts:
             goals=goals,
             theme=THEMES[number % len(THEMES)],
             steps=steps,
+            estimates=scorer == "published",
             fixtures=list(map(say_fixture, fixtures(self.project, self.test_folders, names))),
         )
 
@@ -100,6 +103,7 @@ def _say_attempt(attempt: PlanAttempt) -> str:
 
 
 T = TypeVar("T")
+Scored = tuple[Plan, PlanScore]
 
 
 class Planner:
@@ -108,23 +112,42 @@ class Planner:
         self._scorer = PlanScorer(self._memory, settings)
 
     def draw(self, ask: Ask | None, rng: random.Random) -> PlanAttempt:
-        groups = split_aims(self._memory, self._settings.plans)
-        if ask and (plans := self._ask_for_plans(groups, ask)):
-            scores, fallback = self._ask_for_scores(plans, ask), ""
-        else:
-            plans = self._write_static_plans(groups)
-            scores = list(map(self._scorer.of_words, plans))
+        groups, fallback = split_aims(self._memory, self._settings.plans), ""
+        if not (
+            found := self._rescore_spare() or (self._ask_for_plans(groups, ask) if ask else [])
+        ):
+            found = [
+                (each, self._scorer.of_words(each)) for each in self._write_static_plans(groups)
+            ]
             fallback = "the agent gave no usable plan" if ask else "the agent takes no questions"
-        best = select_plan(scores, self._settings.selection, rng)
-        rivals = (*scores[:best], *scores[best + 1 :])
-        return PlanAttempt(plans[best], scores[best], rivals, fallback=fallback)
+        best = found.pop(select_plan([score for _, score in found], self._settings.selection, rng))
+        spare = () if fallback else tuple(plan for plan, _ in found)
+        return PlanAttempt(*best, tuple(s for _, s in found), fallback=fallback, spare=spare)
 
-    def _ask_for_plans(self, groups: Sequence[Aim], ask: Ask) -> list[Plan]:
-        most = self._settings.steps
-        questions = [self._prompts.for_plan(aim, n, most) for n, aim in enumerate(groups)]
-        answers = self._ask(questions, ask, lambda _, reply: read_steps(reply, most))
-        pairs = zip(answers, groups, strict=True)
-        return [Plan(steps, list_names(aim)) for steps, aim in pairs if steps]
+    def _rescore_spare(self) -> list[Scored]:
+        """Score the last round's other plans on today's map. New ones cost more than a turn."""
+        found = []
+        for last in self._memory.ended[-1:]:
+            for plan, then in zip(last.spare, last.rivals, strict=False):
+                claim = Claim(then.runs, then.opens, then.immediate, then.future)
+                now = self._scorer.of_claim(plan, claim)
+                if now and now.q > STILL_FRESH * then.q and self._memory.among(plan.aim):
+                    found.append((plan, now))
+        return found
+
+    def _ask_for_plans(self, groups: Sequence[Aim], ask: Ask) -> list[Scored]:
+        """A plan says what it runs. Only one that does not is put to a second question."""
+        most, name = self._settings.steps, self._settings.scorer
+
+        def read(number: int, reply: str) -> tuple[Plan, PlanScore | None] | None:
+            plan = Plan(read_steps(reply, most) or (), list_names(groups[number]))
+            return (plan, self._scorer.of_claim(plan, read_claim(reply))) if plan.steps else None
+
+        questions = [self._prompts.for_plan(aim, n, most, name) for n, aim in enumerate(groups)]
+        found = [each for each in self._ask(questions, ask, read) if each]
+        unscored = [plan for plan, score in found if not score]
+        scores = iter(self._ask_for_scores(unscored, ask) if unscored else ())
+        return [(plan, score or next(scores)) for plan, score in found]
 
     def _ask_for_scores(self, plans: Sequence[Plan], ask: Ask) -> list[PlanScore]:
         scorer = self._scorer

@@ -22,7 +22,16 @@ from scate.supervisor.arms.planner.memory import (
 from scate.supervisor.arms.planner.scoring import PlanScorer
 from scate.supervisor.model.serial import to_plain
 from scate.supervisor.settings.model import PlannerSettings
-from support.corridor import DEEP, EXAMPLE, QUICK_WIN, SET_UP, UPDATER, answer
+from support.corridor import (
+    DEEP,
+    EXAMPLE,
+    QUICK_WIN,
+    QUICK_WIN_SCORE,
+    SET_UP,
+    SET_UP_SCORE,
+    UPDATER,
+    answer,
+)
 from support.observed import context_of, observed, said
 
 WALKED = """
@@ -147,6 +156,40 @@ def test_a_plan_opens_only_what_it_has_to_do_with(walked):
 def test_an_estimate_cannot_exceed_what_is_missed(walked):
     score = scored(walked, ["verify"], ["report_boot"], (50, 50), scorer="published")
     assert (score.immediate, score.future, score.q) == (4, 4, 6)
+
+
+def says_what_it_runs(question):
+    is_quick = "lean towards errors" in question
+    return json.dumps(QUICK_WIN | QUICK_WIN_SCORE if is_quick else SET_UP | SET_UP_SCORE)
+
+
+@pytest.mark.parametrize("scorer", ["bayesian", "published"])
+def test_a_plan_that_says_what_it_runs_is_scored_without_a_second_question(draw, scorer):
+    attempt = draw(says_what_it_runs, scorer=scorer)
+    assert [len(questions) for questions in draw.rounds] == [3]
+    assert ('"immediate"' in draw.rounds[0][0]) == (scorer == "published")
+    assert attempt == draw(scorer=scorer)
+
+
+def test_the_next_round_takes_a_spare_plan_and_asks_nothing(draw):
+    first = replace(draw(says_what_it_runs, selection="immediate"), ending=PlanEnding.FINISHED)
+    first = replace(first, progress=(StepProgress(0, 1, ("version_label",), failed=False),))
+    second = draw(attempts=[first])
+    assert (len(draw.rounds), second.plan in first.spare, len(second.spare)) == (1, True, 1)
+
+
+def test_a_spare_plan_that_has_lost_its_promise_is_drawn_up_anew(draw):
+    stale = PlanScore(100, 0, 100, "lines and branches", "bayesian", runs=("Updater.write",))
+    spare = (Plan(("Old.",), ("Updater.write",)),)
+    earlier = replace(attempt_at("Updater.verify"), rivals=(stale,), spare=spare)
+    assert draw(says_what_it_runs, attempts=[earlier]).plan not in spare
+
+
+def test_a_step_names_what_is_missed_outside_its_plan(walked):
+    plan = replace(attempt_at("Updater.write"), progress=(), ending=None)
+    instruction = said(offer_next_step(CoverageMap(walked, ()), plan), walked)
+    outside = instruction.partition("Outside the plan")[2]
+    assert ("`Updater.verify`" in outside, "`Updater.write`" in outside) == (True, False)
 
 
 def test_an_unreadable_reply_is_asked_for_once_more(draw):
