@@ -21,8 +21,8 @@ FOR_CODE = {"goal": "tests", "requirements": {"docstrings": False}}
 """A trial is scored on mutants, so it pays for neither bugs nor requirements."""
 EXPLORING = {"policy": "real_turns.play:Explore"}
 SIDES = {
-    "explore": EXPLORING | FOR_CODE | {"max_turns": 6},
-    "explore-all": EXPLORING | {"max_turns": 5},
+    "explore": EXPLORING | FOR_CODE | {"max_turns": 5},
+    "explore-all": EXPLORING | {"max_turns": 4},
     "four": FOR_CODE | {"policy": "real_turns.play:Persist", "max_turns": 4, "patience": 4},
     **{name: FOR_CODE | {"policy": name} for name in ("once", "rule", "bandit")},
 }

@@ -15,6 +15,7 @@ from scate.supervisor.arms.base import (
     Review,
     Reviewed,
 )
+from scate.supervisor.arms.listing import key
 from scate.supervisor.arms.planner.aims import FUNCTIONS, make_goal
 from scate.supervisor.arms.planner.answers import STEP_SIZE
 from scate.supervisor.arms.planner.draw import Planner, Prompts
@@ -96,7 +97,10 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
         ],
         "elsewhere": some([code(each.name, 80) for each in others], ELSEWHERE),
     }
-    return Offer("covqvalue.j2", values, *split_items(list_missed(frontiers)))
+    keys = tuple(
+        sorted({key(item) for goal in goals for path in goal.paths for item in path.items})
+    )
+    return Offer("covqvalue.j2", values, *split_items(list_missed(frontiers)), items=keys)
 
 
 def _draw_plan(context: Context, preparation: Preparation, memory: CoverageMap) -> PlanAttempt:
