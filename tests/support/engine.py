@@ -118,7 +118,8 @@ class Asking:
 
     def offer(self, context):
         missed = context.observation.coverage.missed_lines
-        return Offer("plain.j2", {"text": "Go on."}, lines=missed) if missed else None
+        text = f"Go on. {len(missed)} lines are left."
+        return Offer("plain.j2", {"text": text}, lines=missed) if missed else None
 
     def prepare(self, context, preparation):
         if not preparation.questions:

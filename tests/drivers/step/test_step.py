@@ -143,9 +143,10 @@ def test_the_next_target_hears_of_the_last_turn_and_shares_its_file(root):
 
 def test_an_instruction_is_repeated_once_and_an_idle_driver_is_let_go(root, table):
     first = start(root)
-    calls = [step(StepCall(root)) for _ in range(6)]
+    calls = [step(StepCall(root)) for _ in range(4)]
     assert (calls[0].text, calls[0].judged) == (first.text, None)
-    assert [each.repeated for each in calls] == [True, False] * 3
+    assert [each.repeated for each in calls] == [True, False] * 2
+    assert "Try another way in" in calls[1].text
     assert calls[-1].report.targets[0].stop_reason == "no_progress"
 
     assert step(StepCall(root)) == replace(calls[-1], judged=None, repeated=True)
