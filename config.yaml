@@ -8,6 +8,8 @@ agent: null
 agent_cmd: null
 # The agent's model. By default its own choice.
 model: null
+# In place of a model: several, cheapest first, each as MODEL or MODEL+EFFORT.
+ladder: []
 # The interpreter that runs the project's tests. Found by default.
 python: null
 # A git revision. Only the lines that differ from the merge base with it count.

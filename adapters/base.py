@@ -6,6 +6,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
+COMMON_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+"""For an agent that only passes the effort on."""
+
 
 class AgentUnavailable(Exception):
     """The agent cannot start. The message names the cause and the fix."""
@@ -106,6 +109,8 @@ class Request:
     """Called with a few words each time the agent uses a tool."""
     on_spend: Callable[["Reply"], bool] | None = None
     """Call it during the turn with what has been used so far. If it is true, end as `CAPPED`."""
+    rung: str = ""
+    """With a ladder of models, the one that is meant. Each has an agent of its own."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,8 @@ class AgentOptions:
     env: Mapping[str, str] = field(default_factory=dict)
     extra: Mapping[str, str | float | bool] = field(default_factory=dict)
     """Options that only one adapter knows. It refuses the ones that it does not."""
+    effort: str | None = None
+    """How hard the model is to think. An agent lists those that it takes in `efforts`."""
 
     def refuse_extra(self, agent: str, known: Sequence[str] = ()) -> None:
         """Raise `AgentUnavailable` if `extra` holds an option that this agent does not know."""

@@ -34,6 +34,11 @@ _CUMULATIVE_FROM = (2, 1, 277)  # From this version, a resumed session's totals 
 _SMALLEST_CAP = 0.0001
 _PATH_RULE = re.compile(r"(Read|Edit|Write)\((.+)\)")
 _SWITCHED_OFF = ("BACKGROUND_TASKS", "AUTO_MEMORY", "FILE_MENTIONS")
+_FEWER_EFFORTS = {
+    r"claude-3|haiku-4|sonnet-4-5": (),
+    r"opus-4-5": ("low", "medium", "high"),
+    r"(sonnet|opus)-4-6": ("low", "medium", "high", "max"),
+}
 
 
 class ClaudeAgent(CliAgent):
@@ -42,6 +47,13 @@ class ClaudeAgent(CliAgent):
     login = "Run `claude auth login`, or set ANTHROPIC_API_KEY."
     install_script = "install.cjs"
     grace = 5.0  # It answers SIGINT with a result that holds the turn's cost.
+
+    @property
+    def efforts(self) -> tuple[str, ...]:
+        """For an older model it drops or lowers the effort without a word."""
+        model = self.options.model or ""
+        taken = (efforts for older, efforts in _FEWER_EFFORTS.items() if re.search(older, model))
+        return next(taken, ("low", "medium", "high", "xhigh", "max"))
 
     def check_setup(self) -> None:
         self._make_settings(read_only=True)
@@ -74,6 +86,8 @@ class ClaudeAgent(CliAgent):
             args.append("--no-session-persistence")
         env = {f"CLAUDE_CODE_DISABLE_{switch}": "1" for switch in _SWITCHED_OFF}
         env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        if self.options.effort:  # Unlike --effort, this outranks the user's own variable.
+            env["CLAUDE_CODE_EFFORT_LEVEL"] = self.options.effort
         return Launch([*args, *self.list_shared_args()], env)
 
     def reader(self, turn: CliTurn) -> EventReader:

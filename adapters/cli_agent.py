@@ -5,7 +5,7 @@ import math
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -129,10 +129,10 @@ class CliAgent(ABC):
         for watcher in self._running.copy():
             watcher.is_cancelled = True
 
-    def query(self, launch: Launch) -> Ended:
+    def query(self, launch: Launch, on_line: Callable[[str], None] | None = None) -> Ended:
         """Run the CLI for something that calls no model."""
         try:
-            return process.run(self._command(launch), timeout=_CHECK_SECONDS)
+            return process.run(self._command(launch), timeout=_CHECK_SECONDS, on_line=on_line)
         except OSError as error:
             is_stub = error.errno == errno.ENOEXEC
             fix = f" {self._advise_install()}" if is_stub else ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.api_errors import classify
-from scate.adapters.base import AgentUnavailable, Outcome, Tokens
+from scate.adapters.base import COMMON_EFFORTS, AgentUnavailable, Outcome, Tokens
 from scate.adapters.cli_agent import CliAgent, CliTurn, Launch
 from scate.adapters.cli_events import (
     UNNAMED_MODEL,
@@ -45,6 +45,7 @@ class CodexAgent(CliAgent):
     name = "codex"
     package = "@openai/codex"
     login = "Run `codex login`, or set CODEX_API_KEY."
+    efforts = COMMON_EFFORTS
 
     def check_setup(self) -> None:
         """Refuse a Codex whose sandbox cannot start.
@@ -79,6 +80,8 @@ class CodexAgent(CliAgent):
 
     def launch(self, turn: CliTurn) -> Launch:
         settings = {**_SETTINGS, **self._permissions(turn.read_only)}
+        if self.options.effort:
+            settings["model_reasoning_effort"] = self.options.effort
         if server := turn.request.mcp_server:
             settings[f"mcp_servers.{MCP_NAME}"] = {
                 "command": server[0],

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from scate.adapters import process
 from scate.adapters.base import (
+    COMMON_EFFORTS,
     AgentOptions,
     AgentUnavailable,
     Command,
@@ -36,6 +37,8 @@ class _Extras(BaseModel):
 
 
 class CommandAgent:
+    efforts = COMMON_EFFORTS
+
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
         self.can_ask = read_extras("command", options, _Extras).answers_questions
         if not options.command or not options.command.strip():
@@ -43,7 +46,8 @@ class CommandAgent:
         self._typed = " ".join([options.command, *map(shlex.quote, options.args)])
         self._start = Path.cwd()
         self._workplace = workplace
-        self._env = make_environment(options, workplace)
+        chosen = {"SCATE_MODEL": options.model or "", "SCATE_EFFORT": options.effort or ""}
+        self._env = make_environment(options, workplace) | chosen
         self._closed = threading.Event()
 
     def check(self) -> str:

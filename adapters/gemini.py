@@ -29,6 +29,8 @@ _NO_LOGIN, _BAD_INPUT = 41, 42
 # It exits with the provider's HTTP status, modulo 256.
 _HTTP_STATUSES = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _CALLS_IN_A_LOOP = 4
+_THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24576}
+"""The tokens that Google gives Gemini 2.5 for each effort. Later models take the word itself."""
 _LOOP = TurnEnd(Outcome.CAPPED, "The model made the same call again and again.")
 _MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|([^\s,;!?()[\]{}"'`]+))""")
 
@@ -42,6 +44,19 @@ class GeminiAgent(CliAgent):
         super().__init__(options, workplace)
         self.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)  # It would load the project's settings.
         self.env.setdefault("GEMINI_CLI_NO_RELAUNCH", "true")
+
+    @property
+    def efforts(self) -> tuple[str, ...]:
+        """Only a model's own name tells how it is asked to think."""
+        return tuple(_THINKING_BUDGETS) if re.match(r"gemini-\d", self.options.model or "") else ()
+
+    @property
+    def _thinking(self) -> dict[str, object]:
+        if not (effort := self.options.effort):
+            return {}
+        if (self.options.model or "").startswith("gemini-2"):
+            return {"thinkingBudget": _THINKING_BUDGETS[effort]}
+        return {"thinkingLevel": effort.upper()}
 
     def lacks_login(self) -> bool:
         """Whether it has no login. With nothing on its input, it checks the login and leaves."""
@@ -71,7 +86,8 @@ class GeminiAgent(CliAgent):
         args += ["--skip-trust", f"--policy={os.path.relpath(rules, self.workplace.root)}"]
         if turn.session.id:
             args += ["--resume", turn.session.id]
-        env = make_home(self._home(turn), self.workplace, self.env, turn.request.mcp_server)
+        server = turn.request.mcp_server
+        env = make_home(self._home(turn), self.workplace, self.env, server, self._thinking)
         return Launch([*args, *self.list_shared_args()], env)
 
     def reader(self, turn: CliTurn) -> EventReader:

@@ -39,7 +39,11 @@ _READING_TOOLS = ["read_file", "read_many_files", "list_directory", "glob", "gre
 
 
 def make_home(
-    home: Path, workplace: Workplace, env: Mapping[str, str], mcp_server: Sequence[str] = ()
+    home: Path,
+    workplace: Workplace,
+    env: Mapping[str, str],
+    mcp_server: Sequence[str] = (),
+    thinking: Mapping[str, object] | None = None,
 ) -> dict[str, str]:
     """Fill `home`, and return the variables that make Gemini CLI use it."""
     theirs = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
@@ -55,6 +59,8 @@ def make_home(
         settings.pop(key, None)
     if mcp_server:
         settings["mcpServers"] = {MCP_NAME: {"command": mcp_server[0], "args": mcp_server[1:]}}
+    if thinking:
+        settings = _set_thinking(settings, thinking)
     (home / ".gemini" / "settings.json").write_text(json.dumps(settings))
     return {"GEMINI_CLI_HOME": str(home), "NO_BROWSER": "true"}
 
@@ -71,6 +77,14 @@ def make_policy(workplace: Workplace, read_only: bool) -> str:
         {"toolName": "*", "decision": "deny", "priority": 996},
     ]
     return "".join(map(_as_toml, rules))
+
+
+def _set_thinking(settings: dict[str, Any], thinking: Mapping[str, object]) -> dict[str, Any]:
+    """It has no flag for this. Of the overrides that match a request alike, the last one wins."""
+    config = {"generateContentConfig": {"thinkingConfig": thinking}}
+    theirs = [each.value for each in Json(settings)["modelConfigs"]["customOverrides"]]
+    ours = {"match": {"model": "chat-base"}, "modelConfig": config}
+    return _merge(settings, {"modelConfigs": {"customOverrides": [*theirs, ours]}})
 
 
 def _add_project_rules(settings: dict[str, Any], project: Json) -> dict[str, Any]:

@@ -18,6 +18,7 @@ import httpx
 from pydantic import BaseModel, Field
 
 from scate.adapters.base import (
+    COMMON_EFFORTS,
     AgentOptions,
     AgentUnavailable,
     Focus,
@@ -73,10 +74,11 @@ class _Extras(BaseModel):
 
 class OpenAIAgent:
     can_ask = True
+    efforts = COMMON_EFFORTS
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
         self._extras = read_extras("openai", options, _Extras)
-        self._model = options.model
+        self._model, self._effort = options.model, options.effort
         self._workplace = workplace
         self._endpoint = _make_endpoint(self._extras, make_environment(options, workplace))
         self._server = httpx.URL(self._extras.base_url).netloc.decode()
@@ -161,6 +163,7 @@ class OpenAIAgent:
             "messages": messages,
             limit_field: self._extras.max_tokens,
             "temperature": self._extras.temperature,
+            "reasoning_effort": self._effort,
         }
         return self._endpoint.complete({k: v for k, v in body.items() if v is not None}, request)
 

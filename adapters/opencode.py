@@ -34,6 +34,20 @@ class OpencodeAgent(CliAgent):
     login = "Run `opencode auth login`."
     install_script = "postinstall.mjs"
 
+    @property
+    def efforts(self) -> tuple[str, ...]:
+        """The model's variants. It would pass over any other without a word."""
+        provider, slash, _ = (model := self.options.model or "").partition("/")
+        if not slash:
+            return ()
+        refuse_plugins(self.workplace.root)
+        env = make_variables(self.workplace, self.env, {})
+        lines: list[str] = []
+        self.query(Launch(["models", provider, "--verbose"], env), lines.append)
+        listed = "\n".join(line.rstrip() for line in lines)
+        found = re.search(rf"(?ms)^{re.escape(model)}\n(\{{.*?^\}})", listed)
+        return tuple(name for name, _ in Json.parse(found[1] if found else "")["variants"].items())
+
     def check_setup(self) -> None:
         refuse_plugins(self.workplace.root)
         find_denials(self.workplace, self.env)
@@ -49,6 +63,7 @@ class OpencodeAgent(CliAgent):
         args = ["run", "--format", "json", "--agent", _AGENT, "--dir", str(self.workplace.root)]
         # Without a title, a new session spends a request on making one.
         args += ["--session", turn.session.id] if turn.session.id else ["--title", "scate"]
+        args += ["--variant", self.options.effort] if self.options.effort else []
         env = make_variables(self.workplace, self.env, config)
         return Launch([*args, *self.list_shared_args()], env)
 

@@ -45,6 +45,7 @@ class PtyAgent:
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
         self._preset, self._description = describe(options)
         self._options, self._workplace = options, workplace
+        self.takes_model = bool(self._preset.model_flag)
         self._words = split_command("pty", options.command or self._preset.command, workplace.root)
         self._env = {
             **make_environment(options, workplace),

@@ -73,6 +73,7 @@ class _Extras(BaseModel):
 
 class PynguinAgent:
     can_ask = False
+    takes_model = False
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
         self._extras = read_extras("pynguin", options, _Extras)

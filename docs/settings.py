@@ -23,8 +23,8 @@ shows them all. A later source wins over an earlier one:
 3. In the repo: `[tool.scate]` in `pyproject.toml`, then `config.yaml` if it has the line
    `scate: 1`, then `scate.yaml`. `--config FILE` replaces all three. A `config.yaml` without that
    line is the project's own, and is ignored.
-4. `SCATE_AGENT`, `SCATE_AGENT_CMD`, `SCATE_MODEL`, `SCATE_POLICY`, `SCATE_PYTHON`, `SCATE_BUDGET`
-   and `SCATE_MAX_TURNS`.
+4. `SCATE_AGENT`, `SCATE_AGENT_CMD`, `SCATE_MODEL`, `SCATE_LADDER`, `SCATE_POLICY`, `SCATE_PYTHON`,
+   `SCATE_BUDGET` and `SCATE_MAX_TURNS`.
 5. Flags.
 
 Money may be written `30` or `$30`, a duration `90`, `15m` or `1h30m`, and a time of day `07:00`,

@@ -10,6 +10,7 @@ from scate.policies.base import (
     Experience,
     GivesReasons,
     Policy,
+    Result,
     Rung,
     Situation,
     WeighsRungs,
@@ -29,6 +30,8 @@ class Decision:
     weights: Mapping[str, float]
     choice: Choice
     rung_probability: float = 1.0
+    would_have_stopped: bool = False
+    """On the rung below, which is why it is on this one."""
 
 
 def decide(
@@ -49,7 +52,7 @@ def decide(
     may_climb = rungs[1:] and situation.on_this_rung and rungs[1].place(situation).headroom > 0
     if decision.choice.arm == STOP and may_climb:
         decision, stop = _draw_arm(policy, situation, rungs[1], rng), decision.choice
-        return replace(decision, rung_probability=stop.probability)
+        return replace(decision, rung_probability=stop.probability, would_have_stopped=True)
     return decision
 
 
@@ -60,9 +63,9 @@ def ask_reason(policy: Policy, decision: Decision) -> str:
     return policy.give_reason(shown, decision.history, decision.choice.arm)
 
 
-def is_stalled(situation: Situation, patience: int) -> bool:
-    """Whether this rung's last `patience` turns have neither gained nor claimed anything."""
-    recent = situation.on_this_rung[-patience:]
+def is_stalled(on_rung: Sequence[Result], patience: int) -> bool:
+    """Whether a rung's last `patience` turns have neither gained nor claimed anything."""
+    recent = on_rung[-patience:]
     return len(recent) == patience and all(each.gain <= 0 and not each.claims for each in recent)
 
 

@@ -40,7 +40,7 @@ def resume(
 ) -> RunReport:
     """Go on with a run that was cut short: by default, the latest in `repo`.
 
-    It keeps its targets and its settings, but for its agent, its model and its budget.
+    It keeps its targets and its settings, but for its agent, its models and its budget.
     """
     return runs.resume(run, targets, repo, config, settings, listener, apply=apply)
 

@@ -4,14 +4,16 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from support.agents import scate
 from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
-from support.model_server import DOLLARS_PER_MILLION, ModelServer, Say, Shell, Write
+from support.model_server import DOLLARS_PER_MILLION, Bill, ModelServer, Say, Shell, Write
 from support.projects import git, repository, snapshot
 
+TESTS = Path(__file__).parent
 TARGET = "src/shop/fees.py"
 PROJECT = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
@@ -45,17 +47,18 @@ def turn(amount, fee):
     ]
 
 
-def run(name, project, env, turns, status=0):
+def run(name, project, env, turns, status=0, **changes):
     settings = {
+        "model": MODELS[name],
         "policy": "fixed:continue",
         "mutation": {"limit": 4},
         "reward": {"prices": {MODELS[name]: DOLLARS_PER_MILLION}},
-    }
+    } | changes
     config = project.parent / "settings.yaml"
     config.write_text(json.dumps(settings))
     return scate(
         *("run", TARGET, "--repo", project, "--python", sys.executable, "--config", config),
-        *("--agent", name, "--model", MODELS[name], "--max-turns", turns, "--json"),
+        *("--agent", name, "--max-turns", turns, "--json"),
         env=env | {"SCATE_HOME": str(project.parent / "state")},
         status=status,
     )
@@ -99,6 +102,49 @@ def test_a_supervised_session_reports_true_figures_and_cost(project, tmp_path, n
     assert not [path for path, data in snapshot(tmp_path / "state").items() if KEY.encode() in data]
     git(project, "apply", report["patch"])
     assert plain_coverage(project).items() <= target["after"].items()
+
+
+LADDERS = {
+    "claude": {
+        "claude-sonnet-4-6+low": '"effort": "low"',
+        "claude-opus-4-6+max": '"effort": "max"',
+    },
+    "gemini": {
+        "gemini-2.5-pro+low": '"thinkingBudget": 1024',
+        "gemini-3.8-flash+medium": '"thinkingLevel": "MEDIUM"',
+    },
+    "codex": {"gpt-5.5+low": '"effort": "low"', "gpt-6.3-astra+xhigh": '"effort": "xhigh"'},
+    "opencode": {"scripted/m": "", "scripted/thinker+high": '"reasoning_effort": "high"'},
+}
+"""Each rung, and how its effort reads in a request."""
+
+
+@pytest.mark.parametrize("name", LADDERS)
+@loopback_only
+def test_a_climb_changes_the_model_and_its_effort_in_a_fresh_session(project, tmp_path, name):
+    ladder = LADDERS[name]
+    models = [rung.partition("+")[0] for rung in ladder]
+    settings = {"model": None, "ladder": list(ladder), "policy": "support.engine:OneTurnEach"}
+    settings["reward"] = {"prices": dict.fromkeys(models, DOLLARS_PER_MILLION)}
+    steps = [step for case in CASES for step in turn(*case) if not isinstance(step, Shell)]
+    with ModelServer(steps) as server:
+        env = environment(name, tmp_path / "home", server) | {"PYTHONPATH": str(TESTS)}
+        done = run(name, project, env, 3, mutation={"limit": 0}, **settings)
+    report = json.loads(done.stdout)
+
+    lower, _, higher, _ = server.requests
+    for request, model, effort in zip((lower, higher), models, ladder.values(), strict=True):
+        assert request.model == model.rpartition("/")[2]
+        assert effort in json.dumps(request.body)
+        assert "\n".join(request.prompts).count("Before you end, run your tests") == 1
+    assert "Tests kept so far: 1" in "\n".join(higher.prompts)
+    assert [(each["rung"], len(each["kept"])) for each in report["targets"][0]["turns"]] == [
+        (rung, 1) for rung in ladder
+    ]
+    bills = [Bill(replies).dollars for replies in server.replies.values()]
+    bills[1] *= 5 / 3 if name == "claude" else 1  # It goes by its own price for Opus.
+    assert [each["cost_usd"] for each in report["rungs"]] == pytest.approx(bills)
+    assert report["cost_usd"] == pytest.approx(sum(bills))
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini", "codex"])

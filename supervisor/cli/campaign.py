@@ -50,6 +50,7 @@ def campaign() -> None:
 @options.change_options
 @options.spec_option
 @options.agent_options
+@options.ladder_option
 @click.option(
     "--fallback",
     "fallbacks",

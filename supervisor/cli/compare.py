@@ -22,6 +22,7 @@ def _repeatable_option(flag: str, metavar: str, text: str) -> Callable[[options.
 @_repeatable_option("--agent-cmd", "CMD", "A command as an agent. Repeat it for more.")
 @_repeatable_option("--name", "LABEL", "What to call each --agent-cmd, in order.")
 @_repeatable_option("--model", "NAME", "A model for each agent without @MODEL. Repeat it for more.")
+@_repeatable_option("--ladder", "MODEL[+EFFORT],...", "A ladder, beside or in place of --model.")
 @_repeatable_option("--policy", "NAME", "A policy, as for run. Repeat it for more.")
 @_repeatable_option(
     "--train", "TARGET", "Learn on this first, and do not score it. Repeat it for more."

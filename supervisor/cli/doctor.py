@@ -20,6 +20,7 @@ STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "not checked
 @click.command()
 @options.project_options
 @options.agent_options
+@options.ladder_option
 @options.json_option
 def doctor(
     targets: tuple[str, ...], repo: str, config: str | None, as_json: bool, **flags: Any
@@ -48,6 +49,7 @@ def doctor(
 @options.repo_option
 @options.python_option
 @options.agent_options
+@options.ladder_option
 def init(repo: str, **flags: Any) -> None:
     """Write a short settings file from what is found.
 

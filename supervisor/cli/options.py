@@ -90,6 +90,11 @@ agent_options = together(
     ),
     click.option("--model", metavar="NAME", help="The agent's model."),
 )
+ladder_option = click.option(
+    "--ladder",
+    metavar="MODEL[+EFFORT],...",
+    help="In place of --model: several, cheapest first. scate chooses among them.",
+)
 limit_options = together(
     click.option(
         "--goal",

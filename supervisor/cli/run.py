@@ -23,6 +23,7 @@ from scate.supervisor.errors import UsageError
 @options.exclude_option
 @options.spec_option
 @options.agent_options
+@options.ladder_option
 @options.policy_option
 @options.limit_options
 @options.afresh_option

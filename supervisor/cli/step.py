@@ -22,6 +22,7 @@ def session_options(function: options.F) -> options.F:
         options.project_options,
         options.change_options,
         click.option("--model", metavar="NAME", help="The model to learn under."),
+        click.option("--ladder", hidden=True),  # so that its refusal can say why
         options.file_option("--spec", "A prompt, ticket or page with more requirements."),
         options.exclude_option,
         options.policy_option,

@@ -26,6 +26,7 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.assemble import assemble
 from scate.supervisor.report.claims import recall_changes, write_fixes
 from scate.supervisor.settings.home import scate_home
+from scate.supervisor.store.reading import read_rungs
 from scate.supervisor.workspace.background import end_background
 
 UNFINISHED = (
@@ -89,6 +90,7 @@ def present(
     ending = replace(ending, notes=(*ending.notes, *unfinished, *final.notes))
     costs, recalled = engine.store.costs(engine.run), recall_changes(observer, engine.store)
     report = assemble(observer, agent, costs, jobs, final, handover, ending, recalled)
+    report = replace(report, rungs=read_rungs(engine.store, engine.run))
     observer.log.info(
         "delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd
     )

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from scate.adapters.base import AgentUnavailable, Command, Workplace
-from scate.supervisor.engine.agent import AgentChoice, choose_agent, start_agent
+from scate.supervisor.engine.agent import AgentChoice, choose_agent, make_agents, start_agent
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
@@ -16,7 +16,6 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
-from scate.supervisor.plugins import make_agent
 from scate.supervisor.python.baseline import advice
 from scate.supervisor.python.baseline_cache import forget_baseline, load_baseline
 from scate.supervisor.python.checks.discovery import list_other_hooks
@@ -209,13 +208,14 @@ def _agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check]:
             with start_agent(choice, new.workspace) as (_, version):
                 pass
         else:
-            version = _version_without_project(choice)
+            version = _version_without_project(choice, settings)
     except _NeedsProject:
         yield _not_checked("Agent")
     except (ScateError, AgentUnavailable) as error:
         yield Check("Agent", State.FAILED, str(error))
     else:
-        facts = ", ".join(filter(None, [version, settings.model, choice.why]))
+        models = settings.model or " → ".join(settings.ladder)
+        facts = ", ".join(filter(None, [version, models, choice.why]))
         yield Check("Agent", State.OK, f"{choice.name} ({facts})")
         yield Check("Agent's rights", State.OK, AGENT_RIGHTS.get(choice.name, FULL_RIGHTS))
 
@@ -224,13 +224,13 @@ class _NeedsProject(Exception):
     pass
 
 
-def _version_without_project(choice: AgentChoice) -> str:
+def _version_without_project(choice: AgentChoice, settings: Settings) -> str:
     def no_python(requirements: Sequence[str]) -> Command:
         raise _NeedsProject
 
     with tempfile.TemporaryDirectory() as empty:
         workplace = Workplace(Path(empty), Path(empty), ("tests",), TEST_COMMAND, no_python)
-        with closing(make_agent(choice.name, choice.options, workplace)) as agent:
+        with closing(make_agents(choice, workplace, settings)) as agent:
             return agent.check()
 
 

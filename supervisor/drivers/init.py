@@ -61,6 +61,8 @@ def _describe_agent(settings: Settings, *, is_command_given: bool) -> Iterator[s
         )
     if settings.model:
         yield _format_line("model", settings.model, "the agent's model")
+    if settings.ladder:
+        yield _format_line("ladder", list(settings.ladder), "its models, cheapest first")
 
 
 def _describe_python(project: Project, *, is_given: bool) -> str:

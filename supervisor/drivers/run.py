@@ -53,7 +53,7 @@ from scate.supervisor.workspace.workspace import Workspace
 LOCK = "lock"
 UNJUDGED = "unjudged.patch"
 RESUMABLE = (Stop.INTERRUPTED, Stop.ERROR, Stop.USAGE_LIMIT)
-MAY_CHANGE = ("agent", "agent_cmd", "agents", "model", "budget")
+MAY_CHANGE = ("agent", "agent_cmd", "agents", "model", "ladder", "budget")
 """When a run is resumed. Under other settings, its turns and figures would not add up."""
 
 
@@ -111,7 +111,7 @@ def resume(
         commands.keep(engine.workspace.folder, settings)
         _reopen_last_job(engine, choice)
         who = {"agent": choice.name, "agent_version": version, "learner": choice.learner}
-        engine = record_run(engine, **who, apply=apply or engine.header.apply)
+        engine = record_run(engine, **who, rungs=choice.rungs, apply=apply or engine.header.apply)
         engine.observer.log.info("resumed", run=run, spent=store.spent(run), budget=settings.budget)
         return _carry_on(Conversation(engine, agent, choice))
 
@@ -225,9 +225,11 @@ def _renew_settings(
     for name in given.keys() - set(MAY_CHANGE):
         if getattr(now, name) != getattr(then, name):
             raise UsageError(
-                f"A resumed run keeps its `{name}`. Only its agent, model and budget can change."
+                f"A resumed run keeps its `{name}`. Only its agent, models and budget can change."
             )
-    changed = {name: getattr(now, name) for name in given.keys() & {"model", "budget"}}
+    changed: dict[str, object] = {"budget": now.budget} if "budget" in given else {}
+    if given.keys() & {"model", "ladder"}:
+        changed |= {"model": now.model, "ladder": now.ladder}
     # The user may have been told to set these.
     pricing = {
         "prices": {**then.reward.prices, **now.reward.prices},
@@ -238,7 +240,7 @@ def _renew_settings(
     if given.keys() & {"agent", "agent_cmd"}:
         if (now.agent or "command") != header.agent:  # it has other models
             planner = then.planner.model_copy(update={"model": None})
-            changed |= {"model": given.get("model"), "planner": planner}
+            changed = {"model": None, "ladder": (), **changed, "planner": planner}
         return then.model_copy(update={**changed, "agent": now.agent, "agent_cmd": now.agent_cmd})
     if header.agent != "command":
         return then.model_copy(update={**changed, "agent": header.agent})
@@ -256,5 +258,5 @@ def _reopen_last_job(engine: Engine, choice: AgentChoice) -> None:
         job = written if written.turn.draft.changes else job
     if job.pending and job.turn.draft.changes:
         (engine.workspace.folder / UNJUDGED).unlink(missing_ok=True)
-    session = job.session if choice.learner == engine.header.learner else None
-    engine.save(replace(job.reopen(), session=session))
+    is_same = (choice.learner, choice.rungs) == (engine.header.learner, engine.header.rungs)
+    engine.save(replace(job.reopen(), session=job.session if is_same else None))

@@ -1,16 +1,17 @@
 """Which agent a run uses, and under what name its turns are learned from."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 
 from scate.adapters import registry
-from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Workplace
-from scate.supervisor.engine.spending import Capped
+from scate.adapters.base import Agent, AgentOptions, AgentUnavailable, Reply, Request, Workplace
+from scate.supervisor.engine.spending import Capped, require_price
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.plugins import find_agent, make_agent
 from scate.supervisor.settings.keys import RedactingAgent, redactor_for
+from scate.supervisor.settings.ladder import split_rung
 from scate.supervisor.settings.model import AgentSettings, Settings
 from scate.supervisor.workspace.workspace import (
     CHECK_COMMAND,
@@ -27,14 +28,29 @@ class AgentChoice:
     options: AgentOptions
     why: str = ""
     """How it came to be chosen, if the user did not name it."""
+    ladder: tuple[str, ...] = ()
+    """With one, `options` and `learner` are those of its first rung."""
 
     @property
     def learner(self) -> str:
         """A digest stands for a command, which may hold a key."""
+        model, effort = self.options.model or "default", self.options.effort
+        model += f"+{effort}" if effort else ""
         if self.name in ("command", "acp", "pty") and self.options.command:
             digest = hashlib.sha256(self.options.command.encode(errors="replace")).hexdigest()
-            return f"{self.name} {digest[:12]}/{self.options.model or 'default'}"
-        return f"{self.name}/{self.options.model or 'default'}"
+            return f"{self.name} {digest[:12]}/{model}"
+        return f"{self.name}/{model}"
+
+    @property
+    def rungs(self) -> dict[str, str]:
+        """Each rung's learner."""
+        return {rung: self.on_rung(rung).learner for rung in self.ladder}
+
+    def on_rung(self, rung: str) -> "AgentChoice":
+        return self.with_model(*split_rung(rung))
+
+    def with_model(self, model: str | None, effort: str | None = None) -> "AgentChoice":
+        return replace(self, options=replace(self.options, model=model, effort=effort), ladder=())
 
 
 def choose_agent(settings: Settings) -> AgentChoice:
@@ -45,9 +61,9 @@ def choose_agent(settings: Settings) -> AgentChoice:
     find_agent(name)
     own = settings.agents.get(name, AgentSettings())
     command = own.command if settings.agent_cmd is None else settings.agent_cmd
-    return AgentChoice(
-        name, AgentOptions(settings.model, command, own.args, own.env, own.options), why
-    )
+    model, effort = split_rung(settings.ladder[0]) if settings.ladder else (settings.model, None)
+    options = AgentOptions(model, command, own.args, own.env, own.options, effort)
+    return AgentChoice(name, options, why, settings.ladder)
 
 
 def require_same_command(settings: Settings, learner: str) -> None:
@@ -72,7 +88,7 @@ def start_agent(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Age
         workspace.project.root,
     )
     with _explain_unavailable():
-        agent = make_agent(choice.name, choice.options, workplace)
+        agent = make_agents(choice, workplace, workspace.settings)
     try:
         with _explain_unavailable():
             version = agent.check()
@@ -80,6 +96,57 @@ def start_agent(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Age
         yield RedactingAgent(capped, redactor_for(workspace.settings)), version
     finally:
         agent.close()
+
+
+def make_agents(choice: AgentChoice, workplace: Workplace, settings: Settings) -> Agent:
+    """Make the agent, or one for each rung. The last may not be needed for hours, so check now."""
+    if not choice.ladder:
+        return make_agent(choice.name, choice.options, workplace)
+    with ExitStack() as stack:
+        agents = {}
+        for rung in choice.ladder:
+            options = choice.on_rung(rung).options
+            agents[rung] = make_agent(choice.name, options, workplace)
+            stack.callback(agents[rung].close)
+            _check_rung(agents[rung], choice.name, options)
+            require_price(choice.name, options, settings, is_rung=True)
+        stack.pop_all()
+    return _LadderAgent(agents)
+
+
+def _check_rung(agent: Agent, name: str, options: AgentOptions) -> None:
+    if not getattr(agent, "takes_model", True):
+        raise UsageError(f"scate cannot choose the model of the agent {name}. Remove the ladder.")
+    if options.effort and options.effort not in (known := getattr(agent, "efforts", ())):
+        fix = f"Use one of {', '.join(known)}." if known else f"Remove +{options.effort}."
+        model = options.model or "its default model"
+        raise UsageError(f"The agent {name} takes no effort {options.effort!r} for {model}. {fix}")
+
+
+class _LadderAgent:
+    """An agent for each rung. A request that names none goes to the first."""
+
+    def __init__(self, agents: Mapping[str, Agent]) -> None:
+        self._agents, self._first = agents, next(iter(agents.values()))
+
+    @property
+    def can_ask(self) -> bool:
+        return self._first.can_ask
+
+    def check(self) -> str:
+        version, *_ = (agent.check() for agent in self._agents.values())
+        return version
+
+    def send(self, request: Request) -> Reply:
+        return self._agents.get(request.rung, self._first).send(request)
+
+    def ask(self, request: Request) -> Reply:
+        return self._agents.get(request.rung, self._first).ask(request)
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for agent in self._agents.values():
+                stack.callback(agent.close)
 
 
 @contextmanager

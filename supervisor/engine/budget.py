@@ -30,18 +30,28 @@ class Budget:
     """For one of several workers: `limit` is then what this target may have cost in all."""
     granted_turns: int = 0
     """So many of the run's turns need not fit, since a campaign's budget has allowed them."""
+    is_share: bool = False
+    """It is one target of a campaign, run on a cluster."""
 
     @property
     def left(self) -> float:
         """The dollars that the next call may spend."""
         return self.limit - self.store.spent(self.run, self.target)
 
-    def allows_a_turn(self) -> bool:
-        """Whether one more turn of the run's mean cost fits. A worker's was granted already."""
-        if self.target:
-            return True
+    def allows_a_turn(self, usual_usd: float | None = None) -> bool:
+        """Whether one more turn fits, by default at the run's mean. A worker's was granted."""
         spent, turns = self.store.spent(self.run), self.store.turns_taken(self.run)
-        return turns < self.granted_turns or spent + spent / max(turns, 1) <= self.limit
+        if usual_usd is None or not turns:
+            usual_usd = spent / max(turns, 1)
+        return bool(self.target) or turns < self.granted_turns or self.affords(usual_usd)
+
+    def affords(self, usd: float) -> bool:
+        """Whether the whole run has so much left."""
+        return self.store.spent(self.run) + usd <= self.settings.budget
+
+    def awaits_a_new_share(self) -> bool:
+        """Whether it has drawn on its share of a campaign's budget, which may have more."""
+        return self.is_share and self.store.turns_taken(self.run) >= self.granted_turns
 
     @contextmanager
     def reserve(

@@ -1,12 +1,11 @@
-"""Choosing among the arms that have something to say, or to stop."""
+"""What the arms have to say, and how that is put to a policy."""
 
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from scate.policies import base as policies
-from scate.policies.base import CONTINUE, STOP, Choice, Experience, Option, Policy, Situation
+from scate.policies.base import CONTINUE, Option, Situation
+from scate.policies.ladder import is_stalled
 from scate.policies.registry import FIXED
 from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
@@ -124,16 +123,15 @@ def explain_silence(job: Job, observation: Observation) -> Stop:
     )
 
 
-def find_limit(job: Job, offers: Mapping[str, Offer], settings: Settings) -> Stop | None:
-    """Return the limit of turns or of patience that the target has reached, if any."""
-    is_due = job.continuing or any(each.is_owed for each in offers.values())
-    recent = () if is_due else job.results[-settings.patience :]
+def find_limit(
+    job: Job, offers: Mapping[str, Offer], settings: Settings, rung: str = ""
+) -> Stop | None:
+    """Return the limit of turns, or of patience with this rung, that the target has reached."""
     if sum(turn.outcome not in UNAVAILABLE for turn in job.turns) >= settings.max_turns:
         return Stop.MAX_TURNS
-    is_stalled = len(recent) == settings.patience and all(
-        each.gain <= 0 and not each.claims for each in recent
-    )
-    return Stop.NO_PROGRESS if is_stalled else None
+    is_due = job.continuing or any(each.is_owed for each in offers.values())
+    own = [result for result in job.results if result.rung == rung]
+    return Stop.NO_PROGRESS if not is_due and is_stalled(own, settings.patience) else None
 
 
 def measure_headroom(
@@ -175,22 +173,3 @@ def measure_features(observation: Observation) -> dict[str, float]:
         "mutation_score": share(figures.mutants),
         "requirement_coverage": share(figures.requirements),
     }
-
-
-def draw_choice(
-    policy: Policy,
-    job: Job,
-    situation: Situation,
-    history: Sequence[Experience],
-    settings: Settings,
-) -> tuple[Mapping[str, float], Choice]:
-    """Return the policy's probabilities, and a seeded draw from them."""
-    weights = policy.weigh(situation, history)
-    allowed = [*(option.arm for option in situation.options), STOP]
-    if not sum(weights.values()) > 0 or weights.keys() - set(allowed):
-        raise ScateError(
-            f"The policy {settings.policy} answered {dict(weights)}. "
-            f"It must give probabilities to some of {', '.join(allowed)}."
-        )
-    rng = random.Random(f"{settings.seed} {job.target.label} {len(job.turns)} {len(history)}")
-    return weights, policies.choose(weights, rng)

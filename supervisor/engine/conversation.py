@@ -77,7 +77,7 @@ class Conversation:
         with ExitStack() as stack:
             agent = self.agent
             if model and not self.is_fallback:
-                cheaper = replace(self.choice, options=replace(self.choice.options, model=model))
+                cheaper = self.choice.with_model(model)
                 agent, _ = stack.enter_context(start_agent(cheaper, engine.workspace))
             calls = stack.enter_context(
                 engine.budget.reserve(
@@ -95,7 +95,8 @@ class Conversation:
 
     def _send(self, job: Job) -> tuple[int, Request, Reply]:
         engine, turn, redact = self.engine, job.turn, redactor_for(self.engine.settings)
-        doing = f"{job.target.label}, turn {len(job.turns) + 1} ({turn.choice.arm})"
+        action = " on ".join(filter(None, [turn.choice.arm, turn.rung]))
+        doing = f"{job.target.label}, turn {len(job.turns) + 1} ({action})"
 
         def report(words: str) -> None:
             engine.observer.log.debug("working", doing=f"{doing}: {redact(words)}")
@@ -132,7 +133,8 @@ class Conversation:
             builds_state=getattr(engine.strategy.find_arm(arm), "builds_state", False),
         )
         limits = settings.turn_timeout, settings.idle_timeout, engine.budget.left
-        return Request("", engine.workspace.folder / "transcript", *limits, focus=focus)
+        transcript = engine.workspace.folder / "transcript"
+        return Request("", transcript, *limits, focus=focus, rung=job.turn.rung)
 
     @property
     def _mcp_server(self) -> tuple[str, ...]:

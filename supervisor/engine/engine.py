@@ -15,9 +15,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from scate.adapters.base import Outcome, Reply
-from scate.policies.base import STOP, Choice, Result
+from scate.policies.base import Result
 from scate.supervisor.arms.base import (
-    Context,
     Preparation,
     Prepared,
     Prepares,
@@ -32,7 +31,7 @@ from scate.supervisor.engine.budget import Budget
 from scate.supervisor.engine.bugs.check import check_claims
 from scate.supervisor.engine.bugs.claims import note_claims
 from scate.supervisor.engine.bugs.known import list_known_bugs
-from scate.supervisor.engine.choose import Prospect
+from scate.supervisor.engine.decide import Decider
 from scate.supervisor.engine.learn import score_turn, stop_if_agent_failed
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
 from scate.supervisor.engine.recall import recall_finished
@@ -84,6 +83,10 @@ class Engine:
     def settings(self) -> Settings:
         return self.observer.settings
 
+    @property
+    def decider(self) -> Decider:
+        return Decider(self.observer, self.header, self.strategy, self.budget)
+
     def last_job(self) -> Job | None:
         return next(reversed(self.store.jobs(self.run)), None)
 
@@ -94,7 +97,7 @@ class Engine:
         begun = self.store.list_begun(self.run)
         if not (waiting := [e for e in self.observer.survey.targets if e.label not in begun]):
             return None
-        if not self.budget.allows_a_turn():
+        if not self.decider.list_affordable():
             return Stop.BUDGET
         # Later targets are measured while the agent thinks, but nothing hides the first's wait.
         earlier = last.work if last else Work()
@@ -124,7 +127,7 @@ class Engine:
             return job
         if (job := self.check_claims(job, audience)).pending and job.turn.stage.is_checking:
             return job
-        is_anothers = job.pending and job.turn.learner != self.header.learner
+        is_anothers = job.pending and job.turn.learner != self.header.learners.get(job.turn.rung)
         if job.pending and job.turn.draft.changes and (is_anothers or self.budget.left <= 0):
             return self.answer(job, Reply(Outcome.INTERRUPTED))  # all that will come of it
         job = replace(job, pending=None) if is_anothers else job
@@ -190,9 +193,8 @@ class Engine:
         is_due = result.claims or any(not each.opinion for each in after.standing_claims)
         has_changes = any(each.is_change for each in after.standing_claims)
         if is_due and (self.settings.goal != "tests" or has_changes) and not after.stop:
-            after = replace(
-                after, pending=Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain)
-            )
+            checking = Turn(turn.choice, turn.learner, Stage.VERIFIED, gain=gain, rung=turn.rung)
+            after = replace(after, pending=checking)
         self.store.end_turn(self.run, after, gain)
         self._log_turn(after)
         return after
@@ -202,36 +204,6 @@ class Engine:
         if job.pending and job.turn.questions and audience.respond:
             return job
         return check_claims(self.observer, self.budget, job, audience)
-
-    def look_ahead(self, job: Job) -> Prospect | Stop:
-        """Return what the policy would be shown. Nothing is chosen or recorded."""
-        arms = [arm for arm in self.strategy.arms if job.continuing in (None, arm.name)]
-        arms = [arm for arm in arms if arm.name not in job.passed]
-        offers = choose.collect_offers(arms, job, self._context(job))
-        if job.continuing and job.continuing not in offers:
-            return self.look_ahead(replace(job, continuing=None))
-        offers = choose.settle_debts(offers, job, self.settings)
-        if not offers:
-            return choose.explain_silence(job, observe(self.observer, job))
-        if stop := choose.find_limit(job, offers, self.settings):
-            return stop
-        if not self.budget.allows_a_turn():
-            return Stop.BUDGET
-        observation, worth = observe(self.observer, job), self.settings.reward.worth_usd
-        headroom = choose.measure_headroom(job, observation, offers, self.settings)
-        situation = choose.describe_situation(job, observation, headroom, worth)
-        return Prospect(situation, offers, headroom)
-
-    def decide(
-        self, job: Job, prospect: Prospect, weights: Mapping[str, float], choice: Choice
-    ) -> Job:
-        """Log a choice, which begins a turn or stops the job."""
-        learner, stops = self.header.learner, choice.arm == STOP
-        job = job if stops else replace(job, pending=Turn(choice, learner))
-        situation, headroom = prospect.situation, prospect.headroom
-        with self.store.atomically():
-            self.store.begin_turn(self.run, job, learner, situation, weights, choice, headroom)
-            return self.stop(job, Stop.POLICY) if stops else job
 
     def stop(self, job: Job, reason: Stop) -> Job:
         self.observer.log.info("stopped", target=job.target.label, reason=reason)
@@ -247,25 +219,17 @@ class Engine:
         self.observer.installed.update(self.store.distrusted(self.run, "installed"))
 
     def _choose(self, job: Job, audience: Audience) -> Job:
-        if isinstance(found := self.look_ahead(job), Stop):
-            return self.stop(job, found)
-        situation, offers = found.situation, found.offers
-        weights: Mapping[str, float]
-        if job.continuing and list(offers) == [job.continuing]:
-            weights, choice = {job.continuing: 1.0}, Choice(job.continuing, 1.0)
-        elif found.is_owed:
-            weights, choice = dict.fromkeys(offers, 1.0), Choice(next(iter(offers)), 1.0)
-        else:
-            history = self.store.history(self.header.learner, situation.worth_usd)
-            policy, job = self.strategy.policy, replace(job, continuing=None)
-            weights, choice = choose.draw_choice(policy, job, situation, history, self.settings)
-        job = self.decide(job, found, weights, choice)
-        return job if job.stop else self._prepare(job, audience, offers)
+        if isinstance(choices := self.decider.look_ahead(job), Stop):
+            return self.stop(job, choices)
+        job = self.decider.record(job, choices, self.decider.draw(job, choices))
+        if job.stop:
+            return job
+        return self._prepare(job, audience, choices.prospects[job.turn.rung].offers)
 
     def _prepare(
         self, job: Job, audience: Audience, offers: Mapping[str, Offer] | None = None
     ) -> Job:
-        name, context = job.turn.choice.arm, self._context(job)
+        name, context = job.turn.choice.arm, self.decider.make_context(job)
         arm = self.strategy.find_arm(name)
         offers = offers or choose.collect_offers([arm] if arm else [], job, context)
         prepared = Prepared(offers.get(name))
@@ -316,7 +280,7 @@ class Engine:
     def _pass(self, job: Job) -> Job:
         """The arm has nothing to say after all. That is no turn, but its cost is learned."""
         label, name = job.target.label, job.turn.choice.arm
-        result = Result(name, 0.0, self.store.turn_cost(self.run, label))
+        result = Result(name, 0.0, self.store.turn_cost(self.run, label), rung=job.turn.rung)
         with self.store.atomically():
             if result.cost_usd:
                 self.store.score_turn(self.run, label, Gain(), result, lost=False)
@@ -329,16 +293,12 @@ class Engine:
         arm = self.strategy.find_arm(turn.result.arm)
         if turn.lost or not arm or not isinstance(arm, Reviews):
             return after
-        seen, wrote = self._context(before).observation, after.own.files != before.own.files
+        make_context = self.decider.make_context
+        seen, wrote = make_context(before).observation, after.own.files != before.own.files
         review = Review(seen, reply.text, turn.kept, wrote, self.settings, self.observer.log)
-        reviewed = arm.review(choose.add_state(self._context(after), after, arm), review)
+        reviewed = arm.review(choose.add_state(make_context(after), after, arm), review)
         after = choose.store_state(after, arm, reviewed.state)
         return replace(after, continuing=arm.name if reviewed.continues else None)
-
-    def _context(self, job: Job) -> Context:
-        copy, folders = self.workspace.copy, self.workspace.project.test_folders
-        copy.stage(job.work.files)
-        return choose.make_context(job, observe(self.observer, job), copy.root, folders)
 
     def _figures(self, job: Job) -> dict[str, object]:
         now = observe(self.observer, job)
@@ -353,7 +313,8 @@ class Engine:
             title=self.header.arm_titles.get(turn.result.arm, [""])[0],
             **{name: getattr(turn, name) for name in ("outcome", "reward", "denied", "allowance")},
             **{
-                name: getattr(turn.result, name) for name in ("arm", "kept", "rejected", "cost_usd")
+                name: getattr(turn.result, name)
+                for name in ("arm", "rung", "kept", "rejected", "cost_usd")
             },
             **self._figures(job),
         )

@@ -80,5 +80,6 @@ def _had_effort_to_spare(turn: JudgedTurn, earlier: Iterable[JudgedTurn]) -> boo
     def count_written(each: JudgedTurn) -> int:
         return len(set(map(function_of, (*each.kept, *(r.what for r in each.rejected)))))
 
-    most = max(map(count_written, earlier), default=0)
+    own = (each for each in earlier if each.result.rung == turn.result.rung)
+    most = max(map(count_written, own), default=0)
     return 0 < count_written(turn) <= EFFORT_TO_SPARE * most

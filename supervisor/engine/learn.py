@@ -43,6 +43,7 @@ def score_turn(
         kept=len(kept),
         rejected=len(verified.rejected),
         claims=sum(each not in job.claims and not each.unwanted for each in verified.job.claims),
+        rung=turn.rung,
     )
     outcome = turn.reply.outcome
     judged = JudgedTurn(
@@ -59,6 +60,8 @@ def score_turn(
         denied=turn.reply.denied,
         allowance=turn.reply.allowance,
         figures=figures_of(after.coverage, after.mutants, after.requirements),
+        rung_probability=turn.rung_probability,
+        reason=turn.reason,
     )
     return replace(
         verified.job,

@@ -25,7 +25,7 @@ def recall_finished(observer: Observer, store: Store, header: RunHeader, job: Jo
         return job
     then, earlier = found
     is_alike = all(then.settings.get(name) == header.settings.get(name) for name in ALIKE)
-    if not (is_alike and then.learner == header.learner and earlier.stop in ENDED_BY_ITSELF):
+    if not (is_alike and then.learners == header.learners and earlier.stop in ENDED_BY_ITSELF):
         return job
     now = job.coverage.within(target.lines)
     reached = earlier.coverage.within(target.lines)
@@ -39,4 +39,4 @@ def recall_finished(observer: Observer, store: Store, header: RunHeader, job: Jo
     arms = {name: state for name, state in earlier.arms.items() if not state.plans}
     stop = None if now.missed_lines or now.missed_branches else Stop.NOTHING_LEFT
     told = {name: getattr(earlier, name) for name in ("asked", "sent", "equivalent", "impossible")}
-    return replace(job, **told, arms=arms, stop=stop)
+    return replace(job, **told, arms=arms, stop=stop, rung=earlier.rung)

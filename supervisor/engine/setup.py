@@ -172,6 +172,7 @@ def begin_run(
         *(version("scate"), agent.name, agent_version, agent.learner),
         *(checkout.head, str(workspace.sandbox), {}),
         arm_titles=collect_titles(strategy.arms),
+        rungs=agent.rungs,
     )
     budget = Budget(store, workspace.run, settings, settings.budget)
     engine = Engine(Observer(workspace, survey, new.log), store, header, strategy, budget)
@@ -187,7 +188,7 @@ def begin_run(
         python=workspace.project.python.executable,
         sandbox=header.sandbox,
         targets=len(survey.targets),
-        **settings.model_dump(include={"model", "policy", "budget", "max_turns"}),
+        **settings.model_dump(include={"model", "ladder", "policy", "budget", "max_turns"}),
     )
     for note in (*survey.name_broken(workspace.project.shown), *survey.notes(), *checks.notes):
         new.log.warning("said", text=note)

@@ -1,7 +1,9 @@
 """Holds any agent to its budget while it works, and refuses spending that the budget cannot see."""
 
 import math
+import re
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -17,8 +19,12 @@ _CHARGED_BY_TIME = ("command", "pty", "pynguin")
 _LIMITING_THEMSELVES = ("claude", "openai")
 """The first has a cap of its own, and the second makes one request a turn."""
 _REPORTING_ONLY_TOKENS = ("codex", "gemini", "openai")
-_GEMINI_ALIASES = ("auto", "pro", "flash")
-"""How the names begin for which Gemini CLI picks a model itself."""
+_REPORTING_MONEY = ("claude", "opencode")
+_ALIASES = {
+    "gemini": r"(auto|pro|flash).*",
+    "claude": r"(default|best|haiku|sonnet|opus|opusplan|fable)(\[\w+\])?",
+}
+"""The names for which a CLI picks a model itself."""
 _AT_THE_BUDGET = "The turn was ended at the budget."
 _OVERAGE = (
     "The subscription's allowance is all but used up, and more would be paid overage. "
@@ -33,18 +39,12 @@ class Capped:
         """Raises `ScateError` if the model is known to have no price."""
         self._agent, self._settings = agent, settings
         self._limits_itself = name in _LIMITING_THEMSELVES
-        self._rate = settings.reward.usd_per_hour / 3600 if name in _CHARGED_BY_TIME else 0.0
-        """Dollars a second, for an agent that tells nothing until its turn is over."""
+        rate = settings.reward.usd_per_hour / 3600 if name in _CHARGED_BY_TIME else 0.0
+        self._rates = defaultdict[str, float](lambda: rate)
+        """Dollars a second on each rung, for an agent that tells nothing until its turn is over."""
         self._refusal: Reply | None = None
-        # Claude Code prices its own tokens, and a server that gets no key has nobody to bill.
-        is_keyless = name == "openai" and not options.extra.get("api_key_env")
-        self._needs_price = not (settings.reward.charges_time or name == "claude" or is_keyless)
-        if name in _REPORTING_ONLY_TOKENS:
-            model = options.model or ""
-            price = price_of(model, settings.reward.prices)  # Loads them before a turn needs them.
-            is_known = model and not (name == "gemini" and model.startswith(_GEMINI_ALIASES))
-            if self._needs_price and is_known and not price:
-                raise ScateError(_ask_for_price(model))
+        self._needs_price = name != "claude" and _is_billed(name, options, settings)
+        require_price(name, options, settings)
 
     @property
     def can_ask(self) -> bool:
@@ -80,7 +80,7 @@ class Capped:
         self._refusal = self._find_refusal(reply) or self._refusal
         if reply.outcome is Outcome.DONE and reply.seconds and not self._limits_itself:
             cost = cost_of(reply, self._settings.reward).usd
-            self._rate = 0.0 if gauge.spent else cost / reply.seconds
+            self._rates[request.rung] = 0.0 if gauge.spent else cost / reply.seconds
         return self._judge(reply, gauge.was_full, timeout < request.timeout)
 
     def _judge(self, reply: Reply, was_full: bool, was_hurried: bool) -> Reply:
@@ -97,7 +97,8 @@ class Capped:
         return reply
 
     def _limit_time(self, request: Request) -> float:
-        affordable = request.budget_usd / self._rate if self._rate else math.inf
+        rate = self._rates[request.rung]
+        affordable = request.budget_usd / rate if rate else math.inf
         return min(request.timeout, max(affordable, SHORTEST_TIMED_TURN))
 
     def _find_refusal(self, reply: Reply) -> Reply | None:
@@ -110,6 +111,29 @@ class Capped:
                 if tokens != Tokens() and not price_of(model, self._settings.reward.prices):
                     return Reply(Outcome.REFUSED, cost_usd=0.0, detail=_ask_for_price(model))
         return None
+
+
+def require_price(
+    name: str, options: AgentOptions, settings: Settings, *, is_rung: bool = False
+) -> None:
+    """Refuse a model that is known to have no price.
+
+    A CLI that reports money needs none, but a misspelt rung would fail only after much was spent.
+    """
+    if name not in (*_REPORTING_ONLY_TOKENS, *(_REPORTING_MONEY if is_rung else ())):
+        return
+    model = options.model or ""
+    price = price_of(model, settings.reward.prices)  # Loads them before a turn needs them.
+    is_known = model and not re.fullmatch(_ALIASES.get(name, ""), model)
+    if is_known and not price and _is_billed(name, options, settings):
+        hint = " In a ladder, an effort follows a plus, as in opus+high." if is_rung else ""
+        raise ScateError(_ask_for_price(model) + hint)
+
+
+def _is_billed(name: str, options: AgentOptions, settings: Settings) -> bool:
+    """Whether its tokens cost money. A server that gets no key has nobody to bill."""
+    is_keyless = name == "openai" and not options.extra.get("api_key_env")
+    return not (settings.reward.charges_time or is_keyless)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from itertools import product
 
 from scate.policies.registry import FIXED
 from scate.supervisor.model.observation import Figures
+from scate.supervisor.model.reports import RungReport
 
 UNLEARNING = ("rule", "random", "once")
 """Like `fixed:<arm>`, they read no history, so to train them would only cost money."""
@@ -86,3 +87,4 @@ class CellScore:
     """How many turns each took."""
     curve: tuple[Point, ...]
     """The start, and then each turn. The last is for the delivered tests."""
+    rungs: tuple[RungReport, ...] = ()

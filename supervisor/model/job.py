@@ -33,10 +33,13 @@ class Stop(StrEnum):
     STOPPED = "stopped"
     INTERRUPTED = "interrupted"
     ERROR = "error"
+    RUNG_BUDGET = "rung_budget"
+    """The budget would pay for a turn on the ladder's first rung, but not on this target's."""
 
     @property
     def ends_run(self) -> bool:
-        return self not in (Stop.NOTHING_LEFT, Stop.POLICY, Stop.NO_PROGRESS, Stop.MAX_TURNS)
+        own = (Stop.NOTHING_LEFT, Stop.POLICY, Stop.NO_PROGRESS, Stop.MAX_TURNS, Stop.RUNG_BUDGET)
+        return self not in own
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,10 @@ class Job:
     impossible: tuple[ImpossiblePath, ...] = ()
     sent: frozenset[str] = frozenset()
     """The digests of the requests that the agent has answered. None is sent again."""
+    rung: str = ""
+    """How far up a ladder of models it has come."""
+    why_stopped: str = ""
+    """The policy's reason, if it stopped the job and gave one."""
 
     @property
     def work(self) -> Work:
@@ -151,6 +158,11 @@ class Job:
     def with_turn(self, **changes: Any) -> "Job":
         return replace(self, pending=replace(self.turn, **changes))
 
+    def climb(self, rung: str) -> "Job":
+        """Hand the job to another model, which may be asked all that the last one gave up on."""
+        forgotten = replace(self, asked={}, sent=frozenset(), equivalent={}, impossible=())
+        return replace(forgotten, rung=rung, session=None, passed=(), continuing=None)
+
     def reopen(self) -> "Job":
         """Take back a stop that was the run's, such as the budget's, and not the target's own."""
         return (
@@ -165,5 +177,5 @@ def find_bugs(jobs: Iterable[Job]) -> dict[str, Claim]:
 
 def add_step(plan: Result, step: Result) -> Result:
     """Add up a plan's steps. It is one choice, so it is judged by their sum."""
-    summed = (each.name for each in fields(Result) if each.name != "arm")
+    summed = (each.name for each in fields(Result) if each.name not in ("arm", "rung"))
     return replace(plan, **{name: getattr(plan, name) + getattr(step, name) for name in summed})

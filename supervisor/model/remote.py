@@ -1,7 +1,7 @@
 """What a run in another process, or on another machine, sends back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field
@@ -12,6 +12,8 @@ from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.work import FinalTests
 
 Row = dict[str, Any]
+Histories = Mapping[str, tuple[Experience, ...]]
+"""By learner."""
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,5 @@ class RemoteResult:
     history: tuple[Experience, ...] = ()
     """The task's, and what the run added to it."""
     patch: bytes = b""
+    higher_rungs: Histories = field(default_factory=dict)
+    """With a ladder, `history` is the first rung's, and these are the others'."""

@@ -36,6 +36,20 @@ class TurnReport:
     rejected: tuple[Rejected, ...]
     denied: tuple[str, ...] = ()
     """The commands that the agent was not allowed to run."""
+    reason: str = ""
+    """Why it was chosen."""
+    rung: str = ""
+    rung_probability: float = 1.0
+    """`probability` is the arm's, once the rung had been drawn."""
+
+
+@dataclass(frozen=True)
+class RungReport:
+    """What one model of a ladder did, with its questions and its cut-off calls."""
+
+    name: str
+    turns: int
+    cost_usd: float
 
 
 @dataclass(frozen=True)
@@ -139,6 +153,8 @@ class TargetReport:
     """Unlike `suspected_bugs`, their tests are not delivered."""
     withdrawn: tuple[Rejected, ...] = ()
     """Sound tests that are not delivered: refuted, dismissed, repeated or pinning a bug."""
+    why_stopped: str = ""
+    """The policy's own words, where `stop_reason` is `policy`."""
 
     @property
     def distinct_bugs(self) -> list[list[SuspectedBug]]:
@@ -204,6 +220,8 @@ class RunReport:
     change: ChangeReport | None = None
     behaviour_changes: tuple[BehaviourChange, ...] = ()
     """The unintended come first. Those that are delivered are among `suspected_bugs` too."""
+    rungs: tuple[RungReport, ...] = ()
+    """With a ladder of models, each rung, and then any agent that stood in for it."""
 
     @property
     def bugs(self) -> list[list[SuspectedBug]]:

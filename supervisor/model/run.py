@@ -31,6 +31,13 @@ class RunHeader:
     apply: bool = False
     python: str = "python"
     """The interpreter that ran the project's tests."""
+    rungs: Mapping[str, str] = field(default_factory=dict)
+    """For a ladder of models, each rung's learner. `learner` is the first."""
+
+    @property
+    def learners(self) -> Mapping[str, str]:
+        """As `rungs`, but without a ladder there is one, with no name."""
+        return self.rungs or {"": self.learner}
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,10 @@ class Turn:
     """Judging it has met a fault once."""
     gain: Gain = field(default_factory=Gain)
     """What it has gained apart from bugs, once it is verified."""
+    rung: str = ""
+    rung_probability: float = 1.0
+    reason: str = ""
+    """Why it was chosen, in words for the user."""
 
 
 @dataclass(frozen=True)
@@ -140,3 +144,5 @@ class JudgedTurn:
     """The share of a subscription's allowance that was used up by its end."""
     figures: Figures | None = None
     """The target's, as the turn left them. Formats 1 and 2 did not keep them."""
+    rung_probability: float = 1.0
+    reason: str = ""

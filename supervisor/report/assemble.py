@@ -132,6 +132,7 @@ def report_target(
             for each in final.withdrawn
             if each.what in job.own.tests
         ),
+        job.why_stopped if job.stop is Stop.POLICY else "",
     )
 
 
@@ -145,6 +146,9 @@ def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
         tuple(map(shown, turn.kept)),
         tuple(summary.Rejected(shown(each.what), each.reason) for each in turn.rejected),
         turn.denied,
+        turn.reason,
+        turn.result.rung,
+        turn.rung_probability,
     )
 
 

@@ -314,6 +314,7 @@ def _report_so_far(
         repo=entry.repo,
         agent=entry.header.agent,
         cost_sources=record.costs,
+        rungs=record.rungs,
         tests=tuple(map(shown, final.work.tests)),
         skipped=tuple(Skipped(*each) for each in record.survey.skipped.items()),
         notes=(*record.survey.notes(), *_note_gaps(record, spans)),

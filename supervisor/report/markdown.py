@@ -144,6 +144,8 @@ def _write_head(details: RunDetails) -> Iterator[str]:
         f"Written by the agent {code(report.agent)}, checked by scate in run {code(report.run)}."
         f" It cost {words.dollars(report.cost_usd)}{f' ({sources})' if sources else ''}."
     )
+    if report.rungs:
+        yield words.by_rung(report.rungs, code)
 
 
 def _write_figures(details: RunDetails) -> Iterator[str]:
@@ -181,6 +183,7 @@ def _list_sections(details: RunDetails) -> Iterator[ListSection]:
         "| --- | --: | --: | --: | --: | --- |",
         [_format_row(each) for each in details.targets],
     )
+    yield _fold("Why each turn was taken", [*filter(None, map(_format_decisions, details.targets))])
     yield _fold(
         "Why each test was kept",
         [
@@ -218,6 +221,20 @@ def _format_row(target: TargetDetails) -> str:
     summary = target.summary
     ending = str(len(summary.turns)), words.stop(summary.stop_reason).name
     return _join_cells(target.label, *words.changes(summary.before, summary.after), *ending)
+
+
+def _format_decisions(target: TargetDetails) -> str:
+    turns, stop = target.summary.turns, target.summary.why_stopped
+    if not stop and not any(turn.reason or turn.rung for turn in turns):
+        return ""
+    lines = [
+        code(turn.arm)
+        + f" on {code(turn.rung)}" * bool(turn.rung)
+        + f": {code(turn.reason, 400)}" * bool(turn.reason)
+        for turn in turns
+    ]
+    lines += [code(stop, 400)] if stop else []
+    return "\n  1. ".join([f"- {code(target.label, 200)}", *lines])
 
 
 def _format_reason(reason: KeepReason) -> str:

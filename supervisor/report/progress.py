@@ -35,6 +35,8 @@ def describe(event: Mapping[str, Any]) -> str:
         case "target":
             later = f", and {n} more to try" if (n := event.get("untried")) else ""
             return f"{event['target']}: {_format_figures(event)}{later}"
+        case "chose" | "stopped":
+            return _describe_decision(event)
         case "turn":
             return _describe_turn(event)
         case "checked":
@@ -58,7 +60,8 @@ def describe(event: Mapping[str, Any]) -> str:
 
 
 def _describe_start(event: Mapping[str, Any]) -> str:
-    facts = filter(None, [event["agent_version"], event["model"], event["why"]])
+    models = event["model"] or " → ".join(event.get("ladder", ()))
+    facts = filter(None, [event["agent_version"], models, event["why"]])
     return (
         f"Run {event['run']}: {event['agent']} ({', '.join(facts)}), "
         f"budget {words.dollars(event['budget'])}, at most {count(event['max_turns'], 'turn')} "
@@ -70,12 +73,22 @@ def _describe_start(event: Mapping[str, Any]) -> str:
     )
 
 
+def _describe_decision(event: Mapping[str, Any]) -> str:
+    action = f"Next: {_name_action(event)}. " if "arm" in event else ""
+    return f"  {action}{event.get('why', '')}".rstrip()
+
+
+def _name_action(event: Mapping[str, Any], ending: str = "") -> str:
+    title = event.get("title") or words.arm(event["arm"], {}).name
+    rung = f" on {event['rung']}" if event.get("rung") else ""
+    return f"{title} ({event['arm']}{ending}){rung}"
+
+
 def _describe_turn(event: Mapping[str, Any]) -> str:
     ending = "" if event["outcome"] == "done" else f", {event['outcome'].replace('_', ' ')}"
-    title = event.get("title") or words.arm(event["arm"], {}).name
     used, denied = event.get("allowance"), [code(each) for each in event.get("denied", ())]
     return (
-        f"  {event['number']}. {title} ({event['arm']}{ending}): "
+        f"  {event['number']}. {_name_action(event, ending)}: "
         f"kept {event['kept']}, rejected {event['rejected']}; {_format_figures(event)}; "
         f"cost {words.dollars(event['cost_usd'])}"
         + ("" if used is None else f"; {used:.0%} of the subscription's allowance used")

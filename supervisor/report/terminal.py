@@ -24,7 +24,9 @@ from scate.supervisor.report.words import score
 ADVICE = {
     "max_turns": "Raise --max-turns to go further.",
     "budget": "Raise --budget to go further.",
+    "rung_budget": "Raise --budget to go further.",
 }
+MOST_STOPS = 5
 MOST_GAPS = 8
 """Of each kind and target, in a measurement of several whole files."""
 LEGEND = (
@@ -65,10 +67,13 @@ def show_findings(out: Console, report: RunReport) -> None:
             words.stop(each.stop_reason).name,
         )
     _show_table(out, rows, report)
+    _show_stops(out, report)
     _show_mutants(out, report)
     _count_requirements(out, report)
     _show_notes(out, report.skipped, report.notes)
     show_cost(out, report.cost_usd, report.cost_sources)
+    if report.rungs:
+        say(out, words.by_rung(report.rungs))
 
 
 def show_broken(out: Console, report: RunReport | MeasureReport) -> None:
@@ -174,6 +179,13 @@ def table(first: str, *others: str) -> Table:
 
 def _label(path: str, name: str | None) -> Text:
     return Text(printable(label_of(path, name)))
+
+
+def _show_stops(out: Console, report: RunReport) -> None:
+    """A long list would bury the rest, and the page has it."""
+    explained = [each for each in report.targets if each.why_stopped]
+    for each in explained if len(explained) <= MOST_STOPS else ():
+        say(out, f"{label_of(each.path, each.name)}: {each.why_stopped}")
 
 
 def _show_mutants(out: Console, report: RunReport) -> None:

@@ -1,7 +1,7 @@
 """scate's terms in plain words, for every kind of report."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from scate.policies.base import STOP
@@ -9,7 +9,13 @@ from scate.supervisor.arms.registry import collect_titles, load_arms
 from scate.supervisor.model.bugs import BugVerdict
 from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.quoting import count
-from scate.supervisor.model.reports import ChangeReport, MeasureReport, RunReport, SuspectedBug
+from scate.supervisor.model.reports import (
+    ChangeReport,
+    MeasureReport,
+    RungReport,
+    RunReport,
+    SuspectedBug,
+)
 
 
 class Term(NamedTuple):
@@ -37,6 +43,7 @@ STOPS = {
     "no_progress": Term("no progress", "Several turns in a row gained nothing."),
     "max_turns": Term("turn limit", "Every allowed turn was used. Raise --max-turns for more."),
     "budget": Term("budget", "What was left would not pay for a turn. Raise --budget for more."),
+    "rung_budget": Term("budget for its model", "What was left would only pay for a cheaper one."),
     "usage_limit": Term("agent's usage limit", "The agent's provider would allow no more for now."),
     "agent_failed": Term("the agent failed", "It had a bad key, an outage or repeated crashes."),
     "deadline": Term("--until", "The campaign came to its time to end."),
@@ -154,6 +161,11 @@ def stop(reason: str) -> Term:
 
 def cost_sources(sources: Iterable[str]) -> str:
     return "; ".join(COST_SOURCES[each] for each in sources)
+
+
+def by_rung(rungs: Iterable[RungReport], quote: Callable[[str], str] = str) -> str:
+    parts = (f"{quote(e.name)}, {count(e.turns, 'turn')} for {dollars(e.cost_usd)}" for e in rungs)
+    return f"By model: {'; '.join(parts)}."
 
 
 def policy(name: str) -> str:

@@ -18,7 +18,16 @@ from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import AgentSettings, Price, Settings
 
 LARGEST_FILE = 256 << 10
-FROM_ENVIRONMENT = ("agent", "agent_cmd", "model", "policy", "python", "budget", "max_turns")
+FROM_ENVIRONMENT = (
+    "agent",
+    "agent_cmd",
+    "model",
+    "ladder",
+    "policy",
+    "python",
+    "budget",
+    "max_turns",
+)
 Key = tuple[str, ...]
 
 
@@ -176,6 +185,12 @@ def _resolve_layer(layer: SettingsLayer) -> dict[str, Any]:
         raise UsageError(f"{place}: an agent and an agent command are both given. Keep one.")
     if "agent" in values or "agent_cmd" in values:  # either one outdoes both of an earlier layer's
         values = {"agent": None, "agent_cmd": None, **values}
+    if values.get("model") and values.get("ladder"):
+        raise UsageError(
+            f"{layer.where(('ladder',))}: a ladder and a model are both given. Keep one."
+        )
+    if values.get("model") or values.get("ladder"):  # likewise
+        values = {"model": None, "ladder": (), **values}
     for name in ("templates", "description"):
         if isinstance(values.get(name), str):
             values[name] = layer.folder.absolute() / os.path.expanduser(values[name])

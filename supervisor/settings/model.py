@@ -21,6 +21,7 @@ from scate.supervisor.settings.kinds import (
     listify,
     split_commas,
 )
+from scate.supervisor.settings.ladder import Ladder
 
 USD_PER_HOUR = 3.0
 LONGEST_RULES = 4_000
@@ -185,6 +186,8 @@ class Settings(Section):
     """In place of an agent: a command that gets each instruction on standard input."""
     model: str | None = None
     """The agent's model. By default its own choice."""
+    ladder: Ladder = ()
+    """In place of a model: several, cheapest first, each as MODEL or MODEL+EFFORT."""
     python: str | None = None
     """The interpreter that runs the project's tests. Found by default."""
     since: Annotated[str, Field(min_length=1)] | None = None

@@ -11,7 +11,7 @@ from scate.adapters.transcript import Redactor
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import some
-from scate.supervisor.model.reports import RunReport
+from scate.supervisor.model.reports import RungReport, RunReport
 from scate.supervisor.model.run import IN_SESSION, RunHeader
 from scate.supervisor.model.serial import from_json
 from scate.supervisor.model.survey import NO_BASELINE, Survey
@@ -26,6 +26,8 @@ RUNS = (
     " WHERE id NOT IN (SELECT id FROM runs))"
 )
 """A campaign has no row in `runs` until it has made its survey."""
+IS_JUDGED = "gain IS NOT NULL AND (SELECT min(side) FROM replies WHERE turn = turns.id) IS NOT 1"
+COST = "(SELECT total(cost_usd) FROM replies WHERE turn = turns.id)"
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class StoredRun:
     """By label, like the next two. Their `earlier` is empty, and beside `final` their mutants."""
     sources: Mapping[str, str]
     turns: Mapping[str, list[TurnRow]]
+    rungs: tuple[RungReport, ...] = ()
 
 
 def run_ids(store: Store, repo: str | None = None) -> list[str]:
@@ -133,19 +136,35 @@ def read_record(store: Store, run: str) -> StoredRun:
             {label: from_json(Job, job) for label, _, job in targets},
             {label: source for label, source, _ in targets},
             _turns(store, run),
+            read_rungs(store, run),
         )
     finally:
         store.db.execute("RELEASE reading")
+
+
+def read_rungs(store: Store, run: str) -> tuple[RungReport, ...]:
+    """Add up each rung's turns and cost, if the run has or had a ladder."""
+    ladder = store.read("SELECT json_extract(header, '$.rungs') FROM runs WHERE id = ?", run)
+    found = {name: RungReport(name, 0, 0.0) for name in json.loads(ladder or "{}")}
+    rows = list(
+        _rows(
+            store,
+            f"SELECT json_extract(situation, '$.rung'), learner, total({IS_JUDGED}), total({COST})"
+            " FROM turns WHERE run = :run GROUP BY 1, 2 ORDER BY min(id)",
+            run,
+        )
+    )
+    for rung, learner, turns, usd in rows if found or any(row[0] for row in rows) else ():
+        known = found.get(rung or learner) or RungReport(rung or learner, 0, 0.0)
+        found[known.name] = RungReport(known.name, known.turns + int(turns), known.cost_usd + usd)
+    return tuple(found.values())
 
 
 def _turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
     turns = defaultdict(list)
     for number, target, arm, weights, situation, is_judged, is_later, cost, instruction in _rows(
         store,
-        "SELECT id, target, arm, weights, situation,"
-        " gain IS NOT NULL AND (SELECT min(side) FROM replies WHERE turn = turns.id) IS NOT 1,"
-        " part_of IS NOT NULL,"
-        " (SELECT total(cost_usd) FROM replies WHERE turn = turns.id),"
+        f"SELECT id, target, arm, weights, situation, {IS_JUDGED}, part_of IS NOT NULL, {COST},"
         " (SELECT instruction FROM replies WHERE turn = turns.id AND NOT side ORDER BY id DESC)"
         " FROM turns WHERE run = :run ORDER BY id",
         run,

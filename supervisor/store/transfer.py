@@ -57,7 +57,8 @@ def seed_history(store: Store, learner: str, history: Sequence[Experience]) -> N
     """Give a scratch store the history that its policy starts from."""
     now = time.time()
     with store.atomically():
-        _insert(store, "runs", {"id": SEEDED, "started": now, "repo": "", "header": "{}"})
+        run = "INSERT OR IGNORE INTO runs (id, started, repo, header) VALUES (?, ?, '', '{}')"
+        store.write(run, SEEDED, now)
         for each in history:
             turn = {
                 "run": SEEDED,

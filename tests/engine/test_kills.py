@@ -65,11 +65,12 @@ def drive_step(root):
         call = replace(call, words=f"Answer to {text}", is_reply=True)
 
 
-def work_through(drive, folder, patch, trap=None):
+def work_through(drive, folder, patch, trap=None, **settings):
     """Return what was delivered, said and booked."""
     folder.mkdir(exist_ok=True)
     replies = [{"files": {NEW: text}, "cost_usd": 0.25} for text in TURNS]
     own = {"arms": ["support.kills:Armed"], "policy": "fixed:asking", "turn_timeout": SECOND}
+    own |= settings
     root = shop(folder, {"scate.yaml": json.dumps(script(folder, *replies, **own))})
     write(folder, {"trap": json.dumps(trap)} if trap else {})
     with_table(patch)
@@ -119,3 +120,10 @@ def test_a_kill_changes_neither_the_tests_nor_the_cost(unharmed, stage, tmp_path
     if stage == "working":  # nobody knows what the call that was cut off cost
         assert 0 < outcome["costs"].pop("estimated") <= 0.27
     assert outcome == expected
+
+
+def test_a_kill_just_after_a_climb_leaves_the_target_on_its_new_rung(tmp_path, monkeypatch):
+    ladder = {"ladder": "a,b,c", "policy": "support.engine:OneTurnEach"}
+    work_through(drive_run, tmp_path, monkeypatch, {"stage": "chosen", "passes": 1}, **ladder)
+    sent = [(each["model"], each["session"]) for each in read_calls(tmp_path)]
+    assert sent == [("a", None), ("b", None), ("c", None)]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.base import Outcome, Reply, Tokens
+from scate.policies.base import STOP
 from scate.supervisor import api
 from scate.supervisor.arms.base import Offer, Prepared, Reviewed
 from scate.supervisor.delivery.final import take_as_accepted
@@ -82,10 +83,11 @@ class Scripted:
     """
 
     can_ask = True
+    efforts = ("low", "high")
 
     def __init__(self, options, workplace):
         self.root, self.folder = workplace.root, Path(options.extra["folder"])
-        self.model = options.model
+        self.model, self.effort = options.model, options.effort
 
     def check(self):
         return "1"
@@ -107,8 +109,9 @@ class Scripted:
 
     def _note(self, kind, request):
         noted = {"text": request.text, "session": request.session, "left": request.budget_usd}
+        noted |= {"model": self.model, "effort": self.effort, "mcp": request.mcp_server}
         with (self.folder / f"{kind}.jsonl").open("a") as log:
-            print(json.dumps(noted | {"model": self.model, "mcp": request.mcp_server}), file=log)
+            print(json.dumps(noted), file=log)
 
 
 class Asking:
@@ -131,6 +134,13 @@ class Asking:
 
     def review(self, context, review):
         return Reviewed([*(context.state or []), len(review.kept)])
+
+
+class OneTurnEach:
+    """A policy that stops after a turn, and so on a ladder gives each rung one."""
+
+    def weigh(self, situation, history):
+        return {STOP if situation.earlier else situation.options[0].arm: 1}
 
 
 def script(folder, *replies, **settings):

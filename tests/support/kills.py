@@ -16,7 +16,7 @@ from support.engine import Asking, with_table
 
 ENGINE = "scate.supervisor.engine.engine.Engine"
 STAGES = {
-    "chosen": [(f"{ENGINE}.decide", "after")],
+    "chosen": [("scate.supervisor.engine.decide.Decider.record", "after")],
     "asked": [
         ("scate.supervisor.engine.conversation.Conversation.ask", "after"),
         ("scate.supervisor.drivers.step.turns.take_answer", "after"),

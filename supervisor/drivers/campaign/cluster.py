@@ -10,7 +10,7 @@ from scate.supervisor.drivers.campaign.pool import WorkerMessage, WorkerResult, 
 from scate.supervisor.drivers.remote.pool import open_pool
 from scate.supervisor.drivers.remote.runner import GRACE_SECONDS
 from scate.supervisor.drivers.remote.snapshot import Snapshot, take_snapshot
-from scate.supervisor.drivers.remote.task import make_task
+from scate.supervisor.drivers.remote.task import make_task, read_histories
 from scate.supervisor.engine.cost import charge_time
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.job import Job, Stop
@@ -61,14 +61,15 @@ class ClusterWorkers:
         store, run, agent = self._store, self._run, task.agent
         command = agent.options.command if agent.name == "command" else None
         chosen = {"agent": None if command else agent.name, "agent_cmd": command}
-        settings = self._settings.model_copy(
-            update={**chosen, "model": agent.options.model, "budget": task.limit}
-        )
+        models = {"model": None if agent.ladder else agent.options.model, "ladder": agent.ladder}
+        settings = self._settings.model_copy(update={**chosen, **models, "budget": task.limit})
         rows, job = read_rows(store, run, task.label), store.job(run, task.label)
         # The target's own turns travel as rows, so they must not be learned from twice.
         episode = turn_id(run, rows.turns[0]["id"]) if rows.turns else ""
-        known = store.history(agent.learner, settings.reward.worth_usd)
-        history = [each for each in known if each.episode != episode]
+        history = {
+            learner: tuple(each for each in known if each.episode != episode)
+            for learner, known in read_histories(store, settings, settings.reward.worth_usd).items()
+        }
         name, target = f"{run}-{secrets.token_hex(4)}", self._project.shown(task.label)
         remote = make_task(name, self._snapshot, [target], settings, history)
         remote = replace(remote, rows=rows, change=self._change)

@@ -12,9 +12,11 @@ from typing import Any
 
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.campaign import Activity, CampaignState, DesiredState
+from scate.supervisor.model.reports import RungReport
 from scate.supervisor.report.state import campaign_state, find_daemon
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Campaign, CampaignLedger, list_campaigns
+from scate.supervisor.store.reading import read_rungs
 from scate.supervisor.store.store import Store
 
 POLL_SECONDS = 0.25
@@ -43,6 +45,7 @@ class CampaignStatus:
     patch: str | None
     error: str | None
     broken_tests: tuple[str, ...] = ()
+    rungs: tuple[RungReport, ...] = ()
 
 
 def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
@@ -75,6 +78,7 @@ def read_status(run: str) -> CampaignStatus:
         ledger = CampaignLedger(store, run)
         pid = find_daemon(ledger.campaign)  # first, or one that ends meanwhile would seem dead
         campaign, report, turns = ledger.campaign, store.report(run), store.turns_taken(run)
+        rungs = read_rungs(store, run)
     spec, progress, state = campaign.spec, campaign.progress, campaign_state(campaign, pid)
     is_dead = state is CampaignState.INTERRUPTED
     detail = f"Go on: scate campaign resume {run}" if is_dead else progress.detail
@@ -84,6 +88,7 @@ def read_status(run: str) -> CampaignStatus:
         progress.workers if pid else (),
         *((report.branch, report.patch, report.error) if report else (None, None, None)),
         progress.broken_tests,
+        rungs,
     )
 
 

@@ -18,7 +18,7 @@ def list_agents(settings: Settings) -> tuple[AgentChoice, ...]:
     choices = [choose_agent(settings)]
     for each in settings.campaign.fallbacks:
         name, _, model = each.partition("@")
-        update = {"agent": name, "model": model or None, "agent_cmd": None}
+        update = {"agent": name, "model": model or None, "ladder": (), "agent_cmd": None}
         choices.append(choose_agent(settings.model_copy(update=update)))
     return tuple(choices)
 

@@ -189,4 +189,5 @@ def _is_finished(job: Job, final: FinalTests) -> bool:
     """Whether later campaigns may skip it: not if the agent wrote nothing, or tests were lost."""
     was_tried = job.stop is Stop.NOTHING_LEFT or any(not turn.result.idle for turn in job.turns)
     was_lost = job.findings or any(file_of(each.what) in job.own.files for each in final.rejected)
-    return bool(job.stop and not job.stop.ends_run and was_tried and not was_lost)
+    is_over = job.stop and not job.stop.ends_run and job.stop is not Stop.RUNG_BUDGET
+    return bool(is_over and was_tried and not was_lost)

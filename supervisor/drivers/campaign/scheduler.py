@@ -141,6 +141,9 @@ class Scheduler:
         left, mean = self.settings.budget - spent, spent / max(self.turns, 1)
         if (dearest := self._get_outlook(agent).dearest_usd) is None:
             dearest = guess_dearest_turn(self.settings)
+        if agent.ladder:  # a turn must fit on the first rung, and may be taken on any
+            usual = [self.store.usual_cost(learner) for learner in agent.rungs.values()]
+            mean, dearest = min(mean, usual[0]), max(dearest, *usual)
         share = share_out(left, unspent, takers, mean, dearest)
         return share if share >= LEAST_SHARE_USD else 0.0
 

@@ -20,6 +20,7 @@ def make_spec(
     choice = choose_agent(settings)
     # The agent is pinned, so that no other is found on PATH after a reboot.
     pinned = {"agent": None if settings.agent_cmd else choice.name, "model": settings.model}
+    pinned |= {"ladder": ",".join(settings.ladder)}
     section = {**flags.get("campaign", {}), "on_finish": None}
     spec = CampaignSpec(
         os.path.abspath(repo),

@@ -25,7 +25,7 @@ from scate.supervisor.model.reports import RunReport, Skipped
 from scate.supervisor.model.target import label_of
 from scate.supervisor.report.progress import describe, live_progress
 from scate.supervisor.report.terminal import say, table
-from scate.supervisor.report.words import dollars, score
+from scate.supervisor.report.words import by_rung, dollars, score
 from scate.supervisor.store.campaigns import Campaign
 
 ROWS_PAST_THE_BUDGET = 5
@@ -61,8 +61,9 @@ def describe_event(event: Mapping[str, Any]) -> str:
         case "target failed":
             return f"{event['target']}: {event['why']}"
         case "stopped":
-            return f"{event['target']}: stopped ({event['reason'].replace('_', ' ')})"
-        case "turn" | "planned" | "plan ended":
+            why = f". {event['why']}" if event.get("why") else ""
+            return f"{event['target']}: stopped ({event['reason'].replace('_', ' ')}){why}"
+        case "chose" | "turn" | "planned" | "plan ended":
             return f"{event['target']}: {describe(event).strip()}"
     return describe(event).strip().removesuffix(" ()")
 
@@ -100,6 +101,8 @@ def render_status(status: CampaignStatus) -> Group:
             f"Spent {spent} on {count(status.turns, 'turn')}. Of {count(status.surveyed, 'target')}"
             f", {status.begun} begun and {status.finished} finished."
         )
+    if status.rungs:
+        lines.append(by_rung(status.rungs))
     if status.deadline and status.pid:
         minutes = max(round((status.deadline - time.time()) / 60), 0)
         lines.append(

@@ -3,12 +3,12 @@
 import re
 import signal
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 from scate.adapters.base import Agent
-from scate.policies.base import STOP, Choice, Experience, Situation
+from scate.policies.base import STOP
+from scate.policies.ladder import Decision
 from scate.supervisor.drivers.campaign.detach import ParentPipe
 from scate.supervisor.drivers.campaign.merge import vary_name
 from scate.supervisor.drivers.campaign.pool import END_TURN, WorkerResult, WorkerTask
@@ -16,6 +16,7 @@ from scate.supervisor.drivers.deliver import explain_fault
 from scate.supervisor.engine.agent import start_agent
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.conversation import Conversation
+from scate.supervisor.engine.decide import Choices
 from scate.supervisor.engine.disk import is_disk_full
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener
@@ -35,9 +36,9 @@ class CampaignWorker:
         self._run, self._number, self._settings, self._listener = run, number, settings, listener
         self._stack, self._is_verifying = ExitStack(), False
         self._engine: Engine | None = None
-        self._agents: dict[str, Agent] = {}
-        self._sessions: dict[tuple[str, str], tuple[str | None, int]] = {}
-        """For an agent and a target: its session here, and how many turns that has seen."""
+        self._agents: dict[tuple[str, tuple[str, ...]], Agent] = {}
+        self._sessions: dict[tuple[str, str], tuple[str | None, int, str]] = {}
+        """For an agent and a target: its session here, how many turns that has seen, its rung."""
 
     def perform(self, task: WorkerTask) -> WorkerResult:
         try:
@@ -67,16 +68,16 @@ class CampaignWorker:
             self._engine = reopen_run(
                 store, self._run, self._listener, lambda *_: self._settings, folder
             )
+        header, key = self._engine.header, (choice.learner, choice.ladder)
         engine = replace(
             self._engine,
-            header=replace(self._engine.header, agent=choice.name, learner=choice.learner),
+            header=replace(header, agent=choice.name, learner=choice.learner, rungs=choice.rungs),
             budget=replace(self._engine.budget, limit=task.limit, target=task.label),
             outlasts_outages=True,
         )
-        if choice.learner not in self._agents:
-            self._agents[choice.learner], _ = enter(start_agent(choice, engine.workspace))
-        agent = self._agents[choice.learner]
-        return Conversation(engine, agent, choice, self._number, task.is_fallback)
+        if key not in self._agents:
+            self._agents[key], _ = enter(start_agent(choice, engine.workspace))
+        return Conversation(engine, self._agents[key], choice, self._number, task.is_fallback)
 
     def _take_turn(self, queued: QueuedTarget, conversation: Conversation) -> WorkerResult:
         engine, began, reply = conversation.engine, time.monotonic(), None
@@ -84,8 +85,8 @@ class CampaignWorker:
         taken, measuring = len(job.turns), time.monotonic() - began
         # A session lives in its worker's copy, and knows nothing of turns that others took.
         key = conversation.choice.learner, queued.target.label
-        session, seen = self._sessions.get(key, (None, 0))
-        job = replace(job, session=session if seen == taken else None)
+        session, *seen = self._sessions.get(key, (None, 0, ""))
+        job = replace(job, session=session if seen == [taken, job.rung] else None)
 
         job = engine.start(job, conversation.audience)
         if job.stage is Stage.INSTRUCTED and not job.stop:
@@ -101,7 +102,7 @@ class CampaignWorker:
             )
             job = engine.check_claims(job, conversation.audience)
 
-        self._sessions[key], turns = (job.session, len(job.turns)), job.turns[taken:]
+        self._sessions[key], turns = (job.session, len(job.turns), job.rung), job.turns[taken:]
         idle = all(turn.result.idle for turn in turns)
         return WorkerResult(_update_queued(engine, queued, job), len(turns), reply, idle)
 
@@ -123,23 +124,23 @@ def _update_queued(engine: Engine, queued: QueuedTarget, job: Job) -> QueuedTarg
     if job.stop is Stop.BUDGET:
         return queued
     if not job.stop:
-        if isinstance(found := engine.look_ahead(job), Stop):
+        if isinstance(found := engine.decider.look_ahead(job), Stop):
             job = engine.stop(job, found)
-        elif not (job.continuing or found.is_owed) and _would_stop(engine, found.situation):
-            job = engine.decide(job, found, {STOP: 1}, Choice(STOP, 1))
+        elif stop := _find_sure_stop(engine, job, found):
+            job = engine.decider.record(job, found, stop)
         else:
-            is_urgent = queued.mid_plan or found.is_owed
-            return replace(queued, situation=found.situation, mid_plan=is_urgent)
+            is_urgent = queued.mid_plan or bool(found.forced)
+            return replace(queued, situation=found.lowest.situation, mid_plan=is_urgent)
     return replace(queued, stop=job.stop, failure=job.stop_detail, mid_plan=False)
 
 
-def _would_stop(engine: Engine, situation: Situation) -> bool:
-    """Whether the policy stops here. Its log is costly, so it is first asked without."""
-
-    def stops(history: Sequence[Experience]) -> bool:
-        return engine.strategy.policy.weigh(situation, history).keys() == {STOP}
-
-    return stops(()) and stops(engine.store.history(engine.header.learner, situation.worth_usd))
+def _find_sure_stop(engine: Engine, job: Job, choices: Choices) -> Decision | None:
+    """Return the policy's stop, if no draw could avoid it. The log is costly, so it comes last."""
+    for reads_log in (False, True):
+        decision = engine.decider.draw(job, choices, reads_log=reads_log)
+        if decision.weights.keys() != {STOP} or decision.rung_probability < 1:
+            return None
+    return decision
 
 
 def main() -> None:

@@ -26,7 +26,8 @@ from scate.supervisor.drivers.compare.summary import (
 )
 from scate.supervisor.model.comparison import Cell, ComparisonPlan
 from scate.supervisor.model.quoting import count
-from scate.supervisor.report.words import cost_sources, dollars
+from scate.supervisor.model.reports import RungReport
+from scate.supervisor.report.words import by_rung, cost_sources, dollars
 from scate.supervisor.settings.home import comparison_folder
 from scate.supervisor.store.comparisons import CellAttempt, CellState
 
@@ -42,6 +43,8 @@ def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -
         reports[cell] = _report_cell(plan, cell, by_cell[cell], reports)
     cells = tuple(reports.values())
     differences = list_differences(plan, cells)
+    standings = tuple(_average_cells(cells, *each) for each in product(plan.agents, plan.policies))
+    ladders = (f"{e.agent}, {e.policy}. {by_rung(e.rungs)}" for e in standings if e.rungs)
     return ComparisonReport(
         plan.id,
         plan.repo,
@@ -52,10 +55,10 @@ def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -
         len(cells) * plan.budget_usd,
         sum((each.spent_usd for each in attempts), 0.0),
         all(each.state != PENDING for each in cells),
-        tuple(_average_cells(cells, *each) for each in product(plan.agents, plan.policies)),
+        standings,
         differences,
         state_findings(plan, differences),
-        (*plan.notes, *_write_notes(cells), _describe_spending(cells)),
+        (*plan.notes, *ladders, *_write_notes(cells), _describe_spending(cells)),
         cells,
     )
 
@@ -102,6 +105,14 @@ def _average_cells(cells: Sequence[CellReport], agent: str, policy: str) -> Poli
         **means,
         gain_per_dollar=gain / cost if gain is not None and cost else None,
         arms=dict(sum((Counter(each.score.arms) for each in own if each.score), Counter())),
+        rungs=_add_up_rungs([each.score.rungs for each in own if each.score]),
+    )
+
+
+def _add_up_rungs(cells: Sequence[Sequence[RungReport]]) -> tuple[RungReport, ...]:
+    return tuple(
+        RungReport(same[0].name, sum(e.turns for e in same), sum(e.cost_usd for e in same))
+        for same in zip(*cells, strict=True)
     )
 
 

@@ -11,6 +11,7 @@ from scate.supervisor.drivers.compare.score import failure_of, score_of
 from scate.supervisor.drivers.remote.pool import Pool
 from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.drivers.remote.task import make_task
+from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.model.comparison import Cell, CellScore
 from scate.supervisor.model.remote import RemoteResult
@@ -101,9 +102,11 @@ class CellRunner:
         self.listener({"level": "debug", "doing": f"{count}. {cell.agent}, {cell.policy}: {doing}"})
 
     def _start(self, cell: Cell) -> None:
-        teacher = self.ledger.plan.teacher(cell)
-        history = self.ledger.read_result(self.done[teacher]).history if teacher else ()
-        settings, name = self._make_settings(cell), str(self.ledger.begin_attempt(cell))
+        settings, history = self._make_settings(cell), None
+        if teacher := self.ledger.plan.teacher(cell):
+            taught = self.ledger.read_result(self.done[teacher])
+            history = {choose_agent(settings).learner: taught.history, **taught.higher_rungs}
+        name = str(self.ledger.begin_attempt(cell))
         task = make_task(name, self.snapshot, [cell.target], settings, history)
         rows = self.ledger.read_checkpoint(cell)
         self.pool.submit(replace(task, rows=rows))

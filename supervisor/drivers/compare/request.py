@@ -63,6 +63,7 @@ def read_request(
     agent_cmd: Sequence[str] = (),
     name: Sequence[str] = (),
     model: Sequence[str] = (),
+    ladder: Sequence[str] = (),
     policy: Sequence[str] = (),
     seeds: int = 1,
     **flags: object,
@@ -70,8 +71,11 @@ def read_request(
     """Check the command's options, which are the keywords. One that repeats is a sequence."""
     if len(name) > len(agent_cmd):
         raise UsageError("Each --name labels one --agent-cmd, in order. Remove the extra one.")
+    if ladder and agent and not agent_cmd and all("@" in each for each in agent):
+        raise UsageError("--ladder is for an agent without @MODEL. Add one, as in --agent claude.")
+    models = [*({"model": each} for each in model), *({"ladder": each} for each in ladder)]
     labelled = []
-    for label, own in _list_agents(agent, agent_cmd, name, model):
+    for label, own in _list_agents(agent, agent_cmd, name, models or [{}]):
         settings = load_settings(repo, config, {**flags, **own})
         labelled.append((_make_label(label, settings), _hold_out_mutants(settings)))
     policies = tuple(policy) or (settings.policy,)
@@ -85,23 +89,26 @@ def read_request(
 
 
 def _list_agents(
-    agents: Sequence[str], commands: Sequence[str], names: Sequence[str], models: Sequence[str]
-) -> Iterator[tuple[str | None, Mapping[str, str | None]]]:
-    any_models: Sequence[str | None] = models or [None]
+    agents: Sequence[str],
+    commands: Sequence[str],
+    names: Sequence[str],
+    models: Sequence[Mapping[str, str]],
+) -> Iterator[tuple[str | None, Mapping[str, str]]]:
+    """Yield each contestant's label and settings. `models` each set a model or a ladder."""
     for each in agents:
         agent, _, own = each.partition("@")
-        for model in [own] if own else any_models:
-            yield None, {"agent": agent, "model": model}
+        for model in [{"ladder" if "," in own else "model": own}] if own else models:
+            yield None, {"agent": agent, **model}
     numbered = enumerate(zip_longest(commands, names), 1)
-    for (number, (command, name)), model in product(numbered, any_models):
-        yield name or f"cmd{number}{_name_script(command)}", {"agent_cmd": command, "model": model}
+    for (number, (command, name)), model in product(numbered, models):
+        yield name or f"cmd{number}{_name_script(command)}", {"agent_cmd": command, **model}
     if not agents and not commands:
-        yield from ((None, {"model": model}) for model in any_models)
+        yield from ((None, model) for model in models)
 
 
 def _make_label(name: str | None, settings: Settings) -> str:
     agent = choose_agent(settings).name
-    return "@".join(filter(None, [name or agent, settings.model]))
+    return "@".join(filter(None, [name or agent, settings.model or ",".join(settings.ladder)]))
 
 
 def _name_script(command: str) -> str:

@@ -42,4 +42,5 @@ def score_of(result: RemoteResult) -> CellScore | None:
         target.stop_reason,
         dict(Counter(turn.arm for turn in target.turns)),
         (*curve, Point(cost, target.after)),
+        report.rungs,
     )

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from scate.supervisor.model.comparison import CellScore
 from scate.supervisor.model.observation import Figures
+from scate.supervisor.model.reports import RungReport
 from scate.supervisor.report.words import dollars
 
 
@@ -57,6 +58,8 @@ class PolicyMeans:
     cost_usd: float | None
     gain_per_dollar: float | None
     arms: Mapping[str, int]
+    rungs: tuple[RungReport, ...] = ()
+    """For a ladder, the sums over its scored cells."""
 
 
 @dataclass(frozen=True)

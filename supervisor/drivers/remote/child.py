@@ -18,7 +18,6 @@ from typing import Any
 from scate.supervisor.drivers.remote.runner import REFUSED
 from scate.supervisor.drivers.remote.task import RemoteTask
 from scate.supervisor.drivers.run import start
-from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.remote import Event
@@ -42,7 +41,8 @@ def _run(task: RemoteTask, home: Path) -> None:
         raise ScateError(f"The worker has scate {version('scate')}. Install {task.version}.")
     top = task.snapshot.unpack(home.parent / "tree")
     with closing(Store(home)) as store:
-        seed_history(store, choose_agent(task.settings).learner, task.history)
+        for learner, history in task.history.items():
+            seed_history(store, learner, history)
     # The task's settings are whole, so the project's own file must add nothing.
     (config := home / "nothing.yaml").touch()
     repo = top / task.snapshot.repo
@@ -61,7 +61,8 @@ def _take_over(task: RemoteTask, conversation: Conversation) -> Conversation:
                 job = job.with_turn(environment=engine.workspace.project.python.fingerprint())
             engine.save(replace(job.reopen(), session=None))
     granted = engine.store.turns_taken(engine.run) + task.is_granted
-    engine = replace(engine, budget=replace(engine.budget, granted_turns=granted))
+    budget = replace(engine.budget, granted_turns=granted, is_share=task.is_granted)
+    engine = replace(engine, budget=budget)
     return replace(conversation, engine=engine, is_fallback=task.is_fallback)
 
 

@@ -13,8 +13,7 @@ from pathlib import Path
 from scate.adapters import process
 from scate.adapters.base import Command
 from scate.adapters.transcript import Redactor
-from scate.supervisor.drivers.remote.task import RemoteTask
-from scate.supervisor.engine.agent import choose_agent
+from scate.supervisor.drivers.remote.task import RemoteTask, read_histories
 from scate.supervisor.model.remote import Event, RemoteProgress, RemoteResult, RunRows
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.work import FinalTests
@@ -94,6 +93,7 @@ def _read_result(task: RemoteTask, store: Store, refusal: str | None) -> RemoteR
     if not (run := find_own_run(store)):
         return RemoteResult(task.id, failure=refusal)
     report, final = store.report(run), store.read("SELECT final FROM runs WHERE id = ?", run)
+    (_, history), *higher = read_histories(store, task.settings).items()
     return RemoteResult(
         task.id,
         failure=report.error if report else refusal,
@@ -101,7 +101,8 @@ def _read_result(task: RemoteTask, store: Store, refusal: str | None) -> RemoteR
         final=final and from_json(FinalTests, final),
         jobs=tuple(store.jobs(run)),
         rows=read_rows(store, run),
-        history=tuple(store.history(choose_agent(task.settings).learner)),
+        history=history,
+        higher_rungs=dict(higher),
         patch=Path(report.patch).read_bytes() if report and report.patch else b"",
     )
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from scate.policies.base import Experience
 from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.change import Change
-from scate.supervisor.model.remote import RunRows
+from scate.supervisor.model.remote import Histories, RunRows
 from scate.supervisor.settings.keys import may_hold_a_key
 from scate.supervisor.settings.model import AgentSettings, Settings
+from scate.supervisor.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class RemoteTask:
     snapshot: Snapshot
     targets: tuple[str, ...]
     settings: Settings = field(repr=False)
-    history: tuple[Experience, ...] = field(repr=False)
+    history: Histories = field(repr=False)
     """All that the policy knows at the start."""
     templates: Mapping[str, bytes] = field(repr=False)
     specs: tuple[bytes, ...] = field(repr=False)
@@ -47,15 +47,22 @@ def make_task(
     snapshot: Snapshot,
     targets: Sequence[str],
     settings: Settings,
-    history: Sequence[Experience] = (),
+    history: Histories | None = None,
 ) -> RemoteTask:
     """Pack a run up. `targets` are as the user names them, and `name` is unique in a pool."""
     files = settings.templates.iterdir() if settings.templates else ()
     templates = {file.name: file.read_bytes() for file in files if file.is_file()}
     specs = tuple(Path(each).read_bytes() for each in settings.requirements.spec)
     return RemoteTask(
-        name, snapshot, tuple(targets), settings, tuple(history), templates, specs, version("scate")
+        name, snapshot, tuple(targets), settings, history or {}, templates, specs, version("scate")
     )
+
+
+def read_histories(store: Store, settings: Settings, worth_usd: float | None = None) -> Histories:
+    """Read the log of the agent that the settings name, or of each of its rungs."""
+    choice = choose_agent(settings)
+    learners = choice.rungs.values() or [choice.learner]
+    return {learner: tuple(store.history(learner, worth_usd)) for learner in learners}
 
 
 def check_sendable(settings: Settings) -> None:

@@ -69,7 +69,8 @@ def _answer(call: StepCall, event: dict[str, object]) -> dict[str, str]:
         )
     )
     if not (report := taken.report):
-        return _block(call, taken.run, instruction(taken))
+        for_the_user = {"systemMessage": f"scate: {taken.reason}"} if taken.reason else {}
+        return for_the_user | _block(call, taken.run, instruction(taken))
     if taken.repeated or (
         report.change and not (report.targets or report.skipped or report.broken_tests)
     ):

@@ -48,6 +48,7 @@ def as_json(step: StepOutput) -> dict[str, object]:
         "run": step.run,
         "done": report is not None,
         "instruction": None if report else as_text(step),
+        "reason": step.reason,
         "is_question": bool(step.questions),
         "next_command": None if report else next_command(step),
         "broken_tests": tuple(step.broken_tests),

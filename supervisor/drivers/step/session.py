@@ -54,6 +54,10 @@ AFTER_A_FAULT = (
     "Take back what caused that and call `scate step` again, or take the tests that were accepted "
     "before with `scate step --finish`."
 )
+NO_LADDER = (
+    "In your own session scate starts no agent, so it cannot climb a ladder of models. "
+    "Use `scate run`, or name your model with --model, which takes the ladder's place."
+)
 UNNAMED = "step"
 """What a driver that gives no name learns under."""
 
@@ -97,6 +101,8 @@ class StepOutput:
     """What the caller should know besides."""
     broken_tests: Mapping[str, str] = field(default_factory=dict)
     """With `--since`, how each fails. Once it is done, the report has them."""
+    reason: str = ""
+    """Why this turn was chosen. It is for the user, and no part of the instruction."""
 
 
 def step(
@@ -106,6 +112,8 @@ def step(
 ) -> StepOutput:
     """Take one call. Until `show` has returned, the same call can be repeated with no harm."""
     called = time.time()
+    if "ladder" in call.options:  # or it would be taken for the wish for another session
+        raise UsageError(NO_LADDER)
     with closing(Store(scate_home())) as store, explain_full_disk(store.home, "scate step"):
         repo = _find_repo(store, call)
         with locked(checkout_lock(repo)):
@@ -143,6 +151,8 @@ def load_call_settings(call: StepCall) -> Settings:
         flags["requirements"] = {"spec": spec}
     config = call.options.get("config")
     settings = load_settings(call.repo, config, flags)
+    if settings.ladder:
+        raise UsageError(NO_LADDER)
     # A model in a settings file is that of the agent that `scate run` would start.
     return settings.model_copy(update={"model": call.options.get("model")})
 
@@ -267,9 +277,8 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
         describe_change(project, session, engine.store.jobs(engine.run)) if is_outdated else ()
     )
     broken = {project.shown(t): why for t, why in engine.observer.survey.broken_tests.items()}
-    return StepOutput(
-        engine.run, repo, text, None, judged, repeated, len(turn.questions), notice, broken
-    )
+    facts = judged, repeated, len(turn.questions), notice, broken, turn.reason
+    return StepOutput(engine.run, repo, text, None, *facts)
 
 
 def _give(engine: Engine, session: StepSession) -> Job | Stop | None:

@@ -229,3 +229,17 @@ def test_clean_drops_transcripts_and_old_copies_and_keeps_what_was_learned(make_
     assert rows(home, "SELECT sum(learnable) FROM turns") == [(1,)]
     left = {file.name for file in home.glob("runs/**/*") if file.is_file()}
     assert left == {"kept.py", "delivered", "log.jsonl", "tests.patch"}
+
+
+def test_a_target_climbs_a_ladder_and_a_fallback_has_none(make_shop, tmp_path, anywhere):
+    limit = {"outcome": "usage_limit"}
+    root = make_shop(FIRST, SECOND, limit, spare=[OTHER], policy="support.engine:OneTurnEach")
+    report = start(root, CART, "--ladder", "a,b+high,c", "--workers", 1, *anywhere)
+
+    sent = (*read_calls(tmp_path), *read_calls(tmp_path / "spare"))
+    assert [(each["model"], each["effort"], each["session"]) for each in sent] == [
+        *(("a", None, None), ("b", "high", None), ("c", None, None), (None, None, None))
+    ]
+    costs = [(each["name"], each["cost_usd"]) for each in report["rungs"]]
+    assert costs == [("a", 0.25), ("b+high", 0.25), ("c", 0), (f"{SPARE}/default", 0.25)]
+    assert "By model: a, 1 turn for $0.25; b+high" in invoke("campaign", "status").stdout

@@ -202,3 +202,14 @@ def test_a_cell_outlives_its_dask_workers_and_no_agent_outlives_its_cell(
 def test_a_scheduler_that_does_not_answer_is_named(root, agent):
     args = command(root, agent, CART, "--policy", "once", "--scheduler", "nowhere://")
     assert "No Dask scheduler answers at nowhere://" in invoke(*args, status=1).stderr
+
+
+@pytest.mark.slow
+def test_a_ladder_is_a_contestant_beside_a_single_model(root, tmp_path):
+    noting = f'echo "$SCATE_MODEL/$SCATE_EFFORT" >> {tmp_path}/models'
+    flags = ("--model", "a", "--ladder", "a,b+high", "--policy", "support.engine:OneTurnEach")
+    report = invoke_json("compare", CART, "--repo", root, "--agent-cmd", noting, *flags)
+    assert sorted((tmp_path / "models").read_text().split()) == ["a/", "a/", "b/high"]
+    turns = {e["agent"]: [rung["turns"] for rung in e["rungs"]] for e in report["standings"]}
+    assert turns == {"cmd1:echo@a": [], "cmd1:echo@a,b+high": [1, 1]}
+    assert "By model: a, 1 turn" in "".join(report["notes"])

@@ -7,6 +7,7 @@ import pytest
 
 from scate.supervisor.drivers.remote import pool, snapshot
 from scate.supervisor.drivers.remote.task import fit_to_worker, make_task, withhold_keys
+from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.remote import RemoteResult
@@ -77,7 +78,8 @@ def test_a_task_runs_apart_and_its_rows_can_be_imported(tmp_path, home):
     command = stepwise(tmp_path / "agent").command
     settings = settings_of(agent_cmd=command, requirements={"spec": [str(spec)]})
     history = log([gained(7.0), gained(2.0)], 1)
-    task = make_task("e", taken(root, targets=[target]), [target], settings, history)
+    known = {choose_agent(settings).learner: tuple(history)}
+    task = make_task("e", taken(root, targets=[target]), [target], settings, known)
     spec.unlink()  # a worker shares no disk
 
     *progress, result = run_to_result(task)

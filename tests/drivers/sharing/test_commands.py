@@ -43,6 +43,7 @@ def test_a_real_run_is_shared_as_numbers_and_keeps_its_report_through_a_reset(st
     arms = {option.arm for option in store.history(known["agent"])[0].situation.options}
     assert {each for each in texts if not re.fullmatch("[0-9a-f]{20}", each)} == {
         "scate-policy",
+        "",  # the rung, without a ladder
         *arms,
     }
     assert re.fullmatch("command [0-9a-f]{12}/default", known["agent"])

@@ -1,0 +1,199 @@
+"""What a target does next: on which rung of the ladder, with which arm, or whether it stops."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from scate.policies import ladder
+from scate.policies.base import STOP, Choice, Rung
+from scate.policies.ladder import BadWeights, Decision
+from scate.supervisor.arms.base import Context
+from scate.supervisor.engine import choose
+from scate.supervisor.engine.budget import Budget
+from scate.supervisor.engine.choose import Prospect
+from scate.supervisor.engine.strategy import Strategy
+from scate.supervisor.engine.verify import observe
+from scate.supervisor.errors import ScateError
+from scate.supervisor.model.job import Job, Stop
+from scate.supervisor.model.quoting import clip, printable
+from scate.supervisor.model.run import RunHeader
+from scate.supervisor.model.turn import MEND, Turn
+from scate.supervisor.python.observer import Observer
+from scate.supervisor.settings.keys import redactor_for
+
+LONGEST_REASON = 300
+MENDING = "The project's own checks have found something to mend."
+PLANNED = "It is the next step of the plan."
+OWED = "Each target gets this turn once, whatever it is expected to gain."
+CLIMBS = {
+    None: "",
+    Stop.POLICY: ", as the policy would have stopped",
+    Stop.NO_PROGRESS: ", as asking has stopped helping",
+    Stop.NOTHING_LEFT: ", as there was nothing left to ask",
+    Stop.RUNG_BUDGET: ", as that costs less",
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The rungs on which a target could take its next turn. Without a ladder, one named ""."""
+
+    prospects: Mapping[str, Prospect]
+    present: str
+    limit: Stop | None = None
+    """Why the present rung is not among them."""
+    too_dear: tuple[str, ...] = ()
+    forced: str = ""
+    """Why there is one offer, which is taken without asking the policy."""
+
+    @property
+    def lowest(self) -> Prospect:
+        return next(iter(self.prospects.values()))
+
+
+@dataclass(frozen=True)
+class Decider:
+    observer: Observer
+    header: RunHeader
+    strategy: Strategy
+    budget: Budget
+
+    def look_ahead(self, job: Job) -> Choices | Stop:
+        """Return what the policy would be shown. Nothing is chosen or recorded."""
+        names = list(self.header.learners)
+        present, *above = names[names.index(job.rung) if job.rung in names else 0 :]
+        here, forced = self._find_prospect(job, present), ""
+        prospects = {} if isinstance(here, Stop) else {present: here}
+        if not isinstance(here, Stop):
+            forced = _explain_forced(job, here)
+        if above and not forced:
+            there = self._find_prospect(job.climb(above[0]), above[0])
+            if not isinstance(there, Stop) and there.situation.headroom > 0:
+                prospects |= dict.fromkeys(above, there)
+        if isinstance(here, Stop) and not prospects:
+            return here
+        affordable = self.list_affordable()
+        too_dear = tuple(name for name in prospects if name not in affordable)
+        if too_dear and self.budget.awaits_a_new_share():
+            return Stop.BUDGET
+        if not (left := {name: prospects[name] for name in prospects if name in affordable}):
+            return Stop.RUNG_BUDGET if affordable else Stop.BUDGET
+        limit = here if isinstance(here, Stop) else None if present in left else Stop.RUNG_BUDGET
+        return Choices(left, present, limit, too_dear, forced)
+
+    def list_affordable(self) -> list[str]:
+        """List the rungs on which the budget would pay for one more turn."""
+        if not self.header.rungs:
+            return [""] if self.budget.allows_a_turn() else []
+        affordable, usual = [], 0.0
+        for number, (name, learner) in enumerate(self.header.rungs.items()):
+            usual = self.budget.store.usual_cost(learner) or usual  # or at least the one below's
+            if self.budget.affords(usual) if number else self.budget.allows_a_turn(usual):
+                affordable.append(name)
+        return affordable
+
+    def draw(self, job: Job, choices: Choices, *, reads_log: bool = True) -> Decision:
+        """Make the policy's choice, with a seeded draw."""
+        settings, situation = self.observer.settings, choices.lowest.situation
+        if choices.forced:
+            arms = dict.fromkeys(choices.lowest.offers, 1.0)
+            return Decision(situation, (), arms, Choice(next(iter(arms)), 1.0))
+        rungs, store, learners = [], self.budget.store, self.header.learners
+        for name, prospect in choices.prospects.items():
+            history = store.history(learners[name], situation.worth_usd) if reads_log else ()
+            rungs.append(Rung(name, history, prospect.situation.options))
+        seed = f"{settings.seed} {job.target.label} {len(job.turns)} {len(rungs[0].history)}"
+        policy, rng = self.strategy.policy, random.Random(seed)
+        try:
+            if job.to_repair and rungs[1:] and not choices.limit:  # their author repairs them
+                staying = ladder.decide(policy, situation, rungs[:1], rng)
+                if staying.choice.arm != STOP:
+                    return staying
+            return ladder.decide(policy, situation, rungs, rng)
+        except BadWeights as error:
+            raise ScateError(f"The policy {settings.policy} {error}") from None
+
+    def record(self, job: Job, choices: Choices, decision: Decision) -> Job:
+        """Log a decision, which begins a turn or stops the job."""
+        situation, choice, rung = decision.situation, decision.choice, decision.situation.rung
+        learner, reason = self.header.learners[rung], self._explain(job, choices, decision)
+        job = job if _is_next_step(job, choices.lowest) else replace(job, continuing=None)
+        if choice.arm == STOP:
+            job = replace(job, stop=Stop.POLICY, why_stopped=reason)
+        else:
+            # An agent that stands in for the ladder's leaves the target on its rung.
+            job = (
+                replace(job, rung=rung or job.rung) if rung == choices.present else job.climb(rung)
+            )
+            odds = decision.rung_probability
+            turn = Turn(choice, learner, rung=rung, rung_probability=odds, reason=reason)
+            job = replace(job, pending=turn)
+        weights, headroom = decision.weights, choices.prospects[rung].headroom
+        store, run = self.budget.store, self.budget.run
+        store.begin_turn(run, job, learner, situation, weights, choice, headroom)
+        self._log(job)
+        return job
+
+    def make_context(self, job: Job) -> Context:
+        workspace = self.observer.workspace
+        workspace.copy.stage(job.work.files)
+        root, folders = workspace.copy.root, workspace.project.test_folders
+        return choose.make_context(job, observe(self.observer, job), root, folders)
+
+    def _find_prospect(self, job: Job, rung: str) -> Prospect | Stop:
+        settings = self.observer.settings
+        arms = [arm for arm in self.strategy.arms if job.continuing in (None, arm.name)]
+        arms = [arm for arm in arms if arm.name not in job.passed]
+        offers = choose.collect_offers(arms, job, self.make_context(job))
+        if job.continuing and job.continuing not in offers:
+            return self._find_prospect(replace(job, continuing=None), rung)
+        observation, offers = (
+            observe(self.observer, job),
+            choose.settle_debts(offers, job, settings),
+        )
+        if not offers:
+            return choose.explain_silence(job, observation)
+        if stop := choose.find_limit(job, offers, settings, rung):
+            return stop
+        headroom = choose.measure_headroom(job, observation, offers, settings)
+        situation = choose.describe_situation(job, observation, headroom, settings.reward.worth_usd)
+        return Prospect(replace(situation, rung=rung), offers, headroom)
+
+    def _explain(self, job: Job, choices: Choices, decision: Decision) -> str:
+        if choices.forced:
+            return choices.forced
+        policy, present, rung = self.strategy.policy, choices.present, decision.situation.rung
+        said = redactor_for(self.observer.settings)(str(ladder.ask_reason(policy, decision) or ""))
+        said = clip(printable(" ".join(said.split())), LONGEST_REASON)
+        if decision.choice.arm == STOP and choices.too_dear:
+            said = f"{said} The budget would not pay for {' or '.join(choices.too_dear)}."
+        elif decision.choice.arm != STOP and rung != present:
+            cause = CLIMBS[choices.limit or (Stop.POLICY if decision.would_have_stopped else None)]
+            move = f"Climbs from {present} to {rung}" if job.turns else f"Starts on {rung}"
+            said = f"{move}{cause}. {said}"
+        return said.strip()
+
+    def _log(self, job: Job) -> None:
+        log, label, turn = self.observer.log, job.target.label, job.pending
+        if not turn:
+            log.info("stopped", target=label, reason=job.stop, why=job.why_stopped)
+        elif turn.reason or turn.rung:
+            log.info(
+                "chose",
+                target=label,
+                title=self.header.arm_titles.get(turn.choice.arm, [""])[0],
+                **vars(turn.choice),
+                rung=turn.rung,
+                rung_probability=turn.rung_probability,
+                why=turn.reason,
+            )
+
+
+def _is_next_step(job: Job, prospect: Prospect) -> bool:
+    return list(prospect.offers) == [job.continuing]
+
+
+def _explain_forced(job: Job, prospect: Prospect) -> str:
+    if _is_next_step(job, prospect):
+        return MENDING if job.continuing == MEND else PLANNED
+    return OWED if prospect.is_owed else ""
