@@ -120,3 +120,10 @@ def test_denied_commands_and_the_allowance_reach_the_report(root):
     assert report.targets[0].turns[0].denied == ("curl x", "curl x")
     assert "denied 2 commands: `curl x`" in "".join(report.notes)
     assert "80% of the subscription's allowance" in "".join(report.notes)
+
+
+def test_an_impossible_path_ends_the_asking_and_changes_no_figure(root):
+    said = {"text": "IMPOSSIBLE 6: prices are <never> negative\nIMPOSSIBLE 14: nobody calls it"}
+    report, sent = run_script(root, FIRST | said, policy="fixed:target_branch")
+    (target,) = report.targets
+    assert (len(sent), target.stop_reason, target.after.lines) == (1, "nothing_left", (8, 10))
