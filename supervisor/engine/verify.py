@@ -19,8 +19,6 @@ from scate.supervisor.model.results import CaseResult, file_of, function_of
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.turn import Draft
 from scate.supervisor.model.work import Rejection, Verdict, Work
-from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.analysis.settled import Modules, list_facts
 from scate.supervisor.python.edit.append import append_module
 from scate.supervisor.python.internals import Internals, Intrusion, Kind, list_uncalled
 from scate.supervisor.python.observer import Observer
@@ -30,7 +28,6 @@ from scate.supervisor.python.requirements.judges import review_requirements
 from scate.supervisor.python.source import decode, encode
 from scate.supervisor.workspace.background import end_background, is_awaited, wait_for_background
 from scate.supervisor.workspace.copy import Files
-from scate.supervisor.workspace.targets import source_root
 
 
 @dataclass(frozen=True)
@@ -75,16 +72,11 @@ def measure_job(
     requirements = requirements_of(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in requirements)
     job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)
-    job = replace(job, uncalled=_list_uncalled(observer, target), settled=_settle(observer, target))
+    job = replace(
+        job, uncalled=_list_uncalled(observer, target), settled=observer.settle_conditions(target)
+    )
     job = replace(job, requirements=standings, untried=len(sample) - len(judged))
     return set_requirements(observer, job, review_requirements(observer, job, coverage, earlier))
-
-
-def _settle(observer: Observer, target: Target) -> dict[int, bool]:
-    project, read = observer.workspace.project, observer.workspace.copy.original
-    facts = list_facts(project.python.version, project.python.platform)
-    modules = Modules(facts, source_root(project, target.path), read)
-    return modules.settle(Outline(target.tree, target.text), target.path)
 
 
 def _list_uncalled(observer: Observer, target: Target) -> tuple[str, ...]:

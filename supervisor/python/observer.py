@@ -17,13 +17,14 @@ from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
+from scate.supervisor.python.analysis.settled import Modules, list_facts
 from scate.supervisor.python.exclusion import find_excluded
 from scate.supervisor.python.mutation.generate import Sample, draw_sample
 from scate.supervisor.python.mutation.tester import MutationTester
 from scate.supervisor.python.source import read_source
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.workspace.targets import module_name, suggest
+from scate.supervisor.workspace.targets import module_name, source_root, suggest
 from scate.supervisor.workspace.workspace import Workspace
 
 LARGEST_SOURCE = 2 << 20
@@ -106,6 +107,13 @@ class Observer:
             return Outline(target.tree, target.text).spans
 
         return cache(spans_in)
+
+    def settle_conditions(self, target: Target) -> dict[int, bool]:
+        """Find the conditions that go only one way under the project's interpreter."""
+        project = self.workspace.project
+        facts = list_facts(project.python.version, project.python.platform)
+        modules = Modules(facts, source_root(project, target.path), self.workspace.copy.original)
+        return modules.settle(Outline(target.tree, target.text), target.path)
 
     def sample(self, target: Target) -> Sample:
         settings = self.settings

@@ -17,15 +17,17 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.campaign import worker_folder
-from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.coverage import FileCoverage, Item
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count, cut, some
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Verdict, Work
+from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.summary import LIMIT, analyse
+from scate.supervisor.python.analysis.unreachable import find_unreachable
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.provision import twin
@@ -46,6 +48,7 @@ class ToolContext:
     work: Work
     agents_copy: PrivateCopy | None = None
     """It may hold tests that have not been judged yet. It is only read."""
+    impossible: tuple[Item, ...] = ()
 
     def split(self) -> list["ToolContext"]:
         """One for each target that an answer is about. In a checkout, a change may have several."""
@@ -142,9 +145,8 @@ class RunSource:
             # It goes with the run, even if the server is killed.
             own = twin(workspace, workspace.folder / "agent" / "tools")
             self.observer = Observer(own, survey, open_log(None, None))
-        return ToolContext(
-            self.observer, job.target, job.test_file, job.coverage, job.work, workspace.copy
-        )
+        state = job.target, job.test_file, job.coverage, job.work, workspace.copy
+        return ToolContext(self.observer, *state, tuple(each.item for each in job.impossible))
 
     def close(self) -> None:
         if self.observer:
@@ -174,7 +176,10 @@ def analyze(context: ToolContext, limit: int) -> str:
     for each in context.split():
         target, whole = observer.target(each.target), _add_coverage(each, verdict)
         seen = Observation(target, whole.within(target.lines), whole=whole)
-        parts.append(analyse(seen, workspace.copy.root, workspace.project.test_folders, limit))
+        outline, settled = Outline(target.tree, target.text), observer.settle_conditions(target)
+        dead = find_unreachable(outline, whole, settled, each.impossible)
+        folders = workspace.project.test_folders
+        parts.append(analyse(seen, workspace.copy.root, folders, limit, dead))
     return cut("\n".join(["\n\n".join(parts), *_say_rejections(verdict)]), 2 * LIMIT)
 
 

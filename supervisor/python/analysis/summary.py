@@ -1,8 +1,10 @@
 """The answer of the analysis tool: the least-covered functions, their paths and dependencies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from scate.supervisor.model.coverage import Item
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count, cut
 from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
@@ -14,16 +16,23 @@ LIMIT = 16_000
 
 
 def analyse(
-    observation: Observation, root: Path, test_folders: Sequence[str], limit: int = 10
+    observation: Observation,
+    root: Path,
+    test_folders: Sequence[str],
+    limit: int = 10,
+    unreachable: Collection[Item] = (),
 ) -> str:
     """Describe up to `limit` functions, from coverage alone: it never speaks of mutants."""
-    target = observation.target
-    gaps = Gaps(observation)
+    target, coverage = observation.target, observation.coverage
+    reachable = coverage.leave_out(unreachable)
+    gaps = Gaps(replace(observation, coverage=reachable))
     setups = Setups(target, root, gaps)
     shortfalls = gaps.shortfalls()
     listed = shortfalls[: max(limit, 0)]
     subject = f"{'The changed lines of ' * target.is_change}{code(target.label, 300)}"
-    parts = [f"{subject}: {describe_missed(observation.coverage)}."]
+    parts = [f"{subject}: {describe_missed(coverage)}."]
+    if reachable != coverage:
+        parts.append("Paths that no test can take, such as another platform's, are not listed.")
     if listed:
         parts.append("Functions, and the paths in each, are ranked by what they would gain.")
     parts += [_section(shortfall, gaps, setups) for shortfall in listed]

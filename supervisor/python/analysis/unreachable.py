@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from scate.supervisor.model.coverage import FileCoverage, Item
+from scate.supervisor.model.coverage import IMPORT, FileCoverage, Item, start_of
 from scate.supervisor.python.analysis.definitions import (
     Clause,
     Definition,
@@ -93,12 +93,23 @@ def _spread(
 
 
 def _list_missed_at_import(outline: Outline, coverage: FileCoverage) -> Iterator[Item]:
-    """A module is imported once, so what a whole import has passed by stays missed."""
-    counted = set(coverage.lines)
-    top = [each.lineno for each in outline.tree.body if each.lineno in counted]
-    if top and top[-1] in coverage.covered_lines:
-        yield from (line for line in coverage.missed_lines if not outline.function_at(line))
-        yield from (b for b in coverage.missed_branches if not outline.function_at(b[0]))
+    """A module is imported once, so what a whole import has passed by stays missed.
+
+    If several tests run it afresh, as they do a script, only `except ImportError` does.
+    """
+    top = {each.lineno for each in outline.tree.body}.intersection(coverage.lines)
+    bit = 1 << coverage.lines.index(max(top)) if top else 0
+    if not (imports := {test for test, mask in coverage.reach.items() if mask & bit}):
+        return
+    missed = coverage.missed_lines | coverage.missed_branches
+    for item in (each for each in missed if not outline.function_at(start_of(each))):
+        if len(imports - {IMPORT}) < 2 or _catches_import_error(outline.clause_at(start_of(item))):
+            yield item
+
+
+def _catches_import_error(clause: Clause | None) -> bool:
+    caught = ast.walk(clause.type) if isinstance(clause, ast.ExceptHandler) and clause.type else ()
+    return any(short_name(each) in ("ImportError", "ModuleNotFoundError") for each in caught)
 
 
 def _is_marker(clause: ast.AST) -> bool:

@@ -1,11 +1,13 @@
 """In these modules, a line that no test can reach ends in `# dead`."""
 
 import textwrap
+from dataclasses import replace
 
 import pytest
 
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.analysis.settled import Modules, list_facts
+from scate.supervisor.python.analysis.summary import analyse
 from scate.supervisor.python.analysis.unreachable import find_unreachable
 from support.observed import observed, target_of, unrun
 
@@ -149,6 +151,11 @@ def test_what_an_import_passed_by_is_dead_and_what_a_test_ran_is_not(tmp_path):
     )
     assert_marked(observation)
     assert {each for each in find(observation) if isinstance(each, tuple)} == {(7, 8)}
+    mask = observation.coverage.reach["test_it"]
+    script = replace(observation.coverage, reach={"test_one": mask, "test_other": mask})
+    assert find(replace(observation, coverage=script)) == {4, 5, 6}
+    said = analyse(observation, tmp_path, (), unreachable=find(observation))
+    assert ("import csv" in said, "loads" in said, "LEVEL" in said) == (True, False, False)
 
 
 def test_an_impossible_path_takes_along_what_only_it_leads_to():
