@@ -233,7 +233,8 @@ def find_marks(prompts):
     return found
 
 
-def test_the_releases_templates_render_for_every_arm_and_question(tmp_path):
+def test_the_releases_templates_render_for_every_arm_and_question(tmp_path, monkeypatch):
+    monkeypatch.setattr("scate.supervisor.engine.headroom.PATIENCE", 12)  # the agent writes nothing
     templates, arms = tmp_path / "templates", DOCUMENTED["built_in"]["scate.arms"]
     pinned = mark_templates(templates)
     filtered = "".join(f"{{{{ word | {each} }}}}\n" for each in DOCUMENTED["filters"])

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from scate.supervisor.arms.base import Offer
 from scate.supervisor.drivers.step import hook, hook_settings
 from scate.supervisor.drivers.step.hook_settings import CLIS, MARK
 from scate.supervisor.drivers.step.session import StepCall, step
@@ -116,8 +117,18 @@ def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_sile
     assert stop(root)["decision"] == "block"
 
 
+class Nagging:
+    """It never runs out of new things to say, as the built-in arms soon do."""
+
+    name = "continue"
+
+    def offer(self, context):
+        return Offer("plain.j2", {"text": f"Go on: {dict(context.asked)}"}, items=("it",))
+
+
 def test_an_agent_that_does_nothing_is_let_go_before_claude_overrides_the_hook(root, table, home):
-    (home / "config.yaml").write_text("mutation: {limit: 0}\npatience: 20\n")
+    arm = f"{__name__}:Nagging"
+    (home / "config.yaml").write_text(f"mutation: {{limit: 0}}\npatience: 20\narms: [{arm!r}]\n")
     blocks = ["decision" in stop(root, max_turns="20") for _ in range(8)]
     assert blocks == [True] * 6 + [False] * 2
 
