@@ -86,7 +86,7 @@ class ClaudeAgent(CliAgent):
             args.append("--no-session-persistence")
         env = {f"CLAUDE_CODE_DISABLE_{switch}": "1" for switch in _SWITCHED_OFF}
         env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-        if self.options.effort:  # Unlike --effort, this outranks the user's own variable.
+        if self.options.effort:  # This outranks an --effort among the user's `args`.
             env["CLAUDE_CODE_EFFORT_LEVEL"] = self.options.effort
         return Launch([*args, *self.list_shared_args()], env)
 

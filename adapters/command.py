@@ -47,7 +47,8 @@ class CommandAgent:
         self._start = Path.cwd()
         self._workplace = workplace
         chosen = {"SCATE_MODEL": options.model or "", "SCATE_EFFORT": options.effort or ""}
-        self._env = make_environment(options, workplace) | chosen
+        # A scate that the command starts would refuse a ladder beside that model.
+        self._env = make_environment(options, workplace) | chosen | {"SCATE_LADDER": ""}
         self._closed = threading.Event()
 
     def check(self) -> str:

@@ -4,16 +4,17 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from scate.supervisor import api
+from scate.supervisor.engine import conversation
 from support.agents import scate
 from support.clis import KEY, MODELS, environment, loopback_only, pinned_version
 from support.model_server import DOLLARS_PER_MILLION, Bill, ModelServer, Say, Shell, Write
 from support.projects import git, repository, snapshot
+from support.shop import CART, IMPORTS, MEMBER, NEGATIVE, shop
 
-TESTS = Path(__file__).parent
 TARGET = "src/shop/fees.py"
 PROJECT = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n',
@@ -47,18 +48,17 @@ def turn(amount, fee):
     ]
 
 
-def run(name, project, env, turns, status=0, **changes):
+def run(name, project, env, turns, status=0):
     settings = {
-        "model": MODELS[name],
         "policy": "fixed:continue",
         "mutation": {"limit": 4},
         "reward": {"prices": {MODELS[name]: DOLLARS_PER_MILLION}},
-    } | changes
+    }
     config = project.parent / "settings.yaml"
     config.write_text(json.dumps(settings))
     return scate(
         *("run", TARGET, "--repo", project, "--python", sys.executable, "--config", config),
-        *("--agent", name, "--max-turns", turns, "--json"),
+        *("--agent", name, "--model", MODELS[name], "--max-turns", turns, "--json"),
         env=env | {"SCATE_HOME": str(project.parent / "state")},
         status=status,
     )
@@ -114,37 +114,46 @@ LADDERS = {
         "gemini-3.8-flash+medium": '"thinkingLevel": "MEDIUM"',
     },
     "codex": {"gpt-5.5+low": '"effort": "low"', "gpt-6.3-astra+xhigh": '"effort": "xhigh"'},
-    "opencode": {"scripted/m": "", "scripted/thinker+high": '"reasoning_effort": "high"'},
 }
 """Each rung, and how its effort reads in a request."""
 
 
 @pytest.mark.parametrize("name", LADDERS)
 @loopback_only
-def test_a_climb_changes_the_model_and_its_effort_in_a_fresh_session(project, tmp_path, name):
+def test_a_climb_changes_the_model_and_effort_in_a_fresh_session(
+    tmp_path, table, monkeypatch, name
+):
+    """To save time, the tests are judged from a table and there are no MCP tools."""
+    monkeypatch.setattr(conversation, "TAKING_MCP", ())
     ladder = LADDERS[name]
     models = [rung.partition("+")[0] for rung in ladder]
-    settings = {"model": None, "ladder": list(ladder), "policy": "support.engine:OneTurnEach"}
-    settings["reward"] = {"prices": dict.fromkeys(models, DOLLARS_PER_MILLION)}
-    steps = [step for case in CASES for step in turn(*case) if not isinstance(step, Shell)]
-    with ModelServer(steps) as server:
-        env = environment(name, tmp_path / "home", server) | {"PYTHONPATH": str(TESTS)}
-        done = run(name, project, env, 3, mutation={"limit": 0}, **settings)
-    report = json.loads(done.stdout)
+    first, second = (
+        Write(f"tests/test_{n}.py", IMPORTS + e) for n, e in enumerate([MEMBER, NEGATIVE])
+    )
+    with ModelServer([first, Say("Written."), second, Say("Written.")]) as server:
+        report = api.run(
+            CART,
+            repo=shop(tmp_path),
+            python=sys.executable,
+            agent=name,
+            agents={name: {"env": environment(name, tmp_path / "agent", server)}},
+            ladder=list(ladder),
+            policy="support.engine:OneTurnEach",
+            mutation={"limit": 0},
+            reward={"prices": dict.fromkeys(models, DOLLARS_PER_MILLION)},
+        )
 
     lower, _, higher, _ = server.requests
     for request, model, effort in zip((lower, higher), models, ladder.values(), strict=True):
-        assert request.model == model.rpartition("/")[2]
+        assert request.model == model
         assert effort in json.dumps(request.body)
         assert "\n".join(request.prompts).count("Before you end, run your tests") == 1
     assert "Tests kept so far: 1" in "\n".join(higher.prompts)
-    assert [(each["rung"], len(each["kept"])) for each in report["targets"][0]["turns"]] == [
-        (rung, 1) for rung in ladder
-    ]
+    assert [each.rung for each in report.targets[0].turns if each.kept] == list(ladder)
     bills = [Bill(replies).dollars for replies in server.replies.values()]
     bills[1] *= 5 / 3 if name == "claude" else 1  # It goes by its own price for Opus.
-    assert [each["cost_usd"] for each in report["rungs"]] == pytest.approx(bills)
-    assert report["cost_usd"] == pytest.approx(sum(bills))
+    assert [each.cost_usd for each in report.rungs] == pytest.approx(bills)
+    assert report.cost_usd == pytest.approx(sum(bills))
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini", "codex"])

@@ -111,7 +111,7 @@ def make_agents(choice: AgentChoice, workplace: Workplace, settings: Settings) -
             _check_rung(agents[rung], choice.name, options)
             require_price(choice.name, options, settings, is_rung=True)
         stack.pop_all()
-    return _LadderAgent(agents)
+    return _LadderAgent(agents, checks_each=choice.name not in registry.CLIS)
 
 
 def _check_rung(agent: Agent, name: str, options: AgentOptions) -> None:
@@ -126,15 +126,17 @@ def _check_rung(agent: Agent, name: str, options: AgentOptions) -> None:
 class _LadderAgent:
     """An agent for each rung. A request that names none goes to the first."""
 
-    def __init__(self, agents: Mapping[str, Agent]) -> None:
+    def __init__(self, agents: Mapping[str, Agent], *, checks_each: bool) -> None:
+        """A CLI's check takes seconds and is the same for any model, so there one is enough."""
         self._agents, self._first = agents, next(iter(agents.values()))
+        self._checked = list(agents.values()) if checks_each else [self._first]
 
     @property
     def can_ask(self) -> bool:
         return self._first.can_ask
 
     def check(self) -> str:
-        version, *_ = (agent.check() for agent in self._agents.values())
+        version, *_ = (agent.check() for agent in self._checked)
         return version
 
     def send(self, request: Request) -> Reply:

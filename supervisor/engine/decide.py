@@ -62,10 +62,9 @@ class Decider:
         """Return what the policy would be shown. Nothing is chosen or recorded."""
         names = list(self.header.learners)
         present, *above = names[names.index(job.rung) if job.rung in names else 0 :]
-        here, forced = self._find_prospect(job, present), ""
+        here = self._find_prospect(job, present)
         prospects = {} if isinstance(here, Stop) else {present: here}
-        if not isinstance(here, Stop):
-            forced = _explain_forced(job, here)
+        forced = "" if isinstance(here, Stop) else _explain_forced(job, here)
         if above and not forced:
             there = self._find_prospect(job.climb(above[0]), above[0])
             if not isinstance(there, Stop) and there.situation.headroom > 0:
@@ -86,9 +85,11 @@ class Decider:
         if not self.header.rungs:
             return [""] if self.budget.allows_a_turn() else []
         affordable, usual = [], 0.0
-        for number, (name, learner) in enumerate(self.header.rungs.items()):
-            usual = self.budget.store.usual_cost(learner) or usual  # or at least the one below's
-            if self.budget.affords(usual) if number else self.budget.allows_a_turn(usual):
+        for name, learner in self.header.rungs.items():
+            usual = self.budget.store.usual_cost(learner) or usual  # or else the rung below's
+            # Only the first is ever granted a turn that may not fit.
+            is_first = learner == self.header.learner
+            if self.budget.allows_a_turn(usual) if is_first else self.budget.affords(usual):
                 affordable.append(name)
         return affordable
 
@@ -121,13 +122,11 @@ class Decider:
         if choice.arm == STOP:
             job = replace(job, stop=Stop.POLICY, why_stopped=reason)
         else:
+            job = job if rung == choices.present else job.climb(rung)
+            chance = decision.rung_probability
+            turn = Turn(choice, learner, rung=rung, rung_probability=chance, reason=reason)
             # An agent that stands in for the ladder's leaves the target on its rung.
-            job = (
-                replace(job, rung=rung or job.rung) if rung == choices.present else job.climb(rung)
-            )
-            odds = decision.rung_probability
-            turn = Turn(choice, learner, rung=rung, rung_probability=odds, reason=reason)
-            job = replace(job, pending=turn)
+            job = replace(job, pending=turn, rung=rung or job.rung)
         weights, headroom = decision.weights, choices.prospects[rung].headroom
         store, run = self.budget.store, self.budget.run
         store.begin_turn(run, job, learner, situation, weights, choice, headroom)
@@ -147,11 +146,8 @@ class Decider:
         offers = choose.collect_offers(arms, job, self.make_context(job))
         if job.continuing and job.continuing not in offers:
             return self._find_prospect(replace(job, continuing=None), rung)
-        observation, offers = (
-            observe(self.observer, job),
-            choose.settle_debts(offers, job, settings),
-        )
-        if not offers:
+        observation = observe(self.observer, job)
+        if not (offers := choose.settle_debts(offers, job, settings)):
             return choose.explain_silence(job, observation)
         if stop := choose.find_limit(job, offers, settings, rung):
             return stop

@@ -4,12 +4,16 @@ import json
 import re
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from scate.supervisor import api
 from scate.supervisor.arms.base import Offer
+from scate.supervisor.drivers.run import start
 from scate.supervisor.drivers.sharing import exchange
+from scate.supervisor.drivers.step import hook
+from scate.supervisor.drivers.step.session import StepCall
 from scate.supervisor.errors import ScateError
 from scate.supervisor.settings.ladder import split_rung
 from scate.supervisor.settings.load import load_settings
@@ -139,6 +143,20 @@ def test_a_rung_whose_usual_turn_no_longer_fits_is_not_offered(root, home):
     assert [each.stop_reason for each in report.targets] == ["rung_budget", "nothing_left"]
 
 
+def test_on_a_cluster_a_target_gets_a_new_share_before_a_rung_is_called_too_dear(root, home):
+    def share(given):
+        budget = replace(given.engine.budget, granted_turns=1, is_share=True)
+        return replace(given, engine=replace(given.engine, budget=budget))
+
+    with closing(Store(home)) as store:
+        log_turn(store, 1, learner=f"{AGENT}/dear")
+    settings = script(
+        root.parent, {"cost_usd": 0.01}, ladder="cheap,dear", budget=0.105, **ONE_EACH
+    )
+    (target,) = start([CART], root, None, settings, None, adapt=share).targets
+    assert (len(target.turns), target.stop_reason) == (1, "budget")
+
+
 def test_a_plugins_reasons_reach_every_report_as_text(root, home, tmp_path, monkeypatch):
     monkeypatch.setenv("API_KEY", "sk-a-key-of-the-user")
     write(root, {"scate.yaml": json.dumps(script(tmp_path, FIRST, SECOND, **ONE_EACH))})
@@ -171,7 +189,9 @@ def test_under_step_the_reason_is_for_the_user_and_a_ladder_is_refused(root):
     answer = json.loads(done.stdout)
     assert answer["reason"].startswith("Chose nagging")
     assert answer["reason"] in done.stderr
-    assert "Chose" not in answer["instruction"]
+    blocked = hook.answer(StepCall(root), json.dumps({"cwd": str(root)}).encode(), 60)
+    assert blocked["systemMessage"] == f"scate: {answer['reason']}"
+    assert "Chose" not in answer["instruction"] + blocked["reason"]
 
 
 @pytest.mark.parametrize(
@@ -191,6 +211,19 @@ def test_under_step_the_reason_is_for_the_user_and_a_ladder_is_refused(root):
 def test_a_ladder_that_could_not_work_is_refused_before_any_agent_starts(root, settings, message):
     with pytest.raises(ScateError, match=re.escape(message)):
         run_script(root, **settings)
+
+
+def test_opencodes_efforts_are_the_variants_that_it_lists_for_the_model(root, tmp_path):
+    models = {
+        "local/m1": {"variants": {"max": {}}},
+        "local/m": {"variants": {"low": {}, "deep": {}}},
+    }
+    listing = "".join(f"{name}\n{json.dumps(each, indent=2)}\n" for name, each in models.items())
+    (program := tmp_path / "opencode").write_text(f"#!/bin/sh\necho '{listing}'\n")
+    program.chmod(0o755)
+    agents = {"opencode": {"command": str(program), "env": {"HOME": str(tmp_path)}}}
+    with pytest.raises(ScateError, match=r"no effort 'max' for local/m\. Use one of low, deep\."):
+        run_script(root, agent="opencode", agents=agents, ladder="local/m+max")
 
 
 def test_a_later_model_or_ladder_takes_the_place_of_an_earlier_one(tmp_path):

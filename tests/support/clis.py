@@ -158,7 +158,7 @@ def _opencode(home, url):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
-        "models": {"m": model, "thinker": model | {"reasoning": True}},
+        "models": {"m": model},
     }
     settings = {
         "share": "disabled",
