@@ -51,7 +51,7 @@ def run_smallest(venv, python, home, wrapper=()):
         before = sum(os.times()[2:4])
         command = [*wrapper, venv / "bin/scate", "run", "sign.py", *options]
         said = subprocess.check_output(command, cwd=repo, env=env, stderr=subprocess.STDOUT)
-        assert b"1 new test" in said, said
+        assert b"1 new passing test" in said, said
         with suppress(ChildProcessError):
             while os.wait():
                 pass

@@ -37,7 +37,7 @@ from scate.supervisor.model.turn import Cost, JudgedTurn
 from scate.supervisor.model.work import FinalTests, Rejection, Work
 from scate.supervisor.report.assemble import report_target
 from scate.supervisor.report.claims import BugBook
-from scate.supervisor.report.page.run import FEATURES
+from scate.supervisor.report.page.progress_chart import FEATURES
 from scate.supervisor.store.store import Store
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -51,6 +51,11 @@ OPEN_ONE = """
 const done = arguments[0];
 addEventListener("hashchange", () => requestAnimationFrame(() => setTimeout(done)));
 location.hash = "target-2";
+"""
+SEARCH = """
+const box = Object.assign(document.getElementById("search"), { value: "case_39" });
+box.dispatchEvent(new Event("input"));
+requestAnimationFrame(() => setTimeout(arguments[0]));
 """
 
 
@@ -148,7 +153,8 @@ def record_campaign(store: Store, targets: int) -> None:
 
 def write(home: Path, option: str) -> Path:
     file = home / f"report.{option}"
-    command = [sys.executable, "-P", "-m", "scate.supervisor", "report", f"--{option}", str(file)]
+    command = [sys.executable, "-P", "-m", "scate.supervisor", "report", RUN]
+    command += [f"--{option}", str(file)]
     before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
     subprocess.run(command, env=os.environ | {"SCATE_HOME": str(home)}, check=True)
     after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic() - began
@@ -171,7 +177,10 @@ def browse(page: Path) -> None:
         browser.get(page.as_uri())
         loaded = busy()
         browser.execute_async_script(OPEN_ONE)
-        print(f"Loading: {loaded:.0f} CPU ms. Opening a target: {busy() - loaded:.0f} CPU ms.")
+        opened = busy()
+        browser.execute_async_script(SEARCH)
+        print(f"Loading: {loaded:.0f} CPU ms. Opening a target: {opened - loaded:.0f} CPU ms.")
+        print(f"A search with a match in every target: {busy() - opened:.0f} CPU ms.")
         painted, ended = browser.execute_script(
             "const first = (type) => performance.getEntriesByType(type)[0];"
             "return [first('paint').startTime, first('navigation').loadEventEnd]"

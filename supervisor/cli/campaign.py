@@ -37,7 +37,7 @@ def which_campaign(function: options.F) -> options.F:
 def campaign() -> None:
     """Spend a budget on a whole project, unattended, and deliver one branch.
 
-    ID is by default the latest campaign of the checkout that you are in, or else of all.
+    ID is by default the latest campaign of the project that you are in.
 
     \b
     Example:

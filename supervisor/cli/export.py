@@ -35,10 +35,10 @@ def read_files(formats: Mapping[str, str | None], as_json: bool) -> dict[str, st
 def export(details: "AnyDetails", files: Mapping[str, str], *, is_alone: bool) -> None:
     """Write the files. Some cannot name broken tests, so that is done here if they are alone."""
     from scate.supervisor.report.formats import FORMATS, write_caveat
-    from scate.supervisor.report.terminal import console, say, show_broken
+    from scate.supervisor.report.terminal import console, list_broken, say, say_all
 
     if files and is_alone:
-        show_broken(console(stderr=True), details.report)
+        say_all(console(stderr=True), list_broken(details.report))
     for name, file in files.items():
         content = FORMATS[name](details).encode()
         if file == STANDARD_OUTPUT:

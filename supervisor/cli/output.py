@@ -32,9 +32,14 @@ def print_report(report: Report, as_json: bool, show: "Callable[[Console, Report
 
 
 def finish_run(report: "RunReport", as_json: bool) -> None:
-    from scate.supervisor.report.terminal import show_run
+    from scate.supervisor.report.headline import dump_report
+    from scate.supervisor.report.run_text import show_run
+    from scate.supervisor.report.terminal import console
 
-    print_report(report, as_json, show_run)
+    if as_json:
+        print_json(dump_report(report))
+    else:
+        show_run(console(), report)
     if report.interrupted:
         raise KeyboardInterrupt
     if report.error:

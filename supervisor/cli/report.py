@@ -2,6 +2,7 @@
 
 import gc
 from contextlib import closing
+from pathlib import Path
 
 import click
 
@@ -13,9 +14,11 @@ from scate.supervisor.errors import ScateError
 
 @click.command()
 @click.argument("run", metavar="[ID]", required=False)
+@options.repo_option
 @options.report_options
 def report(
     run: str | None,
+    repo: str,
     fail_under: tuple[str, ...],
     fail_on_broken: bool,
     as_json: bool,
@@ -23,8 +26,8 @@ def report(
 ) -> None:
     """Report on a run or a campaign, finished or not.
 
-    ID is either end of an id from `scate runs`. By default it is the latest. A FILE of - is
-    standard output.
+    ID is either end of an id from `scate runs`. By default it is this project's latest. A FILE of -
+    is standard output.
 
     \b
     Examples:
@@ -32,6 +35,7 @@ def report(
       scate report --markdown - | gh pr create --title "Add tests" --body-file -
       scate report b1ac --cobertura coverage.xml --fail-under branches=80
     """
+    from scate.supervisor.drivers.lookup import find_latest
     from scate.supervisor.report.details import load_details
     from scate.supervisor.report.overview import dump_details, show_details
     from scate.supervisor.report.terminal import console
@@ -45,7 +49,8 @@ def report(
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
     with closing(Store(scate_home())) as store:
-        details = load_details(store, find_run(store, run))
+        found = find_latest(store, Path(repo)) if run is None else find_run(store, run)
+        details = load_details(store, found)
     export(details, files, is_alone=not as_json)
     if as_json:
         print_json(dump_details(details))
@@ -67,6 +72,7 @@ def runs(limit: int, as_json: bool) -> None:
       scate runs --limit 5
     """
     from scate.supervisor.report.overview import dump_listing, show_runs
+    from scate.supervisor.report.terminal import console
     from scate.supervisor.settings.home import scate_home
     from scate.supervisor.store.reading import run_ids
     from scate.supervisor.store.store import Store
@@ -77,4 +83,4 @@ def runs(limit: int, as_json: bool) -> None:
     if as_json:
         print_json({"runs": listed})
     else:
-        show_runs(listed, older=len(ids) - len(listed))
+        show_runs(console(), listed, older=len(ids) - len(listed))

@@ -109,8 +109,9 @@ def measure(
 
     from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.measure import measure_in_detail, measure_project
+    from scate.supervisor.report.measure_text import show_measure
     from scate.supervisor.report.progress import live_progress
-    from scate.supervisor.report.terminal import console, show_measure
+    from scate.supervisor.report.terminal import console
     from scate.supervisor.report.thresholds import check_thresholds, read_thresholds
     from scate.supervisor.settings.load import load_settings
 

@@ -63,7 +63,8 @@ def finalise(observer: Observer, jobs: Sequence[Job]) -> FinalTests:
         for job in jobs
     }
     rejected += verdict.rejected
-    return FinalTests(work, coverage, mutants, rejected, requirements, notes=notes)
+    dropped = frozenset(cut.work.tests) - cut.kept
+    return FinalTests(work, coverage, mutants, rejected, requirements, notes=notes, dropped=dropped)
 
 
 def _judge_delivered(

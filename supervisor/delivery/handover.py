@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
-from scate.supervisor.delivery.carrying import say_merge
 from scate.supervisor.delivery.compaction import compact
 from scate.supervisor.delivery.messages import Messages
 from scate.supervisor.delivery.unmerged import list_clashes
 from scate.supervisor.model.job import Job
+from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.results import CaseStatus, describe_result, file_of, function_of
 from scate.supervisor.model.run import Carried
 from scate.supervisor.model.survey import list_some
-from scate.supervisor.model.work import FinalTests, Work
+from scate.supervisor.model.work import Work
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.branch import (
@@ -46,19 +47,17 @@ class Handover:
     applied: bool = False
     notes: tuple[str, ...] = ()
     apply_command: str | None = None
+    is_mergeable: bool = True
+
+    def add_to(self, report: RunReport) -> RunReport:
+        fields: dict[str, Any] = {**vars(self), "notes": (*self.notes, *report.notes)}
+        return replace(report, **fields)
 
 
-def hand_over(
-    observer: Observer,
-    jobs: Sequence[Job],
-    final: FinalTests,
-    *,
-    agent: str,
-    apply: bool,
-    check: bool,
-) -> Handover:
+def hand_over(messages: Messages, *, apply: bool, check: bool) -> Handover:
     """Write the patch and the branch. `check` also tries the tests on the commits themselves."""
-    workspace, checkout, work = observer.workspace, observer.workspace.project.checkout, final.work
+    workspace, jobs, work = messages.observer.workspace, messages.jobs, messages.final.work
+    checkout = workspace.project.checkout
     earlier = workspace.folder / PATCH
     applied = earlier.read_bytes() if earlier.exists() else b""
     accepted = jobs[-1].work if jobs else Work()
@@ -72,7 +71,7 @@ def hand_over(
     patch, branch = _write_patch(workspace, PATCH, work, since), None
     if checkout.versioned:
         try:
-            branch = _replace_branch(Messages(observer, jobs, final, agent))
+            branch = _replace_branch(messages)
         except GitError as error:
             notes.append(f"No branch could be made ({error}). The patch has the tests.")
     if branch:
@@ -82,8 +81,16 @@ def hand_over(
     problem = _apply(workspace, patch, applied) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
-    command = apply_command(checkout, patch)
-    return Handover(patch, everything, branch, apply and not problem, tuple(notes), command)
+    command, is_applied = apply_command(checkout, patch), apply and not problem
+    is_mergeable = not branch or _is_mergeable(workspace, work)
+    return Handover(patch, everything, branch, is_applied, tuple(notes), command, is_mergeable)
+
+
+def _is_mergeable(workspace: Workspace, work: Work) -> bool:
+    """Tell whether git would merge the branch: not over uncommitted work in one of its files."""
+    checkout, carried = workspace.project.checkout, workspace.carried
+    paths = map(workspace.copy.to_top, (*work.files, *(carried.paths if carried else ())))
+    return checkout.head is not None and set(checkout.uncommitted).isdisjoint(paths)
 
 
 def _find_start(workspace: Workspace) -> str:
@@ -99,7 +106,7 @@ def _explain_carried(
     workspace: Workspace, carried: Carried, work: Work, since: str
 ) -> Iterator[str]:
     """Say how the carried tests are to be taken, now that the run is over."""
-    git, names = workspace.project.checkout.git, list(carried.branches)
+    git = workspace.project.checkout.git
     if since != carried.origin:
         return
     for name, tip in carried.branches.items():
@@ -111,8 +118,6 @@ def _explain_carried(
             "The new branch and its patch hold the carried tests too. "
             f"For a checkout that has them already, the rest is in {workspace.folder / ADDED}"
         )
-    elif not carried.is_altered:
-        yield f"This run has added nothing to them. To take them: {say_merge(workspace, names)}"
 
 
 def _find_clashes(workspace: Workspace, branch: str) -> Iterator[str]:
@@ -147,7 +152,8 @@ def _replace_branch(messages: Messages) -> str:
     authors = _list_authors(messages.jobs, work)
     if parent := earlier if is_in_use or is_merged else "":
         changes = list_changes(workspace.copy, work.files)
-        commits = [Commit(messages.write(authors, is_update=True), changes)] if changes else []
+        message = messages.write(authors, is_update=True, is_last=True)
+        commits = [Commit(message, changes)] if changes else []
     else:
         commits = _make_commits(messages, authors) if work.tests else []
     if is_in_use:
@@ -198,7 +204,7 @@ def _make_commits(messages: Messages, authors: Sequence[Job]) -> list[Commit]:
     observer, work = messages.observer, messages.final.work
     touched = [job.own.files.keys() & work.files.keys() for job in authors]
     touched[0] |= work.files.keys() - set().union(*touched)
-    made, tree = [], dict[str, bytes]()
+    made, tree = list[tuple[Job, dict[str, Change]]](), dict[str, bytes]()
     for number, job in enumerate(authors):
         files = {path: work.files[path] for path in touched[number]}
         if shared := files.keys() & set().union(*touched[number + 1 :]):
@@ -208,8 +214,8 @@ def _make_commits(messages: Messages, authors: Sequence[Job]) -> list[Commit]:
         files = {path: data for path, data in files.items() if tree.get(path) != data}
         tree |= files
         if files:
-            made.append(Commit(messages.write([job]), list_changes(observer.workspace.copy, files)))
-    return made
+            made.append((job, list_changes(observer.workspace.copy, files)))
+    return [Commit(messages.write([job], is_last=job is made[-1][0]), own) for job, own in made]
 
 
 def list_changes(copy: PrivateCopy, files: Files) -> dict[str, Change]:

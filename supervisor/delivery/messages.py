@@ -39,8 +39,10 @@ class Messages:
     jobs: Sequence[Job]
     final: FinalTests
     agent: str
+    headline: str
+    """What every report says of the whole run. The last commit says so too."""
 
-    def write(self, authors: Sequence[Job], *, is_update: bool = False) -> str:
+    def write(self, authors: Sequence[Job], *, is_last: bool, is_update: bool = False) -> str:
         """Describe these jobs' delivered tests. An update follows a commit with some of them."""
         functions = {function_of(test) for job in authors for test in job.own.tests}
         tests = self.final.work.tests.items()
@@ -49,6 +51,7 @@ class Messages:
             self._write_subject(authors, own, is_update),
             *("\n".join(self._list_figures(job)) for job in authors),
             "\n".join(self._list_xfails(own)),
+            textwrap.fill(f"In all: {self.headline}", LONGEST_LINE) if is_last else "",
             sign(self.observer.workspace.run, "" if self.agent in UNNAMED_AGENTS else self.agent),
         ]
         return "\n\n".join(filter(None, paragraphs))
@@ -71,11 +74,10 @@ class Messages:
         spec, observer = job.target, self.observer
         coverage = self.final.coverage[spec.path].within(observer.lines(spec))
         after = figures_of(coverage, self.final.mutants[spec.label])
-        is_sample = len(job.mutants) >= observer.settings.mutation.limit
         rows = {
             "Lines run": (job.before.lines, after.lines, ""),
             "Branches taken": (job.before.branches, after.branches, ""),
-            "Mutants caught": (job.before.mutants, after.mutants, "a sample of " * is_sample),
+            "Mutants caught": (job.before.mutants, after.mutants, "a sample of " * job.is_sampled),
         }
         # A later commit's tests may reach this target too.
         yield f"In {self._name(spec.label)} before and after this run:"

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from scate.supervisor.drivers.lookup import find_repo
 from scate.supervisor.engine.bugs.known import find_deleted, list_keys
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import temporary_workspace
@@ -19,7 +20,8 @@ from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.excerpt import digest_excerpt, excerpt_test
 from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_with
 from scate.supervisor.python.source import decode, encode
-from scate.supervisor.report.bugs import Bug, BugFile, BugState, open_bug_file
+from scate.supervisor.report.bug_file import BugFile
+from scate.supervisor.report.bugs import Bug, BugState, open_bug_file
 from scate.supervisor.report.details import load_details
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
@@ -108,7 +110,7 @@ def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
 
 def dismiss(store: Store, here: Path, given: str, why: str) -> tuple[Dismissal, Path | None]:
     """Record a bug or a test as unwanted. Return the entry, and its file unless it was there."""
-    repo = _find_repo(store, here)
+    repo = find_repo(store, here)
     if "::" in given:
         path, _, name = function_of(given).partition("::")
         entry = _describe_test(
@@ -126,14 +128,7 @@ def _find_runs(store: Store, here: Path, run: str | None) -> list[str]:
     """The named run, or else those of the project that `here` lies in, the latest first."""
     if run is not None:
         return [find_run(store, run)]
-    return run_ids(store, str(_find_repo(store, here)))
-
-
-def _find_repo(store: Store, here: Path) -> Path:
-    checkout = find_checkout(here)
-    folders = (each for each in (checkout.repo, *checkout.repo.parents))
-    inside = (e for e in folders if e.is_relative_to(checkout.top) or not checkout.versioned)
-    return next((each for each in inside if run_ids(store, str(each))), checkout.top)
+    return run_ids(store, str(find_repo(store, here)))
 
 
 def _add_states(store: Store, bugs: Sequence[Bug]) -> Iterator[Bug]:
@@ -207,7 +202,7 @@ def _edit_source(bug: Bug, file: BugFile) -> dict[Path, bytes]:
 def _describe_bug(store: Store, bug: Bug) -> Dismissal:
     file = open_bug_file(store, bug)
     keys = [key for each in store.claims(bug.repo) if each.id == bug.first.id for key in each.keys]
-    keys = keys or [*list_keys(file.result, file.work.files.get)]
+    keys = keys or [*list_keys(file.result, file.files.get)]
     test, unique = function_of(bug.first.test), tuple(dict.fromkeys(keys))
     return Dismissal(bug.first.id, test, bug.first.reason, file.target.summary.path, keys=unique)
 

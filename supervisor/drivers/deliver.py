@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from scate.supervisor.delivery.final import finalise, take_as_accepted
 from scate.supervisor.delivery.handover import hand_over
+from scate.supervisor.delivery.messages import Messages
 from scate.supervisor.delivery.withdrawal import (
     find_pinning_tests,
     list_unproven,
@@ -25,6 +26,7 @@ from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.assemble import assemble
 from scate.supervisor.report.claims import recall_changes, write_fixes
+from scate.supervisor.report.headline import make_headline
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.reading import read_rungs
 from scate.supervisor.workspace.background import end_background
@@ -85,12 +87,14 @@ def present(
     done = done or _skip_polishing(observer, jobs)
     final = done.final
     write_fixes(observer.workspace.folder, jobs)
-    handover = hand_over(observer, done.jobs, final, agent=agent, apply=apply, check=is_whole)
     unfinished = [UNFINISHED] if final.work.tests and not is_whole else []
     ending = replace(ending, notes=(*ending.notes, *unfinished, *final.notes))
     costs, recalled = engine.store.costs(engine.run), recall_changes(observer, engine.store)
-    report = assemble(observer, agent, costs, jobs, final, handover, ending, recalled)
+    report = assemble(observer, agent, costs, jobs, final, ending, recalled)
     report = replace(report, rungs=read_rungs(engine.store, engine.run))
+    headline = make_headline(report)
+    messages = Messages(observer, done.jobs, final, agent, f"{headline.title} {headline.cost}")
+    report = hand_over(messages, apply=apply, check=is_whole).add_to(report)
     observer.log.info(
         "delivered", branch=report.branch, patch=report.patch, cost_usd=report.cost_usd
     )

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -229,9 +229,8 @@ def _measure_target(
         tuple(sorted(coverage.missed_branches)),
         list_survivors(whole, judged),
     )
-    summary = TargetReport(
-        measured.path, spec.name, "", figures, figures, requirements=measured.requirements
-    )
+    summary = TargetReport(measured.path, spec.name, "", figures, figures)
+    summary = replace(summary, requirements=measured.requirements, is_sampled=measured.is_sampled)
     return measured, TargetDetails(summary, None, target.text, target.lines, whole, whole, judged)
 
 

@@ -181,7 +181,8 @@ class Engine:
         turn, label = job.turn, job.target.label
         assert turn.reply
         observations = observe(self.observer, job), observe(self.observer, verified.job)
-        verified = replace(verified, job=note_claims(self.observer, self.store, verified.job))
+        claiming = note_claims(self.observer, self.store, verified.job, verified.traced)
+        verified = replace(verified, job=claiming)
         cost = self.store.turn_cost(self.run, label)
         after, gain = score_turn(job, verified, observations, cost, self.settings)
         result = after.turns[-1].result

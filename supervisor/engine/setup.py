@@ -210,6 +210,8 @@ def record_run(engine: Engine, **changes: Any) -> Engine:
     workspace, process = engine.workspace, (os.getpid(), psutil.Process().create_time())
     settings = engine.settings.model_dump(mode="json", exclude=MAY_HOLD_KEYS)
     changes = {"process": process, "python": workspace.project.python.executable, **changes}
+    plain = set(workspace.project.plain_roots) - set(workspace.project.first_roots)
+    changes["extra_roots"] = tuple(each for each in workspace.source_roots if each not in plain)
     header = replace(engine.header, settings=settings, **changes)
     repo, stored = workspace.project.checkout.repo, workspace_to_json(workspace)
     engine.store.save_run(engine.run, repo, stored, header, engine.observer.survey)

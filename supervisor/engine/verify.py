@@ -10,7 +10,7 @@ from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.installs import refuse_installs
 from scate.supervisor.gates.paths import read_draft
 from scate.supervisor.model.bugs import BugVerdict, Claim
-from scate.supervisor.model.coverage import IMPORT
+from scate.supervisor.model.coverage import IMPORT, FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import MOST_LISTED, Share
 from scate.supervisor.model.observation import Observation, figures_of
@@ -35,6 +35,8 @@ class Verified:
     job: Job
     """With the tests that now stand, and their measurements."""
     rejected: tuple[Rejection, ...]
+    traced: FileCoverage | None = None
+    """What the gates saw of the target's file. Unlike the job's, it has the `xfail` tests."""
 
 
 def observe(observer: Observer, job: Job) -> Observation:
@@ -58,7 +60,8 @@ def measure_job(
     observer.log.debug("working", doing=f"Measuring {spec.label}")
     wait_for_background(observer.workspace.ahead)
     target, coverage = observer.target(spec), observer.baseline.coverage[spec.path]
-    sample = observer.sample(target).mutants
+    drawn = observer.sample(target)
+    sample = drawn.mutants
     # An id is a digest, so the first in this order are a fair sample of the rest.
     due = sorted(sample, key=attrgetter("id")) if hurries else sample
     found = observer.judge(target, due, coverage, Work(), MOST_LISTED if hurries else None)
@@ -76,6 +79,7 @@ def measure_job(
         job, uncalled=_list_uncalled(observer, target), settled=observer.settle_conditions(target)
     )
     job = replace(job, requirements=standings, untried=len(sample) - len(judged))
+    job = replace(job, undrawn=drawn.total - len(sample))
     return set_requirements(observer, job, review_requirements(observer, job, coverage, earlier))
 
 
@@ -133,7 +137,8 @@ def verify_draft(
         # Earlier tests may be improved, not lost. So they come back, and only additions stay.
         verified = _run_gates(observer, job, replace(context, protected=job.work), files)
     after = replace(verified.job, lost_changes=_find_lost_changes(job, verified))
-    return Verified(after, (*draft.refused, *refuse_installs(installed), *verified.rejected))
+    rejected = (*draft.refused, *refuse_installs(installed), *verified.rejected)
+    return replace(verified, job=after, rejected=rejected)
 
 
 def add_new_tests(files: Files, claims: Iterable[Claim]) -> Files:
@@ -169,7 +174,8 @@ def make_gate_context(observer: Observer, job: Job) -> GateContext:
 
 def _run_gates(observer: Observer, job: Job, context: GateContext, files: Files) -> Verified:
     verdict = gates.verify(context, files)
-    return Verified(_measure(observer, job, verdict) if verdict.coverage else job, verdict.rejected)
+    measured = _measure(observer, job, verdict) if verdict.coverage else job
+    return Verified(measured, verdict.rejected, verdict.coverage.get(job.target.path))
 
 
 def _measure(observer: Observer, job: Job, verdict: Verdict) -> Job:

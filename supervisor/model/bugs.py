@@ -34,6 +34,11 @@ class Intent(StrEnum):
     INTENDED = "intended"
     HARMLESS = "harmless"
 
+    @property
+    def is_settled(self) -> bool:
+        """Nothing is left for the user to decide."""
+        return self in (Intent.INTENDED, Intent.HARMLESS)
+
 
 VERDICTS = {
     Intent.UNINTENDED: BugVerdict.CONFIRMED,
@@ -167,12 +172,16 @@ class KnownBug:
 DISMISSED, MERGED = "dismissed", "in the project's tests"
 
 
+def find_crash(result: CaseResult) -> str:
+    """Give the `path:line` at which a claim's test fails, unless that is in the test's file."""
+    place = result.failure.place if result.failure else ""
+    return "" if place.startswith(f"{file_of(result.id)}:") else place
+
+
 def describe_failure(result: CaseResult) -> str:
     """Say how a claim's test fails, and where, unless that is in the test itself."""
-    if not (failure := result.failure):
-        return ""
-    is_elsewhere = failure.place and not failure.place.startswith(f"{file_of(result.id)}:")
-    return f"{failure.message}\nat {failure.place}" if is_elsewhere else failure.message
+    message, place = result.failure.message if result.failure else "", find_crash(result)
+    return f"{message}\nat {place}" if place else message
 
 
 def rank(verdict: BugVerdict, score: float) -> tuple[int, float]:

@@ -110,10 +110,17 @@ class Job:
     """How far up a ladder of models it has come."""
     why_stopped: str = ""
     """The policy's reason, if it stopped the job and gave one."""
+    undrawn: int = 0
+    """How many of the target's mutants are not in the sample."""
 
     @property
     def work(self) -> Work:
         return self.earlier.plus(self.own)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the target has more mutants than have been tried."""
+        return bool(self.undrawn or self.untried)
 
     @property
     def standing_claims(self) -> list[Claim]:

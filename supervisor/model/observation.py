@@ -1,6 +1,6 @@
 """A target's score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from scate.supervisor.model.coverage import FileCoverage
@@ -39,6 +39,12 @@ def figures_of(
         score(Share.EVALUATION),
         (sum(each.is_covered for each in requirements), len(requirements)),
     )
+
+
+def add_figures(figures: Iterable[Figures]) -> Figures:
+    rows = [vars(each).values() for each in (figures_of(FileCoverage((), ())), *figures)]
+    columns = zip(*rows, strict=True)
+    return Figures(*((sum(p[0] for p in pairs), sum(p[1] for p in pairs)) for pairs in columns))
 
 
 def share(pair: Pair) -> float:

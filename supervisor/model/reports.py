@@ -2,8 +2,9 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.requirements import Requirement, Standing
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.survey import Survey
+from scate.supervisor.model.target import label_of
 
 CHECKOUT_PATCH = "checkout.patch"
 
@@ -117,6 +119,15 @@ class EquivalenceClaim:
 
 
 @dataclass(frozen=True)
+class ImpossibilityClaim:
+    """The agent's word that no input reaches some lines or branches. It changes no score."""
+
+    line: int
+    last_line: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class PlanReport:
     """A plan of several turns: what it promised, and what came of it."""
 
@@ -155,10 +166,28 @@ class TargetReport:
     """Sound tests that are not delivered: refuted, dismissed, repeated or pinning a bug."""
     why_stopped: str = ""
     """The policy's own words, where `stop_reason` is `policy`."""
+    claimed_impossible: tuple[ImpossibilityClaim, ...] = ()
+    is_sampled: bool = False
+    """It has more mutants than were tried."""
+
+    @property
+    def label(self) -> str:
+        return label_of(self.path, self.name)
 
     @property
     def distinct_bugs(self) -> list[list[SuspectedBug]]:
         return group_bugs(self.suspected_bugs)
+
+
+def list_distinct(targets: Sequence[TargetReport]) -> list[TargetReport]:
+    """List the targets that do not lie within another, so that no line counts twice."""
+    labels = {each.label for each in targets}
+
+    def list_outer(target: TargetReport) -> list[str]:
+        names = target.name.split(".") if target.name else []
+        return [label_of(target.path, ".".join(names[:n])) for n in range(len(names))]
+
+    return [each for each in targets if labels.isdisjoint(list_outer(each))]
 
 
 @dataclass(frozen=True)
@@ -222,14 +251,42 @@ class RunReport:
     """The unintended come first. Those that are delivered are among `suspected_bugs` too."""
     rungs: tuple[RungReport, ...] = ()
     """With a ladder of models, each rung, and then any agent that stood in for it."""
+    is_mergeable: bool = True
+    """False if uncommitted work would make git refuse `branch`. The patch then takes its place."""
 
-    @property
+    @cached_property
     def bugs(self) -> list[list[SuspectedBug]]:
         """Each delivered bug with its cases, the best first."""
         return group_bugs(bug for each in self.targets for bug in each.suspected_bugs)
 
-    def shows_as_change(self, bug: SuspectedBug) -> bool:
-        return any(each.id == bug.id for each in self.behaviour_changes)
+    @cached_property
+    def changes(self) -> list[list[BehaviourChange]]:
+        """Each change of behaviour with the tests that show it."""
+        groups = defaultdict(list)
+        for each in self.behaviour_changes:
+            groups[each.id or each.test, each.intent].append(each)
+        return list(groups.values())
+
+    @cached_property
+    def plain_bugs(self) -> list[list[SuspectedBug]]:
+        """Those of `bugs` that are not among `changes`."""
+        changed = {each.id for each in self.behaviour_changes}
+        return [cases for cases in self.bugs if cases[0].id not in changed]
+
+    @cached_property
+    def xfail_tests(self) -> list[str]:
+        """Those of `tests` that fail today, and are marked so."""
+        claims = {b.test for each in self.targets for b in each.suspected_bugs + each.refuted_bugs}
+        return [test for test in self.tests if test in claims]
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(each.is_sampled for each in self.targets)
+
+    @property
+    def is_stopped(self) -> bool:
+        """It is a campaign that the user stopped before it had finished."""
+        return any(each.stop_reason == "stopped" for each in self.targets)
 
     @property
     def checkout_patch(self) -> str | None:

@@ -33,6 +33,8 @@ class RunHeader:
     """The interpreter that ran the project's tests."""
     rungs: Mapping[str, str] = field(default_factory=dict)
     """For a ladder of models, each rung's learner. `learner` is the first."""
+    extra_roots: tuple[str, ...] = ()
+    """The source roots that plain pytest would not import from, relative to where it runs."""
 
     @property
     def learners(self) -> Mapping[str, str]:

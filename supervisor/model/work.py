@@ -90,3 +90,5 @@ class FinalTests:
     """Sound tests that are refuted, unwanted or pin a bug."""
     notes: tuple[str, ...] = ()
     """Where compaction had to yield, and why."""
+    dropped: frozenset[str] = frozenset()
+    """The cases that compaction cut, by their ids before it. pytest may renumber the rest."""

@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 from scate.supervisor.model.quoting import clip, count, printable
 from scate.supervisor.model.results import file_of
-from scate.supervisor.report import changes, gaps, words
+from scate.supervisor.report import gaps, words
 from scate.supervisor.report.details import AnyDetails, RunDetails, TargetDetails
+from scate.supervisor.report.failures import hide_scratch, tidy_failure
 
 SHOWN_OF_A_LEVEL = 10
 """GitHub shows so many errors, warnings and notices of one step. Its log has the rest."""
@@ -32,7 +33,7 @@ class Rule:
 
 
 BROKEN = Rule("broken-test", "error", "Broken test", words.BROKEN_TESTS)
-CHANGE = Rule("behaviour-change", "warning", "Behaviour changed", changes.MEANING)
+CHANGE = Rule("behaviour-change", "warning", "Behaviour changed", words.CHANGES)
 BUG = Rule("suspected-bug", "warning", "Suspected bug", words.SUSPECTED_BUGS)
 LINE = Rule("missed-line", "warning", "No test runs this", "A fault here would go unnoticed.")
 BRANCH = Rule(
@@ -133,19 +134,18 @@ def list_findings(details: AnyDetails) -> list[Finding]:
 def _find_failures(details: AnyDetails) -> Iterator[Finding]:
     change = details.report.change
     for test, failure in change.failures.items() if change else ():
-        message = f"{test} passed before this change, and fails now.\n{failure}"
+        message = f"{test} passed before this change, and fails now.\n{hide_scratch(failure)}"
         yield _locate(BROKEN, details.places.get(test, ""), test, message)
     if not isinstance(details, RunDetails):
         return
-    for each, *_ in changes.group_changes(details.report):
-        if each.intent not in changes.SETTLED:
+    for each, *_ in details.report.changes:
+        if not each.intent.is_settled:
             sides = f"{each.input}\nBefore: {each.old}\nNow: {each.new}"
             message = f"{each.intent.capitalize()}: {each.reason}\n{sides}\n{each.test}"
             yield _locate(CHANGE, each.where, each.test, message)
-    for bug, *_ in details.report.bugs:
-        if not details.report.shows_as_change(bug):
-            message = f"{bug.reason} ({bug.id}, {words.standing(bug)})\n{bug.test}\n{bug.failure}"
-            yield _locate(BUG, bug.where, bug.test, message)
+    for bug, *_ in details.report.plain_bugs:
+        title = f"{bug.reason} ({bug.id}, {words.standing(bug)})"
+        yield _locate(BUG, bug.where, bug.test, f"{title}\n{bug.test}\n{tidy_failure(bug.failure)}")
 
 
 def _locate(rule: Rule, place: str, test: str, message: str) -> Finding:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 
-from scate.supervisor.delivery.handover import Handover
 from scate.supervisor.model import reports as summary
 from scate.supervisor.model.bugs import BugVerdict
-from scate.supervisor.model.coverage import FileCoverage
+from scate.supervisor.model.coverage import FileCoverage, start_of
 from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.quoting import code, count, some
@@ -21,6 +22,7 @@ from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.portability.own_tests import list_dropped
 from scate.supervisor.report.claims import BugBook
+from scate.supervisor.report.failures import tidy_failure
 from scate.supervisor.settings.keys import redactor_for
 
 
@@ -30,10 +32,10 @@ def assemble(
     costs: Mapping[str, float],
     jobs: Sequence[Job],
     final: FinalTests,
-    handover: Handover,
     ending: RunEnding,
     recalled: Iterable[summary.BehaviourChange] = (),
 ) -> RunReport:
+    """Make all of a run's report but how its tests are handed over."""
     by_label, stop, error = {job.target.label: job for job in jobs}, ending.stop, ending.error
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
@@ -50,8 +52,8 @@ def assemble(
 
     return RunReport(
         observer.workspace.run,
-        handover.branch,
-        handover.patch,
+        None,
+        None,
         sum(costs.values(), 0.0),
         tuple(map(report_on, observer.survey.targets)),
         repo=str(observer.workspace.project.checkout.repo),
@@ -61,15 +63,8 @@ def assemble(
         dropped=max(
             0, accepted - len(final.work.tests) - len(final.rejected) - len(final.withdrawn)
         ),
-        all_tests_patch=handover.all_tests_patch,
-        apply_command=handover.apply_command,
-        applied=handover.applied,
         skipped=tuple(summary.Skipped(*each) for each in observer.survey.skipped.items()),
-        notes=tuple(
-            filter(
-                None, [detail, *ending.notes, *handover.notes, *_write_notes(observer, jobs, final)]
-            )
-        ),
+        notes=tuple(filter(None, [detail, *ending.notes, *_write_notes(observer, jobs, final)])),
         error=error and redactor_for(observer.settings)(error),
         interrupted=stop is Stop.INTERRUPTED,
         behaviour_changes=bugs.list_changes(jobs, recalled),
@@ -133,7 +128,17 @@ def report_target(
             if each.what in job.own.tests
         ),
         job.why_stopped if job.stop is Stop.POLICY else "",
+        tuple(_list_impossible(job, final.coverage[spec.path])),
+        job.is_sampled,
     )
+
+
+def _list_impossible(job: Job, coverage: FileCoverage) -> list[summary.ImpossibilityClaim]:
+    """List what the agent calls impossible, unless a test has reached it after all."""
+    missed = {*coverage.missed_lines, *coverage.missed_branches} if job.impossible else ()
+    claims = {(start_of(each.item), each.reason) for each in job.impossible if each.item in missed}
+    stretches = (list(run) for _, run in groupby(sorted(claims), itemgetter(1)))
+    return [summary.ImpossibilityClaim(run[0][0], *run[-1]) for run in stretches]
 
 
 def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
@@ -171,7 +176,8 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
         named = some([observer.workspace.project.shown(test) for test in tests], 3)
         yield f"These pass only after the change, which is no proof that it is right: {named}."
     for each in final.rejected:
-        yield f"The last check, with the whole suite, left out {each.what}: {each.reason}"
+        why = tidy_failure(each.reason)
+        yield f"The last check, with the whole suite, left out {each.what}: {why}"
     if installed := sorted({name for job in jobs for turn in job.turns for name in turn.installed}):
         folder = observer.workspace.project.python.site_packages
         yield f"{folder} changed while the agent worked. Check it: {', '.join(installed[:8])}."

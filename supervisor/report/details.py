@@ -2,29 +2,27 @@
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 
+from scate.supervisor.delivery.withdrawal import list_unwanted
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Judgement
-from scate.supervisor.model.observation import Figures, figures_of
+from scate.supervisor.model.observation import Figures, add_figures, figures_of
 from scate.supervisor.model.quoting import count
 from scate.supervisor.model.reports import (
     MeasureReport,
     RunReport,
     Skipped,
     Survivor,
-    SuspectedBug,
     TargetReport,
-    group_bugs,
+    list_distinct,
     report_change,
 )
 from scate.supervisor.model.requirements import RequirementStatus
-from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import FinalTests, Work
@@ -32,8 +30,15 @@ from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.source import parse
 from scate.supervisor.report.assemble import report_target
 from scate.supervisor.report.claims import BugBook
-from scate.supervisor.report.reasons import KINDS, KeepReason, TargetEvidence, find_reasons
-from scate.supervisor.report.state import RunState, resume_command, state_of
+from scate.supervisor.report.headline import Headline, NextStep, make_headline
+from scate.supervisor.report.reasons import KeepReason, TargetEvidence, find_reasons
+from scate.supervisor.report.state import (
+    RunState,
+    list_ways_on,
+    name_state,
+    resume_command,
+    state_of,
+)
 from scate.supervisor.report.words import MEASURES, STATES
 from scate.supervisor.settings.home import run_folder
 from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
@@ -64,11 +69,15 @@ class TargetDetails:
 
     @property
     def label(self) -> str:
-        return TargetSpec(self.summary.path, self.summary.name).label
+        return self.summary.label
 
     @property
     def cost_usd(self) -> float:
         return sum(turn.cost_usd for turn in self.turns)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.summary.is_sampled
 
     @cached_property
     def survivors(self) -> tuple[Survivor, ...]:
@@ -130,25 +139,24 @@ class Details:
     @cached_property
     def distinct(self) -> list[TargetDetails]:
         """The targets that do not lie within another, so that no line counts twice."""
-        labels = {each.label for each in self.targets}
-
-        def outer(target: TargetReport) -> list[str]:
-            names = target.name.split(".") if target.name else []
-            return [TargetSpec(target.path, ".".join(names[:n])).label for n in range(len(names))]
-
-        return [each for each in self.targets if labels.isdisjoint(outer(each.summary))]
+        labels = {each.label for each in list_distinct([each.summary for each in self.targets])}
+        return [each for each in self.targets if each.label in labels]
 
     @cached_property
     def before(self) -> Figures:
-        return _add_up([each.summary.before for each in self.distinct])
+        return add_figures(each.summary.before for each in self.distinct)
 
     @cached_property
     def after(self) -> Figures:
-        return _add_up([each.summary.after for each in self.distinct])
+        return add_figures(each.summary.after for each in self.distinct)
 
     @property
     def unjudged(self) -> int:
         return sum(each.unjudged for each in self.distinct)
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(each.is_sampled for each in self.targets)
 
     @property
     def not_begun(self) -> int:
@@ -174,6 +182,7 @@ class RunDetails(Details):
     """Until the run ends, of the tests that have been accepted so far."""
     final: FinalTests
     resume_command: str | None = None
+    ways_on: Sequence[NextStep] = ()
 
     @property
     def version(self) -> str:
@@ -181,16 +190,11 @@ class RunDetails(Details):
 
     @property
     def notice(self) -> str:
-        is_killed = self.state is RunState.KILLED and self.resume_command
-        advice = f" `{self.resume_command}` goes on with it." if is_killed else ""
-        return STATES.get(self.state, "") + advice
+        return STATES.get(name_state(self.state, self.report.is_stopped), "")
 
-    @property
-    def bugs(self) -> list[tuple[TargetDetails, list[SuspectedBug]]]:
-        """Each with its cases, the best first."""
-        bugs = group_bugs(bug for each in self.targets for bug in each.summary.suspected_bugs)
-        homes = {bug.test: each for each in self.targets for bug in each.summary.suspected_bugs}
-        return [(homes[cases[0].test], cases) for cases in bugs]
+    @cached_property
+    def headline(self) -> Headline:
+        return make_headline(self.report, has_ended=self.state.has_ended, going_on=self.ways_on)
 
     @cached_property
     def earned(self) -> Mapping[str, list[KeepReason]]:
@@ -241,6 +245,7 @@ def load_details(store: Store, run: str) -> RunDetails:
     return RunDetails(
         *(tuple(map(target, record.survey.targets)), record.survey, shown, entry.repo, limit),
         *(entry, state, report, final, resume_command(store, run, state)),
+        list_ways_on(store, entry, state),
     )
 
 
@@ -265,7 +270,9 @@ def _rebuild_final(record: StoredRun, shown: Shown) -> FinalTests:
     """Rebuild the final tests from the last turns, less those known not to have been delivered."""
     jobs, report = record.jobs.values(), record.entry.report
     tests = {test: result for job in jobs for test, result in job.own.tests.items()}
-    delivered = set(report.tests if report else map(shown, tests))
+    unwanted = () if report else tuple(each for job in jobs for each in list_unwanted([job]))
+    wanted = tests.keys() - {each.what for each in unwanted}
+    delivered = set(report.tests if report else map(shown, wanted))
     gone = {test for test in tests if shown(test) not in delivered}
     work = Work(
         {path: data for job in jobs for path, data in job.own.files.items()},
@@ -275,9 +282,8 @@ def _rebuild_final(record: StoredRun, shown: Shown) -> FinalTests:
     for job in jobs:
         coverage[job.target.path] = coverage[job.target.path].plus(job.coverage.without(gone))
     mutants = {job.target.label: job.mutants for job in jobs}
-    return FinalTests(
-        work, coverage, mutants, (), {job.target.label: job.requirements for job in jobs}
-    )
+    requirements = {job.target.label: job.requirements for job in jobs}
+    return FinalTests(work, coverage, mutants, (), requirements, unwanted)
 
 
 def _find_spans(record: StoredRun) -> dict[TargetSpec, range]:
@@ -328,58 +334,3 @@ def _note_gaps(record: StoredRun, spans: Mapping[TargetSpec, range]) -> Iterator
         yield "The campaign has not finished its survey of the project, so it has no figures."
     if unknown := sum(not span for span in spans.values()):
         yield f"The figures leave out {count(unknown, 'target')} in files that are not yet begun."
-
-
-def _add_up(figures: Sequence[Figures]) -> Figures:
-    rows = [vars(each).values() for each in (figures_of(FileCoverage((), ())), *figures)]
-    columns = zip(*rows, strict=True)
-    return Figures(*((sum(p[0] for p in pairs), sum(p[1] for p in pairs)) for pairs in columns))
-
-
-@dataclass(frozen=True)
-class KeptTest:
-    test: str
-    reasons: list[KeepReason]
-
-
-@dataclass(frozen=True)
-class DroppedTest:
-    """Sound cases that were left out. By function, since pytest may renumber the rest."""
-
-    test: str
-    cases: int
-    of: int
-
-
-def list_kept_tests(details: RunDetails) -> dict[str, list[KeptTest]]:
-    """List the delivered tests by their target's label, the most needed first."""
-    owners = {
-        function_of(test): each.label
-        for each in reversed(details.targets)
-        for test in (each.job.own.tests if each.job else ())
-    }
-    kept: dict[str, list[KeptTest]] = {each.label: [] for each in details.targets}
-    for test, reasons in details.earned.items():
-        # The last check, with the whole suite, may collect a test that no turn saw.
-        owner = owners.get(function_of(test), details.targets[0].label)
-        kept[owner].append(KeptTest(details.shown(test), reasons))
-    for own in kept.values():
-        own.sort(key=lambda each: KINDS.index(each.reasons[0].kind))
-    return kept
-
-
-def list_dropped_tests(details: RunDetails) -> dict[str, list[DroppedTest]]:
-    """Sound tests that were left out for adding nothing, by their target's label."""
-    delivered = Counter(map(function_of, details.final.work.tests))
-    unsound = {each.what for each in (*details.final.rejected, *details.final.withdrawn)}
-    dropped: dict[str, list[DroppedTest]] = {each.label: [] for each in details.targets}
-    for each in details.targets if details.report.dropped else ():
-        written = Counter(
-            function_of(test)
-            for test in (each.job.own.tests if each.job else ())
-            if not unsound or unsound.isdisjoint((test, function_of(test), file_of(test)))
-        )
-        for function, cases in written.items():
-            if (gone := cases - delivered[function]) > 0:
-                dropped[each.label].append(DroppedTest(details.shown(function), gone, cases))
-    return dropped

@@ -1,6 +1,6 @@
 """A run as the body of a pull request, and a measurement as a comment on one.
 
-Text from the project or the agent goes only in code spans, where GitHub makes no mention, link,
+Text from the project or the agent goes only in code, where GitHub makes no mention, link,
 image or HTML of it.
 """
 
@@ -8,19 +8,24 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from textwrap import indent
 
 from scate.supervisor.model.observation import Pair
-from scate.supervisor.model.quoting import code, count, list_ranges, some
-from scate.supervisor.model.reports import Measured, MeasureReport, RunReport, SuspectedBug
-from scate.supervisor.model.target import label_of
-from scate.supervisor.report import changes, gaps, words
-from scate.supervisor.report.details import (
-    AnyDetails,
-    MeasureDetails,
-    RunDetails,
-    TargetDetails,
-    list_dropped_tests,
+from scate.supervisor.model.quoting import block, code, count, list_ranges, some
+from scate.supervisor.model.reports import (
+    BehaviourChange,
+    Measured,
+    MeasureReport,
+    RunReport,
+    SuspectedBug,
 )
+from scate.supervisor.model.target import label_of
+from scate.supervisor.report import gaps, words
+from scate.supervisor.report.bug_file import BugFile, open_bug_files
+from scate.supervisor.report.details import AnyDetails, MeasureDetails, RunDetails, TargetDetails
+from scate.supervisor.report.failures import hide_scratch, summarise_failure, tidy_failure
+from scate.supervisor.report.headline import NextStep
+from scate.supervisor.report.listed_tests import list_tests
 from scate.supervisor.report.reasons import KeepReason
 from scate.supervisor.report.words import score
 
@@ -29,6 +34,7 @@ LIMIT = 65_536
 MOST_REASONS = 3
 MOST_FAILURES = 20
 MOST_RANGES = 50
+LONGEST_BLOCK = 1500
 
 
 @dataclass(frozen=True)
@@ -70,10 +76,17 @@ def markdown(details: AnyDetails) -> str:
 def _list_broken(report: RunReport | MeasureReport) -> ListSection:
     failures = report.change.failures if report.change else {}
     items = [
-        f"- {code(test, 400)}" + f": {code(failure, 200)}" * (number < MOST_FAILURES)
+        f"- {code(test, 400)}" + (_fold_failure(failure) if number < MOST_FAILURES else "")
         for number, (test, failure) in enumerate(failures.items())
     ]
     return ListSection(f"### Broken tests\n\n{words.BROKEN_TESTS}\n", items)
+
+
+def _fold_failure(failure: str) -> str:
+    """End a broken test's item with how it fails, and fold away all but the first line."""
+    whole, first = tidy_failure(failure), summarise_failure(failure)
+    rest = _fold_item("The whole failure", [_fence(whole)]) if whole != first else ""
+    return f": {code(first, 200)}{rest}"
 
 
 def _list_notes(report: RunReport | MeasureReport) -> ListSection:
@@ -88,7 +101,7 @@ def _list_gaps(details: MeasureDetails) -> Iterator[ListSection]:
         for name, (term, meaning) in words.MEASURES.items()
         if name in details.measures
     ]
-    if any(each.is_sampled for each in targets):
+    if details.is_sampled:
         rows.append(f"\nThe mutants are a sample, of at most {details.mutant_limit} a target.")
     yield ListSection("| | | |\n| --- | --: | --- |", ["\n".join(rows)] if rows else [])
     yield ListSection(
@@ -134,18 +147,29 @@ def _join_cells(label: str, *cells: str) -> str:
 
 
 def _write_head(details: RunDetails) -> Iterator[str]:
-    report = details.report
-    headline = words.headline(len(report.tests), len(details.bugs), details.state.has_ended)
-    yield "## " + f"{words.breakage(report)} {headline}".lstrip()
+    report, headline = details.report, details.headline
+    yield f"## {headline.title}"
     if notice := details.notice:
         yield f"> [!WARNING]\n> {notice}" + (f" {code(report.error, 400)}" if report.error else "")
-    sources = words.cost_sources(report.cost_sources)
-    yield (
-        f"Written by the agent {code(report.agent)}, checked by scate in run {code(report.run)}."
-        f" It cost {words.dollars(report.cost_usd)}{f' ({sources})' if sources else ''}."
-    )
-    if report.rungs:
-        yield words.by_rung(report.rungs, code)
+    terms = [words.XFAIL] * bool(headline.xfail_tests) + [words.SAMPLE] * headline.is_sampled
+    origin = f"Written by the agent {code(report.agent)}, checked by scate in run"
+    yield " ".join([f"{origin} {code(report.run)}.", headline.cost, *terms])
+    yield from filter(None, [headline.place, _format_steps(headline.next_steps, report.repo)])
+
+
+def _format_steps(steps: Sequence[NextStep], repo: str) -> str:
+    """Write commands for someone in the project, wherever it lies on their machine."""
+    return "\n".join(f"{each.label}:\n{_fence(each.inside(repo), 'sh', LIMIT)}" for each in steps)
+
+
+def _fence(text: str, language: str = "", size: int = LONGEST_BLOCK) -> str:
+    return block(text, language, size, width=size)
+
+
+def _fold_item(title: str, parts: Sequence[str]) -> str:
+    """Fold paragraphs away under an item of a list."""
+    folded = [f"<details><summary>{title}</summary>", *filter(None, parts), "</details>"]
+    return "\n" + indent("\n\n".join(folded), "  ") + "\n"
 
 
 def _write_figures(details: RunDetails) -> Iterator[str]:
@@ -155,26 +179,29 @@ def _write_figures(details: RunDetails) -> Iterator[str]:
     if details.not_begun and details.after.mutants[1]:
         yield f"The mutants leave out {count(details.not_begun, 'target')} that got no turn."
     stops = Counter(each.stop_reason for each in details.report.targets).most_common()
-    listed = (f"{words.stop(reason).name} ({count(n, 'target')})" for reason, n in stops)
-    if stops:
-        yield f"Stopped by: {', '.join(listed)}."
+    for (name, meaning), number in ((words.stop(reason), n) for reason, n in stops):
+        yield f"{name.capitalize()} ({count(number, 'target')}): {meaning}".rstrip()
+    if details.report.rungs:
+        yield words.by_rung(details.report.rungs, code)
 
 
 def _format_measure(details: RunDetails, name: str) -> str:
     term, meaning = words.MEASURES[name]
     before, after = (_format_figure(getattr(f, name)) for f in (details.before, details.after))
     if name == "requirements":  # they are judged as the run goes, so there is no "before"
-        return f"| {term} | | **{after}** | {meaning} {details.unjudged} have no verdict. |"
+        return f"| {term} | | **{after}** | {meaning} No model has judged {details.unjudged}. |"
+    meaning += " They are a sample." * (name == "mutants" and details.is_sampled)
     return f"| {term} | {before} | **{after}** | {meaning} |"
 
 
 def _list_sections(details: RunDetails) -> Iterator[ListSection]:
-    report = details.report
-    changed = changes.group_changes(report)
-    opening = f"### {changes.tally_changes(changed)}\n\n{changes.MEANING}\n"
-    yield ListSection(opening, [*map(changes.format_change, changed)])
-    bugs = [_format_bug(cases) for _, cases in details.bugs if not report.shows_as_change(cases[0])]
-    yield ListSection(f"### Suspected bugs\n\n{words.SUSPECTED_BUGS}\n", bugs[: words.TOP_BUGS])
+    report, files = details.report, open_bug_files(details)
+    changes = [_format_change(cases, files.get(cases[0].id or "")) for cases in report.changes]
+    legend = " ".join([words.CHANGES, *map(str, words.explain_intents(report))])
+    yield ListSection(f"### Changes of behaviour\n\n{legend}\n", changes)
+    bugs = [_format_bug(cases, files.get(cases[0].id)) for cases in report.plain_bugs]
+    legend = " ".join([words.SUSPECTED_BUGS, *map(str, words.explain_verdicts(report.plain_bugs))])
+    yield ListSection(f"### Suspected bugs\n\n{legend}\n", bugs[: words.TOP_BUGS])
     yield _fold(count(len(bugs) - words.TOP_BUGS, "more bug"), bugs[words.TOP_BUGS :])
     yield ListSection("", ["\n\n".join(_write_figures(details))])
     yield _list_notes(report)
@@ -193,34 +220,64 @@ def _list_sections(details: RunDetails) -> Iterator[ListSection]:
         ],
     )
     yield _fold(
-        "Sound tests that were dropped, since the kept ones reach and catch as much",
+        "Why other tests were left out",
         [
-            f"- {code(each.test, 200)}" + (f": {each.cases} of {each.of} cases" * (each.of > 1))
-            for dropped in list_dropped_tests(details).values()
-            for each in dropped
+            f"- {code(each.test, 200)}, {each.fate}: {code(summarise_failure(each.why_not), 400)}"
+            for listed in list_tests(details).values()
+            for each in listed
+            if each.why_not
         ],
+        f"{words.left_out(report)}\n" if report.dropped else "",
     )
+    excuses = [
+        f"- {code(at, 200)}, {what}: {code(why, 400)}"
+        for at, what, why in words.list_excuses(report)
+    ]
+    yield _fold("What the agent calls impossible", excuses, f"{words.EXCUSES}\n")
 
 
-def _fold(title: str, items: Sequence[str]) -> ListSection:
-    return ListSection(f"<details><summary>{title}</summary>\n", items, "\n</details>\n")
+def _fold(title: str, items: Sequence[str], opening: str = "") -> ListSection:
+    summary = f"<details><summary>{title}</summary>\n" + f"\n{opening}" * bool(opening)
+    return ListSection(summary, items, "\n</details>\n")
 
 
-def _format_bug(cases: Sequence[SuspectedBug]) -> str:
-    bug, *others = cases
-    more = f", and {count(len(others), 'more case')}" if others else ""
-    place = f", at {code(bug.where, 200)}" if bug.where else ""
-    facts = [f"{code(bug.id)}, {words.standing(bug)}{place}"]
-    facts += [f"Test: {code(bug.test, 200)}{more}", f"Today: {code(bug.failure, 300)}"]
-    facts += [f"Beware: {code(warning, 300)}" for warning in bug.warnings]
-    facts += [f"Against the documentation: {code(each.text, 300)}" for each in bug.contradicts[:1]]
-    return "\n  - ".join([f"- {code(bug.reason, 300)}", *facts])
+def _format_bug(cases: Sequence[SuspectedBug], file: BugFile | None) -> str:
+    bug = cases[0]
+    where, basis = file.where if file else bug.where, words.give_basis(bug)
+    title = f"- {code(bug.reason, 300)}: {words.standing(bug)}" + _format_place(bug.id, where)
+    parts = [f"{code(bug.test, 200)}{words.more_cases(cases)}:", _fence(tidy_failure(bug.failure))]
+    parts += [f"The project says: {code(basis, 300)}"] * bool(basis)
+    parts += [f"Beware: {code(warning, 300)}" for warning in bug.warnings]
+    return title + _fold_item("How it fails, and what to do", [*parts, *_format_remedy(file)])
+
+
+def _format_change(cases: Sequence[BehaviourChange], file: BugFile | None) -> str:
+    first = cases[0]
+    title = f"- {code(first.reason, 300)}: {first.intent}" + _format_place(first.id, first.where)
+    parts = [f"{code(first.test, 200)}{words.more_cases(cases)}:", _fence(first.input, "python")]
+    parts += [f"Before: {code(hide_scratch(first.old), 300)}"]
+    parts += [f"Now: {code(hide_scratch(first.new), 300)}"]
+    parts += [f"Second opinion: {code(first.opinion, 400)}"] * bool(first.opinion)
+    parts += [] if first.intent.is_settled else _format_remedy(file)
+    return title + _fold_item("Before and now", parts)
+
+
+def _format_place(bug: str | None, where: str) -> str:
+    return f", at {code(where, 200)}" * bool(where) + (f" ({code(bug)})" if bug else "")
+
+
+def _format_remedy(file: BugFile | None) -> list[str]:
+    if not file:
+        return []
+    fix = [f"A trial fix:\n{_fence(file.diff, 'diff')}"] * bool(file.diff)
+    return [*fix, _format_steps(file.list_steps(is_shared=True), file.details.repo)]
 
 
 def _format_row(target: TargetDetails) -> str:
     summary = target.summary
     ending = str(len(summary.turns)), words.stop(summary.stop_reason).name
-    return _join_cells(target.label, *words.changes(summary.before, summary.after), *ending)
+    moves = words.list_moves(summary.before, summary.after, summary.is_sampled)
+    return _join_cells(target.label, *moves.values(), *ending)
 
 
 def _format_decisions(target: TargetDetails) -> str:

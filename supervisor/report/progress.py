@@ -2,15 +2,46 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from math import inf
 from typing import Any
 
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeRemainingColumn
+from rich.spinner import Spinner
+from rich.text import Text
+
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.model.quoting import code, count, some
+from scate.supervisor.model.quoting import code, count, printable, some
 from scate.supervisor.report import words
-from scate.supervisor.report.bars import Bars
 from scate.supervisor.report.terminal import console, say
 
 BOOKKEEPING = ("event", "level", "timestamp")
+
+
+class Bars:
+    """Shows `working` events: what is being done, above a bar for whatever is being counted.
+
+    An event that counts has a `unit`, a number `done` and a `total`.
+    """
+
+    def __init__(self, out: Console) -> None:
+        columns = BarColumn(), MofNCompleteColumn(), "{task.description},", TimeRemainingColumn()
+        self._progress = Progress(*columns, "left", console=out, speed_estimate_period=inf)
+        self._spinner, self._tasks = Spinner("dots", style="status.spinner"), dict[str, TaskID]()
+        whole = Group(self._spinner, self._progress)
+        self.live = Live(whole, console=out, refresh_per_second=6, transient=True)
+
+    def show(self, event: Mapping[str, Any]) -> None:
+        doing = " ".join(event["doing"].split())[: self.live.console.width - 4]
+        self._spinner.update(text=Text(printable(doing), "dim"))
+        if not (unit := event.get("unit")):
+            return
+        if unit not in self._tasks:
+            self._tasks[unit] = self._progress.add_task(unit, completed=event["done"])
+        self._progress.update(self._tasks[unit], completed=event["done"], total=event["total"])
+        if event["done"] >= event["total"]:
+            self._progress.remove_task(self._tasks.pop(unit))
 
 
 @contextmanager
@@ -68,8 +99,8 @@ def _describe_start(event: Mapping[str, Any]) -> str:
         f"a target.\nPolicy: {words.policy(event['policy'])}.\n"
         f"Tests run in {event['python']}. {event['sandbox']}.\n"
         "Below are the shares of lines run, of branches taken, and of mutants (small faults put in "
-        "on purpose) caught. A turn's cost is what the agent reports, or else an estimate from its "
-        "tokens or its time."
+        "on purpose; a sample, in a large target) caught. A turn's cost is what the agent reports, "
+        "or else an estimate from its tokens or its time."
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 
 from scate.supervisor.model.campaign import CampaignState, DesiredState
+from scate.supervisor.report.headline import NextStep, enter
 from scate.supervisor.settings.home import run_folder
 from scate.supervisor.store.campaigns import Campaign, list_campaigns
 from scate.supervisor.store.reading import RunListing
@@ -47,6 +48,27 @@ def state_of(store: Store, entry: RunListing) -> RunState:
     if entry.has_session or not entry.header.process:
         return RunState.UNFINISHED
     return RunState.RUNNING if _is_alive(*entry.header.process) else RunState.KILLED
+
+
+def name_state(state: str, is_stopped: bool) -> str:
+    """Name a state for people. In JSON a stopped campaign is `finished`, which scripts wait for."""
+    return "stopped" if state == RunState.FINISHED and is_stopped else state
+
+
+def list_ways_on(store: Store, entry: RunListing, state: RunState) -> list[NextStep]:
+    """List what to type for a run that has not ended, or that can go on."""
+    if command := resume_command(store, entry.id, state):
+        return [NextStep("Go on", command)]
+    if state is RunState.PAUSED:
+        return [NextStep("Go on", f"scate campaign resume {entry.id}")]
+    if state is RunState.RUNNING and list_campaigns(store, entry.id):
+        return [NextStep("Watch", f"scate campaign status {entry.id} --watch")]
+    if state is RunState.RUNNING:
+        return [NextStep("Look again", f"scate report {entry.id}")]
+    if state is RunState.UNFINISHED and entry.has_session:
+        step = f"{enter(entry.repo)}scate step"
+        return [NextStep("Go on", step), NextStep("Deliver", f"{step} --finish")]
+    return []
 
 
 def resume_command(store: Store, run: str, state: RunState) -> str | None:

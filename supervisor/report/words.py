@@ -1,14 +1,16 @@
 """scate's terms in plain words, for every kind of report."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import NamedTuple
 
 from scate.policies.base import STOP
 from scate.supervisor.arms.registry import collect_titles, load_arms
-from scate.supervisor.model.bugs import BugVerdict
+from scate.supervisor.model.bugs import BugVerdict, Intent
+from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.observation import Figures, Pair
-from scate.supervisor.model.quoting import count
+from scate.supervisor.model.quoting import clip, count
 from scate.supervisor.model.reports import (
     ChangeReport,
     MeasureReport,
@@ -21,6 +23,9 @@ from scate.supervisor.model.reports import (
 class Term(NamedTuple):
     name: str
     meaning: str
+
+    def __str__(self) -> str:
+        return f"{self.name[:1].upper()}{self.name[1:]}: {self.meaning}"
 
 
 MEASURES = {
@@ -81,24 +86,41 @@ _SO_FAR = (
 STATES = {
     "interrupted": "This run was interrupted. The figures are for the tests delivered by then.",
     "failed": "This run ended with an error. The figures are for the tests delivered by then.",
+    "stopped": "This campaign was stopped. The figures are for the tests delivered by then.",
     "running": f"This run is unfinished: it is still running. {_SO_FAR}",
     "paused": f"This campaign is unfinished: it is paused. {_SO_FAR}",
-    "resumable": f"This campaign is unfinished: `scate campaign resume` goes on with it. {_SO_FAR}",
+    "resumable": f"This campaign is unfinished: it was interrupted. {_SO_FAR}",
     "killed": f"This run is unfinished: its process is gone. {_SO_FAR}",
     "unfinished": f"This run is unfinished. {_SO_FAR}",
 }
-SUSPECTED_BUGS = (
-    "Each is a test of what the agent thinks the code should do, and it fails today. "
-    "It is marked xfail, so the suite stays green, and it counts in no figure. "
-    "The score, from 0 to 1, is from a second opinion and a trial fix."
-)
-BROKEN_TESTS = "Each passes at the merge base, and fails now. Mend the code, or else the test."
+XFAIL = "An xfail is a test marked as known to fail."
+SAMPLE = "The mutants, small faults that try the tests, are a sample."
+SUSPECTED_BUGS = "Each has a test of what the agent thinks the code should do, which fails today."
+CHANGES = "Each has a new test that passes before the change, and fails now."
+BROKEN_TESTS = "Each passes before the change, and fails now. Mend the code, or else the test."
 SURVIVORS = (
     "With any one of these changes to the code, every test still passes. "
     "Each is a gap in the tests, unless the change is harmless."
 )
+EXCUSES = "The agent says that no test can reach or catch these. Its word changes no score."
+SCORE = Term("score", "From 0 to 1: how likely it is to be real, and how much it matters.")
+INTENTS = {
+    "unintended": "A second opinion, from a model, found no sign that the change means it.",
+    "unclear": "A second opinion, from a model, could not tell whether it is meant.",
+    "unreviewed": "No second opinion has said whether it is meant.",
+    "intended": "The change says that it does this, so the test is not delivered.",
+    "harmless": "Nobody meant it and nobody would mind, so the test is not delivered.",
+}
+TEST_FATES = {
+    "kept": "It passes, and is among the new tests.",
+    "xfail": "It fails today, and is marked so that the suite stays green.",
+    "dropped": "It is sound, but was measured to add nothing to the other tests.",
+    "withdrawn": "It passed scate's checks, and then proved to be unwanted.",
+    "rejected": "It failed one of scate's checks. A later turn may mend it.",
+    "replaced": "It was renamed or removed later.",
+}
 BUG_VERDICTS = {
-    "confirmed": "A second opinion could not refute it.",
+    "confirmed": "A second opinion, from a model, could not refute it.",
     "doubted": "A second opinion or a check speaks against it.",
     "unreviewed": "It is only the agent's word.",
     "refuted": "A second opinion found it to be no bug, so its test is not delivered.",
@@ -111,14 +133,8 @@ INEXACT = (
 )
 
 
-def headline(tests: int, bugs: int, is_delivered: bool) -> str:
-    new = count(tests, "new test") if tests else "No new tests"
-    found = f" and {count(bugs, 'suspected bug')}" if bugs else ""
-    return new + found + ("" if is_delivered else " so far")
-
-
 def breakage(report: RunReport | MeasureReport) -> str:
-    """The sentence that comes before any other, if a change broke tests."""
+    """Give the sentence that comes before any other, if a change broke tests."""
     broken = len(report.broken_tests)
     return f"This change breaks {count(broken, 'test')}." if broken else ""
 
@@ -145,6 +161,67 @@ def standing(bug: SuspectedBug) -> str:
     return f"{bug.verdict}{by}" + (f", score {bug.score:.2f}" if bug.score else "")
 
 
+def explain_verdicts(groups: Iterable[Sequence[SuspectedBug]]) -> list[Term]:
+    """Explain those terms of `standing` that these bugs have, each given by its cases."""
+    bugs = [cases[0] for cases in groups]
+    verdicts = dict.fromkeys(each.verdict for each in bugs)
+    legend = [Term(each, BUG_VERDICTS[each]) for each in verdicts]
+    if any(each.reviewer == "finder" for each in bugs):
+        legend.append(Term("by its finder", "That opinion is from the agent that wrote the test."))
+    return legend + [SCORE] * any(each.score for each in bugs)
+
+
+def explain_intents(report: RunReport) -> list[Term]:
+    found = {each.intent for each in report.behaviour_changes}
+    return [Term(each, INTENTS[each]) for each in Intent if each in found]
+
+
+def give_basis(bug: SuspectedBug) -> str:
+    """Quote the project's own words against a bug, if there are any."""
+    promised = (f'"{each.text}" ({each.path}:{each.line})' for each in bug.contradicts)
+    return bug.basis or next(promised, "")
+
+
+def more_cases(cases: Sized) -> str:
+    return f", and {count(len(cases) - 1, 'more case')}" if len(cases) > 1 else ""
+
+
+def one_line(reason: str) -> str:
+    return clip(" ".join(reason.split()), 300)
+
+
+def list_excuses(report: RunReport) -> list[tuple[str, str, str]]:
+    """List the place, the kind and the reason of each gap that the agent says cannot be closed."""
+    excuses = []
+    for t in report.targets:
+        excuses += [(f"{t.path}:{c.line}", "a path", c.reason) for c in t.claimed_impossible]
+        excuses += [(f"{t.path}:{c.line}", "a mutant", c.reason) for c in t.claimed_equivalent]
+    return excuses
+
+
+def left_out(report: RunReport) -> str:
+    """Say how many sound tests were dropped, and by what measure they add nothing."""
+    kills = "caught mutant" + " of the sample" * report.is_sampled
+    has_mutants = any(each.after.mutants[1] for each in report.targets)
+    gains = f"line, branch or {kills}" if has_mutants else "line or branch (no mutant was tried)"
+    return f"Left out for adding no {gains}: {count(report.dropped, 'sound test')}."
+
+
+def price_gain(gain: Gain, worth_usd: float) -> dict[str, float]:
+    """Split a turn's gain into dollars, by what earned them."""
+    parts = {
+        "new lines": Gain(lines=gain.lines),
+        "new branches": Gain(branches=gain.branches),
+        "mutants caught": Gain(shown_kills=gain.shown_kills, hidden_kills=gain.hidden_kills),
+        "requirements covered": Gain(requirements=gain.requirements),
+        "requirements that its tests name": Gain(claims=gain.claims),
+        "confirmed bugs": Gain(bug_points=gain.bug_points),
+    }
+    points = {what: part.points for what, part in parts.items()}
+    points["how tidy its tests are"] = gain.points - replace(gain, tidiness=0).points
+    return {what: each * worth_usd for what, each in points.items()}
+
+
 def tally(verdicts: Mapping[str, int]) -> str:
     return ", ".join(f"{verdicts[each]} {each}" for each in BugVerdict if verdicts.get(each))
 
@@ -163,6 +240,10 @@ def cost_sources(sources: Iterable[str]) -> str:
     return "; ".join(COST_SOURCES[each] for each in sources)
 
 
+def spending(usd: float, sources: Collection[str]) -> str:
+    return f"Spent {dollars(usd)}{f' ({cost_sources(sources)})' if sources else ''}."
+
+
 def by_rung(rungs: Iterable[RungReport], quote: Callable[[str], str] = str) -> str:
     parts = (f"{quote(e.name)}, {count(e.turns, 'turn')} for {dollars(e.cost_usd)}" for e in rungs)
     return f"By model: {'; '.join(parts)}."
@@ -178,10 +259,14 @@ def score(pair: Pair) -> str:
     return f"{pair[0] * 100 // pair[1]}%" if pair[1] else "-"
 
 
-def changes(before: Figures, after: Figures) -> list[str]:
-    """How the shares of lines, branches and mutants have moved."""
-    pairs = ((getattr(before, n), getattr(after, n)) for n in ("lines", "branches", "mutants"))
-    return [f"{score(old)} → {score(new)}" if new[1] else "-" for old, new in pairs]
+def list_moves(before: Figures, after: Figures, is_sampled: bool) -> dict[str, str]:
+    """Say how the shares of lines, branches and mutants have moved."""
+    moves = {}
+    for name in ("lines", "branches", "mutants"):
+        old, new = getattr(before, name), getattr(after, name)
+        sample = " of a sample" * (is_sampled and name == "mutants")
+        moves[name] = f"{score(old)} → {score(new)}{sample}" if new[1] else "-"
+    return moves
 
 
 def dollars(amount: float) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from scate.adapters.transcript import Redactor
 from scate.supervisor.errors import UsageError
+from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.reports import RungReport, RunReport
@@ -18,6 +19,7 @@ from scate.supervisor.model.survey import NO_BASELINE, Survey
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.store.store import Store
 
+NO_RUN = "No run is on record. Start one with `scate run`, or check SCATE_HOME."
 NO_HEADER = RunHeader("", "", "", "", None, "", {})
 NO_SURVEY = Survey(NO_BASELINE, (), {})
 RUNS = (
@@ -60,6 +62,7 @@ class TurnRow:
     is_later_step: bool
     cost_usd: float
     instruction: str
+    gain: Gain
 
 
 @dataclass(frozen=True)
@@ -84,13 +87,19 @@ def run_ids(store: Store, repo: str | None = None) -> list[str]:
     return [run for (run,) in store.db.execute(query, [repo])]
 
 
-def find_run(store: Store, given: str | None) -> str:
-    """By its id, either end of its id, or its branch. By default, the latest."""
-    ids, part = run_ids(store), (given or "").removeprefix("scate/")
+def list_repos(store: Store) -> list[str]:
+    """List the projects that have runs, that of the latest first."""
+    query = f"SELECT repo FROM {RUNS} GROUP BY repo ORDER BY max(started) DESC"
+    return [repo for (repo,) in store.db.execute(query)]
+
+
+def find_run(store: Store, given: str) -> str:
+    """Find a run by its id, either end of its id, or its branch."""
+    ids, part = run_ids(store), given.removeprefix("scate/")
     if not ids:
-        raise UsageError("No run is on record. Start one with `scate run`, or check SCATE_HOME.")
-    if given is None or part in ids:
-        return part or ids[0]
+        raise UsageError(NO_RUN)
+    if part in ids:
+        return part
     found = [run for run in ids if part and (run.startswith(part) or run.endswith(part))]
     if not found:
         raise UsageError(f"There is no run {given!r}. `scate runs` lists them.")
@@ -110,11 +119,20 @@ def read_entry(store: Store, run: str) -> RunListing:
         run,
     )
     header = from_json(RunHeader, header) if header else NO_HEADER
-    in_checkout = header.agent_version == IN_SESSION  # which format 2 left out of the report
-    report = report and replace(from_json(RunReport, report), in_checkout=in_checkout)
+    report = report and _read_report(report, header)
     return RunListing(
         run, started, ended, repo, header, report, targets or 0, cost, last_turn, bool(has_session)
     )
+
+
+def _read_report(text: str, header: RunHeader) -> RunReport:
+    """Read a report, and add what formats 1 and 2 left out of it."""
+    report = replace(from_json(RunReport, text), in_checkout=header.agent_version == IN_SESSION)
+    if '"is_sampled":' in text:
+        return report
+    limit = header.settings.get("mutation", {}).get("limit") or None
+    targets = (replace(each, is_sampled=each.after.mutants[1] == limit) for each in report.targets)
+    return replace(report, targets=tuple(targets))
 
 
 def read_record(store: Store, run: str) -> StoredRun:
@@ -162,18 +180,18 @@ def read_rungs(store: Store, run: str) -> tuple[RungReport, ...]:
 
 def _turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
     turns = defaultdict(list)
-    for number, target, arm, weights, situation, is_judged, is_later, cost, instruction in _rows(
+    for number, target, arm, weights, situation, is_judged, is_later, cost, asked, gain in _rows(
         store,
         f"SELECT id, target, arm, weights, situation, {IS_JUDGED}, part_of IS NOT NULL, {COST},"
-        " (SELECT instruction FROM replies WHERE turn = turns.id AND NOT side ORDER BY id DESC)"
-        " FROM turns WHERE run = :run ORDER BY id",
+        " (SELECT instruction FROM replies WHERE turn = turns.id AND NOT side ORDER BY id DESC),"
+        " gain FROM turns WHERE run = :run ORDER BY id",
         run,
     ):
         seen = json.loads(situation)
         offered = {option["arm"]: 0.0 for option in seen["options"]} | json.loads(weights)
-        flags = bool(is_judged), bool(is_later)
+        flags, gained = (bool(is_judged), bool(is_later)), from_json(Gain, gain or "{}")
         turns[target].append(
-            TurnRow(number, arm, offered, seen["features"], *flags, cost, instruction or "")
+            TurnRow(number, arm, offered, seen["features"], *flags, cost, asked or "", gained)
         )
     return dict(turns)
 

@@ -51,7 +51,6 @@ def test_a_bug_is_listed_reproduced_reported_and_fixed(root, monkeypatch):
     assert ">   14     return sum(prices) / len(prices)" in shown
     assert f'"negative count" ({CART}:6)' in shown
     command = re.search(r"Reproduce\n +(.*)", shown)[1]
-    monkeypatch.setenv("PYTHONPATH", "src")
     ran = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert "ZeroDivisionError" in ran.stdout
     git(root, "clean", "-fdq")
@@ -70,6 +69,7 @@ def test_a_bug_is_listed_reproduced_reported_and_fixed(root, monkeypatch):
     assert f"remove the xfail mark from {NEW}::test_free" in measured.notes[0]
     assert "fixed already" in scate("bugs", "fix", free.id)
     assert "pytest" not in (root / NEW).read_text()
+    monkeypatch.setenv("PYTHONPATH", "src")
     ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert "3 passed" in ran.stdout
 
@@ -126,6 +126,6 @@ def test_a_session_asks_for_the_opinion_and_says_whose_it_was(root, reviewer):
         closing = scate("step", "--reply", reply.replace('{"claims"', '{"fresh": true, "claims"'))
     else:
         closing = scate("step", "--finish", "--reply", "-", input=reply)
-    assert ("confirmed by its finder" in closing) == (reviewer == "finder")
+    assert ("Confirmed by its finder" in closing) == (reviewer == "finder")
     (bug,) = json.loads(scate("bugs", "--json"))["bugs"]
     assert (bug["verdict"], bug["reviewer"]) == ("confirmed", reviewer)

@@ -209,7 +209,7 @@ def test_a_finished_target_gets_no_second_turn_and_each_driver_says_why(root, mo
 
     second = invoke_json("run", CART)
     assert (second["branch"], second["cost_usd"], len(read_calls(root.parent))) == (None, 0, paid)
-    assert any(note.endswith(f"merge {first['branch']}") for note in second["notes"])
+    assert second["headline"]["next_steps"][0]["command"].endswith(f"merge {first['branch']}")
     assert first["branch"] in invoke_json("campaign", "start", CART, "--dry-run")["notes"][-1]
     assert f"merge {first['branch']}" in invoke("step", CART).stdout
 

@@ -47,6 +47,7 @@ def test_commits_count_tests_apart_from_xfails_and_name_each(tmp_path):
     ]
     assert till.startswith("Record 2 failing cases of src/till.py as xfail\n")
     assert "sample" not in till
+    assert "\n\nIn all: 2 suspected bugs. 1 new passing test and 3 xfails. Spent $" in till
     assert "test_short (2 cases, bug " in till
     assert r"  > no change Co-authored-by: x <x@y> ---\x00\x1b[2J fixes (#12) (skip ci)" in till
 

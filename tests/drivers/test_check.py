@@ -83,7 +83,7 @@ def test_a_change_is_reported_in_every_format_and_fails_only_when_asked(tmp_path
     assert "A survivor is one that no test notices" in said
     assert "- `post.py`: 3-4\n" in written["markdown"]
     assert all(test in written["html"] for test in BROKEN)
-    assert written["html"].count('<div class="missed">') == 2  # not the line of `unused`
+    assert written["html"].count('<div class="missed"') == 2  # not the line of `unused`
     assert "DA:3,0" in written["lcov"]
     assert "::warning file=my shop%2C1/post.py,line=3,endLine=4," in written["annotations"]
     assert "::error file=my shop%2C1/tests/test_post.py,line=9," in written["annotations"]

@@ -11,7 +11,7 @@ from rich.console import Console
 from scate.supervisor import api
 from scate.supervisor.drivers import measure as driver
 from scate.supervisor.python.baseline_cache import LIFE_SECONDS
-from scate.supervisor.report.bars import Bars
+from scate.supervisor.report.progress import Bars
 from support.projects import repository, write
 
 FILES = {

@@ -127,3 +127,5 @@ def test_an_impossible_path_ends_the_asking_and_changes_no_figure(root):
     report, sent = run_script(root, FIRST | said, policy="fixed:target_branch")
     (target,) = report.targets
     assert (len(sent), target.stop_reason, target.after.lines) == (1, "nothing_left", (8, 10))
+    claims = [(each.line, each.reason) for each in target.claimed_impossible]
+    assert claims == [(6, "prices are <never> negative"), (14, "nobody calls it")]

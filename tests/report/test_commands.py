@@ -14,6 +14,7 @@ from scate.supervisor.cli.report import report, runs
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
 from support.agents import scate_command, scripted
+from support.projects import write
 from support.reported import FINISHED, UNDER_WAY, details_in, restore_format_1
 from support.shop import CART, IMPORTS, MEMBER, NEW, shop
 
@@ -29,8 +30,9 @@ def report_json(*args):
 
 
 @pytest.fixture
-def stored(home):
+def stored(home, tmp_path, monkeypatch):
     restore_format_1(home)
+    monkeypatch.chdir(tmp_path)  # which is in no project, so that any project's run is meant
 
 
 def test_with_no_runs_each_command_says_how_to_start():
@@ -47,6 +49,14 @@ def test_runs_are_listed_latest_first(stored):
     assert facts == [(UNDER_WAY, "unfinished", None, None), (FINISHED, "finished", 2, 1)]
     shown = invoke(runs, "--limit", 1).stdout
     assert (UNDER_WAY in shown, FINISHED in shown, "1 older run" in shown) == (True, False, True)
+
+
+@pytest.mark.parametrize("file", ["pyproject.toml", "tests/test_it.py"])
+def test_a_project_with_no_run_is_not_shown_anothers(stored, tmp_path, file):
+    write(tmp_path, {file: ""})
+    with pytest.raises(UsageError, match="No run is on record for the project in"):
+        invoke(report)
+    assert report_json(FINISHED)["run"] == FINISHED
 
 
 @pytest.mark.parametrize("given", [FINISHED, "20261225-1334", "b1ac", f"scate/{FINISHED}"])
@@ -131,8 +141,9 @@ def test_a_campaign_that_is_killed_in_its_survey_is_the_latest_and_has_no_figure
     assert "has not finished its survey" in invoke(report, "--html", "-").stdout
 
 
-def test_a_run_is_reported_while_it_works_and_after_it_is_killed(tmp_path):
+def test_a_run_is_reported_while_it_works_and_after_it_is_killed(tmp_path, monkeypatch):
     waiting, root = tmp_path / "waiting", shop(tmp_path)
+    monkeypatch.chdir(root / "src")
     wait = f"touch {waiting}; while [ -e {waiting} ]; do sleep 0.1; done"
     agent = scripted(tmp_path / "agent", {NEW: IMPORTS + MEMBER}, {"$": wait})
     (tmp_path / "scate.yaml").write_text("scate: 1\nmutation: {limit: 0}\n")
@@ -150,6 +161,7 @@ def test_a_run_is_reported_while_it_works_and_after_it_is_killed(tmp_path):
             waiting.unlink(missing_ok=True)
     killed = report_json()
 
+    assert killed["headline"]["gained"] == "1 new passing test so far."
     assert (running.pop("state"), killed.pop("state")) == ("running", "killed")
     assert (killed["tests"], killed["patch"]) == ([f"{NEW}::test_member"], None)
     stands = [

@@ -14,10 +14,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from scate.supervisor.report.details import DroppedTest, list_dropped_tests
 from scate.supervisor.report.formats import FORMATS
+from scate.supervisor.report.listed_tests import list_dropped_tests
 from scate.supervisor.report.overview import dump_details
-from scate.supervisor.report.page.run import trace_curve
+from scate.supervisor.report.page.progress_chart import trace_curve
 from support.outside import invoke
 from support.projects import repository
 from support.reported import details_in
@@ -101,8 +101,10 @@ def test_each_delivered_test_has_its_reason_and_the_others_are_listed(ran):
     assert (lines["text"], lines["path"]) == ("The only test that runs line 9", f"lib/{CART}")
     assert "that the project's own tests miss" in mutants["text"]
     assert earned[f"lib/{NEW}::test_empty"][0]["quote"] == "an empty cart has no average"
-    assert list_dropped_tests(ran.details) == {
-        f"lib/{CART}": [DroppedTest(f"lib/{NEW}::test_twin", 1, 1)]
+    ((twin,),) = list_dropped_tests(ran.details).values()
+    assert twin.reasons == {
+        f"lib/{NEW}::test_twin": f"lib/{NEW}::test_member runs all that it runs here. "
+        "It catches no mutant in the sample that the other tests miss."
     }
 
 

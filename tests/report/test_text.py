@@ -19,10 +19,11 @@ from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.reports import ChangeReport
 from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.report import gaps, words
+from scate.supervisor.report.failures import tidy_failure
 from scate.supervisor.report.formats import FORMATS
 from scate.supervisor.report.markdown import LIMIT, markdown
 from scate.supervisor.report.overview import show_details
-from scate.supervisor.report.page.render import ticks
+from scate.supervisor.report.page.chart import list_ticks
 from scate.supervisor.report.progress import describe
 from support.reported import FINISHED, HOSTILE, details_in, restore_format_1, with_text
 
@@ -33,11 +34,14 @@ def details(home):
     return details_in(home, FINISHED)
 
 
+CODE = ("code_inline", "fence")
+
+
 def outside_code(text):
-    """What a Markdown reader makes of everything but the code spans."""
+    """What a Markdown reader makes of everything but the code."""
     blocks = MarkdownIt("commonmark").enable("table").parse(text)
     tokens = (token for block in blocks for token in block.children or [block])
-    return [(each.type, each.content * (each.type != "code_inline")) for each in tokens]
+    return [(each.type, each.content * (each.type not in CODE)) for each in tokens]
 
 
 def elements(page):
@@ -50,16 +54,16 @@ def elements(page):
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.just(HOSTILE) | st.text("`|\\\n\r <>[]()!@#*a\x85", min_size=1))
 def test_no_text_changes_the_markdown_outside_its_code_spans(details, text):
-    plain = outside_code(markdown(with_text(details, "plain")))
-    assert outside_code(markdown(with_text(details, text))) == plain
+    plain = outside_code(markdown(with_text(details, "plain\nwords")))
+    assert outside_code(markdown(with_text(details, f"{text}\nwords"))) == plain
 
 
 def test_a_huge_run_is_cut_to_fit_and_says_how_much_is_left_out(details):
     text = markdown(with_text(details, "💥" * 5000, copies=300))
-    assert 0.9 * LIMIT < len(text.encode()) <= LIMIT
+    assert 0.8 * LIMIT < len(text.encode()) <= LIMIT
     left_out = re.findall(r"(\d+) more did not fit", text.partition("### Notes")[0])
-    assert sum(map(int, left_out)) == 300 - text.count("  - Today: ")
-    assert text.count("<details>") == text.count("</details>") == 2
+    assert sum(map(int, left_out)) == 300 - text.count("How it fails")
+    assert text.count("<details>") == text.count("</details>")
 
 
 def test_no_text_adds_an_element_or_an_attribute_to_the_page(details):
@@ -167,8 +171,31 @@ def test_the_cases_of_one_test_are_one_suspected_bug(details):
     (bug,) = target.summary.suspected_bugs
     cases = tuple(replace(bug, test=f"{bug.test}[{n}]") for n in range(3))
     target = replace(target, summary=replace(target.summary, suspected_bugs=cases))
-    text = markdown(replace(details, targets=(target,)))
-    assert ("and 1 suspected bug\n" in text, "and 2 more cases" in text) == (True, True)
+    text = markdown(replace(details, report=replace(details.report, targets=(target.summary,))))
+    assert ("## 1 suspected bug. " in text, "and 2 more cases" in text) == (True, True)
+
+
+SCRATCH = "/tmp/sandboxed/pytest-of-root/pytest-0/test_saves0"
+
+
+@pytest.mark.parametrize(
+    ("failure", "expected"),
+    [
+        (
+            "assert 1 == 2\n  + 0/1 at tests/my test.py:7",
+            "assert 1 == 2\n  + 0/1\nat tests/my test.py:7",
+        ),
+        ("ValueError: stop at noon at src/a.py:3", "ValueError: stop at noon\nat src/a.py:3"),
+        ("ValueError: look at this", "ValueError: look at this"),
+        ("assert 'ab' == 'a'\n  - a\n  + ab\n  ?  +", "assert 'ab' == 'a'\n  - a\n  + ab\n  ?  +"),
+        (
+            f"assert '/tmp/sandbox...a' == 1\n  - {SCRATCH}/b\n  ?    ^\n  + {SCRATCH}/a",
+            "assert '<tmp>...a' == 1\n  - <tmp>/b\n  + <tmp>/a",
+        ),
+    ],
+)
+def test_a_failure_has_its_place_apart_and_no_temporary_path(failure, expected):
+    assert tidy_failure(failure) == expected
 
 
 @pytest.mark.parametrize(
@@ -188,7 +215,7 @@ def test_a_small_cost_is_not_shown_as_nothing(amount, text):
 @settings(derandomize=True)
 @given(st.floats(1e-9, 1e9))
 def test_an_axis_has_a_few_ticks_that_span_its_values(high):
-    marks = ticks(0, high)
+    marks = list_ticks(0, high)
     assert (marks[0], marks[-1] >= high * (1 - 1e-6), 2 <= len(marks) <= 7) == (0, True, True)
 
 

@@ -4,10 +4,11 @@ It uses only public names, so the interpreter of any release can run it.
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -59,7 +60,10 @@ def click_group():
 
 def invoke(*args, status=0):
     """Runs `scate` in this process."""
-    done = CliRunner().invoke(click_group(), list(map(str, args)), catch_exceptions=False)
+    # In scate's own checkout, these would mean the runs of that project.
+    is_misplaced = Path.cwd() == Path(__file__).parents[2] and {"report", "campaign"} & {*args[:1]}
+    with chdir(os.environ["SCATE_HOME"]) if is_misplaced else nullcontext():
+        done = CliRunner().invoke(click_group(), list(map(str, args)), catch_exceptions=False)
     assert done.exit_code == status, done.output
     return done
 

@@ -10,9 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from scate.supervisor.drivers.lookup import is_in_project
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.campaign import Activity, CampaignState, DesiredState
 from scate.supervisor.model.reports import RungReport
+from scate.supervisor.report.details import load_details
+from scate.supervisor.report.headline import Headline
 from scate.supervisor.report.state import campaign_state, find_daemon
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Campaign, CampaignLedger, list_campaigns
@@ -46,10 +49,14 @@ class CampaignStatus:
     error: str | None
     broken_tests: tuple[str, ...] = ()
     rungs: tuple[RungReport, ...] = ()
+    stopped: bool = False
+    """It is `finished` because it was told to stop."""
+    headline: Headline | None = None
+    """None until the survey is over."""
 
 
 def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
-    """Find the named campaign, or the latest of this checkout, or else the latest of all."""
+    """Find the named campaign, or the latest of this checkout. Outside any, the latest of all."""
     with closing(Store(scate_home())) as store:
         known = list_campaigns(store)
     if name:
@@ -60,8 +67,9 @@ def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
         raise UsageError(f"{problem} an id that starts with {name}.{hint}")
     place = Path(repo or ".").resolve()
     here = [each for each in known if place.is_relative_to(each.top)]
-    if not (found := here if repo else here or known):
-        where = f"in {place}" if repo else f"under {scate_home()}"
+    is_meant = bool(here or repo) or is_in_project(place)
+    if not (found := here if is_meant else known):
+        where = f"in {place}" if is_meant else f"under {scate_home()}"
         raise ScateError(f"There is no campaign {where}. Begin one with `scate campaign start`.")
     return next((each for each in found if find_daemon(each)), found[0])
 
@@ -73,13 +81,20 @@ def is_alive(campaign: Campaign) -> bool:
     return bool(find_daemon(campaign))
 
 
-def read_status(run: str) -> CampaignStatus:
+def read_status(run: str, earlier: CampaignStatus | None = None) -> CampaignStatus:
+    """A headline is slow to work out, so that of an `earlier` status is kept while it holds."""
     with closing(Store(scate_home())) as store:
         ledger = CampaignLedger(store, run)
         pid = find_daemon(ledger.campaign)  # first, or one that ends meanwhile would seem dead
         campaign, report, turns = ledger.campaign, store.report(run), store.turns_taken(run)
         rungs = read_rungs(store, run)
-    spec, progress, state = campaign.spec, campaign.progress, campaign_state(campaign, pid)
+        spec, progress, state = campaign.spec, campaign.progress, campaign_state(campaign, pid)
+        known = earlier and (earlier.state, earlier.turns, earlier.cost_usd)
+        if earlier and known == (state, turns, campaign.spent):
+            headline = earlier.headline
+        else:
+            has_figures = report or progress.targets
+            headline = load_details(store, run).headline if has_figures else None
     is_dead = state is CampaignState.INTERRUPTED
     detail = f"Go on: scate campaign resume {run}" if is_dead else progress.detail
     return CampaignStatus(
@@ -89,6 +104,8 @@ def read_status(run: str) -> CampaignStatus:
         *((report.branch, report.patch, report.error) if report else (None, None, None)),
         progress.broken_tests,
         rungs,
+        stopped=bool(report and report.is_stopped),
+        headline=headline,
     )
 
 

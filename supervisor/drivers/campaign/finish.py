@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from structlog.typing import FilteringBoundLogger
@@ -33,6 +33,7 @@ from scate.supervisor.model.turn import Stage
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.report.details import load_details
+from scate.supervisor.report.headline import dump_report
 from scate.supervisor.report.markdown import markdown
 from scate.supervisor.settings import commands
 from scate.supervisor.settings.home import run_folder, scate_home
@@ -88,7 +89,7 @@ def wind_up(
     remove_copies(folder)
     if command := settings.campaign.on_finish:
         files = {"REPORT": folder / "report.json", "SUMMARY": folder / "summary.md"}
-        files["REPORT"].write_text(json.dumps(asdict(report), indent=2))
+        files["REPORT"].write_text(json.dumps(dump_report(report), indent=2))
         files["SUMMARY"].write_text(
             markdown(load_details(ledger.store, ledger.id)), encoding="utf-8"
         )

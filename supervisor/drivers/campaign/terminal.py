@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -24,8 +24,10 @@ from scate.supervisor.model.quoting import clip, count, printable
 from scate.supervisor.model.reports import RunReport, Skipped
 from scate.supervisor.model.target import label_of
 from scate.supervisor.report.progress import describe, live_progress
+from scate.supervisor.report.run_text import list_headline
+from scate.supervisor.report.state import name_state
 from scate.supervisor.report.terminal import say, table
-from scate.supervisor.report.words import by_rung, dollars, score
+from scate.supervisor.report.words import by_rung, dollars, one_line, score
 from scate.supervisor.store.campaigns import Campaign
 
 ROWS_PAST_THE_BUDGET = 5
@@ -79,10 +81,10 @@ def show_log(out: Console, events: Iterable[Mapping[str, Any]], as_json: bool) -
 
 def watch(out: Console, campaign: Campaign) -> None:
     """Show the status until the end. A pipe gets it anew when more than a doing has changed."""
-    last = None
+    last, status = None, None
     with Live(console=out, auto_refresh=False) if out.is_terminal else nullcontext() as live:
         while True:
-            status = read_status(campaign.id)
+            status = read_status(campaign.id, status)
             if live:
                 live.update(render_status(status), refresh=True)
             elif last != (last := replace(status, workers=())):
@@ -93,13 +95,22 @@ def watch(out: Console, campaign: Campaign) -> None:
 
 
 def render_status(status: CampaignStatus) -> Group:
-    spent = f"{dollars(status.cost_usd)} of {dollars(status.budget)}"
-    lines = [f"Campaign {status.run} in {status.repo}: {status.state}. {status.detail}".strip()]
-    lines += _name_broken(status.broken_tests)
+    state, headline = name_state(status.state, status.stopped), status.headline
+    detail = "" if headline and status.state is CampaignState.INTERRUPTED else status.detail
+    lines = [
+        f"Campaign {status.run} in {status.repo}: {state}. {detail}".strip(),
+        status.error or "",
+    ]
+    lines += [text for text, _ in list_headline(headline)] if headline else []
+    lines += [f"  Broken: {test}" for test in status.broken_tests]
+    for each in headline.top if headline else ():
+        place = f", at {each.where}" * bool(each.where)
+        lines.append(f"  {each.id or '-'}  {one_line(each.reason)} ({each.standing}{place})")
     if status.state is not CampaignState.SURVEYING:
         lines.append(
-            f"Spent {spent} on {count(status.turns, 'turn')}. Of {count(status.surveyed, 'target')}"
-            f", {status.begun} begun and {status.finished} finished."
+            f"{count(status.turns, 'turn')}, with a budget of {dollars(status.budget)}. "
+            f"Of {count(status.surveyed, 'target')}, {status.begun} begun and "
+            f"{status.finished} finished."
         )
     if status.rungs:
         lines.append(by_rung(status.rungs))
@@ -112,18 +123,14 @@ def render_status(status: CampaignStatus) -> Group:
         f"  {each.worker}. {each.agent} on {each.target}: {clip(' '.join(each.doing.split()), 120)}"
         for each in status.workers
     ]
-    if status.pid and not status.workers and status.state is CampaignState.RUNNING:
-        lines.append("Watch: scate campaign status --watch")
-    if status.state is CampaignState.FINISHED:
-        result = f"Branch: {status.branch}" if status.branch else f"Patch: {status.patch}"
-        lines += [status.error or "", result if status.patch else "No new test was delivered."]
+    if headline:
         lines.append(f"Report: scate report {status.run}")
     return Group(*(Text(printable(line)) for line in lines if line))
 
 
 def show_preview(out: Console, preview: Preview) -> None:
-    for line in _name_broken(preview.broken_tests):
-        say(out, line, "red")
+    if broken := preview.broken_tests:
+        say(out, "\n  ".join([f"The change broke {count(len(broken), 'test')}:", *broken]), "red")
     covered = sum(each.within_budget for each in preview.targets)
     rows = table("Target", "Lines", "Branches", "Commits", "Gain", "Turns", "Cost")
     for number, each in enumerate(preview.targets[: covered + ROWS_PAST_THE_BUDGET], 1):
@@ -151,18 +158,10 @@ def show_preview(out: Console, preview: Preview) -> None:
     say(out, f"Gain is in points, about one a branch. Costs rest on {basis}.")
 
 
-def _name_broken(tests: Sequence[str]) -> list[str]:
-    heading = f"The change broke {count(len(tests), 'test')}:"
-    return [heading, *(f"  {test}" for test in tests)] if tests else []
-
-
 def abridge(report: RunReport) -> RunReport:
-    """Leave out the targets that were never reached, which would bury the rest."""
-    begun = tuple(each for each in report.targets if each.turns)
+    """Only count the targets that earlier campaigns finished, which would bury the rest."""
     skipped, notes = _fold_finished(report.skipped)
-    if rest := len(report.targets) - len(begun):
-        notes.append(f"{count(rest, 'target')} got no turn.")
-    return replace(report, targets=begun, skipped=skipped, notes=(*report.notes, *notes))
+    return replace(report, skipped=skipped, notes=(*report.notes, *notes))
 
 
 def show_cleaned(out: Console, cleaned: CleanReport, dry_run: bool) -> None:

@@ -19,7 +19,8 @@ from scate.supervisor.drivers.compare.summary import (
 )
 from scate.supervisor.model.comparison import CellScore, Point
 from scate.supervisor.model.quoting import printable
-from scate.supervisor.report.page.render import COLOURS, Series, line_chart, render_page
+from scate.supervisor.report.page.chart import COLOURS, Series, line_chart
+from scate.supervisor.report.page.render import render_page
 from scate.supervisor.report.words import dollars
 
 

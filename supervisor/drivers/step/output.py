@@ -1,13 +1,13 @@
 """What `scate step` prints. A model that is told nothing else must be able to follow it."""
 
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 
 from scate.supervisor.drivers.step.change import say_broken
 from scate.supervisor.drivers.step.session import StepOutput
 from scate.supervisor.engine.program import shortest_program
 from scate.supervisor.model.quoting import code
+from scate.supervisor.report.headline import dump_report
 
 NOTHING_NEW = (
     "No test has been written since the last call, so the instruction stands. "
@@ -56,7 +56,7 @@ def as_json(step: StepOutput) -> dict[str, object]:
         "rejected": [{"what": r.what, "reason": r.reason} for r in (turn.rejected if turn else ())],
     }
     if report:
-        answer |= {**asdict(report), "checkout_patch": report.checkout_patch}
+        answer |= {**dump_report(report), "checkout_patch": report.checkout_patch}
     return answer
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from scate.supervisor.engine.bugs.known import list_keys, list_known_bugs
 from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, BugVerdict, Claim, KnownBug
+from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
 from scate.supervisor.model.results import CaseResult, file_of, function_of
@@ -38,7 +39,7 @@ SHORTEST_QUOTATION = 4
 """Words. Less than this in quotation marks is more often a value."""
 
 
-def note_claims(observer: Observer, store: Store, job: Job) -> Job:
+def note_claims(observer: Observer, store: Store, job: Job, traced: FileCoverage | None) -> Job:
     """Give each new `xfail` of a verified job its claim, and note what is dismissed."""
     cases: dict[tuple[str, str], CaseResult] = {}
     for test, result in job.own.bugs.items():
@@ -55,7 +56,9 @@ def note_claims(observer: Observer, store: Store, job: Job) -> Job:
         before = claims.get(name)
         if not before or (before.keys[0], before.is_change) != (keys[0], bool(result.difference)):
             same = next((each for each in known if not set(keys).isdisjoint(each.keys)), None)
-            claims[name] = repeat(_make_claim(observer, job, result, keys), same, claims.values())
+            ran = traced.lines_of([result.id]) if traced else frozenset()
+            made = _make_claim(observer, job, result, keys, ran)
+            claims[name] = repeat(made, same, claims.values())
             known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
     return note_dismissals(observer, replace(job, claims=tuple(claims.values())))
 
@@ -87,7 +90,9 @@ def repeat(claim: Claim, known: KnownBug | None, own: Collection[Claim]) -> Clai
     return replace(claim, opinion=earlier.opinion, fix=earlier.fix, where=earlier.where)
 
 
-def _make_claim(observer: Observer, job: Job, result: CaseResult, keys: tuple[str, ...]) -> Claim:
+def _make_claim(
+    observer: Observer, job: Job, result: CaseResult, keys: tuple[str, ...], ran: Collection[int]
+) -> Claim:
     path, _, name = result.id.partition("::")
     text = decode(job.own.files.get(path))
     excerpt = excerpt_test(text, name) or ast.Module([], [])
@@ -95,7 +100,7 @@ def _make_claim(observer: Observer, job: Job, result: CaseResult, keys: tuple[st
     objections = tuple(_object_to_private(observer, excerpt))
     if not (is_change := bool(result.difference)):  # that may quote docs which the change removed
         objections += tuple(_object_to_quotation(observer, argument))
-    where = _guess_place(observer, job, result, excerpt)
+    where = _guess_place(observer, job, result, excerpt, ran)
     arm = job.pending.choice.arm if job.pending else ""
     bug, test = keys[0][:ID_LENGTH], function_of(result.id)
     return Claim(bug, test, result.reason, keys, where, arm, objections, is_change=is_change)
@@ -113,8 +118,10 @@ def _object_to_quotation(observer: Observer, argument: str) -> Iterator[str]:
             yield f"It rests on a quotation that is not in the project: {code(each, 200)}."
 
 
-def _guess_place(observer: Observer, job: Job, result: CaseResult, excerpt: ast.Module) -> str:
-    """Give where it crashes, or else the target's function that the claim names or calls."""
+def _guess_place(
+    observer: Observer, job: Job, result: CaseResult, excerpt: ast.Module, ran: Collection[int]
+) -> str:
+    """Give where it crashes, or the function that it names or calls, or a line that it `ran`."""
     place, project = result.failure.place if result.failure else "", observer.workspace.project
     if place and not project.is_test_side(place.rpartition(":")[0]):
         return place
@@ -132,8 +139,12 @@ def _guess_place(observer: Observer, job: Job, result: CaseResult, excerpt: ast.
         e for e in Outline(target.tree, target.text).definitions if e.span[0] in target.span
     )
     best = max(definitions, key=lambda each: fit(each.name, each.is_class), default=None)
-    is_found = best and fit(best.name, best.is_class)[0]
-    return f"{target.path}:{best.node.lineno if best and is_found else target.span.start}"
+    if best and fit(best.name, best.is_class)[0]:
+        return f"{target.path}:{best.node.lineno}"
+    # The line that the fewest passing tests vouch for is the likeliest to be wrong.
+    vouched = Counter(n for test in job.coverage.reach for n in job.coverage.lines_of([test]))
+    own = [line for line in ran if line in target.lines] or ran
+    return f"{target.path}:{min(sorted(own), key=vouched.__getitem__, default=target.span.start)}"
 
 
 def _find_dismissed_tests(

@@ -1,31 +1,27 @@
 """The page of a run, a campaign or a measurement."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 from pathlib import PurePath
-
-from markupsafe import Markup
+from zlib import crc32
 
 from scate.policies.base import STOP
 from scate.supervisor.model.mutants import Fate, Judgement
-from scate.supervisor.model.observation import Figures, Pair
 from scate.supervisor.model.reports import TurnReport
-from scate.supervisor.model.requirements import verdict
-from scate.supervisor.report import changes, gaps, words
-from scate.supervisor.report.details import (
-    AnyDetails,
-    MeasureDetails,
-    RunDetails,
-    TargetDetails,
-    list_dropped_tests,
-    list_kept_tests,
-)
-from scate.supervisor.report.page import listing
-from scate.supervisor.report.page.render import Series, line_chart, render_page
+from scate.supervisor.report import failures, gaps, words
+from scate.supervisor.report.bug_file import BugFile, open_bug_files
+from scate.supervisor.report.details import AnyDetails, MeasureDetails, RunDetails, TargetDetails
+from scate.supervisor.report.listed_tests import ListedTest, list_tests
+from scate.supervisor.report.page.listing import fold_source
+from scate.supervisor.report.page.progress_chart import draw_chart
+from scate.supervisor.report.page.render import render_page
 from scate.supervisor.store.reading import TurnRow
+
+CRUMB = 1e-6
+"""Dollars that are only an error of rounding."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,8 @@ class PageTurn:
     row: TurnRow
     turn: TurnReport | None
     """None for a choice to stop, and for a turn that was never judged."""
+    earnings: Mapping[str, float]
+    """Dollars by what earned them. Less the cost, they add up to the reward."""
 
 
 def render_html(details: AnyDetails) -> str:
@@ -45,53 +43,73 @@ def render_html(details: AnyDetails) -> str:
         anchors={each.label: f"target-{n}" for n, each in enumerate(details.targets, 1)},
         words=words,
         gaps=gaps,
-        listing=listing,
-        verdict_of=verdict,
-        survivors=_list_survivors,
+        failures=failures,
+        fold_source=fold_source,
+        group_survivors=_group_survivors,
     )
     if isinstance(details, MeasureDetails):
-        return render("measure.html.j2", is_run=False, kept={}, dropped={})
-    entry = details.entry
+        return render("measure.html.j2", is_run=False, tests={}, marked={})
+    entry, report = details.entry, details.report
+    files = open_bug_files(details)
+    bug_of = {case.test: case.id for cases in report.bugs for case in cases}
+    homes = _find_homes(details, (files[name] for name in bug_of.values() if name in files))
+    marked = defaultdict(list)
+    for name, label in homes.items():
+        marked[label].append(files[name])
     return render(
         "run.html.j2",
         is_run=True,
+        headline=details.headline,
         started=_format_time(entry.started),
         last_turn=entry.last_turn and _format_time(entry.last_turn),
         duration=entry.ended and _format_duration(entry.ended - entry.started),
         stops=Counter(each.summary.stop_reason for each in details.targets).most_common(),
-        chart=_draw_chart(details),
-        kept=list_kept_tests(details),
-        dropped=list_dropped_tests(details),
-        bug_sources=listing.find_bug_sources(details),
-        changes=changes,
-        other_bugs=[e for e in details.bugs if not details.report.shows_as_change(e[1][0])],
+        chart=draw_chart(details),
+        tests=list_tests(details),
+        name_test=_name_test,
+        bug_of=bug_of,
+        files=files,
+        homes=homes,
+        marked=marked,
         arm_of=cache(partial(words.arm, stored=entry.header.arm_titles)),
-        steps=_pair_turns,
+        list_turns=partial(_list_turns, details),
     )
 
 
-def _draw_chart(details: RunDetails) -> Markup | None:
-    if not details.report.cost_usd:
-        return None
-    curves = {words.MEASURES[name].name: trace_curve(details, name) for name in FEATURES}
-    return line_chart(
-        [Series(name, points) for name, points in curves.items() if points],
-        title="The shares of lines, branches and mutants, against the money spent",
-        x_title="Spent so far",
-        x_text=words.dollars,
-    )
+def _find_homes(details: RunDetails, files: Iterable[BugFile]) -> dict[str, str]:
+    """Find the label of the target whose source shows each bug's line, where one does."""
+    homes = {}
+    for file in files:
+        path, line = file.place
+        own = [each for each in details.targets if each.summary.path == path and each.source]
+        if line and own:
+            homes[file.bug.id] = max(own, key=lambda each: line in each.lines).label
+    return homes
 
 
-def _pair_turns(target: TargetDetails) -> Iterator[PageTurn]:
-    turns = iter(target.summary.turns)
+def _name_test(test: ListedTest) -> str:
+    """Name a test's place on the page, so that a link to it holds in a later report of the run."""
+    return f"test-{crc32(ascii((test.test, test.fate, test.turn)).encode()):08x}"
+
+
+def _list_turns(details: RunDetails, target: TargetDetails) -> Iterator[PageTurn]:
+    turns, reward = iter(target.summary.turns), details.entry.header.settings.get("reward", {})
     for row in target.turns:
-        yield PageTurn(row, next(turns, None) if row.is_judged and row.arm != STOP else None)
+        turn = next(turns, None) if row.is_judged and row.arm != STOP else None
+        earned = words.price_gain(row.gain, reward.get("worth_usd", 0.0))
+        if turn:  # an older release paid by other weights, and for unchecked claims
+            rest = "suspected bugs" if row.gain.bugs else "the weights of an older scate"
+            earned[rest] = turn.reward + turn.cost_usd - sum(earned.values())
+        yield PageTurn(row, turn, {what: usd for what, usd in earned.items() if abs(usd) > CRUMB})
 
 
-def _list_survivors(target: TargetDetails) -> list[Judgement]:
-    """First those on lines that tests run, since each of them is a missing assertion."""
+def _group_survivors(target: TargetDetails) -> dict[int, list[Judgement]]:
+    """Group them by line. Lines that tests run come first, since each lacks an assertion."""
+    lines = defaultdict(list)
     spared = (each for each in target.mutants if not each.caught)
-    return sorted(spared, key=lambda each: (each.fate is not Fate.SURVIVED, each.mutant.line))
+    for each in sorted(spared, key=lambda each: (each.fate is not Fate.SURVIVED, each.mutant.line)):
+        lines[each.mutant.line].append(each)
+    return dict(lines)
 
 
 def _format_time(seconds: float) -> str:
@@ -103,42 +121,3 @@ def _format_duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
-
-
-FEATURES = {"lines": "line_coverage", "branches": "branch_coverage", "mutants": "mutation_score"}
-CurvePoint = tuple[float, float]
-"""Dollars, and a share."""
-
-
-def trace_curve(details: RunDetails, measure: str) -> list[CurvePoint]:
-    """Trace a measure against the money spent, from the project's own tests to the delivered."""
-    reached, total = _count_logged(details.before, measure)
-    if not total:
-        return []
-    spent, points = 0.0, [(0.0, reached / total)]
-    steps = (step for each in details.distinct for step in _list_gains(each, measure))
-    for _, cost, gain in sorted(steps):
-        spent, reached = spent + cost, reached + gain
-        points.append((spent, reached / total))
-    end = max(spent, details.report.cost_usd), _count_logged(details.after, measure)[0] / total
-    return points if (round(end[0] - spent, 9), end[1]) == (0, points[-1][1]) else [*points, end]
-
-
-def _list_gains(target: TargetDetails, measure: str) -> Iterator[tuple[int, float, int]]:
-    """Yield each turn's id, cost and gain. What one left is what the next was logged to find."""
-    reached, total = _count_logged(target.summary.before, measure)
-    for turn, following in zip(target.turns, [*target.turns[1:], None], strict=False):
-        if following:
-            now = round(following.features[FEATURES[measure]] * total)
-        else:
-            now = _count_logged(target.summary.after, measure)[0]
-        if turn.cost_usd or now != reached:
-            yield turn.id, turn.cost_usd, now - reached
-        reached = now
-
-
-def _count_logged(figures: Figures, measure: str) -> Pair:
-    """Count as the log of decisions does, without the mutants held out for evaluation."""
-    reached, total = getattr(figures, measure)
-    held_out = figures.evaluation_mutants if measure == "mutants" else (0, 0)
-    return reached - held_out[0], total - held_out[1]

@@ -65,7 +65,7 @@ def test_the_hook_follows_a_feature_as_it_is_written(root):
     assert "`bonus`" in asked
 
     write(root, {"tests/test_new.py": tests + check("rates", "bonus", 7)})
-    assert "Delivered: 3 new tests" in stop(root)["systemMessage"]
+    assert "3 new passing tests" in stop(root)["systemMessage"]
     report = step(StepCall(root)).report
     assert {each.path: (each.after.lines, len(each.turns)) for each in report.targets} == {
         "rates.py": ((5, 5), 2),

@@ -108,7 +108,7 @@ def test_the_installed_command_blocks_until_the_work_is_done_and_then_stays_sile
     write(root, {NEW: IMPORTS + MEMBER + NEGATIVE + AVERAGE})
     last = stop(root)
     assert list(last) == ["systemMessage"]
-    assert "3 new tests" in last["systemMessage"]
+    assert "3 new passing tests" in last["systemMessage"]
     assert stop(root) == {}
     assert step(StepCall(root)).report.agent == "gemini"
 

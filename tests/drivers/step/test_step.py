@@ -92,8 +92,9 @@ def test_a_driver_that_does_what_is_printed_gets_through(root, home):
     report = json.loads(scate("step", CART, *flags, "--json", cwd=root).stdout)
     assert (report["done"], report["dropped"], report["agent"]) == (True, 1, "me")
     told = invoke("report").stdout
-    assert (done.stdout.splitlines()[-1].strip() in told, " merge " in told) == (True, False)
-    subprocess.run(done.stdout.splitlines()[-1], shell=True, check=True)
+    command = report["headline"]["next_steps"][0]["command"]
+    assert (command in done.stdout, command in told, " merge " in told) == (True, True, False)
+    subprocess.run(command, shell=True, check=True)
     assert (root / NEW).read_text().strip() == git(root, "show", f"{report['branch']}:{NEW}")
     assert snapshot(root) != before
     assert not list(home.glob("runs/*/copy"))
