@@ -51,10 +51,10 @@ def doctor(
 @options.agent_options
 @options.ladder_option
 def init(repo: str, **flags: Any) -> None:
-    """Write a short settings file from what is found.
+    """Write a first few settings, from what is found.
 
-    It is config.yaml, or scate.yaml if the project has a config.yaml of its own. Nothing is
-    overwritten.
+    They are added to pyproject.toml, as [tool.scate]. Without one they go in config.yaml, or in
+    scate.yaml if the project has a config.yaml of its own. Nothing is overwritten.
 
     \b
     Example:
@@ -63,19 +63,19 @@ def init(repo: str, **flags: Any) -> None:
     from scate.supervisor.drivers.init import write_settings
     from scate.supervisor.report.terminal import console, say
 
-    file = write_settings(Path(repo), flags)
-    say(console(), f"{file.read_text('utf-8')}\nWrote {file}. Next: scate doctor")
+    file, text = write_settings(Path(repo), flags)
+    say(console(), f"{text}\nWrote that to {file}. Next: scate doctor")
 
 
 def _show(out: "Console", diagnosis: "Diagnosis") -> None:
-    from rich.table import Column, Table
+    from rich.table import Column
     from rich.text import Text
 
     from scate.supervisor.model.quoting import printable
-    from scate.supervisor.report.terminal import say
+    from scate.supervisor.report.terminal import TrimmedTable, say
 
     labels = (Column(no_wrap=True), Column(no_wrap=True, style="bold"))
-    rows = Table.grid(*labels, Column(overflow="fold"), padding=(0, 2))
+    rows = TrimmedTable.grid(*labels, Column(overflow="fold"), padding=(0, 2))
     for each in diagnosis.checks:
         rows.add_row(Text(each.state, STYLES[each.state]), each.name, Text(printable(each.finding)))
     out.print(rows)

@@ -123,15 +123,40 @@ def test_init_writes_what_it_finds_and_it_loads_back_from_anywhere(
 
 
 @pytest.mark.parametrize("command", ["my 'agent': #1, [x]", "two\nlines", "no", "12"])
-def test_init_keeps_any_command_as_it_was_given(tmp_path, programs, command):
-    write_settings(write(tmp_path, package()), {"agent_cmd": command, "model": "4.10"})
+@pytest.mark.parametrize("more", [{}, {"pyproject.toml": ""}])
+def test_init_keeps_any_command_as_it_was_given(tmp_path, programs, command, more):
+    write_settings(write(tmp_path, package() | more), {"agent_cmd": command, "model": "4.10"})
     loaded = load_settings(tmp_path, None, {})
     assert (loaded.agent_cmd, loaded.model, loaded.python) == (command, "4.10", None)
 
 
+@pytest.mark.parametrize(
+    ("before", "file"),
+    [
+        (b"[project]\nname = 'shop'  # ours", "pyproject.toml"),
+        (b"[tool.ruff]\r\nline-length = 90\r\n", "pyproject.toml"),
+        (b"tool = { ruff = {} }\n", "scate.yaml"),  # which can take no further table
+    ],
+)
+def test_init_adds_to_a_pyproject_and_keeps_what_it_had(tmp_path, programs, before, file):
+    write(tmp_path, package("src/shop"))
+    (tmp_path / "pyproject.toml").write_bytes(before)
+    assert write_settings(tmp_path, {"agent": "codex"})[0].name == file
+    after, loaded = (tmp_path / "pyproject.toml").read_bytes(), load_settings(tmp_path, None, {})
+    assert after.startswith(before)
+    assert after.count(b"\r\n") in (0, after.count(b"\n"))
+    assert (loaded.agent, loaded.project.test_folder) == ("codex", "tests")
+    assert not (tmp_path / "config.yaml").exists()
+
+
+def test_no_line_of_a_piped_diagnosis_is_padded(tmp_path, programs):
+    said = invoke("doctor", "--repo", tmp_path, "--agent", "claude", status=1).stdout.splitlines()
+    assert (len(said) > 3, [line for line in said if line.endswith(" ")]) == (True, [])
+
+
 def test_init_leaves_the_projects_own_config_alone_and_never_overwrites(tmp_path, programs):
     write(tmp_path, package() | {"config.yaml": "port: 80"})
-    assert write_settings(tmp_path, {}).name == "scate.yaml"
+    assert write_settings(tmp_path, {})[0].name == "scate.yaml"
     before = snapshot(tmp_path)
     with pytest.raises(ScateError, match="exists already"):
         write_settings(tmp_path, {"agent": "codex"})
