@@ -60,4 +60,6 @@ def play(out: Path, subject: Subject, model: str, side: str, seed: int) -> None:
         seed=seed,
         **SHARED | SIDES[side],
     )
+    if report.error:
+        raise SystemExit(report.error)
     (place / f"{subject.name}.json").write_text(json.dumps(asdict(report), indent=1))
