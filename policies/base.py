@@ -36,6 +36,9 @@ class Prior:
             raise ValueError("a prior needs yields above 0, and 1 turn or more")
 
 
+NO_PRIOR = Prior()
+
+
 @dataclass(frozen=True)
 class Option:
     """An arm that has something to say."""

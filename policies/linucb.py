@@ -22,7 +22,7 @@ class LinUCB:
     patience: int
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
-        if situation.headroom <= 0 or is_exhausted(situation, self.patience):
+        if situation.headroom <= 0 or is_exhausted(situation.earlier, self.patience):
             return {STOP: 1.0}
         evidence = fade_history(history, self.tuning)
         bounds = {

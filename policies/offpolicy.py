@@ -8,7 +8,7 @@ from enum import StrEnum
 from scate.policies.base import STOP, Experience, Policy, Prior, Situation, reward_usd
 from scate.policies.estimate import FEWEST_EPISODES, Estimate, estimate_mean
 from scate.policies.evidence import WeightedTurn
-from scate.policies.forecast import Forecaster
+from scate.policies.predictor import Predictor
 
 FEWEST_EFFECTIVE = 30
 """With a smaller sample a few turns carry the estimate, and its interval is too narrow."""
@@ -99,19 +99,19 @@ def replay(
     priors: Mapping[str, Prior],
 ) -> Iterator[ReplayedChoice]:
     """Each decision from `start` on. The policy sees the `memory` turns before it, and no more."""
-    turns, forecaster = [each.turn for each in log], Forecaster(priors)
+    turns, predictor = [each.turn for each in log], Predictor(priors)
     for position, (turn, decision) in enumerate(zip(turns, log, strict=True)):
         situation = turn.situation
         if position >= start:
             past = _age_as_of(turn, turns[max(0, position - memory) : position])
-            forecasts = forecaster.forecast(situation)
+            predictions = predictor.predict(situation)
             yield ReplayedChoice(
                 turn,
                 normalise_arms(decision.weights, situation),
                 normalise_arms(policy.weigh(situation, past), situation),
-                {each.option.arm: each.reward_a_turn(situation.worth_usd) for each in forecasts},
+                {each.arm: each.list_rewards(situation.worth_usd).mean for each in predictions},
             )
-        forecaster.add(WeightedTurn(turn.episode, situation, turn.result, 1.0))
+        predictor.learn(WeightedTurn(turn.episode, situation, turn.result, 1.0))
 
 
 def evaluate(replayed: Iterable[ReplayedChoice]) -> Evaluation:

@@ -1,18 +1,19 @@
-"""Which target deserves the next dollar: what an agent's log says that it would gain and cost."""
+"""Looking past the next turn: what a target would gain and cost, turn after turn."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from scate.policies.base import Experience, Option, Prior, Result, Situation
-from scate.policies.evidence import fade_history
-from scate.policies.forecast import Forecast, Forecaster
+from scate.policies.evidence import credit_setup, fade_history
+from scate.policies.features import find_kind
+from scate.policies.predictor import Prediction, Predictor
 from scate.policies.tuning import Tuning
 
-FIRST_GUESS_USD = 0.2
-"""A turn of an agent that has no record."""
 LEAST_USD = 1e-6
 """Keeps a free agent's targets in the order of their gain."""
 RECENT = 50
+LEFT_AT_LEAST = 0.05
+"""Of its headroom, by a turn. Tidy tests earn more than they reach, so gain overstates progress."""
 
 
 @dataclass(frozen=True)
@@ -27,49 +28,58 @@ class Projection:
 
 
 class Outlook:
-    """Projects what one agent would gain and cost on a target."""
+    """What one agent's log leads to expect of it. The bandit and a campaign both go by it."""
 
     def __init__(
         self, history: Sequence[Experience], tuning: Tuning, priors: Mapping[str, Prior]
     ) -> None:
-        self._forecaster, evidence = Forecaster(priors), fade_history(history, tuning)
-        for logged in evidence:
-            self._forecaster.add(logged)
+        evidence = fade_history(credit_setup(history, tuning.credit_discount), tuning)
+        self.predictor, self._priors = Predictor(priors, evidence), priors
         costs = [logged.result.cost_usd for logged in evidence[-RECENT:]]
         self.turns = len(evidence)
         """How many logged turns it rests on."""
         self.usual_usd = sum(costs) / len(costs) if costs else None
         self.dearest_usd = max(costs, default=None)
+        self._kept = sum(logged.result.kept for logged in evidence[-RECENT:]) // max(len(costs), 1)
+
+    def find_best(self, situation: Situation) -> Prediction:
+        predictions = self.predictor.predict(situation)
+        return max(predictions, key=lambda each: each.list_rewards(situation.worth_usd).mean)
 
     def next_turn(self, situation: Situation) -> Projection:
-        best = self._best(situation)
-        return Projection(best.gain, best.cost_usd, 1)
+        best = self.find_best(situation)
+        return Projection(best.gain.mean, best.cost_usd.mean, 1)
 
     def to_the_end(self, situation: Situation, most_turns: int) -> Projection:
         """One turn, and then each that is likely to repay its cost."""
         total = Projection()
         while total.turns < most_turns and situation.headroom > 0:
-            best = self._best(situation)
-            if situation.earlier and best.reward_usd(situation.worth_usd) <= 0:
+            best = self.find_best(situation)
+            if situation.earlier and best.list_rewards(situation.worth_usd).mean <= 0:
                 break
-            total = Projection(
-                total.gain + best.gain, total.cost_usd + best.cost_usd, total.turns + 1
+            gain, cost = total.gain + best.gain.mean, total.cost_usd + best.cost_usd.mean
+            total, situation = (
+                Projection(gain, cost, total.turns + 1),
+                self.advance(situation, best),
             )
-            situation = _advance(situation, best)
         return total
 
-    def _best(self, situation: Situation) -> Forecast:
-        """The forecast of the arm that a policy is likeliest to choose."""
-        forecasts = self._forecaster.forecast(situation)
-        if not self.turns and not situation.earlier:
-            forecasts = [replace(each, cost_usd=FIRST_GUESS_USD) for each in forecasts]
-        return max(forecasts, key=lambda each: each.reward_a_turn(situation.worth_usd))
-
-
-def _advance(situation: Situation, turn: Forecast) -> Situation:
-    left = 1 - turn.gain / situation.headroom
-    return replace(
-        situation,
-        options=tuple(Option(each.arm, each.headroom * left) for each in situation.options),
-        earlier=(*situation.earlier, Result(turn.option.arm, turn.gain, turn.cost_usd, kept=1)),
-    )
+    def advance(self, situation: Situation, turn: Prediction) -> Situation:
+        """Return the situation that a turn is expected to leave."""
+        kind = find_kind(turn.arm, self._priors)
+        alike = [each for each in situation.options if find_kind(each.arm, self._priors) == kind]
+        left = max(1 - turn.gain.mean / (max(each.headroom for each in alike) or 1), LEFT_AT_LEAST)
+        reached = 1 - left * (1 - situation.features.get("branch_coverage", 0.0))
+        kept = self._kept or 10
+        result = Result(
+            turn.arm, turn.gain.mean, turn.cost_usd.mean, kept=kept, rung=situation.rung
+        )
+        return replace(
+            situation,
+            features={**situation.features, "branch_coverage": reached},
+            options=tuple(
+                Option(each.arm, each.headroom * left) if each in alike else each
+                for each in situation.options
+            ),
+            earlier=(*situation.earlier, result),
+        )

@@ -1,76 +1,69 @@
-"""Vowpal Wabbit's contextual bandit, behind one face for its two Python packages."""
+"""Vowpal Wabbit's Poisson regression, behind one face for its two Python packages."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import cast
 
-Features = Mapping[str, Mapping[str, float]]
-"""Values by namespace and name. VW tells namespaces apart by their first letter."""
+Features = Mapping[str, float]
+
+_BITS = 15
+"""The default table of 2^18 weights would be allocated for every decision."""
+_FLAGS = [
+    *("--quiet", "--loss_function", "poisson", "--noconstant", "--bit_precision", str(_BITS)),
+    # An example's importance is the whole size of its step, and no step overshoots its label.
+    *("--invariant", "--power_t", "0", "--learning_rate", "1"),
+    *("--min_prediction", "-30", "--max_prediction", "30"),
+]
 
 
-@dataclass(frozen=True)
-class TrainingExample:
-    """An arm that was played, and its reward."""
+class Ensemble:
+    """Several models of the logarithm of a mean, which see the same examples."""
 
-    features: Features
-    reward: float
-    weight: float
-    """1 for a fresh turn, and at least `LEAST_WEIGHT`."""
+    def __init__(self, members: int) -> None:
+        self._indices: dict[str, int] = {}
+        # VW takes a namespace or a feature that is a number for its place in the table.
+        self._spaces = [f"|{member * 2**_BITS // members}" for member in range(members)]
+        self._learn, self._predict = (_open_next if find_spec("vowpal_wabbit_next") else _open)()
+
+    def learn(
+        self,
+        features: Features,
+        label: float,
+        importances: Sequence[float],
+        offsets: Sequence[float],
+    ) -> None:
+        """Move each member's offset plus its prediction towards the logarithm of `label`."""
+        text = self._write(features)
+        for space, importance, offset in zip(self._spaces, importances, offsets, strict=True):
+            self._learn(f"{label:.6g} {importance:.6g} {offset:.6g} {space} {text}")
+
+    def predict(self, features: Features) -> list[float]:
+        text = self._write(features)
+        return [self._predict(f"{space} {text}") for space in self._spaces]
+
+    def _write(self, features: Features) -> str:
+        """Names become numbers, so none can be taken for VW's syntax or collide with another."""
+        known = self._indices
+        return " ".join([f"{known.setdefault(n, len(known))}:{x:.5g}" for n, x in features.items()])
 
 
-LEAST_WEIGHT = 0.01
-# The default table of 2^18 weights would be allocated for every decision.
-_FLAGS = ("--cb_explore_adf", "--cb_type", "mtr", "--quiet", "--bit_precision", "16")
+_Calls = tuple[Callable[[str], object], Callable[[str], float]]
 
 
-def explore(
-    flags: Sequence[str], examples: Iterable[TrainingExample], arms: Sequence[Features]
-) -> list[float]:
-    """Trains a fresh model on the examples, and gives its probability for each arm."""
-    labelled = ([f"{_label(example)} {_line(example.features)}"] for example in examples)
-    run = _run_next if find_spec("vowpal_wabbit_next") else _run_classic
-    return run([*_FLAGS, *flags], labelled, [_line(arm) for arm in arms])
+def _open_next() -> _Calls:
+    import vowpal_wabbit_next as vw
 
-
-def _label(example: TrainingExample) -> str:
-    # VW minimises cost. Its labels have no weight, but it divides by their probability.
-    return f"0:{-example.reward:.6g}:{LEAST_WEIGHT / example.weight:.6g}"
-
-
-def _line(features: Features) -> str:
-    return " ".join(
-        f"|{space} " + " ".join([f"{_token(name)}:{value:.5g}" for name, value in values.items()])
-        for space, values in features.items()
+    model = vw.Workspace(_FLAGS)
+    parse = vw.TextFormatParser(model).parse_line
+    return (
+        lambda line: model.learn_one(parse(line)),
+        lambda line: cast(float, model.predict_one(parse(line))),
     )
 
 
-@lru_cache(maxsize=1024)
-def _token(name: str) -> str:
-    """Spaces, colons and bars are syntax to VW, and digits alone are a weight's index."""
-    return "x" + name.encode(errors="backslashreplace").hex()
-
-
-def _run_next(flags: list[str], examples: Iterable[list[str]], arms: list[str]) -> list[float]:
-    import vowpal_wabbit_next as vw
-
-    model = vw.Workspace(flags)
-    parse = vw.TextFormatParser(model).parse_line
-    for lines in examples:
-        model.learn_one([parse(line) for line in lines])
-    ranked = cast(list[tuple[int, float]], model.predict_one([parse(line) for line in arms]))
-    return [probability for _, probability in sorted(ranked)]
-
-
-def _run_classic(flags: list[str], examples: Iterable[list[str]], arms: list[str]) -> list[float]:
+def _open() -> _Calls:
     """For where `vowpal-wabbit-next` has no wheel, such as Python 3.13 and later."""
     import vowpalwabbit as vw
 
-    model = vw.Workspace(arg_list=flags)
-    try:
-        for lines in examples:
-            model.learn(lines)
-        return list(model.predict(arms))
-    finally:
-        model.finish()
+    model = vw.Workspace(arg_list=_FLAGS)
+    return model.learn, model.predict

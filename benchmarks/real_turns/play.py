@@ -19,10 +19,12 @@ SHARED = {
 }
 FOR_CODE = {"goal": "tests", "requirements": {"docstrings": False}}
 """A trial is scored on mutants, so it pays for neither bugs nor requirements."""
+BEYOND = ["continue", "cover_requirement", "hunt_bugs", "hunt_properties"]
 EXPLORING = {"policy": "real_turns.play:Explore"}
 SIDES = {
     "explore": EXPLORING | FOR_CODE | {"max_turns": 5},
     "explore-all": EXPLORING | {"max_turns": 4},
+    "explore-beyond": EXPLORING | {"max_turns": 4, "arms": BEYOND},
     "four": FOR_CODE | {"policy": "real_turns.play:Persist", "max_turns": 4, "patience": 4},
     **{name: FOR_CODE | {"policy": name} for name in ("once", "rule", "bandit")},
 }

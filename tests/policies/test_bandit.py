@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,16 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.policies import vw
-from scate.policies.bandit import FLAGS, TYPICAL, scale_reward
-from scate.policies.base import STOP, Experience, Option, Result, Situation, reward_usd
-from scate.policies.evidence import WeightedTurn
-from scate.policies.forecast import Forecaster
+from scate.policies.base import STOP, Experience, Option, Result, Rung, Situation
+from scate.policies.features import TYPICAL
 from support.toy_agents import (
     ARMS,
-    PRIORS,
     ToyAgent,
-    episode,
     gained,
     good_at,
     idle,
@@ -28,7 +24,7 @@ from support.toy_agents import (
     situation,
 )
 
-BANDIT, RULE = make_policy("bandit"), make_policy("rule")
+BANDIT = make_policy("bandit")
 quickly = settings(derandomize=True, deadline=None, max_examples=25)
 
 
@@ -48,55 +44,19 @@ def midway(**features):
     return situation(250, [gained(100)], **covered, **features)
 
 
-@pytest.mark.parametrize(
-    "now",
-    [
-        situation(),
-        situation(150, [gained(230), gained(20)]),
-        situation(120, [gained(200), gained(80, "deepen_setup")]),
-        situation(200, [gained(200), idle("add_mutants")]),
-    ],
-)
-def test_with_no_history_but_this_targets_it_follows_the_rule(now):
-    own = episode("now", now.earlier)
-    assert BANDIT.weigh(now, own)[favourite(RULE.weigh(now, []))] > 0.8
-
-
-@pytest.mark.parametrize("policy", [BANDIT, RULE])
-@pytest.mark.parametrize("new", ["covqvalue", "cover_requirement"])
-@pytest.mark.parametrize(
-    ("known", "earlier"), [("continue", ()), *((arm, (gained(100),)) for arm in ARMS[1:])]
-)
-def test_a_little_known_arm_is_not_preferred_at_equal_headroom(policy, new, known, earlier):
-    now = Situation({}, (Option(new, 100), Option(known, 100)), earlier, 0.05)
-    assert favourite(policy.weigh(now, [])) == known
-
-
-def test_a_plan_is_expected_to_cost_three_turns():
-    now = situation(300, [gained(100, cost=0.5)], ["target_branch", "covqvalue"])
-    assert [each.cost_usd for each in Forecaster(PRIORS).forecast(now)] == [0.5, 1.5]
-
-
-def test_the_length_of_an_agents_plans_is_learned():
-    now, record = situation(300, [], ["covqvalue"]), Forecaster(PRIORS)
-    for _ in range(9):
-        record.add(WeightedTurn("one", now, Result("covqvalue", 50, 0.1, turns=1), weight=1))
-    assert record.forecast(now)[0].turns == pytest.approx(1.2)
-
-
 @pytest.mark.parametrize("arm", ARMS[1:])
 def test_each_agent_leads_it_to_that_agents_best_arm(arm):
     assert BANDIT.weigh(midway(), trained(good_at(arm), 50))[arm] > 0.8
 
 
-def test_experience_overturns_the_warm_start():
+def test_experience_overturns_the_prior():
     assert favourite(BANDIT.weigh(situation(), [])) == "continue"
     history = trained(good_at("deepen_setup"), 150)
     assert favourite(BANDIT.weigh(situation(arms=ARMS[:3]), history)) == "deepen_setup"
 
 
 def test_it_learns_that_the_best_arm_depends_on_the_target():
-    # The forecast never looks at testability, so only Vowpal Wabbit can have learned this.
+    # The prior never looks at testability, so only this agent's log can have taught it.
     def yields(arm, now):
         best = "deepen_setup" if now.features["setup_difficulty"] > 4 else "target_branch"
         return 0.7 if arm == best else 0.08
@@ -130,14 +90,6 @@ def test_credit_makes_set_up_worth_choosing(discount, best):
     now = situation(300, [gained(100)], ["target_branch", "deepen_setup"])
     policy = make_policy("bandit", credit_discount=discount)
     assert favourite(policy.weigh(now, history)) == best
-
-
-@quickly
-@given(st.floats(0.25, 1e4), st.floats(0, 50), st.floats(1e-6, 1e3))
-def test_real_gain_scores_above_idling_at_the_same_cost(gain, cost, stake):
-    busy, lazy = (reward_usd(turn, 0.05) for turn in (gained(gain, cost=cost), idle(cost=cost)))
-    assert lazy == -cost
-    assert scale_reward(busy, stake) > scale_reward(lazy, stake)
 
 
 def test_only_the_ratio_of_worth_to_cost_matters():
@@ -194,27 +146,6 @@ def test_exploration_keeps_a_floor_under_every_arm_and_never_picks_stop():
     assert weights == pytest.approx({"continue": 0.85, **dict.fromkeys(ARMS[1:], 0.05)})
 
 
-@pytest.mark.parametrize("best", range(5))
-def test_names_stay_text_in_vowpal_wabbit(best):
-    arms = [{"arm": {name: 1.0}} for name in ("a b", "a_b", "a:9", "a|b\n", "a")]
-    examples = [vw.TrainingExample(arm, float(arm is arms[best]), weight=1) for arm in arms] * 30
-    shares = vw.explore(FLAGS, examples, arms)
-    assert shares[best] > 0.9
-
-
-def test_vowpal_wabbit_heeds_an_examples_weight():
-    arms = [{"arm": {"a": 1.0}}, {"arm": {"b": 1.0}}]
-    examples = [
-        vw.TrainingExample(arms[0], 1, weight=1),
-        vw.TrainingExample(arms[0], -1, weight=0.1),
-    ] * 30
-    examples += [
-        vw.TrainingExample(arms[1], 1, weight=0.1),
-        vw.TrainingExample(arms[1], -1, weight=1),
-    ] * 30
-    assert vw.explore(FLAGS, examples, arms)[0] > 0.95
-
-
 def test_vowpal_wabbit_writes_nothing_to_the_terminal_or_the_disk(tmp_path):
     script = """
 from support.toy_agents import *
@@ -227,3 +158,40 @@ assert len(make_policy("bandit").weigh(situation(), log([gained(9), idle()], 300
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_it_says_what_it_expects_or_why_it_stops():
+    history = log([gained(200, cost=1), gained(10, cost=1)], 30)
+    after = situation(200, [gained(200, cost=1)], ["continue"])
+    said = BANDIT.give_reason(situation(), history, "continue")
+    found = re.fullmatch(r"It should gain (\d+) ± \d+ points, worth \$(\S+), for \$(\S+)\.", said)
+    assert list(map(float, found.groups())) == pytest.approx([200, 10, 1], rel=0.1)
+    assert "It is a trial: continue looks" in BANDIT.give_reason(situation(), history, ARMS[1])
+    assert BANDIT.give_reason(after, history, STOP).startswith("No turn would pay: the best should")
+    assert "came to nothing" in BANDIT.give_reason(situation(9, [idle()] * 3), [], STOP)
+
+
+def climb(now, small, large):
+    now = replace(now, rung="small", earlier=tuple(replace(e, rung="small") for e in now.earlier))
+    return favourite(BANDIT.weigh_rungs(now, [Rung("small", small), Rung("large", large)]))
+
+
+DEAR = log([gained(390, cost=3), gained(2, cost=2)], 8)
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "start"),
+    [
+        pytest.param([], [], "small", id="with no record"),
+        pytest.param(log([gained(380), gained(10)], 8), DEAR, "small", id="if it will do"),
+        pytest.param(log([gained(2, cost=1), idle(cost=1)], 20), DEAR, "large", id="if not"),
+    ],
+)
+def test_a_target_starts_on_the_cheap_rung_unless_that_is_known_to_be_a_waste(small, large, start):
+    assert climb(situation(), small, large) == start
+
+
+def test_it_climbs_when_the_cheap_rung_is_stuck_and_enough_is_left_to_pay_for_the_dear_one():
+    small, stuck = log([gained(200), idle(), idle()], 8), [gained(200), idle(), idle()]
+    assert climb(situation(200, stuck), small, DEAR) == "large"
+    assert climb(situation(5, stuck), small, DEAR) == "small"

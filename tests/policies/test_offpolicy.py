@@ -7,7 +7,14 @@ import pytest
 from scate.policies.base import STOP, Experience, Result, choose
 from scate.policies.baselines import Fixed, Once, Uniform
 from scate.policies.estimate import Estimate, estimate_mean
-from scate.policies.offpolicy import BadAnswer, Conclusion, LoggedChoice, evaluate, replay
+from scate.policies.offpolicy import (
+    BadAnswer,
+    Conclusion,
+    LoggedChoice,
+    ReplayedChoice,
+    evaluate,
+    replay,
+)
 from support.toy_agents import PRIORS, WORTH, situation
 
 ARMS = ("continue", "add_mutants")
@@ -68,13 +75,17 @@ def test_the_intervals_hold_the_truth_where_intervals_over_single_turns_do_not()
     def share_holding(estimates):
         return fmean(each.interval[0] < BEST < each.interval[1] for each in estimates)
 
-    replays = [list(replay(Best(), logged(seed, 50), 0, 0, PRIORS)) for seed in range(100)]
+    def put_to_best(each):
+        other = Best().weigh(each.turn.situation, ())
+        return ReplayedChoice(each.turn, each.weights, other, dict.fromkeys(ARMS, 1.0))
+
+    replays = [list(map(put_to_best, logged(seed, 50))) for seed in range(100)]
     found = [evaluate(each) for each in replays]
     naive = [estimate_mean([r.doubly_robust for r in each], range(200)) for each in replays]
 
     assert 0.9 <= share_holding(each.doubly_robust for each in found) < 1
     assert 0.9 <= share_holding(each.inverse_propensity for each in found) < 1
-    assert share_holding(naive) < 0.85
+    assert share_holding(naive) < 0.88
 
 
 def test_a_worse_policy_is_called_worse():

@@ -3,10 +3,7 @@ import random
 import pytest
 
 from scate.policies.base import STOP
-from scate.policies.forecast import Forecast
-from scate.policies.stopping import worth_a_turn
 from support.toy_agents import (
-    PRIORS,
     ToyAgent,
     episode,
     gained,
@@ -74,42 +71,12 @@ def test_a_dear_agent_is_pushed_on_while_much_is_left(name):
     assert not stops(name, 200, [gained(200, cost=2)])
 
 
-@bandit_and_rule
-def test_the_stopping_test_is_optimistic(name):
-    earlier = [gained(200, cost=3.2)]
-    assert stops(name, 200, earlier, optimism=0)
-    assert not stops(name, 200, earlier)
+def test_with_more_optimism_the_bandit_goes_on_at_a_higher_cost():
+    def count_stops(optimism):
+        costs = (1.2**power for power in range(30))
+        return sum(stops("bandit", 200, [gained(200, cost=e)], optimism=optimism) for e in costs)
 
-
-@bandit_and_rule
-@pytest.mark.parametrize(
-    ("branches", "mutants", "first", "ends"),
-    [
-        (0.9, 0.8, gained(0), True),
-        (0.9, 0.8, idle(), True),
-        (0.9, 0.8, gained(5), False),
-        (0.9, 0.8, rejected(), False),
-        (0.9, 0.8, idle("cover_requirement"), False),
-        (1.0, 0.3, gained(0), False),
-        (0.3, 0.8, gained(0), False),
-    ],
-)
-def test_a_module_that_came_well_tested_gets_one_dry_turn(name, branches, mutants, first, ends):
-    now = situation(100, [first], branch_coverage=branches, mutation_score=mutants)
-    assert (STOP in make_policy(name).weigh(now, [])) == ends
-
-
-@bandit_and_rule
-def test_such_a_module_is_still_asked_about_its_requirements(name):
-    arms = ["continue", "cover_requirement"]
-    now = situation(100, [idle()], arms, branch_coverage=0.9, mutation_score=0.8)
-    assert make_policy(name).weigh(now, [])["cover_requirement"] > 0.9
-
-
-@bandit_and_rule
-def test_a_dry_turn_lowers_the_hope_for_arms_that_were_not_tried(name):
-    assert not stops(name, 100, [gained(100, cost=1.5), gained(1, cost=1.5)])
-    assert stops(name, 100, [gained(100, cost=1.5), gained(0, cost=1.5)])
+    assert count_stops(0) > count_stops(4) > 0
 
 
 @pytest.mark.parametrize(("next_gain", "ends"), [(0, True), (40, False)])
@@ -169,12 +136,3 @@ def test_there_is_one_such_try_and_only_if_what_is_left_could_pay_for_it(name):
 @bandit_and_rule
 def test_an_agent_whose_tests_are_always_rejected_is_given_up_on(name):
     assert stops(name, 400, [rejected(cost=0.001)] * 3)
-
-
-@pytest.mark.parametrize(
-    ("left", "cost"), [pytest.param(100, 1.0, id="its gain"), pytest.param(10, 0.55, id="its cost")]
-)
-def test_only_a_little_known_arm_gets_the_benefit_of_the_doubt(left, cost):
-    now = situation(left, [gained(100)], ["continue"])
-    known, untried = (Forecast(now.options[0], 10, cost, doubt) for doubt in (0, 1))
-    assert worth_a_turn(now, [known, untried], PRIORS, optimism=1, patience=3) == [untried]

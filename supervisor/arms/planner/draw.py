@@ -107,9 +107,12 @@ Scored = tuple[Plan, PlanScore]
 
 
 class Planner:
-    def __init__(self, prompts: Prompts, settings: PlannerSettings) -> None:
+    def __init__(
+        self, prompts: Prompts, settings: PlannerSettings, *, scores_apart: bool = False
+    ) -> None:
+        """With `scores_apart`, no plan's own word on what it runs is taken."""
         self._memory, self._prompts, self._settings = prompts.memory, prompts, settings
-        self._scorer = PlanScorer(self._memory, settings)
+        self._scorer, self._scores_apart = PlanScorer(self._memory, settings), scores_apart
 
     def draw(self, ask: Ask | None, rng: random.Random) -> PlanAttempt:
         groups, fallback = split_aims(self._memory, self._settings.plans), ""
@@ -141,7 +144,8 @@ class Planner:
 
         def read(number: int, reply: str) -> tuple[Plan, PlanScore | None] | None:
             plan = Plan(read_steps(reply, most) or (), list_names(groups[number]))
-            return (plan, self._scorer.of_claim(plan, read_claim(reply))) if plan.steps else None
+            score = None if self._scores_apart else self._scorer.of_claim(plan, read_claim(reply))
+            return (plan, score) if plan.steps else None
 
         questions = [self._prompts.for_plan(aim, n, most, name) for n, aim in enumerate(groups)]
         found = [each for each in self._ask(questions, ask, read) if each]

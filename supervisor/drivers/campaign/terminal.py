@@ -13,7 +13,6 @@ from rich.filesize import decimal
 from rich.live import Live
 from rich.text import Text
 
-from scate.policies.outlook import FIRST_GUESS_USD
 from scate.supervisor.drivers.campaign.clean import CleanReport
 from scate.supervisor.drivers.campaign.clock import format_time
 from scate.supervisor.drivers.campaign.control import CampaignStatus, read_status
@@ -154,7 +153,7 @@ def show_preview(out: Console, preview: Preview) -> None:
     say(out, f"A budget of {dollars(preview.budget)} reaches {reach}, for about {cost}.", "bold")
     basis = f"this agent's last {count(preview.logged_turns, 'turn')}"
     if not preview.logged_turns:
-        basis = f"a guess of {dollars(FIRST_GUESS_USD)} a turn, since this agent has no record yet"
+        basis = "other agents' turns, since this one has no record yet"
     say(out, f"Gain is in points, about one a branch. Costs rest on {basis}.")
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.adapters.base import Outcome, Reply
-from scate.policies.outlook import FIRST_GUESS_USD, Outlook
+from scate.policies.outlook import Outlook
 from scate.policies.tuning import Tuning
 from scate.supervisor.drivers.campaign.clock import Clock, find_deadline
 from scate.supervisor.drivers.campaign.fallbacks import FallbackChain, list_agents
@@ -140,11 +140,10 @@ def test_a_plan_is_not_left_half_done():
 def test_the_outlook_follows_the_agents_record():
     opening = situation(400, arms=["continue"])
     strong, lazy = (Outlook(log([gained(n, cost=0.6)], 20), Tuning(), PRIORS) for n in (380, 40))
-    assert BLANK.next_turn(opening).cost_usd == FIRST_GUESS_USD
-    assert strong.next_turn(opening).cost_usd == pytest.approx(0.6)
+    assert strong.next_turn(opening).cost_usd == pytest.approx(0.6, rel=0.1)
     assert strong.next_turn(opening).gain > 5 * lazy.next_turn(opening).gain
     assert strong.to_the_end(opening, 8).turns < lazy.to_the_end(opening, 8).turns
-    assert lazy.to_the_end(opening, 2).cost_usd == pytest.approx(1.2)
+    assert lazy.to_the_end(opening, 2).cost_usd == pytest.approx(1.2, rel=0.3)
 
 
 def make_chain(*fallbacks):

@@ -1,0 +1,62 @@
+"""Fitting the prior to the log, with the same Vowpal Wabbit model that goes on learning from it."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from scate.policies.base import Experience
+from scate.policies.features import sketch
+from scate.policies.predictor import Fit
+from scate.policies.vw import Ensemble
+from scate.supervisor.arms.registry import collect_priors
+
+MEMBERS = 8
+PASSES = 30
+RATE = 0.04
+"""With so few passes and steps so small, a weight with little evidence stays near 0."""
+EVEN_POINTS = 10
+"""Past this headroom a turn's weight levels off, or first turns would decide every weight."""
+MOST_COST = 5
+"""Times the usual. Cost is time, and a turn that waited for an endless test used no tokens."""
+
+
+@dataclass(frozen=True)
+class Example:
+    episode: str
+    features: Mapping[str, float]
+    label: float
+    weight: float
+
+
+def fit_prior(turns: Sequence[Experience]) -> Fit:
+    priors, gains, costs = collect_priors(), [], []
+    first_usd = fmean(e.result.cost_usd / e.result.turns for e in turns if not e.situation.earlier)
+    for turn in turns:
+        result = turn.result
+        (option,) = (each for each in turn.situation.options if each.arm == result.arm)
+        seen = sketch(turn.situation, option, priors)
+        if seen.headroom:
+            weight = seen.headroom / (seen.headroom + EVEN_POINTS)
+            share = min(result.gain, seen.most_gain) / seen.headroom
+            gains.append(Example(turn.episode, seen.general, share, weight))
+        cost = result.cost_usd / result.turns / (seen.usual_usd or first_usd)
+        costs.append(Example(turn.episode, seen.general, min(cost, MOST_COST), 0.5))
+    arms = sorted({each.result.arm for each in turns})
+    lengths = {a: round(fmean(e.result.turns for e in turns if e.result.arm == a), 2) for a in arms}
+    return Fit(_fit_members(gains), _fit_members(costs), round(first_usd, 3), lengths)
+
+
+def _fit_members(examples: Sequence[Example]) -> list[dict[str, float]]:
+    """Fit each to a Bayesian bootstrap of whole episodes, since the turns of one are alike."""
+    rng, ensemble = random.Random(0), Ensemble(MEMBERS)
+    episodes = dict.fromkeys(each.episode for each in examples)
+    luck = {name: [rng.expovariate(1) for _ in range(MEMBERS)] for name in episodes}
+    for number in range(PASSES):
+        rate = 2 * RATE * (1 - number / PASSES)
+        for each in rng.sample(examples, len(examples)):
+            importances = [rate * each.weight * share for share in luck[each.episode]]
+            ensemble.learn(each.features, each.label, importances, [0.0] * MEMBERS)
+    names = sorted({name for each in examples for name in each.features})
+    weights = {name: ensemble.predict({name: 1.0}) for name in names}
+    return [{name: round(weights[name][member], 3) for name in names} for member in range(MEMBERS)]
