@@ -1,5 +1,6 @@
 """The bugs and tests that a team does not want, in a file that it can commit."""
 
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
@@ -60,7 +61,9 @@ def _read_file(file: Path) -> list[Dismissal]:
 
 def add_dismissal(file: Path, dismissal: Dismissal) -> None:
     """Add an entry at the end, so that comments stay as they are."""
-    old = file.read_text("utf-8-sig") if _read_file(file) else HEADING
+    old = file.read_text("utf-8-sig") if file.is_file() else ""
+    if not _read_file(file):  # an empty list may be spelt `[]`, which no entry can follow
+        old = "".join(re.findall(r"(?m)^#.*\n?", old)) or HEADING
     entry = {name: value for name, value in asdict(dismissal).items() if value}
     text = yaml.safe_dump([entry], sort_keys=False, allow_unicode=True, default_flow_style=None)
     file.write_text(f"{old.rstrip()}\n{text}", "utf-8")

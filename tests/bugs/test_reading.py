@@ -141,3 +141,11 @@ def test_dismissals_are_read_as_people_save_them(tmp_path, saved, line_end):
     file.write_text(saved.format(file.read_text()), newline=line_end)
     add_dismissal(file, second := Dismissal(test="t.py::test_b", keys=("1e5",)))
     assert read_above(tmp_path, tmp_path) == [first, second]
+
+
+@pytest.mark.parametrize("empty", ["", "[]\n"])
+def test_comments_outlive_the_last_dismissal(tmp_path, empty):
+    (file := tmp_path / FILE).write_text(f"# Ask Ann first.\n{empty}")
+    add_dismissal(file, entry := Dismissal(test="t.py::test_b"))
+    assert file.read_text().startswith("# Ask Ann first.\n")
+    assert read_above(tmp_path, tmp_path) == [entry]
