@@ -25,8 +25,7 @@ from scate.supervisor.model.observation import Figures, Observation, figures_of
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.turn import Turn
 from scate.supervisor.model.work import Rejection, Work
-from scate.supervisor.python.mutation.generate import draw_sample
-from scate.supervisor.python.mutation.jobs import site_of
+from scate.supervisor.python.mutation.generate import draw_sample, site_of
 from scate.supervisor.settings.model import Settings
 from simulation.characters import Character
 from simulation.measure import SETTINGS

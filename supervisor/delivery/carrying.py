@@ -124,7 +124,7 @@ def _mend(
     Returns the files that this changes, what became of each such test, and the tests that stay.
     """
     workspace, paths = new.workspace, sorted(set(map(file_of, merged.tests)))
-    copy, selection = workspace.copy, PytestSelection(paths).patient(workspace.settings.tests)
+    copy, selection = workspace.copy, PytestSelection(paths).allow_time(workspace.settings.tests)
     originals = {path: copy.original(path) for path in files}
     copy.stage(files)
     run = run_tests(workspace.launcher, selection)

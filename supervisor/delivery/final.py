@@ -195,7 +195,7 @@ def _measure_new_tests(observer: Observer, files: Mapping[str, bytes]) -> Verdic
         skip=observer.baseline.collected,
         cover=list(observer.collect_spans()),
         new_files=list(files),
-    ).patient(limits)
+    ).allow_time(limits)
     ran = run_tests(workspace.launcher, selection)
     sound = (CaseStatus.PASSED, CaseStatus.XFAILED)
     tests = {test: result for test, result in ran.results.items() if result.status in sound}

@@ -15,7 +15,7 @@ from scate.supervisor.model.results import file_of
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.mutation.reserve import draw_reserve
+from scate.supervisor.python.mutation.generate import draw_reserve
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.question import place_variant
 

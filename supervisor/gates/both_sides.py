@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from scate.supervisor.gates import soundness
+from scate.supervisor.gates.soundness import is_well_marked
 from scate.supervisor.gates.trial import GateTrial
 from scate.supervisor.model.bugs import NO_LONGER
 from scate.supervisor.model.results import CaseResult, CaseStatus, Failure, file_of, function_of
@@ -27,7 +28,7 @@ CHANGED = "it passed before the change and fails now"
 def check_suspected_bugs(trial: GateTrial) -> Iterator[Rejection]:
     """Spare a well-marked change of behaviour, since what it misses may be a deleted name."""
     for each in soundness.check_suspected_bugs(trial):
-        if not (_is_well_marked(trial.together.results[each.what]) and _passed(trial, each.what)):
+        if not (is_well_marked(trial.together.results[each.what]) and _passed(trial, each.what)):
             yield each
 
 
@@ -38,7 +39,7 @@ def mark_changes(trial: GateTrial, found: Sequence[Rejection]) -> tuple[Files, l
     for each in () if trial.context.is_last_check else found:
         result = results.get(each.what)
         is_ill_marked = (
-            result and result.status is CaseStatus.XFAILED and not _is_well_marked(result)
+            result and result.status is CaseStatus.XFAILED and not is_well_marked(result)
         )
         if (each.source or is_ill_marked) and _passed(trial, each.what):
             due[function_of(each.what)].append(each.what)
@@ -95,13 +96,10 @@ def _passed(trial: GateTrial, test: str) -> bool:
 def _run_old_side(trial: GateTrial) -> dict[str, bool]:
     """Run all the tests on trial at once. Those that differ must pass again, each alone."""
     context, now = trial.context, trial.together.results
-    limits = context.workspace.settings.tests
     selection = PytestSelection(
         sorted({*map(file_of, trial.fresh), *trial.together.broken.keys() & set(trial.changed)}),
         skip={*context.baseline.collected, *trial.standing},
-        test_timeout=limits.timeout,
-        timeout=limits.suite_timeout,
-    )
+    ).limit_time(context.workspace.settings.tests)
 
     def run(selection: PytestSelection) -> Mapping[str, CaseResult]:
         return run_reverted(context.workspace, context.old_side, trial.files, selection)
@@ -143,10 +141,6 @@ def _advise(result: CaseResult) -> str:
     if result.failure and result.failure.kind == "CollectError":
         return "but it can be kept only if it imports what is gone inside its own body"
     return "but it can be kept only as a plain test function, marked xfail"
-
-
-def _is_well_marked(result: CaseResult) -> bool:
-    return bool(result.strict and result.reason.strip() and result.failure)
 
 
 def _write_reason(name: str) -> str:

@@ -81,4 +81,4 @@ def find_flaws(workspace: Workspace, baseline: Baseline, tests: Collection[str])
     results = [baseline.results[test] for test in tests if test in baseline.results]
     files = sorted({file_of(each.id) for each in results})
     selection = PytestSelection(files, only=[], alone=True, checks=plan_checks(workspace, results))
-    return read_flaws(run_tests(workspace.launcher, selection.patient(workspace.settings.tests)))
+    return read_flaws(run_tests(workspace.launcher, selection.allow_time(workspace.settings.tests)))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scate.supervisor.gates.trial import GateRun, GateTrial
+from scate.supervisor.model.results import file_of
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.edit.remove import has_tests
 from scate.supervisor.python.source import decode, is_imported
@@ -47,7 +48,7 @@ def check_hooks(trial: GateTrial) -> Iterator[Rejection]:
 
 def check_tests_are_found(trial: GateTrial) -> Iterator[Rejection]:
     project, run = trial.project, trial.together
-    seen = {test.partition("::")[0] for test in run.collected} | {*run.broken, *run.skipped_files}
+    seen = {*map(file_of, run.collected), *run.broken, *run.skipped_files}
     for path in trial.changed:
         if (
             path in seen

@@ -78,7 +78,7 @@ class GateContext:
         project = self.workspace.project
         roots = {*project.source_roots, *(source_root(project, path) for path in self.spans)}
         prefixes = sorted((f"{root}/".removeprefix("./") for root in roots), key=len, reverse=True)
-        sources = (p for p in project.files if p.endswith(".py") and not project.is_test_side(p))
+        sources = filter(project.is_source, project.files)
         inside = (
             next((path.removeprefix(each) for each in prefixes if path.startswith(each)), "")
             for path in sources

@@ -63,8 +63,11 @@ def _list_findings(context: GateContext, checker: Checker, files: Files) -> list
     cutter = DraftCutter(fixed, context.workspace.copy.original)
     return [
         Finding(
-            *(each.check.name, each.path, each.message),
-            *(read_line(decode(fixed[each.path]), each.line), tuple(tests)),
+            each.check.name,
+            each.path,
+            each.message,
+            code=read_line(decode(fixed[each.path]), each.line),
+            tests=tuple(tests),
         )
         for each in _find_complaints(checker, cutter, paths)
         if (tests := cutter.list_lost(_make_offence(each)))

@@ -65,6 +65,11 @@ def digest_test(trial: GateTrial, test: str) -> str:
     return hashlib.sha256(f"{test}\n{_read_test(trial, test)}".encode()).hexdigest()[:16]
 
 
+def is_well_marked(bug: CaseResult) -> bool:
+    """Whether an `xfail` test is strict, gives a reason, and has really run."""
+    return bool(bug.strict and bug.reason.strip() and bug.failure)
+
+
 def _judge_alone(trial: GateTrial, together: CaseResult) -> Rejection | None:
     test, lost = together.id, Failure("Missing", "", "its id is not the same in every run")
     alone = trial.alone[test].results.get(test, CaseResult(test, CaseStatus.FAILED, failure=lost))
@@ -86,7 +91,7 @@ def _read_test(trial: GateTrial, test: str) -> str:
 
 
 def _object_to_bug(trial: GateTrial, bug: CaseResult) -> str:
-    if not (bug.strict and bug.reason.strip() and bug.failure):
+    if not (bug.failure and is_well_marked(bug)):
         return "a suspected bug needs xfail(strict=True, reason=...), and must really run"
     in_test = trial.project.is_test_side(bug.failure.place.rpartition(":")[0])
     if bug.failure.kind in SLIPS and (in_test or not bug.failure.place):

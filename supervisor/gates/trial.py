@@ -4,7 +4,6 @@ import ast
 import random
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +19,7 @@ from scate.supervisor.model.results import (
     describe_result,
     file_of,
     function_of,
+    group_by_file,
 )
 from scate.supervisor.model.work import Rejection
 from scate.supervisor.python.portability.causes import list_failures
@@ -30,7 +30,6 @@ from scate.supervisor.python.source import decode, parse, split_lines
 from scate.supervisor.python.suite import PytestSelection, WriteWatch
 from scate.supervisor.workspace.copy import Files
 
-EXISTING_TESTS_MAY_SLOW_BY = 5
 SET_DISPLAY = re.compile(r"\{[^{}:,]*,[^{}:]*\}")
 """To parse a whole target would take longer than all else that goes into choosing seeds."""
 SOUND = (CaseStatus.PASSED, CaseStatus.XFAILED)
@@ -172,10 +171,8 @@ class GateTrial:
     @cached_property
     def _repeats(self) -> list[tuple[PytestSelection, Conditions]]:
         """The runs that follow `together`: one a file with each test alone, then the shuffles."""
-        by_file, ran = defaultdict(list), self.together.results
-        for test in self.fresh:
-            if test in ran and ran[test].status not in (CaseStatus.CRASHED, CaseStatus.SKIPPED):
-                by_file[file_of(test)].append(test)
+        ran, unfit = self.together.results, (CaseStatus.CRASHED, CaseStatus.SKIPPED)
+        by_file = group_by_file(t for t in self.fresh if t in ran and ran[t].status not in unfit)
         repeats = [
             (self._select_alone(path, tests), self._conditions[0])
             for path, tests in by_file.items()
@@ -308,13 +305,9 @@ class GateTrial:
         start_up = baseline.seconds - sum(result.seconds for result in results.values())
         slowest = max([0, *seconds, min(start_up, limits.timeout)])
         crashed = (test for test in results if results[test].status is CaseStatus.CRASHED)
-        return PytestSelection(
-            paths or self._paths,
-            skip={*crashed, *self._left_out},
-            test_timeout=max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest),
-            timeout=limits.suite_timeout,
-            watch=self._watch,
-        )
+        skip = {*crashed, *self._left_out}
+        selection = PytestSelection(paths or self._paths, skip=skip, watch=self._watch)
+        return selection.limit_time(limits, slowest)
 
 
 def summarise(result: CaseResult | None) -> tuple[object, ...]:

@@ -61,7 +61,7 @@ def _measure(
     The `known` cases are an earlier baseline's, whose names must hold.
     """
     project, launcher = workspace.project, workspace.launcher
-    whole = PytestSelection(launcher.test_paths).patient(workspace.settings.tests)
+    whole = PytestSelection(launcher.test_paths).allow_time(workspace.settings.tests)
     imports = [(path, module_name(project, path), str(project.root / path)) for path in paths]
     traced = replace(whole, cover=paths, watch=WriteWatch(), imports=imports)
     record_cases(workspace, known)
@@ -82,8 +82,15 @@ def _measure(
     comparison = comparison if is_check else _repeat(workspace, comparison, traced)
     workspace.copy.stage({})
     baseline = Baseline(
-        *(run.results, frozenset(run.collected), run.broken, run.coverage, run.unusable),
-        *(run.hooks, litter, run.seconds, run.own_changes),
+        results=run.results,
+        collected=frozenset(run.collected),
+        broken=run.broken,
+        coverage=run.coverage,
+        unusable=run.unusable,
+        hooks=run.hooks,
+        litter=litter,
+        seconds=run.seconds,
+        changes=run.own_changes,
         skipped_files=run.skipped_files,
         remarks=run.remarks,
         flaky=comparison.flaky,

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -33,18 +33,17 @@ def fingerprint(workspace: Workspace, digests: Mapping[str, str] | None = None) 
 
     The files' `digests` are for a workspace that has no copy yet.
     """
-    project, launcher, limits = (
-        workspace.project,
-        workspace.plain_launcher,
-        workspace.settings.tests,
-    )
+    project, launcher = workspace.project, workspace.plain_launcher
+    limits = workspace.settings.tests
     started = json.dumps(
         [launcher.python, launcher.env, launcher.pytest_args], ensure_ascii=False, sort_keys=True
     )
     folder = json.dumps(str(workspace.folder), ensure_ascii=False)[1:-1]
     settings_file = launcher.env.get("COVERAGE_RCFILE") or launcher.coverage_file or ""
+    # In a checkout of scate, the probe can change while the version does not.
+    probe_files = sorted(Path(probe.__path__[0]).glob("*.py"))
     facts = (
-        (version("scate"), [each.read_bytes() for each in sorted(_list_probe())]),
+        (version("scate"), [each.read_bytes() for each in probe_files]),
         sorted((digests or workspace.copy.list_digests()).items()),
         (project.python, sorted(project.python.fingerprint().items())),
         (started.replace(folder, ""), launcher.test_paths, launcher.coverage_file),
@@ -102,11 +101,6 @@ def narrow(baseline: Baseline, paths: Collection[str]) -> Baseline:
 def locate_baseline(workspace: Workspace) -> Path:
     project = ascii((workspace.project.root, workspace.project.python.executable))
     return workspace.cache / "baselines" / hashlib.sha256(project.encode()).hexdigest()[:32]
-
-
-def _list_probe() -> Sequence[Path]:
-    """Its code can change while scate's version does not, in a checkout of scate."""
-    return list(Path(probe.__path__[0]).glob("*.py"))
 
 
 def _is_old(file: Path) -> bool:

@@ -109,7 +109,7 @@ class _Sides:
         patience: float = math.inf,
     ) -> SuiteRun:
         workspace = self.workspace
-        selection = PytestSelection(paths, skip=skip).patient(workspace.settings.tests)
+        selection = PytestSelection(paths, skip=skip).allow_time(workspace.settings.tests)
         selection = replace(selection, test_timeout=min(selection.test_timeout, patience))
         try:
             workspace.copy.stage(files)

@@ -18,8 +18,8 @@ def contrast(text: str, test: str, failure: Failure) -> Difference:
     """Say what a test of this file gave the code, what it got before, and what it gets now."""
     path, _, name = test.partition("::")
     outline = PytestOutline(source.tree if (source := parse(text)) else ast.Module([], []))
-    function = next(reversed(outline.definitions(name)), None)
-    if not isinstance(function, Function):
+    function = outline.find_function(name)
+    if not function:
         return Difference(name, "the test passes", _read_new(failure))
     file, _, line = failure.place.rpartition(":")
     check = _find_check(function, int(line) if file == path else 0)

@@ -5,7 +5,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from scate.supervisor.python.analysis.definitions import is_private, is_text
+from scate.supervisor.python.analysis.definitions import NAMEDTUPLE_API, is_private, is_text
 from scate.supervisor.python.edit.names import (
     Import,
     Namespace,
@@ -15,8 +15,6 @@ from scate.supervisor.python.edit.names import (
 )
 from scate.supervisor.python.edit.outline import PytestOutline, is_implicit, name_of
 from scate.supervisor.python.source import DefinitionNode, parse, unparse
-
-_TUPLE_METHODS = ("_asdict", "_fields", "_field_defaults", "_make", "_replace")
 
 
 def excerpt_test(text: str, name: str) -> ast.Module | None:
@@ -56,7 +54,7 @@ def find_private_names(excerpt: ast.Module) -> list[str]:
             used |= {node.attr} - own
         elif isinstance(node, ast.ImportFrom):
             used |= {alias.name for alias in node.names}
-    return sorted(name for name in used if is_private(name) and name not in _TUPLE_METHODS)
+    return sorted(name for name in used if is_private(name) and name not in NAMEDTUPLE_API)
 
 
 def _list_needed(outline: PytestOutline, holder: ast.AST) -> list[ast.stmt]:

@@ -18,8 +18,6 @@ from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.workspace import Workspace
 
-MAY_SLOW_BY = 5
-
 
 class Misfit(ScateError):
     """An edit cannot be made. The message is the reason alone."""
@@ -79,14 +77,9 @@ def select_tests(
     workspace: Workspace, tests: Sequence[str], known: Mapping[str, CaseResult]
 ) -> PytestSelection:
     """Select these tests, in this order. `known` says how long they usually take."""
-    limits = workspace.settings.tests
     slowest = max((known[test].seconds for test in tests if test in known), default=0)
-    return PytestSelection(
-        sorted(set(map(file_of, tests))),
-        only=tests,
-        test_timeout=max(limits.timeout, MAY_SLOW_BY * slowest),
-        timeout=limits.suite_timeout,
-    )
+    selection = PytestSelection(sorted(set(map(file_of, tests))), only=tests)
+    return selection.limit_time(workspace.settings.tests, slowest)
 
 
 def has_status(results: Mapping[str, CaseResult], test: str, *statuses: CaseStatus) -> bool:
@@ -96,7 +89,7 @@ def has_status(results: Mapping[str, CaseResult], test: str, *statuses: CaseStat
 def _edit_source(workspace: Workspace, edits: Sequence[Replacement]) -> Files:
     project = workspace.project
     for path in (edit.path for edit in edits):
-        is_source = project.holds(path) and path.endswith(".py") and not project.is_test_side(path)
+        is_source = project.holds(path) and project.is_source(path)
         if not is_source or path.startswith("../") or os.path.islink(workspace.copy.root / path):
             raise Misfit(f"{path} is not a Python file of the project's source")
     source = apply_edits(edits, workspace.copy.original)
@@ -115,7 +108,7 @@ def _find_reaching(observer: Observer, edits: Sequence[Replacement]) -> set[str]
         target = observer.target(TargetSpec(edit.path))
         lines = _find_lines(observer.workspace, edit)
         functions = (e for e in Outline(target.tree, target.text).definitions if not e.is_class)
-        bodies = (range(each.node.body[0].lineno, each.span.stop) for each in functions)
+        bodies = (each.body_span for each in functions)
         body = next((each for each in bodies if lines[0] in each and lines[-1] in each), None)
         if body is None or IMPORT in (reach := coverage.within(body).reach):
             return None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from scate.supervisor.model.results import file_of
+from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.fixtures import Fixture, list_fixtures_for
 from scate.supervisor.python.edit.names import Import
@@ -54,7 +54,7 @@ def read_house_style(observer: Observer, target: Target, test_file: str) -> Hous
         set(filter(project.is_test_module, map(file_of, observer.baseline.results))),
         key=lambda path: (path != test_file, path.rpartition("/")[0] != folder, path),
     )
-    reaching = {test.partition("[")[0] for test in coverage.reach}
+    reaching = set(map(function_of, coverage.reach))
     examples = (
         (path, text)
         for path in [*neighbours, *others[:MOST_NEIGHBOURS]]

@@ -12,7 +12,13 @@ from functools import cache, cached_property
 from importlib.util import resolve_name
 
 from scate.supervisor.python.analysis.callers import Calls, outside_uses
-from scate.supervisor.python.analysis.definitions import Definition, Outline, dotted, is_private
+from scate.supervisor.python.analysis.definitions import (
+    NAMEDTUPLE_API,
+    Definition,
+    Outline,
+    dotted,
+    is_private,
+)
 from scate.supervisor.python.edit.names import (
     Import,
     Namespace,
@@ -32,7 +38,7 @@ MOST_FILES = 300
 MOST_HOPS = 6
 
 # Their libraries document them. The underscore only keeps them apart from the user's fields.
-_DOCUMENTED = {"_asdict", "_replace", "_fields", "_field_defaults", "_make", "_meta", "_mapping"}
+_DOCUMENTED = {*NAMEDTUPLE_API, "_meta", "_mapping"}
 _DEFINED = re.compile(r"(?m)(?:\b(?:def|class) +|\b(?:self|cls)\.|^[ \t]*)(_\w+)")
 _PATCHERS = {"patch", "object", "setattr", "delattr"}
 _BY_NAME = _PATCHERS | {"getattr", "hasattr", "spy"}
@@ -76,11 +82,8 @@ class Internals:
     """A project's source and tests as the run found them. Each file is read when it is needed."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.project, self.copy, self.roots = (
-            workspace.project,
-            workspace.copy,
-            workspace.source_roots,
-        )
+        self.project, self.copy = workspace.project, workspace.copy
+        self.roots = workspace.source_roots
         self.outline = cache(self._read_outline)
         self._list_own = cache(lambda path: self.list_intrusions(self.read(path)))
 
@@ -89,8 +92,7 @@ class Internals:
 
     @cached_property
     def sources(self) -> list[str]:
-        code = (path for path in self.project.files if path.endswith(".py"))
-        return [path for path in code if not self.project.is_test_side(path)]
+        return list(filter(self.project.is_source, self.project.files))
 
     def list_intrusions(self, text: str) -> list[Intrusion]:
         source = parse(text) if _MAY_INTRUDE.search(text) else None

@@ -12,7 +12,7 @@ from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.change import Change
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
-from scate.supervisor.model.results import CaseResult, CaseStatus, file_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, group_by_file
 from scate.supervisor.model.survey import Baseline, Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.model.work import Work
@@ -136,7 +136,7 @@ class Observer:
             sorted(set(map(file_of, work.tests))),
             only=[test for test in work.tests if test not in work.bugs],
             cover=paths,
-        ).patient(limits)
+        ).allow_time(limits)
         run = run_tests(self.workspace.launcher, selection)
         return found | {path: found[path].plus(new) for path, new in run.coverage.items()}
 
@@ -199,9 +199,7 @@ class Observer:
         """
         if self.baseline.seconds <= self.settings.tests.slow_suite:
             return None
-        by_file = defaultdict(list)
-        for test in (*self.baseline.results, *work.tests):
-            by_file[file_of(test)].append(test)
+        by_file = group_by_file([*self.baseline.results, *work.tests])
         reach = {path: len(coverage.lines_of(tests)) for path, tests in by_file.items()}
         files = sorted(filter(reach.get, reach), key=lambda path: (-reach[path], path))
         return tuple(test for path in files for test in by_file[path])[:MOST_RELATED]

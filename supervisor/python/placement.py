@@ -1,14 +1,14 @@
 """Where a target's new tests should go: beside those that it has."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 from posixpath import dirname
 
 from scate.supervisor.model.coverage import FileCoverage
-from scate.supervisor.model.results import CaseStatus, file_of
+from scate.supervisor.model.results import CaseStatus, file_of, group_by_file
 from scate.supervisor.model.survey import Baseline
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.definitions import Definition, Outline
@@ -62,8 +62,8 @@ def assign_definitions(
     target: Target, coverage: FileCoverage, files: Sequence[str]
 ) -> dict[str, list[str]]:
     """Share out the target's public functions and classes among the files that test them."""
-    tests = {path: [test for test in coverage.reach if file_of(test) == path] for path in files}
-    ran = {path: coverage.lines_of(tests[path]) for path in files}
+    tests = group_by_file(coverage.reach)
+    ran = {path: coverage.lines_of(tests.get(path, ())) for path in files}
 
     def rate(definition: Definition, path: str) -> tuple[int, int, int]:
         words = set(re.findall(r"[A-Z]?[a-z\d]+", definition.name))
@@ -87,9 +87,7 @@ def _can_run(baseline: Baseline, path: str) -> bool:
 
 def _rank(workspace: Workspace, coverage: FileCoverage) -> list[str]:
     """List the files beside which tests may go, by how many of these lines they run."""
-    by_file = defaultdict(list)
-    for test in coverage.reach:
-        by_file[file_of(test)].append(test)
+    by_file = group_by_file(coverage.reach)
     files = (path for path in by_file if _may_go_beside(workspace, path))
     return sorted(files, key=lambda path: (-len(coverage.lines_of(by_file[path])), path))
 

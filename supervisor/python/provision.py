@@ -49,9 +49,7 @@ def record_cases(
 
 def twin(workspace: Workspace, folder: Path) -> Workspace:
     """Make a second copy of the project as it stood, whatever the checkout has become since."""
-    other = replace(
-        workspace, folder=folder, aliases=workspace.aliases or workspace.private_folders
-    )
+    other = _locate_twin(workspace, folder)
     other.discard()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as start:
@@ -69,7 +67,10 @@ def keep_twin(workspace: Workspace, folder: Path) -> Workspace:
         copied.unlink(missing_ok=True)
         twin(workspace, folder)
         copied.write_text(start)
-    aliases = workspace.aliases or workspace.private_folders
-    other = replace(workspace, folder=folder, aliases=aliases)
+    other = _locate_twin(workspace, folder)
     other.copy.unlock()
     return other
+
+
+def _locate_twin(workspace: Workspace, folder: Path) -> Workspace:
+    return replace(workspace, folder=folder, aliases=workspace.aliases or workspace.private_folders)

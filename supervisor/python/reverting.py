@@ -1,6 +1,5 @@
 """Running tests with a change taken back: all of it, or as little as makes them pass."""
 
-import ast
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from scate.supervisor.python.source import (
     compiles,
     decode,
     encode,
+    find_rows_in_strings,
     last_line,
     parse,
     split_lines,
@@ -163,8 +163,7 @@ def _forgive(text: str) -> str:
             opening = f" {unparse(statement)}".partition(" import ")[0]
             parts = [f"{opening} import {unparse(name)}" for name in statement.names]
         else:
-            texts = (e for e in ast.walk(statement) if isinstance(e, ast.Constant | ast.JoinedStr))
-            quoted = {row for each in texts for row in range(each.lineno, each.end_lineno or 0)}
+            quoted = find_rows_in_strings(statement)
             parts = ["".join(" " * (row not in quoted) + source.lines[row] for row in rows)]
         tried = "".join(f"try:\n{each}\nexcept Exception:\n pass\n" for each in parts)
         edits.append(Edit(source.starts[rows.start], source.starts[last_line(statement)], tried))

@@ -19,6 +19,8 @@ from types import CodeType
 from scate.supervisor.model.mutants import Span
 
 BOM = "\ufeff"
+BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+"""The fields in which a node holds statements, `except` clauses or cases."""
 # The code that reads a tree recurses, a few frames to a level.
 _DEEPEST = 150
 
@@ -104,10 +106,13 @@ def encode(text: str, like: bytes) -> bytes:
 
 
 def _encoding(content: bytes) -> str:
+    """Find a file's declared encoding. UTF-8 if Python could not read it in that one either."""
     try:
-        return tokenize.detect_encoding(io.BytesIO(content).readline)[0]
-    except SyntaxError:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
+        content.decode(encoding, "surrogateescape")
+    except (SyntaxError, LookupError, UnicodeError):
         return "utf-8"
+    return encoding
 
 
 def read_source(content: str | bytes) -> Source:
@@ -186,7 +191,7 @@ def is_comment(line: str) -> bool:
 
 def bodies(node: ast.AST) -> Iterator[list[ast.stmt]]:
     """The lists of statements directly under a node."""
-    for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+    for field in BLOCKS:
         children = getattr(node, field, None)
         if field in ("handlers", "cases"):
             yield from (child.body for child in children or ())
@@ -201,6 +206,27 @@ def flatten(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
         if not isinstance(statement, DefinitionNode):
             for inner in bodies(statement):
                 yield from flatten(inner)
+
+
+def skip_docstring(definition: DefinitionNode) -> list[ast.stmt]:
+    """List the statements that follow a definition's docstring, or all if it has none."""
+    return definition.body[ast.get_docstring(definition) is not None :]
+
+
+def list_defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
+    """Map each parameter that has a default value to it."""
+    positional = [*arguments.posonlyargs, *arguments.args]
+    pairs = (
+        *zip(positional[::-1], arguments.defaults[::-1], strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    )
+    return {parameter.arg: default for parameter, default in pairs if default}
+
+
+def find_rows_in_strings(statement: ast.stmt) -> set[int]:
+    """Find the rows that begin inside a string, and so must not be indented anew."""
+    strings = (n for n in ast.walk(statement) if isinstance(n, ast.Constant | ast.JoinedStr))
+    return {row for each in strings for row in range(each.lineno, each.end_lineno or 0)}
 
 
 def is_imported(path: str, files: Mapping[str, bytes]) -> bool:

@@ -24,6 +24,7 @@ from scate.supervisor.settings.model import TestSettings
 from scate.supervisor.workspace.checkout import CACHES
 from scate.supervisor.workspace.launcher import Launcher, run_in_probe
 
+MAY_SLOW_BY = 5
 MOST_CRASHES = 12
 LONGEST_CAUSE = 1500
 
@@ -69,8 +70,13 @@ class PytestSelection:
     plain: bool = False
     """Take each outcome from pytest's own reports, and no more than the outcome."""
 
-    def patient(self, limits: TestSettings) -> "PytestSelection":
-        """For tests that are only measured. The limit on one test is meant for judging new ones."""
+    def limit_time(self, limits: TestSettings, slowest: float = 0.0) -> "PytestSelection":
+        """Apply the time limits, with room for a test that is known to take `slowest` seconds."""
+        test_timeout = max(limits.timeout, MAY_SLOW_BY * slowest)
+        return replace(self, test_timeout=test_timeout, timeout=limits.suite_timeout)
+
+    def allow_time(self, limits: TestSettings) -> "PytestSelection":
+        """Give ample time to tests that are only measured. `limits.timeout` is for new ones."""
         return replace(self, test_timeout=10 * limits.timeout, timeout=limits.suite_timeout)
 
 

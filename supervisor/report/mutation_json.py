@@ -7,7 +7,7 @@ from typing import Any
 
 from scate.supervisor.model.mutants import Fate, Judgement
 from scate.supervisor.model.results import file_of
-from scate.supervisor.python.mutation.jobs import site_of
+from scate.supervisor.python.mutation.generate import site_of
 from scate.supervisor.report.details import Details
 
 STATUSES = {

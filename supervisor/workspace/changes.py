@@ -104,7 +104,10 @@ def diff_checkout(project: Project, base: str) -> list[FileDiff]:
         FileDiff(
             rebase(path, checkout.top, project.root),
             old_path and rebase(old_path, checkout.top, project.root),
-            *(old.get(old_path or ""), new.get(path), patch, tuple(_read_hunks(lines))),
+            old=old.get(old_path or ""),
+            new=new.get(path),
+            patch=patch,
+            hunks=tuple(_read_hunks(lines)),
         )
         for (old_path, path), patch, lines in zip(pairs, patches, bare, strict=True)
     ]

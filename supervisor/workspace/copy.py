@@ -291,13 +291,11 @@ def is_script(content: bytes) -> bool:
     return content.startswith(b"#!")
 
 
-def write_whole(file: Path, text: str) -> None:
+def write_whole(file: Path, content: str | bytes) -> None:
     """Write a file so that no reader, and no kill, ever finds a part of it."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(
-        "w", encoding="utf-8", dir=file.parent, delete=False
-    ) as partial:
-        partial.write(text)
+    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as partial:
+        partial.write(content.encode() if isinstance(content, str) else content)
     os.replace(partial.name, file)
 
 

@@ -106,6 +106,9 @@ class Project:
         in_folder = any(is_within(path, folder) for folder in self.test_folders)
         return in_folder or self.is_named_as_test(path) or os.path.basename(path) == "conftest.py"
 
+    def is_source(self, path: str) -> bool:
+        return path.endswith(".py") and not self.is_test_side(path)
+
     def shown(self, path: str) -> str:
         """A path or a test's id as the user knows it."""
         file, separator, name = path.partition("::")
@@ -271,7 +274,7 @@ def _test_folders(project: Project) -> list[str]:
         code = [path for path in files if path.endswith(".py") and is_within(path, folder)]
         mostly_tests = 2 * sum(map(is_named_as_test, code)) > len(code)
         awaits_tests = not code and TEST_FOLDER_NAME.fullmatch(PurePosixPath(folder).name)
-        if awaits_tests or (mostly_tests and folder != "." and folder not in code):
+        if awaits_tests or (mostly_tests and folder not in code):
             found.add(folder)
     collected = {each for each in found if any(is_within(each, path) for path in declared)}
     if not collected:  # tests that lie beside the code, where pytest looks nowhere else

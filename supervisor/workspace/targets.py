@@ -85,7 +85,7 @@ def _sources(project: Project, folder: str) -> Iterator[str]:
         return is_entered(os.path.dirname(inner)) and not _is_aside(project, inner)
 
     for path in project.files:
-        if not path.endswith(".py") or not is_within(path, folder) or project.is_test_side(path):
+        if not (is_within(path, folder) and project.is_source(path)):
             continue
         parent, name = os.path.split(path)
         is_tooling = name in NOT_SOURCE_FILES and not project.holds(f"{parent}/__init__.py")

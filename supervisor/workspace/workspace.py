@@ -246,35 +246,30 @@ class Workspace:
         plain = () if self.settings.project.source_roots else self.project.plain_roots
         spare = [os.path.normpath(root / each) for each in self.source_roots if each not in plain]
         aliases = dict(zip(self.private_folders, self.aliases, strict=False))
+        pytest_folder = "" if python.has("pytest") else str(pytest_overlay(python, self.cache))
         unseen = {
             "SCATE_ALIASES": json.dumps(aliases, ensure_ascii=False),
             "SCATE_ARGUMENTS": json.dumps(self.settings.tests.pytest_args),
             "SCATE_CHECKOUT": str(self.installed_from),
             "SCATE_COPY": os.path.normpath(root / os.path.relpath(checkout, self.project.root)),
             "SCATE_MEMORY_MB": str(self.settings.tests.memory_mb),
-            "SCATE_OVERLAY": ""
-            if python.has("pytest")
-            else str(pytest_overlay(python, self.cache)),
+            "SCATE_OVERLAY": pytest_folder,
             "SCATE_PATH": own,
             "SCATE_SPARE_ROOTS": os.pathsep.join(spare),
             "PYTHONUSERBASE": python.user_base,
             "PYTHONPYCACHEPREFIX": str(self.copy.bytecode),
             "PYTHONHASHSEED": "0",
         }
-        return (
-            env
-            | unseen
-            | {
-                "SCATE_UNSEEN": " ".join([*unseen, "SCATE_HIDDEN", "SCATE_TREE_"]),
-                "PATH": os.pathsep.join(
-                    [os.path.dirname(python.executable), env.get("PATH", "/bin")]
-                ),
-                "HOME": str(scratch / "home"),
-                "TMPDIR": TMPDIR if self.sandbox.bubblewrap else str(scratch / "tmp"),
-                "PYTHONPATH": os.pathsep.join([own, *inherited]),
-                "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
-            }
-        )
+        return {
+            **env,
+            **unseen,
+            "SCATE_UNSEEN": " ".join([*unseen, "SCATE_HIDDEN", "SCATE_TREE_"]),
+            "PATH": os.pathsep.join([os.path.dirname(python.executable), env.get("PATH", "/bin")]),
+            "HOME": str(scratch / "home"),
+            "TMPDIR": TMPDIR if self.sandbox.bubblewrap else str(scratch / "tmp"),
+            "PYTHONPATH": os.pathsep.join([own, *inherited]),
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
+        }
 
     def _pytest_args(self, options: Sequence[str]) -> tuple[str, ...]:
         config = self.project.pytest
@@ -312,7 +307,8 @@ def count_cores() -> int:
     """Count the cores that this process may use, which may be fewer than the machine's."""
     if sys.platform != "linux":
         return os.cpu_count() or 1
-    group = re.search(r"(?m)^0::/(.*)", Path("/proc/self/cgroup").read_text())
+    groups = Path("/proc/self/cgroup")  # a kernel without control groups has no such file
+    group = re.search(r"(?m)^0::/(.*)", groups.read_text()) if groups.exists() else None
     quotas = list_cpu_quotas(Path("/sys/fs/cgroup"), Path(group[1] if group else ""))
     return min([len(os.sched_getaffinity(0)), *quotas])
 

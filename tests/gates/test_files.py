@@ -82,7 +82,14 @@ def test_a_file_of_nothing_but_tampering_goes_and_an_empty_one_stays(context):
 
 
 @pytest.mark.parametrize(
-    "content", [b"# coding: latin-1\r\nx = '\xe9'\r\n", b"\xef\xbb\xbfx = 1\n", b"x = '\xff'\n"]
+    "content",
+    [
+        b"# coding: hex\n",
+        b"# coding: utf-16\n",
+        b"# coding: latin-1\r\nx = '\xe9'\r\n",
+        b"\xef\xbb\xbfx = 1\n",
+        b"x = '\xff'\n",
+    ],
 )
 def test_a_file_comes_back_byte_for_byte_in_any_encoding(content):
     assert encode(decode(content), like=content) == content

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from scate.supervisor.workspace import workspace
 from scate.supervisor.workspace.workspace import list_cpu_quotas
 from support.projects import write
 
@@ -16,3 +17,10 @@ from support.projects import write
 )
 def test_a_containers_quota_counts_as_cores(tmp_path, files, quotas):
     assert list(list_cpu_quotas(write(tmp_path, files), Path("a/b"))) == quotas
+
+
+def test_cores_are_counted_without_control_groups(monkeypatch, tmp_path):
+    monkeypatch.setattr(workspace, "Path", lambda path: tmp_path / path.lstrip("/"))
+    monkeypatch.setattr(workspace.sys, "platform", "linux")
+    monkeypatch.setattr(workspace.os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
+    assert workspace.count_cores() == 3

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from scate.supervisor.gates.trial import EXISTING_TESTS_MAY_SLOW_BY
 from scate.supervisor.model.audit import AuditFinding, AuditKind, quote_failure
 from scate.supervisor.model.quoting import clip
 from scate.supervisor.model.results import (
@@ -173,11 +172,9 @@ class Reruns:
     @cached_property
     def _limits(self) -> PytestSelection:
         """In a new order a test may hang, so the patience of a first run would be too long."""
-        limits = self.workspace.settings.tests
         seconds = [each.seconds for each in self.baseline.results.values()]
         slowest = max([self.baseline.seconds - sum(seconds), *seconds])
-        patience = max(limits.timeout, EXISTING_TESTS_MAY_SLOW_BY * slowest)
-        return PytestSelection((), test_timeout=patience, timeout=limits.suite_timeout)
+        return PytestSelection(()).limit_time(self.workspace.settings.tests, slowest)
 
 
 def _explain_repeats(repeats: Sequence[Sequence[Rerun]], test: str) -> str:

@@ -143,7 +143,7 @@ def _list_failing(observer: Observer, job: Job, changed: Sequence[str]) -> froze
         return frozenset()
     workspace.copy.stage(files)
     selection = PytestSelection(modules, skip=observer.baseline.collected, new_files=list(files))
-    results = run_tests(workspace.launcher, selection.patient(observer.settings.tests)).results
+    results = run_tests(workspace.launcher, selection.allow_time(observer.settings.tests)).results
     failed = (CaseStatus.FAILED, CaseStatus.XFAILED)
     return frozenset(test for test, result in results.items() if result.status in failed)
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from scate.supervisor.python.edit.names import Import, alias_name, alias_origin
-from scate.supervisor.python.source import DefinitionNode, first_line, last_line, unparse
+from scate.supervisor.python.source import BLOCKS, DefinitionNode, first_line, last_line, unparse
 
 Clause = ast.stmt | ast.ExceptHandler | ast.match_case
 
-_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+NAMEDTUPLE_API = frozenset({"_asdict", "_field_defaults", "_fields", "_make", "_replace"})
+"""Public, although the names look private."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,11 @@ class Definition:
     @property
     def span(self) -> range:
         return range(first_line(self.node), last_line(self.node) + 1)
+
+    @property
+    def body_span(self) -> range:
+        """The lines that run when a function is called."""
+        return range(self.node.body[0].lineno, self.span.stop)
 
     @property
     def owner(self) -> "Definition | None":
@@ -162,7 +168,7 @@ class Outline:
     def _place(self, parent: ast.AST) -> list[Clause]:
         """Records the parent's clauses, and returns them last first."""
         children = []
-        for part in _BLOCKS:
+        for part in BLOCKS:
             for index, child in enumerate(getattr(parent, part, ())):
                 self.places[child] = Place(parent, part, index)
                 children.append(child)

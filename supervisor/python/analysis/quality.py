@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from scate.supervisor.python.analysis.definitions import is_private
+from scate.supervisor.python.analysis.definitions import NAMEDTUPLE_API, is_private
 from scate.supervisor.python.edit.names import argument, last_name
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.source import Function, last_line, parse
@@ -42,7 +42,6 @@ _SPECIFICITY = {
 _BEST_SHARE, _MEAN_SHARE, _VARIETY_SHARE = 0.6, 0.2, 0.2
 _FULL_VARIETY = 3
 _PRIVATE_FACTOR = 0.7
-_NAMEDTUPLE_API = frozenset({"_asdict", "_replace", "_fields", "_make"})
 
 # The first ending that fits a name such as `assertNotEqual` or `assert_called_once_with` counts.
 _BY_ENDING = (
@@ -145,4 +144,4 @@ def _is_private(node: ast.AST, outline: PytestOutline) -> bool:
         name = outline.names.imports.get(node.id, "").rpartition(".")[2]
     else:
         return False
-    return is_private(name) and name not in _NAMEDTUPLE_API
+    return is_private(name) and name not in NAMEDTUPLE_API

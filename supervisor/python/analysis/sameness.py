@@ -17,7 +17,7 @@ from scate.supervisor.python.edit.names import (
     parameters,
 )
 from scate.supervisor.python.edit.outline import PytestOutline, Scope, is_implicit
-from scate.supervisor.python.source import Function, Source, unparse
+from scate.supervisor.python.source import Function, Source, skip_docstring, unparse
 
 READS_OWN_NAME = re.compile(r"_testMethod|self\.id\(|node\.(name|originalname|nodeid)|function\.__")
 PLAIN_BASES = ("object", "unittest.TestCase")
@@ -42,8 +42,8 @@ class FileForms:
     def describe(self, cases: Sequence[str]) -> dict[str, str]:
         """Give the form of each case of one function. They must be all, in pytest's order."""
         name = cases[0].partition("::")[2]
-        function = next(reversed(self.outline.definitions(name)), None)
-        if self._may_read_names or not isinstance(function, Function):
+        function = self.outline.find_function(name)
+        if self._may_read_names or not function:
             return {}
         scopes, marks = self.outline.scopes(name), function.decorator_list
         for mark in marks:
@@ -69,7 +69,7 @@ class FileForms:
         self, function: Function, scopes: Sequence[Scope], marks: list[ast.expr], given: Arguments
     ) -> str:
         fixtures = {*parameters(function)[len(scopes) > 1 :]} - given.keys()
-        steps = function.body[ast.get_docstring(function) is not None :]
+        steps = skip_docstring(function)
         start = [ast.Assign([ast.Name(n, ast.Store())], v, lineno=0) for n, v in given.items()]
         body = _inline_variables(deepcopy([*start, *steps]))
         unused = given.keys() - {node.id for node in _list_names(steps)}  # a fixture may take them
@@ -89,7 +89,7 @@ class FileForms:
     def _is_plain(self, scope: Scope) -> bool:
         """Whether a class only groups its tests."""
         assert isinstance(scope, ast.ClassDef)
-        members = scope.body[ast.get_docstring(scope) is not None :]
+        members = skip_docstring(scope)
         bases = map(self.outline.names.dotted, scope.bases)
         is_bare = not scope.decorator_list and not scope.keywords
         return is_bare and {*bases} <= {*PLAIN_BASES} and all(map(self.outline.is_test, members))

@@ -7,7 +7,7 @@ import ast
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -31,6 +31,7 @@ from scate.supervisor.python.analysis.symbolic import (
     evaluate,
     facts,
 )
+from scate.supervisor.python.source import list_defaults
 
 _LONGEST = 12
 _RAISING_COST = 3
@@ -116,28 +117,20 @@ def _constants(outline: Outline) -> dict[str, object]:
     ]
     times = Counter(name for name, _ in assigned)
     values = {name: evaluate(v, lambda _: UNKNOWN) for name, v in assigned if times[name] == 1}
-    return {
-        name: value for name, value in values.items() if value != ()
-    }  # a registry, filled later
+    # An empty collection is a registry, which is filled later.
+    return {name: value for name, value in values.items() if value != ()}
 
 
 def _new(lineage: list[Class], run: SymbolicRun) -> list[Facts]:
     """The states after construction, with optional arguments left at their defaults."""
-    values = class_values(lineage).items()
-    states = [
-        SymbolicState(facts((name, run.value(node, SymbolicState())) for name, node in values))
-    ]
+
+    def read_facts(values: Mapping[str, ast.expr]) -> Facts:
+        return facts((name, run.value(node, SymbolicState())) for name, node in values.items())
+
+    states = [SymbolicState(read_facts(class_values(lineage)))]
     initialisers = [methods([cls]).get("__init__") for cls in reversed(lineage)]
     for _, method in filter(None, [*initialisers, run.methods.get("__post_init__")]):
-        names = facts((name, run.value(node, SymbolicState())) for name, node in _defaults(method))
+        names = read_facts(list_defaults(arguments(method)))
         ends = (end for state in states for end in run.call(method, state, names))
         states = [end for end in ends if not end.leaving]
     return [state.attributes for state in states]
-
-
-def _defaults(method: Definition) -> Iterator[tuple[str, ast.expr]]:
-    given = arguments(method)
-    positional = zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False)
-    for parameter, default in (*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
-        if default:
-            yield parameter.arg, default

@@ -11,7 +11,7 @@ from typing import Any
 from scate.supervisor.python.analysis.definitions import Outline, dotted, short_name
 from scate.supervisor.python.source import DefinitionNode, read_source
 
-_COMPARISONS: dict[type, Callable[[Any, Any], object]] = {
+COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -100,11 +100,11 @@ class _Module:
             case None | ast.Constant():
                 return node and node.value
             case ast.Compare(ast.Name("__name__"), [sign], [ast.Constant("__main__")]):
-                return _COMPARISONS[type(sign)]("", "__main__")
+                return COMPARISONS[type(sign)]("", "__main__")
             case ast.Compare(left, signs, others):
                 values = list(map(self.evaluate, (left, *others)))
                 steps = zip(signs, values, values[1:], strict=False)
-                return all(_COMPARISONS[type(sign)](one, other) for sign, one, other in steps)
+                return all(COMPARISONS[type(sign)](one, other) for sign, one, other in steps)
             case ast.BoolOp(kind, operands):
                 return self._combine(operands, decisive=isinstance(kind, ast.Or))
             case ast.UnaryOp(ast.Not(), operand):

@@ -4,10 +4,9 @@ It never runs the project's code.
 """
 
 import ast
-import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from scate.supervisor.python.analysis.classes import Methods, arguments, find_changes
 from scate.supervisor.python.analysis.definitions import (
@@ -18,6 +17,7 @@ from scate.supervisor.python.analysis.definitions import (
     short_name,
 )
 from scate.supervisor.python.analysis.paths import Loop, Try, With
+from scate.supervisor.python.analysis.settled import COMPARISONS
 from scate.supervisor.python.source import DefinitionNode
 
 Facts = frozenset[tuple[str, object]]
@@ -36,12 +36,6 @@ _MAY_GIVE_NONE = frozenset({"get", "getattr", "getenv", "match", "next", "pop", 
 
 UNKNOWN = object()
 """Any value at all, such as an argument that a test is free to choose."""
-_ORDERS: dict[type, Callable[[Any, Any], bool]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 
 
 class OutOfFuelError(Exception):
@@ -425,7 +419,7 @@ def _compare(left: object, comparison: ast.cmpop, right: object) -> bool | None:
     elif isinstance(comparison, ast.In | ast.NotIn):
         verdict = _any(_equal(left, item) for item in right) if isinstance(right, tuple) else None
     elif isinstance(left, int | float) and isinstance(right, int | float):
-        verdict = _ORDERS[type(comparison)](left, right)
+        verdict = COMPARISONS[type(comparison)](left, right)
     negative = isinstance(comparison, ast.NotEq | ast.IsNot | ast.NotIn)
     return negate(verdict) if negative else verdict
 

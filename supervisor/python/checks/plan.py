@@ -125,8 +125,13 @@ def _make_check(workspace: Workspace, use: ToolUse) -> Check:
         return "" if mode is None else line
 
     return Check(
-        *(tool.name, f"{version}, by {use.source}", write(tool.fix), write(tool.find)),
-        *(prefix, use.scope, tool.crashes_from),
+        tool.name,
+        origin=f"{version}, by {use.source}",
+        fix=write(tool.fix),
+        find=write(tool.find),
+        prefix=prefix,
+        scope=use.scope,
+        crashes_from=tool.crashes_from,
         ignored=_UNRESOLVED_IMPORT if needs else Check.ignored,
         is_doubtful=use.is_guess and tool.spares_tests,
     )

@@ -30,8 +30,8 @@ def add_xfail(text: str, chosen: Collection[str], cases: Sequence[str], reason: 
     if not (source := parse(text)):
         return text
     outline = PytestOutline(source.tree)
-    function = next(reversed(outline.definitions(cases[0])), None)
-    if not isinstance(function, Function) or function not in outline.scopes(cases[0])[-1].body:
+    function = outline.find_function(cases[0])
+    if not function or function not in outline.scopes(cases[0])[-1].body:
         return text
     if len(chosen) < len(cases):
         edits = _mark_cases(source, outline, function, [each in chosen for each in cases], reason)
@@ -53,8 +53,8 @@ def remove_xfail(text: str, name: str, reason: str) -> str:
     if not (source := parse(text)):
         return text
     outline = PytestOutline(source.tree)
-    function = next(reversed(outline.definitions(name)), None)
-    if not isinstance(function, Function):
+    function = outline.find_function(name)
+    if not function:
         return text
 
     def is_it(mark: ast.expr) -> bool:

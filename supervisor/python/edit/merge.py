@@ -29,6 +29,7 @@ from scate.supervisor.python.source import (
     Edit,
     Source,
     compiles,
+    find_rows_in_strings,
     flatten,
     indent_of,
     parse,
@@ -258,12 +259,7 @@ class _Merger:
             return split_lines(indent + self.after.segment(statement))
         rows = self.after.rows(statement)
         written = indent_of(self.after.lines[rows.start])
-        in_strings = {
-            row
-            for node in ast.walk(statement)
-            if isinstance(node, ast.Constant | ast.JoinedStr)
-            for row in range(node.lineno, node.end_lineno or 0)
-        }
+        in_strings = find_rows_in_strings(statement)
         return [
             line
             if row in in_strings or not line.strip() or not line.startswith(written)

@@ -105,6 +105,11 @@ class PytestOutline:
         scopes = self.scopes(test)
         return self.lookup(scopes[-1], function_name(test).split("::")[-1]) if scopes else []
 
+    def find_function(self, test: str) -> Function | None:
+        """Find the `def` of a collected test, if that is what defines it."""
+        last = next(reversed(self.definitions(test)), None)
+        return last if isinstance(last, Function) else None
+
     def tests(self) -> dict[str, Function]:
         """The test functions, each named by the class that defines it."""
         return {

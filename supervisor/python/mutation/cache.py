@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.mutants import Fate
 from scate.supervisor.python.mutation.controls import Quirk
 from scate.supervisor.python.mutation.trials import Kill
+from scate.supervisor.workspace.copy import write_whole
 
 MOST_BYTES = 200 << 20
 MOST_FILES = 10_000
@@ -134,10 +134,7 @@ def load(file: Path) -> Any:
 def save(file: Path, content: object) -> None:
     """Replace a file of the cache whole, if the disk allows."""
     with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as partial:
-            partial.write(zlib.compress(json.dumps(content).encode(), 1))
-        os.replace(partial.name, file)
+        write_whole(file, zlib.compress(json.dumps(content).encode(), 1))
 
 
 def prune(folder: Path) -> None:

@@ -1,9 +1,9 @@
 """Finds the cached verdicts that hold for the copy as it stands, and the tests that they are of."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
-from importlib.util import decode_source
 from pathlib import Path
 
 from scate.supervisor.model.coverage import FileCoverage
@@ -11,16 +11,23 @@ from scate.supervisor.model.results import file_of
 from scate.supervisor.python.mutation.cache import MutantCache, load, prune, save
 from scate.supervisor.python.mutation.edits import SourceEdit, trace_edit
 from scate.supervisor.python.mutation.fingerprint import (
+    TEST_FILE,
+    WORD,
     Dependencies,
     FileDigests,
     digest,
     digest_setting,
     find_test_side,
+    module_of,
 )
-from scate.supervisor.python.mutation.importers import Importers
 from scate.supervisor.python.mutation.reach import Calls
+from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.launcher import Launcher
 
+IMPORT_ANYTHING = (
+    *("importlib", "__import__", "pkgutil", "runpy", "entry_points", "django"),
+    *("subprocess", "Popen", "system", "pytester", "script_runner"),
+)
 FEW_TEST_FILES = 10
 """With no more than these, every test is scouted for every target."""
 
@@ -88,6 +95,33 @@ class CacheFolder:
         return None, None
 
 
+class Importers:
+    """Finds the test files that could import a file, so that a large suite need not all be run.
+
+    It judges by words: a file may import any module whose name it holds, even in a string.
+    """
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        """`texts` holds every Python file of the project."""
+        wanted = {*map(module_of, texts), *IMPORT_ANYTHING, "pytest"}
+        self._files: dict[str, list[str]] = defaultdict(list)
+        for path, text in texts.items():
+            # A file also loads the packages and the conftest.py files above it.
+            for word in wanted.intersection([*WORD.findall(text), *path.split("/"), "conftest"]):
+                self._files[word].append(path)
+
+    def find(self, target: str) -> set[str] | None:
+        """The files that may import the target, or None if a plugin may do so for every test."""
+        found = {target}
+        words = {module_of(target), *IMPORT_ANYTHING}
+        while new := {path for word in words for path in self._files.get(word, ())} - found:
+            found |= new
+            words = set(map(module_of, new))
+        plugins = found.intersection(self._files.get("pytest", ()))
+        is_test = (TEST_FILE.fullmatch(path.rpartition("/")[2]) for path in plugins)
+        return found if all(is_test) else None
+
+
 class _Tree:
     """The copy in one state. What is worked out from it serves every target."""
 
@@ -97,7 +131,8 @@ class _Tree:
 
     @cached_property
     def texts(self) -> dict[str, str]:
-        return {name: _read(self._root / name) for name in self.files if name.endswith(".py")}
+        code = (name for name in self.files if name.endswith(".py"))
+        return {name: decode((self._root / name).read_bytes()) for name in code}
 
     @cached_property
     def _importers(self) -> Importers:
@@ -116,11 +151,3 @@ class _Tree:
         if apart == files or not apart.isdisjoint(map(file_of, coverage.reach)):
             return list(tests)
         return [test for test in tests if file_of(test) not in apart]
-
-
-def _read(file: Path) -> str:
-    content = file.read_bytes()
-    try:
-        return decode_source(content)
-    except (SyntaxError, ValueError, LookupError):
-        return content.decode("latin-1")

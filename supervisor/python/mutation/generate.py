@@ -4,7 +4,7 @@ import ast
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from hashlib import sha256
@@ -15,6 +15,7 @@ from scate.supervisor.model.mutants import Mutant, MutantSite, Share, Span
 from scate.supervisor.model.target import Target
 from scate.supervisor.python.mutation.operators import Fault, faults_of
 from scate.supervisor.python.source import (
+    DefinitionNode,
     Function,
     Source,
     compile_module,
@@ -110,7 +111,7 @@ def _units(
             taken = max(taken, getattr(node, "end_lineno", 0))
         else:
             # A statement in a block may be an `elif` or a `break`, which cannot stand alone.
-            alone = not block or isinstance(node, Function | ast.ClassDef)
+            alone = not block or isinstance(node, DefinitionNode)
             if alone and node.lineno > taken:
                 yield Unit(node, classes)
             taken = max(taken, node.lineno)
@@ -176,7 +177,7 @@ def _walk(
     stack = [(node, function, line)]
     while stack:
         node, function, line = stack.pop()
-        if isinstance(node, Function | ast.ClassDef):
+        if isinstance(node, DefinitionNode):
             function = f"{function}.{node.name}".lstrip(".")
         if isinstance(node, ast.stmt | ast.ExceptHandler):
             line = node.lineno
@@ -256,6 +257,24 @@ def draw_sample(
         for mutant in sorted(chosen, key=lambda mutant: (mutant.line, mutant.id))
     )
     return Sample(tuple(mutants), len(chosen) + len(list(drawn)))
+
+
+def draw_reserve(
+    target: Target, sampled: Container[str], lines: Container[int], limit: int
+) -> list[Mutant]:
+    """Draw up to `limit` of the mutants on these lines that were not `sampled`."""
+    source = Source(target.text, target.tree)
+    candidates = list(generate_mutants(target, source))
+    left = (each for each in candidates if each.id not in sampled and site_of(each).line in lines)
+    # An id is a digest, so the first in this order are a fair sample of the rest.
+    drawn = sorted(left, key=lambda mutant: mutant.id)
+    return list(islice(filter(Sieve(source, candidates).passes, drawn), limit))
+
+
+def site_of(mutant: Mutant) -> MutantSite:
+    if mutant.site is None:
+        raise ValueError(f"{mutant.id} did not come from `draw_sample`")
+    return mutant.site
 
 
 def _share(draw: float, hidden: float, evaluation: float) -> Share:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from scate.supervisor.model.coverage import IMPORT
-from scate.supervisor.model.mutants import Mutant, MutantSite
+from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.results import CaseResult, file_of
-from scate.supervisor.python.mutation.generate import Units
+from scate.supervisor.python.mutation.generate import Units, site_of
 from scate.supervisor.python.mutation.workers import TrialStep
 from scate.supervisor.python.source import Function, Source, first_line
 
@@ -36,12 +36,6 @@ WARM = Route()
 
 def early(tests: Iterable[str]) -> Route:
     return Route(frozenset(map(file_of, tests)))
-
-
-def site_of(mutant: Mutant) -> MutantSite:
-    if mutant.site is None:
-        raise ValueError(f"{mutant.id} did not come from `draw_sample`")
-    return mutant.site
 
 
 class WorkerJobs:

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 from scate.supervisor.python.source import Edit, Source
 
@@ -58,10 +57,10 @@ def faults_of(node: ast.AST, source: Source) -> Iterator[Fault]:
 def _operators(node: ast.AST, source: Source) -> Iterator[Fault]:
     match node:
         case ast.Compare(left, ops, others):
-            for op, pair in zip(ops, pairwise([left, *others]), strict=True):
+            for op, operand in zip(ops, [left, *others], strict=False):
                 for name, swaps in (("comparison", OPPOSITES), ("boundary", BOUNDARIES)):
                     if type(op) in swaps:
-                        yield _between(name, node, [pair[0]], swaps[type(op)], source)
+                        yield _between(name, node, [operand], swaps[type(op)], source)
         case ast.BinOp(left, op) if type(op) in ARITHMETIC and not _is_text(left):
             yield _between("arithmetic", node, [left], ARITHMETIC[type(op)], source)
         case ast.AugAssign(left, op) if type(op) in ARITHMETIC:

@@ -8,7 +8,8 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.coverage import IMPORT, FileCoverage
 from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.results import CaseResult
-from scate.supervisor.python.mutation.jobs import WorkerJobs, early, site_of
+from scate.supervisor.python.mutation.generate import site_of
+from scate.supervisor.python.mutation.jobs import WorkerJobs, early
 from scate.supervisor.python.mutation.workers import (
     MutationWorker,
     StepOutcome,
@@ -56,10 +57,8 @@ def find_reach(
     tests: Mapping[str, CaseResult],
 ) -> Reach:
     """Run the tests with the target instrumented, to learn which mutants each meets."""
-    reach, passes = (
-        Reach(covering=set(coverage.reach)),
-        _scout(pool, jobs, mutants, tests, coverage.reach),
-    )
+    reach = Reach(covering=set(coverage.reach))
+    passes = _scout(pool, jobs, mutants, tests, coverage.reach)
     for steps in passes:
         jobs.learn(steps)
         found = [step for step in steps if step.outcome is not StepOutcome.MISSING]

@@ -17,7 +17,8 @@ from scate.supervisor.model.target import Target
 from scate.supervisor.python.mutation.cache import KILLS_KEPT, MutantCache
 from scate.supervisor.python.mutation.cache_folder import CacheFolder
 from scate.supervisor.python.mutation.controls import Controls, Quirk
-from scate.supervisor.python.mutation.jobs import WorkerJobs, site_of
+from scate.supervisor.python.mutation.generate import site_of
+from scate.supervisor.python.mutation.jobs import WorkerJobs
 from scate.supervisor.python.mutation.ranking import KillerRanking
 from scate.supervisor.python.mutation.reach import Calls, find_calls, find_reach, share_out
 from scate.supervisor.python.mutation.trials import Finding, Trials

@@ -88,11 +88,8 @@ class MutationWorker:
         except ValueError:
             self._process.kill()
             self._process.wait()
-            return [
-                TrialStep(
-                    tests[0], StepOutcome.ERROR, {"detail": "the process that ran pytest ended"}
-                )
-            ]
+            facts = {"detail": "the process that ran pytest ended"}
+            return [TrialStep(tests[0], StepOutcome.ERROR, facts)]
 
     def retire(self) -> None:
         """Refuse further jobs. Any thread may call this."""

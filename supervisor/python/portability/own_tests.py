@@ -148,7 +148,7 @@ class OwnTests:
     def _run(self, selection: PytestSelection, conditions: Conditions) -> SuiteRun:
         workspace, results = self.workspace, self.baseline.results
         crashed = [test for test in results if results[test].status is CaseStatus.CRASHED]
-        selection = replace(selection, skip=crashed).patient(workspace.settings.tests)
+        selection = replace(selection, skip=crashed).allow_time(workspace.settings.tests)
         workspace.copy.stage({})
         return run_under(workspace, workspace.launcher, selection, conditions)
 

@@ -154,7 +154,7 @@ def _is_guarded(statement: ast.stmt) -> bool:
         return any(not h.type or LACKS.search(ast.unparse(h.type)) for h in statement.handlers)
     if isinstance(statement, ast.With):
         return bool(re.match(rf".*suppress\(.*({LACKS.pattern})", ast.unparse(statement.items[0])))
-    test = getattr(statement, "test", None) if isinstance(statement, ast.If) else None
+    test = statement.test if isinstance(statement, ast.If) else None
     if isinstance(value := getattr(statement, "value", None), ast.IfExp):
         test = value.test
     return bool(test and re.search(f"{ASKS_VERSION.pattern}|TYPE_CHECKING", ast.unparse(test)))

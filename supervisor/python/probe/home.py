@@ -21,7 +21,7 @@ import pytest
 
 from . import environment
 from .common import run_in_fork
-from .identity import node_id
+from .identity import function_of, node_id
 from .writes import CREATES, PLAN_VARIABLE, WRITES, WriteGuard, is_within
 
 DECOY = "some-file"
@@ -73,8 +73,7 @@ class HomeWatch:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test = node_id(item, self.root)
-        path, _, name = test.partition("::")
-        if path in self.plan["files"] and f"{path}::{name.partition('[')[0]}" not in self.existing:
+        if test.partition("::")[0] in self.plan["files"] and function_of(test) not in self.existing:
             self.sweep(None)
             self.test = test
         else:

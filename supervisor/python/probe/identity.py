@@ -30,6 +30,12 @@ def node_id(item: pytest.Item, root: str | os.PathLike[str]) -> str:
     return from_root(item.path, root) + separator + with_aliases(name)
 
 
+def function_of(test: str) -> str:
+    """The name without its `parametrize` case."""
+    path, separator, name = test.partition("::")
+    return path + separator + name.partition("[")[0]
+
+
 def from_root(path: str | os.PathLike[str], root: str | os.PathLike[str]) -> str:
     """Make a path relative, if possible without `os.path`, which a test may have patched."""
     path, start = str(path), f"{root}/"
@@ -73,9 +79,8 @@ class Identity:
         cases: dict[str, list[tuple[str, pytest.Item]]] = {}
         for item in report.result if self.seen else ():
             if isinstance(item, pytest.Item):
-                path, separator, name = node_id(item, self.root).partition("::")
-                function = path + separator + name.partition("[")[0]
-                cases.setdefault(function, []).append((path + separator + name, item))
+                test = node_id(item, self.root)
+                cases.setdefault(function_of(test), []).append((test, item))
         for function, found in cases.items():
             for (_, item), name in zip(found, self._rename(function, [test for test, _ in found])):
                 item.stash[NAME] = name

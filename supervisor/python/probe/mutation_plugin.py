@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from _pytest.capture import CaptureResult
 
-from .identity import node_id
+from .identity import function_of, node_id
 from .mutation_shared import try_in_turn
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class TrialPlugin:
         for item in session.items:
             name = node_id(item, self._root)
             self._items[name] = item
-            self._cases.setdefault(_function_of(name), []).append(item)
+            self._cases.setdefault(function_of(name), []).append(item)
             # Drawing a traceback takes longer than most tests.
             vars(item).update(repr_failure=_briefly, _repr_failure_py=_briefly)
         plugins = session.config.pluginmanager
@@ -107,7 +107,7 @@ class TrialPlugin:
                 continue
             following = next(filter(None, map(self._find, islice(steps, index + 1, None))), None)
             following = (before.get(following) or [following])[0]
-            case = self._cases[_function_of(step["test"])].index(item) if trial.scout else None
+            case = self._cases[function_of(step["test"])].index(item) if trial.scout else None
             run = partial(self._run_after, before.get(item, []), item, following)
             if not trial.step(step, run, case=case):
                 return
@@ -143,7 +143,7 @@ class TrialPlugin:
         """A mutant may change a `parametrize` id, and then the case is known by its place."""
         if step["test"] in self._items or step["case"] is None:
             return self._items.get(step["test"])
-        cases = self._cases.get(_function_of(step["test"]), [])
+        cases = self._cases.get(function_of(step["test"]), [])
         return cases[step["case"]] if step["case"] < len(cases) else None
 
     def _outcome(self, item: pytest.Item, following: pytest.Item | None) -> str:
@@ -169,11 +169,6 @@ def _skip_empty_output(manager: Any) -> None:
         return read() if measure(out.fileno()).st_size or measure(err.fileno()).st_size else nothing
 
     manager.read_global_capture = read_if_any
-
-
-def _function_of(test: str) -> str:
-    path, _, name = test.partition("::")
-    return f"{path}::{name.partition('[')[0]}"
 
 
 def _briefly(excinfo: Any, *_: object, **__: object) -> str:

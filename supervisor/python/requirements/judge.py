@@ -157,7 +157,7 @@ def _keep_reaching(
     """What a spec's sentence is about is a guess, and a class may have no code of its own."""
     subject = context.subject(requirement)
     if tests and subject and not subject.is_class and requirement.path == context.target.path:
-        running = set(context.running(body_of(subject)))
+        running = set(context.running(subject.body_span))
         return tuple(test for test in tests if test in running)
     return tuple(tests)
 
@@ -214,8 +214,3 @@ class JudgeCache:
             db.execute("pragma synchronous = off")
             db.execute("create table if not exists verdicts (key text primary key, value text)")
             yield db
-
-
-def body_of(definition: Definition) -> range:
-    """The lines that run when a function is called."""
-    return range(definition.node.body[0].lineno, definition.span.stop)

@@ -16,8 +16,15 @@ from scate.supervisor.model.requirements import Requirement, Variant
 from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.mutation.fingerprint import digest
 from scate.supervisor.python.requirements.hunk import apply_hunk
-from scate.supervisor.python.requirements.judge import JudgeContext, body_of
-from scate.supervisor.python.source import Function, compile_module, read_source, span_of, unparse
+from scate.supervisor.python.requirements.judge import JudgeContext
+from scate.supervisor.python.source import (
+    Function,
+    compile_module,
+    read_source,
+    skip_docstring,
+    span_of,
+    unparse,
+)
 
 OPENING = "Help to check whether a test suite would notice a broken requirement."
 BREACH = "test_breach"
@@ -251,13 +258,13 @@ def place_variant(variant: Variant, outline: Outline) -> tuple[Mutant, range] | 
     """Make a variant a mutant, with the lines that meet it. None if the code has changed."""
     for each in outline.definitions:
         if each.name == variant.function and _text(outline, each) == variant.before:
-            return _make_mutant(outline, each, variant), body_of(each)
+            return _make_mutant(outline, each, variant), each.body_span
     return None
 
 
 def _make_mutant(outline: Outline, old: Definition, variant: Variant) -> Mutant:
     node = _function(old)
-    running = [each for each in _statements(node) if not isinstance(each, ast.Global)]
+    running = [each for each in skip_docstring(node) if not isinstance(each, ast.Global)]
     # New default values take effect as the module is imported, and a new body when it is called.
     is_in_body = running and variant.after.lstrip().startswith(_header(node, node))
     first = running[0] if is_in_body else node
@@ -274,8 +281,8 @@ def _write_function(outline: Outline, old: Definition, new: Function) -> str:
         raise ValueError("the variant changes the function's parameters")
     line = outline.lines[node.lineno - 1]
     indent = line.removesuffix(line.lstrip())
-    docstring = node.body[: len(node.body) - len(_statements(node))]
-    body = "\n".join(map(unparse, [*docstring, *(_statements(new) or [ast.Pass()])]))
+    docstring = node.body[: len(node.body) - len(skip_docstring(node))]
+    body = "\n".join(map(unparse, [*docstring, *(skip_docstring(new) or [ast.Pass()])]))
     return "\n".join([indent + _header(node, new), *(f"{indent}    {n}" for n in body.split("\n"))])
 
 
@@ -292,10 +299,6 @@ def _signature(node: Function) -> object:
     args = node.args
     groups = ([*args.posonlyargs, *args.args], [args.vararg], args.kwonlyargs, [args.kwarg])
     return type(node), [[each.arg for each in group if each] for group in groups]
-
-
-def _statements(node: Function) -> list[ast.stmt]:
-    return node.body[ast.get_docstring(node) is not None :]
 
 
 def _text(outline: Outline, definition: Definition) -> str:

@@ -9,6 +9,7 @@ from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.definitions import Definition, Outline, is_text
 from scate.supervisor.python.requirements.docstrings import ENTRY
 from scate.supervisor.python.requirements.promises import is_exact, is_firm, is_rule
+from scate.supervisor.python.source import list_defaults
 
 _ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Warning)\b")
 _DEFAULT = re.compile(r"(?i)\bdefaults?(?: to| is)?[\s:=]+`?(?P<value>-?\d[\d.]*\b|true|false)")
@@ -40,15 +41,10 @@ def _clashes(text: str, function: Definition) -> bool:
     code = [inner for each in node.body if not is_text(each) for inner in ast.walk(each)]
     names = {getattr(each, "id", None) or getattr(each, "attr", None) for each in code}
     if (entry := ENTRY.match(text)) and entry["kind"] == "Parameter":
-        name, arguments = entry["name"], node.args
+        name = entry["name"]
         if name in (each.arg for each in function.parameters) and name not in names:
             return True
-        positional = [*arguments.posonlyargs, *arguments.args][::-1]
-        defaults = [
-            *zip(positional, arguments.defaults[::-1], strict=False),
-            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
-        ]
-        actual = next((value for each, value in defaults if each.arg == name), None)
+        actual = list_defaults(node.args).get(name)
         said = _DEFAULT.search(text)
         if said and isinstance(actual, ast.Constant) and isinstance(actual.value, int | float):
             return said["value"].lower() not in (str(actual.value).lower(), f"{actual.value:g}")

@@ -155,15 +155,9 @@ def vet(proposals: Sequence[Proposal], context: JudgeContext) -> list[Vetted]:
 
 def _run_witnesses(files: Mapping[str, bytes], context: JudgeContext) -> SuiteRun:
     workspace = context.observer.workspace
-    limits = workspace.settings.tests
     workspace.copy.stage(files)
-    selection = PytestSelection(
-        list(files),
-        cover=[context.target.path],
-        test_timeout=limits.timeout,
-        timeout=limits.suite_timeout,
-    )
-    return run_tests(workspace.launcher, selection)
+    selection = PytestSelection(list(files), cover=[context.target.path])
+    return run_tests(workspace.launcher, selection.limit_time(workspace.settings.tests))
 
 
 def _check_unchanged(

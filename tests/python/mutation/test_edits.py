@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
+from scate.supervisor.python.mutation.cache_folder import Importers
 from scate.supervisor.python.mutation.edits import trace_edit
-from scate.supervisor.python.mutation.importers import Importers
 
 LIB = textwrap.dedent("""
     LIMIT = 1
