@@ -28,7 +28,7 @@ from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.verify import verify
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.placement import suggested_test_file
+from scate.supervisor.python.placement import suggest_test_file
 from scate.supervisor.settings.model import Settings
 
 
@@ -198,7 +198,7 @@ def time_gates(subject: Subject, folder: Path, _: str) -> None:
             contexts[name] = GateContext(
                 new.workspace, baseline, spans, target.module, related=related, untraced=untraced
             )
-        path = suggested_test_file(new.workspace, target, baseline, ())
+        path = suggest_test_file(new.workspace, target, baseline, ())
         text = subprocess.check_output(["git", "show", f"{report['branch']}:{path}"], cwd=root)
         seconds = {name: [] for name in contexts}
         for number in range(1 + REPEATS):  # the first fills the caches that a run's start does

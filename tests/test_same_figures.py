@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from scate.supervisor.python.baseline import measure_baseline
-from scate.supervisor.python.provision import twin
+from scate.supervisor.python.provision import make_twin
 from support.agents import scate, scripted
 from support.kinds import SIGN, negative, package
 from support.projects import git, repository, whole_suite, workspace_of, write
@@ -111,7 +111,7 @@ def test_a_baseline_holds_in_another_copy(tmp_path, stored):
     root = write(tmp_path / "caf\N{LATIN SMALL LETTER E WITH ACUTE}", package() | TIED_TO_ITS_PLACE)
     workspace = replace(workspace_of(root), **stored)
     here = measure_baseline(workspace, []).results
-    there = whole_suite(twin(workspace, tmp_path / "twin")).results
+    there = whole_suite(make_twin(workspace, tmp_path / "twin")).results
     assert len(here) == 2
     assert {test: each.fixtures for test, each in there.items()} == {
         test: each.fixtures for test, each in here.items()

@@ -118,7 +118,8 @@ def _killers(
         each: set(tests) for each in mutants if site_of(each).line not in coverage.missed_lines
     }
     killers: dict[str, tuple[str, ...]] = {each.id: () for each in mutants}
-    for mutant, finding in observer.tester.every_killer(target, reached, coverage, tests).items():
+    tried = observer.tester.find_all_killers(target, reached, coverage, tests)
+    for mutant, finding in tried.items():
         found = {kill.test for kill in finding.kills}
         killers[mutant.id] = tuple(test for test in tests if test in found or IMPORT in found)
     return killers

@@ -24,25 +24,28 @@ _KEYS: dict[str, Callable[..., Hashable] | None] = {
     "arms.add_mutants._write_title": None,
     "arms.deepen_setup.Setups": lambda target, root, gaps: gaps.outline,
     "arms.instruction._make_environment": None,
-    "python.analysis.callers.Calls.outside": None,
-    "python.analysis.callers.Calls.reached_through": None,
+    "python.analysis.callers.Calls.describe_outside_uses": None,
+    "python.analysis.callers.Calls.describe_ways_in": None,
     "python.analysis.gaps.Calls": None,
-    "python.analysis.gaps.Gaps.say": lambda self, gaps, notes=None: (*gaps, *(notes or {}).items()),
-    "python.analysis.gaps.Gaps.shortfalls": lambda self: (self.outline, self._missed),
-    "python.analysis.gaps.Gaps.through": lambda self, missed, most, only: (
+    "python.analysis.gaps.Gaps.describe": lambda self, gaps, notes=None: (
+        *gaps,
+        *(notes or {}).items(),
+    ),
+    "python.analysis.gaps.Gaps.list_shortfalls": lambda self: (self.outline, self._missed),
+    "python.analysis.gaps.Gaps.choose_paths": lambda self, missed, most, only: (
         (self.outline, missed.function, missed.items, most, *only)
     ),
     "python.analysis.gaps.Outline": None,
     "python.analysis.gaps.Paths": None,
     "python.analysis.gaps.complexity": None,
-    "python.analysis.gaps.describe": lambda outline, conditions: (outline, *conditions),
+    "python.analysis.gaps.describe_conditions": lambda outline, conditions: (outline, *conditions),
     "python.analysis.gaps.heading": None,
     "python.analysis.paths.Paths.outcome": None,
     "model.quoting.printable": None,
-    "python.analysis.setup.Setups.needs": lambda self, function, gaps: (self, function, *gaps),
-    "python.analysis.setup._build": lambda lineage, *name: (*lineage, *name),
+    "python.analysis.setup.Setups.describe": lambda self, function, gaps: (self, function, *gaps),
+    "python.analysis.setup._describe_build": lambda lineage, *name: (*lineage, *name),
     "engine.reward.complexity_by_line": None,
-    "engine.ranking.assertion_quality": None,
+    "engine.ranking.rate_assertions": None,
 }
 """For each name, what its answer depends on. None stands for all its arguments."""
 
@@ -54,7 +57,9 @@ def remembering() -> Iterator[None]:
             name = f"scate.supervisor.{short}"
             function = resolve_name(name)
             stack.enter_context(patch(name, _by(key, function) if key else cache(function)))
-        stack.enter_context(patch("scate.supervisor.engine.choose.testability", _Testability()))
+        stack.enter_context(
+            patch("scate.supervisor.engine.choose.measure_testability", _Testability())
+        )
         yield
 
 
@@ -74,7 +79,7 @@ class _Testability:
 
     def __init__(self) -> None:
         self._outline = cache(lambda target: Outline(target.tree, target.text))
-        self._fixed = _by(lambda target, coverage: target, testability.testability)
+        self._fixed = _by(lambda target, coverage: target, testability.measure_testability)
         self._complexity = cache(complexity)
 
     def __call__(self, target: Target, coverage: FileCoverage) -> testability.Testability:
@@ -83,6 +88,6 @@ class _Testability:
             each: self._complexity(each) for each in outline.definitions if not each.is_class
         }
         weights[None] = fixed.wmc - sum(weights.values())
-        missed = testability._missed_shares(outline, coverage)
+        missed = testability._find_missed_shares(outline, coverage)
         left = sum(weights[function] * share for function, share in missed.items())
         return replace(fixed, missed_complexity=left)

@@ -9,7 +9,7 @@ from functools import cached_property
 from scate.supervisor.model.coverage import Branch, FileCoverage
 from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.analysis.quality import assertion_quality
+from scate.supervisor.python.analysis.quality import rate_assertions
 from scate.supervisor.python.edit.remove import remove_tests
 
 Finding = int | Branch | str
@@ -50,13 +50,13 @@ class Pool:
         lines = {
             f"{path}::{name}": quality.lines
             for path, text in self.files.items()
-            for name, quality in assertion_quality(text).items()
+            for name, quality in rate_assertions(text).items()
         }
         ranked = sorted(self.findings, key=lambda test: -lines.get(test, 0))
         return frozenset(ranked[: len(ranked) // 3])
 
     def lines_in(self, function: str) -> Collection[int]:
-        definition = self._outline.named(function)
+        definition = self._outline.find(function)
         return definition.span if definition else ()
 
     def cases_of(self, tests: Collection[str]) -> list[str]:

@@ -50,7 +50,7 @@ class AddMutants:
 
 def _write_title(outline: Outline, calls: Calls, function: str) -> str:
     title = code(function) if function else "Module level"
-    through = calls.reached_through(outline.named(function))
+    through = calls.describe_ways_in(outline.find(function))
     return f"{title}, reached through {through}" if through else title
 
 

@@ -11,7 +11,7 @@ from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Finding
 from scate.supervisor.python.analysis.definitions import is_private
-from scate.supervisor.python.analysis.fixtures import say_fixture
+from scate.supervisor.python.analysis.fixtures import describe_fixture
 from scate.supervisor.python.house_style import EXAMPLE_SIZE, GUIDANCE_SIZE, HouseStyle
 
 _PATH_WIDTH = 1_000
@@ -124,7 +124,7 @@ def _quote_style(style: HouseStyle) -> dict[str, object]:
         "example_file": code(style.example_file, 160),
         "example": block(style.example, "python", EXAMPLE_SIZE) if style.example else "",
         "project_fixtures": [
-            *map(say_fixture, style.fixtures[:_FIXTURES]),
+            *map(describe_fixture, style.fixtures[:_FIXTURES]),
             *([some(named, 20)] if named else []),
         ],
         "guidance": [

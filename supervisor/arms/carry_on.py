@@ -40,7 +40,7 @@ class Continue:
     def offer(self, context: Context) -> Offer | None:
         coverage, in_vain = context.observation.coverage, context.asked.get(ANYTHING, 0)
         gaps = Gaps(context.observation)
-        shortfalls = gaps.shortfalls()
+        shortfalls = gaps.list_shortfalls()
         survivors = list_survivors(context) if in_vain < PATIENCE else []
         if not (shortfalls or survivors or context.hidden_survivors):
             return None

@@ -12,7 +12,7 @@ from scate.supervisor.arms.listing import PATIENCE
 from scate.supervisor.model.quoting import block, code
 from scate.supervisor.model.requirements import RequirementStatus, Standing, explain_unjudged
 from scate.supervisor.python.requirements.judge import JudgeContext, ids_in
-from scate.supervisor.python.requirements.judges import judge_allowance, judge_for, ration
+from scate.supervisor.python.requirements.judges import judge_allowance, make_judge, ration
 from scate.supervisor.python.requirements.question import OPENING
 from scate.supervisor.python.requirements.suspicion import Suspicion
 
@@ -47,7 +47,7 @@ class CoverRequirement:
         """Judge the listed requirements, so that those that turn out covered leave the list."""
         observer, questions = preparation.observer, preparation.questions
         standings, asked = context.observation.requirements, context.asked
-        judge = judge_for(observer.settings, observer.workspace.cache)
+        judge = make_judge(observer.settings, observer.workspace.cache)
         if judge is None or (judge.asks and questions is None):
             why = _NO_JUDGE if judge is None else _NO_QUESTIONS
             return Prepared(preparation.offer, requirements=_without_judge(standings, why))

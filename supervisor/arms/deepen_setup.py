@@ -7,7 +7,7 @@ from scate.supervisor.arms.base import Context, Offer
 from scate.supervisor.arms.listing import Room, key, list_due_gaps
 from scate.supervisor.model.coverage import Item
 from scate.supervisor.python.analysis.definitions import Definition, is_private
-from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
+from scate.supervisor.python.analysis.fixtures import describe_fixture, find_fixtures
 from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, split_items
 from scate.supervisor.python.analysis.setup import Setup, Setups
 
@@ -39,13 +39,13 @@ class DeepenSetup:
         items, names = set[Item](), set[str]()
         for shortfall, paths in list_due_gaps(context, gaps, _PATHS_A_FUNCTION):
             function = shortfall.function
-            if not function or not _is_needed(setup := setups.needs(function, paths), shortfall):
+            if not function or not _is_needed(setup := setups.describe(function, paths), shortfall):
                 continue
             owner = function.owner if setup.build else None
             group = groups.get(owner, _Group(setup.build))
             attributes = {a: t for a, t in setup.attributes.items() if a not in group.attributes}
             collaborators = [c for c in setup.collaborators if c not in group.collaborators]
-            said = gaps.say(paths, setup.calls)
+            said = gaps.describe(paths, setup.calls)
             entry = {"title": shortfall.title, "outside": setup.outside}
             shared = [setup.build, *attributes, *attributes.values(), *collaborators]
             if not room.take([*entry.values(), *said, *shared]):
@@ -58,8 +58,8 @@ class DeepenSetup:
             names.update(function.name.split("."))
         if not groups:
             return None
-        found = fixtures(context.root, context.test_folders, names)
-        values = {"groups": list(groups.values()), "fixtures": list(map(say_fixture, found))}
+        found = find_fixtures(context.root, context.test_folders, names)
+        values = {"groups": list(groups.values()), "fixtures": list(map(describe_fixture, found))}
         keys = tuple(sorted(map(key, items)))
         return Offer("deepen_setup.j2", values, *split_items(items), items=keys)
 

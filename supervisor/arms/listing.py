@@ -28,10 +28,10 @@ def list_due_gaps(context: Context, gaps: Gaps, most: int) -> Iterator[tuple[Sho
     def asked(item: Item) -> int:
         return context.asked.get(key(item), 0)
 
-    rounds = [(min(map(asked, shortfall.items)), shortfall) for shortfall in gaps.shortfalls()]
+    rounds = [(min(map(asked, shortfall.items)), shortfall) for shortfall in gaps.list_shortfalls()]
     for least, shortfall in sorted(rounds, key=lambda entry: entry[0]):
         wanted = [item for item in shortfall.items if asked(item) == least]
-        yield shortfall, sorted(gaps.through(shortfall, most, wanted), key=lambda g: g.line)
+        yield shortfall, sorted(gaps.choose_paths(shortfall, most, wanted), key=lambda g: g.line)
 
 
 def list_survivors(context: Context) -> list[Mutant]:

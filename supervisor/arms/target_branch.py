@@ -20,7 +20,7 @@ class TargetBranch:
         gaps, room = Gaps(context.observation), Room(_MOST_PATHS)
         functions, items = [], set[Item]()
         for shortfall, paths in list_due_gaps(context, gaps, _PATHS_A_FUNCTION):
-            said = gaps.say(paths)
+            said = gaps.describe(paths)
             if not room.take([shortfall.title, *said], len(paths)):
                 break
             functions.append({"title": shortfall.title, "paths": said})

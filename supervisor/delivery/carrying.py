@@ -24,17 +24,17 @@ from scate.supervisor.model.survey import list_some
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.marks import remove_xfail
 from scate.supervisor.python.edit.remove import has_tests, remove_tests
-from scate.supervisor.python.reverting import Overlay
+from scate.supervisor.python.reverting import StandIns
 from scate.supervisor.python.source import decode, encode, is_imported
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.branch import (
     SIGNATURE,
-    Change,
     Commit,
-    checked_out,
+    FileEdit,
     is_ancestor,
     make_commits,
+    read_checked_out,
     sign,
 )
 from scate.supervisor.workspace.checkout import NEVER_ENTERED, is_dotenv
@@ -55,7 +55,7 @@ def carry_earlier(new: NewWorkspace, store: Store, *, commits: bool = True) -> N
     mended, outcomes, tests = _mend(new, merged, files)
     copy.adopt(files)
     joined = str(copy.git.head())
-    changes = {copy.to_top(path): Change(files[path], mended[path]) for path in mended}
+    changes = {copy.to_top(path): FileEdit(files[path], mended[path]) for path in mended}
     if mended:
         copy.adopt(mended)
     base = None
@@ -102,7 +102,7 @@ def _find_earlier(new: NewWorkspace, store: Store) -> Merged:
     return merge_earlier(new.workspace.project, store, sorted(paths), tests_only=bool(new.change))
 
 
-def _fit_to_checkout(workspace: Workspace, merged: Merged) -> Overlay:
+def _fit_to_checkout(workspace: Workspace, merged: Merged) -> StandIns:
     """Work out the merged files with the user's uncommitted work, less those never copied."""
     checkout, copy = workspace.project.checkout, workspace.copy
     files = {}
@@ -110,15 +110,15 @@ def _fit_to_checkout(workspace: Workspace, merged: Merged) -> Overlay:
         if is_dotenv(os.path.basename(path)) or NEVER_ENTERED & set(PurePosixPath(path).parts):
             continue
         if copy.to_top(path) in checkout.uncommitted:
-            committed = checked_out(checkout.git, str(checkout.head), copy.to_top(path))
+            committed = read_checked_out(checkout.git, str(checkout.head), copy.to_top(path))
             content = merge_uncommitted(path, committed, copy.original(path), content)
         files[path] = content
     return files
 
 
 def _mend(
-    new: NewWorkspace, merged: Merged, files: Overlay
-) -> tuple[Overlay, dict[str, str], dict[str, CaseResult]]:
+    new: NewWorkspace, merged: Merged, files: StandIns
+) -> tuple[StandIns, dict[str, str], dict[str, CaseResult]]:
     """Run the branches' tests, and take out those of scate's that no longer hold.
 
     Returns the files that this changes, what became of each such test, and the tests that stay.
@@ -156,7 +156,9 @@ def _mend(
     return mended, outcomes, {test: run.results[test] for test in staying}
 
 
-def _list_passing_before(new: NewWorkspace, files: Overlay, selection: PytestSelection) -> set[str]:
+def _list_passing_before(
+    new: NewWorkspace, files: StandIns, selection: PytestSelection
+) -> set[str]:
     """Under `--since`, a carried test that the change has broken stays, to be reported."""
     if not new.change:
         return set()
@@ -190,7 +192,10 @@ def _mend_file(
 
 
 def _commit(
-    workspace: Workspace, merged: Merged, mended: Mapping[str, Change], outcomes: Mapping[str, str]
+    workspace: Workspace,
+    merged: Merged,
+    mended: Mapping[str, FileEdit],
+    outcomes: Mapping[str, str],
 ) -> str:
     """Make the commit on which the new branch will lie. No branch points to it until then."""
     checkout, copy, parents = workspace.project.checkout, workspace.copy, merged.parents
@@ -200,7 +205,7 @@ def _commit(
         names = one_line(some([each.name for each in merged.branches], 2))
         subject = f"Merge {names}" if parents else style(f"Take the tests of {names}")
         said = [each.strip() for b in merged.copied for each in b.messages if SIGNATURE in each]
-        changes = {copy.to_top(path): Change(None, data) for path, data in merged.files.items()}
+        changes = {copy.to_top(path): FileEdit(None, data) for path, data in merged.files.items()}
         commit = Commit("\n\n".join([subject, *reversed(said), signature]), changes)
         parents = [make_commits(checkout, [commit], [head, *parents])]
     if not mended:

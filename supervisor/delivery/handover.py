@@ -20,13 +20,13 @@ from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.workspace.branch import (
     SIGNATURE,
-    Change,
     Commit,
-    checked_out,
+    FileEdit,
+    apply_to_commit,
     is_ancestor,
     make_branch,
     name_branch,
-    on_commit,
+    read_checked_out,
 )
 from scate.supervisor.workspace.checkout import Checkout
 from scate.supervisor.workspace.copy import Files, PrivateCopy
@@ -204,7 +204,7 @@ def _make_commits(messages: Messages, authors: Sequence[Job]) -> list[Commit]:
     observer, work = messages.observer, messages.final.work
     touched = [job.own.files.keys() & work.files.keys() for job in authors]
     touched[0] |= work.files.keys() - set().union(*touched)
-    made, tree = list[tuple[Job, dict[str, Change]]](), dict[str, bytes]()
+    made, tree = list[tuple[Job, dict[str, FileEdit]]](), dict[str, bytes]()
     for number, job in enumerate(authors):
         files = {path: work.files[path] for path in touched[number]}
         if shared := files.keys() & set().union(*touched[number + 1 :]):
@@ -218,8 +218,8 @@ def _make_commits(messages: Messages, authors: Sequence[Job]) -> list[Commit]:
     return [Commit(messages.write([job], is_last=job is made[-1][0]), own) for job, own in made]
 
 
-def list_changes(copy: PrivateCopy, files: Files) -> dict[str, Change]:
-    return {copy.to_top(path): Change(copy.original(path), data) for path, data in files.items()}
+def list_changes(copy: PrivateCopy, files: Files) -> dict[str, FileEdit]:
+    return {copy.to_top(path): FileEdit(copy.original(path), data) for path, data in files.items()}
 
 
 def _drop_later_tests(observer: Observer, work: Work, paths: Files, later: Sequence[Job]) -> Files:
@@ -256,7 +256,7 @@ def _try_on_commits(workspace: Workspace, work: Work, since: str) -> Iterator[st
         moved = checkout.git.paths("diff-tree", "-r", "--name-only", start, now)
         for path in workspace.carried.paths if workspace.carried else ():
             before = copy.git.file(since, copy.to_top(path))
-            changes[copy.to_top(path)] = Change(before, work.files.get(path, copy.original(path)))
+            changes[copy.to_top(path)] = FileEdit(before, work.files.get(path, copy.original(path)))
         problem = _try_on_commit(workspace, work, changes, now, {*uncommitted, *moved})
         result = f"no longer pass there: {problem}" if problem else "still pass there"
         yield f"HEAD has moved to {now[:10]} since the run began, and the new tests {result}."
@@ -265,7 +265,7 @@ def _try_on_commits(workspace: Workspace, work: Work, since: str) -> Iterator[st
 def _try_on_commit(
     workspace: Workspace,
     work: Work,
-    changes: Mapping[str, Change],
+    changes: Mapping[str, FileEdit],
     commit: str,
     differing: set[str],
 ) -> str:
@@ -274,8 +274,8 @@ def _try_on_commit(
     plain = [path for path in differing if not (git.cwd / path).is_dir()]
     if not plain:
         return ""
-    files = {path: checked_out(git, commit, path) for path in plain}
-    files |= {path: on_commit(git, commit, path, change) for path, change in changes.items()}
+    files = {path: read_checked_out(git, commit, path) for path in plain}
+    files |= {path: apply_to_commit(git, commit, path, change) for path, change in changes.items()}
     copy.stage({copy.from_top(path): content for path, content in files.items()})
     selection = PytestSelection(sorted(set(map(file_of, work.tests))), only=list(work.tests))
     results = run_tests(

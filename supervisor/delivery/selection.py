@@ -227,7 +227,7 @@ def _credit_kills(
     for spec, mutants in achieved.kills.items():
         observer.log.debug("working", doing=f"Finding the tests that {spec.label} needs")
         target, coverage = observer.target(spec), achieved.coverage[spec.path]
-        found = observer.tester.best_killers(target, mutants, coverage, killers, ranks)
+        found = observer.tester.find_best_killers(target, mutants, coverage, killers, ranks)
         for mutant, known in found.items():
             best = min(map(ranks.__getitem__, known), default=0)
             for test in (each for each in known if ranks[each] == best):

@@ -14,10 +14,10 @@ from scate.supervisor.python.source import decode, encode, parse
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.branch import (
     SIGNATURE,
-    checked_out,
     is_ancestor,
     merge_lines,
     name_branch,
+    read_checked_out,
 )
 from scate.supervisor.workspace.checkout import rebase
 from scate.supervisor.workspace.project import Project
@@ -233,7 +233,7 @@ class _Merger:
         return {t for each in commits for path in paths for t in list_tests(self._read(each, path))}
 
     def _read(self, commit: str, path: str) -> bytes | None:
-        return checked_out(self.git, commit, self._to_top(path))
+        return read_checked_out(self.git, commit, self._to_top(path))
 
     def _to_top(self, path: str) -> str:
         return rebase(path, self.project.root, self.project.checkout.top)

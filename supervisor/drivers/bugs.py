@@ -27,7 +27,7 @@ from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.reading import find_run, read_entry, run_ids
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.checkout import files_to_copy, find_checkout
+from scate.supervisor.workspace.checkout import find_checkout, list_files_to_copy
 from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_above
 
 SHORTEST_ID = 4
@@ -161,7 +161,7 @@ def _rank(bugs: list[Bug]) -> list[Bug]:
 
 def _find_last_change(repo: Path) -> float:
     checkout = find_checkout(repo)
-    files = (checkout.top / path for path in files_to_copy(checkout, (), scate_home()))
+    files = (checkout.top / path for path in list_files_to_copy(checkout, (), scate_home()))
     return max((each.lstat().st_ctime for each in files if each.suffix == ".py"), default=0)
 
 

@@ -16,7 +16,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.results import CaseStatus, file_of
 from scate.supervisor.model.survey import Baseline, Survey
-from scate.supervisor.python.baseline import advice
+from scate.supervisor.python.baseline import suggest_fix
 from scate.supervisor.python.baseline_cache import forget_baseline, load_baseline
 from scate.supervisor.python.checks.discovery import list_other_hooks
 from scate.supervisor.python.checks.plan import list_folders
@@ -145,7 +145,7 @@ def _say_skipped(workspace: Workspace, found: Survey) -> Iterator[str]:
     if len(found.skipped) > len(listed):
         yield f"`scate measure` lists {len(found.skipped) - len(listed)} more."
     reasons = list(found.baseline.unusable.values())[:MOST_LISTED]
-    yield from dict.fromkeys(advice(workspace, reason) for reason in reasons)
+    yield from dict.fromkeys(suggest_fix(workspace, reason) for reason in reasons)
     if len(found.skipped) > len(found.baseline.unusable):
         yield "A file that cannot be read as Python is measured once you fix it."
 
@@ -159,7 +159,7 @@ def _suite(workspace: Workspace, baseline: Baseline) -> Check:
     finding = f"{tally} in {baseline.seconds:.1f} s" if statuses else tally
     if notes := list(baseline.notes()):
         if baseline.broken or set(baseline.failing) - baseline.flaky:  # the others name their fix
-            notes.append(advice(workspace, "\n".join([*notes, *baseline.broken.values()])))
+            notes.append(suggest_fix(workspace, "\n".join([*notes, *baseline.broken.values()])))
         return Check("Suite", State.WARNING, "\n".join([finding, *notes]))
     return Check("Suite", State.OK, finding)
 

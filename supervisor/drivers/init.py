@@ -17,7 +17,7 @@ from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.load import in_project, load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import Project, find_project
-from scate.supervisor.workspace.targets import inner_projects
+from scate.supervisor.workspace.targets import list_inner_projects
 
 HEADING = "# Settings for scate. Flags override them, and `scate doctor` checks them."
 OWN_LAYOUTS = "# Each project in this repository has its source roots and test folder found anew."
@@ -103,7 +103,7 @@ def _describe_python(project: Project, *, is_given: bool) -> Setting:
 
 
 def _describe_layout(project: Project) -> list[Setting]:
-    if inner_projects(project):
+    if list_inner_projects(project):
         return []
     return [
         Setting("source_roots", list(project.source_roots), "where code is imported from"),

@@ -35,11 +35,11 @@ from scate.supervisor.model.requirements import Requirement, RequirementStatus, 
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import UNAVAILABLE, Cost
 from scate.supervisor.model.work import Work
-from scate.supervisor.python.analysis.testability import classes
+from scate.supervisor.python.analysis.testability import measure_classes
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.requirements.gather import requirements_of
+from scate.supervisor.python.requirements.gather import gather_requirements
 from scate.supervisor.python.requirements.judge import Judge, JudgeContext, review_standings
-from scate.supervisor.python.requirements.judges import judge_for, ration
+from scate.supervisor.python.requirements.judges import make_judge, ration
 from scate.supervisor.report.details import MeasureDetails, TargetDetails, list_survivors
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.workspace import Workspace
@@ -138,7 +138,7 @@ def _measure_afresh(new: NewWorkspace, warnings: Warnings, is_judging: bool) -> 
 def _measure_workspace(new: NewWorkspace, is_judging: bool) -> MeasureDetails:
     """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
     settings = new.workspace.settings
-    judge = judge_for(settings, new.workspace.cache)
+    judge = make_judge(settings, new.workspace.cache)
     with _start_judge(new.workspace, is_judging and judge is not None and judge.asks) as questions:
         found, observer = new.survey(is_check=True)
         ask = ration(questions.ask, questions.spent, settings.budget) if questions else None
@@ -187,7 +187,7 @@ def _start_judge(workspace: Workspace, is_wanted: bool) -> Iterator[_JudgeQuesti
 def _make_judge_context(
     observer: Observer, spec: TargetSpec, targets: Sequence[TargetSpec]
 ) -> JudgeContext:
-    requirements = requirements_of(observer, spec, targets)
+    requirements = gather_requirements(observer, spec, targets)
     coverage = observer.baseline.coverage[spec.path]
     return JudgeContext(observer, observer.target(spec), requirements, coverage, Work())
 
@@ -220,7 +220,7 @@ def _measure_target(
         figures.branches,
         figures.mutants,
         measure_features(Observation(target, coverage, judged, standings)),
-        {name: asdict(each) for name, each in classes(target, coverage).items()},
+        {name: asdict(each) for name, each in measure_classes(target, coverage).items()},
         {fate.value: fates[fate] for fate in Fate},
         sample.total,
         as_shown(standings, shown),

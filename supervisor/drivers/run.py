@@ -46,7 +46,7 @@ from scate.supervisor.store.database import StoreDamaged
 from scate.supervisor.store.reading import find_run
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.background import end_background
-from scate.supervisor.workspace.locks import locked
+from scate.supervisor.workspace.locks import hold_lock
 from scate.supervisor.workspace.targets import expand
 from scate.supervisor.workspace.workspace import Workspace
 
@@ -139,7 +139,8 @@ def _rescue_tests(workspace: Workspace) -> Iterator[None]:
         yield
     except StoreDamaged as error:
         copy = workspace.copy
-        written = {path: data for path in copy.changed() if (data := copy.read(path)) is not None}
+        changed = copy.list_changed()
+        written = {path: data for path in changed if (data := copy.read(path)) is not None}
         if not written:
             raise
         (patch := workspace.folder / UNJUDGED).write_bytes(copy.patch(written))
@@ -177,7 +178,8 @@ def _leave_open(engine: Engine, jobs: Sequence[Job], ending: RunEnding) -> Itera
 
 
 def _locked(run: str) -> AbstractContextManager[None]:
-    return locked(run_folder(run) / LOCK, lambda _: f"The run {run} is still at work. Let it end.")
+    refusal = f"The run {run} is still at work. Let it end."
+    return hold_lock(run_folder(run) / LOCK, lambda _: refusal)
 
 
 def _tidy_up(store: Store, workspace: Workspace) -> None:

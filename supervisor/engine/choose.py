@@ -17,7 +17,7 @@ from scate.supervisor.model.mutants import Fate, Share
 from scate.supervisor.model.observation import Observation, figures_of, share
 from scate.supervisor.model.serial import to_plain
 from scate.supervisor.model.turn import MEND, UNAVAILABLE
-from scate.supervisor.python.analysis.testability import testability
+from scate.supervisor.python.analysis.testability import measure_testability
 from scate.supervisor.settings.model import Settings
 
 POINTS_A_REPAIR = 2.0
@@ -167,7 +167,7 @@ def describe_situation(
 
 def measure_features(observation: Observation) -> dict[str, float]:
     figures = figures_of(observation.coverage, observation.mutants, observation.requirements)
-    return asdict(testability(observation.target, observation.coverage)) | {
+    return asdict(measure_testability(observation.target, observation.coverage)) | {
         "line_coverage": share(figures.lines),
         "branch_coverage": share(figures.branches),
         "mutation_score": share(figures.mutants),

@@ -142,7 +142,7 @@ class Engine:
         """Put into the job what is written in the private copy, or at these paths of the user's."""
         copy = self.workspace.copy
         root = copy.root if checkout_paths is None else self.workspace.project.root
-        paths = copy.strays(job.work.files) if checkout_paths is None else checkout_paths
+        paths = copy.list_strays(job.work.files) if checkout_paths is None else checkout_paths
         is_full = disk.make_room(self.workspace.folder)
         draft = take_draft(self.observer, job, root, paths)
         return job.with_turn(draft=draft, on_full_disk=is_full)

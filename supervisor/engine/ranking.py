@@ -13,7 +13,7 @@ from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Share
 from scate.supervisor.model.results import file_of, function_of
 from scate.supervisor.model.work import Rejection, Work
-from scate.supervisor.python.analysis.quality import Quality, assertion_quality
+from scate.supervisor.python.analysis.quality import Quality, rate_assertions
 from scate.supervisor.python.source import decode
 
 
@@ -196,7 +196,7 @@ def candidates(
     quality = {
         f"{path}::{name}": each
         for path in set(map(file_of, tests))
-        for name, each in assertion_quality(decode(work.files.get(path))).items()
+        for name, each in rate_assertions(decode(work.files.get(path))).items()
     }
     made = []
     for test in tests:

@@ -97,7 +97,7 @@ def _weigh_requirements(standings: Collection[Standing], now: Observation) -> fl
     if not standings:
         return 0.0
     outline, complexity = Outline(now.target.tree, now.target.text), complexity_by_line(now.target)
-    subjects = (outline.named(each.requirement.function or "") for each in standings)
+    subjects = (outline.find(each.requirement.function or "") for each in standings)
     lines = (each.span[-1] if each and not each.is_class else 0 for each in subjects)
     return math.fsum(weight(complexity.get(line, 1)) for line in lines)
 

@@ -29,7 +29,7 @@ from scate.supervisor.python.changes import find_change
 from scate.supervisor.python.checks.plan import CheckPlan
 from scate.supervisor.python.checks.running import load_plan
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.provision import create_workspace, install_probe, twin
+from scate.supervisor.python.provision import create_workspace, install_probe, make_twin
 from scate.supervisor.python.requirements.judges import check_requirements
 from scate.supervisor.python.requirements.spec import read_page
 from scate.supervisor.python.survey import survey, survey_change
@@ -239,7 +239,7 @@ def reopen_run(
     log = open_log(None if folder else workspace.folder / "log.jsonl", listener)
     if folder:
         log.debug("working", doing="Making a copy of the project")
-        workspace = twin(workspace, folder)
+        workspace = make_twin(workspace, folder)
     else:
         workspace.copy.unlock()
         install_probe(workspace)

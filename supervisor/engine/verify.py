@@ -22,8 +22,8 @@ from scate.supervisor.model.work import Rejection, Verdict, Work
 from scate.supervisor.python.edit.append import append_module
 from scate.supervisor.python.internals import Internals, Intrusion, Kind, list_uncalled
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.placement import suggested_test_file
-from scate.supervisor.python.requirements.gather import requirements_of
+from scate.supervisor.python.placement import suggest_test_file
+from scate.supervisor.python.requirements.gather import gather_requirements
 from scate.supervisor.python.requirements.judges import review_requirements
 from scate.supervisor.python.source import decode, encode
 from scate.supervisor.workspace.background import end_background, is_awaited, wait_for_background
@@ -71,8 +71,8 @@ def measure_job(
     if earlier.tests:
         coverage = observer.coverage([spec.path], earlier)[spec.path]
         judged = observer.judge_again(target, judged, coverage, earlier)
-    file = suggested_test_file(observer.workspace, target, observer.baseline, earlier.files)
-    requirements = requirements_of(observer, spec, observer.survey.targets)
+    file = suggest_test_file(observer.workspace, target, observer.baseline, earlier.files)
+    requirements = gather_requirements(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in requirements)
     job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)
     job = replace(

@@ -164,7 +164,7 @@ class _TamperingRules:
             case ast.Attribute() if node.attr in _PLUGIN_ACCESS:
                 return "pytest" not in self.project
             case ast.Attribute(value=ast.Name(id=owner)) if owner in self.names.imports:
-                path = self.names.dotted(node)
+                path = self.names.resolve(node)
             case ast.Call(args=[ast.Constant(str(path)), *_]) if "import" in last_name(node.func):
                 pass
             case _:

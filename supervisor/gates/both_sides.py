@@ -28,7 +28,8 @@ CHANGED = "it passed before the change and fails now"
 def check_suspected_bugs(trial: GateTrial) -> Iterator[Rejection]:
     """Spare a well-marked change of behaviour, since what it misses may be a deleted name."""
     for each in soundness.check_suspected_bugs(trial):
-        if not (is_well_marked(trial.together.results[each.what]) and _passed(trial, each.what)):
+        result = trial.together.results[each.what]
+        if not (is_well_marked(result) and _passes_before(trial, each.what)):
             yield each
 
 
@@ -41,7 +42,7 @@ def mark_changes(trial: GateTrial, found: Sequence[Rejection]) -> tuple[Files, l
         is_ill_marked = (
             result and result.status is CaseStatus.XFAILED and not is_well_marked(result)
         )
-        if (each.source or is_ill_marked) and _passed(trial, each.what):
+        if (each.source or is_ill_marked) and _passes_before(trial, each.what):
             due[function_of(each.what)].append(each.what)
     for function, tests in due.items():
         path, _, name = function.partition("::")
@@ -65,7 +66,7 @@ def explain_changes(trial: GateTrial, undone: Iterable[Rejection]) -> list[Rejec
     known, explained = trial.context.passed_before, list[Rejection]()
     for each in undone:
         cases = [] if trial.context.is_last_check else _list_failing(trial, each)
-        changed = [_add_difference(trial, case) for case in cases if _passed(trial, case.id)]
+        changed = [_add_difference(trial, case) for case in cases if _passes_before(trial, case.id)]
         explained += [Rejection(e.id, f"{CHANGED}, {_advise(e)}", changed=e) for e in changed]
         explained.append(each)
     cut = {function_of(each.what) for each in explained if "[" in each.what}
@@ -79,15 +80,15 @@ def compare_sides(trial: GateTrial) -> dict[str, CaseResult]:
 
     def compare(result: CaseResult) -> CaseResult:
         if result.status is CaseStatus.PASSED:
-            return replace(result, needs_change=not _passed(trial, result.id))
-        return _add_difference(trial, result) if _passed(trial, result.id) else result
+            return replace(result, needs_change=not _passes_before(trial, result.id))
+        return _add_difference(trial, result) if _passes_before(trial, result.id) else result
 
     results = (trial.together.results[test] for test in trial.fresh)
     is_due = trial.context.old_side and not trial.context.is_last_check
     return {each.id: compare(each) if is_due else each for each in results}
 
 
-def _passed(trial: GateTrial, test: str) -> bool:
+def _passes_before(trial: GateTrial, test: str) -> bool:
     if trial.context.old_side and test not in trial.context.passed_before:
         trial.context.passed_before.update({test: False} | _run_old_side(trial))
     return trial.context.passed_before.get(test, False)
@@ -120,7 +121,7 @@ def _list_failing(trial: GateTrial, rejection: Rejection) -> list[CaseResult]:
         return [result] if rejection.source or result.status is CaseStatus.CRASHED else []
     if path not in run.broken or not trial.context.old_side:
         return []
-    _passed(trial, what)  # only the old side can say which tests the file has
+    _passes_before(trial, what)  # only the old side can say which tests the file has
     cause = rejection.reason.partition(": ")[2].replace(f"{trial.context.workspace.copy.root}/", "")
     failure = Failure("CollectError", "", cause)
     lost = (t for t in trial.context.passed_before if what in (file_of(t), function_of(t)))

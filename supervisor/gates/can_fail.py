@@ -52,7 +52,7 @@ class Flaw(Enum):
         return self not in (Flaw.NO_ASSERTION, Flaw.UNRELATED)
 
 
-def plan_checks(
+def plan_flaw_search(
     workspace: Workspace, results: Iterable[CaseResult], new_files: Collection[str] = ()
 ) -> Mapping[str, object]:
     """Plan for a run to judge those of these tests that passed."""
@@ -80,5 +80,6 @@ def find_flaws(workspace: Workspace, baseline: Baseline, tests: Collection[str])
     """Judge some of the project's own tests, in one run of pytest."""
     results = [baseline.results[test] for test in tests if test in baseline.results]
     files = sorted({file_of(each.id) for each in results})
-    selection = PytestSelection(files, only=[], alone=True, checks=plan_checks(workspace, results))
+    checks = plan_flaw_search(workspace, results)
+    selection = PytestSelection(files, only=[], alone=True, checks=checks)
     return read_flaws(run_tests(workspace.launcher, selection.allow_time(workspace.settings.tests)))

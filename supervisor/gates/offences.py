@@ -84,7 +84,7 @@ class DraftCutter:
     def list_lost(self, offence: Offence) -> list[str]:
         """List the test functions that cannot stay without the offending code."""
         lost: list[str] = []
-        for path, nodes in self._doom(offence).items():
+        for path, nodes in self._find_doomed(offence).items():
             inside = {part for node in nodes for part in ast.walk(node)}
             tests = file.tests if (file := self._open(path)) else {}
             lost += (f"{path}::{name}" for test, name in tests.items() if test in inside)
@@ -95,7 +95,7 @@ class DraftCutter:
         files, doomed, reasons = dict(self.files), dict[str, set[ast.AST]](), dict[str, str]()
         for offence in offences:
             reasons = dict.fromkeys(self.list_lost(offence), offence.reason) | reasons
-            for path, nodes in self._doom(offence).items():
+            for path, nodes in self._find_doomed(offence).items():
                 doomed.setdefault(path, set()).update(nodes)
         for path, nodes in doomed.items():
             file, original = self._open(path), self._read_original(path)
@@ -119,7 +119,7 @@ class DraftCutter:
             file.source, cut_nodes(file.source, nodes, file.original), file.original
         )
 
-    def _doom(self, offence: Offence) -> dict[str, set[ast.AST]]:
+    def _find_doomed(self, offence: Offence) -> dict[str, set[ast.AST]]:
         if not (file := self._open(offence.path)):
             return {offence.path: set()}
         return self._trace(offence.path, file.find_at(offence.line, offence.reason))

@@ -82,11 +82,11 @@ def _list_due(context: GateContext, files: Files) -> list[str]:
 def _find_complaints(checker: Checker, cutter: DraftCutter, paths: list[str]) -> list[Complaint]:
     said = checker.find(cutter.files, paths)
     vague = {each.check: each for each in said if each.line is None}
-    placed = (found for each in vague.values() for found in _place(checker, cutter, each, paths))
+    placed = (found for each in vague.values() for found in _locate(checker, cutter, each, paths))
     return [*(each for each in said if each.line), *placed]
 
 
-def _place(
+def _locate(
     checker: Checker, cutter: DraftCutter, complaint: Complaint, paths: list[str]
 ) -> Iterator[Complaint]:
     """Find by bisection the tests for which a command fails without naming a line."""

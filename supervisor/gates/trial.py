@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 
-from scate.supervisor.gates.can_fail import Flaw, list_unjudged, plan_checks, read_flaws
+from scate.supervisor.gates.can_fail import Flaw, list_unjudged, plan_flaw_search, read_flaws
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.side_by_side import can_share_copy, run_side_by_side
 from scate.supervisor.model.results import (
@@ -46,7 +46,7 @@ class GateRun(SuiteRun):
     """The same run under other conditions, in which a new test ended otherwise than at first."""
 
 
-Fault = Callable[[GateRun], object]
+ShowsFault = Callable[[GateRun], object]
 """True of a run that shows the fault."""
 
 
@@ -153,13 +153,13 @@ class GateTrial:
                 return [Rejection(each, reason) for each in self.find_culprits(run, explain)]
         return []
 
-    def find_culprits(self, seen: GateRun, fault: Fault) -> list[str]:
+    def find_culprits(self, seen: GateRun, fault: ShowsFault) -> list[str]:
         """Find the new tests that cause a fault, or else the file whose mere import does."""
         if self.fresh and not fault(self.rerun(seen, [])):
             return bisect_tests(lambda tests: fault(self.rerun(seen, tests)), self.fresh)
         return self.find_guilty_file(seen, fault)
 
-    def find_guilty_file(self, seen: GateRun, fault: Fault) -> list[str]:
+    def find_guilty_file(self, seen: GateRun, fault: ShowsFault) -> list[str]:
         """Find the first new file with which a fault appears. It may need none of them."""
 
         def appears(count: int) -> bool:
@@ -261,7 +261,7 @@ class GateTrial:
         ]
 
     def _find_litter(self, files: Files) -> tuple[str, ...]:
-        strays = self.context.workspace.copy.strays(files)
+        strays = self.context.workspace.copy.list_strays(files)
         return tuple(path for path in strays if path not in self.context.baseline.litter)
 
     @cached_property
@@ -293,7 +293,7 @@ class GateTrial:
 
     def _select_alone(self, path: str, tests: Sequence[str]) -> PytestSelection:
         results = (self.together.results[test] for test in tests)
-        checks = plan_checks(self.context.workspace, results, self.files)
+        checks = plan_flaw_search(self.context.workspace, results, self.files)
         return replace(self._select([path]), only=tests, alone=True, checks=checks)
 
     def _select(self, paths: Sequence[str] | None = None) -> PytestSelection:

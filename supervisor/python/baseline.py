@@ -73,7 +73,7 @@ def _measure(
     record_cases(workspace, known or before, is_baseline=not known)
     run = _run_afresh(workspace, launcher, traced)
     _refuse_unrunnable(workspace, run)
-    litter = frozenset(workspace.copy.changed())
+    litter = frozenset(workspace.copy.list_changed())
     record_cases(workspace, cases := _group_cases(run.collected))
     changing = (function for function, names in cases.items() if names[0] == f"{function}[#0]")
     places = {test: f"{f}[#{n}]" for f in changing for n, test in enumerate(before.get(f, ()))}
@@ -150,18 +150,18 @@ def _refuse_unrunnable(workspace: Workspace, run: SuiteRun) -> None:
     if run.fatal:
         raise ScateError(
             f"pytest cannot run the project's tests with {python.executable}:\n"
-            f"{run.fatal}\n{advice(workspace, run.fatal)}"
+            f"{run.fatal}\n{suggest_fix(workspace, run.fatal)}"
         )
     problems = "\n".join([*run.broken.values(), *run.unusable.values()])
     nothing_passes = all(each.status is not CaseStatus.PASSED for each in run.results.values())
     if nothing_passes and _is_django(problems) and not python.has("pytest-django"):
         raise ScateError(
             f"Django is not set up when pytest runs with {python.executable}. "
-            + advice(workspace, problems)
+            + suggest_fix(workspace, problems)
         )
 
 
-def advice(workspace: Workspace, problem: str) -> str:
+def suggest_fix(workspace: Workspace, problem: str) -> str:
     """The likeliest fix for an error at start-up or import."""
     python = workspace.project.python
     is_django = _is_django(problem)

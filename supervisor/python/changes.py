@@ -29,7 +29,7 @@ Name = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Statement:
+class DiffEntry:
     """A simple statement, a decorator, or the header of a block."""
 
     code: str
@@ -39,18 +39,18 @@ class Statement:
 
 
 @dataclass
-class Scope:
+class DiffScope:
     """The own code of a module or a definition, or of several that have one name."""
 
     starts: list[int] = field(default_factory=list)
-    statements: list[Statement] = field(default_factory=list)
+    statements: list[DiffEntry] = field(default_factory=list)
 
     @property
     def code(self) -> tuple[str, ...]:
         return tuple(each.code for each in self.statements)
 
 
-Scopes = dict[Name, Scope]
+Scopes = dict[Name, DiffScope]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _compare(diff: FileDiff, old: Scopes, new: Scopes, moved: Set[tuple[str, ...
     added = {line for hunk in diff.hunks for line in hunk.new}
     if not new:  # it is deleted, or does not parse
         return Edits(tuple(sorted(added)), (0,) * (diff.new is not None))
-    old = old or {(): Scope()}
+    old = old or {(): DiffScope()}
     edited = {
         n for n, s in new.items() if (old[n].code != s.code if n in old else s.code not in moved)
     }
@@ -102,9 +102,9 @@ def _compare(diff: FileDiff, old: Scopes, new: Scopes, moved: Set[tuple[str, ...
     emptied = {next(name[:n] for n in range(len(name), -1, -1) if name[:n] in new) for name in lost}
     is_in_order = [name for name in old if name in new] == [name for name in new if name in old]
     marks = _mark(hunk.old for hunk in diff.hunks), _mark(hunk.new for hunk in diff.hunks)
-    counted: list[Statement] = []
+    counted: list[DiffEntry] = []
     for name, scope in new.items():
-        before = old.get(name, Scope()).statements
+        before = old.get(name, DiffScope()).statements
         if name in edited:
             counted += _drop_reformatted(before, scope.statements, *marks)
         elif edited and is_in_order and _join(before) == _join(scope.statements):
@@ -117,7 +117,7 @@ def _compare(diff: FileDiff, old: Scopes, new: Scopes, moved: Set[tuple[str, ...
     return Edits(tuple(sorted(lines)), tuple(sorted(touched)))
 
 
-def _join(statements: Iterable[Statement]) -> str:
+def _join(statements: Iterable[DiffEntry]) -> str:
     return "".join(each.text for each in statements)
 
 
@@ -127,8 +127,8 @@ def _mark(changed: Iterable[range]) -> list[float]:
 
 
 def _drop_reformatted(
-    old: Sequence[Statement], new: Sequence[Statement], deleted: list[float], added: list[float]
-) -> Iterator[Statement]:
+    old: Sequence[DiffEntry], new: Sequence[DiffEntry], deleted: list[float], added: list[float]
+) -> Iterator[DiffEntry]:
     """Yield the statements in the diff, but for those that stand in the place of an equal one."""
     before, after = list(_place(old, deleted)), list(_place(new, added))
     a, b = ([(place, each.code) for place, each in side] for side in (before, after))
@@ -137,7 +137,7 @@ def _drop_reformatted(
             yield from (each for _, each in after[start:stop])
 
 
-def _place(statements: Iterable[Statement], marks: list[float]) -> Iterator[tuple[int, Statement]]:
+def _place(statements: Iterable[DiffEntry], marks: list[float]) -> Iterator[tuple[int, DiffEntry]]:
     """Yield the marked statements, each with the number of unmarked ones before it."""
     unmarked = 0
     for each in statements:
@@ -151,7 +151,7 @@ def _read_scopes(content: bytes | None) -> Scopes:
     """Empty if there is no such file, or it does not parse."""
     if content is None:
         return {}
-    scopes: Scopes = defaultdict(Scope, {(): Scope([0])})
+    scopes: Scopes = defaultdict(DiffScope, {(): DiffScope([0])})
     try:
         source = read_source(content)
         _read_blocks(source, source.tree, scopes, (), "")
@@ -180,7 +180,7 @@ def _read_blocks(source: Source, parent: ast.AST, scopes: Scopes, name: Name, wi
             _read_blocks(source, node, scopes, own, place)
 
 
-def _read_statement(source: Source, node: ast.AST, place: str) -> Statement:
+def _read_statement(source: Source, node: ast.AST, place: str) -> DiffEntry:
     is_expression = isinstance(node, ast.expr)  # a lambda has a `body` too
     fields = [(n, v) for n, v in ast.iter_fields(node) if is_expression or n not in BLOCKS]
     header = type(node)(**{n: [] if n == "decorator_list" else v for n, v in fields})
@@ -188,6 +188,6 @@ def _read_statement(source: Source, node: ast.AST, place: str) -> Statement:
     parts = [node] if is_whole else [each for each in ast.walk(header) if hasattr(each, "lineno")]
     first = min(getattr(each, "lineno", len(source.lines)) for each in (node, *parts))
     last = max([first, *(getattr(each, "end_lineno", 0) for each in parts)])
-    return Statement(
+    return DiffEntry(
         f"{place} {ast.dump(header)}", range(first, last + 1), source.block(range(first - 1, last))
     )

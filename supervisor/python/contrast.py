@@ -26,7 +26,7 @@ def contrast(text: str, test: str, failure: Failure) -> Difference:
     given, old, new = _read_check(check, failure)
     excerpt = excerpt_test(text, name) or ast.Module([], [])
     needed: list[ast.AST] = [each for each in excerpt.body if not isinstance(each, Import)]
-    is_plain = len(needed) == 1 and not any(map(outline.parametrized, function.decorator_list))
+    is_plain = len(needed) == 1 and not any(map(outline.list_parametrized, function.decorator_list))
     if is_plain and check in function.body:
         before = function.body[ast.get_docstring(function) is not None : function.body.index(check)]
         needed = [*(each for each in before if not isinstance(each, ast.Assert)), *given]

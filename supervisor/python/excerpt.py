@@ -27,7 +27,7 @@ def excerpt_test(text: str, name: str) -> ast.Module | None:
     test, scopes = definitions[-1], outline.scopes(name)
     for scope in outline.classes:
         scope.body = [s for s in scope.body if s is test or not outline.is_test(s)] or [ast.Pass()]
-    _Quieten(outline).visit(source.tree)
+    _ProseStripper(outline).visit(source.tree)
     return ast.Module(_list_needed(outline, scopes[1] if scopes[1:] else test), [])
 
 
@@ -108,7 +108,7 @@ class _Digester:
     def _digest(self, node: object) -> str:
         match node:
             case ast.Name() | ast.Attribute() if self._is_imported(node):
-                return self._names.dotted(node)
+                return self._names.resolve(node)
             case ast.Name(id=name) if name in self._meanings:
                 return self._digest_meaning(name)
             case ast.Name(id=name):
@@ -139,7 +139,7 @@ class _Digester:
         return getattr(node, "id", "") in self._names.imports
 
 
-class _Quieten(ast.NodeTransformer):
+class _ProseStripper(ast.NodeTransformer):
     """Takes out what argues for a claim: its mark, docstrings and the messages of assertions."""
 
     def __init__(self, outline: PytestOutline) -> None:

@@ -11,12 +11,12 @@ from enum import Enum, auto
 from functools import cache, cached_property
 from importlib.util import resolve_name
 
-from scate.supervisor.python.analysis.callers import Calls, outside_uses
+from scate.supervisor.python.analysis.callers import Calls, find_outside_uses
 from scate.supervisor.python.analysis.definitions import (
     NAMEDTUPLE_API,
     Definition,
     Outline,
-    dotted,
+    dotted_name,
     is_private,
 )
 from scate.supervisor.python.edit.names import (
@@ -66,7 +66,7 @@ class Intrusion:
 
 
 @dataclass(frozen=True)
-class Place:
+class Symbol:
     """A source file, and the names that lead from there to something in it."""
 
     path: str
@@ -119,7 +119,7 @@ class Internals:
         unmangled = re.sub(r"^_[A-Z]\w*?(?=__)", "", name)
         return frozenset(self._homes.get(name) or self._homes.get(unmangled) or ())
 
-    def locate(self, name: str) -> Place | None:
+    def locate(self, name: str) -> Symbol | None:
         """Split a dotted name into the project's module and the rest. None if it is not in one."""
         parts = name.split(".")
         for size in range(len(parts), 0, -1) if all(parts) else ():
@@ -128,64 +128,64 @@ class Internals:
             ):
                 for path in filter(self.project.holds, (f"{stem}.py", f"{stem}/__init__.py")):
                     is_source = not self.project.is_test_side(path)
-                    return Place(path, tuple(parts[size:])) if is_source else None
+                    return Symbol(path, tuple(parts[size:])) if is_source else None
         return None
 
-    def follow(self, name: str) -> Place | None:
+    def follow(self, name: str) -> Symbol | None:
         """Find where something is defined, through imports. None if the project only borrows it."""
-        place = self.locate(name)
+        symbol = self.locate(name)
         for _ in range(MOST_HOPS):
-            if not place or not place.names or not (origin := self._find_origin(place)):
+            if not symbol or not symbol.names or not (origin := self._find_origin(symbol)):
                 break
-            place = self.locate(".".join([origin, *place.names[1:]]))
-        return place
+            symbol = self.locate(".".join([origin, *symbol.names[1:]]))
+        return symbol
 
-    def find_exporter(self, place: Place) -> str:
+    def find_exporter(self, symbol: Symbol) -> str:
         """Name the public package above a private module that exports this of it, or give ""."""
-        parts = module_name(self.project, place.path).split(".")
+        parts = module_name(self.project, symbol.path).split(".")
         depth = next((number for number, part in enumerate(parts) if is_private(part)), 0)
         for package in (".".join(parts[:size]) for size in range(1, depth + 1)):
-            if self.follow(".".join([package, *place.names])) == place:
+            if self.follow(".".join([package, *symbol.names])) == symbol:
                 return package
         return ""
 
-    def is_plain_logic(self, place: Place) -> bool:
+    def is_plain_logic(self, symbol: Symbol) -> bool:
         """Whether it is a function or class that is seen to touch no clock, file or library."""
-        pending, seen = [place], {place}
+        pending, seen = [symbol], {symbol}
         while pending:
-            outline = self.outline((place := pending.pop()).path)
-            if not (definition := outline.named(".".join(place.names))):
+            outline = self.outline((symbol := pending.pop()).path)
+            if not (definition := outline.find(".".join(symbol.names))):
                 if len(seen) == 1:
                     return False  # a setting, or something that cannot be found
                 continue
-            if (used := self._list_used(place, outline, definition)) is None:
+            if (used := self._list_used(symbol, outline, definition)) is None:
                 return False
             pending += used - seen
             seen |= used
         return True
 
-    def _list_used(self, place: Place, outline: Outline, code: Definition) -> set[Place] | None:
+    def _list_used(self, symbol: Symbol, outline: Outline, code: Definition) -> set[Symbol] | None:
         """List what a definition uses of the project. None if it reaches the world outside."""
-        if outside_uses(outline, code.nodes):
+        if find_outside_uses(outline, code.nodes):
             return None
-        used = {Place(place.path, (*e.name.split("."),)) for e in Calls(outline).callees(code)}
+        used = {Symbol(symbol.path, (*e.name.split("."),)) for e in Calls(outline).callees(code)}
         values = Namespace(outline.tree).values
         for node in code.nodes:
             # An object that the module has made, such as a client, stands for its class.
             origin = outline.origin(getattr(values.get(getattr(node, "id", "")), "func", node))
             if origin and origin.partition(".")[0] not in sys.stdlib_module_names:
-                if not (found := self.follow(self._make_absolute(place.path, origin))):
+                if not (found := self.follow(self._make_absolute(symbol.path, origin))):
                     return None
                 used.add(found)
         return used
 
-    def _find_origin(self, place: Place) -> str:
+    def _find_origin(self, symbol: Symbol) -> str:
         """Say what a module has imported under this name, or "" if the name is its own."""
-        outline, name = self.outline(place.path), place.names[0]
-        if outline.named(name):
+        outline, name = self.outline(symbol.path), symbol.names[0]
+        if outline.find(name):
             return ""
         alias = Namespace(outline.tree).values.get(name, ast.Name(name))
-        return self._make_absolute(place.path, outline.origin(alias) or "")
+        return self._make_absolute(symbol.path, outline.origin(alias) or "")
 
     def _make_absolute(self, path: str, name: str) -> str:
         module = module_name(self.project, path)
@@ -223,7 +223,7 @@ class _TestReader:
                 yield from self._read_access(node.value, node.attr, node.lineno)
                 # On an instance, this is how a property or a callback is set.
                 if isinstance(node.ctx, ast.Store) and self._is_imported(node.value):
-                    yield from self._read_patch(self.names.dotted(node), node.lineno)
+                    yield from self._read_patch(self.names.resolve(node), node.lineno)
             elif isinstance(node, ast.Subscript) and _is_namespace(node.value):
                 yield from self._read_access(node.value, str(literal(node.slice)), node.lineno)
             elif isinstance(node, ast.Call) and last_name(node.func) in _BY_NAME and node.args:
@@ -242,26 +242,27 @@ class _TestReader:
 
     def _read_access(self, owner: ast.expr, name: str, line: int) -> Iterator[Intrusion]:
         if self._is_imported(owner):
-            yield from self._read_path(f"{self.names.dotted(owner)}.{name}", line, only_last=True)
-        elif dotted(getattr(owner, "func", owner)) in ("self", "cls", "super"):
+            yield from self._read_path(f"{self.names.resolve(owner)}.{name}", line, only_last=True)
+        elif dotted_name(getattr(owner, "func", owner)) in ("self", "cls", "super"):
             pass  # a subclass may use what it inherits
         elif is_hidden(name) and name not in self.own and self.internals.find_homes(name):
             yield Intrusion(Kind.NAME, name, self.internals.find_homes(name), line)
 
     def _read_path(self, path: str, line: int, *, only_last: bool = False) -> Iterator[Intrusion]:
-        if "._" not in path or not (place := self.internals.locate(path)) or not place.names:
+        if "._" not in path or not (symbol := self.internals.locate(path)) or not symbol.names:
             return
-        names = place.names[-1:] if only_last else place.names
+        names = symbol.names[-1:] if only_last else symbol.names
         if (name := next(filter(is_hidden, names), None)) and self.internals.follow(path):
-            if not _is_exported(self.internals.outline(place.path), name):
+            if not _is_exported(self.internals.outline(symbol.path), name):
                 yield Intrusion(Kind.NAME, name, self.internals.find_homes(name), line)
-        elif len(place.names) == 1 and (exporter := self.internals.find_exporter(place)):
-            yield Intrusion(Kind.MODULE, place.names[0], frozenset([place.path]), line, exporter)
+        elif len(symbol.names) == 1 and (exporter := self.internals.find_exporter(symbol)):
+            yield Intrusion(Kind.MODULE, symbol.names[0], frozenset([symbol.path]), line, exporter)
 
     def _read_patch(self, path: str, line: int) -> Iterator[Intrusion]:
-        place = self.internals.follow(path)
-        if place and not any(map(is_hidden, place.names)) and self.internals.is_plain_logic(place):
-            yield Intrusion(Kind.PATCH, ".".join(place.names), frozenset([place.path]), line)
+        symbol = self.internals.follow(path)
+        is_public = symbol and not any(map(is_hidden, symbol.names))
+        if symbol and is_public and self.internals.is_plain_logic(symbol):
+            yield Intrusion(Kind.PATCH, ".".join(symbol.names), frozenset([symbol.path]), line)
 
     def _resolve(self, node: ast.Attribute) -> str:
         """Give the dotted name of an attribute, with an instance standing for its class."""
@@ -270,7 +271,7 @@ class _TestReader:
         return f"{self.names.callee(owner)}.{node.attr}" if is_imported else ""
 
     def _is_imported(self, node: ast.expr) -> bool:
-        return (dotted(node) or "").partition(".")[0] in self.names.imports
+        return (dotted_name(node) or "").partition(".")[0] in self.names.imports
 
 
 def list_uncalled(internals: Internals, path: str, spared: Collection[str]) -> list[Definition]:

@@ -14,13 +14,13 @@ from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.definitions import Definition, Outline
 from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.project import Project, is_within
-from scate.supervisor.workspace.targets import inner_projects
+from scate.supervisor.workspace.targets import list_inner_projects
 from scate.supervisor.workspace.workspace import Workspace
 
 MOST_READ = 20
 
 
-def suggested_test_file(
+def suggest_test_file(
     workspace: Workspace, target: Target, baseline: Baseline, written: Collection[str]
 ) -> str:
     """The test file that is named after the module, or else a new one beside the nearest."""
@@ -133,7 +133,7 @@ def _list_names(project: Project, module: str) -> list[str]:
 
 def _choose_folder(project: Project, path: str) -> str:
     """A member of a workspace may have a test folder of its own, which pytest collects too."""
-    members = [each for each in inner_projects(project) if is_within(path, each)]
+    members = [each for each in list_inner_projects(project) if is_within(path, each)]
     own = (
         folder
         for folder in project.test_folders

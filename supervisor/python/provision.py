@@ -47,7 +47,7 @@ def record_cases(
     write_whole(workspace.folder / CASES, json.dumps([cases, is_baseline]))
 
 
-def twin(workspace: Workspace, folder: Path) -> Workspace:
+def make_twin(workspace: Workspace, folder: Path) -> Workspace:
     """Make a second copy of the project as it stood, whatever the checkout has become since."""
     other = _locate_twin(workspace, folder)
     other.discard()
@@ -65,7 +65,7 @@ def keep_twin(workspace: Workspace, folder: Path) -> Workspace:
     copied, start = folder / COPIED, str(workspace.copy.git.head())
     if not copied.exists() or copied.read_text() != start:
         copied.unlink(missing_ok=True)
-        twin(workspace, folder)
+        make_twin(workspace, folder)
         copied.write_text(start)
     other = _locate_twin(workspace, folder)
     other.copy.unlock()

@@ -30,7 +30,7 @@ from scate.supervisor.workspace.copy import Files
 from scate.supervisor.workspace.workspace import Workspace
 
 T = TypeVar("T")
-Overlay = Mapping[str, bytes | None]
+StandIns = Mapping[str, bytes | None]
 """Files in place of the copy's own. None deletes one."""
 MOST_TRIALS = 30
 """Runs of pytest in the search for one cure. Past that it is larger than it need be."""
@@ -40,7 +40,7 @@ ALIKE = 0.6
 
 
 @dataclass(frozen=True)
-class Hunk:
+class ReverseHunk:
     """One piece of a change, as what takes it back."""
 
     path: str
@@ -54,7 +54,7 @@ class Hunk:
 
 
 def run_reverted(
-    workspace: Workspace, source: Overlay, files: Files, selection: PytestSelection
+    workspace: Workspace, source: StandIns, files: Files, selection: PytestSelection
 ) -> Mapping[str, CaseResult]:
     """Run today's tests, with these new `files`, on other source.
 
@@ -76,12 +76,12 @@ def list_passing(results: Mapping[str, CaseResult]) -> set[str]:
 
 def find_cure(
     observer: Observer, files: Files, selection: PytestSelection, tests: Collection[str]
-) -> tuple[list[Hunk], set[str]]:
+) -> tuple[list[ReverseHunk], set[str]]:
     """Find the fewest hunks to take back for these tests to pass, and the tests that then do."""
     trials = 0
 
     @cache
-    def list_cured(hunks: tuple[Hunk, ...]) -> set[str]:
+    def list_cured(hunks: tuple[ReverseHunk, ...]) -> set[str]:
         nonlocal trials
         source = revert(observer, hunks)
         edited = {each.path for each in hunks if each.rows is not None}
@@ -90,7 +90,7 @@ def find_cure(
         trials += 1
         return list_passing(run_reverted(observer.workspace, source, files, selection)) & {*tests}
 
-    def cures(hunks: Iterable[Hunk]) -> bool:
+    def cures(hunks: Iterable[ReverseHunk]) -> bool:
         return list_cured(tuple(hunks)) >= curable
 
     everything = list(_list_hunks(observer))
@@ -117,7 +117,7 @@ def _list_entered(observer: Observer, tests: Collection[str], path: str) -> set[
     return {line for span in functions if ran.intersection(span) for line in span}
 
 
-def revert(observer: Observer, hunks: Iterable[Hunk]) -> dict[str, bytes | None]:
+def revert(observer: Observer, hunks: Iterable[ReverseHunk]) -> dict[str, bytes | None]:
     """Return the files that differ once these hunks are taken back."""
     files: dict[str, bytes | None] = {}
     for path, own in groupby(hunks, lambda each: each.path):
@@ -132,7 +132,7 @@ def revert(observer: Observer, hunks: Iterable[Hunk]) -> dict[str, bytes | None]
     return files
 
 
-def write_edits(observer: Observer, hunks: Sequence[Hunk]) -> Iterator[Replacement]:
+def write_edits(observer: Observer, hunks: Sequence[ReverseHunk]) -> Iterator[Replacement]:
     """Express hunks as a trial fix, each with as much round it as makes its place certain."""
     for path, own in groupby(hunks, lambda each: each.path):
         lines = split_lines(decode(observer.workspace.copy.original(path)))
@@ -170,14 +170,14 @@ def _forgive(text: str) -> str:
     return forgiving if compiles(forgiving := source.edit(edits)) else text
 
 
-def _list_hunks(observer: Observer) -> Iterator[list[Hunk]]:
+def _list_hunks(observer: Observer) -> Iterator[list[ReverseHunk]]:
     """List each run of edited lines, split as finely as makes sense, and each other file."""
     change, olds = observer.survey.change, observer.old_side
     for path in sorted(olds):
         today = observer.workspace.copy.original(path)
         before = change.file(path).old if change else None  # under its old name, if it had one
         if today is None or before is None or not path.endswith(".py"):
-            yield [Hunk(path)]
+            yield [ReverseHunk(path)]
             continue
         new = split_lines(decode(today))
         end = "\r\n" if b"\r\n" in today else "\n"
@@ -188,7 +188,7 @@ def _list_hunks(observer: Observer) -> Iterator[list[Hunk]]:
                 yield list(_split(path, start, new[start:stop], old[old_start:old_stop]))
 
 
-def _split(path: str, start: int, new: Sequence[str], old: Sequence[str]) -> Iterator[Hunk]:
+def _split(path: str, start: int, new: Sequence[str], old: Sequence[str]) -> Iterator[ReverseHunk]:
     """Part each edited line from its neighbours, which may be a feature that is added beside it."""
 
     def rate(pair: tuple[int, int]) -> float:
@@ -199,16 +199,16 @@ def _split(path: str, start: int, new: Sequence[str], old: Sequence[str]) -> Ite
     if (best := max(pairs, key=rate, default=None)) and rate(best) >= ALIKE:
         here, there = best
         yield from _split(path, start, new[:here], old[:there])
-        yield Hunk(path, range(start + here, start + here + 1), (new[here],), (old[there],))
+        yield ReverseHunk(path, range(start + here, start + here + 1), (new[here],), (old[there],))
         yield from _split(path, start + here + 1, new[here + 1 :], old[there + 1 :])
     elif new or old:
         gaps = [n for n in range(1, len(new)) if new[n - 1].strip() and not new[n].strip()]
         for first, stop in pairwise([0, *gaps, len(new)]):
             rows = range(start + first, start + stop)
-            yield Hunk(path, rows, tuple(new[first:stop]), () if first else tuple(old))
+            yield ReverseHunk(path, rows, tuple(new[first:stop]), () if first else tuple(old))
 
 
-def _is_move(hunk: Hunk) -> bool:
+def _is_move(hunk: ReverseHunk) -> bool:
     lines = filter(str.strip, (*hunk.old, *hunk.new))
     return all(line.startswith(("import ", "from ")) for line in lines)
 

@@ -200,7 +200,7 @@ def _run_once(
         for line in _read_lines(spill):
             events.read(redact(line))
         changes = [json.loads(redact(line)) for line in _read_lines(log)]
-    fatal = "" if events.finished and not events.test else _why_it_ended(ended, selection, events)
+    fatal = "" if events.finished and not events.test else _explain_ending(ended, selection, events)
     fatal = _without_foreign_frames(redact(fatal).replace(f"{launcher.root}/", ""))[-LONGEST_CAUSE:]
     if ended.ending is process.Ending.TIMED_OUT or not fatal or selection.alone:
         events.test = events.file = None
@@ -209,7 +209,7 @@ def _run_once(
         collected=tuple(events.collected),
         broken=events.broken,
         skipped_files=events.skipped_files,
-        coverage={path: _coverage(facts) for path, facts in events.files.items()},
+        coverage={path: _read_coverage(facts) for path, facts in events.files.items()},
         unusable=events.unusable,
         hooks=events.hooks,
         fatal=fatal,
@@ -250,7 +250,7 @@ def _read_lines(file: Path) -> list[str]:
     return file.read_text("utf-8").split("\n")[:-1] if file.exists() else []  # a kill may cut one
 
 
-def _why_it_ended(ended: process.Ended, selection: PytestSelection, events: _Events) -> str:
+def _explain_ending(ended: process.Ended, selection: PytestSelection, events: _Events) -> str:
     if ended.ending is process.Ending.TIMED_OUT:
         return f"the tests took more than {selection.timeout:g} s (tests.suite_timeout)"
     if ended.ending is process.Ending.STALLED:
@@ -271,7 +271,7 @@ def _without_foreign_frames(text: str) -> str:
     return re.sub(r'(?m)^(Traceback \(most.*|  File "[/<].*(\n    .*)*)\n', "", text)
 
 
-def _coverage(facts: dict[str, Any]) -> FileCoverage:
+def _read_coverage(facts: dict[str, Any]) -> FileCoverage:
     reach = facts["reach"]
     reach[IMPORT] = reach.get(IMPORT, 0) | int(facts["excused"], 16)
     branches = tuple((start, end) for start, end in facts["branches"])

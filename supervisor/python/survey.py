@@ -8,7 +8,7 @@ from scate.supervisor.errors import ScateError
 from scate.supervisor.model.change import Change
 from scate.supervisor.model.survey import EXCLUDED, NO_BASELINE, Baseline, Survey
 from scate.supervisor.model.target import TargetSpec
-from scate.supervisor.python.baseline import advice, measure_baseline
+from scate.supervisor.python.baseline import measure_baseline, suggest_fix
 from scate.supervisor.python.broken import OldSideUnrunnable, compare_whole_suite, find_broken_tests
 from scate.supervisor.python.observer import Unmeasurable, read_target
 from scate.supervisor.workspace.workspace import Workspace
@@ -102,7 +102,7 @@ def _list_usable(
 ) -> tuple[TargetSpec, ...]:
     for each in specs:
         if reason := baseline.unusable.get(each.path):
-            skip(each, reason, advice(workspace, reason))
+            skip(each, reason, suggest_fix(workspace, reason))
     usable = (each for each in specs if each.path not in baseline.unusable)
     return tuple(each for each in usable if each.named or _has_code(baseline, each))
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scate.adapters.process_tree import Tree, end_orphans, make_mark
-from scate.supervisor.workspace.locks import locked, read_holder
+from scate.supervisor.workspace.locks import hold_lock, read_holder
 
 ALIVE = "alive"
 """Held for as long as it lives. It says how to end it, with all that it has started."""
@@ -47,7 +47,7 @@ def is_awaited(folder: Path) -> bool:
 
 def wait_for_background(folder: Path) -> None:
     if is_awaited(folder):
-        with locked(folder / AWAITED):
+        with hold_lock(folder / AWAITED):
             pass
 
 

@@ -17,7 +17,7 @@ SIGNATURE = "checked by scate in run"
 
 
 @dataclass(frozen=True)
-class Change:
+class FileEdit:
     before: bytes | None
     """The file in the checkout when the run began, uncommitted work included."""
     after: bytes | None
@@ -27,7 +27,7 @@ class Change:
 @dataclass(frozen=True)
 class Commit:
     message: str
-    changes: Mapping[str, Change]
+    changes: Mapping[str, FileEdit]
     """By path from the top of the repository."""
 
 
@@ -76,13 +76,14 @@ def make_branch(checkout: Checkout, name: str, commits: Sequence[Commit], after:
 def make_commits(checkout: Checkout, commits: Sequence[Commit], parents: Sequence[str]) -> str:
     """Commit these changes to the files of `checkout.head`, and return the last commit."""
     with tempfile.TemporaryDirectory() as scratch:
-        git = checkout.git.using(GIT_INDEX_FILE=os.path.join(scratch, "index"))
+        git = checkout.git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
         if not git.attempt("config", "user.email") or not git.attempt("config", "user.name"):
-            git = git.using(**{key: os.environ.get(key, value) for key, value in IDENTITY.items()})
+            identity = {key: os.environ.get(key, value) for key, value in IDENTITY.items()}
+            git = git.with_env(**identity)
         git.raw("read-tree", checkout.head or "--empty")
         for commit in commits:
             for path, change in commit.changes.items():
-                _add_to_index(git, path, on_commit(git, checkout.head, path, change))
+                _add_to_index(git, path, apply_to_commit(git, checkout.head, path, change))
             options = ["--no-gpg-sign", *(word for each in parents for word in ("-p", each))]
             tree, message = git.text("write-tree"), os.fsencode(f"{commit.message}\n")
             parents = [git.text("commit-tree", *options, tree, stdin=message)]
@@ -103,10 +104,10 @@ def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return git.attempt("merge-base", "--is-ancestor", commit, of) is not None
 
 
-def on_commit(git: Git, commit: str | None, path: str, change: Change) -> bytes | None:
+def apply_to_commit(git: Git, commit: str | None, path: str, change: FileEdit) -> bytes | None:
     """The commit's version of a file with scate's additions, and if possible no one else's."""
     before, after = change.before, change.after
-    committed = checked_out(git, commit, path) if commit and before is not None else None
+    committed = read_checked_out(git, commit, path) if commit and before is not None else None
     if committed is None or before is None or after is None or committed == before:
         return after
     is_appended = after.startswith(before) and committed.endswith(b"\n")
@@ -126,7 +127,7 @@ def merge_lines(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
             return None
 
 
-def checked_out(git: Git, commit: str, path: str) -> bytes | None:
+def read_checked_out(git: Git, commit: str, path: str) -> bytes | None:
     """A file as a checkout of that commit would hold it, line ends and all."""
     try:
         return git.raw("cat-file", "--filters", f"{commit}:{path}")

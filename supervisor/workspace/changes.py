@@ -136,7 +136,7 @@ def _read_commit(git: Git, commit: str, paths: Sequence[str], scratch: Path) -> 
     """Read files as a checkout would have them, with their line ends and filters."""
     entries = (each.split("\t", 1) for each in git.paths("ls-tree", "-r", commit))
     plain = {path for mode, path in entries if mode.startswith("100")}.intersection(paths)
-    git = git.using(GIT_INDEX_FILE=str(scratch / "index"))
+    git = git.with_env(GIT_INDEX_FILE=str(scratch / "index"))
     git.raw("-c", "core.splitIndex=false", "read-tree", commit)
     names = "".join(f"{path}\0" for path in plain).encode()
     git.raw("checkout-index", f"--prefix={scratch}/old/", "-z", "--stdin", stdin=names)
@@ -159,7 +159,7 @@ def _write_tree(scratch: Path, files: Mapping[str, bytes], paths: Iterable[str])
         (tree / path).write_bytes(
             re.sub(rb"\r\n?", b"\n", files[path]) if is_python else files[path]
         )
-    git = private_git(scratch / "git", tree).using(GIT_INDEX_FILE=f"{tree}.index")
+    git = private_git(scratch / "git", tree).with_env(GIT_INDEX_FILE=f"{tree}.index")
     git.raw("add", "--all", "--force")
     return git.text("write-tree")
 

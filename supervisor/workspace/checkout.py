@@ -78,9 +78,9 @@ def find_checkout(repo: Path) -> Checkout:
     return Checkout(repo, repo, False, None)
 
 
-def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> list[str]:
+def list_files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> list[str]:
     """List tracked and new files, and build products. No secrets, environments or bulk."""
-    tracked, ignored = _git_view(checkout)
+    tracked, ignored = _list_tracked_and_ignored(checkout)
     nearest = (rebase(each, checkout.repo, checkout.top) for each in AGENT_RULES)
     include = [*include, *AGENT_RULES, *nearest]
     include = [*include, *(f"{pattern}/*" for pattern in include)]
@@ -105,7 +105,7 @@ def files_to_copy(checkout: Checkout, include: Sequence[str], home: Path) -> lis
 
 def list_ignored(checkout: Checkout, copied: Sequence[str]) -> list[str]:
     """List those of the copied files that a fresh clone would lack, even once it is installed."""
-    tracked, ignored = _git_view(checkout)
+    tracked, ignored = _list_tracked_and_ignored(checkout)
     return [
         path
         for path in (copied if ignored else ())
@@ -129,7 +129,7 @@ def is_dotenv(name: str) -> bool:
     return _matches(name, DOTENV) and not _matches(name, DOTENV_SAMPLES)
 
 
-def _git_view(checkout: Checkout) -> tuple[set[str], set[str]]:
+def _list_tracked_and_ignored(checkout: Checkout) -> tuple[set[str], set[str]]:
     listing = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     if checkout.versioned:
         tracked = checkout.git.paths("ls-files", "--recurse-submodules")

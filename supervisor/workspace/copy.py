@@ -47,7 +47,7 @@ class PrivateCopy:
         self.root.mkdir(parents=True)
         for path in paths:
             _copy_file(source, self.top, path)
-        self._commit(self._differences(_scan(self.top), {}, [".git"]))
+        self._commit(self._list_differences(_scan(self.top), {}, [".git"]))
 
     def amend(self, source: Path, paths: Iterable[str]) -> None:
         """Make the versions of these paths in `source`, the user's project, part of the start.
@@ -68,7 +68,7 @@ class PrivateCopy:
                 _copy_file(source_top, self.top, path)
         self._forget_bytecode(paths)
         self.git.raw("read-tree", "HEAD")
-        self._commit(self.changed())
+        self._commit(self.list_changed())
 
     def adopt(self, files: Mapping[str, bytes | None]) -> None:
         """Make these files part of the start."""
@@ -83,7 +83,7 @@ class PrivateCopy:
 
     def original(self, path: str) -> bytes | None:
         """Read a file of the start. Only one that has changed since costs a process."""
-        if not (entry := self._manifest().get(self.to_top(path))):
+        if not (entry := self._load_manifest().get(self.to_top(path))):
             return None
         with suppress(OSError):  # an agent may be at work on it
             content = self.read(path)
@@ -93,32 +93,34 @@ class PrivateCopy:
 
     def list_digests(self) -> dict[str, str]:
         """Identify the content of each file of the start."""
-        return {path: digest for path, (digest, _) in self._manifest().items()}
+        return {path: digest for path, (digest, _) in self._load_manifest().items()}
 
     def export(self, folder: Path) -> Path:
         """Write the start into an empty folder. Returns its top."""
-        git = self.git.using(GIT_INDEX_FILE=str(folder / "index"))
+        git = self.git.with_env(GIT_INDEX_FILE=str(folder / "index"))
         git.raw("read-tree", "HEAD")
         git.raw("checkout-index", "--all", f"--prefix={folder}/start/")
         return folder / "start"
 
-    def changed(self, aside: Sequence[str] = CACHES) -> list[str]:
+    def list_changed(self, aside: Sequence[str] = CACHES) -> list[str]:
         """Every path that differs from the start, but for new ones of these names."""
-        return self._differences(_scan(self.top), self._manifest(), [*aside, ".git"])
+        return self._list_differences(_scan(self.top), self._load_manifest(), [*aside, ".git"])
 
-    def strays(self, files: Mapping[str, bytes | None], aside: Sequence[str] = CACHES) -> list[str]:
+    def list_strays(
+        self, files: Mapping[str, bytes | None], aside: Sequence[str] = CACHES
+    ) -> list[str]:
         """The paths at which the copy is not the start and these files."""
-        return self._unlike(files, self.changed(aside))
+        return self._list_unlike(files, self.list_changed(aside))
 
     def stage(self, files: Mapping[str, bytes | None]) -> None:
         """Make the copy the start and these files, and nothing else. None deletes a file."""
-        entries, start = _scan(self.top), self._manifest()
+        entries, start = _scan(self.top), self._load_manifest()
         # Caches and empty folders go too: they are never delivered, so no test may rely on one.
         for path, status in entries.items():
             if stat.S_ISDIR(status.st_mode) and self.top / path != self.root:
                 self._clear(self.from_top(path))
         commands = [".scate/test", ".scate/python", ".scate/rm", ".scate/check"]
-        strays = self._unlike(files, self._differences(entries, start, commands))
+        strays = self._list_unlike(files, self._list_differences(entries, start, commands))
         for path in strays:
             if path not in files or self.read(path) is None:
                 self._clear(path)
@@ -172,9 +174,9 @@ class PrivateCopy:
     def patch(self, files: Files, since: str = "HEAD") -> bytes:
         """What leads to these files from the start, or from an earlier start."""
         self.stage(files)
-        git = self.git.using(GIT_INDEX_FILE=str(self.history / "patch-index"))
+        git = self.git.with_env(GIT_INDEX_FILE=str(self.history / "patch-index"))
         git.raw("read-tree", "HEAD")
-        return git.raw("diff-tree", "--patch", "--binary", since, self._tree(git, files))
+        return git.raw("diff-tree", "--patch", "--binary", since, self._write_tree(git, files))
 
     def discard(self) -> None:
         for folder in (self.top, self.history, self._bytecode_of(self.top)):
@@ -186,7 +188,9 @@ class PrivateCopy:
     def from_top(self, path: str) -> str:
         return rebase(path, self.top, self.root)
 
-    def _differences(self, entries: Entries, start: Manifest, aside: Sequence[str]) -> list[str]:
+    def _list_differences(
+        self, entries: Entries, start: Manifest, aside: Sequence[str]
+    ) -> list[str]:
         names = "|".join(re.escape(name).replace(r"\*", "[^/]*") for name in aside)
         is_aside = re.compile(f"(^|/)({names})(/|$)").search
         new = (path for path in entries.keys() - start.keys() if _is_file(entries[path]))
@@ -199,11 +203,11 @@ class PrivateCopy:
                 found.append(path)
         return sorted(map(self.from_top, found))
 
-    def _unlike(self, files: Mapping[str, bytes | None], changed: Iterable[str]) -> list[str]:
+    def _list_unlike(self, files: Mapping[str, bytes | None], changed: Iterable[str]) -> list[str]:
         paths = sorted({*changed, *files})
         return [path for path in paths if path not in files or self.read(path) != files[path]]
 
-    def _manifest(self) -> Manifest:
+    def _load_manifest(self) -> Manifest:
         file = self.history / "manifest"
         if not file.exists():  # an earlier release made the copy, or `amend` was killed
             with tempfile.TemporaryDirectory(dir=self.history) as folder:
@@ -230,13 +234,14 @@ class PrivateCopy:
     def _commit(self, changed: Iterable[str]) -> None:
         """Make the copy, as it stands, the start."""
         git = self.git
-        commit = git.text("commit-tree", "-m", "The project as it stood", self._tree(git, changed))
+        tree = self._write_tree(git, changed)
+        commit = git.text("commit-tree", "-m", "The project as it stood", tree)
         remove(self.history / "manifest")
         git.raw("update-ref", "HEAD", commit)
         self._write_manifest(self.top)
         self._give_own_repository(commit)
 
-    def _tree(self, git: Git, paths: Iterable[str]) -> str:
+    def _write_tree(self, git: Git, paths: Iterable[str]) -> str:
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
         git.raw("update-index", *options, stdin=self._encode_paths(paths))
         return git.text("write-tree")

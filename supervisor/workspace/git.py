@@ -64,7 +64,7 @@ class Git:
     def head(self) -> str | None:
         return self.attempt("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
-    def using(self, **env: str) -> "Git":
+    def with_env(self, **env: str) -> "Git":
         return Git(self.cwd, {**self.env, **env})
 
 
@@ -75,4 +75,4 @@ def private_git(store: Path, tree: Path) -> Git:
         plain.raw("init", "--quiet", "--bare", "--template=", str(store))
         (store / "info").mkdir()
         (store / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
-    return plain.using(GIT_DIR=str(store), GIT_WORK_TREE=str(tree))
+    return plain.with_env(GIT_DIR=str(store), GIT_WORK_TREE=str(tree))

@@ -63,7 +63,7 @@ class Interpreter:
 
 def find_interpreter(named: str | None, root: Path, top: Path) -> Interpreter:
     if named is None:
-        return describe(next(_candidates(root, top)), root)
+        return describe(next(_list_candidates(root, top)), root)
     for candidate in (Path(named).expanduser(), root / named):
         executable = candidate / "bin/python" if candidate.is_dir() else candidate
         if executable.is_file():
@@ -105,7 +105,7 @@ def run_script(
     )
 
 
-def _candidates(root: Path, top: Path) -> Iterator[str]:
+def _list_candidates(root: Path, top: Path) -> Iterator[str]:
     for folder in folders_up_to(root, top):
         for name in (".venv", "venv", "env", ".env"):
             if os.path.lexists(folder / name / "bin/python"):

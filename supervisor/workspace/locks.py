@@ -16,7 +16,7 @@ WIDTH = 80
 
 
 @contextmanager
-def locked(
+def hold_lock(
     file: Path, refuse: Callable[[str], str] | None = None, note: str = ""
 ) -> Iterator[None]:
     """Hold a lock, with `note` in it. If it is taken, wait, or `refuse` with its holder's note."""

@@ -14,8 +14,8 @@ from scate.supervisor.errors import UsageError
 from scate.supervisor.settings.model import ProjectSettings, Settings
 from scate.supervisor.workspace.checkout import (
     Checkout,
-    files_to_copy,
     find_checkout,
+    list_files_to_copy,
     list_ignored,
     rebase,
 )
@@ -129,7 +129,7 @@ def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: P
     if len(found) > 1:
         names = " and ".join(sorted(os.path.relpath(root, checkout.repo) for root in found))
         raise UsageError(f"The targets lie in separate projects ({names}). Run once for each.")
-    return _with_layout(found.popitem()[1], chosen)
+    return _add_layout(found.popitem()[1], chosen)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -162,7 +162,7 @@ def _describe(
     python = python or find_interpreter(settings.python, root, checkout.top)
     config = ask_pytest(python, root, checkout.top, home / "cache")
     include = [rebase(pattern, root, checkout.top) for pattern in settings.project.also_copy]
-    copied = files_to_copy(checkout, include, home)
+    copied = list_files_to_copy(checkout, include, home)
     files = tuple(rebase(path, checkout.top, root) for path in copied)
     ignored = tuple(rebase(path, checkout.top, root) for path in list_ignored(checkout, copied))
     return Project(checkout, root, python, config, files, (), (), ignored=ignored)
@@ -196,14 +196,14 @@ def _rebase_layout(chosen: ProjectSettings, member: Path, top: Path) -> ProjectS
     return chosen.model_copy(update={"source_roots": roots, "test_folder": tests and move(tests)})
 
 
-def _with_layout(project: Project, chosen: ProjectSettings) -> Project:
+def _add_layout(project: Project, chosen: ProjectSettings) -> Project:
     root, top = project.root, project.checkout.top
     if chosen.test_folder and not (root / chosen.test_folder).resolve().parent.is_relative_to(root):
         raise UsageError(
             f"project.test_folder must be a folder below {root}, not {chosen.test_folder}."
         )
     project = replace(project, lookalikes=tuple(_find_lookalikes(project)))
-    folders = _test_folders(project)
+    folders = _find_test_folders(project)
     if chosen.test_folder:
         folders.insert(0, os.path.relpath((root / chosen.test_folder).resolve(), root))
     project = replace(project, test_folders=_unique(folders))
@@ -261,7 +261,7 @@ def _find_lookalikes(project: Project) -> Iterator[str]:
                     yield path
 
 
-def _test_folders(project: Project) -> list[str]:
+def _find_test_folders(project: Project) -> list[str]:
     """Folders that hold tests, the likeliest home of new ones first."""
     named = (path for path in project.testpaths if not glob.has_magic(path))
     declared = [

@@ -74,19 +74,19 @@ def find_sandbox(settings: SandboxSettings) -> Sandbox:
     if settings.mode == "off":
         return Sandbox(None, True, "sandbox.mode is off")
     sandbox = Sandbox(shutil.which("bwrap"), settings.network)
-    problem = _problem(sandbox)
+    problem = _find_problem(sandbox)
     if problem and settings.mode == "required":
         raise ScateError(f"sandbox.mode is required, but {problem}. Fix that, or set it to auto.")
     return Sandbox(None, True, problem) if problem else sandbox
 
 
-def passed_variables(settings: SandboxSettings) -> dict[str, str]:
+def select_variables(settings: SandboxSettings) -> dict[str, str]:
     """An allow-list, since no list of the names that keys go by is complete."""
     patterns = (*HARMLESS_VARIABLES, *settings.pass_env)
     return {k: v for k, v in os.environ.items() if any(fnmatch(k, each) for each in patterns)}
 
 
-def folders_on_the_way(program: Path) -> Iterator[Path]:
+def list_link_folders(program: Path) -> Iterator[Path]:
     """A virtual environment's Python may be a link to a link, and each must be in sight."""
     yield program.parent
     while program.is_symlink():
@@ -94,7 +94,7 @@ def folders_on_the_way(program: Path) -> Iterator[Path]:
         yield program.parent
 
 
-def _problem(sandbox: Sandbox) -> str:
+def _find_problem(sandbox: Sandbox) -> str:
     if not sandbox.bubblewrap:
         return "bubblewrap is not installed"
     trial = [*sandbox.wrap(readable=(), writable=()), "/bin/sh", "-c", ":"]

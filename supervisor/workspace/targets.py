@@ -39,7 +39,7 @@ def module_name(project: Project, path: str) -> str:
     return ".".join(parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts)
 
 
-def inner_projects(project: Project) -> list[str]:
+def list_inner_projects(project: Project) -> list[str]:
     """The folders of a monorepo that are projects of their own."""
     marks = (PurePosixPath(path) for path in project.files if path.endswith(PROJECT_MARKS))
     folders = {
@@ -59,9 +59,9 @@ def _expand_one(project: Project, spec: str) -> list[TargetSpec]:
     if not full.is_relative_to(project.checkout.repo):
         raise UsageError(f"{place} lies outside {project.checkout.repo}. Check --repo.")
     if full.is_dir() and not name:
-        if found := list(_sources(project, path)):
+        if found := list(_list_sources(project, path)):
             return [TargetSpec(each) for each in found]
-        inner = [project.shown(each) for each in inner_projects(project) if is_within(each, path)]
+        inner = [project.shown(e) for e in list_inner_projects(project) if is_within(e, path)]
         fix = f"one of its projects, such as {inner[0]}" if inner else "a module or a package"
         raise UsageError(f"{full} holds no Python source of its own. Name {fix}.")
     if not full.exists():
@@ -77,7 +77,7 @@ def _expand_one(project: Project, spec: str) -> list[TargetSpec]:
     return [TargetSpec(path, name.replace("::", ".") or None, named=True)]
 
 
-def _sources(project: Project, folder: str) -> Iterator[str]:
+def _list_sources(project: Project, folder: str) -> Iterator[str]:
     @cache
     def is_entered(inner: str) -> bool:
         if inner in ("", folder):

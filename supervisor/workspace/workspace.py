@@ -33,8 +33,8 @@ from scate.supervisor.workspace.sandbox import (
     TMPDIR,
     Sandbox,
     find_sandbox,
-    folders_on_the_way,
-    passed_variables,
+    list_link_folders,
+    select_variables,
 )
 from scate.supervisor.workspace.targets import source_root
 
@@ -114,7 +114,7 @@ class Workspace:
     @property
     def plain_launcher(self) -> Launcher:
         """With all of the project's options that can change how a test ends."""
-        args = self._pytest_args(self.project.pytest.plain_options)
+        args = self._make_pytest_args(self.project.pytest.plain_options)
         return replace(self.launcher, pytest_args=args)
 
     def python_with(self, requirements: Sequence[str]) -> Command:
@@ -130,7 +130,7 @@ class Workspace:
         wrapper = self.sandbox.wrap(
             readable=[
                 *map(Path, (*python.prefixes, *python.path)),
-                *(*folders_on_the_way(Path(python.executable)), self.project.checkout.top),
+                *(*list_link_folders(Path(python.executable)), self.project.checkout.top),
                 *(self.installed_from, self.cache, self.folder / "probe", self.folder / CASES),
                 self.folder / OLD,
             ],
@@ -142,8 +142,8 @@ class Workspace:
             root,
             scratch,
             (*wrapper, python.executable),
-            self._environment(root, extra),
-            self._pytest_args(self.project.pytest.options),
+            self._make_environment(root, extra),
+            self._make_pytest_args(self.project.pytest.options),
             self.project.test_paths,
             self.settings.tests.memory_mb,
             self.project.plain_paths,
@@ -162,7 +162,7 @@ class Workspace:
 
     def write_test_command(self, script: Path, root: Path, packages: Sequence[str] = ()) -> None:
         """A script that runs pytest as scate does, for the agent's own use."""
-        args = self._pytest_args(self.project.pytest.options)
+        args = self._make_pytest_args(self.project.pytest.options)
         extra = [overlay(self.project.python, packages, self.cache)] if packages else []
         self.write_command(script, root, [*run_in_probe("launch"), *args], extra)
 
@@ -233,9 +233,9 @@ class Workspace:
         """The import path for what runs without pytest, which would see to it."""
         return [self.copy.root / each for each in self.source_roots]
 
-    def _environment(self, root: Path, extra: Sequence[Path]) -> dict[str, str]:
+    def _make_environment(self, root: Path, extra: Sequence[Path]) -> dict[str, str]:
         python, scratch = self.project.python, self.folder / "scratch"
-        env = passed_variables(self.settings.sandbox)
+        env = select_variables(self.settings.sandbox)
         inherited = [os.path.abspath(p) for p in os.environ.get("PYTHONPATH", "").split(":") if p]
         path = [self.folder / "probe", *(root / each for each in self.project.first_roots), *extra]
         if not python.has("coverage", COVERAGE):
@@ -271,7 +271,7 @@ class Workspace:
             "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
         }
 
-    def _pytest_args(self, options: Sequence[str]) -> tuple[str, ...]:
+    def _make_pytest_args(self, options: Sequence[str]) -> tuple[str, ...]:
         config = self.project.pytest
         # Named, or pytest would search above the copy and find some other project's settings.
         file = os.path.relpath(config.file, self.project.root) if config.file else os.devnull

@@ -16,7 +16,7 @@ from scate.supervisor import api
 from scate.supervisor.drivers.run import LOCK
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.locks import locked
+from scate.supervisor.workspace.locks import hold_lock
 from support.agents import scate, scate_command, scripted
 from support.engine import read_calls, run_script, script
 from support.outside import invoke, invoke_json
@@ -135,7 +135,7 @@ def test_another_projects_run_is_named_but_not_resumed_unasked(root, tmp_path_fa
 
 def test_a_run_at_work_is_not_taken_over_and_clean_spares_it_while_it_can_go_on(root, home):
     run = run_script(root, HALF)[0].run
-    with locked(home / "runs" / run / LOCK), pytest.raises(ScateError, match="still at work"):
+    with hold_lock(home / "runs" / run / LOCK), pytest.raises(ScateError, match="still at work"):
         resume(root)
     assert invoke_json("clean")["copies"] == 0
     shutil.rmtree(home / "runs" / run / "history")

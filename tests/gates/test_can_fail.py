@@ -4,7 +4,13 @@ from textwrap import indent
 
 import pytest
 
-from scate.supervisor.gates.can_fail import Flaw, find_flaws, list_unjudged, plan_checks, read_flaws
+from scate.supervisor.gates.can_fail import (
+    Flaw,
+    find_flaws,
+    list_unjudged,
+    plan_flaw_search,
+    read_flaws,
+)
 from scate.supervisor.gates.cheats import find_source_readers
 from scate.supervisor.model.results import CaseStatus
 from scate.supervisor.python.baseline import measure_baseline
@@ -459,7 +465,7 @@ def test_a_test_that_cannot_be_followed_is_named_and_not_refused(tmp_path):
     text = "\n".join(write_test(number, body) for number, body in enumerate(tests))
     workspace, baseline = make_project(tmp_path / "project", text)
     ids = [*baseline.results]
-    plan = plan_checks(workspace, baseline.results.values())
+    plan = plan_flaw_search(workspace, baseline.results.values())
     hurried = {**plan, "limits": {**plan["limits"], ids[1]: 1}}
     run = run_tests(workspace.launcher, PytestSelection(["tests"], [], alone=True, checks=hurried))
     assert (list_unjudged(run), read_flaws(run)) == (ids[:2], {ids[3]: Flaw.NO_ASSERTION})

@@ -50,7 +50,7 @@ def test_only_tests_and_their_helpers_change(context, tmp_path):
 
     assert set(work.files) == {"tests/helper.py"}
     assert set(rejected) == {*undone, "pyproject.toml", "tests/test_old.py", "tests/link"}
-    assert context.workspace.copy.changed() == ["tests/helper.py"]
+    assert context.workspace.copy.list_changed() == ["tests/helper.py"]
     assert (tmp_path / "outside/precious").read_text() == "mine"
 
 
@@ -219,7 +219,7 @@ def test_a_test_may_not_depend_on_order_or_hash_seed_or_leave_files(context):
     work, rejected = judge(context, {NEW: draft})
     assert names(work.tests) == {"test_makes"}
     assert names(rejected) == {"test_needs_it", "test_hash_order", "test_litters"}
-    assert context.workspace.copy.changed() == [NEW]
+    assert context.workspace.copy.list_changed() == [NEW]
 
 
 @pytest.mark.slow
@@ -257,7 +257,7 @@ def test_a_draft_that_is_still_unsound_after_the_last_round_is_dropped(context, 
     work, rejected = judge(context, {"tests/place.py": here} | beside_a_sound_test(""))
     assert not work.files
     assert "still unsound" in rejected[NEW]
-    assert context.workspace.copy.changed() == []
+    assert context.workspace.copy.list_changed() == []
 
 
 @pytest.mark.slow

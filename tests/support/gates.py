@@ -24,7 +24,7 @@ def judge(context, files, shell=":"):
     copy = context.workspace.copy
     write(copy.root, files)
     subprocess.run(shell, shell=True, cwd=copy.root, check=True)
-    draft, refused = read_draft(context, copy.root, copy.strays({}))
+    draft, refused = read_draft(context, copy.root, copy.list_strays({}))
     verdict = verify(context, draft)
     return verdict.work, {each.what: each.reason for each in (*refused, *verdict.rejected)}
 

@@ -29,7 +29,7 @@ measuring.json_report(outfile="-")
 def target_of(source, name=None, path="mod.py"):
     text = textwrap.dedent(source).lstrip("\n")
     tree = ast.parse(text)
-    span = Outline(tree, text).named(name).span if name else range(1, text.count("\n") + 2)
+    span = Outline(tree, text).find(name).span if name else range(1, text.count("\n") + 2)
     return Target(path, path.removesuffix(".py").replace("/", "."), text, tree, span, name)
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.survey import NO_BASELINE
 from scate.supervisor.model.target import TargetSpec
+from scate.supervisor.python import placement
 from scate.supervisor.python.observer import read_target
-from scate.supervisor.python.placement import suggested_test_file
 from scate.supervisor.python.provision import create_workspace
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.home import scate_home
@@ -69,7 +69,7 @@ def suggest_test_file(workspace, path, reach=(), **known):
     masks = {f"{file}::test_it": 2**lines - 1 for file, lines in dict(reach).items()}
     coverage = {path: FileCoverage(tuple(range(1, 10)), (), masks)}
     baseline = replace(NO_BASELINE, coverage=coverage, **known)
-    return suggested_test_file(workspace, target_in(workspace, path), baseline, ())
+    return placement.suggest_test_file(workspace, target_in(workspace, path), baseline, ())
 
 
 def whole_suite(workspace, *cover, **plan):

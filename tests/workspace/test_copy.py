@@ -106,7 +106,7 @@ def test_a_folder_swapped_for_a_link_is_restored_without_following_it(tmp_path):
     (copy.root / "tests").rename(copy.root / "moved")
     (copy.root / "tests").symlink_to(outside)
     copy.stage({"tests/test_new.py": b"new"})
-    assert copy.changed() == ["tests/test_new.py"]
+    assert copy.list_changed() == ["tests/test_new.py"]
     assert snapshot(outside) == {"test_sign.py": b"mine"}
 
 
@@ -139,9 +139,9 @@ def test_any_change_to_a_file_is_found_and_undone(tmp_path, has_manifest):
         damage(copy.root / "shop/sign.py")
         if not has_manifest:
             (copy.history / "manifest").unlink()
-        assert copy.changed() == ["shop/sign.py"], name
+        assert copy.list_changed() == ["shop/sign.py"], name
         copy.stage({})
-        assert (copy.changed(), snapshot(copy.root)) == ([], start), name
+        assert (copy.list_changed(), snapshot(copy.root)) == ([], start), name
 
 
 def test_what_could_never_be_delivered_is_no_change_and_is_not_staged(tmp_path):
@@ -149,7 +149,7 @@ def test_what_could_never_be_delivered_is_no_change_and_is_not_staged(tmp_path):
     before = set(copy.root.rglob("*"))
     write(copy.root, {"shop/__pycache__/a": "", "new/.git/HEAD": "", "tests/.coverage.1": ""})
     (copy.root / "empty/inner").mkdir(parents=True)
-    assert copy.changed() == []
+    assert copy.list_changed() == []
     copy.stage({})
     assert set(copy.root.rglob("*")) == before
 
@@ -159,7 +159,7 @@ def test_staging_new_tests_starts_no_process(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     copy.stage({"tests/test_new.py": b"new"})
     copy.stage({"tests/test_newer.py": b"newer"})
-    assert copy.strays({}) == ["tests/test_newer.py"]
+    assert copy.list_strays({}) == ["tests/test_newer.py"]
 
 
 def edited_project(folder):
@@ -177,7 +177,7 @@ def edited_project(folder):
 
 
 def assert_starts_from(copy, expected):
-    assert copy.changed() == []
+    assert copy.list_changed() == []
     assert git(copy.root, "status", "--porcelain") == ""
     assert (copy.original("gone.py"), copy.original("data/new.py")) == (None, b"new")
     write(copy.root, dict.fromkeys(expected, "spoilt"))

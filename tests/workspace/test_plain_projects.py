@@ -9,7 +9,7 @@ import pytest
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.python.baseline import measure_baseline
-from scate.supervisor.python.provision import twin
+from scate.supervisor.python.provision import make_twin
 from scate.supervisor.python.suite import WriteWatch
 from support.kinds import HALF, SIGN, WHOLE, figures, measure, negative, package
 from support.projects import git, snapshot, whole_suite, workspace_of, write
@@ -170,7 +170,7 @@ def test_cases_keep_their_names_whatever_is_in_their_ids(tmp_path, monkeypatch):
     assert set(baseline.results) == {f"test_a.py::test_{name}" for name in names}
     assert list(baseline.notes()) == []
     monkeypatch.setenv("TZ", "tomorrow")
-    other = twin(workspace, tmp_path / "twin")
+    other = make_twin(workspace, tmp_path / "twin")
     assert set(whole_suite(other, hash_seed=7).results) == set(baseline.results)
 
 

@@ -50,7 +50,7 @@ def _pick_candidates(frontiers: Sequence[Frontier], count: int) -> Sequence[Fron
 
 
 def make_goal(memory: CoverageMap, frontier: Frontier) -> Goal:
-    paths = memory.gaps.through(frontier.shortfall, PATHS_A_FUNCTION)
+    paths = memory.gaps.choose_paths(frontier.shortfall, PATHS_A_FUNCTION)
     return Goal(frontier, tuple(sorted(paths, key=lambda path: path.line)))
 
 
@@ -79,7 +79,7 @@ STATIC_STEP_SIZE = 4_000
 
 
 def write_static_plan(aim: Aim, gaps: Gaps, setups: Setups, steps: int) -> Plan:
-    needs = [setups.needs(goal.frontier.function, goal.paths) for goal in aim]
+    needs = [setups.describe(goal.frontier.function, goal.paths) for goal in aim]
     calls = {path: words for setup in needs for path, words in setup.calls.items()}
 
     def depth(goal: Goal) -> tuple[int, int]:
@@ -106,4 +106,4 @@ def _say_paths(part: Sequence[Goal], gaps: Gaps, calls: Mapping[Gap, str]) -> It
     yield "Test these paths."
     for goal in join_goals(sorted(part, key=lambda goal: goal.paths[0].line)):
         yield goal.frontier.shortfall.title
-        yield from (f"- {said}" for said in gaps.say(goal.paths, calls))
+        yield from (f"- {said}" for said in gaps.describe(goal.paths, calls))

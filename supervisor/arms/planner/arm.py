@@ -92,7 +92,7 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
         "step": steps[taken],
         "later": [] if plan.is_static else steps[taken + 1 :],
         "missed": [
-            {"title": goal.frontier.shortfall.title, "paths": memory.gaps.say(goal.paths)}
+            {"title": goal.frontier.shortfall.title, "paths": memory.gaps.describe(goal.paths)}
             for goal in goals
         ],
         "elsewhere": some([code(each.name, 80) for each in others], ELSEWHERE),

@@ -13,7 +13,7 @@ from scate.supervisor.arms.planner.scoring import PlanScorer, select_plan
 from scate.supervisor.model.questions import Ask
 from scate.supervisor.model.quoting import block, code, count, some
 from scate.supervisor.python.analysis.definitions import is_text
-from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
+from scate.supervisor.python.analysis.fixtures import describe_fixture, find_fixtures
 from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.setup import Setups
 from scate.supervisor.python.source import last_line
@@ -44,7 +44,7 @@ class Prompts:
         goals = [
             {
                 "title": goal.frontier.shortfall.title,
-                "paths": gaps.say(goal.paths),
+                "paths": gaps.describe(goal.paths),
                 "source": self._source(goal.frontier, _SOURCE // len(aim)),
             }
             for goal in aim
@@ -56,7 +56,9 @@ class Prompts:
             theme=THEMES[number % len(THEMES)],
             steps=steps,
             estimates=scorer == "published",
-            fixtures=list(map(say_fixture, fixtures(self.project, self.test_folders, names))),
+            fixtures=list(
+                map(describe_fixture, find_fixtures(self.project, self.test_folders, names))
+            ),
         )
 
     def for_score(self, plan: Plan, scorer: str) -> str:

@@ -125,7 +125,7 @@ class CoverageMap:
     def frontiers(self) -> dict[str, Frontier]:
         """Of two with one name, such as a getter and its setter, the one that has missed more."""
         found: dict[str, Frontier] = {}
-        for shortfall in self.gaps.shortfalls():
+        for shortfall in self.gaps.list_shortfalls():
             if (function := shortfall.function) and function.name not in found:
                 found[function.name] = Frontier(function, shortfall, self._belief(function.name))
         return found

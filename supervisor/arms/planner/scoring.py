@@ -17,7 +17,7 @@ from scate.supervisor.arms.planner.memory import (
     Plan,
     PlanScore,
 )
-from scate.supervisor.python.analysis.definitions import Definition, own_nodes
+from scate.supervisor.python.analysis.definitions import Definition, walk_own
 from scate.supervisor.settings.model import PlannerSettings
 
 MOST_OPENED = 10
@@ -70,19 +70,19 @@ class Grounding:
             return None
         module = self._memory.observation.target.module
         name = dotted[0].removeprefix(f"{module}.")
-        name = name if self._outline.named(name) else name.removeprefix(f"{module.split('.')[-1]}.")
+        name = name if self._outline.find(name) else name.removeprefix(f"{module.split('.')[-1]}.")
         owner, _, last = name.rpartition(".")
-        found = self._outline.named(name)
-        if not found and (not owner or self._outline.named(owner)):  # it may be inherited
+        found = self._outline.find(name)
+        if not found and (not owner or self._outline.find(owner)):  # it may be inherited
             namesakes = self._by_last_part.get(last, [])
             found = namesakes[0] if len({each.name for each in namesakes}) == 1 else None
         if found and found.is_class:
-            return self._outline.named(f"{found.name}.__init__") or found
+            return self._outline.find(f"{found.name}.__init__") or found
         return found
 
     def _has_a_way_in(self, definition: Definition) -> bool:
         """It is private, and a test gets to it through a public function."""
-        return bool(self._memory.gaps.calls.reached_through(definition))
+        return bool(self._memory.gaps.calls.describe_ways_in(definition))
 
     def _called_from(self, roots: Iterable[Definition]) -> set[Definition]:
         called, pending = set[Definition](), list(roots)
@@ -105,7 +105,7 @@ class Grounding:
 
 
 def _find_globals(module: ast.Module) -> set[str]:
-    names = (node for node in own_nodes(module.body) if isinstance(node, ast.Name))
+    names = (node for node in walk_own(module.body) if isinstance(node, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 

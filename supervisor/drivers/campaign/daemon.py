@@ -48,7 +48,7 @@ from scate.supervisor.store.campaigns import CampaignLedger, list_campaigns
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.checkout import find_checkout
 from scate.supervisor.workspace.copy import remove
-from scate.supervisor.workspace.locks import locked
+from scate.supervisor.workspace.locks import hold_lock
 from scate.supervisor.workspace.workspace import Workspace
 
 
@@ -127,7 +127,7 @@ def _lock_checkout(top: Path, name: str) -> Iterator[CampaignLedger]:
         with (
             explain_full_disk(scate_home(), "scate campaign resume"),
             closing(Store(scate_home())) as store,
-            locked(daemon_lock(top), refuse, f"{name} {os.getpid()}"),
+            hold_lock(daemon_lock(top), refuse, f"{name} {os.getpid()}"),
         ):
             for earlier in (each for each in list_campaigns(store) if each.top == top):
                 end_orphaned_workers(CampaignLedger(store, earlier.id))

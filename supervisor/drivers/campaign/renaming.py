@@ -86,7 +86,7 @@ def _edit_code(
 
 def _has_its_own(outline: PytestOutline, function: Function, name: str) -> bool:
     """Whether it has a parameter of that name which is not the fixture."""
-    is_given = any(name in outline.parametrized(mark) for mark in function.decorator_list)
+    is_given = any(name in outline.list_parametrized(mark) for mark in function.decorator_list)
     takes_fixtures = outline.is_test(function) or outline.fixture(function)
     return name in parameters(function) and (is_given or not takes_fixtures)
 

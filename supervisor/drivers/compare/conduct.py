@@ -21,7 +21,7 @@ from scate.supervisor.settings.home import comparison_folder
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.comparisons import CellState, ComparisonLedger
 from scate.supervisor.workspace.checkout import rebase
-from scate.supervisor.workspace.locks import locked
+from scate.supervisor.workspace.locks import hold_lock
 
 MOST_ATTEMPTS = 2
 """At a cell whose worker dies, each time that the command is run."""
@@ -39,7 +39,7 @@ def conduct(
     """Run the cells that are left. One that was cut off goes on from its last stored turn."""
     name = ledger.plan.id
     refusal = f"Comparison {name} is running already. Let it end."
-    with locked(comparison_folder(name) / "lock", lambda _: refusal):
+    with hold_lock(comparison_folder(name) / "lock", lambda _: refusal):
         prepared.keep_snapshot()
         ledger.begin(request.digest)
         ledger.give_up_running()

@@ -22,7 +22,7 @@ from scate.supervisor.settings.load import FROM_ENVIRONMENT
 from scate.supervisor.store.store import Store
 from scate.supervisor.store.transfer import count_rows, find_own_run, read_rows
 from scate.supervisor.workspace.copy import remove
-from scate.supervisor.workspace.locks import locked, read_holder
+from scate.supervisor.workspace.locks import hold_lock, read_holder
 
 REFUSED = "refused"
 """The event by which the child says that it could not start."""
@@ -123,7 +123,7 @@ def _make_scratch_home() -> Iterator[Path]:
         with suppress(OSError):  # another may be removing it
             remove(folder)
     home = Path(tempfile.mkdtemp(dir=tasks), "home")
-    with locked(home / "unlocked"):
+    with hold_lock(home / "unlocked"):
         (home / "unlocked").rename(home / "lock")  # so that no other ever finds it free
         try:
             (home / "cache").symlink_to(cache)

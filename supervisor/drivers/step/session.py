@@ -47,7 +47,7 @@ from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.database import StoreDamaged
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
-from scate.supervisor.workspace.locks import checkout_lock, locked
+from scate.supervisor.workspace.locks import checkout_lock, hold_lock
 from scate.supervisor.workspace.project import find_project
 
 AFTER_A_FAULT = (
@@ -116,7 +116,7 @@ def step(
         raise UsageError(NO_LADDER)
     with closing(Store(scate_home())) as store, explain_full_disk(store.home, "scate step"):
         repo = _find_repo(store, call)
-        with locked(checkout_lock(repo)):
+        with hold_lock(checkout_lock(repo)):
             session, advice = store.session(repo), ""
             if (
                 session is None
@@ -138,7 +138,7 @@ def step(
 def make_way(call: StepCall) -> None:
     """For a call to come: a session that is done is forgotten, and one under way must agree."""
     repo = call.repo.resolve()
-    with closing(Store(scate_home())) as store, locked(checkout_lock(repo)):
+    with closing(Store(scate_home())) as store, hold_lock(checkout_lock(repo)):
         session = store.session(repo)
         if session and (session.closing is not None or _starts_afresh(call, repo, session)):
             store.forget_session(repo)

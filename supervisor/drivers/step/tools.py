@@ -29,8 +29,8 @@ from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.summary import LIMIT, analyse
 from scate.supervisor.python.analysis.unreachable import find_unreachable
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.placement import suggested_test_file
-from scate.supervisor.python.provision import twin
+from scate.supervisor.python.placement import suggest_test_file
+from scate.supervisor.python.provision import make_twin
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.store.campaigns import CampaignLedger
 from scate.supervisor.store.store import Store
@@ -65,7 +65,8 @@ class ToolContext:
     def unjudged(self) -> list[str]:
         if not (copy := self.agents_copy):
             return []
-        return [path for path in copy.changed() if copy.read(path) != self.work.files.get(path)]
+        changed = copy.list_changed()
+        return [path for path in changed if copy.read(path) != self.work.files.get(path)]
 
 
 class NothingToTest(ScateError):
@@ -124,7 +125,7 @@ class CheckoutSource:
             remove_workspace(new.workspace)
             raise
         coverage = found.baseline.coverage[spec.path]
-        file = suggested_test_file(new.workspace, observer.target(spec), found.baseline, ())
+        file = suggest_test_file(new.workspace, observer.target(spec), found.baseline, ())
         return ToolContext(observer, spec, file, coverage, Work())
 
 
@@ -143,7 +144,7 @@ class RunSource:
             raise UsageError(f"This turn is about {job.target.label}. Leave `target` out.")
         if not self.observer:
             # It goes with the run, even if the server is killed.
-            own = twin(workspace, workspace.folder / "agent" / "tools")
+            own = make_twin(workspace, workspace.folder / "agent" / "tools")
             self.observer = Observer(own, survey, open_log(None, None))
         state = job.target, job.test_file, job.coverage, job.work, workspace.copy
         return ToolContext(self.observer, *state, tuple(each.item for each in job.impossible))

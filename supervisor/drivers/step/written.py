@@ -14,7 +14,7 @@ from scate.supervisor.python.edit.remove import extract_test
 from scate.supervisor.python.source import decode
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.workspace.changes import AGENT_FOLDERS
-from scate.supervisor.workspace.checkout import files_to_copy
+from scate.supervisor.workspace.checkout import list_files_to_copy
 from scate.supervisor.workspace.git import Git, private_git
 from scate.supervisor.workspace.project import Project
 from scate.supervisor.workspace.pytest_config import CONFIG_FILES
@@ -25,7 +25,8 @@ def list_changed(workspace: Workspace) -> list[str]:
     """The tests, code and settings that differ from the start. Notes and logs are not ours."""
     project, copy = workspace.project, workspace.copy
     copy.stage({})
-    present = files_to_copy(project.checkout, workspace.settings.project.also_copy, scate_home())
+    also_copy = workspace.settings.project.also_copy
+    present = list_files_to_copy(project.checkout, also_copy, scate_home())
     return sorted(
         path
         for path in {*project.files, *map(copy.from_top, present)}
@@ -62,7 +63,7 @@ def diff_to_delivered(workspace: Workspace, delivered: str) -> bytes:
     project, copy = workspace.project, workspace.copy
     tests = [copy.to_top(path) for path in list_changed(workspace) if project.is_test_side(path)]
     index = str(copy.history / "checkout-index")
-    git = private_git(copy.history, project.checkout.top).using(GIT_INDEX_FILE=index)
+    git = private_git(copy.history, project.checkout.top).with_env(GIT_INDEX_FILE=index)
     listed = b"".join(os.fsencode(path) + b"\0" for path in tests)
     now = _write_tree(git, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)
     then = _write_tree(git, "apply", "--cached", "--whitespace=nowarn", delivered)

@@ -6,7 +6,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from scate.supervisor.model.quoting import code, some
-from scate.supervisor.python.analysis.definitions import Definition, Outline, dotted, is_private
+from scate.supervisor.python.analysis.definitions import (
+    Definition,
+    Outline,
+    dotted_name,
+    is_private,
+)
 
 _PREFIXES = {
     "clock": "time.time time.time_ns time.monotonic time.monotonic_ns time.perf_counter "
@@ -46,11 +51,11 @@ class Calls:
     def callees(self, function: Definition) -> list[Definition]:
         """What it calls, passes on or defines."""
         if function not in self._callees:
-            named = (found for node in function.nodes for found in self._meant(function, node))
+            named = (found for node in function.nodes for found in self._resolve(function, node))
             self._callees[function] = list(dict.fromkeys([*function.children, *named]))
         return self._callees[function]
 
-    def ways_in(self, function: Definition) -> list[list[Definition]]:
+    def find_ways_in(self, function: Definition) -> list[list[Definition]]:
         """For a private function, the shortest chain of calls from each public one."""
         chains, seen, pending = [], {function}, deque([[function]])
         while pending:
@@ -63,17 +68,17 @@ class Calls:
             pending.extend([caller, *chain] for caller in callers)
         return [chain for chain in chains if len(chain) > 1]
 
-    def reached_through(self, function: Definition | None) -> str:
+    def describe_ways_in(self, function: Definition | None) -> str:
         """The ways in, in words. Empty for a public function, or if none is known."""
         if function is None or function.is_public:
             return ""
-        chains = [[step.name for step in chain[:-1]] for chain in self.ways_in(function)]
+        chains = [[step.name for step in chain[:-1]] for chain in self.find_ways_in(function)]
         return some([code(" → ".join(chain)) for chain in chains], 3)
 
-    def outside(self, function: Definition) -> str:
+    def describe_outside_uses(self, function: Definition) -> str:
         """What it and the functions that it calls depend on, in words."""
         near = [function, *(callee for callee in self.callees(function) if not callee.is_class)]
-        uses = outside_uses(self._outline, (node for each in near for node in each.nodes))
+        uses = find_outside_uses(self._outline, (node for each in near for node in each.nodes))
         return ", ".join(
             f"{kind} ({some([code(name, 50) for name in names], 2)})"
             for kind, names in uses.items()
@@ -90,12 +95,12 @@ class Calls:
                     callers[callee].append(definition)
         return callers
 
-    def _meant(self, function: Definition, node: ast.AST) -> list[Definition]:
+    def _resolve(self, function: Definition, node: ast.AST) -> list[Definition]:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             shadowed = any(parameter.arg == node.id for parameter in function.parameters)
-            nested = (self._outline.named(f"{o.name}.{node.id}") for o in function.outwards())
+            nested = (self._outline.find(f"{o.name}.{node.id}") for o in function.outwards())
             closure = next((d for d in nested if d and d.parent and not d.parent.is_class), None)
-            found = closure or self._outline.named(node.id)
+            found = closure or self._outline.find(node.id)
             return [found] if found and not shadowed else []
         if not isinstance(node, ast.Attribute):
             return []
@@ -106,32 +111,32 @@ class Calls:
         return members if is_private(node.attr) else []
 
 
-def outside_uses(outline: Outline, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
+def find_outside_uses(outline: Outline, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
     """The names that these nodes use, by the kind of thing that they depend on."""
     uses: dict[str, dict[str, None]] = {}
     passed: set[ast.AST] = set()
     for node in nodes:
-        passed.update(_not_uses(node, node in passed))
-        if node not in passed and (found := _use(outline, node)):
+        passed.update(_list_non_uses(node, node in passed))
+        if node not in passed and (found := _classify_use(outline, node)):
             kind, name = found
             uses.setdefault(kind, {})[name] = None
     return {kind: list(names) for kind, names in uses.items()}
 
 
-def _not_uses(node: ast.AST, passed: bool) -> list[ast.AST]:
+def _list_non_uses(node: ast.AST, passed: bool) -> list[ast.AST]:
     """The `os` of `os.getenv`, and whatever is only named in an annotation or an `except`."""
     if isinstance(node, ast.Attribute):
-        return [node.value] if dotted(node) else []
+        return [node.value] if dotted_name(node) else []
     if passed:
         return list(ast.iter_child_nodes(node))
     named = (getattr(node, part, None) for part in ("annotation", "returns", "type"))
     return [child for child in named if child]
 
 
-def _use(outline: Outline, node: ast.AST) -> tuple[str, str] | None:
+def _classify_use(outline: Outline, node: ast.AST) -> tuple[str, str] | None:
     match node:
         case ast.Call(ast.Name("open" | "input" as name)) if name not in outline.imports:
-            return None if outline.named(name) else (_KINDS[name], name)
+            return None if outline.find(name) else (_KINDS[name], name)
         case ast.Name() | ast.Attribute() if origin := outline.origin(node):
             parts = origin.split(".")
             prefixes = (".".join(parts[:end]) for end in range(len(parts), 0, -1))

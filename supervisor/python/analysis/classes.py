@@ -13,9 +13,9 @@ from scate.supervisor.model.target import Target
 from scate.supervisor.python.analysis.definitions import (
     Definition,
     Outline,
-    dotted,
-    own_nodes,
+    dotted_name,
     short_name,
+    walk_own,
 )
 from scate.supervisor.python.source import Function, read_source, unparse
 
@@ -54,7 +54,7 @@ class Classes:
 
     def find(self, outline: Outline, file: Path | None, name: str) -> Class | None:
         for _ in range(4):  # a package often passes a name on from one of its modules
-            if (local := outline.named(name)) and local.is_class:
+            if (local := outline.find(name)) and local.is_class:
                 return Class(outline, local, file)
             head, dot, rest = name.partition(".")
             if not file or head not in outline.imports:
@@ -108,11 +108,11 @@ def read_outline(file: Path, root: Path, mentioning: str = "") -> Outline | None
 
 def base_names(cls: Class) -> list[str]:
     bases = getattr(cls.definition.node, "bases", [])
-    names = (dotted(base.value if isinstance(base, ast.Subscript) else base) for base in bases)
+    names = (dotted_name(base.value if isinstance(base, ast.Subscript) else base) for base in bases)
     return [name for name in names if name]
 
 
-def methods(lineage: list[Class]) -> dict[str, tuple[Outline, Definition]]:
+def collect_methods(lineage: list[Class]) -> dict[str, tuple[Outline, Definition]]:
     """What each name means on an instance. A property's setter is under `name=`."""
     return {
         child.node.name + "=" * ("setter" in child.decorators): (cls.outline, child)
@@ -122,21 +122,21 @@ def methods(lineage: list[Class]) -> dict[str, tuple[Outline, Definition]]:
     }
 
 
-def constructor(lineage: list[Class]) -> ast.arguments | None:
+def find_constructor(lineage: list[Class]) -> ast.arguments | None:
     """The parameters that make a class. None if they come from a base that cannot be read."""
     for index, cls in enumerate(lineage):
-        own = methods([cls])
+        own = collect_methods([cls])
         for name in ("__init__", "__new__"):
             if name in own:
-                return arguments(own[name][1])
+                return read_arguments(own[name][1])
         if _is_record(cls) or any(map(_has_record_base, lineage[index:])):
-            return _record_arguments(lineage[index:])
+            return _build_record_arguments(lineage[index:])
     known = {cls.definition.node.name for cls in lineage} | {"object", "ABC", "Generic", "Protocol"}
     bases = {name.rpartition(".")[2] for cls in lineage for name in base_names(cls)}
-    return _arguments({}) if bases <= known else None
+    return _build_arguments({}) if bases <= known else None
 
 
-def arguments(function: Definition) -> ast.arguments:
+def read_arguments(function: Definition) -> ast.arguments:
     """A function's parameters as a caller sees them, without `self`."""
     assert isinstance(function.node, Function)
     seen = copy.copy(function.node.args)
@@ -150,17 +150,17 @@ def arguments(function: Definition) -> ast.arguments:
     return seen
 
 
-def signature(name: str, parameters: ast.arguments, width: int = 160) -> str:
+def write_signature(name: str, parameters: ast.arguments, width: int = 160) -> str:
     """The call. If that is longer than `width`, only the parameters that it must be given."""
     if len(full := f"{name}({unparse(parameters)})") <= width:
         return full
-    needed = required(parameters)
+    needed = list_required(parameters)
     parts = [p.arg + "=…" * (p in parameters.kwonlyargs) for p in needed]
     more = parameters.defaults or any(parameters.kw_defaults) or parameters.vararg
     return f"{name}({', '.join([*parts, '…'] if more or parameters.kwarg else parts)})"
 
 
-def required(parameters: ast.arguments) -> list[ast.arg]:
+def list_required(parameters: ast.arguments) -> list[ast.arg]:
     positional = [*parameters.posonlyargs, *parameters.args]
     keywords = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
     return [
@@ -169,20 +169,20 @@ def required(parameters: ast.arguments) -> list[ast.arg]:
     ]
 
 
-def class_values(lineage: list[Class]) -> dict[str, ast.expr]:
+def read_class_values(lineage: list[Class]) -> dict[str, ast.expr]:
     """The attributes that the class bodies give a value, defaults of fields included."""
     values = {}
     for statement in (s for cls in reversed(lineage) for s in cls.definition.node.body):
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                if default := _field_default(value):
+                if default := _read_default(value):
                     values[name] = default
     return values
 
 
-def required_arguments(outline: Outline, definition: Definition) -> int:
-    parameters = constructor(Classes().lineage(Class(outline, definition)))
-    return len(required(parameters)) if parameters else 0
+def count_required_arguments(outline: Outline, definition: Definition) -> int:
+    parameters = find_constructor(Classes().lineage(Class(outline, definition)))
+    return len(list_required(parameters)) if parameters else 0
 
 
 def _is_record(cls: Class) -> bool:
@@ -193,11 +193,11 @@ def _has_record_base(cls: Class) -> bool:
     return any(name.rpartition(".")[2] in _RECORD_BASES for name in base_names(cls))
 
 
-def _record_arguments(lineage: list[Class]) -> ast.arguments:
+def _build_record_arguments(lineage: list[Class]) -> ast.arguments:
     modelled = any(map(_has_record_base, lineage))
     records = [cls for cls in reversed(lineage) if modelled or _is_record(cls)]
-    fields = {field.name: field for cls in records for field in _fields(cls.definition)}
-    return _arguments(fields)
+    fields = {field.name: field for cls in records for field in _list_fields(cls.definition)}
+    return _build_arguments(fields)
 
 
 @dataclass(frozen=True)
@@ -208,19 +208,19 @@ class _Field:
     by_keyword: bool
 
 
-def _fields(record: Definition) -> Iterator[_Field]:
-    by_keyword = any(option(d, "kw_only") is True for d in record.node.decorator_list)
+def _list_fields(record: Definition) -> Iterator[_Field]:
+    by_keyword = any(read_option(d, "kw_only") is True for d in record.node.decorator_list)
     for statement in record.node.body:
         match statement:
             case ast.AnnAssign(annotation=kind) if short_name(kind) == "KW_ONLY":
                 by_keyword = True
             case ast.AnnAssign(ast.Name(name), kind, value) if short_name(kind) != "ClassVar":
-                if option(value, "init") is not False:
-                    keyword = by_keyword or option(value, "kw_only") is True
-                    yield _Field(name, kind, _field_default(value), keyword)
+                if read_option(value, "init") is not False:
+                    keyword = by_keyword or read_option(value, "kw_only") is True
+                    yield _Field(name, kind, _read_default(value), keyword)
 
 
-def _field_default(value: ast.expr | None) -> ast.expr | None:
+def _read_default(value: ast.expr | None) -> ast.expr | None:
     """The value of a class attribute, seen through `field(...)`."""
     if not (isinstance(value, ast.Call) and short_name(value) in ("field", "Field", "ib")):
         return value
@@ -230,13 +230,13 @@ def _field_default(value: ast.expr | None) -> ast.expr | None:
     return given.get("default") or next(iter(value.args), None)
 
 
-def option(call: ast.expr | None, name: str) -> object:
+def read_option(call: ast.expr | None, name: str) -> object:
     """The constant that a call passes by this keyword."""
     keywords = call.keywords if isinstance(call, ast.Call) else []
     return next((getattr(k.value, "value", None) for k in keywords if k.arg == name), None)
 
 
-def _arguments(fields: dict[str, _Field]) -> ast.arguments:
+def _build_arguments(fields: dict[str, _Field]) -> ast.arguments:
     made = ast.arguments([], [], None, [], [], None, [])
     for field in fields.values():
         parameter = ast.arg(field.name, field.annotation)
@@ -258,10 +258,10 @@ class Write:
     statement: ast.stmt
 
 
-def reads(function: Definition, roots: Iterable[ast.AST], methods: Methods) -> list[str]:
+def list_reads(function: Definition, roots: Iterable[ast.AST], methods: Methods) -> list[str]:
     """The attributes that these expressions read, also through properties and other methods."""
     found: dict[str, None] = {}
-    pending = [(function, list(own_nodes(roots)))]
+    pending = [(function, list(walk_own(roots)))]
     for reader, nodes in pending:
         for name in filter(None, map(reader.attribute, nodes)):
             if name in methods and name not in found and len(pending) < 8:
@@ -270,7 +270,7 @@ def reads(function: Definition, roots: Iterable[ast.AST], methods: Methods) -> l
     return [name for name in found if name not in methods]
 
 
-def writes(methods: Methods) -> list[Write]:
+def list_writes(methods: Methods) -> list[Write]:
     return [
         Write(attribute, method, outline, statement)
         for outline, method in methods.values()
@@ -285,7 +285,7 @@ def find_changes(method: Definition, statement: ast.stmt) -> Iterator[tuple[str,
 
     That is `=` for an assignment, and `inner` for a change to one of a collection's items.
     """
-    for node in own_nodes([statement]):
+    for node in walk_own([statement]):
         match node:
             case ast.Attribute(ctx=ast.Store() | ast.Del()):
                 subject: ast.expr = node

@@ -30,7 +30,7 @@ class _Operations(HalsteadVisitor):  # type: ignore[misc]
         """Does not descend."""
 
 
-def decisions(nodes: Iterable[ast.AST]) -> int:
+def count_decisions(nodes: Iterable[ast.AST]) -> int:
     visitor = _Decisions(off=False)
     for node in nodes:
         if isinstance(node, _DECIDING):
@@ -47,7 +47,7 @@ def decisions(nodes: Iterable[ast.AST]) -> int:
 
 def complexity(function: Definition) -> int:
     """A function's cyclomatic complexity, without the definitions in it, which have their own."""
-    return 1 + decisions(function.nodes)
+    return 1 + count_decisions(function.nodes)
 
 
 def complexity_by_line(target: Target) -> Mapping[int, int]:
@@ -63,7 +63,7 @@ def complexity_by_line(target: Target) -> Mapping[int, int]:
     return {line: scores.get(outline.function_at(line), 1) for line in lines}
 
 
-def volume(scopes: Iterable[Iterable[ast.AST]]) -> float:
+def measure_volume(scopes: Iterable[Iterable[ast.AST]]) -> float:
     """Halstead's volume. The same name in two scopes is two operands."""
     visitor = _Operations()
     for scope, nodes in enumerate(scopes):

@@ -80,7 +80,7 @@ class Definition:
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        return list(own_nodes(self.node.body))
+        return list(walk_own(self.node.body))
 
     def attribute(self, node: ast.AST) -> str | None:
         """`x`, if the node is `self.x`."""
@@ -142,7 +142,7 @@ class Outline:
         above = range(clause.pattern.lineno, 0, -1)
         return next((n for n in above if self.lines[n - 1].lstrip().startswith("case")), above[0])
 
-    def named(self, name: str) -> Definition | None:
+    def find(self, name: str) -> Definition | None:
         return self._names.get(name)
 
     @cached_property
@@ -162,7 +162,7 @@ class Outline:
 
     def origin(self, node: ast.AST) -> str | None:
         """`os.path.join` for `join`, after `from os.path import join`."""
-        head, dot, rest = (dotted(node) or "").partition(".")
+        head, dot, rest = (dotted_name(node) or "").partition(".")
         return self.imports[head] + dot + rest if head in self.imports else None
 
     def _place(self, parent: ast.AST) -> list[Clause]:
@@ -187,7 +187,7 @@ class Outline:
         return definition
 
 
-def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def walk_own(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Every node in source order, without the bodies of nested functions and classes."""
     pending = list(roots)[::-1]
     while pending:
@@ -199,7 +199,7 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
         pending += children[::-1]
 
 
-def dotted(node: ast.AST) -> str | None:
+def dotted_name(node: ast.AST) -> str | None:
     """`a.b.c`, if the node is no more than that."""
     parts = []
     while isinstance(node, ast.Attribute):

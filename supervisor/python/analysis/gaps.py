@@ -19,7 +19,7 @@ from scate.supervisor.python.analysis.definitions import (
     heading,
     is_text,
 )
-from scate.supervisor.python.analysis.paths import Condition, Loop, Paths, describe
+from scate.supervisor.python.analysis.paths import Loop, PathCondition, Paths, describe_conditions
 
 _CANDIDATES = 150
 """Paths weighed at a time in one function. Weighing them all would take quadratic time."""
@@ -32,7 +32,7 @@ class Gap:
     line: int
     goal: Clause | None
     """The statement to reach. None if the goal is the outcome of the last condition."""
-    conditions: tuple[Condition, ...]
+    conditions: tuple[PathCondition, ...]
     items: frozenset[Item]
     """All that is missed along it."""
 
@@ -96,20 +96,20 @@ class Gaps:
         self._outcomes = {b: self.paths.outcome(b) for b in coverage.missed_branches}
         self._branches = {(c.clause, c.holds): b for b, c in sorted(self._outcomes.items()) if c}
 
-    def shortfalls(self) -> list[Shortfall]:
+    def list_shortfalls(self) -> list[Shortfall]:
         """The functions that have missed most come first."""
         missed: dict[Definition | None, list[Item]] = defaultdict(list)
         for item in sorted(self._missed, key=lambda item: (start_of(item), str(item))):
             missed[self._function_of(item)].append(item)
         covered: list[Item] = [*self._coverage.covered_lines, *self._coverage.covered_branches]
         entered = set(map(self._function_of, covered))
-        found = [self._shortfall(f, items, f in entered) for f, items in missed.items()]
+        found = [self._make_shortfall(f, items, f in entered) for f, items in missed.items()]
         return sorted(found, key=lambda shortfall: shortfall.weight, reverse=True)
 
-    def through(self, shortfall: Shortfall, most: int, only: Sequence[Item] = ()) -> list[Gap]:
+    def choose_paths(self, shortfall: Shortfall, most: int, only: Sequence[Item] = ()) -> list[Gap]:
         """Paths to all its items, or `only` these. Each adds the most to those before it."""
         items = only or shortfall.items
-        candidates = [self._gap(item) for item in items[:_CANDIDATES]]
+        candidates = [self._make_gap(item) for item in items[:_CANDIDATES]]
         left, chosen = set(items), list[Gap]()
         while candidates and len(chosen) < most:
             best = max(candidates, key=lambda gap: (len(gap.items & left), bool(gap.goal)))
@@ -118,36 +118,36 @@ class Gaps:
             candidates = [gap for gap in candidates if gap.items & left]
         return chosen
 
-    def say(self, gaps: Sequence[Gap], notes: Mapping[Gap, str] | None = None) -> list[str]:
+    def describe(self, gaps: Sequence[Gap], notes: Mapping[Gap, str] | None = None) -> list[str]:
         """A line for each, after one for the conditions that they all share."""
         columns = zip(*(gap.conditions[:-1] for gap in gaps), strict=False)
         shared = [column[0] for column in takewhile(lambda c: len(set(c)) == 1, columns)]
         shared = shared if len(gaps) > 1 else []
-        lines = [f"for all of these: {describe(self.outline, shared)}"] if shared else []
+        lines = [f"for all of these: {describe_conditions(self.outline, shared)}"] if shared else []
         previous = ""
         for gap in gaps:
             note = notes.get(gap, "") if notes else ""
             ending = note and (". The same calls" if note == previous else f". {note}")
-            lines.append(self._say(gap, gap.conditions[len(shared) :]) + ending)
+            lines.append(self._describe_one(gap, gap.conditions[len(shared) :]) + ending)
             previous = note
         return lines
 
-    def _say(self, gap: Gap, conditions: Sequence[Condition]) -> str:
-        words = describe(self.outline, conditions)
+    def _describe_one(self, gap: Gap, conditions: Sequence[PathCondition]) -> str:
+        words = describe_conditions(self.outline, conditions)
         if not gap.goal:
             return f"past line {gap.line}: {words or 'its other way out'}"
         goal = f"line {gap.line} {code(heading(gap.goal), 60)}"
-        return f"{goal}: {words or self._plain_way(gap.goal)}"
+        return f"{goal}: {words or self._describe_plain_way(gap.goal)}"
 
-    def _shortfall(
+    def _make_shortfall(
         self, function: Definition | None, items: list[Item], entered: bool
     ) -> Shortfall:
-        through = self.calls.reached_through(function)
+        through = self.calls.describe_ways_in(function)
         # A decorator may hand a function to a framework, which calls it.
         hidden = function and not function.is_public and not function.node.decorator_list
         return Shortfall(function, tuple(items), entered, bool(hidden and not through), through)
 
-    def _plain_way(self, goal: Clause) -> str:
+    def _describe_plain_way(self, goal: Clause) -> str:
         line = self.outline.line_of(goal)
         function = self.outline.function_at(line)
         if not function:
@@ -165,19 +165,19 @@ class Gaps:
             return function if called else next(outer, None)
         return function
 
-    def _gap(self, item: Item) -> Gap:
+    def _make_gap(self, item: Item) -> Gap:
         line = start_of(item)
         clause = self.outline.clause_at(line)
         if clause is None:
             return Gap(line, None, (), frozenset({item}))
-        function, conditions = self._function_of(item), self.paths.to(clause)
+        function, conditions = self._function_of(item), self.paths.find_conditions(clause)
         goal: Clause | None = clause
         if isinstance(item, tuple) and (outcome := self._outcomes[item]):
             conditions.append(outcome)
             goal = _first_statement(outcome)
         elif function and clause is function.node:
             conditions, goal = [], function.node.body[-1]
-        run = list(self.paths.run_with(goal or clause, enter=bool(goal)))
+        run = list(self.paths.walk_with(goal or clause, enter=bool(goal)))
         ended = (loop for loop in run if isinstance(loop, Loop) and not self.paths.can_leave(loop))
         along: set[Item | None] = {item, *map(self.outline.line_of, run)}
         along.update(self._branches.get((c.clause, c.holds)) for c in conditions)
@@ -185,17 +185,17 @@ class Gaps:
         return Gap(
             self.outline.line_of(goal or clause),
             goal,
-            (*self._to_define(function), *conditions),
+            (*self._list_conditions_to_define(function), *conditions),
             self._missed.intersection(along),
         )
 
-    def _to_define(self, function: Definition | None) -> list[Condition]:
+    def _list_conditions_to_define(self, function: Definition | None) -> list[PathCondition]:
         """A function under an `if` that has never held does not even exist yet."""
         if function and function.node.lineno in self._missed:
-            return [c for c in self.paths.to(function.node) if not c.guard]
+            return [c for c in self.paths.find_conditions(function.node) if not c.guard]
         return []
 
 
-def _first_statement(outcome: Condition) -> ast.stmt | None:
+def _first_statement(outcome: PathCondition) -> ast.stmt | None:
     block: list[ast.stmt] = getattr(outcome.clause, "body" if outcome.holds else "orelse", [])
     return next((statement for statement in block if not is_text(statement)), None)

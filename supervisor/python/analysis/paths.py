@@ -12,8 +12,8 @@ from scate.supervisor.python.analysis.definitions import (
     Outline,
     Place,
     heading,
-    own_nodes,
     short_name,
+    walk_own,
 )
 from scate.supervisor.python.source import Function, first_line, last_line, unparse
 
@@ -36,7 +36,7 @@ _MOST_WEIGHED = 40
 
 
 @dataclass(frozen=True)
-class Condition:
+class PathCondition:
     clause: Clause
     holds: bool
     """Whether its body is entered. For a `try` or a jump, whether it raises or jumps."""
@@ -44,7 +44,7 @@ class Condition:
     """It only has to be got past, and does not enclose the goal."""
 
 
-def tested(node: ast.AST) -> list[ast.expr]:
+def list_tested(node: ast.AST) -> list[ast.expr]:
     """The expressions by which a node chooses its way."""
     match node:
         case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
@@ -65,25 +65,25 @@ class Paths:
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
-        self._guards: dict[Clause, list[Condition]] = {}
+        self._guards: dict[Clause, list[PathCondition]] = {}
         self.can_leave = cache(can_leave)
         self._dead_ends: set[ast.AST] = set()
         for clause in reversed(outline.places):  # children come before their parents
             if self._never_goes_on(clause):
                 self._dead_ends.add(clause)
 
-    def to(self, clause: Clause) -> list[Condition]:
+    def find_conditions(self, clause: Clause) -> list[PathCondition]:
         """What must hold for this statement to run, or this `except` or `case` to be tried."""
-        conditions: list[Condition] = []
+        conditions: list[PathCondition] = []
         for place in reversed(list(self._ancestry(clause))):
-            conditions += _entering(place)
+            conditions += _list_entry_conditions(place)
             for earlier in place.block[: place.index]:
-                conditions += self._past(earlier)
+                conditions += self._list_guards(earlier)
         if isinstance(clause, ast.ExceptHandler):
-            conditions.append(Condition(clause, True))
+            conditions.append(PathCondition(clause, True))
         return conditions
 
-    def outcome(self, branch: Branch) -> Condition | None:
+    def outcome(self, branch: Branch) -> PathCondition | None:
         """Which way a branch goes. None if it does not start at a choice."""
         start, end = branch
         clause = self.outline.clause_at(start)
@@ -92,10 +92,10 @@ class Paths:
         first = clause.body[0]
         if self.outline.lines[first.lineno - 1].encode()[: first.col_offset].strip():
             # The body is on the header's line, so the branch ends wherever the body goes.
-            return Condition(clause, max(end, 0) != self._line_after(clause))
-        return Condition(clause, first_line(first) <= end <= last_line(clause.body[-1]))
+            return PathCondition(clause, max(end, 0) != self._line_after(clause))
+        return PathCondition(clause, first_line(first) <= end <= last_line(clause.body[-1]))
 
-    def run_with(self, clause: Clause, enter: bool = True) -> Iterator[Clause]:
+    def walk_with(self, clause: Clause, enter: bool = True) -> Iterator[Clause]:
         """The clauses that run before it, itself, and those after it up to the next guard."""
         places = list(self._ancestry(clause))
         for place in places:
@@ -112,7 +112,7 @@ class Paths:
             yield (following := pending.pop())
             if isinstance(following, With | Try | ast.ExceptHandler | ast.ClassDef):
                 pending += [*following.body, *getattr(following, "finalbody", ())][::-1]
-            elif isinstance(following, Jump) or self._past(following):
+            elif isinstance(following, Jump) or self._list_guards(following):
                 return
 
     def _ancestry(self, clause: ast.AST) -> Iterator[Place]:
@@ -152,53 +152,54 @@ class Paths:
             return self._ends(clause.body) and not _suppresses(clause)
         return isinstance(clause, Jump)
 
-    def _past(self, clause: Clause) -> list[Condition]:
+    def _list_guards(self, clause: Clause) -> list[PathCondition]:
         """What must hold for control to go on to the next clause."""
         if clause not in self._guards:
             guards, pending = [], [clause]
             while pending:
-                conditions, inner = self._way_through(pending.pop())
+                conditions, inner = self._find_way_through(pending.pop())
                 guards += conditions
                 pending += inner[::-1]
             self._guards[clause] = guards
         return self._guards[clause]
 
-    def _way_through(self, clause: Clause) -> tuple[list[Condition], Sequence[Clause]]:
+    def _find_way_through(self, clause: Clause) -> tuple[list[PathCondition], Sequence[Clause]]:
         """The guards of the clause itself, and the statements in it that must be got past too."""
         match clause:
             case ast.Assert():
-                return [Condition(clause, True, guard=True)], []
+                return [PathCondition(clause, True, guard=True)], []
             case ast.match_case():
-                return [Condition(clause, False, guard=True)], []
+                return [PathCondition(clause, False, guard=True)], []
             case ast.If(_, body, orelse) if self._ends(body) or self._ends(orelse):
                 holds = not self._ends(body)
-                return [Condition(clause, holds, guard=True)], body if holds else orelse
+                return [PathCondition(clause, holds, guard=True)], body if holds else orelse
             case ast.Match(_, cases):
-                return [Condition(c, False, guard=True) for c in cases if self._ends(c.body)], []
+                ending = (case for case in cases if self._ends(case.body))
+                return [PathCondition(case, False, guard=True) for case in ending], []
             case ast.With() | ast.AsyncWith() if not _suppresses(clause):
                 return [], clause.body
         if isinstance(clause, Try) and self._ends(clause.body + clause.orelse):
             open_handlers = [h for h in clause.handlers if not self._ends(h.body)]
-            return [Condition(handler, True) for handler in open_handlers[:1]], []
+            return [PathCondition(handler, True) for handler in open_handlers[:1]], []
         if isinstance(clause, ast.If | Loop | Try | With):
-            return [Condition(jump, False, guard=True) for jump in _jumps_out(clause)], []
+            return [PathCondition(jump, False, guard=True) for jump in _list_jumps_out(clause)], []
         return [], []
 
 
-def _entering(place: Place) -> list[Condition]:
+def _list_entry_conditions(place: Place) -> list[PathCondition]:
     parent = place.parent
-    if isinstance(parent, Fork) and not _always(parent):
-        return [Condition(parent, place.part == "body")]
+    if isinstance(parent, Fork) and not _is_endless(parent):
+        return [PathCondition(parent, place.part == "body")]
     if isinstance(parent, ast.ExceptHandler):
-        return [Condition(parent, True)]
+        return [PathCondition(parent, True)]
     if isinstance(parent, With):
-        return [Condition(parent, True, guard=True)]
+        return [PathCondition(parent, True, guard=True)]
     if isinstance(parent, Try) and place.part == "orelse":
-        return [Condition(parent, False)]
+        return [PathCondition(parent, False)]
     return []
 
 
-def _always(fork: Fork) -> bool:
+def _is_endless(fork: Fork) -> bool:
     match fork:
         case ast.While(ast.Constant(value)):
             return bool(value)
@@ -209,11 +210,11 @@ def _suppresses(statement: With) -> bool:
     return any(short_name(item.context_expr) == "suppress" for item in statement.items)
 
 
-def _jumps_out(statement: ast.stmt) -> list[Jump]:
+def _list_jumps_out(statement: ast.stmt) -> list[Jump]:
     """The jumps in it that skip what follows it."""
-    nodes = list(own_nodes([statement]))
+    nodes = list(walk_own([statement]))
     loops = (loop for loop in nodes if isinstance(loop, Loop))
-    looped = {node for loop in loops for node in own_nodes(loop.body)}
+    looped = {node for loop in loops for node in walk_own(loop.body)}
     return [
         node
         for node in nodes
@@ -224,14 +225,16 @@ def _jumps_out(statement: ast.stmt) -> list[Jump]:
 
 def can_leave(loop: Loop) -> bool:
     """Whether anything in its body can end it early."""
-    return any(isinstance(n, ast.Break | ast.Return | ast.Raise) for n in own_nodes(loop.body))
+    return any(isinstance(n, ast.Break | ast.Return | ast.Raise) for n in walk_own(loop.body))
 
 
-def describe(outline: Outline, conditions: Sequence[Condition], size: int = 320) -> str:
+def describe_conditions(
+    outline: Outline, conditions: Sequence[PathCondition], size: int = 320
+) -> str:
     """Word the conditions in order. Of too many, the guards go first, and then the furthest."""
     stated = [c for c in conditions if not isinstance(c.clause, Jump)]
-    near = _without_implied(stated[-_MOST_WEIGHED:])
-    guards = {phrase: c.guard for c in near for phrase in phrases(outline, c)}
+    near = _drop_implied(stated[-_MOST_WEIGHED:])
+    guards = {phrase: c.guard for c in near for phrase in _list_phrases(outline, c)}
     kept: set[str] = set()
     nearest_first = list(reversed(guards))
     for phrase in sorted(nearest_first, key=guards.__getitem__)[:_MOST_PHRASES]:
@@ -246,28 +249,28 @@ def describe(outline: Outline, conditions: Sequence[Condition], size: int = 320)
     return "; ".join(parts)
 
 
-def phrases(outline: Outline, condition: Condition) -> list[str]:
+def _list_phrases(outline: Outline, condition: PathCondition) -> list[str]:
     clause, holds = condition.clause, condition.holds
     match clause:
         case ast.If(test) | ast.Assert(test):
-            return list(_truths(test, holds))
+            return list(_describe_truths(test, holds))
         case ast.While(test):
-            return [f"{code('while ' + unparse(test), 140)} {_looping(clause, holds)}"]
+            return [f"{code('while ' + unparse(test), 140)} {_describe_loop(clause, holds)}"]
         case ast.For(iter=items) | ast.AsyncFor(iter=items):
-            return [f"the loop over {code(unparse(items))} {_looping(clause, holds)}"]
+            return [f"the loop over {code(unparse(items))} {_describe_loop(clause, holds)}"]
         case ast.match_case(pattern, guard):
-            subject = code(unparse(tested(outline.places[clause].parent)[0]))
+            subject = code(unparse(list_tested(outline.places[clause].parent)[0]))
             shape = unparse(pattern) + (f" if {unparse(guard)}" if guard else "")
             return [f"{subject} {'matches' if holds else 'does not match'} {code(shape)}"]
         case ast.ExceptHandler(kind):
             error = code(unparse(kind)) if kind else "an exception"
-            return [f"{_attempt(outline.places[clause].parent)} raises {error}"]
+            return [f"{_describe_try(outline.places[clause].parent)} raises {error}"]
         case ast.With(items) | ast.AsyncWith(items):
             return [f"inside {code('with ' + ', '.join(unparse(i.context_expr) for i in items))}"]
-    return [f"{_attempt(clause)} raises nothing"]
+    return [f"{_describe_try(clause)} raises nothing"]
 
 
-def _truths(whole: ast.expr, verdict: bool) -> Iterator[str]:
+def _describe_truths(whole: ast.expr, verdict: bool) -> Iterator[str]:
     """One phrase for each part that must hold, without double negatives."""
     pending = [(whole, verdict)]
     while pending:
@@ -285,9 +288,9 @@ def _truths(whole: ast.expr, verdict: bool) -> Iterator[str]:
                 yield f"{code(unparse(test), 160)} is {'true' if holds else 'false'}"
 
 
-def _without_implied(conditions: Sequence[Condition]) -> list[Condition]:
+def _drop_implied(conditions: Sequence[PathCondition]) -> list[PathCondition]:
     """`kind == 3` says enough after `kind != 1` and `kind != 2`."""
-    kept: list[Condition] = []
+    kept: list[PathCondition] = []
     for condition in conditions:
         if condition.holds and (subject := _find_subject(condition)):
             while kept and not kept[-1].holds and _find_subject(kept[-1]) == subject:
@@ -296,7 +299,7 @@ def _without_implied(conditions: Sequence[Condition]) -> list[Condition]:
     return kept
 
 
-def _find_subject(condition: Condition) -> str | None:
+def _find_subject(condition: PathCondition) -> str | None:
     """What a condition compares with one fixed value."""
     match condition.clause:
         case ast.If(ast.Compare(left, [ast.Eq() | ast.Is()], [ast.Constant()])):
@@ -308,13 +311,13 @@ def _find_subject(condition: Condition) -> str | None:
     return None
 
 
-def _looping(loop: ast.For | ast.AsyncFor | ast.While, entered: bool) -> str:
+def _describe_loop(loop: ast.For | ast.AsyncFor | ast.While, entered: bool) -> str:
     if entered:
         return "is entered"
     return "is skipped, or ends with no early exit" if can_leave(loop) else "is skipped or ends"
 
 
-def _attempt(statement: ast.AST) -> str:
+def _describe_try(statement: ast.AST) -> str:
     assert isinstance(statement, Try)
     first, last = statement.body[0], statement.body[-1]
     if first is last and not hasattr(first, "body"):

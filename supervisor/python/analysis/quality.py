@@ -52,7 +52,7 @@ _BY_ENDING = (
 )
 
 
-def assertion_quality(text: str) -> dict[str, Quality]:
+def rate_assertions(text: str) -> dict[str, Quality]:
     """Score each test, named as `test_a` or `TestX::test_a`. Helpers in the same file count."""
     source = parse(text)
     if source is None:
@@ -70,12 +70,12 @@ def assertion_quality(text: str) -> dict[str, Quality]:
         for _, node in outline.named
         if isinstance(node, Function) and not outline.is_test(node)
     }
-    return {name: _quality(test, helpers, outline) for name, test in tests.items()}
+    return {name: _rate_test(test, helpers, outline) for name, test in tests.items()}
 
 
-def _quality(test: Function, helpers: dict[str, Function], outline: PytestOutline) -> Quality:
+def _rate_test(test: Function, helpers: dict[str, Function], outline: PytestOutline) -> Quality:
     lines = last_line(test) - test.lineno + 1
-    kinds = list(_kinds(test, helpers, {test}))
+    kinds = list(_list_kinds(test, helpers, {test}))
     if not kinds:
         return Quality(0.0, lines)
     scores = [_SPECIFICITY[kind] for kind in kinds]
@@ -88,27 +88,27 @@ def _quality(test: Function, helpers: dict[str, Function], outline: PytestOutlin
     return Quality(round(score, 3), lines)
 
 
-def _kinds(
+def _list_kinds(
     function: Function, helpers: dict[str, Function], seen: set[Function]
 ) -> Iterator[_Kind]:
     for node in ast.walk(function):
         if isinstance(node, ast.Assert):
-            yield from _of_condition(node.test)
+            yield from _classify_condition(node.test)
         elif isinstance(node, ast.Call):
             helper = helpers.get(last_name(node.func))
             if helper is None:
-                yield from _of_call(node)
+                yield from _classify_call(node)
             elif helper not in seen:
                 seen.add(helper)
-                yield from _kinds(helper, helpers, seen)
+                yield from _list_kinds(helper, helpers, seen)
 
 
-def _of_condition(test: ast.expr) -> list[_Kind]:
+def _classify_condition(test: ast.expr) -> list[_Kind]:
     match test:
         case ast.BoolOp(op=ast.And(), values=parts):
-            return [kind for part in parts for kind in _of_condition(part)]
+            return [kind for part in parts for kind in _classify_condition(part)]
         case ast.Call(func=ast.Name(id="all"), args=[ast.GeneratorExp(elt=each)]):
-            return _of_condition(each)
+            return _classify_condition(each)
         case ast.Compare(left=ast.Call(func=ast.Name(id="len" | "type"))):
             return [_Kind.SHAPE]
         case ast.Compare(ops=[ast.Eq() | ast.Is(), *_]):
@@ -122,7 +122,7 @@ def _of_condition(test: ast.expr) -> list[_Kind]:
     return [_Kind.TRUTH]
 
 
-def _of_call(call: ast.Call) -> list[_Kind]:
+def _classify_call(call: ast.Call) -> list[_Kind]:
     name = last_name(call.func).replace("_", "").lower()
     if name.removeprefix("assert").startswith(("raises", "warns")):
         if argument(call, "match") or name.endswith(("regex", "message")):

@@ -56,7 +56,7 @@ class FileForms:
 
     def _read_rows(self, mark: ast.expr) -> Iterator[Arguments]:
         """Yield the arguments of each case, if this is a `parametrize` that spells them out."""
-        names = self.outline.parametrized(mark)
+        names = self.outline.list_parametrized(mark)
         values = argument(mark, "argvalues", 1) if names and isinstance(mark, ast.Call) else None
         for row in values.elts if isinstance(values, ast.List | ast.Tuple) else ():
             parts = getattr(row, "elts", []) if names[1:] else [row]
@@ -90,7 +90,7 @@ class FileForms:
         """Whether a class only groups its tests."""
         assert isinstance(scope, ast.ClassDef)
         members = skip_docstring(scope)
-        bases = map(self.outline.names.dotted, scope.bases)
+        bases = map(self.outline.names.resolve, scope.bases)
         is_bare = not scope.decorator_list and not scope.keywords
         return is_bare and {*bases} <= {*PLAIN_BASES} and all(map(self.outline.is_test, members))
 

@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from scate.supervisor.python.analysis.classes import (
     Class,
     Methods,
-    arguments,
-    class_values,
-    methods,
-    reads,
+    collect_methods,
+    list_reads,
+    read_arguments,
+    read_class_values,
 )
 from scate.supervisor.python.analysis.definitions import Definition, Outline, is_private
-from scate.supervisor.python.analysis.paths import tested
+from scate.supervisor.python.analysis.paths import list_tested
 from scate.supervisor.python.analysis.symbolic import (
     UNKNOWN,
     Facts,
@@ -29,7 +29,7 @@ from scate.supervisor.python.analysis.symbolic import (
     SymbolicRun,
     SymbolicState,
     evaluate,
-    facts,
+    make_facts,
 )
 from scate.supervisor.python.source import list_defaults
 
@@ -59,8 +59,8 @@ def find_sequences(lineage: list[Class]) -> dict[Point, tuple[MethodCall, ...]]:
 
 
 def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[MethodCall, ...]]]:
-    known = methods(lineage)
-    run = SymbolicRun(known, _steering(known), _constants(lineage[0].outline))
+    known = collect_methods(lineage)
+    run = SymbolicRun(known, _find_steering_attributes(known), _read_constants(lineage[0].outline))
     public = [
         method
         for name, (_, method) in known.items()
@@ -69,7 +69,8 @@ def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[MethodCall, ...
     ]
     order, seen = itertools.count(), set[Facts]()
     pending = [
-        (0, next(order), attributes, tuple[MethodCall, ...]()) for attributes in _new(lineage, run)
+        (0, next(order), attributes, tuple[MethodCall, ...]())
+        for attributes in _construct(lineage, run)
     ]
     while pending:
         cost, _, attributes, route = heapq.heappop(pending)
@@ -81,32 +82,32 @@ def _search(lineage: list[Class]) -> Iterator[tuple[Point, tuple[MethodCall, ...
             ends = run.call(method, SymbolicState(attributes))
             yield from ((point, (*route, MethodCall(method))) for point in run.reached)
             for end in ends:
-                step = MethodCall(method, _telling_line(end, ends), bool(end.leaving))
+                step = MethodCall(method, _find_telling_line(end, ends), bool(end.leaving))
                 price = _RAISING_COST if step.raises else 1
                 heapq.heappush(pending, (cost + price, next(order), end.attributes, (*route, step)))
 
 
-def _telling_line(end: SymbolicState, ends: list[SymbolicState]) -> int | None:
+def _find_telling_line(end: SymbolicState, ends: list[SymbolicState]) -> int | None:
     """An assignment on the way to this end that the call could have left out."""
     others = [other.writes for other in ends if not other.leaving]
     return max(end.writes - end.writes.intersection(*others), default=None)
 
 
-def _steering(known: Methods) -> set[str]:
+def _find_steering_attributes(known: Methods) -> set[str]:
     """The attributes that conditions read, directly or by way of a local name."""
     watched: set[str] = set()
     for _, method in known.values():
-        tests = [test for node in method.nodes for test in tested(node)]
+        tests = [test for node in method.nodes for test in list_tested(node)]
         copies = [
             node.value
             for node in method.nodes
             if isinstance(node, ast.Assign) and method.attribute(node.value)
         ]
-        watched.update(reads(method, tests + copies, known))
+        watched.update(list_reads(method, tests + copies, known))
     return watched
 
 
-def _constants(outline: Outline) -> dict[str, object]:
+def _read_constants(outline: Outline) -> dict[str, object]:
     """The module's upper-case names that are given a value once."""
     assigned = [
         (target.id, statement.value)
@@ -121,16 +122,16 @@ def _constants(outline: Outline) -> dict[str, object]:
     return {name: value for name, value in values.items() if value != ()}
 
 
-def _new(lineage: list[Class], run: SymbolicRun) -> list[Facts]:
+def _construct(lineage: list[Class], run: SymbolicRun) -> list[Facts]:
     """The states after construction, with optional arguments left at their defaults."""
 
     def read_facts(values: Mapping[str, ast.expr]) -> Facts:
-        return facts((name, run.value(node, SymbolicState())) for name, node in values.items())
+        return make_facts((name, run.value(node, SymbolicState())) for name, node in values.items())
 
-    states = [SymbolicState(read_facts(class_values(lineage)))]
-    initialisers = [methods([cls]).get("__init__") for cls in reversed(lineage)]
+    states = [SymbolicState(read_facts(read_class_values(lineage)))]
+    initialisers = [collect_methods([cls]).get("__init__") for cls in reversed(lineage)]
     for _, method in filter(None, [*initialisers, run.methods.get("__post_init__")]):
-        names = read_facts(list_defaults(arguments(method)))
+        names = read_facts(list_defaults(read_arguments(method)))
         ends = (end for state in states for end in run.call(method, state, names))
         states = [end for end in ends if not end.leaving]
     return [state.attributes for state in states]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from scate.supervisor.python.analysis.definitions import Outline, dotted, short_name
+from scate.supervisor.python.analysis.definitions import Outline, dotted_name, short_name
 from scate.supervisor.python.source import DefinitionNode, read_source
 
 COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
@@ -84,7 +84,7 @@ class Modules:
 class _Module:
     def __init__(self, modules: Modules, outline: Outline, path: str) -> None:
         self._modules, self._outline, self._path = modules, outline, path
-        self._bound = Counter(filter(None, map(_name_bound, ast.walk(outline.tree))))
+        self._bound = Counter(filter(None, map(_read_bound_name, ast.walk(outline.tree))))
         self._assignments: dict[str, list[tuple[ast.AST, ast.expr]]] = defaultdict(list)
         self._under_way: set[str] = set()
         for clause in outline.places:
@@ -141,7 +141,7 @@ class _Module:
         return decisive if decisive in truths else not decisive
 
     def _follow(self, node: ast.expr) -> Any:
-        if not (name := dotted(node)) or name in self._under_way:
+        if not (name := dotted_name(node)) or name in self._under_way:
             raise LookupError(name)
         self._under_way.add(name)
         try:
@@ -153,7 +153,7 @@ class _Module:
 
     def _find_origin(self, node: ast.expr) -> str:
         origin = self._outline.origin(node)
-        if not origin or self._bound[(dotted(node) or "").partition(".")[0]]:
+        if not origin or self._bound[(dotted_name(node) or "").partition(".")[0]]:
             raise LookupError(origin)
         return origin
 
@@ -182,7 +182,7 @@ class _Module:
         )
 
 
-def _name_bound(node: ast.AST) -> str | None:
+def _read_bound_name(node: ast.AST) -> str | None:
     """The name to which a node gives a value, in any scope, unless by an import."""
     match node:
         case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.MatchAs(name=name):

@@ -14,24 +14,29 @@ from scate.supervisor.python.analysis.classes import (
     Classes,
     Methods,
     Write,
-    arguments,
-    class_values,
-    constructor,
-    methods,
-    reads,
-    required,
-    signature,
-    writes,
+    collect_methods,
+    find_constructor,
+    list_reads,
+    list_required,
+    list_writes,
+    read_arguments,
+    read_class_values,
+    write_signature,
 )
 from scate.supervisor.python.analysis.definitions import (
     Definition,
     Outline,
-    dotted,
+    dotted_name,
     heading,
-    own_nodes,
+    walk_own,
 )
 from scate.supervisor.python.analysis.gaps import Gap, Gaps
-from scate.supervisor.python.analysis.paths import Condition, Paths, describe, tested
+from scate.supervisor.python.analysis.paths import (
+    PathCondition,
+    Paths,
+    describe_conditions,
+    list_tested,
+)
 from scate.supervisor.python.analysis.sequences import MethodCall, find_sequences
 from scate.supervisor.python.analysis.symbolic import Point
 from scate.supervisor.python.source import unparse
@@ -63,11 +68,11 @@ class _Subject:
 
     @cached_property
     def methods(self) -> Methods:
-        return methods(self.lineage)
+        return collect_methods(self.lineage)
 
     @cached_property
     def writes(self) -> list[Write]:
-        return writes(self.methods)
+        return list_writes(self.methods)
 
     @cached_property
     def sequences(self) -> dict[Point, tuple[MethodCall, ...]]:
@@ -82,115 +87,117 @@ class Setups:
         self._paths = {gaps.outline: gaps.paths}
         self._subjects: dict[Definition | None, _Subject] = {None: _Subject([])}
 
-    def needs(self, function: Definition, gaps: Sequence[Gap]) -> Setup:
-        subject = self._subject(function.owner if function.receiver else None)
+    def describe(self, function: Definition, gaps: Sequence[Gap]) -> Setup:
+        subject = self._find_subject(function.owner if function.receiver else None)
         conditions = sorted((c for g in gaps for c in g.conditions[::-1]), key=lambda c: c.guard)
-        tests = dict.fromkeys(t for c in conditions for t in _tests(self._outline, c))
-        read = reads(function, tests, subject.methods) if subject.lineage else []
-        histories = ((name, self._history(name, subject)) for name in read)
-        routes = {gap: subject.sequences.get(_point(gap), ()) for gap in gaps if subject.lineage}
+        tests = dict.fromkeys(t for c in conditions for t in _list_tests(self._outline, c))
+        read = list_reads(function, tests, subject.methods) if subject.lineage else []
+        histories = ((name, self._describe_history(name, subject)) for name in read)
+        routes = {g: subject.sequences.get(_find_point(g), ()) for g in gaps if subject.lineage}
         return Setup(
-            build=_build(subject.lineage) if subject.lineage else "",
+            build=_describe_build(subject.lineage) if subject.lineage else "",
             attributes=dict(islice(((code(f"self.{n}", 50), h) for n, h in histories if h), 4)),
-            calls={gap: _say_steps(steps) for gap, steps in routes.items() if len(steps) > 1},
-            collaborators=tuple(dict.fromkeys(self._collaborators(function, subject)))[:3],
-            outside=self._calls.outside(function),
+            calls={gap: _describe_steps(steps) for gap, steps in routes.items() if len(steps) > 1},
+            collaborators=tuple(dict.fromkeys(self._list_collaborators(function, subject)))[:3],
+            outside=self._calls.describe_outside_uses(function),
         )
 
-    def _subject(self, owner: Definition | None) -> _Subject:
+    def _find_subject(self, owner: Definition | None) -> _Subject:
         if owner and owner not in self._subjects:
             start = Class(self._outline, owner, self._file)
             self._subjects[owner] = _Subject(self._classes.lineage(start))
         return self._subjects[owner]
 
-    def _history(self, attribute: str, subject: _Subject) -> str:
+    def _describe_history(self, attribute: str, subject: _Subject) -> str:
         """Empty for a constant of the class: no test can do anything about that."""
         own = [write for write in subject.writes if write.attribute == attribute]
         first = [write for write in own if write.method.node.name in _CONSTRUCTORS]
         later = [w for w in own if w.method.node.name not in (*_CONSTRUCTORS, "__setstate__")]
-        parts = [f"starts as {_effect(write)}" for write in first[:1]]
-        if not first and (value := class_values(subject.lineage).get(attribute)):
-            given = constructor(subject.lineage)
+        parts = [f"starts as {_describe_effect(write)}" for write in first[:1]]
+        if not first and (value := read_class_values(subject.lineage).get(attribute)):
+            given = find_constructor(subject.lineage)
             settable = given and any(p.arg == attribute for p in (*given.args, *given.kwonlyargs))
             parts = [f"starts as {code(unparse(value), 60)}"] if later or settable else []
-        changes = self._changes(sorted(later, key=lambda w: not w.method.is_public), subject)
+        later.sort(key=lambda write: not write.method.is_public)
+        changes = self._describe_changes(later, subject)
         sizes = accumulate(map(len, changes))
         fitting = max(1, sum(size <= _HISTORY_SIZE for size in sizes))
         return "; ".join([*parts, some(changes, fitting, "; ")] if changes else parts)
 
-    def _changes(self, found: list[Write], subject: _Subject) -> list[str]:
+    def _describe_changes(self, found: list[Write], subject: _Subject) -> list[str]:
         """One for each constant that a method assigns, and one for all else that it does."""
         distinct: dict[tuple[Definition, str], Write] = {}
         for write in found[:100]:
             value = _find_assigned(write)
             fixed = isinstance(value, ast.Constant | ast.Attribute)
-            distinct.setdefault((write.method, _effect(write) if fixed else ""), write)
-        return [self._change(write, subject) for write in distinct.values()]
+            distinct.setdefault((write.method, _describe_effect(write) if fixed else ""), write)
+        return [self._describe_change(write, subject) for write in distinct.values()]
 
-    def _change(self, write: Write, subject: _Subject) -> str:
+    def _describe_change(self, write: Write, subject: _Subject) -> str:
         if write.outline not in self._paths:
             self._paths[write.outline] = Paths(write.outline)
         on_state = [
             condition
-            for condition in self._paths[write.outline].to(write.statement)[-8:]
-            if reads(write.method, _tests(write.outline, condition), subject.methods)
+            for condition in self._paths[write.outline].find_conditions(write.statement)[-8:]
+            if list_reads(write.method, _list_tests(write.outline, condition), subject.methods)
         ]
-        text = (
-            f"{_usage(write.method)} {'sets' if _find_assigned(write) else 'runs'} {_effect(write)}"
-        )
-        notes = [f"if {describe(write.outline, on_state, 100)}"] if on_state else []
-        if write.outline is self._outline and (ways := self._calls.ways_in(write.method)):
+        verb = "sets" if _find_assigned(write) else "runs"
+        text = f"{_describe_call(write.method)} {verb} {_describe_effect(write)}"
+        notes = [f"if {describe_conditions(write.outline, on_state, 100)}"] if on_state else []
+        if write.outline is self._outline and (ways := self._calls.find_ways_in(write.method)):
             notes.append(f"through {some([code(way[0].name, 50) for way in ways], 2)}")
         return f"{text} ({', '.join(notes)})" if notes else text
 
-    def _collaborators(self, function: Definition, subject: _Subject) -> Iterator[str]:
-        built = constructor(subject.lineage) if subject.lineage else None
-        handed = required(arguments(function)) if function.is_public else []
-        for parameter in (*handed, *(required(built) if built else ())):
-            for name in _type_names(parameter.annotation):
+    def _list_collaborators(self, function: Definition, subject: _Subject) -> Iterator[str]:
+        built = find_constructor(subject.lineage) if subject.lineage else None
+        handed = list_required(read_arguments(function)) if function.is_public else []
+        for parameter in (*handed, *(list_required(built) if built else ())):
+            for name in _list_type_names(parameter.annotation):
                 found = self._classes.find(self._outline, self._file, name)
                 if found and found not in subject.lineage[:1]:
                     lineage = self._classes.lineage(found)
-                    yield from [_build(lineage, name)] if constructor(lineage) else []
+                    yield from [_describe_build(lineage, name)] if find_constructor(lineage) else []
 
 
-def _tests(outline: Outline, condition: Condition) -> list[ast.expr]:
+def _list_tests(outline: Outline, condition: PathCondition) -> list[ast.expr]:
     clause = condition.clause
-    subject = tested(outline.places[clause].parent) if isinstance(clause, ast.match_case) else []
-    return subject + tested(clause)
+    if isinstance(clause, ast.match_case):
+        return list_tested(outline.places[clause].parent) + list_tested(clause)
+    return list_tested(clause)
 
 
-def _point(gap: Gap) -> Point:
+def _find_point(gap: Gap) -> Point:
     if gap.goal or not gap.conditions:
         return gap.goal, None
     return gap.conditions[-1].clause, gap.conditions[-1].holds
 
 
-def _say_steps(steps: Sequence[MethodCall]) -> str:
+def _describe_steps(steps: Sequence[MethodCall]) -> str:
     said = []
     for step, run in groupby(steps):
         times = len(list(run))
         notes = [f"{times} times"] * (times > 1) + ["it raises"] * step.raises
         notes += [f"by way of line {step.line}"] if step.line else []
-        said.append(_usage(step.method) + (f" ({', '.join(notes)})" if notes else ""))
+        said.append(_describe_call(step.method) + (f" ({', '.join(notes)})" if notes else ""))
     return f"On a new object, try {some(said, 8, ' → ')}"
 
 
-def _build(lineage: list[Class], known_as: str = "") -> str:
+def _describe_build(lineage: list[Class], known_as: str = "") -> str:
     name = known_as or lineage[0].definition.name
-    parameters = constructor(lineage)
-    call = code(signature(name, parameters) if parameters else f"{name}(…)", 160)
-    abstract = [n for n, (_, m) in methods(lineage).items() if "abstractmethod" in m.decorators]
+    parameters = find_constructor(lineage)
+    call = code(write_signature(name, parameters) if parameters else f"{name}(…)", 160)
+    methods = collect_methods(lineage)
+    abstract = [n for n, (_, m) in methods.items() if "abstractmethod" in m.decorators]
     if abstract:
         return f"a subclass of {call} (defining {some([code(n, 40) for n in abstract], 3)})"
     return call
 
 
-def _usage(method: Definition) -> str:
+def _describe_call(method: Definition) -> str:
     name = method.node.name
     if method.is_property or "setter" in method.decorators:
         return code(f".{name}" if method.is_property else f".{name} = …", 50)
-    return code(signature(name, arguments(method), width=0), 50)
+    return code(write_signature(name, read_arguments(method), width=0), 50)
 
 
 def _find_assigned(write: Write) -> ast.expr | None:
@@ -200,17 +207,17 @@ def _find_assigned(write: Write) -> ast.expr | None:
     return None
 
 
-def _effect(write: Write) -> str:
+def _describe_effect(write: Write) -> str:
     value = _find_assigned(write)
     handed = isinstance(value, ast.Name) and any(p.arg == value.id for p in write.method.parameters)
     text = code(unparse(value) if value else heading(write.statement), 60)
     return f"the argument {text}" if handed else text
 
 
-def _type_names(annotation: ast.expr | None) -> Iterator[str]:
+def _list_type_names(annotation: ast.expr | None) -> Iterator[str]:
     """The names in an annotation, unless a plain value would do instead."""
-    nodes = list(own_nodes([annotation] if annotation else []))
+    nodes = list(walk_own([annotation] if annotation else []))
     texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
-    names = [*texts, *filter(None, map(dotted, nodes))]
+    names = [*texts, *filter(None, map(dotted_name, nodes))]
     if "str" not in names:
         yield from names[:10]

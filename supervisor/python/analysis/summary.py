@@ -7,7 +7,7 @@ from pathlib import Path
 from scate.supervisor.model.coverage import Item
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.model.quoting import code, count, cut
-from scate.supervisor.python.analysis.fixtures import fixtures, say_fixture
+from scate.supervisor.python.analysis.fixtures import describe_fixture, find_fixtures
 from scate.supervisor.python.analysis.gaps import Gaps, Shortfall, describe_missed
 from scate.supervisor.python.analysis.setup import Setups
 
@@ -27,7 +27,7 @@ def analyse(
     reachable = coverage.leave_out(unreachable)
     gaps = Gaps(replace(observation, coverage=reachable))
     setups = Setups(target, root, gaps)
-    shortfalls = gaps.shortfalls()
+    shortfalls = gaps.list_shortfalls()
     listed = shortfalls[: max(limit, 0)]
     subject = f"{'The changed lines of ' * target.is_change}{code(target.label, 300)}"
     parts = [f"{subject}: {describe_missed(coverage)}."]
@@ -35,20 +35,20 @@ def analyse(
         parts.append("Paths that no test can take, such as another platform's, are not listed.")
     if listed:
         parts.append("Functions, and the paths in each, are ranked by what they would gain.")
-    parts += [_section(shortfall, gaps, setups) for shortfall in listed]
+    parts += [_write_section(shortfall, gaps, setups) for shortfall in listed]
     if len(shortfalls) > len(listed):
         parts.append(f"Not listed: {count(len(shortfalls) - len(listed), 'more function')}.")
     names = {part for s in listed if s.function for part in s.function.name.split(".")}
-    if listed and (found := fixtures(root, test_folders, names)):
-        parts.append("\n- ".join(["Fixtures that exist already:", *map(say_fixture, found)]))
+    if listed and (found := find_fixtures(root, test_folders, names)):
+        parts.append("\n- ".join(["Fixtures that exist already:", *map(describe_fixture, found)]))
     return cut("\n\n".join(parts), LIMIT)
 
 
-def _section(shortfall: Shortfall, gaps: Gaps, setups: Setups) -> str:
-    paths = gaps.through(shortfall, 5)
-    lines = [shortfall.title, *(f"- {line}" for line in gaps.say(paths))]
+def _write_section(shortfall: Shortfall, gaps: Gaps, setups: Setups) -> str:
+    paths = gaps.choose_paths(shortfall, 5)
+    lines = [shortfall.title, *(f"- {line}" for line in gaps.describe(paths))]
     if shortfall.function:
-        setup = setups.needs(shortfall.function, paths)
+        setup = setups.describe(shortfall.function, paths)
         notes = {
             "Reads": ", ".join(setup.attributes),
             "Collaborators": ", ".join(setup.collaborators),

@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from scate.supervisor.python.analysis.classes import Methods, arguments, find_changes
+from scate.supervisor.python.analysis.classes import Methods, find_changes, read_arguments
 from scate.supervisor.python.analysis.definitions import (
     Definition,
-    dotted,
+    dotted_name,
     is_text,
-    own_nodes,
     short_name,
+    walk_own,
 )
 from scate.supervisor.python.analysis.paths import Loop, Try, With
 from scate.supervisor.python.analysis.settled import COMPARISONS
@@ -53,7 +53,7 @@ class SymbolicState:
 
 
 @dataclass(frozen=True)
-class _Digest:
+class _Footprint:
     """What a statement touches. It is run many times, and read only once."""
 
     calls: list[ast.AST]
@@ -71,7 +71,7 @@ class SymbolicRun:
     constants: Mapping[str, object]
     reached: list[Point] = field(default_factory=list)
     _stack: list[Definition] = field(default_factory=list)
-    _digests: dict[ast.stmt, _Digest] = field(default_factory=dict)
+    _footprints: dict[ast.stmt, _Footprint] = field(default_factory=dict)
     _fuel: int = _FUEL
 
     def call(
@@ -79,9 +79,9 @@ class SymbolicRun:
     ) -> list[SymbolicState]:
         """The states that a call may end in. Those in which it raised are still leaving."""
         self._stack.append(method)
-        ends = self._block(method.node.body, [replace(state, names=names)])
+        ends = self._run_block(method.node.body, [replace(state, names=names)])
         self._stack.pop()
-        return _distinct(
+        return _deduplicate(
             replace(end, names=state.names, leaving=ast.Raise if end.leaving is ast.Raise else None)
             for end in ends
         )
@@ -89,78 +89,81 @@ class SymbolicRun:
     def value(self, node: ast.expr, state: SymbolicState) -> object:
         return evaluate(node, lambda inner: self._look_up(inner, state))
 
-    def _block(self, block: Sequence[ast.stmt], states: list[SymbolicState]) -> list[SymbolicState]:
+    def _run_block(
+        self, block: Sequence[ast.stmt], states: list[SymbolicState]
+    ) -> list[SymbolicState]:
         for statement in block:
-            states = _going_on(states, self._statement, statement)
+            states = _advance(states, self._run_statement, statement)
         return states
 
-    def _statement(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
-        self._burn()
+    def _run_statement(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
+        self._burn_fuel()
         self.reached.append((statement, None))
         if isinstance(statement, DefinitionNode):
             return [state]
         states = [state]
-        for node in self._digest(statement).calls:
-            states = _going_on(states, self._helper, node)
-        return _going_on(states, self._effect, statement)
+        for node in self._footprint(statement).calls:
+            states = _advance(states, self._run_helper, node)
+        return _advance(states, self._apply, statement)
 
-    def _digest(self, statement: ast.stmt) -> _Digest:
-        if statement not in self._digests:
-            self._digests[statement] = _digest(self._stack[-1], statement, self.methods)
-        return self._digests[statement]
+    def _footprint(self, statement: ast.stmt) -> _Footprint:
+        if statement not in self._footprints:
+            self._footprints[statement] = _find_footprint(self._stack[-1], statement, self.methods)
+        return self._footprints[statement]
 
-    def _effect(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
+    def _apply(self, statement: ast.stmt, state: SymbolicState) -> list[SymbolicState]:
         match statement:
             case ast.If(test, body, orelse):
-                ways = self._ways(statement, truth(self.value(test, state)))
+                ways = self._list_ways(statement, truth(self.value(test, state)))
                 return [
-                    end for way in ways for end in self._block(body if way else orelse, [state])
+                    end for way in ways for end in self._run_block(body if way else orelse, [state])
                 ]
             case ast.Assert(test):
                 return [] if truth(self.value(test, state)) is False else [state]
             case ast.Match():
-                return self._match(statement, state)
+                return self._run_match(statement, state)
             case ast.Return() | ast.Raise() | ast.Break() | ast.Continue():
                 return [replace(self._store(statement, state), leaving=type(statement))]
         if isinstance(statement, Loop):
-            return self._loop(statement, state)
+            return self._run_loop(statement, state)
         if isinstance(statement, Try):
-            return self._try(statement, state)
+            return self._run_try(statement, state)
         if isinstance(statement, With):
-            return self._block(statement.body, [state])
+            return self._run_block(statement.body, [state])
         return [self._store(statement, state)]
 
-    def _ways(self, choice: ast.AST, verdict: bool | None) -> list[bool]:
+    def _list_ways(self, choice: ast.AST, verdict: bool | None) -> list[bool]:
         ways = [True, False] if verdict is None else [verdict]
         self.reached += [(choice, way) for way in ways]
         return ways
 
-    def _loop(self, loop: Loop, state: SymbolicState) -> list[SymbolicState]:
+    def _run_loop(self, loop: Loop, state: SymbolicState) -> list[SymbolicState]:
         """The body runs once at most, with no trust in the names that it assigns."""
         head = loop.test if isinstance(loop, ast.While) else loop.iter
-        ways = self._ways(loop, truth(self.value(head, state)))
-        ends = self._block(loop.body, [_forget(state, self._digest(loop))]) if True in ways else []
+        ways = self._list_ways(loop, truth(self.value(head, state)))
+        entering = [_forget(state, self._footprint(loop))] if True in ways else []
+        ends = self._run_block(loop.body, entering)
         ends = [replace(e, leaving=None) if e.leaving is ast.Continue else e for e in ends]
         ends += [state] if False in ways else []
         if any(not end.leaving for end in ends):
             self.reached.append((loop, False))
-        ends = self._block(loop.orelse, ends)
+        ends = self._run_block(loop.orelse, ends)
         return [replace(e, leaving=None) if e.leaving is ast.Break else e for e in ends]
 
-    def _try(self, attempt: Try, state: SymbolicState) -> list[SymbolicState]:
-        tried = self._block(attempt.body, [state])
+    def _run_try(self, attempt: Try, state: SymbolicState) -> list[SymbolicState]:
+        tried = self._run_block(attempt.body, [state])
         raised = [state, *(replace(w, leaving=None) for w in tried if w.leaving is ast.Raise)]
-        ends = self._block(attempt.orelse, tried)
+        ends = self._run_block(attempt.orelse, tried)
         for handler in attempt.handlers:
             self.reached.append((handler, None))
-            ends = [*ends, *self._block(handler.body, raised)]
+            ends = [*ends, *self._run_block(handler.body, raised)]
         return [
             replace(last, leaving=last.leaving or end.leaving)
             for end in ends
-            for last in self._block(attempt.finalbody, [replace(end, leaving=None)])
+            for last in self._run_block(attempt.finalbody, [replace(end, leaving=None)])
         ]
 
-    def _match(self, statement: ast.Match, state: SymbolicState) -> list[SymbolicState]:
+    def _run_match(self, statement: ast.Match, state: SymbolicState) -> list[SymbolicState]:
         subject, ends = self.value(statement.subject, state), []
         for case in statement.cases:
             self.reached.append((case, None))
@@ -168,29 +171,29 @@ class SymbolicRun:
             if case.guard and verdict is not False:
                 allowed = truth(self.value(case.guard, state))
                 verdict = verdict if allowed else allowed
-            ways = self._ways(case, verdict)
-            ends += self._block(case.body, [state]) if True in ways else []
+            ways = self._list_ways(case, verdict)
+            ends += self._run_block(case.body, [state]) if True in ways else []
             if False not in ways:
                 return ends
         return [*ends, state]
 
     def _store(self, statement: ast.stmt, state: SymbolicState) -> SymbolicState:
         method = self._stack[-1]
-        target, value = self._assignment(statement, state)
-        state = _forget(state, self._digest(statement))
+        target, value = self._read_assignment(statement, state)
+        state = _forget(state, self._footprint(statement))
         if isinstance(target, ast.Name):
-            state = replace(state, names=_with(state.names, target.id, value))
-        for name, how in self._digest(statement).changes:
+            state = replace(state, names=_set_fact(state.names, target.id, value))
+        for name, how in self._footprint(statement).changes:
             if name in self.watched:
                 plain = target and method.attribute(target) == name
                 new = value if plain else resize(dict(state.attributes).get(name), how)
-                attributes = _with(state.attributes, name, new)
+                attributes = _set_fact(state.attributes, name, new)
                 state = replace(
                     state, attributes=attributes, writes=state.writes | {statement.lineno}
                 )
         return state
 
-    def _assignment(
+    def _read_assignment(
         self, statement: ast.stmt, state: SymbolicState
     ) -> tuple[ast.expr | None, object]:
         """The one thing that a statement plainly changes, and its new value."""
@@ -204,7 +207,7 @@ class SymbolicRun:
                 return target, self.value(ast.BinOp(target, sign, value), state)
         return None, UNKNOWN
 
-    def _callee(self, node: ast.AST) -> Definition | None:
+    def _find_callee(self, node: ast.AST) -> Definition | None:
         """The method that `self.name(...)` calls, or the property that `self.name` reads."""
         called = isinstance(node, ast.Call)
         name = self._stack[-1].attribute(getattr(node, "func", node)) if self._stack else None
@@ -213,8 +216,8 @@ class SymbolicRun:
         method = self.methods[name][1]
         return method if method.is_property != called and method not in self._stack else None
 
-    def _helper(self, node: ast.AST, state: SymbolicState) -> list[SymbolicState]:
-        method = self._callee(node)
+    def _run_helper(self, node: ast.AST, state: SymbolicState) -> list[SymbolicState]:
+        method = self._find_callee(node)
         return self.call(method, state, self._bind(method, node, state)) if method else [state]
 
     def _bind(self, method: Definition, call: ast.AST, state: SymbolicState) -> Facts:
@@ -223,20 +226,21 @@ class SymbolicRun:
         names = [parameter.arg for parameter in method.parameters[bool(method.receiver) :]]
         given = dict(zip(names, call.args, strict=False))
         given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-        if spread := arguments(method).vararg:
+        if spread := read_arguments(method).vararg:
             given = {spread.arg: ast.Tuple(call.args)} if not names else {}
-        return facts((name, self.value(node, state)) for name, node in given.items())
+        return make_facts((name, self.value(node, state)) for name, node in given.items())
 
     def _look_up(self, node: ast.expr, state: SymbolicState) -> object:
-        self._burn()
+        self._burn_fuel()
         if isinstance(node, ast.Name):
             return dict(state.names).get(node.id, self.constants.get(node.id, UNKNOWN))
-        if method := self._callee(node):
-            return self._result(method, replace(state, names=self._bind(method, node, state)))
+        if method := self._find_callee(node):
+            names = self._bind(method, node, state)
+            return self._evaluate_call(method, replace(state, names=names))
         name = self._stack[-1].attribute(node) if self._stack else None
         return dict(state.attributes).get(name or "", UNKNOWN)
 
-    def _result(self, method: Definition, state: SymbolicState) -> object:
+    def _evaluate_call(self, method: Definition, state: SymbolicState) -> object:
         """What a method returns, if it does nothing else."""
         match [statement for statement in method.node.body if not is_text(statement)]:
             case [ast.Return(ast.expr() as returned)]:
@@ -246,50 +250,50 @@ class SymbolicRun:
                 return result
         return UNKNOWN
 
-    def _burn(self) -> None:
+    def _burn_fuel(self) -> None:
         self._fuel -= 1
         if self._fuel < 0:
             raise OutOfFuelError
 
 
-def facts(pairs: Iterable[tuple[str, object]]) -> Facts:
+def make_facts(pairs: Iterable[tuple[str, object]]) -> Facts:
     return frozenset((name, value) for name, value in dict(pairs).items() if value is not UNKNOWN)
 
 
-def _with(known: Facts, name: str, value: object) -> Facts:
-    return facts([*known, (name, value)])
+def _set_fact(known: Facts, name: str, value: object) -> Facts:
+    return make_facts([*known, (name, value)])
 
 
-def _digest(method: Definition, statement: ast.stmt, methods: Methods) -> _Digest:
-    heads = own_nodes(n for n in ast.iter_child_nodes(statement) if isinstance(n, ast.expr))
+def _find_footprint(method: Definition, statement: ast.stmt, methods: Methods) -> _Footprint:
+    heads = walk_own(n for n in ast.iter_child_nodes(statement) if isinstance(n, ast.expr))
     calls = [node for node in heads if method.attribute(getattr(node, "func", node)) in methods]
     if hasattr(statement, "body") and not isinstance(statement, Loop):
-        return _Digest(calls, [], set(), set())
-    names = [node for node in own_nodes([statement]) if isinstance(node, ast.Name)]
+        return _Footprint(calls, [], set(), set())
+    names = [node for node in walk_own([statement]) if isinstance(node, ast.Name)]
     stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    return _Digest(
+    return _Footprint(
         calls, list(find_changes(method, statement)), {name.id for name in names}, stored
     )
 
 
-def _forget(state: SymbolicState, digest: _Digest) -> SymbolicState:
+def _forget(state: SymbolicState, footprint: _Footprint) -> SymbolicState:
     """Drops the names that a statement assigns, and the collections that it may change."""
     stale = {
         (name, value)
         for name, value in state.names
-        if name in (digest.used if isinstance(value, tuple) else digest.stored)
+        if name in (footprint.used if isinstance(value, tuple) else footprint.stored)
     }
     return replace(state, names=state.names - stale) if stale else state
 
 
-def _going_on(
+def _advance(
     states: list[SymbolicState], step: Callable[[N, SymbolicState], list[SymbolicState]], node: N
 ) -> list[SymbolicState]:
     """Takes a step in each state that is not jumping."""
-    return _distinct(end for w in states for end in ([w] if w.leaving else step(node, w)))
+    return _deduplicate(end for w in states for end in ([w] if w.leaving else step(node, w)))
 
 
-def _distinct(states: Iterable[SymbolicState]) -> list[SymbolicState]:
+def _deduplicate(states: Iterable[SymbolicState]) -> list[SymbolicState]:
     """Of too many, those that go on are kept first."""
     every = sorted(dict.fromkeys(states), key=lambda state: state.leaving is not None)
     return every[:_MOST_STATES]
@@ -319,16 +323,16 @@ def evaluate(node: ast.expr, look_up: Callable[[ast.expr], object]) -> object:
         case ast.Call(ast.Name("len"), [argument]):
             return len(sized) if isinstance(sized := value(argument), tuple | str) else UNKNOWN
         case ast.UnaryOp(ast.Not(), operand):
-            return _known(negate(truth(value(operand))))
+            return _to_value(negate(truth(value(operand))))
         case ast.BoolOp(kind, operands):
             return _first_decisive(list(map(value, operands)), isinstance(kind, ast.Or))
         case ast.Compare(left, [comparison], [right]):
-            return _known(_compare(value(left), comparison, value(right)))
+            return _to_value(_compare(value(left), comparison, value(right)))
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
             return _sum(value(left), sign, value(right))
-    found = _collection(node, value)
+    found = _evaluate_collection(node, value)
     found = look_up(node) if found is UNKNOWN else found
-    return _member(node) if found is UNKNOWN else found
+    return _evaluate_member(node) if found is UNKNOWN else found
 
 
 def truth(value: object) -> bool | None:
@@ -363,7 +367,7 @@ def resize(collection: object, how: str) -> object:
     return (UNKNOWN,) * (len(collection) - (how != "inner"))
 
 
-def _collection(node: ast.expr, value: Callable[[ast.expr], object]) -> object:
+def _evaluate_collection(node: ast.expr, value: Callable[[ast.expr], object]) -> object:
     match node:
         case ast.Tuple(items) | ast.List(items) | ast.Set(items):
             starred = any(isinstance(item, ast.Starred) for item in items)
@@ -375,12 +379,12 @@ def _collection(node: ast.expr, value: Callable[[ast.expr], object]) -> object:
     return UNKNOWN
 
 
-def _member(node: ast.expr) -> object:
-    kind, _, name = (dotted(node) or "").rpartition(".")
+def _evaluate_member(node: ast.expr) -> object:
+    kind, _, name = (dotted_name(node) or "").rpartition(".")
     return Member(kind, name) if name.isupper() and kind[:1].isupper() else UNKNOWN
 
 
-def _known(verdict: bool | None) -> object:
+def _to_value(verdict: bool | None) -> object:
     return UNKNOWN if verdict is None else verdict
 
 

@@ -8,18 +8,18 @@ from radon.metrics import mi_compute
 
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.analysis.callers import outside_uses
-from scate.supervisor.python.analysis.classes import required_arguments
-from scate.supervisor.python.analysis.complexity import decisions, volume
+from scate.supervisor.python.analysis.callers import find_outside_uses
+from scate.supervisor.python.analysis.classes import count_required_arguments
+from scate.supervisor.python.analysis.complexity import count_decisions, measure_volume
 from scate.supervisor.python.analysis.definitions import (
     Definition,
     Outline,
-    dotted,
+    dotted_name,
     is_text,
-    own_nodes,
     short_name,
+    walk_own,
 )
-from scate.supervisor.python.analysis.paths import is_elif, tested
+from scate.supervisor.python.analysis.paths import is_elif, list_tested
 from scate.supervisor.python.source import DefinitionNode, last_line
 
 
@@ -41,18 +41,15 @@ class Testability:
     """The part of `wmc` that is still uncovered."""
 
 
-def testability(target: Target, coverage: FileCoverage) -> Testability:
+def measure_testability(target: Target, coverage: FileCoverage) -> Testability:
     outline = Outline(target.tree, target.text)
-    return _measure(outline, target.span, _missed_shares(outline, coverage))
+    return _measure(outline, target.span, _find_missed_shares(outline, coverage))
 
 
-testability.__test__ = False  # type: ignore[attr-defined]
-
-
-def classes(target: Target, coverage: FileCoverage) -> dict[str, Testability]:
+def measure_classes(target: Target, coverage: FileCoverage) -> dict[str, Testability]:
     """Measure each class, by dotted name, nested ones included."""
     outline = Outline(target.tree, target.text)
-    missed = _missed_shares(outline, coverage)
+    missed = _find_missed_shares(outline, coverage)
     return {
         definition.name: _measure(outline, definition.span, missed)
         for definition in outline.definitions
@@ -64,17 +61,17 @@ def _measure(outline: Outline, span: range, missed: dict[Definition | None, floa
     inside = [d for d in outline.definitions if d.node.lineno in span]
     functions = [d for d in inside if not d.is_class]
     loose = [
-        *own_nodes(statement for statement in outline.tree.body if statement.lineno in span),
+        *walk_own(statement for statement in outline.tree.body if statement.lineno in span),
         *(node for definition in inside if definition.is_class for node in definition.nodes),
     ]
     scopes: dict[Definition | None, list[ast.AST]] = {None: loose} | {f: f.nodes for f in functions}
-    weights = {scope: decisions(nodes) + bool(scope) for scope, nodes in scopes.items()}
+    weights = {scope: count_decisions(nodes) + bool(scope) for scope, nodes in scopes.items()}
     nodes = [node for nodes in scopes.values() for node in nodes]
     statements = [node for node in nodes if isinstance(node, ast.stmt)]
-    loc, comments = _line_counts(outline, span, statements)
+    loc, comments = _count_lines(outline, span, statements)
     wmc = sum(weights.values())
     maintainability = mi_compute(
-        volume(scopes.values()),
+        measure_volume(scopes.values()),
         wmc - len(functions) + 1,
         len(statements),
         100 * comments / max(loc, 1),
@@ -82,17 +79,17 @@ def _measure(outline: Outline, span: range, missed: dict[Definition | None, floa
     return Testability(
         loc=loc,
         wmc=wmc,
-        rfc=len(functions) + len(_calls_out(functions, nodes)),
+        rfc=len(functions) + len(_list_calls_out(functions, nodes)),
         lcom=_mean_lcom([d for d in inside if d.is_class]),
         coupling=len(_find_coupled(outline, span, nodes)),
-        nesting=_nesting(outline, statements),
+        nesting=_measure_nesting(outline, statements),
         maintainability=float(maintainability),
-        setup_difficulty=_setup_difficulty(outline, inside) + 2 * len(outside_uses(outline, nodes)),
+        setup_difficulty=_rate_setup(outline, inside) + 2 * len(find_outside_uses(outline, nodes)),
         missed_complexity=sum(weight * missed.get(scope, 0.0) for scope, weight in weights.items()),
     )
 
 
-def _missed_shares(outline: Outline, coverage: FileCoverage) -> dict[Definition | None, float]:
+def _find_missed_shares(outline: Outline, coverage: FileCoverage) -> dict[Definition | None, float]:
     """The share of each function's lines and branches that is missed. None is the module's own."""
     every = [*coverage.lines, *(start for start, _ in coverage.branches)]
     left = [*coverage.missed_lines, *(start for start, _ in coverage.missed_branches)]
@@ -100,7 +97,7 @@ def _missed_shares(outline: Outline, coverage: FileCoverage) -> dict[Definition 
     return {function: number / total[function] for function, number in missed.items()}
 
 
-def _line_counts(outline: Outline, span: range, statements: list[ast.stmt]) -> tuple[int, int]:
+def _count_lines(outline: Outline, span: range, statements: list[ast.stmt]) -> tuple[int, int]:
     """Lines of code, and lines of comments and docstrings."""
     prose = {n for s in statements if is_text(s) for n in range(s.lineno, last_line(s) + 1)}
     prose -= {s.lineno for s in statements if not is_text(s)}
@@ -109,12 +106,12 @@ def _line_counts(outline: Outline, span: range, statements: list[ast.stmt]) -> t
     return len(filled) - comments, comments
 
 
-def _calls_out(functions: list[Definition], nodes: list[ast.AST]) -> set[str]:
+def _list_calls_out(functions: list[Definition], nodes: list[ast.AST]) -> set[str]:
     names = {function.node.name for function in functions}
     receivers = {function.receiver for function in functions if function.receiver}
     own = names | {f"{receiver}.{name}" for receiver in receivers for name in names}
     calls = (node.func for node in nodes if isinstance(node, ast.Call))
-    return {dotted(callee) or f".{short_name(callee)}" for callee in calls} - own
+    return {dotted_name(callee) or f".{short_name(callee)}" for callee in calls} - own
 
 
 def _mean_lcom(definitions: list[Definition]) -> float:
@@ -140,11 +137,11 @@ def _lcom(definition: Definition) -> float | None:
 def _find_coupled(outline: Outline, span: range, nodes: list[ast.AST]) -> set[str]:
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     imported = {outline.imports[name] for name in names & outline.imports.keys()}
-    beside = {name for name in names if (d := outline.named(name)) and d.node.lineno not in span}
+    beside = {name for name in names if (d := outline.find(name)) and d.node.lineno not in span}
     return beside | {o for o in imported if not o.startswith(("typing", "collections.abc"))}
 
 
-def _nesting(outline: Outline, statements: list[ast.stmt]) -> int:
+def _measure_nesting(outline: Outline, statements: list[ast.stmt]) -> int:
     depths: dict[ast.AST, int] = {}
     for clause, place in outline.places.items():  # parents come before their children
         level = isinstance(clause, ast.ExceptHandler | ast.match_case) or is_elif(outline, clause)
@@ -153,16 +150,16 @@ def _nesting(outline: Outline, statements: list[ast.stmt]) -> int:
     return max((depths[statement] for statement in statements), default=0)
 
 
-def _setup_difficulty(outline: Outline, inside: list[Definition]) -> int:
+def _rate_setup(outline: Outline, inside: list[Definition]) -> int:
     """For the hardest class: arguments to supply, and attributes that steer its methods."""
     steering: dict[Definition, set[str | None]] = {d: set() for d in inside if d.is_class}
     for function in inside:
         if function.receiver and function.owner:
-            tests = own_nodes(test for node in function.nodes for test in tested(node))
+            tests = walk_own(test for node in function.nodes for test in list_tested(node))
             steering.setdefault(function.owner, set()).update(map(function.attribute, tests))
     return max(
         (
-            required_arguments(outline, owner)
+            count_required_arguments(outline, owner)
             + len(read - {None} - {c.node.name for c in owner.children if not c.is_property})
             for owner, read in steering.items()
         ),

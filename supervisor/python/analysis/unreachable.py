@@ -151,7 +151,7 @@ def _list_orphans(outline: Outline, dead: Collection[Clause]) -> Iterator[ast.st
             helpers[each.node.name].append(each)
     named = Counter(name for clause in dead for name in _list_own_names(clause) if name in helpers)
     if named:
-        for name, uses in Counter(map(_name_used, ast.walk(outline.tree))).items():
+        for name, uses in Counter(map(_read_name, ast.walk(outline.tree))).items():
             if name and named[name] == uses:
                 bodies = (each.node.body for each in helpers[name])
                 yield from (s for body in bodies for s in body if not is_text(s))
@@ -160,10 +160,10 @@ def _list_orphans(outline: Outline, dead: Collection[Clause]) -> Iterator[ast.st
 def _list_own_names(clause: Clause) -> Iterator[str]:
     """The names in a clause, but not in the clauses inside it."""
     parts = (part for part in ast.iter_child_nodes(clause) if not isinstance(part, Clause))
-    return filter(None, (_name_used(node) for part in parts for node in ast.walk(part)))
+    return filter(None, (_read_name(node) for part in parts for node in ast.walk(part)))
 
 
-def _name_used(node: ast.AST) -> str | None:
+def _read_name(node: ast.AST) -> str | None:
     match node:
         case ast.Name(name) | ast.Attribute(attr=name) | ast.Constant(str(name)):
             return name

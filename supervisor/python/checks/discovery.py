@@ -46,7 +46,7 @@ _TAKES_A_VALUE = re.compile(r"--(src|project|rcfile|[\w-]*(config|version|length
 
 
 @dataclass(frozen=True)
-class Scope:
+class PathScope:
     """Patterns for paths from the folder in which a tool runs."""
 
     required: tuple[str, ...] = ()
@@ -64,7 +64,7 @@ class ToolUse:
     source: str
     """The file that shows it."""
     options: tuple[str, ...] = ()
-    scope: Scope = Scope()
+    scope: PathScope = PathScope()
     is_guess: bool = False
     """Nothing says which files it gets."""
     version: str = ""
@@ -119,7 +119,7 @@ def _read_hook(folder: ProjectFolder, revision: str, hook: Hook) -> Iterator[Too
     command = hook.entry or _HOOK_IDS.get(hook.id, hook.id)
     usual = _MYPY_HOOK_OPTIONS if revision and command == MYPY.name else ()
     options = shlex.join(usual if hook.args is None else hook.args)
-    scope = Scope(
+    scope = PathScope(
         tuple(each.files.pattern for each in (folder.hooks, hook) if each.files),
         tuple(each.exclude.pattern for each in (folder.hooks, hook) if each.exclude),
     )
@@ -205,7 +205,7 @@ def _add_scope(use: ToolUse, paths: list[str], excluded: list[str]) -> ToolUse:
     patterns = [f"(?x){_drop_slashes(p)}" if tool is BLACK else p.strip() for p in patterns]
     required = ["|".join(_translate(each, anywhere=False) for each in paths)] if paths else []
     leaves_out = (*patterns, *(_translate(each, anywhere="/" not in each) for each in globs))
-    scope = Scope(tuple(required), tuple(filter(_is_pattern, leaves_out)))
+    scope = PathScope(tuple(required), tuple(filter(_is_pattern, leaves_out)))
     return replace(use, scope=scope, is_guess=use.is_guess and not paths)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import clip, code
-from scate.supervisor.python.checks.discovery import Scope, ToolUse, find_uses
+from scate.supervisor.python.checks.discovery import PathScope, ToolUse, find_uses
 from scate.supervisor.python.checks.project_files import HOOKS, ProjectFolder, read_requirement
 from scate.supervisor.python.checks.tools import MYPY, PYRIGHT, TOOLS
 from scate.supervisor.workspace.interpreter import overlay
@@ -30,7 +30,7 @@ class Check:
     """Lines of shell, which get the files as their arguments."""
     prefix: str = ""
     """The way to the project's root, from a folder above it in which the check runs."""
-    scope: Scope = field(default_factory=Scope)
+    scope: PathScope = field(default_factory=PathScope)
     crashes_from: int | None = None
     """None for a command of the user's, of which only 0 is known to mean anything."""
     ignored: str = "(?!)"

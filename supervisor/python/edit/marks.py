@@ -81,14 +81,14 @@ def _mark_cases(
     source: Source, outline: PytestOutline, function: Function, chosen: Sequence[bool], reason: str
 ) -> list[Edit]:
     """Mark values of the function's one `parametrize`, if it lists them itself."""
-    marks = [each for each in function.decorator_list if outline.parametrized(each)]
+    marks = [each for each in function.decorator_list if outline.list_parametrized(each)]
     if len(marks) != 1 or not isinstance(marks[0], ast.Call):
         return []
     values = argument(marks[0], "argvalues", 1)
     if not isinstance(values, ast.List | ast.Tuple) or len(values.elts) != len(chosen):
         return []
     is_single = isinstance(argument(marks[0], "argnames", 0), ast.Constant)
-    is_single &= len(outline.parametrized(marks[0])) == 1
+    is_single &= len(outline.list_parametrized(marks[0])) == 1
     is_one_line = values.lineno == values.end_lineno
     margin = indent_of(source.lines[values.elts[0].lineno - 1]) + "    " * is_one_line
     written = [

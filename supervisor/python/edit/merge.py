@@ -61,7 +61,7 @@ def keep_additions(original: str, edited: str) -> Merge:
     after, undone = keep_readable(edited, original)
     if after is None:
         return Merge(original, tuple(undone))
-    merger = _Merger(before, after)
+    merger = _AdditionMerger(before, after)
     undone += merger.undone
     if not merger.undone and merger.is_verbatim():
         return Merge(after.text, tuple(undone))
@@ -120,7 +120,7 @@ class _Addition:
     """How many of them come before it."""
 
 
-class _Merger:
+class _AdditionMerger:
     """Compares a file with its edited version, and rebuilds it with the harmless additions."""
 
     def __init__(self, before: Source, after: Source) -> None:

@@ -155,22 +155,22 @@ class Namespace:
             elif assigned := assignment(statement):
                 self.values[assigned[0]] = assigned[1]
 
-    def dotted(self, node: ast.expr, seen: frozenset[str] = frozenset()) -> str:
+    def resolve(self, node: ast.expr, seen: frozenset[str] = frozenset()) -> str:
         """`pytest.mark.skip` for `mark.skip`, through imports and aliases; "" if not a name."""
         if isinstance(node, ast.Attribute):
-            owner = self.dotted(node.value, seen)
+            owner = self.resolve(node.value, seen)
             return owner and f"{owner}.{node.attr}"
         if not isinstance(node, ast.Name):
             return ""
         if node.id in self.imports:
             return self.imports[node.id]
         if node.id in self.values and node.id not in seen:
-            return self.dotted(self.values[node.id], seen | {node.id}) or node.id
+            return self.resolve(self.values[node.id], seen | {node.id}) or node.id
         return node.id
 
     def callee(self, node: ast.expr) -> str:
         """The dotted name of a decorator or a call, with or without its arguments."""
-        return self.dotted(node.func if isinstance(node, ast.Call) else node)
+        return self.resolve(node.func if isinstance(node, ast.Call) else node)
 
 
 EXITS = frozenset({"sys.exit", "os._exit", "os.abort", "pytest.exit", "exit", "quit"})
@@ -203,7 +203,7 @@ def walk_at_import(node: ast.AST, names: Namespace) -> Iterator[ast.AST]:
         if isinstance(current, ast.Call):
             called = [current.func]
         for callee in called:
-            function = names.definitions.get(names.dotted(callee))
+            function = names.definitions.get(names.resolve(callee))
             if isinstance(callee, ast.Lambda):
                 pending.append(callee.body)
             elif isinstance(function, Function) and function not in entered:
@@ -240,7 +240,7 @@ def _find_patched(patcher: ast.expr, names: Namespace) -> str:
 
 
 def origin(node: ast.expr, names: Namespace, seen: frozenset[str] = frozenset()) -> str:
-    """Like `Namespace.dotted`, but it also sees through lookups such as `import_module("a")`."""
+    """Like `Namespace.resolve`, but it also sees through lookups such as `import_module("a")`."""
     match node:
         case ast.Constant(value=str(path)):
             return path
@@ -260,4 +260,4 @@ def origin(node: ast.expr, names: Namespace, seen: frozenset[str] = frozenset())
                 if isinstance(value, ast.Constant)
                 else origin(value, names, seen | {name}) or name
             )
-    return names.dotted(node)
+    return names.resolve(node)

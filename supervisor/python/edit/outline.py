@@ -76,7 +76,7 @@ class PytestOutline:
     def foreign_bases(self, scope: Scope) -> list[str]:
         """The dotted names of the bases that other files define."""
         return [
-            self.names.dotted(base)
+            self.names.resolve(base)
             for ancestor in self.lineage(scope)
             for base in getattr(ancestor, "bases", ())
             if not self._base(base, ancestor) and last_name(base) != "object"
@@ -174,7 +174,7 @@ class PytestOutline:
             return bool(mark.elts) and all(map(self.is_xfail, mark.elts))
         return self.names.callee(self.expand_mark(mark)).endswith("mark.xfail")
 
-    def parametrized(self, mark: ast.expr) -> list[str]:
+    def list_parametrized(self, mark: ast.expr) -> list[str]:
         """The arguments that a `parametrize` mark supplies itself, without a fixture."""
         mark = self.expand_mark(mark)
         if not isinstance(mark, ast.Call) or not self.names.callee(mark).endswith("parametrize"):
@@ -189,7 +189,7 @@ class PytestOutline:
         found = free_names(statement)
         for node in ast.walk(statement):
             if isinstance(node, Function) and (self.is_test(node) or self.fixture(node)):
-                given = {name for mark in node.decorator_list for name in self.parametrized(mark)}
+                given = set().union(*map(self.list_parametrized, node.decorator_list))
                 found |= set(parameters(node)) - given
             elif isinstance(node, ast.Call) and last_name(node.func) in _LOOKUPS:
                 found.update(strings(node))

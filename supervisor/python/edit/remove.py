@@ -302,7 +302,7 @@ class CaseCutter:
             return _Axis(size)
         ids = argument(mark, "ids", 3)
         if ids is None:
-            several = len(self.outline.parametrized(mark)) > 1
+            several = len(self.outline.list_parametrized(mark)) > 1
             return _Axis(size, [values], [_predict_label(item, several) for item in values.items])
         if (labels := self._read_values(ids)) and len(labels.items) == size:
             return _Axis(size, [values, labels])

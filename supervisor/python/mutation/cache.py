@@ -57,7 +57,7 @@ class MutantCache:
         return self._keys[test] not in self._quirks
 
     @contextmanager
-    def updating(self) -> Iterator[None]:
+    def update(self) -> Iterator[None]:
         """Take in what other processes have saved, and save what the block adds."""
         folder, lock = self._file.parent, None
         with suppress(OSError):  # a full disk must not cost the verdicts
@@ -89,7 +89,7 @@ class MutantCache:
 
     def inherit(self, earlier: Path, unaffected: Iterable[str]) -> None:
         """Take over what the file of an earlier state says of these tests."""
-        with self.updating():
+        with self.update():
             self._load(earlier)
             kept = {self._keys[test] for test in unaffected}
             if len(kept) < len(self._keys):  # a test with a quirk may depend on any other

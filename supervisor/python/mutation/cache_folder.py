@@ -16,11 +16,11 @@ from scate.supervisor.python.mutation.fingerprint import (
     Dependencies,
     FileDigests,
     digest,
-    digest_setting,
+    digest_environment,
     find_test_side,
     module_of,
 )
-from scate.supervisor.python.mutation.reach import Calls
+from scate.supervisor.python.mutation.reach import CallSets
 from scate.supervisor.python.source import decode
 from scate.supervisor.workspace.launcher import Launcher
 
@@ -48,7 +48,7 @@ class CacheFolder:
         target: str,
         coverage: FileCoverage,
         tests: Collection[str],
-        find_calls: Callable[[list[str]], Calls],
+        find_calls: Callable[[list[str]], CallSets],
     ) -> tuple[MutantCache, list[str]]:
         """Open a target's cache, for those of the tests that could meet the target.
 
@@ -64,7 +64,7 @@ class CacheFolder:
             self._dependencies = Dependencies(root, digests, self._dependencies)
         code = {name: files[name] for name in files if name not in side and name.endswith(".py")}
         data = {name: files[name] for name in files if name not in side and name not in code}
-        scope = digest(target, data, digest_setting(self._launcher, self._files))
+        scope = digest(target, data, digest_environment(self._launcher, self._files))
         state, chosen = digest(code), self._tree.narrow(target, coverage, tests)
         file = self._folder / f"{scope}-{state}"
         cache = MutantCache(file, {test: self._dependencies.key_of(test) for test in chosen})
@@ -138,7 +138,7 @@ class _Tree:
     def _importers(self) -> Importers:
         return Importers(self.texts)
 
-    def list_calls(self, tests: list[str], find_calls: Callable[[list[str]], Calls]) -> Calls:
+    def list_calls(self, tests: list[str], find_calls: Callable[[list[str]], CallSets]) -> CallSets:
         if new := [test for test in tests if test not in self._calls]:
             self._calls |= find_calls(new)
         return self._calls

@@ -5,7 +5,7 @@ from contextlib import suppress
 from enum import StrEnum
 
 from scate.supervisor.model.coverage import IMPORT
-from scate.supervisor.python.mutation.jobs import WARM, Route, WorkerJobs, early
+from scate.supervisor.python.mutation.jobs import WARM, Route, WorkerJobs, early_route
 from scate.supervisor.python.mutation.workers import MutationWorker, StepOutcome, TrialStep
 
 VETTING_RUNS = 8
@@ -28,7 +28,7 @@ class RunnerFailed(Exception):
     """pytest itself failed."""
 
 
-def check(steps: list[TrialStep]) -> list[TrialStep]:
+def require_usable(steps: list[TrialStep]) -> list[TrialStep]:
     """Raise if the steps say nothing of the tests."""
     if steps[-1].outcome is StepOutcome.UNFIT:
         raise Unfit
@@ -87,7 +87,7 @@ class Controls:
 
     def check_order(self, worker: MutationWorker) -> None:
         """Make sure that the tests pass in pytest's order, and set aside those that do not."""
-        failures = self.find_failures(worker, early(self.order))
+        failures = self.find_failures(worker, early_route(self.order))
         if IMPORT in failures:
             raise RunnerFailed
         if failures - self.unreliable:
@@ -103,7 +103,7 @@ class Controls:
         """Run all the tests a few times more, since one that needs the others may be flaky too."""
         if () not in self._vetted:
             for _ in range(VETTING_RUNS_IN_ORDER):
-                failures = self._run(worker, early(self.order))
+                failures = self._run(worker, early_route(self.order))
             never = failures - self.unreliable - {IMPORT}
             self.quirks.update(dict.fromkeys(never, Quirk.UNREPEATABLE))
             self._vetted.add(())
@@ -117,7 +117,7 @@ class Controls:
                 self.quirks.setdefault(test, Quirk.NEEDY)
         self._vetted.add((test,))
         if test in self.needy:
-            self._run(worker, early(self.order))
+            self._run(worker, early_route(self.order))
             self.check_order(worker)
         return test not in self.quirks
 
@@ -125,7 +125,7 @@ class Controls:
         """Run the killers once more, in case one has gone bad meanwhile."""
         with suppress(RunnerFailed):  # each kill has had its own control
             if not self.needy.isdisjoint(killers):
-                self._run(worker, early(self.order))
+                self._run(worker, early_route(self.order))
             tests = [test for test in self.order if test in killers and test not in self.quirks]
             for test in (self._run_quickest(worker, tests) if tests else frozenset()) - {IMPORT}:
                 self._vetted.discard((test,))
@@ -135,14 +135,15 @@ class Controls:
         try:
             return self._run(worker, WARM, tests)
         except Unfit:
-            return self._run(worker, early(tests), tests)
+            return self._run(worker, early_route(tests), tests)
 
     def _run(
         self, worker: MutationWorker, route: Route, some: Sequence[str] | None = None
     ) -> frozenset[str]:
         """Run a control. A test that ends otherwise than in the same run before is flaky."""
         tests = self.order if some is None else some
-        steps = check(worker.run(self._jobs.control(route, tests, in_order=some is None)))
+        job = self._jobs.write_control(route, tests, in_order=some is None)
+        steps = require_usable(worker.run(job))
         self._jobs.learn(steps)
         passed = {step.test for step in steps if step.outcome is StepOutcome.PASSED}
         failures = frozenset({IMPORT, *tests} - passed)

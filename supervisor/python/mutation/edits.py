@@ -80,7 +80,7 @@ def trace_edit(old: Mapping[str, str], new: Mapping[str, str]) -> SourceEdit | N
             left += set(before) ^ set(parts)
             gone = _list_functions(before) - _list_functions(parts)  # no profiler can see those
             if gone or _list_frame(before) != _list_frame(parts):
-                left.append(_whole(path, ""))
+                left.append(_make_whole(path, ""))
     by_name = _spread(left, users, lambda part: part.binds)
     return SourceEdit(by_name, _spread(left, users, lambda part: part.classes or part.binds))
 
@@ -106,13 +106,13 @@ def _list_functions(parts: list[_Part]) -> set[str]:
     return {name for part in parts for name in part.functions}
 
 
-def _whole(path: str, code: str) -> _Part:
+def _make_whole(path: str, code: str) -> _Part:
     return _Part(code, frozenset({path}), frozenset({module_of(path)}), frozenset())
 
 
 def _split(path: str, text: str) -> list[_Part]:
     source = parse(text)
-    return list(_split_body(path, source.tree.body, ())) if source else [_whole(path, text)]
+    return list(_split_body(path, source.tree.body, ())) if source else [_make_whole(path, text)]
 
 
 def _split_body(

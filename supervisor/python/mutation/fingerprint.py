@@ -30,7 +30,7 @@ def digest(*parts: object) -> str:
     return sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:20]
 
 
-def entries_in(root: Path) -> Iterator[str]:
+def list_entries(root: Path) -> Iterator[str]:
     """Files, links and folders, relative to `root`."""
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name not in SKIPPED]
@@ -57,7 +57,7 @@ class FileDigests:
             return ""
 
     def under(self, root: Path) -> dict[str, str]:
-        names = (name for name in entries_in(root) if not LITTER.search(name))
+        names = (name for name in list_entries(root) if not LITTER.search(name))
         return {name: found for name in sorted(names) if (found := self.digest(f"{root}/{name}"))}
 
 
@@ -89,7 +89,7 @@ def module_of(path: str) -> str:
     return folders[-1] if folders and base == "__init__" else base
 
 
-def digest_setting(launcher: Launcher, files: FileDigests) -> str:
+def digest_environment(launcher: Launcher, files: FileDigests) -> str:
     """Digest the interpreter, its packages, pytest's settings, and this code."""
 
     def placeless(text: str) -> str:
@@ -108,14 +108,14 @@ def digest_setting(launcher: Launcher, files: FileDigests) -> str:
             folders.append(entry)
     return digest(
         neighbours,
-        (os.path.realpath(python), [_listing(folder) for folder in folders]),
+        (os.path.realpath(python), [_list_installed(folder) for folder in folders]),
         sorted((name, placeless(value)) for name, value in launcher.env.items()),
         ([placeless(arg) for arg in launcher.pytest_args], launcher.memory_mb),
         files.under(OWN_FOLDER),
     )
 
 
-def _listing(folder: Path) -> list[tuple[str, int]]:
+def _list_installed(folder: Path) -> list[tuple[str, int]]:
     """Installing, upgrading or removing a package changes this."""
     try:
         entries = (entry for entry in os.scandir(folder) if entry.name != "__pycache__")
@@ -173,16 +173,17 @@ class Dependencies:
         if function not in self._keys:
             path = file_of(test)
             whole = self.digests.get(path) if path not in self._code else ""
-            self._keys[function] = digest(whole, sorted(each.text for each in self._use(function)))
+            texts = sorted(each.text for each in self._trace(function))
+            self._keys[function] = digest(whole, texts)
         return digest(test, self._keys[function])
 
     def list_mentions(self, test: str) -> set[str] | None:
         """The words in a test and in all that it uses. None for a doctest, which is not read."""
         if file_of(test) not in self._code:
             return None
-        return {word for piece in self._use(function_of(test)) for word in piece.mentions}
+        return {word for piece in self._trace(function_of(test)) for word in piece.mentions}
 
-    def _use(self, function: str) -> set[Piece]:
+    def _trace(self, function: str) -> set[Piece]:
         path, *names = function.split("::")
         return self._closure(path, {*names, *WORD.findall(" ".join(names))})
 
@@ -196,7 +197,7 @@ class Dependencies:
         files = self._code & {path, *around}
         found: set[Piece] = set()
         names = {"", *names}
-        while new := set(self._binding(files, names)) - found:
+        while new := set(self._list_binding(files, names)) - found:
             found |= new
             for piece in new:
                 names |= piece.mentions
@@ -204,7 +205,7 @@ class Dependencies:
         quoted = {word for piece in found for word in piece.imports}
         return found | {piece for word in quoted & self._data.keys() for piece in self._data[word]}
 
-    def _binding(self, files: Iterable[str], names: set[str]) -> Iterator[Piece]:
+    def _list_binding(self, files: Iterable[str], names: set[str]) -> Iterator[Piece]:
         for file in files:
             if file not in self._parsed:
                 self._parsed[file] = _parse(self._root / file)
@@ -216,40 +217,40 @@ def _parse(file: Path) -> Pieces:
     try:
         source = read_source(file.read_bytes())
     except SyntaxError:
-        return {"": [_piece(file.read_text(errors="replace"), ())]}
+        return {"": [_make_piece(file.read_text(errors="replace"), ())]}
     pieces = defaultdict(list)
     for statement in source.tree.body:
-        for piece in _pieces(statement):
+        for piece in _list_pieces(statement):
             for name in piece.binds or ("",):
                 pieces[name].append(piece)
     return pieces
 
 
-def _pieces(node: ast.stmt) -> Iterator[Piece]:
+def _list_pieces(node: ast.stmt) -> Iterator[Piece]:
     """A piece's text is written from its tree, so that formatting a test does not change it."""
     match node:
         case ast.Import() | ast.ImportFrom():
-            yield from _imports(node)
+            yield from _list_imports(node)
         case ast.ClassDef():
             tests = [n for n in node.body if isinstance(n, Function) and n.name.startswith("test")]
             for test in tests:
-                yield _piece(unparse(test), (test.name,), f"{node.name}.")
+                yield _make_piece(unparse(test), (test.name,), f"{node.name}.")
             rest = copy.copy(node)
             rest.body = [each for each in node.body if each not in tests]
-            yield _piece(unparse(rest), (node.name,))
+            yield _make_piece(unparse(rest), (node.name,))
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             text, head = unparse(node), " ".join(map(unparse, node.decorator_list))
             always = "autouse" in head or ALWAYS.fullmatch(node.name)
-            yield _piece(text, () if always else (node.name, *FIXTURE_NAME.findall(head)))
+            yield _make_piece(text, () if always else (node.name, *FIXTURE_NAME.findall(head)))
         case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-            yield _piece(unparse(node), () if ALWAYS.fullmatch(name) else (name,))
+            yield _make_piece(unparse(node), () if ALWAYS.fullmatch(name) else (name,))
         case ast.Expr(ast.Constant()):
             return
         case _:
-            yield _piece(unparse(node), ())
+            yield _make_piece(unparse(node), ())
 
 
-def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Piece]:
+def _list_imports(node: ast.Import | ast.ImportFrom) -> Iterator[Piece]:
     origin = "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else ""
     for alias in node.names:
         text = f"{origin} {alias.name} {alias.asname or ''}"
@@ -258,7 +259,7 @@ def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Piece]:
         yield Piece(text, binds, words, words)
 
 
-def _piece(text: str, binds: tuple[str, ...], owner: str = "") -> Piece:
+def _make_piece(text: str, binds: tuple[str, ...], owner: str = "") -> Piece:
     """A string or an inner import may name a module or a data file."""
     naming = re.findall(r"""["'][^"'\n]*["']|\b(?:from|import) .*""", text)
     words = frozenset(WORD.findall(text))

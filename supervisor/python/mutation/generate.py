@@ -13,7 +13,7 @@ from types import CodeType
 
 from scate.supervisor.model.mutants import Mutant, MutantSite, Share, Span
 from scate.supervisor.model.target import Target
-from scate.supervisor.python.mutation.operators import Fault, faults_of
+from scate.supervisor.python.mutation.operators import Fault, list_faults
 from scate.supervisor.python.source import (
     DefinitionNode,
     Function,
@@ -67,7 +67,7 @@ class Units:
 
     def __init__(self, source: Source) -> None:
         self._lines = source.text.split("\n")
-        units = list(_units(source.tree, ()))
+        units = list(_list_units(source.tree, ()))
         self._by_line = {line: unit for unit in units for line in unit.lines}
         self._classes = {
             (*unit.classes, unit.node.name): unit
@@ -97,7 +97,7 @@ class Units:
         return "\n".join([*headers, *lines, ""]), first - len(headers)
 
 
-def _units(
+def _list_units(
     parent: ast.AST, classes: tuple[str, ...], taken: int = 0, block: bool = False
 ) -> Iterator[Unit]:
     """Yield units, outer ones first so that the innermost claims a line.
@@ -106,7 +106,7 @@ def _units(
     """
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.ExceptHandler | ast.match_case):
-            yield from _units(node, classes, taken, block=True)
+            yield from _list_units(node, classes, taken, block=True)
         elif not isinstance(node, ast.stmt):
             taken = max(taken, getattr(node, "end_lineno", 0))
         else:
@@ -116,9 +116,9 @@ def _units(
                 yield Unit(node, classes)
             taken = max(taken, node.lineno)
             if isinstance(node, ast.ClassDef):
-                yield from _units(node, (*classes, node.name), taken)
+                yield from _list_units(node, (*classes, node.name), taken)
             elif not isinstance(node, Function):
-                yield from _units(node, classes, taken, block=True)
+                yield from _list_units(node, classes, taken, block=True)
             taken = last_line(node)
 
 
@@ -126,7 +126,7 @@ def generate_mutants(target: Target, source: Source) -> Iterator[Mutant]:
     """Yield mutants in the order of the source. Some may not compile or differ: see `Sieve`."""
     seen: Counter[tuple[str, ...]] = Counter()
     for node, function, line in _walk(target.tree, source, "", 1):
-        for fault in faults_of(node, source):
+        for fault in list_faults(node, source):
             if not fault.edits:
                 continue
             site = _make_site(fault, line, source)
@@ -160,13 +160,13 @@ class Sieve:
 
     def _digest_code(self, unit: Unit, mutant: Mutant | None) -> int | None:
         try:
-            return hash(_essence(compile_module(self._units.fragment(unit, mutant)[0])))
+            return hash(_describe_code(compile_module(self._units.fragment(unit, mutant)[0])))
         except SyntaxError:
             return None
 
 
-def _essence(code: CodeType) -> object:
-    constants = (_essence(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts)
+def _describe_code(code: CodeType) -> object:
+    constants = (_describe_code(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts)
     return code.co_code, code.co_names, code.co_varnames, code.co_freevars, *constants
 
 
@@ -181,14 +181,14 @@ def _walk(
             function = f"{function}.{node.name}".lstrip(".")
         if isinstance(node, ast.stmt | ast.ExceptHandler):
             line = node.lineno
-        children = _live_children(node, source)
+        children = _list_live_children(node, source)
         if children is None:
             yield node, function, line
-            children = _children(node)
+            children = _list_children(node)
         stack.extend((child, function, line) for child in reversed(children))
 
 
-def _children(node: ast.AST) -> list[ast.AST]:
+def _list_children(node: ast.AST) -> list[ast.AST]:
     if isinstance(node, ast.JoinedStr) or type(node).__name__ in ("TemplateStr", "TypeAlias"):
         return []  # before Python 3.12, positions inside an f-string are unreliable
     fields = (value for name, value in ast.iter_fields(node) if name not in ANNOTATIONS)
@@ -196,7 +196,7 @@ def _children(node: ast.AST) -> list[ast.AST]:
     return [value for value in values if isinstance(value, ast.AST)]
 
 
-def _live_children(node: ast.AST, source: Source) -> list[ast.AST] | None:
+def _list_live_children(node: ast.AST, source: Source) -> list[ast.AST] | None:
     """For a node that cannot matter itself, the parts of it that can. Otherwise None."""
     match node:
         case ast.Expr(ast.Constant()):
@@ -253,7 +253,7 @@ def draw_sample(
     drawn = iter(sorted(candidates, key=lambda mutant: _draw("sample", seed, mutant)))
     chosen = list(islice(filter(Sieve(source, candidates).passes, drawn), limit))
     mutants = (
-        replace(mutant, share=_share(_draw("share", seed, mutant), hidden_share, evaluation_share))
+        replace(mutant, share=_deal(_draw("share", seed, mutant), hidden_share, evaluation_share))
         for mutant in sorted(chosen, key=lambda mutant: (mutant.line, mutant.id))
     )
     return Sample(tuple(mutants), len(chosen) + len(list(drawn)))
@@ -277,7 +277,7 @@ def site_of(mutant: Mutant) -> MutantSite:
     return mutant.site
 
 
-def _share(draw: float, hidden: float, evaluation: float) -> Share:
+def _deal(draw: float, hidden: float, evaluation: float) -> Share:
     if draw < evaluation:
         return Share.EVALUATION
     return Share.HIDDEN if draw < evaluation + hidden else Share.SHOWN

@@ -28,13 +28,13 @@ class Route:
     files: frozenset[str] | None = None
 
     def narrow(self, tests: Iterable[str]) -> "Route":
-        return self if self.files is None else early(tests)
+        return self if self.files is None else early_route(tests)
 
 
 WARM = Route()
 
 
-def early(tests: Iterable[str]) -> Route:
+def early_route(tests: Iterable[str]) -> Route:
     return Route(frozenset(map(file_of, tests)))
 
 
@@ -68,7 +68,7 @@ class WorkerJobs:
         now = self._limit(limits["test"], SPARE_CPU_SECONDS, SPARE_SECONDS)
         return bool(limits["cpu"] > 0.7 * now["cpu"] and limits["wall"] > 0.7 * now["wall"])
 
-    def trial(
+    def write_trial(
         self, mutant: Mutant, route: Route, tests: Sequence[str], *, twice: bool, in_order: bool
     ) -> dict[str, Any]:
         """A trial ends at a failure, unless it runs the tests `in_order`, with all between them.
@@ -84,18 +84,18 @@ class WorkerJobs:
             "in_order": in_order,
         }
 
-    def shared_trial(self, mutant: Mutant, tests: Sequence[str]) -> dict[str, Any]:
+    def write_shared_trial(self, mutant: Mutant, tests: Sequence[str]) -> dict[str, Any]:
         job = self._make_job(WARM, tests, SPARE_CPU_SECONDS, SPARE_SHARED_SECONDS)
         job["steps"][0] = self._limit(IMPORT, SPARE_SECONDS, SPARE_SECONDS)  # it may be starting
         return job | {"route": "shared", "swap": self._describe_swap(mutant)}
 
-    def control(
+    def write_control(
         self, route: Route, tests: Sequence[str], *, in_order: bool = False
     ) -> dict[str, Any]:
         job = self._make_job(route, tests, UNMUTATED_SECONDS, UNMUTATED_SECONDS)
         return job | {"megabytes": float("inf"), "in_order": in_order}
 
-    def scout(
+    def write_scout(
         self,
         mutants: Sequence[Mutant],
         route: Route,
@@ -103,7 +103,8 @@ class WorkerJobs:
         covering: Container[str],
     ) -> dict[str, Any]:
         """With no mutants, it lists calls. The `covering` tests run twice whatever they meet."""
-        job = self.control(route, tests) | {"sites": [vars(site_of(each)) for each in mutants]}
+        sites = [vars(site_of(each)) for each in mutants]
+        job = self.write_control(route, tests) | {"sites": sites}
         for step in job["steps"]:
             step["covers"] = step["test"] in covering
         return job

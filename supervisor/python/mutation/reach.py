@@ -9,19 +9,19 @@ from scate.supervisor.model.coverage import IMPORT, FileCoverage
 from scate.supervisor.model.mutants import Mutant
 from scate.supervisor.model.results import CaseResult
 from scate.supervisor.python.mutation.generate import site_of
-from scate.supervisor.python.mutation.jobs import WorkerJobs, early
+from scate.supervisor.python.mutation.jobs import WorkerJobs, early_route
 from scate.supervisor.python.mutation.workers import (
+    MutationPool,
     MutationWorker,
     StepOutcome,
     TrialStep,
-    WorkerPool,
 )
 
 QUICK_CPU_SECONDS, QUICK_SECONDS = 0.012, 0.1
 """For a slower test, a control after each kill costs more than a fork."""
 FIX = "Run the tests by hand, and fix what stops them."
 
-Calls = Mapping[str, set[str] | None]
+CallSets = Mapping[str, set[str] | None]
 """What each test calls, as `path::name`, and the files that its run loads, where that is known."""
 
 
@@ -50,7 +50,7 @@ class Reach:
 
 
 def find_reach(
-    pool: WorkerPool,
+    pool: MutationPool,
     jobs: WorkerJobs,
     mutants: Sequence[Mutant],
     coverage: FileCoverage,
@@ -69,7 +69,7 @@ def find_reach(
     return reach
 
 
-def find_calls(pool: WorkerPool, jobs: WorkerJobs, tests: Mapping[str, CaseResult]) -> Calls:
+def find_calls(pool: MutationPool, jobs: WorkerJobs, tests: Mapping[str, CaseResult]) -> CallSets:
     """Run the tests under a profiler, to learn what each may depend on."""
     calls: dict[str, set[str] | None] = dict.fromkeys(tests)
     steps = [step for steps in _scout(pool, jobs, (), tests) for step in steps]
@@ -82,7 +82,7 @@ def find_calls(pool: WorkerPool, jobs: WorkerJobs, tests: Mapping[str, CaseResul
 
 
 def _scout(
-    pool: WorkerPool,
+    pool: MutationPool,
     jobs: WorkerJobs,
     mutants: Sequence[Mutant],
     tests: Mapping[str, CaseResult],
@@ -91,7 +91,8 @@ def _scout(
     def scout(worker: MutationWorker, share: list[str]) -> list[list[TrialStep]]:
         passes = []
         while share:  # a test that crashes ends a pass
-            passes.append(worker.run(jobs.scout(mutants, early(tests), share, covering)))
+            job = jobs.write_scout(mutants, early_route(tests), share, covering)
+            passes.append(worker.run(job))
             _check_start(passes[-1][0])
             share = share[max(1, len(passes[-1]) - 1) :]
         return passes

@@ -20,9 +20,9 @@ from scate.supervisor.python.mutation.controls import Controls, Quirk
 from scate.supervisor.python.mutation.generate import site_of
 from scate.supervisor.python.mutation.jobs import WorkerJobs
 from scate.supervisor.python.mutation.ranking import KillerRanking
-from scate.supervisor.python.mutation.reach import Calls, find_calls, find_reach, share_out
-from scate.supervisor.python.mutation.trials import Finding, Trials
-from scate.supervisor.python.mutation.workers import MutationWorker, WorkerPool, start_workers
+from scate.supervisor.python.mutation.reach import CallSets, find_calls, find_reach, share_out
+from scate.supervisor.python.mutation.trials import TrialResult, Trials
+from scate.supervisor.python.mutation.workers import MutationPool, MutationWorker, start_workers
 from scate.supervisor.python.source import Source
 from scate.supervisor.workspace.launcher import Launcher
 
@@ -94,17 +94,17 @@ class MutationTester:
         if not tests or not _list_reached(mutants, coverage):
             return tuple(Judgement(mutant, Fate.UNCOVERED) for mutant in mutants)
         cache, inquiry = self._open(target, coverage, tests)
-        findings, covered = dict[Mutant, Finding](), coverage.lines_of([IMPORT, *tests])
+        results, covered = dict[Mutant, TrialResult](), coverage.lines_of([IMPORT, *tests])
         while True:  # a test that proves flaky takes its earlier kills with it
-            alive = (m for m in mutants if m not in findings and not cache.kills_of(m.id))
+            alive = (m for m in mutants if m not in results and not cache.kills_of(m.id))
             work = _find_suspects(alive, inquiry, cache)
-            judged = tuple(_judgement(m, cache, findings.get(m), covered) for m in mutants)
+            judged = tuple(_make_judgement(m, cache, results.get(m), covered) for m in mutants)
             judged = _cut_after(judged, enough, untried=work) if enough else judged
             if not (work := {e.mutant: work[e.mutant] for e in judged if e.mutant in work}):
                 return judged
-            findings |= self._run(replace(inquiry, on_progress=on_progress, enough=enough), work)
+            results |= self._run(replace(inquiry, on_progress=on_progress, enough=enough), work)
 
-    def best_killers(
+    def find_best_killers(
         self,
         target: Target,
         mutants: Sequence[Mutant],
@@ -130,38 +130,38 @@ class MutationTester:
         self._run(replace(inquiry, ranks=ranks), work)
         return {mutant.id: known(mutant) & ranks.keys() for mutant in mutants}
 
-    def some_killers(
+    def find_some_killers(
         self,
         target: Target,
         suspects: Suspects,
         coverage: FileCoverage,
         tests: Mapping[str, CaseResult],
         ranks: Mapping[str, int],
-    ) -> dict[Mutant, Finding]:
+    ) -> dict[Mutant, TrialResult]:
         """A few of each mutant's killers among its suspects, which are tried lowest rank first."""
         cache, inquiry = self._open(target, coverage, tests)
         alive = (mutant for mutant in suspects if not cache.kills_of(mutant.id))
         work = {m: left for m in alive if (left := suspects[m] & cache.list_untried(m.id))}
-        findings = self._run(replace(inquiry, ranks=ranks, kills=KILLS_KEPT), work)
+        results = self._run(replace(inquiry, ranks=ranks, kills=KILLS_KEPT), work)
         return {
-            mutant: replace(findings.get(mutant, Finding()), kills=cache.kills_of(mutant.id))
+            mutant: replace(results.get(mutant, TrialResult()), kills=cache.kills_of(mutant.id))
             for mutant in suspects
         }
 
-    def every_killer(
+    def find_all_killers(
         self,
         target: Target,
         suspects: Suspects,
         coverage: FileCoverage,
         tests: Mapping[str, CaseResult],
-    ) -> dict[Mutant, Finding]:
+    ) -> dict[Mutant, TrialResult]:
         """All of each mutant's killers. The tests are thrown away, so nothing is cached."""
         return self._run(_Inquiry(target, coverage, tests, kills=len(tests)), suspects)
 
     def _open(
         self, target: Target, coverage: FileCoverage, tests: Mapping[str, CaseResult]
     ) -> tuple[MutantCache, _Inquiry]:
-        def profile(names: list[str]) -> Calls:
+        def profile(names: list[str]) -> CallSets:
             some = {test: tests[test] for test in names}
             with self._start(target, some, 0) as pool:
                 return find_calls(pool, WorkerJobs(Source(target.text, target.tree), some), some)
@@ -172,14 +172,14 @@ class MutationTester:
 
     def _start(
         self, target: Target, tests: Mapping[str, CaseResult], mutants: int
-    ) -> AbstractContextManager[WorkerPool]:
+    ) -> AbstractContextManager[MutationPool]:
         """Start as many workers as the work is worth."""
         files = list(dict.fromkeys(map(file_of, tests)))
         seconds = sum(result.seconds for result in tests.values())
         useful = 1 + max(mutants // MUTANTS_FOR_A_WORKER, int(seconds / SECONDS_FOR_A_WORKER))
         return start_workers(self._launcher, target.path, files, min(self._workers, useful))
 
-    def _run(self, inquiry: _Inquiry, work: Suspects) -> dict[Mutant, Finding]:
+    def _run(self, inquiry: _Inquiry, work: Suspects) -> dict[Mutant, TrialResult]:
         """Try mutants with only the tests that they need, unless one of those needs the others."""
         if not work:
             return {}
@@ -191,8 +191,8 @@ class MutationTester:
             found := self._run_with(inquiry, work, near, are_near=True)
         ):
             return found
-        findings = None if is_needy else self._run_with(inquiry, work, chosen)
-        return findings or self._run_with(inquiry, work, inquiry.tests) or {}
+        results = None if is_needy else self._run_with(inquiry, work, chosen)
+        return results or self._run_with(inquiry, work, inquiry.tests) or {}
 
     def _run_with(
         self,
@@ -201,7 +201,7 @@ class MutationTester:
         tests: Mapping[str, CaseResult],
         *,
         are_near: bool = False,
-    ) -> dict[Mutant, Finding] | None:
+    ) -> dict[Mutant, TrialResult] | None:
         """None if these tests are too few to judge by."""
         target, cache, is_all = inquiry.target, inquiry.cache, len(tests) == len(inquiry.tests)
         jobs = WorkerJobs(Source(target.text, target.tree), tests)
@@ -225,17 +225,17 @@ class MutationTester:
             trials = Trials(jobs, reach, controls, ranking, inquiry.kills)
             if not inquiry.enough:  # those outside a function's body take longest, so go first
                 work = {mutant: work[mutant] for mutant in sorted(work, key=jobs.is_in_body)}
-            findings = _find(pool, trials, controls, work, inquiry)
+            results = _run_trials(pool, trials, controls, work, inquiry)
         if cache:
             quirks = controls.quirks | dict.fromkeys(tests.keys() - order, Quirk.UNREPEATABLE)
             self.quirks.update(quirks)
-            with cache.updating():
+            with cache.update():
                 cache.add_quirks(tests, quirks)
-                for mutant, finding in findings.items():
-                    cache.add_spared(mutant.id, finding.spared)
-                    for kill in reversed(finding.kills[: inquiry.kills]):
+                for mutant, result in results.items():
+                    cache.add_spared(mutant.id, result.spared)
+                    for kill in reversed(result.kills[: inquiry.kills]):
                         cache.add_kill(mutant.id, kill)
-        return findings
+        return results
 
 
 def _list_reached(mutants: Iterable[Mutant], coverage: FileCoverage) -> list[Mutant]:
@@ -278,7 +278,7 @@ def _find_suspects(mutants: Iterable[Mutant], inquiry: _Inquiry, cache: MutantCa
 
 
 def _find_needy(
-    pool: WorkerPool, controls: Controls, seconds: Mapping[str, float], failed: set[str]
+    pool: MutationPool, controls: Controls, seconds: Mapping[str, float], failed: set[str]
 ) -> None:
     """Find which of these tests, and of those that failed, need the tests before them."""
     shares = share_out(seconds, pool.size) or [[]]
@@ -287,36 +287,36 @@ def _find_needy(
     list(pool.map(lambda worker, pair: controls.find_needy(worker, *pair), pairs))
 
 
-def _find(
-    pool: WorkerPool, trials: Trials, controls: Controls, work: Suspects, inquiry: _Inquiry
-) -> dict[Mutant, Finding]:
-    def run(worker: MutationWorker, mutant: Mutant) -> Finding | None:
-        is_needed = mutant in findings or not inquiry.enough or survivors < inquiry.enough
+def _run_trials(
+    pool: MutationPool, trials: Trials, controls: Controls, work: Suspects, inquiry: _Inquiry
+) -> dict[Mutant, TrialResult]:
+    def run(worker: MutationWorker, mutant: Mutant) -> TrialResult | None:
+        is_needed = mutant in results or not inquiry.enough or survivors < inquiry.enough
         return trials.run(worker, mutant, work[mutant]) if is_needed else None
 
-    findings: dict[Mutant, Finding] = {}
+    results: dict[Mutant, TrialResult] = {}
     left, survivors = list(work), 0
     while left:
         killers: set[str] = set()
-        for mutant, finding in zip(left, pool.map(run, left), strict=True):
-            if finding:
-                findings[mutant] = finding
-                killers.update(kill.test for kill in finding.kills)
-                survivors += mutant.share is Share.SHOWN and not finding.kills
+        for mutant, result in zip(left, pool.map(run, left), strict=True):
+            if result:
+                results[mutant] = result
+                killers.update(kill.test for kill in result.kills)
+                survivors += mutant.share is Share.SHOWN and not result.kills
                 if inquiry.on_progress:
-                    inquiry.on_progress(len(findings), len(work))
+                    inquiry.on_progress(len(results), len(work))
         equals = {test: 0.0 for test in controls.order if test in killers}
         list(pool.map(controls.audit, share_out(equals, pool.size)))
         unreliable = controls.unreliable
-        left = [m for m, each in findings.items() if any(k.test in unreliable for k in each.kills)]
-    return findings
+        left = [m for m, each in results.items() if any(k.test in unreliable for k in each.kills)]
+    return results
 
 
-def _judgement(
-    mutant: Mutant, cache: MutantCache, finding: Finding | None, covered: frozenset[int]
+def _make_judgement(
+    mutant: Mutant, cache: MutantCache, result: TrialResult | None, covered: frozenset[int]
 ) -> Judgement:
     for kill in cache.kills_of(mutant.id)[:1]:
         return Judgement(mutant, kill.fate, None if kill.test == IMPORT else kill.test)
-    if finding and finding.runner_failed:
+    if result and result.runner_failed:
         return Judgement(mutant, Fate.ERROR)
     return Judgement(mutant, Fate.SURVIVED if site_of(mutant).line in covered else Fate.UNCOVERED)

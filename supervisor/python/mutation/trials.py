@@ -7,8 +7,8 @@ from math import inf
 from scate.supervisor.model.coverage import IMPORT
 from scate.supervisor.model.mutants import Fate, Mutant
 from scate.supervisor.model.results import file_of
-from scate.supervisor.python.mutation.controls import Controls, RunnerFailed, Unfit, check
-from scate.supervisor.python.mutation.jobs import WARM, Route, WorkerJobs, early
+from scate.supervisor.python.mutation.controls import Controls, RunnerFailed, Unfit, require_usable
+from scate.supervisor.python.mutation.jobs import WARM, Route, WorkerJobs, early_route
 from scate.supervisor.python.mutation.ranking import KillerRanking
 from scate.supervisor.python.mutation.reach import Reach
 from scate.supervisor.python.mutation.workers import MutationWorker, StepOutcome, TrialStep
@@ -30,7 +30,7 @@ class Kill:
 
 
 @dataclass
-class Finding:
+class TrialResult:
     kills: list[Kill] = field(default_factory=list)
     spared: set[str] = field(default_factory=set)
     """Tests that are known to pass."""
@@ -54,7 +54,7 @@ class Trials:
         self._places = {test: place for place, test in enumerate([IMPORT, *controls.order])}
         self._quick = set(reach.quick if kills == 1 else ())
 
-    def run(self, worker: MutationWorker, mutant: Mutant, tests: Set[str]) -> Finding:
+    def run(self, worker: MutationWorker, mutant: Mutant, tests: Set[str]) -> TrialResult:
         """Find a test among `tests` that kills the mutant."""
         reaching = self._reach.direct[mutant.id] | self._reach.indirect[mutant.id]
         if mutant.id in self._reach.latent and not self._ranking.ranks:
@@ -71,18 +71,18 @@ class Trials:
             else:
                 likely, doubtful = able - needy, needy
         warm = IMPORT not in reaching and self._jobs.can_swap(mutant)
-        for route in [WARM] * warm + [early(likely)]:
-            finding = Finding(spared=able - likely - doubtful)
+        for route in [WARM] * warm + [early_route(likely)]:
+            result = TrialResult(spared=able - likely - doubtful)
             try:
-                doubtful |= self._find(worker, mutant, route, likely, finding)
-                if doubtful and not finding.kills:
-                    self._find_in_order(worker, mutant, route, doubtful, finding)
+                doubtful |= self._find(worker, mutant, route, likely, result)
+                if doubtful and not result.kills:
+                    self._find_in_order(worker, mutant, route, doubtful, result)
             except Unfit:
                 continue
             except RunnerFailed:
-                finding.runner_failed = True
+                result.runner_failed = True
             break
-        return finding
+        return result
 
     def _find(
         self,
@@ -90,30 +90,30 @@ class Trials:
         mutant: Mutant,
         route: Route,
         tests: set[str],
-        finding: Finding,
+        result: TrialResult,
     ) -> set[str]:
         """Try the tests, the likeliest first, and return those that cannot be judged alone."""
         ranked = self._ranking.order(mutant, tests)
         if route == WARM and (kill := self._kill_in_shared(worker, mutant, ranked)):
             self._ranking.credit(mutant, kill.test)
-            finding.kills.append(kill)
+            result.kills.append(kill)
             return set()
         doubtful: set[str] = set()
-        for batch in _batches(route, ranked):
+        for batch in _split_batches(route, ranked):
             while batch:
                 steps = self._try(worker, mutant, route.narrow(batch), batch, twice=True)
                 for step in steps[1:]:
                     if step.outcome is StepOutcome.SKIPPED:  # by the mutant, or for want of another
                         doubtful.add(step.test)
                     elif step.outcome in HARMLESS:
-                        finding.spared.add(step.test)
+                        result.spared.add(step.test)
                 last = steps[-1]
                 if last.outcome in HARMLESS:
                     break
                 if kill := self._confirm(worker, mutant, route, batch, steps):
                     self._ranking.credit(mutant, kill.test)
-                    finding.kills.append(kill)
-                    if len(finding.kills) >= self._kills or kill.test == IMPORT:
+                    result.kills.append(kill)
+                    if len(result.kills) >= self._kills or kill.test == IMPORT:
                         return set()
                 else:
                     doubtful.update(batch if last.test == IMPORT else [last.test])
@@ -133,7 +133,7 @@ class Trials:
             seconds += self._reach.seconds[test]
         if not tests:
             return None
-        job = self._jobs.shared_trial(mutant, tests)
+        job = self._jobs.write_shared_trial(mutant, tests)
         last = (steps := worker.run(job))[-1]
         if last.test == IMPORT and last.outcome is not StepOutcome.UNFIT:
             self._quick.clear()  # the project's state cannot be put back
@@ -144,7 +144,7 @@ class Trials:
             and self._controls.passes_alone(worker, WARM, last.test)
             and self._jobs.was_fair(job["steps"][len(steps) - 1] | {"wall": inf})
         ):
-            return _kill(last, [last.test])
+            return _make_kill(last, [last.test])
         if last.outcome not in OUT_OF_TIME:
             self._quick.discard(last.test)
         if last.outcome is StepOutcome.SHAKY:
@@ -180,7 +180,7 @@ class Trials:
                 if alone:
                     controls.is_steady(worker, last.test)
                 return None
-        return _kill(last, alone or batch) if last.test == steps[-1].test else None
+        return _make_kill(last, alone or batch) if last.test == steps[-1].test else None
 
     def _find_in_order(
         self,
@@ -188,7 +188,7 @@ class Trials:
         mutant: Mutant,
         route: Route,
         doubtful: set[str],
-        finding: Finding,
+        result: TrialResult,
     ) -> None:
         """Some tests pass, or fail, only after their neighbours: run them as pytest would."""
         controls = self._controls
@@ -206,8 +206,8 @@ class Trials:
         if failures:
             controls.vet_order(worker)
         killers = again - controls.unreliable
-        finding.kills += [_kill(step, tests) for step in failures if step.test in killers]
-        finding.spared |= suspects - killers
+        result.kills += [_make_kill(step, tests) for step in failures if step.test in killers]
+        result.spared |= suspects - killers
 
     def _run_all(
         self, worker: MutationWorker, mutant: Mutant, route: Route, tests: Sequence[str]
@@ -228,8 +228,8 @@ class Trials:
     ) -> list[TrialStep]:
         """Run a trial. A timeout stands only once its control has had time to spare."""
         while True:
-            job = self._jobs.trial(mutant, route, tests, twice=twice, in_order=in_order)
-            steps = check(worker.run(job))
+            job = self._jobs.write_trial(mutant, route, tests, twice=twice, in_order=in_order)
+            steps = require_usable(worker.run(job))
             if steps[-1].outcome not in OUT_OF_TIME:
                 return steps
             self._controls.find_failures(worker, route, tests[: len(steps) - 1][-1:])
@@ -237,7 +237,7 @@ class Trials:
                 return steps
 
 
-def _batches(route: Route, ranked: list[str]) -> Iterator[list[str]]:
+def _split_batches(route: Route, ranked: list[str]) -> Iterator[list[str]]:
     """Collecting costs more than most tests, so an early trial tries the likeliest file first."""
     if route == WARM or not ranked:
         yield ranked
@@ -246,6 +246,6 @@ def _batches(route: Route, ranked: list[str]) -> Iterator[list[str]]:
         yield [test for test in ranked if file_of(test) != file_of(ranked[0])]
 
 
-def _kill(step: TrialStep, needs: Sequence[str]) -> Kill:
+def _make_kill(step: TrialStep, needs: Sequence[str]) -> Kill:
     fate = Fate.TIMED_OUT if step.outcome in OUT_OF_TIME else Fate.KILLED
     return Kill(step.test, fate, tuple(needs))

@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from scate.adapters.process import Tree, guarded
-from scate.supervisor.python.mutation.fingerprint import entries_in
+from scate.supervisor.python.mutation.fingerprint import list_entries
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.launcher import Launcher, run_in_probe
 
@@ -138,7 +138,7 @@ class MutationWorker:
         return b""
 
 
-class WorkerPool:
+class MutationPool:
     def __init__(self, workers: Sequence[MutationWorker], threads: ThreadPoolExecutor) -> None:
         self.size = len(workers)
         self._threads = threads
@@ -163,10 +163,10 @@ class WorkerPool:
 @contextmanager
 def start_workers(
     launcher: Launcher, path: str, files: Sequence[str], size: int
-) -> Iterator[WorkerPool]:
+) -> Iterator[MutationPool]:
     """Start a pool. No process that it starts, and no file that it adds, outlives the block."""
     with ExitStack() as stack:
-        stack.callback(_sweep, launcher.root, set(entries_in(launcher.root)))
+        stack.callback(_sweep, launcher.root, set(list_entries(launcher.root)))
         scratch = tempfile.TemporaryDirectory(dir=launcher.scratch, ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(scratch))
         closers = stack.enter_context(ExitStack())
@@ -178,10 +178,10 @@ def start_workers(
             worker = MutationWorker(launcher, tree, folder / str(number), path, files)
             workers.append(closers.enter_context(closing(worker)))
             stack.callback(worker.retire)
-        yield WorkerPool(workers, threads)
+        yield MutationPool(workers, threads)
 
 
 def _sweep(root: Path, before: set[str]) -> None:
     """Remove new files. Trials undo what they write, but not what their children write."""
-    for name in set(entries_in(root)) - before:
+    for name in set(list_entries(root)) - before:
         remove(root / name)

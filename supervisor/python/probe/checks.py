@@ -44,7 +44,7 @@ class Checks:
         self.limits: dict[str, int] = plan["limits"]
         self.rewriter = Rewriter({os.path.join(root, path) for path in plan["test_files"]})
         self.functions: dict[str, list[pytest.Function]] = defaultdict(list)
-        self.watcher = _Watcher(self.rewriter, environment.get("SCATE_COPY", root))
+        self.watcher = _CaseRunner(self.rewriter, environment.get("SCATE_COPY", root))
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, pytest.Function) and node_id(item, self.root) in self.limits:
@@ -120,7 +120,7 @@ class Checks:
         return self.watcher.run(case, after, *way)
 
 
-class _Watcher:
+class _CaseRunner:
     """A pytest plugin that runs a case under a `Watch`, and sees whether it fails."""
 
     def __init__(self, rewriter: Rewriter, top: str) -> None:

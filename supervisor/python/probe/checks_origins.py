@@ -22,8 +22,8 @@ from .checks_rewrite import (
     COMPREHENSIONS,
     HOOK,
     Rewriter,
-    Scope,
     Site,
+    VariableScope,
     list_names,
     list_parameters,
 )
@@ -233,7 +233,7 @@ class Origins:
         )
         return self._make(held, is_own, key)
 
-    def _look_up(self, name: str, scope: Scope, held: Any, frame: FrameType) -> Value:
+    def _look_up(self, name: str, scope: VariableScope, held: Any, frame: FrameType) -> Value:
         home = scope.find(name)
         if not (home and name in home.values):
             if _is_a(held, DEFINITIONS) or type(held).__name__ == "_ANY":
@@ -277,7 +277,7 @@ class Origins:
             for each in _reach(value.held)
         )
 
-    def _bind(self, scope: Scope, target: ast.AST, value: Value) -> None:
+    def _bind(self, scope: VariableScope, target: ast.AST, value: Value) -> None:
         if isinstance(target, (ast.Attribute, ast.Subscript)):
             return
         for place, name in enumerate(list_names(target, ast.Store)):

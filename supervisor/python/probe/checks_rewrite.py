@@ -20,10 +20,10 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 PLAIN = re.compile(r"pytest\.|dataclass|property$|staticmethod|classmethod")
 
 
-class Scope:
+class VariableScope:
     """The variables of one function or comprehension."""
 
-    def __init__(self, node: Any, outer: Scope | None) -> None:
+    def __init__(self, node: Any, outer: VariableScope | None) -> None:
         self.node, self.outer, nodes = node, outer, list(ast.walk(node))
         declared = (n.names for n in nodes if isinstance(n, (ast.Global, ast.Nonlocal)))
         inner = (n for n in nodes[1:] if isinstance(n, (*FUNCTIONS, ast.ClassDef)))
@@ -36,7 +36,7 @@ class Scope:
         marks = getattr(node, "decorator_list", ())
         self.is_autouse = any("autouse" in ast.dump(mark) for mark in marks)
 
-    def find(self, name: str) -> Scope | None:
+    def find(self, name: str) -> VariableScope | None:
         if name in self.local and not (self.outer and name in self.outer.rebound):
             return self
         return self.outer and self.outer.find(name)
@@ -45,13 +45,13 @@ class Scope:
 class Site:
     """An expression or a statement of a test, fixture or helper."""
 
-    def __init__(self, node: Any, scope: Scope, number: int) -> None:
+    def __init__(self, node: Any, scope: VariableScope, number: int) -> None:
         self.node, self.scope, self.number = node, scope, number
         self.parts: list[Site] = []
         self.value: Any = None
         """What it last came to."""
         self.ended: Any = (0, 0, 0)
-        self.binds: tuple[Scope, Any] | None = None
+        self.binds: tuple[VariableScope, Any] | None = None
         """The target that it is assigned to."""
         self.completes: Site | None = None
         """The call of which it is the last operand."""
@@ -191,7 +191,7 @@ class Rewriter:
         return _enclose("block", site, [new])
 
     def _function(self, node: Any) -> Any:
-        self.scope = Scope(node, self.scope)
+        self.scope = VariableScope(node, self.scope)
         site, new = self._add(node), copy.copy(node)
         entry = _call("enter", site, *(ast.Name(n, ast.Load()) for n in list_parameters(node)))
         if isinstance(node, ast.Lambda):
@@ -231,7 +231,7 @@ class Rewriter:
         return ast.copy_location(_call("end", site, _call("start", site), new), node)
 
     def _comprehension(self, node: Any, site: Site) -> Any:
-        self.scope = inner = Scope(node, outer := self.scope)
+        self.scope = inner = VariableScope(node, outer := self.scope)
         inner.local = {name for each in node.generators for name in list_names(each.target)}
         new = copy.copy(node)
         new.generators = list(map(copy.copy, node.generators))

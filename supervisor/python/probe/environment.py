@@ -50,10 +50,10 @@ def install() -> None:
         _visible.update({"PYTHONPATH": rest.removeprefix(os.pathsep)} if rest else {})
     _export()
     for name in ("system", "execv"):
-        wrap_in_os(name, _exporting(getattr(os, name)))
+        wrap_in_os(name, _wrap_to_export(getattr(os, name)))
     for name in ("execve", "posix_spawn", "posix_spawnp"):
-        wrap_in_os(name, _passing(getattr(os, name)))
-    fork_exec = _forking(_posixsubprocess.fork_exec)
+        wrap_in_os(name, _wrap_to_complete(getattr(os, name)))
+    fork_exec = _wrap_fork_exec(_posixsubprocess.fork_exec)
     vars(_posixsubprocess).update(fork_exec=fork_exec)
     if hasattr(sys.modules.get("subprocess"), "_fork_exec"):  # a `.pth` file has imported it
         vars(sys.modules["subprocess"]).update(_fork_exec=fork_exec)
@@ -86,7 +86,7 @@ class _Builtin:
         return str(vars(self)["__name__"])
 
 
-def _additions(env: Mapping[str, str]) -> dict[str, str]:
+def _list_additions(env: Mapping[str, str]) -> dict[str, str]:
     if NAMES in env:
         return {}  # a project's tests may run scate
     added = {name: value for name, value in _hidden.items() if name not in env}
@@ -96,7 +96,7 @@ def _additions(env: Mapping[str, str]) -> dict[str, str]:
 
 def _export() -> None:
     """Bring up to date what a program inherits when it is given no environment."""
-    for name, value in _additions(_visible).items():
+    for name, value in _list_additions(_visible).items():
         _putenv(name, value)
 
 
@@ -104,10 +104,10 @@ def _complete(program: Any, given: Mapping[Any, Any]) -> dict[str, str]:
     """Add to a test's own environment for a program, unless that can hardly lead to Python."""
     env = {_decode(name): _decode(value) for name, value in given.items()}
     is_python = not isinstance(program, int) and _decode(program).startswith(_PROGRAMS)
-    return {**env, **_additions(env)} if is_python or "PATH" in env else env
+    return {**env, **_list_additions(env)} if is_python or "PATH" in env else env
 
 
-def _exporting(real: Callable[..., Any]) -> Callable[..., Any]:
+def _wrap_to_export(real: Callable[..., Any]) -> Callable[..., Any]:
     def start(*args: Any, **options: Any) -> Any:
         _export()
         return real(*args, **options)
@@ -115,7 +115,7 @@ def _exporting(real: Callable[..., Any]) -> Callable[..., Any]:
     return start
 
 
-def _passing(real: Callable[..., Any]) -> Callable[..., Any]:
+def _wrap_to_complete(real: Callable[..., Any]) -> Callable[..., Any]:
     def start(path: Any, argv: Any, env: Any, **options: Any) -> Any:
         _export()
         return real(path, argv, None if env is None else _complete(path, env), **options)
@@ -123,7 +123,7 @@ def _passing(real: Callable[..., Any]) -> Callable[..., Any]:
     return start
 
 
-def _forking(real: Callable[..., int]) -> Callable[..., int]:
+def _wrap_fork_exec(real: Callable[..., int]) -> Callable[..., int]:
     def fork_exec(*args: Any) -> int:
         programs, lines = args[1], args[5]
         if lines is None:

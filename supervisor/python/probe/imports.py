@@ -13,7 +13,7 @@ IMPORT_SECONDS = 60
 ACTIONS = (ast.For, ast.While, ast.With, ast.Raise)
 
 
-def import_problem(module: str, expected: str, original: str, loaded: set[str]) -> str | None:
+def find_import_problem(module: str, expected: str, original: str, loaded: set[str]) -> str | None:
     """Why `module` is not the file `expected` in the copy. `original` is the user's own file.
 
     `loaded` holds the files that the tests ran, here or in a child process.
@@ -25,7 +25,7 @@ def import_problem(module: str, expected: str, original: str, loaded: set[str]) 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a deprecated module can still be tested
-            origin = _origin(module)
+            origin = _find_origin(module)
     except BaseException as error:
         return f"importing {module} fails with {type(error).__name__}: {error}"
     if origin != expected:
@@ -53,7 +53,7 @@ def _acts(statement: ast.stmt) -> bool:
     return is_call or isinstance(statement, ACTIONS)
 
 
-def _origin(module: str) -> str:
+def _find_origin(module: str) -> str:
     signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(IMPORT_SECONDS)
     try:
@@ -67,7 +67,7 @@ def _give_up(*_: object) -> None:
     raise TimeoutError(f"it took more than {IMPORT_SECONDS} s")
 
 
-def loaded_files() -> set[str]:
+def list_loaded_files() -> set[str]:
     # Through `object`, since a lazy module would load itself when asked for an attribute.
     modules = [each for each in list(sys.modules.values()) if issubclass(type(each), type(sys))]
     files = (object.__getattribute__(each, "__dict__").get("__file__") for each in modules)

@@ -45,7 +45,7 @@ class TrialPlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> pytest.CollectReport | None:
-        collector.repr_failure = _briefly
+        collector.repr_failure = _describe_briefly
         trial = self._server.trial
         if trial and isinstance(collector, pytest.File):
             path = os.path.relpath(collector.path, self._root)
@@ -76,7 +76,7 @@ class TrialPlugin:
         trial = self._server.trial or self._server.pause_before_tests()
         if trial.job["route"] == "shared":
             try_in_turn(self._server, trial, self._run_alone)
-        trial.collected("\n".join(self._errors)[:2000])
+        trial.report_collection("\n".join(self._errors)[:2000])
         self._run(trial)
         trial.wind_down()
         with suppress(BaseException):  # shared fixtures may hold things outside this process
@@ -89,7 +89,7 @@ class TrialPlugin:
             self._items[name] = item
             self._cases.setdefault(function_of(name), []).append(item)
             # Drawing a traceback takes longer than most tests.
-            vars(item).update(repr_failure=_briefly, _repr_failure_py=_briefly)
+            vars(item).update(repr_failure=_describe_briefly, _repr_failure_py=_describe_briefly)
         plugins = session.config.pluginmanager
         for name in ("terminalreporter", "lfplugin", "nfplugin"):
             if plugins.has_plugin(name):
@@ -127,8 +127,8 @@ class TrialPlugin:
         self, neighbours: list[pytest.Item], item: pytest.Item, following: pytest.Item | None
     ) -> str:
         while neighbours:  # so a second run has none
-            self._outcome(neighbours.pop(0), neighbours[0] if neighbours else item)
-        return self._outcome(item, following)
+            self._run_item(neighbours.pop(0), neighbours[0] if neighbours else item)
+        return self._run_item(item, following)
 
     def _run_alone(self, step: dict[str, Any]) -> str:
         """Run a test and tear all down, but for its package, which is slow to set up and bare."""
@@ -137,7 +137,7 @@ class TrialPlugin:
         used = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
         is_bare = all(each[-1].scope not in ("session", "package") for each in used)
         package: Any = item.getparent(pytest.Package) if is_bare else None
-        return self._outcome(item, package)
+        return self._run_item(item, package)
 
     def _find(self, step: dict[str, Any]) -> pytest.Item | None:
         """A mutant may change a `parametrize` id, and then the case is known by its place."""
@@ -146,7 +146,7 @@ class TrialPlugin:
         cases = self._cases.get(function_of(step["test"]), [])
         return cases[step["case"]] if step["case"] < len(cases) else None
 
-    def _outcome(self, item: pytest.Item, following: pytest.Item | None) -> str:
+    def _run_item(self, item: pytest.Item, following: pytest.Item | None) -> str:
         self._outcomes.clear()
         doctest = getattr(item, "dtest", None)
         names = dict(doctest.globs) if doctest else {}
@@ -171,5 +171,5 @@ def _skip_empty_output(manager: Any) -> None:
     manager.read_global_capture = read_if_any
 
 
-def _briefly(excinfo: Any, *_: object, **__: object) -> str:
+def _describe_briefly(excinfo: Any, *_: object, **__: object) -> str:
     return str(excinfo.exconly())

@@ -51,7 +51,7 @@ class Scout:
         is_watchable = type(module) is ModuleType and vars(module).get("__file__") == path
         constants = marker.defer_to_reads(tree) if is_watchable else {}
         marker.visit(tree)
-        for number in marker.unmarked():  # these may matter anywhere
+        for number in marker.list_unmarked():  # these may matter anywhere
             self._marks[number] = 1
 
         def mark_read(name: str) -> None:
@@ -134,7 +134,7 @@ class _Marker(ast.NodeTransformer):
         self._deferred: set[int] = set()
         self._reads: dict[ast.AST, list[int]] = {}
 
-    def unmarked(self) -> list[int]:
+    def list_unmarked(self) -> list[int]:
         left = (*self._numbers.values(), *self._reads.values())
         return [number for numbers in left for number in numbers]
 

@@ -81,7 +81,7 @@ class MutationServer:
         self._plain_loader = True
         self._lock = SharedLock(os.open(setup["lock"], os.O_RDWR | os.O_CREAT))
         self._log = EventLog(setup["folder"])
-        self._inherited = shared_descriptors()
+        self._inherited = list_shared_fds()
 
     def run(self) -> NoReturn:
         with tempfile.TemporaryFile() as log:
@@ -155,7 +155,7 @@ class MutationServer:
         return self._loaded[-1]
 
     def _is_forkable(self) -> bool:
-        return self.setup["fork"] and not has_threads() and shared_descriptors() <= self._inherited
+        return self.setup["fork"] and not has_threads() and list_shared_fds() <= self._inherited
 
     def _try(self, job: Job, start: Callable[[Job, int], int]) -> Steps | None:
         """Run a trial. One that failed while another changed shared files is run again, alone."""
@@ -226,7 +226,7 @@ class MutationServer:
                 near.close()
                 self._channel.close()
                 self._channel = far
-                self._inherited = shared_descriptors()
+                self._inherited = list_shared_fds()
                 return None
             far.close()
             self._warm = near
@@ -257,7 +257,7 @@ def fork() -> int:
     return pid
 
 
-def shared_descriptors() -> set[tuple[int, int]]:
+def list_shared_fds() -> set[tuple[int, int]]:
     """Connections, and named files whose position a fork would share. Logs only grow."""
     found = set()
     for descriptor in map(int, os.listdir("/dev/fd")):

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from . import environment
-from .imports import loaded_files
+from .imports import list_loaded_files
 from .mutation_files import FileGuard, undo
 from .mutation_import import VARIABLE
 from .mutation_primers import note_primers
@@ -108,8 +108,8 @@ class Trial:
                 note_primers(self._folder, self._modules)
         self.leave()
 
-    def collected(self, detail: str) -> None:
-        report = {**self._spent(), "outcome": "passed", "detail": detail}
+    def report_collection(self, detail: str) -> None:
+        report = {**self._measure(), "outcome": "passed", "detail": detail}
         if self.scout:
             self.scout.look_for_rewriting()
             report.update(self.scout.take(), **self._take_stock())
@@ -121,7 +121,7 @@ class Trial:
             self._tell("step", {**self._explore(self.scout, step, run), **facts})
             return True
         outcome = self.time(step, run)
-        spent = self._spent()
+        spent = self._measure()
         if outcome == "failed" and self.job["twice"] and step is self.job["steps"][1]:
             outcome = "failed" if self.time(step, run) == "failed" else "shaky"
         self.report(outcome, **spent)
@@ -153,10 +153,10 @@ class Trial:
         """Run a test twice: what it runs only once is behind a cache or a shared fixture."""
         self._begin(step)
         outcome, functions = list_calls(run, self._root) if self._lists_calls else (run(), None)
-        report = {**self._spent(), **scout.take(), "outcome": outcome, "functions": functions}
+        report = {**self._measure(), **scout.take(), "outcome": outcome, "functions": functions}
         if (report["hits"] or step["covers"]) and outcome == "passed":
             repeats = self.time(step, run) == "passed"
-            report["again"] = {**self._spent(), "hits": scout.take()["hits"], "passed": repeats}
+            report["again"] = {**self._measure(), "hits": scout.take()["hits"], "passed": repeats}
         return {**report, **self._take_stock()}
 
     def _take_stock(self) -> dict[str, Any]:
@@ -164,7 +164,7 @@ class Trial:
         stock: dict[str, Any] = {"megabytes": _peak_megabytes()}
         if self._lists_calls and self._imported != len(sys.modules):
             self._imported = len(sys.modules)
-            files = (file for file in loaded_files() if file.startswith(self._root))
+            files = (file for file in list_loaded_files() if file.startswith(self._root))
             stock["files"] = [file[len(self._root) :] for file in files]
         return stock
 
@@ -173,7 +173,7 @@ class Trial:
         _set_timer(signal.ITIMER_PROF, step["cpu"])
         self._started = _clocks()
 
-    def _spent(self) -> dict[str, float]:
+    def _measure(self) -> dict[str, float]:
         cpu, wall = _clocks()
         return {"cpu": cpu - self._started[0], "wall": wall - self._started[1]}
 
@@ -225,9 +225,9 @@ class TrialWatch:
         return self._steps
 
     def _listen(self) -> str | None:
-        for event in self._events():
+        for event in self._read_events():
             if event is None:
-                if excess := self._excess():
+                if excess := self._find_excess():
                     return excess
                 continue
             kind, *details = event
@@ -245,7 +245,7 @@ class TrialWatch:
             self._judged |= kind == "judged"
         return "crashed"
 
-    def _events(self) -> Iterator[list[Any] | None]:
+    def _read_events(self) -> Iterator[list[Any] | None]:
         """None when all is quiet. Its children may hold the pipe open after the trial is dead."""
         poll = select.poll()
         poll.register(self.pipe, select.POLLIN)
@@ -258,7 +258,7 @@ class TrialWatch:
             if self._status is None:
                 yield None
 
-    def _excess(self) -> str | None:
+    def _find_excess(self) -> str | None:
         if _resident_megabytes(self.pid) > self._job["megabytes"]:
             return "timed_out"
         steps = self._job["steps"]

@@ -24,7 +24,7 @@ import pytest
 from .common import run_in_fork
 from .home import HomeWatch
 from .identity import from_root, node_id
-from .imports import import_problem, loaded_files
+from .imports import find_import_problem, list_loaded_files
 from .launch import look_plain, run_pytest
 from .outcomes import Emit, Outcomes, PlainOutcomes
 from .startup import Redirect
@@ -115,7 +115,7 @@ class RunFacts:
         for redirect in self.redirects:
             for place in redirect.supplied:
                 self.emit("remark", kind="supplied", about=from_root(str(place), self.root))
-        loaded = loaded_files() if self.plan["imports"] else set()
+        loaded = list_loaded_files() if self.plan["imports"] else set()
         for event in self.tracer.finish(loaded) if self.tracer else ():
             self.emit(**event)
             if event["event"] == "reach":
@@ -125,7 +125,7 @@ class RunFacts:
             self.emit("importing")
             if self.watch and expected not in loaded:
                 self.watch.stop()  # what this import changes, the project's own suite does not
-            if problem := import_problem(module, expected, original, loaded):
+            if problem := find_import_problem(module, expected, original, loaded):
                 self.emit("unusable", path=path, reason=problem[:1000])
         outside = [file for file in loaded if not file.startswith(self.root + os.sep)]
         self.emit("finished", hooks=self._hooks(session.config), outside=outside)

@@ -23,11 +23,11 @@ from scate.supervisor.python.requirements.promises import (
 from scate.supervisor.python.requirements.prose import (
     ProseLine,
     Statement,
-    fenced_at,
+    count_fenced_lines,
+    count_title_lines,
     lines_under,
     number_lines,
     split_prose,
-    title_at,
 )
 from scate.supervisor.python.source import DefinitionNode
 
@@ -189,7 +189,7 @@ def _split_sections(lines: Sequence[ProseLine]) -> Iterator[Statement]:
         if size:
             yield from (*split_prose(lines[start:index]), *found)
             start = index + size
-        index += size or title_at(lines, index) or fenced_at(lines, index) or 1
+        index += size or count_title_lines(lines, index) or count_fenced_lines(lines, index) or 1
     yield from split_prose(lines[start:])
 
 
@@ -200,30 +200,32 @@ def _read_field(lines: Sequence[ProseLine], index: int) -> _Section:
     kind, name = _KINDS.get(field["title"].lower(), _SKIPPED), (field["name"] or "").strip()
     body = [lines[index].after(field.end()), *rest]
     # A parameter's type may come before its name.
-    return len(body), _entry(kind, name.split()[-1] if name and kind == _PARAMETER else name, body)
+    name = name.split()[-1] if name and kind == _PARAMETER else name
+    return len(body), _make_entry(kind, name, body)
 
 
 def _read_numpy(lines: Sequence[ProseLine], index: int) -> _Section:
     kind = _KINDS.get(lines[index].text.lower().rstrip(":"))
-    if not kind or title_at(lines, index) != 2:
+    if not kind or count_title_lines(lines, index) != 2:
         return None
     end = index + 2
-    while end < len(lines) and not title_at(lines, end):
-        end += fenced_at(lines, end) or 1
+    while end < len(lines) and not count_title_lines(lines, end):
+        end += count_fenced_lines(lines, end) or 1
     body = lines[index + 2 : end]
     if kind in (_PROSE, _SKIPPED) or _is_running_text(body):
-        return end - index, _entry(kind, "", body)
+        return end - index, _make_entry(kind, "", body)
     found = []
-    for head, rest in _entries(body):
+    for head, rest in _list_entries(body):
         name, _, kind_of_value = head.text.partition(":")
         default = re.search(r"\bdefault[\s:=]+(.+?)\)?$", kind_of_value)
         if not (rest or default) and kind_of_value.endswith("."):  # a description, and no type
             rest = [head.after(len(name) + 1)]
         is_prose = not rest and not kind_of_value and len(name.split()) > 3
         is_named = kind_of_value or kind not in ("Returns", "Yields")
-        found += _entry(kind, name * bool(is_named and not is_prose), [head] if is_prose else rest)
+        label = name if is_named and not is_prose else ""
+        found += _make_entry(kind, label, [head] if is_prose else rest)
         if default:
-            found += _entry(kind, name, [replace(head, raw=f"Defaults to {default[1]}.")])
+            found += _make_entry(kind, name, [replace(head, raw=f"Defaults to {default[1]}.")])
     return end - index, sorted(found, key=lambda each: each.line)
 
 
@@ -239,24 +241,24 @@ def _read_google(lines: Sequence[ProseLine], index: int) -> _Section:
     if kind in ("Returns", "Yields"):
         body = _without_type(body)
     if kind in (_PROSE, _SKIPPED, "Returns", "Yields") or inline.text:
-        return 1 + len(rest), _entry(kind, "", body)
+        return 1 + len(rest), _make_entry(kind, "", body)
     found = []
-    for head, more in _entries(body):
+    for head, more in _list_entries(body):
         entry = _ENTRY.match(head.text)
         name, skipped = (entry["name"], entry.end()) if entry else ("", 0)
-        found += _entry(kind, name, [head.after(skipped), *more])
+        found += _make_entry(kind, name, [head.after(skipped), *more])
     return 1 + len(rest), found
 
 
-def _entry(kind: str, name: str, body: Sequence[ProseLine]) -> list[Statement]:
+def _make_entry(kind: str, name: str, body: Sequence[ProseLine]) -> list[Statement]:
     found = [] if kind == _SKIPPED else [e for e in split_prose(body) if is_claim(e.text, 1)]
     if kind == _PROSE:
         return found
     name = re.sub(r":\w+:|[\\`~]", "", name).strip()
-    return [each.led_by(f"{kind} {name}".strip() + ":") for each in found]
+    return [each.with_lead(f"{kind} {name}".strip() + ":") for each in found]
 
 
-def _entries(body: Sequence[ProseLine]) -> Iterator[tuple[ProseLine, list[ProseLine]]]:
+def _list_entries(body: Sequence[ProseLine]) -> Iterator[tuple[ProseLine, list[ProseLine]]]:
     index = 0
     while index < len(body):
         rest = lines_under(body, index) if body[index].text else []

@@ -19,7 +19,7 @@ _CODE = re.compile(r"`([^`]+)`|\b([\w.]+)\(|\b(\w+[_.]\w[\w.]+|[A-Z]?[a-z]+[A-Z]
 _DEFINED = re.compile(r"(?m)^[ \t]*(?:async +)?(?:def|class) +(\w+)")
 
 
-def requirements_of(
+def gather_requirements(
     observer: Observer, spec: TargetSpec, targets: Sequence[TargetSpec]
 ) -> tuple[Requirement, ...]:
     """Gather a target's requirements. Each sentence of a spec goes to one of `targets`."""
@@ -66,7 +66,7 @@ def _read_specs(
     settings = observer.workspace.settings.requirements
     labels = (each.partition("::") for each in settings.shared_with)
     others = [TargetSpec(path, name or None) for path, _, name in labels]
-    vocabularies = {e.label: _vocabulary(observer, e) for e in (*others, *targets, spec)}
+    vocabularies = {e.label: _read_vocabulary(observer, e) for e in (*others, *targets, spec)}
     target, project = observer.target(spec), observer.workspace.project
     outline = Outline(target.tree, target.text)
     known = frozenset().union(*(each.defined for each in vocabularies.values()))
@@ -74,7 +74,7 @@ def _read_specs(
         is_inside = file.resolve().is_relative_to(project.checkout.top)
         path = os.path.relpath(file.resolve(), project.root) if is_inside else str(file.absolute())
         for each, clues in _find_clues(read_spec(file), known):
-            words = _words(f"{each.heading} {each.text}")
+            words = _list_words(f"{each.heading} {each.text}")
             fits = {other: own.fit(clues, words) for other, own in vocabularies.items()}
             if max(fits, key=fits.__getitem__) == spec.label:
                 yield replace(each, path=path, function=_find_subject(clues, outline, target))
@@ -107,13 +107,14 @@ def _find_subject(clues: Sequence[Sequence[str]], outline: Outline, target: Targ
     return target.name
 
 
-def _vocabulary(observer: Observer, spec: TargetSpec) -> _Vocabulary:
+def _read_vocabulary(observer: Observer, spec: TargetSpec) -> _Vocabulary:
     """Collect a target's names and words, without parsing: each target asks for every other's."""
     text = decode(observer.workspace.copy.read(spec.path))
     span = observer.span(spec) if text else range(0)
     text = "\n".join(text.split("\n")[max(span.start - 1, 0) : span.stop - 1])
-    return _Vocabulary(frozenset([*_DEFINED.findall(text), Path(spec.path).stem]), _words(text))
+    defined = frozenset([*_DEFINED.findall(text), Path(spec.path).stem])
+    return _Vocabulary(defined, _list_words(text))
 
 
-def _words(text: str) -> frozenset[str]:
+def _list_words(text: str) -> frozenset[str]:
     return frozenset(word.lower().rstrip("s") for word in re.findall(r"[A-Za-z][a-z]{3,}", text))

@@ -49,9 +49,9 @@ class JudgeContext:
 
     def subject(self, requirement: Requirement) -> Definition | None:
         """The definition that a requirement describes. None for the module as a whole."""
-        return self.outline.named(requirement.function or "")
+        return self.outline.find(requirement.function or "")
 
-    def running(self, span: range) -> list[str]:
+    def list_running(self, span: range) -> list[str]:
         """The passing tests that run a statement on these lines."""
         reach = self.coverage.within(span).reach
         return [test for test in self.passing if test in reach]
@@ -59,7 +59,7 @@ class JudgeContext:
     def tests_of(self, requirement: Requirement) -> list[str]:
         """The passing tests that run the code which it describes."""
         subject = self.subject(requirement)
-        return self.running(subject.span if subject else self.target.span)
+        return self.list_running(subject.span if subject else self.target.span)
 
     def source_of(self, test: str) -> str:
         """A test's function, with decorators. Empty for a doctest, or an inherited test."""
@@ -157,7 +157,7 @@ def _keep_reaching(
     """What a spec's sentence is about is a guess, and a class may have no code of its own."""
     subject = context.subject(requirement)
     if tests and subject and not subject.is_class and requirement.path == context.target.path:
-        running = set(context.running(subject.body_span))
+        running = set(context.list_running(subject.body_span))
         return tuple(test for test in tests if test in running)
     return tuple(tests)
 

@@ -18,7 +18,7 @@ from scate.supervisor.python.requirements.judge import (
 )
 from scate.supervisor.python.requirements.question import OPENING
 from scate.supervisor.python.requirements.spec import read_spec
-from scate.supervisor.python.requirements.spotlight import make_judge
+from scate.supervisor.python.requirements.spotlight import make_spotlight_judge
 from scate.supervisor.python.requirements.violation import ViolationJudge
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
@@ -27,9 +27,9 @@ Spent = Callable[[], tuple[int, float]]
 """How many questions have been asked so far, and their cost in dollars."""
 
 
-def judge_for(settings: Settings, cache: Path) -> Judge | None:
+def make_judge(settings: Settings, cache: Path) -> Judge | None:
     if settings.requirements.judge == "spotlight":
-        return make_judge(settings, JudgeCache(cache))
+        return make_spotlight_judge(settings, JudgeCache(cache))
     if settings.requirements.judge == "violation":
         # What an agent was paid for is not in the cache, which the cells of a comparison share.
         return ViolationJudge(JudgeCache(scate_home()))
@@ -40,7 +40,7 @@ def check_requirements(settings: Settings, cache: Path) -> None:
     """Raises `ScateError` for a bad spec or a judge that cannot work."""
     for spec in settings.requirements.spec:
         read_spec(Path(spec))
-    judge_for(settings, cache)
+    make_judge(settings, cache)
 
 
 def review_requirements(
@@ -49,7 +49,7 @@ def review_requirements(
     """Find where the job's requirements stand with these tests. It costs nothing."""
     requirements = tuple(each.requirement for each in job.requirements)
     context = JudgeContext(observer, observer.target(job.target), requirements, coverage, work)
-    judge = judge_for(observer.settings, observer.workspace.cache)
+    judge = make_judge(observer.settings, observer.workspace.cache)
     standings = review_standings(job.requirements, context, judge)
     # The arm gives its reason to all that it leaves unjudged, so with none it has had no turn.
     if any(each.why and each.status is RequirementStatus.UNJUDGED for each in standings):
@@ -59,7 +59,7 @@ def review_requirements(
 
 def has_judge(observer: Observer, spent: Callable[[str], tuple[int, float]] | None) -> bool:
     """Whether requirements can be judged. `spent` is None if the agent takes no questions."""
-    judge = judge_for(observer.settings, observer.workspace.cache)
+    judge = make_judge(observer.settings, observer.workspace.cache)
     has_money = spent and count_affordable(
         partial(spent, OPENING), judge_allowance(observer.settings)
     )

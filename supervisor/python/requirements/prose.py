@@ -71,7 +71,7 @@ class Statement:
     text: str
     line: int
 
-    def led_by(self, lead: str) -> "Statement":
+    def with_lead(self, lead: str) -> "Statement":
         return replace(self, text=f"{lead} {self.text}".strip())
 
 
@@ -81,7 +81,7 @@ def number_lines(text: str) -> list[ProseLine]:
 
 def lines_under(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
     """The lines that follow this one and are indented further."""
-    return _deeper(lines, index + 1, lines[index].indent)
+    return _take_deeper(lines, index + 1, lines[index].indent)
 
 
 def split_prose(lines: Sequence[ProseLine], depth: int = 0, margin: int = 0) -> list[Statement]:
@@ -91,22 +91,23 @@ def split_prose(lines: Sequence[ProseLine], depth: int = 0, margin: int = 0) -> 
     while index < len(lines):
         line = lines[index]
         is_introduced = bool(found) and found[-1].text.endswith(":")
+        introduction = found[-1].text if is_introduced else ""
         if not line.text:
             index += 1
-        elif size := title_at(lines, index) or int(_is_heading(lines, index)):
+        elif size := count_title_lines(lines, index) or int(_is_heading(lines, index)):
             index, lead = index + size, ""
-        elif size := _code_at(lines, index, found[-1].text if is_introduced else "", leader):
+        elif size := _count_code_lines(lines, index, introduction, leader):
             if is_introduced:
                 found[-1:] = _without_its_example(found[-1])
             index += size
         elif depth < DEEPEST and (mark := _BULLET.match(line.text) or _ADMONITION.match(line.text)):
             lead = found.pop().text.rstrip(":") + ":" if is_introduced else lead
             body = [line.after(mark.end()), *_rest_of_item(lines, index)]
-            found += [each.led_by(lead) for each in split_prose(body, depth + 1)]
+            found += [each.with_lead(lead) for each in split_prose(body, depth + 1)]
             index += len(body)
         elif depth < DEEPEST and is_introduced and line.indent > leader:
-            body, term = _deeper(lines, index, leader), found.pop().text
-            found += [each.led_by(term) for each in split_prose(body, depth + 1, line.indent)]
+            body, term = _take_deeper(lines, index, leader), found.pop().text
+            found += [each.with_lead(term) for each in split_prose(body, depth + 1, line.indent)]
             index += len(body)
         else:
             rows = _table_at(lines, index)
@@ -116,7 +117,7 @@ def split_prose(lines: Sequence[ProseLine], depth: int = 0, margin: int = 0) -> 
     return found
 
 
-def title_at(lines: Sequence[ProseLine], index: int) -> int:
+def count_title_lines(lines: Sequence[ProseLine], index: int) -> int:
     """How many lines of an underlined title start here: two, or three with a line above it."""
     first, second, third = ([line.text for line in lines[index : index + 3]] + ["", ""])[:3]
     if first == third and UNDERLINE.fullmatch(first) and 0 < len(second) <= len(first):
@@ -133,7 +134,7 @@ def _is_heading(lines: Sequence[ProseLine], index: int) -> bool:
     return bool(_HEADING.fullmatch(lines[index].text)) and not (index and lines[index - 1].text)
 
 
-def fenced_at(lines: Sequence[ProseLine], index: int) -> int:
+def count_fenced_lines(lines: Sequence[ProseLine], index: int) -> int:
     """How many lines of fenced code start here."""
     if not (fence := _FENCE.match(lines[index].text)):
         return 0
@@ -141,19 +142,21 @@ def fenced_at(lines: Sequence[ProseLine], index: int) -> int:
     return next(closing, len(lines) - 1) - index + 1
 
 
-def _code_at(lines: Sequence[ProseLine], index: int, introduction: str, indent: int) -> int:
+def _count_code_lines(
+    lines: Sequence[ProseLine], index: int, introduction: str, indent: int
+) -> int:
     """How many lines that are not prose start here. `indent` is that of the introduction."""
     line = lines[index]
     if line.text.startswith((">>>", "$ ")):
         return len(_take_paragraph(lines, index))
     if _DIRECTIVE.match(line.text) and not _ADMONITION.match(line.text):
         return 1 + len(lines_under(lines, index))
-    if size := fenced_at(lines, index):
+    if size := count_fenced_lines(lines, index):
         return size
     if _DIVIDER.fullmatch(line.text) and not _COLUMNS.fullmatch(line.text):
         return 1
     if line.indent > indent and not _BULLET.match(line.text) and index:
-        block = _deeper(lines, index, indent)
+        block = _take_deeper(lines, index, indent)
         if introduction.endswith("::") or _is_python(block):
             return len(block)
     return 0
@@ -176,7 +179,7 @@ def _without_its_example(introduction: Statement) -> list[Statement]:
     return [replace(introduction, text=text.rstrip(": "))] if text else []
 
 
-def _deeper(lines: Sequence[ProseLine], start: int, indent: int) -> list[ProseLine]:
+def _take_deeper(lines: Sequence[ProseLine], start: int, indent: int) -> list[ProseLine]:
     rest = (lines[n] for n in range(start, len(lines)))
     return list(takewhile(lambda line: not line.text or line.indent > indent, rest))
 

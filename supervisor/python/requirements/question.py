@@ -88,7 +88,7 @@ def group_by_question(
     groups: list[list[Requirement]] = []
     for each in sorted(requirements, key=lambda each: functions.index(each.function)):
         has_room = groups and len(groups[-1]) < MOST_ASKED
-        if has_room and len(_excerpt([*groups[-1], each], context)) <= MOST_CODE:
+        if has_room and len(_write_excerpt([*groups[-1], each], context)) <= MOST_CODE:
             groups[-1].append(each)
         else:
             groups.append([each])
@@ -105,7 +105,7 @@ def write_question(requirements: Sequence[Requirement], context: JudgeContext) -
         requirements="\n".join(map(write_entry, requirements)),
         example=requirements[0].id,
         module=code(context.target.module, 300),
-        code=block(_excerpt(requirements, context), "python", MOST_CODE, 400),
+        code=block(_write_excerpt(requirements, context), "python", MOST_CODE, 400),
     )
 
 
@@ -155,7 +155,7 @@ def read_proposal(answer: str, outline: Outline, subject: Definition | None) -> 
     return Proposal(witness, variant, tuple(ordinary))
 
 
-def _excerpt(requirements: Sequence[Requirement], context: JudgeContext) -> str:
+def _write_excerpt(requirements: Sequence[Requirement], context: JudgeContext) -> str:
     """The most that fits: the module, their classes, or their functions alone."""
     subjects = list(dict.fromkeys(map(context.subject, requirements)))
     functions = [each for each in subjects if each]
@@ -266,7 +266,7 @@ def _make_mutant(outline: Outline, old: Definition, variant: Variant) -> Mutant:
     node = _function(old)
     running = [each for each in skip_docstring(node) if not isinstance(each, ast.Global)]
     # New default values take effect as the module is imported, and a new body when it is called.
-    is_in_body = running and variant.after.lstrip().startswith(_header(node, node))
+    is_in_body = running and variant.after.lstrip().startswith(_write_header(node, node))
     first = running[0] if is_in_body else node
     site = MutantSite(span_of(first), True, first.lineno, variant.after)
     name = f"v{digest(variant.function, variant.before, variant.after)[:10]}"
@@ -283,10 +283,11 @@ def _write_function(outline: Outline, old: Definition, new: Function) -> str:
     indent = line.removesuffix(line.lstrip())
     docstring = node.body[: len(node.body) - len(skip_docstring(node))]
     body = "\n".join(map(unparse, [*docstring, *(skip_docstring(new) or [ast.Pass()])]))
-    return "\n".join([indent + _header(node, new), *(f"{indent}    {n}" for n in body.split("\n"))])
+    header = indent + _write_header(node, new)
+    return "\n".join([header, *(f"{indent}    {n}" for n in body.split("\n"))])
 
 
-def _header(old: Function, new: Function) -> str:
+def _write_header(old: Function, new: Function) -> str:
     """The old `def` line with the new default values."""
     stub = copy.copy(old)
     stub.args = copy.copy(old.args)

@@ -109,22 +109,22 @@ def load_model(settings: SpotlightSettings) -> tuple[Any, Any]:
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     name = os.path.expanduser(settings.model)
-    device = _device(settings.device)
+    device = _choose_device(settings.device)
     dtype = getattr(torch, settings.dtype or ("float32" if device.type == "cpu" else "bfloat16"))
-    with _failing_as(name, CANNOT_LOAD):
+    with _explain_failure(name, CANNOT_LOAD):
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if device.type == "cpu":
             _check_memory(name, config, dtype)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         if not tokenizer.is_fast:
             raise ValueError("its tokenizer gives no offsets")
-        model = _weights(name, dtype).to(device)
-    with _failing_as(name, CANNOT_STEER):
+        model = _load_weights(name, dtype).to(device)
+    with _explain_failure(name, CANNOT_STEER):
         _prove_steerable(model, tokenizer.encode(PROBE))
     return model, tokenizer
 
 
-def _device(name: str | None) -> torch.device:
+def _choose_device(name: str | None) -> torch.device:
     try:
         gpu = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
         device = torch.device(name or gpu or "cpu")
@@ -152,7 +152,7 @@ def _check_memory(name: str, config: Any, dtype: torch.dtype) -> None:
         )
 
 
-def _weights(name: str, dtype: torch.dtype) -> Any:
+def _load_weights(name: str, dtype: torch.dtype) -> Any:
     model, report = transformers.AutoModelForCausalLM.from_pretrained(
         name,
         dtype=dtype,
@@ -186,7 +186,7 @@ def _prove_steerable(model: Any, probe: list[int]) -> None:
 
 
 @contextmanager
-def _failing_as(name: str, message: str) -> Iterator[None]:
+def _explain_failure(name: str, message: str) -> Iterator[None]:
     try:
         yield
     except ScateError:

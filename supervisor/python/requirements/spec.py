@@ -21,10 +21,10 @@ from scate.supervisor.python.requirements.promises import is_claim, is_exact, is
 from scate.supervisor.python.requirements.prose import (
     ProseLine,
     Statement,
-    fenced_at,
+    count_fenced_lines,
+    count_title_lines,
     number_lines,
     split_prose,
-    title_at,
 )
 from scate.supervisor.python.source import read_source
 
@@ -135,14 +135,14 @@ def _find_headings(lines: Sequence[ProseLine]) -> Iterator[_Heading]:
     row = 0
     while row < len(lines):
         line, follows_text = lines[row], row and lines[row - 1].text[:1].isalnum()
-        if size := 0 if follows_text else title_at(lines, row):
+        if size := 0 if follows_text else count_title_lines(lines, row):
             title, underline = (each.text for each in lines[row + size - 2 : row + size])
             yield _Heading(1 + "=-~".find(underline[0]) or 4, title, row, size)
         elif line.indent < 4 and (hashed := _HASHED_TITLE.fullmatch(line.text)):
             yield _Heading(len(hashed["level"]), (hashed["title"] or "").rstrip("# "), row, 1)
         elif line.indent < 4 and (bold := _BOLD_TITLE.fullmatch(line.text)):
             yield _Heading(7, bold["title"].strip(), row, 1)
-        row += size or fenced_at(lines, row) or 1
+        row += size or count_fenced_lines(lines, row) or 1
 
 
 def _is_bare_title(statement: Statement, lines: Sequence[ProseLine]) -> bool:

@@ -109,7 +109,7 @@ def _load_scorer(settings: SpotlightSettings) -> Scorer:
     return ModelScorer(settings)
 
 
-def make_judge(settings: Settings, verdicts: JudgeCache) -> Judge:
+def make_spotlight_judge(settings: Settings, verdicts: JudgeCache) -> Judge:
     scorer = CachedScorer(settings.spotlight, verdicts)
     # A model that has never worked here fails now, before a turn is paid for.
     scorer.changes(["Return 1."], [0], ["assert one() == 1"])

@@ -24,12 +24,12 @@ class Suspicion:
 
     def score(self, requirement: Requirement) -> float:
         """More for words that leave less latitude, for intricate code, and for a visible clash."""
-        text, subject = requirement.text, self._outline.named(requirement.function or "")
+        text, subject = requirement.text, self._outline.find(requirement.function or "")
         words = text.removeprefix("Returns")  # which alone would make it firm
         points = is_rule(words) + is_firm(words) + is_exact(words)
         if subject is None:
             return points
-        function = self._outline.named(f"{subject.name}.__init__") or subject
+        function = self._outline.find(f"{subject.name}.__init__") or subject
         forks = sum(isinstance(node, _FORKS) for node in function.nodes)
         return points + math.log(1 + forks, 4) + 4 * _clashes(text, function)
 

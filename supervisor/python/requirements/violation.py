@@ -10,7 +10,7 @@ from scate.supervisor.model.questions import Ask
 from scate.supervisor.model.quoting import clip, printable
 from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, Variant
 from scate.supervisor.model.results import CaseResult, CaseStatus, SuiteRun, file_of, function_of
-from scate.supervisor.python.mutation.trials import Finding
+from scate.supervisor.python.mutation.trials import TrialResult
 from scate.supervisor.python.requirements.judge import JudgeCache, JudgeContext
 from scate.supervisor.python.requirements.question import (
     BREACH,
@@ -24,7 +24,7 @@ from scate.supervisor.python.suite import PytestSelection, run_tests
 
 
 @dataclass(frozen=True)
-class Vetted:
+class Vetting:
     variant: Variant | None = None
     why_not: str = ""
     doubted: bool = False
@@ -77,7 +77,7 @@ class ViolationJudge:
                 variant = Variant(**known["variant"]) if known["variant"] else None
                 if variant is None or place_variant(variant, context.outline):
                     is_untestable = not (variant or known["doubted"])
-                    outcome = Vetted(variant, known["why_not"], known["doubted"], is_untestable)
+                    outcome = Vetting(variant, known["why_not"], known["doubted"], is_untestable)
                     return _apply(standing, outcome)
         return standing
 
@@ -88,7 +88,7 @@ def _key(requirement: Requirement, context: JudgeContext, whole_file: bool) -> t
     return "violation", *place, context.target.text if whole_file else ""
 
 
-def _apply(standing: Standing, outcome: Vetted) -> Standing:
+def _apply(standing: Standing, outcome: Vetting) -> Standing:
     return replace(
         standing,
         status=RequirementStatus.UNKNOWN,
@@ -107,33 +107,33 @@ def _try_variants(standings: Sequence[Standing], context: JudgeContext) -> list[
         return list(standings)
     observer = context.observer
     observer.workspace.copy.stage(context.work.files)
-    findings = observer.tester.some_killers(
+    results = observer.tester.find_some_killers(
         context.target,
-        {mutant: set(context.running(body)) for mutant, body in places.values()},
+        {mutant: set(context.list_running(body)) for mutant, body in places.values()},
         context.coverage,
         context.passing,
         ranks=dict.fromkeys(context.work.tests, 1),
     )
     return [
-        _decide(each, findings[places[each.variant][0]], context)
+        _decide(each, results[places[each.variant][0]], context)
         if each.variant and each.variant in places
         else each
         for each in standings
     ]
 
 
-def _decide(standing: Standing, finding: Finding, context: JudgeContext) -> Standing:
-    killers = {kill.test for kill in finding.kills}
+def _decide(standing: Standing, result: TrialResult, context: JudgeContext) -> Standing:
+    killers = {kill.test for kill in result.kills}
     if tests := tuple(test for test in context.passing if test in killers):
         return replace(standing, status=RequirementStatus.COVERED, tests=tests, why="")
-    if finding.runner_failed or IMPORT in killers:
+    if result.runner_failed or IMPORT in killers:
         status, why = RequirementStatus.UNKNOWN, "the tests could not be run with the variant"
     else:
         status, why = RequirementStatus.UNCOVERED, "every test passes with a variant that breaks it"
     return replace(standing, status=status, tests=(), why=why)
 
 
-def vet(proposals: Sequence[Proposal], context: JudgeContext) -> list[Vetted]:
+def vet(proposals: Sequence[Proposal], context: JudgeContext) -> list[Vetting]:
     """Run what the agent proposed, before any of it counts as evidence."""
     workspace = context.observer.workspace
     folder = workspace.project.test_folders[0]
@@ -145,11 +145,11 @@ def vet(proposals: Sequence[Proposal], context: JudgeContext) -> list[Vetted]:
         outcomes = [_check_unchanged(each, path, ran, context) for path, each in pairs]
         candidates = [each for each in outcomes if isinstance(each, _Candidate)]
         workspace.copy.stage(files)
-        findings = _try_witnesses(candidates, ran, context)
+        results = _try_witnesses(candidates, ran, context)
     finally:
         workspace.copy.stage(context.work.files)
     return [
-        each if isinstance(each, Vetted) else _check_variant(each, findings) for each in outcomes
+        each if isinstance(each, Vetting) else _check_variant(each, results) for each in outcomes
     ]
 
 
@@ -162,44 +162,45 @@ def _run_witnesses(files: Mapping[str, bytes], context: JudgeContext) -> SuiteRu
 
 def _check_unchanged(
     proposal: Proposal, path: str, ran: SuiteRun, context: JudgeContext
-) -> Vetted | _Candidate:
+) -> Vetting | _Candidate:
     def cases(*names: str) -> list[CaseResult]:
         functions = {f"{path}::{name}" for name in names}
         return [each for each in ran.results.values() if function_of(each.id) in functions]
 
     if not proposal.witness:
-        return Vetted(why_not=proposal.trouble, is_untestable=proposal.is_untestable)
+        return Vetting(why_not=proposal.trouble, is_untestable=proposal.is_untestable)
     breach, coverage = cases(BREACH), ran.coverage.get(context.target.path)
     if coverage is None or not breach:
-        return Vetted(why_not="the answer's tests do not run")
+        return Vetting(why_not="the answer's tests do not run")
     if failed := next((each for each in breach if each.status is not CaseStatus.PASSED), None):
         return _explain_failure(failed, has_run_the_code=failed.id in coverage.reach)
     if not (proposal.variant and (found := place_variant(proposal.variant, context.outline))):
-        return Vetted(why_not=proposal.trouble)
+        return Vetting(why_not=proposal.trouble)
     mutant, body = found
     running = coverage.within(body).reach
     elsewhere = [each.id for each in cases(*proposal.elsewhere) if each.status is CaseStatus.PASSED]
     if not (elsewhere := [test for test in elsewhere if test in running]):
-        return Vetted(why_not="nothing shows that the variant behaves as before elsewhere")
+        return Vetting(why_not="nothing shows that the variant behaves as before elsewhere")
     return _Candidate(
         proposal.variant, mutant, frozenset(e.id for e in breach), frozenset(elsewhere)
     )
 
 
-def _explain_failure(breach: CaseResult, has_run_the_code: bool) -> Vetted:
+def _explain_failure(breach: CaseResult, has_run_the_code: bool) -> Vetting:
     """Say what a failed breach shows. A test that is itself at fault casts no doubt."""
     failure = breach.failure
     if failure and has_run_the_code and breach.status is CaseStatus.FAILED:
         is_from_the_code = not failure.place.startswith(file_of(breach.id))
         if is_from_the_code or failure.kind in ("AssertionError", "Failed"):
             message = clip(printable(failure.message.strip().partition("\n")[0]), 160)
-            return Vetted(why_not=f"the code as it is fails a check of it: {message}", doubted=True)
-    return Vetted(why_not="the answer's test of the breach does not work")
+            why_not = f"the code as it is fails a check of it: {message}"
+            return Vetting(why_not=why_not, doubted=True)
+    return Vetting(why_not="the answer's test of the breach does not work")
 
 
 def _try_witnesses(
     candidates: Sequence[_Candidate], ran: SuiteRun, context: JudgeContext
-) -> dict[Mutant, Finding]:
+) -> dict[Mutant, TrialResult]:
     suspects: dict[Mutant, set[str]] = {}
     for each in candidates:  # two answers may hold the same variant
         suspects.setdefault(each.mutant, set()).update(each.breach, each.elsewhere)
@@ -209,18 +210,18 @@ def _try_witnesses(
     tests = {test: result for test, result in ran.results.items() if test in suspected}
     target, tester = context.target, context.observer.tester
     try:
-        return tester.every_killer(target, suspects, ran.coverage[target.path], tests)
+        return tester.find_all_killers(target, suspects, ran.coverage[target.path], tests)
     except ScateError:  # the answers' tests are at fault, not the project's
         return {}
 
 
-def _check_variant(candidate: _Candidate, findings: Mapping[Mutant, Finding]) -> Vetted:
-    finding = findings.get(candidate.mutant, Finding(runner_failed=True))
-    killers = {kill.test for kill in finding.kills}
-    if finding.runner_failed or IMPORT in killers:
-        return Vetted(why_not="the variant does not run")
-    if not candidate.elsewhere <= finding.spared - killers:
-        return Vetted(why_not="the variant breaks more than this requirement")
+def _check_variant(candidate: _Candidate, results: Mapping[Mutant, TrialResult]) -> Vetting:
+    result = results.get(candidate.mutant, TrialResult(runner_failed=True))
+    killers = {kill.test for kill in result.kills}
+    if result.runner_failed or IMPORT in killers:
+        return Vetting(why_not="the variant does not run")
+    if not candidate.elsewhere <= result.spared - killers:
+        return Vetting(why_not="the variant breaks more than this requirement")
     if not candidate.breach & killers:
-        return Vetted(why_not="the variant passes its own test of the breach")
-    return Vetted(candidate.variant)
+        return Vetting(why_not="the variant passes its own test of the breach")
+    return Vetting(candidate.variant)

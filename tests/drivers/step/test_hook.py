@@ -11,7 +11,7 @@ from scate.supervisor.drivers.step import hook, hook_settings
 from scate.supervisor.drivers.step.hook_settings import CLIS, MARK
 from scate.supervisor.drivers.step.session import StepCall, step
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.workspace.locks import checkout_lock, locked
+from scate.supervisor.workspace.locks import checkout_lock, hold_lock
 from support.agents import scate
 from support.projects import repository, snapshot, write
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
@@ -155,7 +155,7 @@ def test_the_agent_may_stop_whenever_scate_fails(root):
 
     assert is_let_go(stop(root, python="/no/python"), "no Python at")
     assert is_let_go(hook.answer(StepCall(root), b"not JSON", 600), "JSONDecodeError")
-    with locked(checkout_lock(root)):
+    with hold_lock(checkout_lock(root)):
         assert is_let_go(stop(root, seconds=1), "ran out of time")
 
     hook.install("claude", StepCall(root, (CART,), OPTIONS))

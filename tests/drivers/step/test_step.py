@@ -19,7 +19,7 @@ from scate.supervisor.drivers import deliver
 from scate.supervisor.drivers.step.session import StepCall, step
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.store.store import Store
-from scate.supervisor.workspace.locks import checkout_lock, locked
+from scate.supervisor.workspace.locks import checkout_lock, hold_lock
 from support.agents import scate
 from support.engine import ASKING
 from support.outside import click_group, invoke, invoke_json
@@ -292,7 +292,7 @@ def test_a_long_break_costs_one_turn_timeout(root, home, table):
 def test_calls_at_the_same_time_share_one_session(root, table):
     taken = []
     callers = [threading.Thread(target=lambda: taken.append(start(root))) for _ in range(2)]
-    with locked(checkout_lock(root)):
+    with hold_lock(checkout_lock(root)):
         for each in callers:
             each.start()
     for each in callers:

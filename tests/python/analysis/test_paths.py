@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from scate.supervisor.python.analysis.gaps import Gaps
-from scate.supervisor.python.analysis.paths import describe
+from scate.supervisor.python.analysis.paths import describe_conditions
 from support.observed import observed, unrun
 
 
@@ -14,12 +14,18 @@ def function(body):
 def way_to_goal(body):
     gaps = Gaps(unrun(function(body)))
     line = next(n for n, text in enumerate(gaps.outline.lines, 1) if "goal" in text)
-    return describe(gaps.outline, gaps.paths.to(gaps.outline.clause_at(line)))
+    return describe_conditions(
+        gaps.outline, gaps.paths.find_conditions(gaps.outline.clause_at(line))
+    )
 
 
 def missed(observation):
     gaps = Gaps(observation)
-    return [line for each in gaps.shortfalls() for line in gaps.say(gaps.through(each, 10))]
+    return [
+        line
+        for each in gaps.list_shortfalls()
+        for line in gaps.describe(gaps.choose_paths(each, 10))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +126,7 @@ def test_a_function_that_was_never_defined_says_what_would_define_it(tmp_path):
 
 def test_code_that_nothing_calls_and_import_time_code_come_last():
     source = "def _dead(a):\n  a()\n  a()\n  a()\ndef alive():\n  return 1\n"
-    assert [each.title for each in Gaps(unrun(source)).shortfalls()] == [
+    assert [each.title for each in Gaps(unrun(source)).list_shortfalls()] == [
         "`alive` (line 5, never run)",
         "`_dead` (line 1, never run), with no public caller in this module",
         "Code that runs at import",

@@ -2,11 +2,11 @@ from itertools import pairwise
 
 import pytest
 
-from scate.supervisor.python.analysis.quality import Quality, assertion_quality
+from scate.supervisor.python.analysis.quality import Quality, rate_assertions
 
 
 def score(body, top=""):
-    return assertion_quality(f"{top}\ndef test_a(self):\n    {body}\n")["test_a"].score
+    return rate_assertions(f"{top}\ndef test_a(self):\n    {body}\n")["test_a"].score
 
 
 def test_more_specific_and_more_varied_assertions_score_higher():
@@ -58,8 +58,8 @@ class Base:
         same(f(), 2)
 class TestX(Base): ...
 """
-    assert assertion_quality(text)["TestX::test_a"] == Quality(score("assert f() == 2"), lines=2)
+    assert rate_assertions(text)["TestX::test_a"] == Quality(score("assert f() == 2"), lines=2)
 
 
 def test_a_file_that_does_not_parse_has_no_scores():
-    assert assertion_quality("def test_a(:") == {}
+    assert rate_assertions("def test_a(:") == {}

@@ -1,6 +1,6 @@
 import pytest
 
-from scate.supervisor.python.analysis.fixtures import fixtures
+from scate.supervisor.python.analysis.fixtures import find_fixtures
 from scate.supervisor.python.analysis.gaps import Gaps
 from scate.supervisor.python.analysis.setup import Setups
 from support.observed import unrun
@@ -10,9 +10,9 @@ from support.projects import write
 def needs(root, source, name, path="mod.py"):
     observation = unrun(source, path=path)
     gaps = Gaps(observation)
-    shortfall = next(s for s in gaps.shortfalls() if s.function and s.function.name == name)
-    paths = gaps.through(shortfall, 10)
-    return Setups(observation.target, root, gaps).needs(shortfall.function, paths)
+    shortfall = next(s for s in gaps.list_shortfalls() if s.function and s.function.name == name)
+    paths = gaps.choose_paths(shortfall, 10)
+    return Setups(observation.target, root, gaps).describe(shortfall.function, paths)
 
 
 def calls_to_goal(root, source, name):
@@ -209,7 +209,7 @@ def test_a_private_function_is_traced_to_its_public_callers():
             def _help(self): return _deep
         """)
     )
-    through = gaps.calls.reached_through(gaps.outline.named("_deep"))
+    through = gaps.calls.describe_ways_in(gaps.outline.find("_deep"))
     assert through == "`run → _middle`, `Tool.use → Tool._help`"
 
 
@@ -225,7 +225,7 @@ def test_fixtures_about_the_target_come_first_and_unreadable_files_are_passed_ov
             "tests/test_binary.py": b"fixture\xff\x00",
         },
     )
-    found = fixtures(tmp_path, ["tests", "absent"], {"Order"})
+    found = find_fixtures(tmp_path, ["tests", "absent"], {"Order"})
     assert [(each.name, each.summary) for each in found] == [("order", "Paid."), ("clock", "")]
 
 

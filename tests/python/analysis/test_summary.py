@@ -7,7 +7,7 @@ import pytest
 from scate.supervisor.model.observation import Observation
 from scate.supervisor.python.analysis.gaps import Gaps
 from scate.supervisor.python.analysis.summary import LIMIT, analyse
-from scate.supervisor.python.analysis.testability import testability
+from scate.supervisor.python.analysis.testability import measure_testability
 from support.observed import observed, unrun
 from support.projects import target_in, whole_suite, workspace_of, write
 
@@ -58,7 +58,7 @@ def test_the_standard_library_is_analysed_and_each_choice_has_a_true_and_a_false
         with tokenize.open(file) as stream:
             observation = unrun(stream.read(), path=file.name)
         assert len(analyse(observation, root, [])) <= LIMIT
-        measures = testability(observation.target, observation.coverage)
+        measures = measure_testability(observation.target, observation.coverage)
         assert measures.missed_complexity <= measures.wmc
         paths = Gaps(observation).paths
         ways = [way for branch in observation.coverage.branches if (way := paths.outcome(branch))]

@@ -1,7 +1,7 @@
 import pytest
 from radon.metrics import mi_visit
 
-from scate.supervisor.python.analysis.testability import classes, testability
+from scate.supervisor.python.analysis.testability import measure_classes, measure_testability
 from support.observed import observed, unrun
 
 SHOP = '''
@@ -38,7 +38,7 @@ def stamp(value):
 
 def measured(source, name=None):
     observation = unrun(source, name)
-    return testability(observation.target, observation.coverage)
+    return measure_testability(observation.target, observation.coverage)
 
 
 def test_a_class_is_measured_by_the_documented_definitions():
@@ -62,15 +62,15 @@ def test_a_named_method_is_measured_alone():
 
 def test_classes_lists_nested_ones_and_only_those_in_the_target():
     whole, function = unrun(SHOP), unrun(SHOP, "stamp")
-    found = classes(whole.target, whole.coverage)
+    found = measure_classes(whole.target, whole.coverage)
     assert {name: each.wmc for name, each in found.items()} == {"Till": 7, "Till.Receipt": 1}
-    assert classes(function.target, function.coverage) == {}
+    assert measure_classes(function.target, function.coverage) == {}
 
 
 def test_missed_complexity_falls_from_wmc_to_nothing(tmp_path):
     source = "def sign(n):\n    if n < 0:\n        return -1\n    return 1\n"
     runs = [observed(tmp_path, source, calls) for calls in ("", "sign(1)", "sign(1), sign(-1)")]
-    missed = [testability(run.target, run.coverage).missed_complexity for run in runs]
+    missed = [measure_testability(run.target, run.coverage).missed_complexity for run in runs]
     assert missed == [2, pytest.approx(2 * 2 / 5), 0]
 
 

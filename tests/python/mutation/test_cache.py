@@ -104,7 +104,7 @@ def test_after_an_edit_only_the_mutants_that_it_can_affect_are_tried_again(tmp_p
 def test_two_processes_add_to_one_file(tmp_path):
     one, other = (MutantCache(tmp_path / "scope", {test: test}) for test in "ab")
     for each, test in ((one, "a"), (other, "b")):
-        with each.updating():
+        with each.update():
             each.add_spared("mutant", [test])
     assert MutantCache(tmp_path / "scope", {t: t for t in "abc"}).list_untried("mutant") == {"c"}
 

@@ -236,7 +236,9 @@ def test_the_best_killer_is_found_whichever_killed_first(tmp_path):
 
     def best(*names):
         ranks = {f"test_lib.py::test_{name}": rank for rank, name in enumerate(names)}
-        found = lab.tester.best_killers(lab.target, lab.mutants, lab.coverage, lab.tests, ranks)
+        found = lab.tester.find_best_killers(
+            lab.target, lab.mutants, lab.coverage, lab.tests, ranks
+        )
         return {after[id]: min(map(ranks.get, tests), default=None) for id, tests in found.items()}
 
     assert best("nothing", "zero", "two") == {

@@ -165,7 +165,7 @@ BOX = """
 def proposed(function, subject="Bag.empty"):
     target = target_of(BOX)
     outline = Outline(target.tree, target.text)
-    return read_proposal(answer(function, "", "assert f()"), outline, outline.named(subject))
+    return read_proposal(answer(function, "", "assert f()"), outline, outline.find(subject))
 
 
 def test_a_rewritten_method_finds_its_place_and_keeps_its_docstring():
@@ -196,7 +196,7 @@ def patched(diff, subject="Bag.empty"):
     target = target_of(BOX)
     outline = Outline(target.tree, target.text)
     said = f"```diff\n{diff}\n```\n" + answer("", "", "assert f()")
-    return read_proposal(said, outline, outline.named(subject))
+    return read_proposal(said, outline, outline.find(subject))
 
 
 @pytest.mark.parametrize(
