@@ -118,9 +118,12 @@ def reach(folder: str) -> str:
 
 def _say_found(report: RunReport, bugs: int, confirmed: int, ending: str) -> str:
     found = []
-    if intents := Counter(cases[0].intent for cases in report.changes):
+    intents = Counter(cases[0].intent for cases in report.changes)
+    if len(intents) == 1:
+        found += [f"{count(n, f'{intent} change')} of behaviour" for intent, n in intents.items()]
+    elif intents:
         tally = ", ".join(f"{number} {intent}" for intent, number in intents.items())
-        found.append(f"{count(intents.total(), 'change')} of behaviour ({tally})")
+        found.append(f"{intents.total()} changes of behaviour ({tally})")
     if bugs:
         found.append(count(bugs, "suspected bug") + f" ({confirmed} confirmed)" * bool(confirmed))
     if not found:

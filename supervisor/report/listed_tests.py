@@ -142,13 +142,14 @@ def _explain_drop(details: RunDetails, target: TargetDetails, test: str) -> str:
         shared = (reach & staying[other]).bit_count()
         return shared, is_sibling, is_new(other), -staying[other].bit_count()
 
-    nearest = max((each for each in staying if each != IMPORT), key=fit, default=None)
-    if not nearest or not reach & staying[nearest]:
+    nearest = max((each for each in staying if each != IMPORT), key=fit, default=IMPORT)
+    name = details.shown(nearest).removeprefix(f"{details.shown(file_of(test))}::")
+    if nearest == IMPORT or not reach & staying[nearest]:
         runs = "It runs nothing in this target that the other tests miss"
     elif reach & ~staying[nearest]:
-        runs = f"Other tests run all that it runs here, and {details.shown(nearest)} runs most"
+        runs = f"Other tests run the same code, most of all {name}"
     else:
-        runs = f"{details.shown(nearest)} runs all that it runs here"
+        runs = f"The same code is run by {name}"
     mutants = "mutant in the sample" if target.summary.is_sampled else "mutant"
     catches = f"It catches no {mutants} that the other tests miss."
     renumbered = " pytest has since given its id to a case that stays." * is_new(test)

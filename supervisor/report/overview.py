@@ -14,7 +14,7 @@ from scate.supervisor.report import words
 from scate.supervisor.report.details import RunDetails
 from scate.supervisor.report.headline import make_headline
 from scate.supervisor.report.listed_tests import list_dropped_tests
-from scate.supervisor.report.run_text import show_run
+from scate.supervisor.report.run_text import list_headline, show_run
 from scate.supervisor.report.state import list_ways_on, name_state, resume_command, state_of
 from scate.supervisor.report.terminal import say, table
 from scate.supervisor.store.reading import read_entry
@@ -33,10 +33,11 @@ ONLY_OF_A_CHANGE = ("Changes", "Broken")
 
 def show_details(out: Console, details: RunDetails) -> None:
     entry, report = details.entry, details.report
-    say(out, f"Run {entry.id} in {entry.repo}: {name_state(details.state, report.is_stopped)}.")
+    state = name_state(details.state, report.is_stopped)
+    head = [(f"Run {entry.id} in {entry.repo}: {state}.", "")]
     if notice := details.notice:
-        say(out, f"{notice} {report.error or ''}".strip(), "yellow")
-    show_run(out, report, details.headline)
+        head.append((f"{notice} {report.error or ''}".strip(), "yellow"))
+    show_run(out, report, [*head, *list_headline(details.headline)])
     say(out, f"Source, mutants, tests and turns: scate report {entry.id} --html report.html", "dim")
 
 

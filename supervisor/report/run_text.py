@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
@@ -25,9 +25,9 @@ MOST_IDLE_TARGETS = 10
 """Past so many, the targets that got no turn are only counted, as they would bury the rest."""
 
 
-def show_run(out: Console, report: RunReport, headline: Headline | None = None) -> None:
+def show_run(out: Console, report: RunReport, head: Iterable[Line] | None = None) -> None:
     """Show the headline where the reader looks first: at a pipe's start, or a terminal's end."""
-    head = list_headline(headline or make_headline(report))
+    head = head or list_headline(make_headline(report))
     findings = chain(
         list_broken(report, "Broken tests."), _list_changes(report), _list_bugs(report)
     )

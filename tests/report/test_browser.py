@@ -30,10 +30,12 @@ return height > 0 && top >= 0 && bottom <= innerHeight;
 """
 WRITTEN = {
     "tests/conftest.py": "import pytest\n\n\n@pytest.fixture\ndef nothing():\n    return []\n",
-    "tests/helpers.py": "def copy_of(items):\n    return list(items)\n",
+    "tests/helpers.py": "from shop.cart import price\n"
+    "\n\ndef copy_of(items):\n    return list(items)\n"
+    "\n\ndef charge(count):\n    return price(count, member=True)\n",
     NEW: """\
 import pytest
-from helpers import copy_of
+from helpers import charge, copy_of
 
 from shop.cart import average, price
 
@@ -45,7 +47,7 @@ def test_empty(nothing):
 
 @pytest.mark.xfail(strict=True, reason="a member is paid to buy nothing")
 def test_receipt(tmp_path):
-    assert f"{tmp_path}/{price(0, member=True)}" == f"{tmp_path}/0"
+    assert f"{tmp_path}/{charge(0)}" == f"{tmp_path}/0"
 
 
 @pytest.mark.parametrize("order", [(2, False), (3, False), (4, False), (2, True)])
@@ -166,6 +168,8 @@ def test_a_bug_opens_at_its_line_with_its_fix_and_its_failure_apart_from_the_pla
     assert texts(browser, ".blamed code") == ["    return sum(prices) / len(prices)"]
     assert texts(browser, ".added") == ["+    return sum(prices) / len(prices) if prices else 0"]
     assert texts(browser, ".failure") == ["ZeroDivisionError: division by zero"]
+    # This test names nothing in the target, and runs a line that only one passing test does.
+    assert texts(browser, ".finding + a") == [f"{CART}:9"]
     follow(browser, f"{CART}:14")
     assert (texts(browser, ".linked b"), is_in_view(browser, ".linked")) == (["14"], True)
     follow(browser, f"bug {morning.bug}")
@@ -197,7 +201,7 @@ def test_a_search_finds_any_test_with_its_own_reason(browser, visit, morning):
     # As they were written: the last of them is kept, and pytest has renumbered it.
     dropped = [name for name in found if name.endswith(" dropped")]
     assert dropped == [f"{NEW}::test_prices[order{n}] dropped" for n in (1, 2)]
-    assert "test_prices[order0] runs all that it runs here" in found[dropped[0]]
+    assert "The same code is run by test_prices[order0]." in found[dropped[0]]
     assert "has no average" in search("test_empty")[f"{NEW}::test_empty xfail"]
     (rejected,) = search("wrong").items()
     assert rejected[0] == f"{NEW}::test_wrong rejected in turn 1"

@@ -103,7 +103,7 @@ def test_each_delivered_test_has_its_reason_and_the_others_are_listed(ran):
     assert earned[f"lib/{NEW}::test_empty"][0]["quote"] == "an empty cart has no average"
     ((twin,),) = list_dropped_tests(ran.details).values()
     assert twin.reasons == {
-        f"lib/{NEW}::test_twin": f"lib/{NEW}::test_member runs all that it runs here. "
+        f"lib/{NEW}::test_twin": "The same code is run by test_member. "
         "It catches no mutant in the sample that the other tests miss."
     }
 

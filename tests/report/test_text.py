@@ -145,6 +145,14 @@ def test_the_terminal_gets_no_escape_code_and_no_markup(details):
     assert "\\x1b[2J\\x00\\u202e [red]" in out.getvalue()
 
 
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_the_headline_is_at_the_start_of_a_pipe_and_by_a_terminals_prompt(details, is_terminal):
+    out = io.StringIO()
+    show_details(Console(file=out, width=200, force_terminal=is_terminal), details)
+    places = [out.getvalue().index(each) for each in ("git merge", "Suspected bugs.", "Stopped by")]
+    assert places == sorted(places, reverse=is_terminal)
+
+
 def test_the_page_shows_requirements_with_their_tests_and_plans_with_their_gains(details):
     page = FORMATS["html"](with_text(details, "Members save five."))
     assert "Checks a requirement: <q>Members save five.</q>" in page

@@ -74,5 +74,5 @@ function offerSorting(table, key) {
 
 offerThemes(document.getElementById("theme"));
 document.querySelectorAll("table.sortable").forEach((table, number) => {
-  offerSorting(table, `${location.pathname} table ${number}`);
+  offerSorting(table, `${document.title} table ${number}`);
 });

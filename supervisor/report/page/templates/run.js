@@ -90,9 +90,8 @@ function* findAll(query) {
 function buildSearch(query) {
   const found = [...findAll(query)];
   const rows = found.slice(0, MOST_RESULTS).map((build) => build());
-  const status = found.length
-    ? `Showing ${rows.length} of ${found.length}.`
-    : "No test, bug or target has all of those words in its name.";
+  const cut = found.length > rows.length ? ` These are the first ${rows.length}: add a word for others.` : "";
+  const status = `Tests, bugs and targets with all of those words in their names: ${found.length}.${cut}`;
   return [
     create("p", {}, create("a", { href: "#" }, "← Overview")),
     create("h1", {}, `Search for “${query}”`),
@@ -152,7 +151,7 @@ function showView({ query, stored, view }) {
 
 // Places are kept by the entry of the browser's history, and by the view for a new entry.
 function followAddress() {
-  const key = `${location.pathname} places`;
+  const key = `${document.title} places`;
   const places = recall("sessionStorage", key) ?? {};
   let here = null;
 
@@ -168,7 +167,7 @@ function followAddress() {
     document.querySelector(".linked")?.classList.remove("linked");
     if (element) element.classList.add("linked");
     const exact = places[history.state];
-    const last = address.query ? null : places[address.view];
+    const last = here && !address.query ? places[address.view] : null;
     if (exact ?? last) restorePlace(exact ?? last, !isTyping);
     if (!exact && element) reveal(element);
     if (!exact && !element && (overview.hidden || !last)) {
@@ -184,7 +183,7 @@ function followAddress() {
     arrive();
   };
 
-  if (filterBox) {
+  if (filterBox && history.state) {
     filterBox.value = places.filter ?? "";
     filterTargets();
   }
