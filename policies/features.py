@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 from scate.policies.base import NO_PRIOR, Option, Prior, Result, Situation
 from scate.policies.stopping import awaits_repair, count_dry_turns
@@ -24,7 +25,7 @@ class Sketch:
     listed item reach much that was not listed."""
     most_gain: float
     usual_usd: float | None
-    """This rung's mean turn on this target. Cost is predicted as a multiple of it."""
+    """This rung's median turn on this target. Cost is predicted as a multiple of it."""
     general: Mapping[str, float]
     """Features whose weights hold for any agent. The prior has them."""
     particular: Mapping[str, float]
@@ -46,7 +47,7 @@ def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) ->
     for name, typical in TYPICAL.items():
         value = _read(situation, name, typical)
         particular[f"{arm} by {name}"] = 0.3 * (value - typical) / (value + typical)
-    usual = sum(each.cost_usd for each in own) / sum(each.turns for each in own) if own else None
+    usual = median_low(each.cost_usd / each.turns for each in own) if own else None
     # What a hunt aims at is itself a guess, and no bound.
     most = MOST_YIELD * headroom if kind == CODE else math.inf
     return Sketch(arm, stage, headroom, most, usual, general, particular)
@@ -73,8 +74,6 @@ def _describe_code(
             "last gain": _compare(last.gain / last.turns, headroom),
             "most tests": _compare(max(each.kept / each.turns for each in earlier), 15),
             "dry turns": min(count_dry_turns(earlier), 3),
-            "turns": math.log(len(earlier)),
-            "again": float(last.arm == option.arm),
         }
     return features
 

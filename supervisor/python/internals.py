@@ -278,24 +278,23 @@ def list_uncalled(internals: Internals, path: str, spared: Collection[str]) -> l
     """List a file's private functions and classes to which no other code of the project leads."""
     outline = internals.outline(path)
     private = [each for each in outline.definitions if _may_be_dead(each)]
-    private = [each for each in private if each.node.name not in spared]
+    others = (internals.read(each) for each in internals.sources if each != path and private)
+    used = {word for text in others for word in re.findall(r"(?<!def )\b_\w+", text)}
+    private = [each for each in private if each.node.name not in {*spared, *used}]
     mentions = [
         (getattr(n, "lineno", 0), w) for n in ast.walk(outline.tree) if (w := _read_word(n))
     ]
     while True:
         dead = {line for each in private for line in each.span}
         words = {word for line, word in mentions if line not in dead}
-        # A string such as "_visit_" may be the start of a name that is looked up.
+        # A string such as "_visit_" or "_visit_%s" may be the start of a name that is looked up.
         starts = tuple(word for word in words if word.endswith("_") and word.strip("_"))
         left = [
             e for e in private if e.node.name not in words and not e.node.name.startswith(starts)
         ]
         if left == private:
-            break
+            return private
         private = left
-    others = (internals.read(each) for each in internals.sources if each != path and private)
-    words = {word for text in others for word in re.findall(r"(?<!def )\b_\w+", text)}
-    return [each for each in private if each.node.name not in words]
 
 
 def _may_be_dead(definition: Definition) -> bool:
@@ -308,7 +307,7 @@ def _may_be_dead(definition: Definition) -> bool:
 def _read_word(node: ast.AST) -> str:
     match node:
         case ast.Name(word) | ast.Attribute(attr=word) | ast.Constant(str(word)):
-            return word if word.startswith("_") else ""
+            return re.split("[{%]", word)[0] if word.startswith("_") else ""
     return ""
 
 

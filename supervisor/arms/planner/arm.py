@@ -97,9 +97,9 @@ def _offer(memory: CoverageMap, plan: Plan, taken: int) -> Offer:
         ],
         "elsewhere": some([code(each.name, 80) for each in others], ELSEWHERE),
     }
-    keys = tuple(
-        sorted({key(item) for goal in goals for path in goal.paths for item in path.items})
-    )
+    # Before its last step a plan may only be setting up, so nothing was asked in vain.
+    listed = goals if taken + 1 == len(steps) else []
+    keys = tuple(sorted({key(e) for goal in listed for path in goal.paths for e in path.items}))
     return Offer("covqvalue.j2", values, *split_items(list_missed(frontiers)), items=keys)
 
 
@@ -139,9 +139,10 @@ def _measure_step(memory: CoverageMap, review: Review) -> StepProgress:
 
 def _find_ending(attempt: PlanAttempt, memory: CoverageMap, failures: int) -> PlanEnding | None:
     latest = attempt.progress[-failures:]
-    if not memory.among(attempt.goals):
+    is_over = not memory.among(attempt.goals)  # which may be because the rest is given up
+    if is_over and latest[-1].functions:
         return PlanEnding.REACHED
-    if len(latest) == failures and all(step.failed for step in latest):
+    if is_over or (len(latest) == failures and all(step.failed for step in latest)):
         return PlanEnding.ABANDONED
     return PlanEnding.FINISHED if len(attempt.progress) == len(attempt.plan.steps) else None
 
