@@ -1,6 +1,7 @@
 """Does a replayed episode go as a real `scate run` does?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from scate.supervisor import api
 from simulation.characters import CHARACTERS
@@ -38,7 +39,7 @@ def _both(character: str, module: str, policy: str) -> Iterator[Sequence[object]
         **SETTINGS,
     ).targets
     episode = Replay(pool_of(subject), subject.bare()).play(
-        make_policy(policy), CHARACTERS[character], seed=0
+        make_policy(policy), [replace(CHARACTERS[character], written=None)], seed=0
     )
     yield (
         "live",
@@ -51,8 +52,8 @@ def _both(character: str, module: str, policy: str) -> Iterator[Sequence[object]
     yield (
         "replayed",
         _initials([result.arm for result in episode.results]),
-        episode.figures[-1].branches[0],
-        episode.figures[-1].mutants[0],
+        episode.figures.branches[0],
+        episode.figures.mutants[0],
         sum(result.rejected for result in episode.results),
         f"{net_usd(episode):.2f}",
     )

@@ -1,6 +1,13 @@
 """How each simulated agent behaves. Nothing here may be changed to suit a policy."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scate.supervisor.model.serial import from_plain
+
+FITTED = Path(__file__).with_name("fitted.json")
+"""Written by `simulate.py fit`."""
 
 
 @dataclass(frozen=True)
@@ -29,31 +36,19 @@ class Character:
     """The chance that a test's result depends on the hash seed."""
     repairs: float = 1.0
     """The chance that it rewrites a failing test that is sent back."""
+    written: tuple[float, float] | None = None
+    """How many tests a replay counts for a turn, and for each withheld test that it takes. One of
+    a model's tests may do the work of several. None counts the withheld tests' cases."""
 
 
-LAZY = Character(
-    "lazy",
-    opening=8,
-    later=2,
-    beside_a_list=0,
-    insight=0.1,
-    stamina=5,
-    follows=0.6,
-    depth=0.3,
-    usd_a_turn=0.08,
-    usd_a_test=0.004,
-)
-STRONG = Character(
-    "strong",
-    opening=40,
-    later=12,
-    beside_a_list=3,
-    insight=0.7,
-    stamina=24,
-    follows=0.9,
-    depth=0.9,
-    usd_a_turn=0.4,
-    usd_a_test=0.025,
+_FIT = json.loads(FITTED.read_text())
+BEYOND: float = _FIT["beyond"]
+"""The share of what no withheld test reaches or kills that stays in a module."""
+STRONG, LAZY = (from_plain(Character, _FIT["characters"][name]) for name in ("strong", "lazy"))
+
+# The rest is invented.
+DEAR = replace(
+    STRONG, name="dear", usd_a_turn=10 * STRONG.usd_a_turn, usd_a_test=10 * STRONG.usd_a_test
 )
 LITERAL = Character(
     "literal",
@@ -83,6 +78,6 @@ SLOPPY = Character(
     repairs=0.6,
 )
 
-TUNING = (LAZY, STRONG, LITERAL)
+TUNING = (LAZY, STRONG, DEAR, LITERAL)
 HELD_OUT = (SLOPPY,)
 CHARACTERS = {character.name: character for character in (*TUNING, *HELD_OUT)}

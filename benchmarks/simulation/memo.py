@@ -23,6 +23,12 @@ _KEYS: dict[str, Callable[..., Hashable] | None] = {
     "arms.add_mutants._write_diff": None,
     "arms.add_mutants._write_title": None,
     "arms.deepen_setup.Setups": lambda target, root, gaps: gaps.outline,
+    "engine.headroom.Outline": None,
+    "engine.headroom.find_unreachable": lambda outline, coverage, settled, impossible: (
+        (outline, coverage.missed_lines, coverage.missed_branches, *impossible)
+    ),
+    "python.analysis.unreachable._is_marker": None,
+    "python.analysis.unreachable.Paths": None,
     "arms.instruction._make_environment": None,
     "python.analysis.callers.Calls.describe_outside_uses": None,
     "python.analysis.callers.Calls.describe_ways_in": None,

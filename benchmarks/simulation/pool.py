@@ -1,9 +1,11 @@
 """A module's withheld tests, with what each was measured to reach and kill."""
 
 import ast
+import random
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scate.supervisor.model.coverage import Branch, FileCoverage
@@ -62,13 +64,27 @@ class Pool:
     def cases_of(self, tests: Collection[str]) -> list[str]:
         return [case for case in self.cases if function_of(case) in tests]
 
-    def sufficient(self) -> tuple[str, ...]:
-        """A few tests that reach and kill all that the pool does."""
-        left, chosen = set().union(*self.findings.values()), []
-        while left:
-            chosen.append(max(self.findings, key=lambda test: len(self.findings[test] & left)))
-            left -= self.findings[chosen[-1]]
-        return tuple(chosen)
+    def trim(self, beyond: float) -> "Pool":
+        """Keep about this share of what no withheld test reaches or kills, and drop the rest."""
+        reached = sorted(self.coverage.covered_lines)
+
+        def is_dropped(name: object) -> bool:
+            return random.Random(f"{self.path} {name}").random() >= beyond
+
+        # The missed lines that follow one reached line go together, with their branches.
+        lines = {n for n in self.coverage.missed_lines if is_dropped(bisect(reached, n))}
+        branches = {
+            branch
+            for branch in self.coverage.missed_branches
+            if not lines.isdisjoint(branch)
+            or (self.coverage.missed_lines.isdisjoint(branch) and is_dropped(branch))
+        }
+        return replace(
+            self,
+            before=self.before.leave_out(lines | branches),
+            coverage=self.coverage.leave_out(lines | branches),
+            killers={name: by for name, by in self.killers.items() if by or not is_dropped(name)},
+        )
 
     @cached_property
     def _outline(self) -> Outline:

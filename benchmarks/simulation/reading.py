@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
-_TARGET = re.compile(r"(?:tests for|In|into|parts of) `([^`]+\.py)`")
+_TARGET = re.compile(r"(?:tests for|test of|In|into|parts of) `([^`]+\.py)`")
 _ITEM = re.compile(
     r"^- (?P<past>past )?line (?P<line>\d+)|^@@ (?P<mutant>\S+), line (?P<at>\d+) @@", re.MULTILINE
 )
 _FAILING = re.compile(r"^`(\S+::.+?)` failed with|^Likewise (.*)", re.MULTILINE)
-_GAPS = re.compile(r"the largest gaps are in (.*)")
+_CARRY_ON = re.compile(r"^(?:(?:Continue with|Complete) the tests|No test of)", re.MULTILINE)
+_NAMED = re.compile(r"^- `([\w.]+)`: |have the fewest tests: (.*)", re.MULTILINE)
 _QUOTED = re.compile(r"`([^`]+)`")
 
 
@@ -28,24 +29,25 @@ class Reading:
     carry_on: bool
     items: tuple[Item, ...]
     functions: tuple[str, ...]
-    """Named as gaps, with no word of how to reach them."""
+    """Named as missed or weakly tested, with no word of how to reach them."""
     explains_setup: bool
     failing: tuple[str, ...]
     """The node ids that are sent back."""
 
 
 def read(text: str) -> Reading:
-    target, gaps = _TARGET.search(text), _GAPS.search(text)
+    target, explains_setup = _TARGET.search(text), "until a test builds the right state" in text
+    named = ([one] if one else _QUOTED.findall(more) for one, more in _NAMED.findall(text))
     failing = ([one] if one else _QUOTED.findall(more) for one, more in _FAILING.findall(text))
     return Reading(
         target[1] if target else None,
         opening="Write thorough pytest tests" in text,
-        carry_on="Continue with the tests" in text,
+        carry_on=bool(_CARRY_ON.search(text)),
         items=tuple(
             Item(int(found["line"] or found["at"]), bool(found["past"]), found["mutant"] or "")
             for found in _ITEM.finditer(text)
         ),
-        functions=tuple(_QUOTED.findall(gaps[1])) if gaps else (),
-        explains_setup="until a test builds the right state" in text,
+        functions=() if explains_setup else tuple(name for names in named for name in names),
+        explains_setup=explains_setup,
         failing=tuple(test for tests in failing for test in tests),
     )

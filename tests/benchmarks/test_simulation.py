@@ -1,6 +1,7 @@
 import os
 import sys
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -99,7 +100,7 @@ def test_a_replay_goes_as_a_real_run_does(pool, project, monkeypatch):
     options = {"python": sys.executable, "policy": "rule", "max_turns": 2, **SETTINGS}
     (real,) = api.run("till.py", repo=project, agent="simulation.live:sloppy", **options).targets
     replay = Replay(pool, project, max_turns=2)
-    results = replay.play(make_policy("rule"), characters.SLOPPY, seed=0).results
+    results = replay.play(make_policy("rule"), [characters.SLOPPY], seed=0).results
     assert any(result.rejected for result in results)
     assert [(turn.arm, len(turn.kept), len(turn.rejected)) for turn in real.turns] == [
         (result.arm, result.kept, result.rejected) for result in results
@@ -110,8 +111,8 @@ def test_a_replay_goes_as_a_real_run_does(pool, project, monkeypatch):
 
 def test_remembering_changes_no_episode(pool, project):
     def turns():
-        replay, slow = Replay(pool, project), replace(characters.LAZY, opening=1, stamina=1)
-        episodes = (replay.play(make_policy("random"), slow, seed) for seed in range(4))
+        replay, slow = Replay(pool, project), replace(characters.LITERAL, opening=1, stamina=1)
+        episodes = (replay.play(make_policy("random"), [slow], seed) for seed in range(4))
         return [turn for episode in episodes for turn in episode.experiences]
 
     with remembering():
@@ -121,13 +122,34 @@ def test_remembering_changes_no_episode(pool, project):
         assert one.situation.features == pytest.approx(other.situation.features)
 
 
+def test_a_ladder_is_climbed_where_the_lower_rung_gets_nowhere(pool, project):
+    idle = replace(characters.LITERAL, name="idle", opening=0, later=0, stamina=0, usd_a_turn=0.01)
+    able = replace(characters.LITERAL, usd_a_turn=0.01)
+    results = Replay(pool, project).play(make_policy("rule"), [idle, able], seed=0).results
+    assert [rung for rung, _ in groupby(each.rung for each in results)] == ["idle", "literal"]
+    assert {each.rung for each in results if each.gain} == {"literal"}
+
+
+def test_trimming_drops_only_what_no_withheld_test_reaches(pool):
+    kept = [case for case in pool.cases if "locked" in case or "zero" in case]
+    thin = replace(pool, coverage=pool.coverage.without(set(pool.cases) - set(kept)))
+    assert thin.coverage.missed_lines
+    assert thin.trim(1.0) == thin
+    left = thin.trim(0.0).coverage
+    assert (left.lines, left.missed_branches) == (tuple(sorted(thin.coverage.covered_lines)), set())
+
+
 def test_the_agents_understand_the_templates():
     offers = {offer.template.removesuffix(".j2"): offer for offer in make_sample_offers()}
+    untested = replace(offers["continue"], values={**offers["continue"].values, "untested": True})
     later = replace(make_sample_briefs()[0], first=False, failing=(("t.py::test_a", "Error", ""),))
     got = {arm: read(render(offers[arm], later)) for arm in SETTINGS["arms"]}
     assert {(each.path, each.failing) for each in got.values()} == {("door.py", ("t.py::test_a",))}
-    assert read(render(offers["continue"], make_sample_briefs()[0])).opening
-    assert (got["continue"].carry_on, got["continue"].functions) == (True, ("Door.push",))
+    assert read(render(untested, make_sample_briefs()[0])).opening
+    assert (got["continue"].carry_on, got["continue"].functions) == (
+        True,
+        ("Door.push", "Door.lock"),
+    )
     assert set(got["target_branch"].items) == {Item(7), Item(6, past=True)}
     assert [arm for arm in got if got[arm].explains_setup] == ["deepen_setup"]
     assert got["add_mutants"].items == (Item(4, mutant="a1"),)
