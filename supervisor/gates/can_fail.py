@@ -48,7 +48,7 @@ class Flaw(Enum):
 
     @property
     def cannot_fail(self) -> bool:
-        """False where a crash, or a change in a file or a library, is what the test is for."""
+        """Whether nothing could fail the test. A crash, a file or a library can fail the others."""
         return self not in (Flaw.NO_ASSERTION, Flaw.UNRELATED)
 
 

@@ -42,7 +42,7 @@ def _list_new_intrusions(context: GateContext, path: str, content: bytes) -> lis
 
 
 def _is_the_target(context: GateContext, intrusion: Intrusion) -> bool:
-    """Whoever names a private module or function as the target wants it tested."""
+    """Whether it reaches for a private module or function that was named as the target."""
     if intrusion.kind is Kind.MODULE:
         return not intrusion.homes.isdisjoint(context.spans)
     return intrusion.kind is Kind.NAME and intrusion.name in context.name.split(".")

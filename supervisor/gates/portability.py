@@ -61,7 +61,7 @@ def check_conditions(trial: GateTrial) -> Iterator[Rejection]:
 
 
 def check_xdist_can_collect(trial: GateTrial) -> Iterator[Rejection]:
-    """Its workers are separate processes, and must find the same tests in the same order."""
+    """Reject the cases whose order varies, since xdist's workers must all collect alike."""
     fresh = trial.fresh
     for run in [*trial.alone.values(), *trial.run_shuffled()]:
         run = run.replaces or run
@@ -113,7 +113,7 @@ def _find_reasons(
 
 
 def _reject_for(trial: GateTrial, test: str, cause: Cause, has_run: bool) -> Rejection:
-    """If it was loading a file that failed, only what needs that statement has to go."""
+    """Reject a test, or the statement that kept its file from loading under the condition."""
     for path in () if has_run else trial.changed:
         if line := find_line(path, cause.failure):
             return Rejection(path, cause.explain(), line=line)

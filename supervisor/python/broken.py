@@ -89,7 +89,7 @@ class _Sides:
     def _find_failing(
         self, old: SuiteRun, among: Container[str] | None
     ) -> tuple[dict[str, str], float]:
-        """Also returns the time that took. The old side shows how soon to give up on a hang."""
+        """Find which of the old side's passing tests fail now, and how long that run took."""
         passed = [
             test
             for test, each in old.results.items()
@@ -119,7 +119,7 @@ class _Sides:
             workspace.copy.stage({})
 
     def _is_new_pytest_file(self, path: str) -> bool:
-        """pytest is told the name of its settings, and would not start without them."""
+        """Whether the change added pytest's settings here. It would not start without them."""
         project = self.workspace.project
         is_settings = project.pytest.file == (project.root / path).resolve()
         return is_settings and self.change.file(path).old_path != path
@@ -136,7 +136,7 @@ def _describe_failure(run: SuiteRun, test: str) -> str:
 
 
 def _blur(failure: str) -> str:
-    """Times, ports and temporary folders differ from run to run."""
+    """Take out of a failure what differs from run to run: times, ports and temporary folders."""
     return re.sub(r"\d+|/\S+", "", failure.partition("\n")[0])
 
 

@@ -148,7 +148,7 @@ def _place(statements: Iterable[DiffEntry], marks: list[float]) -> Iterator[tupl
 
 
 def _read_scopes(content: bytes | None) -> Scopes:
-    """Empty if there is no such file, or it does not parse."""
+    """Read a file's scopes by name. Empty if there is no such file, or it does not parse."""
     if content is None:
         return {}
     scopes: Scopes = defaultdict(DiffScope, {(): DiffScope([0])})

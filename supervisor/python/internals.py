@@ -74,7 +74,7 @@ class Symbol:
 
 
 def is_hidden(name: str) -> bool:
-    """`_missing_` and `_repr_html_` are protocols, as dunders are."""
+    """Whether a name is private. `_missing_` and `_repr_html_` are protocols, as dunders are."""
     return is_private(name) and not name.endswith("_") and name not in _DOCUMENTED
 
 
@@ -298,7 +298,7 @@ def list_uncalled(internals: Internals, path: str, spared: Collection[str]) -> l
 
 
 def _may_be_dead(definition: Definition) -> bool:
-    """A decorator may hand it to a framework, and a base class may call it."""
+    """Whether it is private, and neither a decorator nor a base class may have it called."""
     is_registered = definition.decorators - {"staticmethod", "classmethod", "property", "dataclass"}
     is_hook = definition.parent and getattr(definition.parent.node, "bases", None)
     return is_hidden(definition.node.name) and not is_registered and not is_hook

@@ -79,7 +79,7 @@ def assign_definitions(
 
 
 def _can_run(baseline: Baseline, path: str) -> bool:
-    """A new test could not, in a file that fails to import or is skipped from top to bottom."""
+    """Whether a new test could run in a file: it imports, and is not skipped throughout."""
     statuses = {each.status for test, each in baseline.results.items() if file_of(test) == path}
     is_loaded = path not in baseline.broken and path not in baseline.skipped_files
     return is_loaded and statuses != {CaseStatus.SKIPPED}
@@ -93,7 +93,7 @@ def _rank(workspace: Workspace, coverage: FileCoverage) -> list[str]:
 
 
 def _rate_name(path: str, target: Target) -> int:
-    """3 for a module's namesake, 2 in a folder of its name, 1 if the file's name holds it."""
+    """Rate a test file: 3 for the module's namesake, 2 in a folder of its name, 1 for a mention."""
     file, stem = PurePosixPath(path), target.module.rpartition(".")[2].strip("_")
     subject, folder = (re.sub(r"^tests?_*|_tests?$", "", n) for n in (file.stem, file.parent.name))
     if subject.rstrip("s") == stem.rstrip("s"):
@@ -132,7 +132,7 @@ def _list_names(project: Project, module: str) -> list[str]:
 
 
 def _choose_folder(project: Project, path: str) -> str:
-    """A member of a workspace may have a test folder of its own, which pytest collects too."""
+    """Choose the test folder of the workspace member that holds a file, or else the project's."""
     members = [each for each in list_inner_projects(project) if is_within(path, each)]
     own = (
         folder

@@ -155,7 +155,7 @@ def syntax_error(text: str) -> str:
 
 @contextmanager
 def _syntax_errors_only() -> Iterator[None]:
-    """Null bytes, a wrong encoding and very deep nesting each raise an error of their own."""
+    """Turn into SyntaxError what null bytes, a wrong encoding and very deep nesting raise."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield

@@ -40,7 +40,7 @@ def _inline(path: str, files: Mapping[str, bytes], seen: set[str]) -> Iterator[a
     modules = set[str]()
     for statement in source.tree.body:
         if not isinstance(statement, Import):
-            yield _Unqualify(modules).visit(statement)
+            yield _PrefixStripper(modules).visit(statement)
             continue
         origin, level = getattr(statement, "module", None) or "", getattr(statement, "level", 0)
         others = []
@@ -64,7 +64,7 @@ def _find_module(dotted: str, level: int, importer: str, files: Mapping[str, byt
     return next((each for each in files if f"/{each}".endswith(f"/{file}")), None)
 
 
-class _Unqualify(ast.NodeTransformer):
+class _PrefixStripper(ast.NodeTransformer):
     """Turns `helpers.build` into `build`, for modules that have been inlined."""
 
     def __init__(self, modules: set[str]) -> None:

@@ -267,7 +267,7 @@ def summarise_error(error: str) -> str:
 
 
 def _without_foreign_frames(text: str) -> str:
-    """Frames of the project have relative paths by now. The others only bury the cause."""
+    """Drop the frames with absolute paths, which are not the project's and only bury the cause."""
     return re.sub(r'(?m)^(Traceback \(most.*|  File "[/<].*(\n    .*)*)\n', "", text)
 
 

@@ -18,7 +18,7 @@ Skip = Callable[[TargetSpec, str, str], None]
 
 
 def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
-    """Runs the project's own suite once, and sets aside the files that cannot be measured."""
+    """Run the project's own suite, and set aside the files that cannot be measured."""
     skipped: dict[str, str] = {}
 
     def skip(each: TargetSpec, reason: str, fix: str) -> None:

@@ -45,7 +45,7 @@ RULES = (BROKEN, CHANGE, BUG, LINE, BRANCH, MUTANT)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Annotation:
     rule: Rule
     path: str
     lines: tuple[int, int]
@@ -56,7 +56,7 @@ class Finding:
 def render_annotations(details: AnyDetails) -> str:
     """Write a command for each finding. Where GitHub will not show all, the first says so."""
     commands = []
-    for level, group in groupby(list_findings(details), lambda each: each.rule.level):
+    for level, group in groupby(list_annotations(details), lambda each: each.rule.level):
         name, found = level.replace("note", "notice"), list(group)
         if len(found) > SHOWN_OF_A_LEVEL:
             total = f"{count(len(found), name)}. GitHub shows only a few here, and all in the log."
@@ -79,7 +79,7 @@ def _write_command(name: str, message: str, **properties: object) -> str:
 
 
 def render_sarif(details: AnyDetails) -> str:
-    found = list_findings(details)
+    found = list_annotations(details)
     notes = [*details.report.notes]
     if rest := found[MOST_RESULTS:]:
         notes.append(f"{count(len(rest), 'finding')} left out, after the first {MOST_RESULTS}.")
@@ -102,16 +102,16 @@ def render_sarif(details: AnyDetails) -> str:
     return json.dumps({"$schema": SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
 
 
-def _write_result(finding: Finding) -> dict[str, Any]:
+def _write_result(annotation: Annotation) -> dict[str, Any]:
     place = {
-        "artifactLocation": {"uri": quote(os.fsencode(finding.path)), "uriBaseId": "%SRCROOT%"},
-        "region": {"startLine": finding.lines[0], "endLine": finding.lines[1]},
+        "artifactLocation": {"uri": quote(os.fsencode(annotation.path)), "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": annotation.lines[0], "endLine": annotation.lines[1]},
     }
     return {
-        "ruleId": finding.rule.id,
-        "ruleIndex": RULES.index(finding.rule),
-        "level": finding.rule.level,
-        "message": _write_message(finding.message),
+        "ruleId": annotation.rule.id,
+        "ruleIndex": RULES.index(annotation.rule),
+        "level": annotation.rule.level,
+        "message": _write_message(annotation.message),
         "locations": [{"physicalLocation": place}],
     }
 
@@ -122,7 +122,7 @@ def _write_message(text: str) -> dict[str, str]:
     return {"text": plain.replace("](", "] (")}
 
 
-def list_findings(details: AnyDetails) -> list[Finding]:
+def list_annotations(details: AnyDetails) -> list[Annotation]:
     """List them by the gravity of their rules, with paths from the top of the git repository."""
     repo = Path(details.repo)
     top = next((each for each in (repo, *repo.parents) if os.path.exists(each / ".git")), repo)
@@ -131,7 +131,7 @@ def list_findings(details: AnyDetails) -> list[Finding]:
     return [replace(each, path=os.path.relpath(repo / each.path, top)) for each in found]
 
 
-def _find_failures(details: AnyDetails) -> Iterator[Finding]:
+def _find_failures(details: AnyDetails) -> Iterator[Annotation]:
     change = details.report.change
     for test, failure in change.failures.items() if change else ():
         message = f"{test} passed before this change, and fails now.\n{hide_scratch(failure)}"
@@ -148,23 +148,23 @@ def _find_failures(details: AnyDetails) -> Iterator[Finding]:
         yield _locate(BUG, bug.where, bug.test, f"{title}\n{bug.test}\n{tidy_failure(bug.failure)}")
 
 
-def _locate(rule: Rule, place: str, test: str, message: str) -> Finding:
+def _locate(rule: Rule, place: str, test: str, message: str) -> Annotation:
     """At a place such as `cart.py:12`, or else at the top of the test's file."""
     found = re.match(r"(?s)(.+?):([1-9]\d*)\b", place)
     path, line = (found[1], int(found[2])) if found else (file_of(test), 1)
-    return Finding(rule, path, (line, line), message)
+    return Annotation(rule, path, (line, line), message)
 
 
-def _find_gaps(target: TargetDetails) -> Iterator[Finding]:
+def _find_gaps(target: TargetDetails) -> Iterator[Annotation]:
     path, counted = target.summary.path, target.after.within(target.lines)
     missed = counted.missed_lines
     for is_missed, run in groupby(target.after.lines, missed.__contains__):
         if is_missed and (lines := list(run)):
             named = f"lines {lines[0]}-{lines[-1]}" if lines[1:] else f"line {lines[0]}"
-            yield Finding(LINE, path, (lines[0], lines[-1]), f"No test runs {named}.")
+            yield Annotation(LINE, path, (lines[0], lines[-1]), f"No test runs {named}.")
     for start, end in gaps.list_untaken(counted.missed_branches, missed):
-        yield Finding(BRANCH, path, (start, start), f"Line {start} {gaps.describe_branch(end)}.")
+        yield Annotation(BRANCH, path, (start, start), f"Line {start} {gaps.describe_branch(end)}.")
     for line, group in groupby(target.survivors, lambda each: each.line):
         edits = [" → ".join(gaps.shorten_mutant(each)) for each in group]
         opening = f"No test fails with {'any of these changes' if edits[1:] else 'this change'}:"
-        yield Finding(MUTANT, path, (line, line), "\n".join([opening, *edits]))
+        yield Annotation(MUTANT, path, (line, line), "\n".join([opening, *edits]))

@@ -67,7 +67,7 @@ def find_merge_base(checkout: Checkout, revision: str) -> str:
 
 
 def _refuse_distrusted(git: Git) -> None:
-    """git does not read another user's repository, as in many containers, and says what helps."""
+    """Pass on git's advice if it will not read another user's repository, as in containers."""
     try:
         git.raw("rev-parse", "--git-dir")
     except GitError as error:

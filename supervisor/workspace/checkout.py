@@ -192,7 +192,7 @@ def _is_environment(entry: os.DirEntry[str]) -> bool:
 
 
 def _has_interpreter(entry: os.DirEntry[str]) -> bool:
-    """Tells an environment that was committed by mistake from a test's fixture."""
+    """Whether it is an environment that was committed by mistake, and not a test's fixture."""
     return os.path.lexists(os.path.join(entry, "bin/python"))
 
 

@@ -269,7 +269,7 @@ class PrivateCopy:
             folder.rmdir()
 
     def _forget_bytecode(self, paths: Iterable[str], top: Path | None = None) -> None:
-        """Python reuses bytecode after an edit of the same length within the same second."""
+        """Delete bytecode, which Python reuses after an edit of equal length within a second."""
         for path in paths:
             cached = self._bytecode_of((top or self.top) / self.to_top(path))
             if cached.suffix == ".py" and cached.parent.is_dir():
@@ -281,7 +281,7 @@ class PrivateCopy:
         return self.bytecode / path.relative_to(path.anchor)
 
     def _give_own_repository(self, commit: str) -> None:
-        """Agents expect `git diff` to work. What they do to this repository does not count."""
+        """Give the copy a repository for the agent's `git diff`. Changes to it never count."""
         clone = Git(self.top, {k: v for k, v in self.git.env.items() if "CONFIG" in k})
         remove(self.top / ".git")
         clone.raw("init", "--quiet", "--template=")
@@ -379,7 +379,7 @@ def _copy_file(source: Path, copy: Path, path: str) -> None:
 
 
 def _redirect_link(source: Path, link: Path) -> str:
-    """A link within the checkout must lead into the copy, however it was written."""
+    """Give a link's target in the copy. One within the checkout must lead into the copy."""
     real = Path(os.path.realpath(link))
     return os.path.relpath(real, link.parent) if real.is_relative_to(source) else str(real)
 

@@ -91,7 +91,7 @@ class Project:
         return any(_matches(path, pattern) for pattern in self.pytest.python_files)
 
     def is_named_as_test(self, path: str) -> bool:
-        """By custom, or by a pattern of pytest's that sets test files apart from others."""
+        """Whether custom, or a pattern of pytest's that leaves out source, calls it a test file."""
         if path in self.lookalikes:
             return False
         if re.fullmatch(r"(test_.*|.*_test|tests)\.py", os.path.basename(path)):
@@ -110,7 +110,7 @@ class Project:
         return path.endswith(".py") and not self.is_test_side(path)
 
     def shown(self, path: str) -> str:
-        """A path or a test's id as the user knows it."""
+        """Spell a path or a test's id as the user knows it."""
         file, separator, name = path.partition("::")
         return os.path.relpath(self.root / file, self.checkout.repo) + separator + name
 
@@ -133,7 +133,7 @@ def find_project(repo: Path, targets: Sequence[str], settings: Settings, home: P
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Both paths are normal, and relative to the same folder."""
+    """Whether a path is a folder or lies in it. Both are normal, and relative to one place."""
     return not path.startswith("../") and (folder == "." or f"{path}/".startswith(f"{folder}/"))
 
 
@@ -187,7 +187,7 @@ def _find_workspace(member: Project) -> Path | None:
 
 
 def _rebase_layout(chosen: ProjectSettings, member: Path, top: Path) -> ProjectSettings:
-    """In a workspace a folder is named from the member, unless only the top has it."""
+    """Name the chosen folders from a workspace's top. They are the member's, if it has them."""
 
     def move(path: str) -> str:
         return rebase(path, member, top) if (member / path).is_dir() else path
@@ -226,7 +226,7 @@ def _add_layout(project: Project, chosen: ProjectSettings) -> Project:
 
 
 def _refuse_inner_repository(checkout: Checkout, root: Path) -> None:
-    """No branch of the outer repository could hold tests that lie in a submodule."""
+    """Refuse a project in a submodule, whose tests no branch of the outer repository could hold."""
     if checkout.versioned and root != checkout.repo:
         top = Git(root).attempt("rev-parse", "--show-toplevel")
         if top and Path(top).resolve() != checkout.top:
@@ -293,7 +293,7 @@ def _outermost_test_folder(path: str) -> str | None:
 
 
 def _matches(path: str, pattern: str) -> bool:
-    """As pytest matches `python_files`."""
+    """Whether a path matches a pattern of `python_files`, as pytest has it."""
     if "/" in pattern:
         return fnmatch(f"/{path}", f"*/{pattern}")
     return fnmatch(os.path.basename(path), pattern)

@@ -81,13 +81,13 @@ def find_sandbox(settings: SandboxSettings) -> Sandbox:
 
 
 def select_variables(settings: SandboxSettings) -> dict[str, str]:
-    """An allow-list, since no list of the names that keys go by is complete."""
+    """Select what tests may see, by an allow-list: no list of the names of keys is complete."""
     patterns = (*HARMLESS_VARIABLES, *settings.pass_env)
     return {k: v for k, v in os.environ.items() if any(fnmatch(k, each) for each in patterns)}
 
 
 def list_link_folders(program: Path) -> Iterator[Path]:
-    """A virtual environment's Python may be a link to a link, and each must be in sight."""
+    """List the folders on a program's chain of links, each of which must be in sight."""
     yield program.parent
     while program.is_symlink():
         program = Path(os.path.normpath(program.parent.resolve() / program.readlink()))

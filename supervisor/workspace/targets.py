@@ -94,7 +94,7 @@ def _list_sources(project: Project, folder: str) -> Iterator[str]:
 
 
 def _is_aside(project: Project, folder: str) -> bool:
-    """Documentation, generated code and projects of their own are targets only when named."""
+    """Whether a folder is a target only when named: documents, generated code, other projects."""
     name = os.path.basename(folder)
     if os.path.lexists(project.root / folder / ".git"):  # a submodule
         return True

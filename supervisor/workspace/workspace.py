@@ -113,7 +113,7 @@ class Workspace:
 
     @property
     def plain_launcher(self) -> Launcher:
-        """With all of the project's options that can change how a test ends."""
+        """The launcher with all of the project's options that can change how a test ends."""
         args = self._make_pytest_args(self.project.pytest.plain_options)
         return replace(self.launcher, pytest_args=args)
 
@@ -124,7 +124,7 @@ class Workspace:
     def launcher_at(
         self, root: Path, extra: Sequence[Path] = (), home: Path | None = None
     ) -> Launcher:
-        """In the sandbox, `home` is seen in place of the private HOME."""
+        """Make a launcher for a tree. In the sandbox, `home` stands in for the private HOME."""
         python, copy = self.project.python, self.copy
         scratch = self.folder / "scratch"
         wrapper = self.sandbox.wrap(
@@ -161,7 +161,7 @@ class Workspace:
         self.write_command(root / REMOVE_COMMAND, root, ["-I", "-S", "-c", removal])
 
     def write_test_command(self, script: Path, root: Path, packages: Sequence[str] = ()) -> None:
-        """A script that runs pytest as scate does, for the agent's own use."""
+        """Write a script that runs pytest as scate does, for the agent's own use."""
         args = self._make_pytest_args(self.project.pytest.options)
         extra = [overlay(self.project.python, packages, self.cache)] if packages else []
         self.write_command(script, root, [*run_in_probe("launch"), *args], extra)
@@ -191,7 +191,7 @@ class Workspace:
         path: Sequence[Path] = (),
         first_line: str = "",
     ) -> None:
-        """A script that starts the project's Python with these arguments and its own, contained."""
+        """Write a script that starts the project's Python, contained, with `args` and its own."""
         launcher = self.launcher_at(root, path)
         *wrapper, python = launcher.python
         env = shlex.join(["env", "-i", *(f"{k}={v}" for k, v in launcher.env.items())])

@@ -124,7 +124,7 @@ def find_outside_uses(outline: Outline, nodes: Iterable[ast.AST]) -> dict[str, l
 
 
 def _list_non_uses(node: ast.AST, passed: bool) -> list[ast.AST]:
-    """The `os` of `os.getenv`, and whatever is only named in an annotation or an `except`."""
+    """List the children that use nothing: the `os` of `os.getenv`, annotations, caught errors."""
     if isinstance(node, ast.Attribute):
         return [node.value] if dotted_name(node) else []
     if passed:

@@ -151,7 +151,7 @@ def read_arguments(function: Definition) -> ast.arguments:
 
 
 def write_signature(name: str, parameters: ast.arguments, width: int = 160) -> str:
-    """The call. If that is longer than `width`, only the parameters that it must be given."""
+    """Write a call. Past `width`, it has only the parameters that must be given."""
     if len(full := f"{name}({unparse(parameters)})") <= width:
         return full
     needed = list_required(parameters)

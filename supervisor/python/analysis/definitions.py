@@ -166,7 +166,7 @@ class Outline:
         return self.imports[head] + dot + rest if head in self.imports else None
 
     def _place(self, parent: ast.AST) -> list[Clause]:
-        """Records the parent's clauses, and returns them last first."""
+        """Record the parent's clauses, and return them last first."""
         children = []
         for part in BLOCKS:
             for index, child in enumerate(getattr(parent, part, ())):

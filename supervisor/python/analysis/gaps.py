@@ -51,7 +51,7 @@ class Shortfall:
 
     @cached_property
     def weight(self) -> tuple[bool, bool, int, int]:
-        """Last come code that may be dead, and import-time code, which hangs on the platform."""
+        """Its rank. Last come code that may be dead, and code that runs at import."""
         function = self.function
         in_reach = self.entered or not self.orphan
         return bool(function), in_reach, len(self.items), complexity(function) if function else 0
@@ -97,7 +97,7 @@ class Gaps:
         self._branches = {(c.clause, c.holds): b for b, c in sorted(self._outcomes.items()) if c}
 
     def list_shortfalls(self) -> list[Shortfall]:
-        """The functions that have missed most come first."""
+        """List what each function has missed, the most first."""
         missed: dict[Definition | None, list[Item]] = defaultdict(list)
         for item in sorted(self._missed, key=lambda item: (start_of(item), str(item))):
             missed[self._function_of(item)].append(item)
@@ -190,7 +190,7 @@ class Gaps:
         )
 
     def _list_conditions_to_define(self, function: Definition | None) -> list[PathCondition]:
-        """A function under an `if` that has never held does not even exist yet."""
+        """List what must hold for a function to exist, if its `def` has never run."""
         if function and function.node.lineno in self._missed:
             return [c for c in self.paths.find_conditions(function.node) if not c.guard]
         return []

@@ -289,7 +289,7 @@ def _describe_truths(whole: ast.expr, verdict: bool) -> Iterator[str]:
 
 
 def _drop_implied(conditions: Sequence[PathCondition]) -> list[PathCondition]:
-    """`kind == 3` says enough after `kind != 1` and `kind != 2`."""
+    """Drop what a later condition implies, as `kind == 3` does `kind != 1`."""
     kept: list[PathCondition] = []
     for condition in conditions:
         if condition.holds and (subject := _find_subject(condition)):

@@ -51,7 +51,7 @@ class Modules:
         self._found: dict[str, _Module | None] = {}
 
     def settle(self, outline: Outline, path: str) -> dict[int, bool]:
-        """For the line of each `if` and `while` that can go only one way, which."""
+        """Map the line of each `if` and `while` that can go only one way to that way."""
         module, settled = _Module(self, outline, path), {}
         for clause in outline.places:
             if isinstance(clause, ast.If | ast.While):
@@ -130,7 +130,7 @@ class _Module:
         raise LookupError(node)
 
     def _combine(self, operands: list[ast.expr], *, decisive: bool) -> bool:
-        """One operand that is true settles an `or`, and one that is false an `and`."""
+        """Evaluate an `or` or an `and`, which one `decisive` operand is enough to settle."""
         known = []
         for operand in operands:
             with suppress(*_UNKNOWN):
@@ -158,7 +158,7 @@ class _Module:
         return origin
 
     def _read_flag(self, name: str) -> Any:
-        """A flag is made once, from the interpreter. A plain constant is the user's to set."""
+        """Evaluate a flag that is made once, from the interpreter. A user may set a constant."""
         assignments = self._assignments[name]
         ((clause, value),) = (each for each in assignments if self._runs_at_import(each[0]))
         is_chosen = self._outline.places[clause].parent is not self._outline.tree

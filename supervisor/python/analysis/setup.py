@@ -109,7 +109,7 @@ class Setups:
         return self._subjects[owner]
 
     def _describe_history(self, attribute: str, subject: _Subject) -> str:
-        """Empty for a constant of the class: no test can do anything about that."""
+        """Say how an attribute starts and what changes it. Empty for a constant of the class."""
         own = [write for write in subject.writes if write.attribute == attribute]
         first = [write for write in own if write.method.node.name in _CONSTRUCTORS]
         later = [w for w in own if w.method.node.name not in (*_CONSTRUCTORS, "__setstate__")]
@@ -125,7 +125,7 @@ class Setups:
         return "; ".join([*parts, some(changes, fitting, "; ")] if changes else parts)
 
     def _describe_changes(self, found: list[Write], subject: _Subject) -> list[str]:
-        """One for each constant that a method assigns, and one for all else that it does."""
+        """Describe each constant that a method assigns, and the first of its other changes."""
         distinct: dict[tuple[Definition, str], Write] = {}
         for write in found[:100]:
             value = _find_assigned(write)

@@ -138,7 +138,7 @@ class SymbolicRun:
         return ways
 
     def _run_loop(self, loop: Loop, state: SymbolicState) -> list[SymbolicState]:
-        """The body runs once at most, with no trust in the names that it assigns."""
+        """Run the body once at most, with no trust in the names that it assigns."""
         head = loop.test if isinstance(loop, ast.While) else loop.iter
         ways = self._list_ways(loop, truth(self.value(head, state)))
         entering = [_forget(state, self._footprint(loop))] if True in ways else []
@@ -277,7 +277,7 @@ def _find_footprint(method: Definition, statement: ast.stmt, methods: Methods) -
 
 
 def _forget(state: SymbolicState, footprint: _Footprint) -> SymbolicState:
-    """Drops the names that a statement assigns, and the collections that it may change."""
+    """Drop the names that a statement assigns, and the collections that it may change."""
     stale = {
         (name, value)
         for name, value in state.names
@@ -289,12 +289,12 @@ def _forget(state: SymbolicState, footprint: _Footprint) -> SymbolicState:
 def _advance(
     states: list[SymbolicState], step: Callable[[N, SymbolicState], list[SymbolicState]], node: N
 ) -> list[SymbolicState]:
-    """Takes a step in each state that is not jumping."""
+    """Take a step in each state that is not jumping."""
     return _deduplicate(end for w in states for end in ([w] if w.leaving else step(node, w)))
 
 
 def _deduplicate(states: Iterable[SymbolicState]) -> list[SymbolicState]:
-    """Of too many, those that go on are kept first."""
+    """Keep each state once. Of too many, those that go on are kept first."""
     every = sorted(dict.fromkeys(states), key=lambda state: state.leaving is not None)
     return every[:_MOST_STATES]
 
@@ -312,7 +312,7 @@ SOMETHING = Member("", "")
 
 
 def evaluate(node: ast.expr, look_up: Callable[[ast.expr], object]) -> object:
-    """A constant, a `Member`, a tuple for any collection, or `UNKNOWN`."""
+    """Evaluate a node to a constant, a `Member`, a tuple for any collection, or `UNKNOWN`."""
 
     def value(inner: ast.expr) -> object:
         return evaluate(inner, look_up)

@@ -120,7 +120,7 @@ def _mean_lcom(definitions: list[Definition]) -> float:
 
 
 def _lcom(definition: Definition) -> float | None:
-    """Henderson-Sellers'. It is not defined without two methods and an attribute."""
+    """Henderson-Sellers' lack of cohesion. None without two methods and an attribute."""
     methods = [child for child in definition.children if child.receiver]
     names = {child.node.name for child in definition.children}
     users = Counter(

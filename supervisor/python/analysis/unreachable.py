@@ -93,7 +93,7 @@ def _spread(
 
 
 def _list_missed_at_import(outline: Outline, coverage: FileCoverage) -> Iterator[Item]:
-    """A module is imported once, so what a whole import has passed by stays missed.
+    """List what a whole import has passed by, which stays missed: a module is imported once.
 
     If several tests run it afresh, as they do a script, only `except ImportError` does.
     """

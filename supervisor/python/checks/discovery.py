@@ -91,7 +91,7 @@ def list_other_hooks(folder: ProjectFolder) -> list[str]:
 
 
 def _settle_ruff_format(uses: list[ToolUse], *, is_ruff_run: bool) -> list[ToolUse]:
-    """Settings for ruff's linter do not say that the project uses its formatter too."""
+    """Decide whether ruff formats the project, which settings for its linter do not prove."""
     others = [use for use in uses if use.tool is not RUFF_FORMAT]
     if others == uses or any(use.tool is BLACK for use in uses):
         return others

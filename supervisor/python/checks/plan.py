@@ -21,7 +21,7 @@ _UNRESOLVED_IMPORT = r"\[import(-untyped|-not-found)?\]|reportMissing(Imports|Mo
 
 
 @dataclass(frozen=True)
-class Check:
+class ProjectCheck:
     name: str
     origin: str
     """Its version, and the file that shows that the project uses it."""
@@ -50,7 +50,7 @@ class Check:
 
 @dataclass(frozen=True)
 class CheckPlan:
-    checks: tuple[Check, ...] = ()
+    checks: tuple[ProjectCheck, ...] = ()
     notes: tuple[str, ...] = ()
     """What could not be run, with the fix."""
     spared: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ def plan_checks(workspace: Workspace) -> CheckPlan:
     project, settings = workspace.project, workspace.settings.tests
     folders = list_folders(project) if settings.format else []
     uses = [use for use in find_uses(folders) if use.tool.name not in settings.skip_checks]
-    checks, notes, applied = list[Check](), list[str](), _keep_those_for_tests(project, uses)
+    checks, notes, applied = list[ProjectCheck](), list[str](), _keep_those_for_tests(project, uses)
     for use in applied:
         try:
             checks.append(_make_check(workspace, use))
@@ -70,7 +70,7 @@ def plan_checks(workspace: Workspace) -> CheckPlan:
             notes.append(explain_loss(use.tool.name, str(error)))
     for command in settings.checks:
         find = command.replace(FILES, ARGUMENTS)
-        checks.append(Check(code(command, 60), "from tests.checks", find=find))
+        checks.append(ProjectCheck(code(command, 60), "from tests.checks", find=find))
     notes += (
         f"{folder.path / name} cannot be read, so no check that it names is run on the new tests: "
         f"{clip(cause, 200)}"
@@ -107,7 +107,7 @@ def _find_prefix(project: Project, use: ToolUse) -> str:
     return f"{os.path.relpath(project.root, use.folder.path)}/".removeprefix("./")
 
 
-def _make_check(workspace: Workspace, use: ToolUse) -> Check:
+def _make_check(workspace: Workspace, use: ToolUse) -> ProjectCheck:
     tool, python, prefix = use.tool, workspace.project.python, _find_prefix(workspace.project, use)
     version, program = python.packages.get(tool.package), [python.executable, "-m", tool.package]
     variables = ""
@@ -124,7 +124,7 @@ def _make_check(workspace: Workspace, use: ToolUse) -> Check:
         line = f"{variables}{shlex.join(program)} {mode} {shlex.join(use.options)} {ARGUMENTS}"
         return "" if mode is None else line
 
-    return Check(
+    return ProjectCheck(
         tool.name,
         origin=f"{version}, by {use.source}",
         fix=write(tool.fix),
@@ -132,7 +132,7 @@ def _make_check(workspace: Workspace, use: ToolUse) -> Check:
         prefix=prefix,
         scope=use.scope,
         crashes_from=tool.crashes_from,
-        ignored=_UNRESOLVED_IMPORT if needs else Check.ignored,
+        ignored=_UNRESOLVED_IMPORT if needs else ProjectCheck.ignored,
         is_doubtful=use.is_guess and tool.spares_tests,
     )
 

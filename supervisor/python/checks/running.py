@@ -15,7 +15,7 @@ from pathlib import Path
 from scate.adapters import process
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.serial import from_json, to_json
-from scate.supervisor.python.checks.plan import Check, CheckPlan, explain_loss, plan_checks
+from scate.supervisor.python.checks.plan import CheckPlan, ProjectCheck, explain_loss, plan_checks
 from scate.supervisor.python.edit.merge import keep_additions
 from scate.supervisor.python.edit.outline import PytestOutline
 from scate.supervisor.python.provision import keep_twin
@@ -46,7 +46,7 @@ sys.exit(failed)
 class Complaint:
     """What a check says of a file."""
 
-    check: Check
+    check: ProjectCheck
     path: str
     message: str
     line: int | None = None
@@ -106,7 +106,7 @@ class Checker:
         checks = [each for each in self.plan.checks if each.find]
         return [said for each in checks for said in self._find_new(each, files, paths)]
 
-    def ask(self, check: Check, files: Files, paths: list[str]) -> list[Complaint]:
+    def ask(self, check: ProjectCheck, files: Files, paths: list[str]) -> list[Complaint]:
         """Run one check. A command that fails and names no line complains of every path."""
         if not (paths := check.select(paths)) or check not in self.plan.checks:
             return []
@@ -132,7 +132,7 @@ class Checker:
                 self._try_on(check, sample)
         self._save()
 
-    def _try_on(self, check: Check, sample: list[str]) -> None:
+    def _try_on(self, check: ProjectCheck, sample: list[str]) -> None:
         if not check.find:
             self._twin.copy.stage({})
             self._apply(check, sample)
@@ -145,7 +145,7 @@ class Checker:
             if all(self.ask(check, {}, [path]) for path in alone):
                 self._note_failing(check, replace(check, fails_already=True), "the project's tests")
 
-    def _find_new(self, check: Check, files: Files, paths: list[str]) -> list[Complaint]:
+    def _find_new(self, check: ProjectCheck, files: Files, paths: list[str]) -> list[Complaint]:
         said, original = self.ask(check, files, paths), self.workspace.copy.original
         if not (old := sorted({each.path for each in said if original(each.path) is not None})):
             return said
@@ -155,7 +155,7 @@ class Checker:
         self._note_failing(check, check, some(old, 3))
         return self.ask(check, files, [path for path in paths if path not in old])
 
-    def _note_failing(self, old: Check, new: Check, where: str) -> None:
+    def _note_failing(self, old: ProjectCheck, new: ProjectCheck, where: str) -> None:
         note = (
             f"{old.name} already fails for {where}, so it counts against a new test there only if "
             "it prints `path:line`."
@@ -163,7 +163,7 @@ class Checker:
         self.plan = self._swap(old, new, *([] if note in self.plan.notes else [note]))
         self._save()
 
-    def _apply(self, check: Check, paths: list[str]) -> None:
+    def _apply(self, check: ProjectCheck, paths: list[str]) -> None:
         if (ended := self._run(check, check.fix, paths)).status != 0:
             self._give_up(check, ended)
 
@@ -177,7 +177,7 @@ class Checker:
     def _subtract(
         self, now: list[Complaint], then: list[Complaint], files: Files
     ) -> list[Complaint]:
-        """Lines move, so a complaint is known by its words and by the definition that holds it."""
+        """Drop the old complaints. Lines move, so each is known by its words and its definition."""
 
         def describe(said: list[Complaint], version: Files) -> Iterator[tuple[object, str]]:
             paths = {each.path for each in said}
@@ -196,7 +196,9 @@ class Checker:
                 del new[number]
         return [now[number] for number in new]
 
-    def _read_output(self, check: Check, output: str, paths: list[str]) -> Iterator[Complaint]:
+    def _read_output(
+        self, check: ProjectCheck, output: str, paths: list[str]
+    ) -> Iterator[Complaint]:
         names = "|".join(map(re.escape, paths))
         starts = f"{re.escape(str(self._twin.copy.root))}/|(?:\\./)?{re.escape(check.prefix)}"
         place = r"(?:(?::|\(|\", line )(\d+)(?:[:,]\d+)*\)?|(?=: error))"
@@ -207,7 +209,7 @@ class Checker:
                 yield Complaint(check, found[1], message, int(found[2] or 1))
             previous = text
 
-    def _run(self, check: Check, line: str, paths: list[str]) -> process.Ended:
+    def _run(self, check: ProjectCheck, line: str, paths: list[str]) -> process.Ended:
         python = self._twin.python_with([])
         names = (check.prefix + path for path in check.select(paths))
         shell = ("/bin/sh", "-c", _wrap(self.workspace, check, line), "check", *names)
@@ -217,13 +219,13 @@ class Checker:
             raise Stopped
         return ended
 
-    def _give_up(self, check: Check, ended: process.Ended) -> None:
+    def _give_up(self, check: ProjectCheck, ended: process.Ended) -> None:
         cause = (ended.stderr.strip() or ended.stdout.strip())[-300:]
         cause = f"it took over {SECONDS} s" if ended.status is None else cause
         self.plan = self._swap(check, None, explain_loss(check.name, cause))
         self._save()
 
-    def _swap(self, old: Check, new: Check | None, *notes: str) -> CheckPlan:
+    def _swap(self, old: ProjectCheck, new: ProjectCheck | None, *notes: str) -> CheckPlan:
         checks = filter(None, (new if each == old else each for each in self.plan.checks))
         return replace(self.plan, checks=tuple(checks), notes=(*self.plan.notes, *notes))
 
@@ -252,7 +254,7 @@ def read_line(text: str, line: int | None) -> str:
     return found.strip().encode(errors="replace").decode()
 
 
-def _has_crashed(check: Check, ended: process.Ended) -> bool:
+def _has_crashed(check: ProjectCheck, ended: process.Ended) -> bool:
     if ended.status is None or ended.status < 0 or ended.status in _CANNOT_START:
         return True
     if check.crashes_from is None:
@@ -261,7 +263,7 @@ def _has_crashed(check: Check, ended: process.Ended) -> bool:
     return ended.status >= check.crashes_from or not re.search(r"\.pyi?:\d", ended.stdout)
 
 
-def _wrap(workspace: Workspace, check: Check, line: str) -> str:
+def _wrap(workspace: Workspace, check: ProjectCheck, line: str) -> str:
     """Put before a line of shell what it needs in any copy: its folder, and a place for caches."""
     folder = workspace.folder  # all its copies may write here, and it goes when they do
     caches = workspace.copy.bytecode / folder.relative_to(folder.anchor) / "caches"

@@ -175,7 +175,7 @@ def _make_function(path: str, node: Function, classes: tuple[ast.ClassDef, ...])
 
 
 def _make_part(path: str, code: str, nodes: list[ast.AST], binds: set[str], acts: bool) -> _Part:
-    """A part that `acts` as its file is imported may affect any test of a run that imports it."""
+    """Make a part. One that `acts` at import may affect any test of a run that imports it."""
     mentions = {word for node in nodes for each in ast.walk(node) for word in _list_words(each)}
     if not REFLECTION.isdisjoint(mentions):
         mentions.update(map(_anything_in, (module_of(path), *mentions)))

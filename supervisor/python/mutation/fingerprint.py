@@ -45,7 +45,7 @@ class FileDigests:
         self._known: dict[str, tuple[object, str]] = {}
 
     def digest(self, path: str) -> str:
-        """Empty for anything but a file that can be read."""
+        """Digest a file's content. Empty for anything but a file that can be read."""
         try:
             status = os.stat(path)
             stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -62,7 +62,7 @@ class FileDigests:
 
 
 def find_test_side(names: Iterable[str], tests: Iterable[str], target: str) -> set[str]:
-    """Tests, their helpers and their data. All else counts as source, whatever doctests it has."""
+    """Find tests, their helpers and their data. All else is source, whatever doctests it has."""
     test_files = {file_of(test) for test in tests if not _is_in_docstring(test)}
     above_target = {str(folder) for folder in PurePosixPath(target).parents}
 
@@ -78,7 +78,7 @@ def find_test_side(names: Iterable[str], tests: Iterable[str], target: str) -> s
 
 
 def _is_in_docstring(test: str) -> bool:
-    """A doctest is named after its module, as in `a/b.py::a.b.function`."""
+    """Whether it is a doctest, which is named after its module: `a/b.py::a.b.function`."""
     path, _, name = function_of(test).partition("::")
     return path.endswith(".py") and ("." in name or name == module_of(path))
 
@@ -116,7 +116,7 @@ def digest_environment(launcher: Launcher, files: FileDigests) -> str:
 
 
 def _list_installed(folder: Path) -> list[tuple[str, int]]:
-    """Installing, upgrading or removing a package changes this."""
+    """List a folder's entries with their times, which any install or removal changes."""
     try:
         entries = (entry for entry in os.scandir(folder) if entry.name != "__pycache__")
         return sorted((each.name, each.stat(follow_symlinks=False).st_mtime_ns) for each in entries)
@@ -227,7 +227,7 @@ def _parse(file: Path) -> Pieces:
 
 
 def _list_pieces(node: ast.stmt) -> Iterator[Piece]:
-    """A piece's text is written from its tree, so that formatting a test does not change it."""
+    """Split a statement into pieces. Their text is from the tree, so formatting does not count."""
     match node:
         case ast.Import() | ast.ImportFrom():
             yield from _list_imports(node)
@@ -260,7 +260,7 @@ def _list_imports(node: ast.Import | ast.ImportFrom) -> Iterator[Piece]:
 
 
 def _make_piece(text: str, binds: tuple[str, ...], owner: str = "") -> Piece:
-    """A string or an inner import may name a module or a data file."""
+    """Make a piece, in which a string or an inner import may name a module or a data file."""
     naming = re.findall(r"""["'][^"'\n]*["']|\b(?:from|import) .*""", text)
     words = frozenset(WORD.findall(text))
     return Piece(owner + text, binds, words, frozenset(WORD.findall(" ".join(naming))))

@@ -71,7 +71,7 @@ class WorkerJobs:
     def write_trial(
         self, mutant: Mutant, route: Route, tests: Sequence[str], *, twice: bool, in_order: bool
     ) -> dict[str, Any]:
-        """A trial ends at a failure, unless it runs the tests `in_order`, with all between them.
+        """Write a job that ends at a failure, or runs the tests `in_order` with all between them.
 
         With `twice`, a first test that fails runs again. A later one must be tried alone anyway.
         """
@@ -102,7 +102,7 @@ class WorkerJobs:
         tests: Sequence[str],
         covering: Container[str],
     ) -> dict[str, Any]:
-        """With no mutants, it lists calls. The `covering` tests run twice whatever they meet."""
+        """Write the scout's job, which with no mutants lists calls. `covering` tests run twice."""
         sites = [vars(site_of(each)) for each in mutants]
         job = self.write_control(route, tests) | {"sites": sites}
         for step in job["steps"]:

@@ -171,11 +171,11 @@ def _is_text(node: ast.expr) -> bool:
 
 
 def _can_blank(node: ast.expr) -> bool:
-    """Constants have a subtler mutant of their own."""
+    """Whether None is worth putting in its place. A constant has a subtler mutant of its own."""
     return not isinstance(node, ast.Constant | ast.JoinedStr) and _can_drop(node)
 
 
 def _can_drop(node: ast.AST) -> bool:
-    """Dropping a `yield` or `:=` would change a function even on paths that never get there."""
+    """Whether it has no `yield` or `:=`, whose loss would change the function on every path."""
     kinds = ast.Yield | ast.YieldFrom | ast.NamedExpr
     return not any(isinstance(part, kinds) for part in ast.walk(node))

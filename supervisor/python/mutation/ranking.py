@@ -47,7 +47,7 @@ class KillerRanking:
         return worth
 
     def _weigh_tests(self, scope: range) -> dict[str, float]:
-        """Tests that take one path through a scope tend to pass or fail together."""
+        """Weigh each test for a scope. Those that take one path through it tend to end alike."""
         paths = self._coverage.within(scope).reach
         longest = max((path.bit_count() for path in paths.values()), default=0)
         seen: Counter[int] = Counter()

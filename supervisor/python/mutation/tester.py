@@ -202,7 +202,7 @@ class MutationTester:
         *,
         are_near: bool = False,
     ) -> dict[Mutant, TrialResult] | None:
-        """None if these tests are too few to judge by."""
+        """Try the mutants with just these tests. None if they are too few to judge by."""
         target, cache, is_all = inquiry.target, inquiry.cache, len(tests) == len(inquiry.tests)
         jobs = WorkerJobs(Source(target.text, target.tree), tests)
         with self._start(target, tests, len(work)) as pool:
@@ -266,7 +266,7 @@ def _cut_after(
 
 
 def _find_suspects(mutants: Iterable[Mutant], inquiry: _Inquiry, cache: MutantCache) -> Suspects:
-    """The tests before the first that runs a mutant's line cannot meet the mutant."""
+    """Find each mutant's untried tests, from the first that runs its line onwards."""
     order, coverage = [IMPORT, *inquiry.tests], inquiry.coverage
     firsts = coverage.find_first_runs(order)
     from_on = lru_cache(16)(lambda place: frozenset(order[place:]))

@@ -190,7 +190,7 @@ class Trials:
         doubtful: set[str],
         result: TrialResult,
     ) -> None:
-        """Some tests pass, or fail, only after their neighbours: run them as pytest would."""
+        """Run the tests as pytest would, since some pass or fail only after their neighbours."""
         controls = self._controls
         if not doubtful - controls.unreliable:
             return
@@ -238,7 +238,7 @@ class Trials:
 
 
 def _split_batches(route: Route, ranked: list[str]) -> Iterator[list[str]]:
-    """Collecting costs more than most tests, so an early trial tries the likeliest file first."""
+    """Put an early trial's likeliest file first, since collecting costs more than most tests."""
     if route == WARM or not ranked:
         yield ranked
     else:

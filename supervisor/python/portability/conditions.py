@@ -135,7 +135,7 @@ def _with_clock(now: datetime, then: datetime) -> Condition:
 
 
 def _in_zone(name: str, rule: str) -> Condition:
-    """Libraries understand a zone's name best, but the C library needs its file."""
+    """Set the time zone by name, which libraries prefer, or by rule if its file is missing."""
     zone = name if os.path.exists(f"/usr/share/zoneinfo/{name}") else rule
     return Condition("time zone", f"in the time zone {name}", env={"TZ": zone})
 
@@ -172,7 +172,7 @@ def _with_ascii() -> Condition:
 
 
 def _in_other_locale() -> Condition:
-    """In the C locale, which every machine has, Python reads and writes UTF-8 by itself."""
+    """Set a foreign locale, or else C, in which Python reads and writes UTF-8 by itself."""
     name = _find_foreign_locale() or "C"
     env = {"LC_ALL": name, "LANG": "de_DE.UTF-8" if name == "C" else name, "PYTHONUTF8": None}
     return Condition("locale", f"with LC_ALL={name} and LANG={env['LANG']}", env=env)

@@ -75,7 +75,7 @@ class Checks:
         return True
 
     def _prove(self, cases: Sequence[pytest.Function], proved: mmap.mmap) -> None:
-        """Most tests are plainly sound, and can show it in one process. Forks take far longer."""
+        """Mark the plainly sound tests in one process, since a fork for each takes far longer."""
         for number, (case, after) in enumerate(zip_longest(cases, cases[1:])):
             watch = self._watch(case, after)
             proved[number] = watch.is_forced and self.watcher.has_failed

@@ -75,7 +75,7 @@ class Origins:
         self.uses_project = self.calls_stand_in = self.is_called_back = self.is_lost = False
 
     def trace(self, frame: FrameType, event: str, argument: object) -> None:
-        """For `sys.settrace`. It hears only of calls."""
+        """Count the calls into the project's code. It is for `sys.settrace`."""
         code = frame.f_code
         if code.co_filename in self.test_files:
             is_function = code.co_flags & 1 and not code.co_name.startswith(("<", "__annotate"))
@@ -126,7 +126,7 @@ class Origins:
         return held
 
     def on_value(self, site: Site) -> None:
-        """For a subclass."""
+        """Hear that an expression has come to a value. It is for a subclass."""
 
     def either(self, number: int, *values: object) -> object:
         return next(filter(None, values), values[-1])
@@ -137,7 +137,7 @@ class Origins:
         return held
 
     def finish(self, number: int) -> None:
-        """After a statement with an effect, the same call may give another result."""
+        """End a statement. After one with an effect, the same call may give another result."""
         site = self.sites[number]
         values = [part.value for part in site.parts if part.value]
         only_names = isinstance(site.node, (ast.Assign, ast.AnnAssign)) and len(site.parts) == 1
@@ -187,7 +187,7 @@ class Origins:
     def _classify_call(
         self, site: Site, held: Any, key: Hashable, is_quiet: bool, is_idle: bool
     ) -> Value:
-        """`is_idle` if no project code ran in the call, and `is_quiet` if nothing foreign came."""
+        """Trace a result. `is_idle` if no project code ran, `is_quiet` if nothing foreign came."""
         callee, *arguments = parts = [part.value for part in site.parts]
         function, name = callee.held, name_of(callee.held)
         is_stand_in = self._is_stand_in(site.parts[0])
@@ -365,7 +365,7 @@ def name_of(held: Any) -> str:
 
 
 def _is_a(held: object, kinds: Any) -> bool:
-    """Unlike `isinstance`, this runs none of the object's own code."""
+    """Like `isinstance`, but it runs none of the object's own code."""
     return issubclass(type(held), kinds)
 
 

@@ -118,7 +118,7 @@ class Rewriter:
         return {(code.co_name, code.co_firstlineno): code for code in [*list_code(module)][::-1]}
 
     def _block(self, body: list[ast.stmt], runs: bool = True) -> list[ast.stmt]:
-        """In the body of a module or a class, which does not run again, only functions change."""
+        """Rewrite a body. In a module's or a class's, which never `runs` again, only functions."""
         return [new for old in body for new in self._statement(old, runs)]
 
     def _statement(self, node: Any, runs: bool) -> list[ast.stmt]:
@@ -206,7 +206,7 @@ class Rewriter:
     def _expression(
         self, node: Any, parent: Site, target: Any = None, is_eager: bool = False
     ) -> Any:
-        """`is_eager` has both sides of an `or` evaluated, since either may have to be replayed."""
+        """Rewrite an expression. `is_eager` evaluates both sides of an `or`, for the replay."""
         is_stored = not isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         if is_stored or isinstance(node, (ast.Starred, ast.Slice)):
             return _map_operands(node, lambda part: self._expression(part, parent))

@@ -83,7 +83,7 @@ class Watch(Origins):
 
     @contextmanager
     def attempt(self, number: int, list_caught: Callable[[], list[Any]]) -> Iterator[None]:
-        """Round a statement in a `try`. The other ways are to raise if it does not, and so on."""
+        """Wrap a statement in a `try`. Its other ways are to raise if it does not, or not to."""
         before = self.start(number)[1:]
         try:
             yield
@@ -99,12 +99,12 @@ class Watch(Origins):
                 raise self.thrown
 
     def step(self, number: int) -> None:
-        """Before each statement of a `with`."""
+        """Note the moment before a statement of a `with`."""
         self._steps[number], self.thrown = self.start(number), None
 
     @contextmanager
     def block(self, number: int) -> Iterator[None]:
-        """Round a `with`, which may expect something of its block."""
+        """Wrap a `with`, which may expect something of its block."""
         site = self.sites[number]
         self.epoch += 1
         yield

@@ -88,7 +88,7 @@ def _move_datetime(ahead: Callable[[], int]) -> Replacements:
 
 
 def _make_way_for_time_machine(real: Replacements, moved: Replacements) -> None:
-    """It rewrites the C functions that it finds by name, and would crash on any others."""
+    """Show time-machine the real functions while it patches, since it crashes on any others."""
     machine, ctypes = map(importlib.import_module, ("_time_machine", "ctypes"))
 
     def put(replacements: Replacements) -> None:

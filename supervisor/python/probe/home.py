@@ -153,7 +153,7 @@ class HomeWatch:
                 return
 
     def _write(self, file: str, content: object) -> None:
-        """Whole or not at all, since a child may be reading it."""
+        """Write a file whole or not at all, since a child may be reading it."""
         system = self.guard.os
         stream = system.open(f"{file}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         system.write(stream, json.JSONEncoder().encode(content).encode())
@@ -182,7 +182,7 @@ class _Decoys:
         return self.missed > 0
 
     def _wrap(self, name: str) -> None:
-        """Python has no audit event for these."""
+        """Hear of the calls of a function of `os` for which Python has no audit event."""
         real = getattr(os, name)
 
         def look(*args: Any, **options: Any) -> Any:

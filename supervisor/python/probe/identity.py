@@ -64,7 +64,7 @@ class Identity:
                 self.seen, self.is_baseline = json.load(stream)
 
     def pytest_make_parametrize_id(self, val: object) -> str | None:
-        """pytest drops a long text from an id, and a path's length varies by copy."""
+        """Put a path's alias in an id early: pytest drops a long text, and lengths vary by copy."""
         if (
             isinstance(val, str)
             and val != (aliased := with_aliases(val))

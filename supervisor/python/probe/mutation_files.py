@@ -47,7 +47,7 @@ class SharedLock:
         return os.fstat(self.descriptor).st_size
 
     def was_taken_since(self, count: int, own: bool) -> bool:
-        """By another worker, that is. `own` says that this one holds it now."""
+        """Whether another worker has held it since. `own` says that this one holds it now."""
         return count % 2 == 1 or self.count() != count + own
 
 

@@ -59,7 +59,7 @@ def publish(note: str, path: str, job: dict[str, Any]) -> None:
 
 
 def install_from_environment() -> None:
-    """Called as a child interpreter starts."""
+    """Give a child interpreter, as it starts, the mutant or the scout of the running trial."""
     note = environment.get(VARIABLE)
     try:
         with open(note) as file:

@@ -168,7 +168,7 @@ class _Compiler(ast.NodeVisitor):
         return lambda look: _call(*(each(look) for each in parts))
 
     def _visit_if_needed(self, node: ast.expr) -> Any:
-        """An operand that cannot be worked out may never be asked for."""
+        """Compile an operand. One that cannot be worked out gives up only if it is asked for."""
         try:
             return self.visit(node)
         except _Unknown:

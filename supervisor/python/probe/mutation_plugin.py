@@ -39,7 +39,7 @@ class TrialPlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """pytest would make a node of every file beside those that it was given."""
+        """Pass over the other test files, of each of which pytest would make a node."""
         is_other = collection_path.name.startswith("test_") and collection_path.suffix == ".py"
         return (is_other and str(collection_path) not in self._files) or None
 
@@ -140,7 +140,7 @@ class TrialPlugin:
         return self._run_item(item, package)
 
     def _find(self, step: dict[str, Any]) -> pytest.Item | None:
-        """A mutant may change a `parametrize` id, and then the case is known by its place."""
+        """Find a step's test. If a mutant has changed a case's id, it is known by its place."""
         if step["test"] in self._items or step["case"] is None:
             return self._items.get(step["test"])
         cases = self._cases.get(function_of(step["test"]), [])
@@ -160,7 +160,7 @@ class TrialPlugin:
 
 
 def _skip_empty_output(manager: Any) -> None:
-    """Reading back output that is not there takes a third of a quick test's time."""
+    """Stop pytest from reading back empty output, which takes a third of a quick test's time."""
     read, measure = manager.read_global_capture, os.fstat
     out, err = manager._global_capturing.out.tmpfile, manager._global_capturing.err.tmpfile
     nothing = CaptureResult("", "")

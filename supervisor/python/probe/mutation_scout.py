@@ -66,7 +66,7 @@ class Scout:
         return self._loaded[-1]
 
     def look_for_rewriting(self) -> None:
-        """A decorator that compiles a function anew from its source leaves no marks in it."""
+        """Flag a function that a decorator has compiled anew from its source, without the marks."""
         if self._loaded and LiveCode(self._loaded).rewritten:
             self.flag("blind")
 
@@ -199,7 +199,7 @@ class _Marker(ast.NodeTransformer):
         return _parse(f"{MARK}({number}, 1)", node)
 
     def _mark_defaults(self, node: ast.FunctionDef) -> list[ast.stmt]:
-        """A constant default matters only to a call that gets it, or to code that looks it up."""
+        """Mark constant defaults, which matter only to a call that gets them, or to a look-up."""
         args, entry = node.args, []
         named = zip(reversed(args.posonlyargs + args.args), reversed(args.defaults))
         for arg, default in (*named, *zip(args.kwonlyargs, args.kw_defaults)):
@@ -220,7 +220,7 @@ def _place_of(node: Any) -> tuple[Any, ...]:
 
 
 def _list_compared(node: ast.AST) -> list[ast.Constant]:
-    """A constant in a comparison matters only if the comparison comes out otherwise."""
+    """List a comparison's constants, which matter only if it comes out otherwise."""
     sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
     items = (item for side in sides for item in getattr(side, "elts", [side]))
     return [item for item in items if isinstance(item, ast.Constant)]

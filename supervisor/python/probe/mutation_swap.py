@@ -60,7 +60,7 @@ class LiveCode:
         setattr(function, name, value)
 
     def _set_default(self, code: CodeType, place: int | str, text: str) -> bool:
-        """`place` is a keyword, or an index."""
+        """Change the default value at a keyword or an index. False if that cannot be done truly."""
         value = ast.literal_eval(text)
         for function in self._functions.get(id(code), ()):
             if isinstance(place, str):
@@ -99,7 +99,7 @@ def list_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def _find(parent: CodeType, name: str, line: int) -> CodeType | None:
-    """Looks at as few objects as it can: each one touched in a fork is a page to copy."""
+    """Find a function's code. It touches few objects, since in a fork each is a page to copy."""
     for code in reversed(_children(parent)):
         if code.co_firstlineno == line and code.co_name == name:
             return code

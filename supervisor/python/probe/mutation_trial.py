@@ -246,7 +246,7 @@ class TrialWatch:
         return "crashed"
 
     def _read_events(self) -> Iterator[list[Any] | None]:
-        """None when all is quiet. Its children may hold the pipe open after the trial is dead."""
+        """Yield events, or None when quiet, until the trial dies. Its pipe may outlive it."""
         poll = select.poll()
         poll.register(self.pipe, select.POLLIN)
         while self._status is None:

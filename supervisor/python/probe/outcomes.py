@@ -58,7 +58,7 @@ class PlainOutcomes:
             self.emit("result", fixtures=_fixtures(item), **self.result)
 
     def _forget_subtest(self, report: pytest.TestReport) -> None:
-        """Subtests are reported as calls, before their test's own. Only their failures count."""
+        """Undo a subtest's skip. Each is reported as a call, before its test's own."""
         if report.when == "call" and self.result["status"] in ("skipped", "xfailed"):
             self.result["status"] = "passed"
             for key in ("failure", "reason", "strict"):

@@ -39,7 +39,7 @@ class Saver:
         os.register_at_fork(after_in_child=self.listen)
 
     def listen(self) -> None:
-        """Called as a child begins."""
+        """Make a child, as it begins, ready to save when it is asked to or terminated."""
         with suppress(OSError, ValueError):  # it may have outlived its run
             if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
                 signal.signal(signal.SIGTERM, self._hear)

@@ -40,7 +40,7 @@ class Tracer:
         self.function = sys.gettrace()
 
     def pause(self) -> None:
-        """Until the next switch to a test."""
+        """Stop tracing until the next switch to a test."""
         if not self.paused:
             self._repair()
             self.coverage.stop()

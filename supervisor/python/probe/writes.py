@@ -87,7 +87,7 @@ class WriteGuard:
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        """For the probe's own work on files."""
+        """Leave the probe's own work on files unheard."""
         self._local.busy = True
         try:
             yield

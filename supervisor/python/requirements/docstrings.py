@@ -113,7 +113,7 @@ def _squash(text: str) -> str:
 
 
 def _is_promising_entry(kind: str, text: str, known: str) -> bool:
-    """`name: The name.` asks for nothing, and neither does `Returns: A string.`"""
+    """Whether an entry asks for anything, as `name: The name.` and `Returns: A string.` do not."""
     if kind in ("Raises", "Warns"):
         return True
     if is_advice(text):

@@ -44,7 +44,7 @@ class JudgeContext:
 
     @cached_property
     def passing(self) -> dict[str, CaseResult]:
-        """The project's own tests, then the new ones."""
+        """The tests that pass steadily: the project's own, then the new ones."""
         return self.observer.killers({**self.observer.baseline.results, **self.work.tests})
 
     def subject(self, requirement: Requirement) -> Definition | None:
@@ -193,7 +193,7 @@ class JudgeCache:
     """Tests must be unable to write to it."""
 
     def get(self, key: tuple[object, ...]) -> Any:
-        """None if nothing is known."""
+        """Recall what was put under a key. None if nothing is known."""
         with suppress(OSError, sqlite3.Error), self._open() as db:
             query = "select value from verdicts where key = ?"
             if row := db.execute(query, [digest(*key)]).fetchone():
@@ -201,7 +201,7 @@ class JudgeCache:
         return None
 
     def put(self, key: tuple[object, ...], value: object) -> None:
-        """`value` is anything that JSON can hold. The oldest entries make room."""
+        """Keep anything that JSON can hold. The oldest entries make room."""
         with suppress(OSError, sqlite3.Error), self._open() as db:
             row = digest(*key), json.dumps(value)
             newest = db.execute("insert or replace into verdicts values (?, ?)", row).lastrowid

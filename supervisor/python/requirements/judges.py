@@ -37,7 +37,7 @@ def make_judge(settings: Settings, cache: Path) -> Judge | None:
 
 
 def check_requirements(settings: Settings, cache: Path) -> None:
-    """Raises `ScateError` for a bad spec or a judge that cannot work."""
+    """Raise `ScateError` for a bad spec or a judge that cannot work."""
     for spec in settings.requirements.spec:
         read_spec(Path(spec))
     make_judge(settings, cache)

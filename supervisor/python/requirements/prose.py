@@ -172,7 +172,7 @@ def _is_python(block: Sequence[ProseLine]) -> bool:
 
 
 def _without_its_example(introduction: Statement) -> list[Statement]:
-    """`Sorts by key, for example:` still says something. `Use it like this:` does not."""
+    """Keep what `Sorts by key, for example:` still says. `Use it like this:` says nothing."""
     text = introduction.text
     if pointer := _INTRODUCES_EXAMPLE.search(text):
         text = text[: pointer.start()].rpartition(",")[0]
@@ -228,7 +228,7 @@ def _table_at(lines: Sequence[ProseLine], index: int) -> list[ProseLine]:
 
 
 def _split_table(lines: Sequence[ProseLine]) -> Iterator[Statement]:
-    """A row is one statement, with each cell after the title of its column."""
+    """Make each row a statement, with each cell after the title of its column."""
 
     def cells(line: ProseLine) -> list[str]:
         between = r"(?<!\\)\|" if line.text.startswith("|") else r"\s{2,}"

@@ -92,7 +92,7 @@ class ModelScorer:
         )
 
     def _as_text(self, text: str) -> str:
-        """A project's text must not spell one of the tokens that end a message."""
+        """Break up whatever in a project's text spells one of the tokens that end a message."""
         for token in self._control:
             text = text.replace(token, f"{token[0]} {token[1:]}")
         return re.sub("[\ud800-\udfff]", "?", text)
@@ -167,7 +167,7 @@ def _load_weights(name: str, dtype: torch.dtype) -> Any:
 
 
 def _prove_steerable(model: Any, probe: list[int]) -> None:
-    """Our attention must reach every layer, and with no spotlight give the model's own answer.
+    """Check that our attention reaches every layer, and unlit gives the model's own answer.
 
     It is the likeliest token after ordinary text: in bfloat16, rounding sways others by whole nats.
     """

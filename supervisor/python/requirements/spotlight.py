@@ -87,7 +87,7 @@ class CachedScorer:
 
 
 def _identify(model: str) -> str:
-    """A folder's model is known by its files too, which may be trained again in place."""
+    """Identify a model. A folder's is known by its files too, since it may be trained in place."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         files = [(each.name, each.stat()) for each in sorted(folder.iterdir()) if each.is_file()]
@@ -161,7 +161,7 @@ class SpotlightJudge:
         return standings
 
     def _decide(self, standing: Standing, changes: dict[str, float | None]) -> Standing:
-        """`changes` has each test that runs the code, with None for one that was not read."""
+        """Give a verdict from the change of each test that runs the code, None if it is unread."""
         tau = self.settings.tau
         read = {test: change for test, change in changes.items() if change is not None}
         covering = tuple(test for test, change in read.items() if change < tau)

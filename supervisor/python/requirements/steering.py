@@ -97,13 +97,13 @@ def make_steerable(model: Any) -> None:
 
 
 def _logits_in_float32(head: Any, inputs: tuple[torch.Tensor], _: object) -> torch.Tensor:
-    """bfloat16 rounds a logit of 20 to the nearest 0.125, which would drown the change."""
+    """Work out the logits again: bfloat16 rounds 20 to the nearest 0.125, drowning the change."""
     parts = [inputs[0].float() @ each.float().T for each in head.weight.split(HEAD_ROWS)]
     return torch.cat(parts, -1) + (0 if head.bias is None else head.bias)
 
 
 def _cache_name(model: Any) -> str:
-    """transformers renamed it during version 5."""
+    """Name the model's argument for its cache, which transformers renamed during version 5."""
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
@@ -128,7 +128,7 @@ def surprisals(
 
 
 def _shared_length(prompts: Sequence[Tokens]) -> int:
-    """It leaves each prompt at least one token of its own."""
+    """Count the tokens that all the prompts begin with, leaving each at least one of its own."""
     most = min(map(len, prompts)) - 1
     return next((at for at in range(most) if len({each[at] for each in prompts}) > 1), most)
 
