@@ -10,7 +10,7 @@ from real_turns.fit import fit_prior
 from real_turns.log import read_log, write_log
 from real_turns.play import SIDES, play
 from real_turns.subjects import list_subjects
-from relayed import LIMITS
+from relayed import MODELS
 
 PRIOR = Path(__file__).parents[1] / "policies" / "prior.json"
 
@@ -22,7 +22,7 @@ def main() -> None:
 
 @main.command("play")
 @click.argument("out", type=Path)
-@click.argument("model", type=click.Choice(list(LIMITS)))
+@click.argument("model", type=click.Choice(list(MODELS)))
 @click.argument("side", type=click.Choice(list(SIDES)))
 @click.argument("module", type=click.Choice(list(list_subjects())), metavar="MODULE")
 def play_episode(out: Path, model: str, side: str, module: str) -> None:
