@@ -45,7 +45,7 @@ class Fit:
     """Each member's weights of the general features."""
     cost: Sequence[Features]
     first_usd: float
-    """The mean cost of a target's first turn."""
+    """The median cost of a target's first turn."""
     turns: Mapping[str, float]
     """How many turns one choice of each arm took."""
 

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 
 from scate.policies.base import Experience
 from scate.policies.features import sketch
@@ -31,7 +31,7 @@ class Example:
 
 def fit_prior(turns: Sequence[Experience]) -> Fit:
     priors, gains, costs = collect_priors(), [], []
-    first_usd = fmean(e.result.cost_usd / e.result.turns for e in turns if not e.situation.earlier)
+    first_usd = median(e.result.cost_usd / e.result.turns for e in turns if not e.situation.earlier)
     for turn in turns:
         result = turn.result
         (option,) = (each for each in turn.situation.options if each.arm == result.arm)
