@@ -46,7 +46,7 @@ def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) ->
         particular |= {name: 0.25 * value for name, value in facts.items()}
     for name, typical in TYPICAL.items():
         value = _read(situation, name, typical)
-        particular[f"{arm} by {name}"] = 0.3 * (value - typical) / (value + typical)
+        particular[f"{arm} by {name}"] = 0.5 * (value - typical) / (value + typical)
     usual = median_low(each.cost_usd / each.turns for each in own) if own else None
     # What a hunt aims at is itself a guess, and no bound.
     most = MOST_YIELD * headroom if kind == CODE else math.inf

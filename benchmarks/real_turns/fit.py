@@ -17,8 +17,8 @@ RATE = 0.04
 """With so few passes and steps so small, a weight with little evidence stays near 0."""
 EVEN_POINTS = 10
 """Past this headroom a turn's weight levels off, or first turns would decide every weight."""
-MOST_COST = 5
-"""Times the usual. Cost is time, and a turn that waited for an endless test used no tokens."""
+MOST_COST = 10
+"""Times the usual. Such a turn waited for an endless test, so its episode says nothing of cost."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def fit_prior(turns: Sequence[Experience]) -> Fit:
             share = min(result.gain, seen.most_gain) / seen.headroom
             gains.append(Example(turn.episode, seen.general, share, weight))
         cost = result.cost_usd / result.turns / (seen.usual_usd or first_usd)
-        costs.append(Example(turn.episode, seen.general, min(cost, MOST_COST), 0.5))
+        costs.append(Example(turn.episode, seen.general, cost, 0.5))
+    hung = {each.episode for each in costs if each.label > MOST_COST}
+    costs = [each for each in costs if each.episode not in hung]
     arms = sorted({each.result.arm for each in turns})
     lengths = {a: round(fmean(e.result.turns for e in turns if e.result.arm == a), 2) for a in arms}
     return Fit(_fit_members(gains), _fit_members(costs), round(first_usd, 3), lengths)

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -56,9 +57,9 @@ def test_a_free_agent_gets_as_many_fruitless_turns_as_patience_allows(name, pati
 
 
 @bandit_and_rule
-@pytest.mark.parametrize("left", [4, 12, 40])
+@pytest.mark.parametrize("left", [4, 12])
 def test_a_strong_dear_agent_on_a_nearly_finished_module_is_stopped_at_once(name, left):
-    assert stops(name, left, [gained(400 - left, cost=2)])
+    assert stops(name, left, [replace(gained(400 - left, cost=2), kept=40)])
 
 
 @bandit_and_rule

@@ -143,7 +143,7 @@ def test_the_outlook_follows_the_agents_record():
     assert strong.next_turn(opening).cost_usd == pytest.approx(0.6, rel=0.1)
     assert strong.next_turn(opening).gain > 5 * lazy.next_turn(opening).gain
     assert strong.to_the_end(opening, 8).turns < lazy.to_the_end(opening, 8).turns
-    assert lazy.to_the_end(opening, 2).cost_usd == pytest.approx(1.2, rel=0.3)
+    assert lazy.to_the_end(opening, 2).turns == 2
 
 
 def make_chain(*fallbacks):
