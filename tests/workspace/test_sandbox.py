@@ -134,6 +134,14 @@ def test_the_agents_test_command_runs_the_copy_without_keys(tmp_path, monkeypatc
     assert (root / "new").exists() == (mode == "off")
 
 
+def test_the_agents_test_command_fails_a_test_that_hangs_and_says_where(tmp_path):
+    copy = workspace_of(write(tmp_path, package("src/shop")), tests={"timeout": 1}).copy.root
+    write(copy, {"tests/test_a.py": "def test_endless():\n    while True: pass\ndef test_b(): ..."})
+    done = subprocess.run([TEST_COMMAND, "tests/test_a.py"], cwd=copy, capture_output=True)
+    for words in (b"still here after 1 s", b"while True", b"1 failed, 1 passed"):
+        assert words in done.stdout
+
+
 @contained
 def test_the_agent_can_try_python_and_remove_a_test_within_the_same_walls(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "dummy")

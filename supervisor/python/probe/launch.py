@@ -6,8 +6,9 @@ import importlib.util
 import json
 import os
 import pdb  # noqa: F401  # pytest will, and by then a project's code.py or cmd.py would win
+import signal
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pytest
 
@@ -36,8 +37,23 @@ def run_pytest(
     return pytest.main(list(args), plugins=[Identity(os.getcwd(), on_trial), *plugins])
 
 
+class TimeLimit:
+    """Fails a test that hangs, which would otherwise hold up the agent's whole turn."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Iterator[None]:
+        words = f"It was still here after {self._seconds:g} s, the most that a new test may take."
+        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(words))
+        signal.setitimer(signal.ITIMER_REAL, self._seconds)
+        yield
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def main() -> None:
     """The agent's test command. Its ids stay pytest's own, so that it can pass them back."""
     args = sys.argv[1:]
     look_plain()
-    sys.exit(pytest.main(args))
+    sys.exit(pytest.main(args, [TimeLimit(float(environment.get("SCATE_TEST_SECONDS", "0")))]))
