@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from scate.policies.base import STOP, Experience, Prior, Rung, Situation
+from scate.policies.features import CODE, find_kind
 from scate.policies.outlook import Outlook
 from scate.policies.predictor import Prediction
 from scate.policies.stopping import awaits_repair, is_exhausted
@@ -44,14 +45,16 @@ class Bandit:
         return self._spread({best: 1}, list(values) or [best])
 
     def give_reason(self, situation: Situation, history: Sequence[Experience], arm: str) -> str:
-        worth, predictions = situation.worth_usd, self._learn(history).predictor.predict(situation)
-        best = max(predictions, key=lambda each: each.list_rewards(worth).mean)
+        worth, outlook = situation.worth_usd, self._learn(history)
+        predictions = outlook.predictor.predict(situation)
+        running = self._list_hopeful(situation, outlook) or predictions
+        best = max(running, key=lambda each: each.list_rewards(worth).mean)
         if arm == STOP and is_exhausted(situation.on_this_rung, self.patience):
             return "Its last turns came to nothing."
         if arm == STOP:
             return f"No turn would pay: the best should gain {_describe(best, worth)}."
         chosen = next(each for each in predictions if each.arm == arm)
-        trial = "" if chosen is best else f" It is a trial: {best.arm} looks better so far."
+        trial = "" if arm == best.arm else f" It is a trial: {best.arm} looks better so far."
         return f"It should gain {_describe(chosen, worth)}.{trial}"
 
     def _learn(self, history: Sequence[Experience]) -> Outlook:
@@ -60,15 +63,18 @@ class Bandit:
     def _list_hopeful(self, situation: Situation, outlook: Outlook) -> list[Prediction]:
         """List the arms that may repay a turn. With none, the target stops."""
         predictions = outlook.predictor.predict(situation)
+        paying = [each for each in predictions if self._hope_usd(each, situation) > 0]
         if not situation.earlier:
+            # Tests come first, since a limit of turns or money may leave room for no more.
+            tests = [each for each in paying if find_kind(each.arm, self.priors) == CODE]
             # Stopping yields no data, so no record may deny a target its first turn.
-            return predictions if situation.headroom > 0 else []
+            return (tests or predictions) if situation.headroom > 0 else []
         if is_exhausted(situation.on_this_rung, self.patience):
             return []
         if awaits_repair(situation.on_this_rung):
             stake = situation.headroom * situation.worth_usd
             return [each for each in predictions if stake > each.cost_usd.mean]
-        return [each for each in predictions if self._hope_usd(each, situation) > 0]
+        return paying
 
     def _hope_usd(self, prediction: Prediction, situation: Situation) -> float:
         reward = prediction.list_rewards(situation.worth_usd)

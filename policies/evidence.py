@@ -1,10 +1,11 @@
 """What the log still says about an agent: which turns count, how much, and for what gain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from scate.policies.base import Experience, Result, Situation
+from scate.policies.base import Experience, Prior, Result, Situation
+from scate.policies.features import find_kind
 from scate.policies.tuning import Tuning
 
 FORGOTTEN = 0.02
@@ -23,10 +24,6 @@ class WeightedTurn:
     weight: float
     """From `FORGOTTEN` to 1."""
 
-    @property
-    def aimed_at(self) -> float:
-        return _aimed_at(self.situation, self.result.arm)
-
 
 def fade_history(history: Sequence[Experience], tuning: Tuning) -> list[WeightedTurn]:
     """The turns that still count, oldest first."""
@@ -40,13 +37,16 @@ def fade_history(history: Sequence[Experience], tuning: Tuning) -> list[Weighted
     return evidence
 
 
-def credit_setup(history: Sequence[Experience], discount: float) -> list[Experience]:
-    """The same turns, each with its credit for setting up the next turn of its episode."""
-    by_step = {(turn.episode, len(turn.situation.earlier)): turn for turn in history}
-    return [
-        _add_credit(turn, by_step.get((turn.episode, len(turn.situation.earlier) + 1)), discount)
-        for turn in history
-    ]
+def credit_setup(
+    history: Sequence[Experience], discount: float, priors: Mapping[str, Prior]
+) -> list[Experience]:
+    """The same turns, each with its credit for setting up the next, if that is of its kind."""
+
+    def locate(turn: Experience, ahead: int = 0) -> tuple[str, int, str]:
+        return turn.episode, len(turn.situation.earlier) + ahead, find_kind(turn.result.arm, priors)
+
+    by_step = {locate(turn): turn for turn in history}
+    return [_add_credit(turn, by_step.get(locate(turn, 1)), discount) for turn in history]
 
 
 def _add_credit(turn: Experience, following: Experience | None, discount: float) -> Experience:

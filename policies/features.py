@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import median_low
 
 from scate.policies.base import NO_PRIOR, Option, Prior, Result, Situation
@@ -11,6 +12,8 @@ from scate.policies.stopping import awaits_repair, count_dry_turns
 CODE = "code"
 MOST_YIELD = 1.2
 """Of what is left. Tidy tests earn a fifth more than they reach."""
+AFTER_NOTHING = 0.4
+"""What is left to hope for, beyond coverage, after each turn that gained nothing."""
 TYPICAL = {"loc": 300.0, "wmc": 50.0, "coupling": 5.0, "nesting": 3.0, "setup_difficulty": 3.0}
 """The measures of testability, each with the value that maps to 0."""
 
@@ -39,6 +42,8 @@ def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) ->
     earlier = [each for each in counted if find_kind(each.arm, priors) == kind]
     headroom, stage = option.headroom, f"{kind} {'later' if earlier else 'first'}"
     general = {stage: 1.0, f"arm {arm}": 1.0}
+    if kind != CODE:  # the log has too few such turns to say
+        headroom *= AFTER_NOTHING ** len(list(takewhile(lambda e: e.gain <= 0, earlier[::-1])))
     particular = {kind: 0.25, stage: 0.45, f"arm {arm}": 0.4, f"{stage} {arm}": 0.7}
     if kind == CODE and headroom:
         headroom = max(e.headroom for e in situation.options if find_kind(e.arm, priors) == CODE)
@@ -47,7 +52,9 @@ def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) ->
     for name, typical in TYPICAL.items():
         value = _read(situation, name, typical)
         particular[f"{arm} by {name}"] = 0.5 * (value - typical) / (value + typical)
-    usual = median_low(each.cost_usd / each.turns for each in own) if own else None
+    # A hunt costs more than a turn of tests, so it is no measure for one.
+    paid = [each for each in own if kind != CODE or find_kind(each.arm, priors) == CODE]
+    usual = median_low(each.cost_usd / each.turns for each in paid) if paid else None
     # What a hunt aims at is itself a guess, and no bound.
     most = MOST_YIELD * headroom if kind == CODE else math.inf
     return Sketch(arm, stage, headroom, most, usual, general, particular)

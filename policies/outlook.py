@@ -33,7 +33,7 @@ class Outlook:
     def __init__(
         self, history: Sequence[Experience], tuning: Tuning, priors: Mapping[str, Prior]
     ) -> None:
-        evidence = fade_history(credit_setup(history, tuning.credit_discount), tuning)
+        evidence = fade_history(credit_setup(history, tuning.credit_discount, priors), tuning)
         self.predictor, self._priors = Predictor(priors, evidence), priors
         costs = [logged.result.cost_usd for logged in evidence[-RECENT:]]
         self.turns = len(evidence)
@@ -47,8 +47,10 @@ class Outlook:
         return max(predictions, key=lambda each: each.list_rewards(situation.worth_usd).mean)
 
     def next_turn(self, situation: Situation) -> Projection:
-        best = self.find_best(situation)
-        return Projection(best.gain.mean, best.cost_usd.mean, 1)
+        """The turn that gives most for its cost."""
+        predictions = self.predictor.predict(situation)
+        turns = (Projection(each.gain.mean, each.cost_usd.mean, 1) for each in predictions)
+        return max(turns, key=lambda each: each.gain_per_usd)
 
     def to_the_end(self, situation: Situation, most_turns: int) -> Projection:
         """One turn, and then each that is likely to repay its cost."""

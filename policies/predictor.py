@@ -8,12 +8,12 @@ its own resampling of the evidence, and their disagreement is the uncertainty.
 import json
 import math
 import random
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, median
 
 from scate.policies.base import NO_PRIOR, Option, Prior, Situation
 from scate.policies.evidence import WeightedTurn
@@ -33,6 +33,8 @@ TELLING_COST = 0.5
 """How much a turn tells of cost, on the same scale."""
 MOST_SURPRISE = 30.0
 """No label counts for more than so many times what the prior expected."""
+FIRST_TURNS = 20
+"""The median of so many says what an agent's first turn on a target costs."""
 DEARER = 2.0
 """A rung with no record is taken to cost so many times the one below."""
 
@@ -142,7 +144,8 @@ class Predictor:
     ) -> None:
         self._priors, self._fit = priors, fit or load_fit()
         self._gain, self._cost = _Model(self._fit.gain), _Model(self._fit.cost)
-        self._lengths, self._first_usd = defaultdict[str, _Tally](_Tally), _Tally()
+        self._lengths = defaultdict[str, _Tally](_Tally)
+        self._first_usd = deque[float](maxlen=FIRST_TURNS)
         for logged in evidence:
             self.learn(logged)
 
@@ -158,7 +161,7 @@ class Predictor:
         luck = random.Random(f"{logged.episode!a} {len(situation.earlier)}")
         self._lengths[result.arm].add(result.turns, weight)
         if seen.usual_usd is None:
-            self._first_usd.add(cost / self._cost.expect(seen)[0], weight)
+            self._first_usd.append(cost / self._cost.expect(seen)[0])
         if (points := self._find_unit_points(seen)) > 0:
             gain = min(max(result.gain, 0), seen.most_gain)
             expected = points * self._gain.expect(seen)[0]
@@ -187,9 +190,9 @@ class Predictor:
     def _find_unit_usd(self, situation: Situation, seen: Sketch) -> float:
         if seen.usual_usd is not None:
             return seen.usual_usd
-        if self._first_usd.weight:
-            return self._first_usd.total / self._first_usd.weight
-        below = [each.cost_usd / each.turns for each in situation.earlier]
+        if self._first_usd:
+            return median(self._first_usd)
+        below = [e.cost_usd / e.turns for e in situation.earlier if e.rung != situation.rung]
         return DEARER * max(below) if below else self._fit.first_usd
 
 

@@ -8,6 +8,8 @@ from scate.supervisor.model.job import ImpossiblePath
 from scate.supervisor.model.quoting import clip, printable
 from scate.supervisor.model.turn import Offer
 
+LONGEST_PATH = 30
+"""In lines. A longer range is no path, but a way to be rid of the work."""
 _CLAIM = re.compile(
     r"(?:[\s>#*_`|+•\[-]|\d+[.)])*(?:EQUIVALENT|IMPOSSIBLE)(?![^\W_])(?P<rest>.*)", re.IGNORECASE
 )
@@ -46,6 +48,8 @@ def read_impossible_paths(reply: str, offer: Offer) -> list[ImpossiblePath]:
 def _find_items(place: re.Match[str], offer: Offer) -> list[Item]:
     """A line that is missed stands for itself, and any other for its missed way out."""
     span = range(int(place["first"]), int(place["last"] or place["first"]) + 1)
+    if len(span) > LONGEST_PATH:
+        return []
     if not place["past"] and (lines := sorted(line for line in offer.lines if line in span)):
         return [*lines]
     branches = [each for each in offer.branches if each[0] == span.start]

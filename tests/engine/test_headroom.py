@@ -121,6 +121,7 @@ def test_only_what_an_agent_had_room_for_was_asked_in_vain(closed, tests, earlie
         ("IMPOSSIBLE 20: 3 is no key", [(20, 24)]),
         ("IMPOSSIBLE past line 12: 3 is no key", [(12, -5)]),
         ("IMPOSSIBLE 80: 3 is no key", []),
+        ("IMPOSSIBLE 1-9999: it needs a network", []),
         ("IMPOSSIBLE 8", []),
         ("IMPOSSIBLE <line number>: <why>", []),
         ("It is not IMPOSSIBLE 8: 3 is no key", []),

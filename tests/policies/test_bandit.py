@@ -143,7 +143,7 @@ def test_any_log_gives_the_same_true_distribution_each_time(name, now, history):
 
 def test_exploration_keeps_a_floor_under_every_arm_and_never_picks_stop():
     logs = (log([gained(100), gained(0, arm, cost=5)], 15, name=arm) for arm in ARMS[1:])
-    history = [turn for turns in logs for turn in turns]
+    history = [turn for turns in logs for turn in turns] + log([gained(100), gained(90)], 15)
     weights = make_policy("bandit", exploration=0.2).weigh(midway(), history)
     assert weights == pytest.approx({"continue": 0.85, **dict.fromkeys(ARMS[1:], 0.05)})
 
@@ -198,3 +198,11 @@ def test_it_climbs_when_the_cheap_rung_is_stuck_and_enough_is_left_to_pay_for_th
     small, stuck = log([gained(200), idle(), idle()], 8), [gained(200), idle(), idle()]
     assert climb(situation(200, stuck), small, DEAR) == "large"
     assert climb(situation(5, stuck), small, DEAR) == "small"
+
+
+@pytest.mark.parametrize(("left", "first"), [(100, "continue"), (0.1, "hunt_bugs")])
+def test_the_first_turn_goes_to_tests_if_they_would_pay_and_the_hunt_follows(left, first):
+    now = Situation({}, (Option("continue", left), Option("hunt_bugs", 200)), (), 0.05)
+    assert favourite(BANDIT.weigh(now, [])) == first
+    assert "trial" not in BANDIT.give_reason(now, [], first)
+    assert favourite(BANDIT.weigh(replace(now, earlier=(gained(9),)), [])) == "hunt_bugs"

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from scate.policies.evidence import credit_setup, fade_history
 from scate.policies.tuning import Tuning
-from support.toy_agents import episode, gained, idle, log, rejected
+from support.toy_agents import PRIORS, episode, gained, idle, log, rejected
 
 SET_UP = gained(0, "deepen_setup")
 
 
 def gains(history, discount=0.25):
-    return [turn.result.gain for turn in credit_setup(history, discount)]
+    return [turn.result.gain for turn in credit_setup(history, discount, PRIORS)]
 
 
 def test_evidence_halves_with_later_turns():
@@ -63,3 +63,8 @@ def test_doing_more_now_scores_more_and_credit_never_overtakes_its_source(own, f
     score = gains(episode("a", [gained(own), gained(following)]))[0]
     assert own <= score <= max(own, following)
     assert score < gains(episode("a", [gained(own + 1), gained(following)]))[0]
+
+
+def test_a_hunt_gets_no_credit_for_the_tests_that_follow_it():
+    history = episode("one", [gained(0, "hunt_bugs"), gained(90)])
+    assert credit_setup(history, 0.3, PRIORS) == history

@@ -60,13 +60,13 @@ def judge(policy, log):
 
 
 def test_both_estimators_recover_a_known_value_that_the_log_does_not_show():
-    found = judge(Best(), logged(1, 1500))
+    found = judge(Best(), logged(1, 500))
 
     assert found.logged.value == pytest.approx((0.7 * 20 + 0.3 * 30) * WORTH - COST, rel=0.05)
     assert found.inverse_propensity.value == pytest.approx(BEST, rel=0.07)
     assert found.doubly_robust.value == pytest.approx(BEST, rel=0.07)
     assert found.verdict is Conclusion.BETTER
-    size = 6000 / (0.5 / 0.7 + 0.5 / 0.3)
+    size = 2000 / (0.5 / 0.7 + 0.5 / 0.3)
     assert found.effective_sample_size == pytest.approx(size, rel=0.05)
     assert found.expected_sample_size == pytest.approx(size, rel=0.05)
 

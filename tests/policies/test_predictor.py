@@ -99,3 +99,16 @@ def test_names_stay_text_in_vowpal_wabbit(best):
     for name in names:
         learned = math.log(5) * (name == names[best])
         assert ensemble.predict({name: 1.0}) == pytest.approx([learned, 0], abs=1e-4)
+
+
+def test_a_hunt_in_vain_lowers_the_hope_for_the_next_and_says_nothing_of_tests():
+    arms = ["continue", "hunt_properties"]
+    before, after = situation(arms=arms), situation(400, [idle("hunt_bugs", cost=9)], arms)
+    assert predict(after, arm=arms[1]).gain.mean < predict(before, arm=arms[1]).gain.mean
+    assert predict(after) == predict(before)
+
+
+def test_one_turn_that_hung_does_not_set_the_price():
+    usual = log([gained(300)], 9)
+    hung = log([gained(300, cost=9)], 1, name="hung") + usual
+    assert predict(situation(), hung, ARM).cost_usd.mean < 0.25

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 from scate.policies.outlook import Outlook
@@ -11,6 +11,7 @@ from scate.supervisor.model.campaign import QueuedTarget
 LOYALTY = 1.25
 """How much better another target must be, to be worth a warm session and its prompt cache."""
 MOST_FOR_CHURN = 2.0
+Rate = Callable[[QueuedTarget], float]
 
 
 def rate_target(queued: QueuedTarget, outlook: Outlook) -> float:
@@ -28,28 +29,26 @@ class TargetQueue:
     the best of them needs a fresh forecast. Opened ones keep their place until they come up.
     """
 
-    def __init__(self, targets: Iterable[QueuedTarget], outlook: Outlook) -> None:
+    def __init__(self, targets: Iterable[QueuedTarget], rate: Rate) -> None:
         self._order = count()
         self._heaps: dict[bool, list[tuple[float, int, QueuedTarget]]] = {False: [], True: []}
         for queued in targets:
-            self.put(queued, outlook)
+            self.put(queued, rate)
 
     def __len__(self) -> int:
         return sum(map(len, self._heaps.values()))
 
-    def put(self, queued: QueuedTarget, outlook: Outlook) -> None:
+    def put(self, queued: QueuedTarget, rate: Rate) -> None:
         is_opened = bool(queued.situation.earlier) or queued.begun
-        heapq.heappush(
-            self._heaps[is_opened], (-rate_target(queued, outlook), next(self._order), queued)
-        )
+        heapq.heappush(self._heaps[is_opened], (-rate(queued), next(self._order), queued))
 
-    def take(self, outlook: Outlook, current: QueuedTarget | None = None) -> QueuedTarget:
+    def take(self, rate: Rate, current: QueuedTarget | None = None) -> QueuedTarget:
         """Remove the best target. `current` is not in the queue, and joins it if it loses."""
-        heads = [(rate_target(heap[0][2], outlook), heap) for heap in self._heaps.values() if heap]
+        heads = [(rate(heap[0][2]), heap) for heap in self._heaps.values() if heap]
         best, heap = max(heads, key=lambda head: head[0], default=(-math.inf, []))
-        if current and LOYALTY * rate_target(current, outlook) >= best:
+        if current and LOYALTY * rate(current) >= best:
             return current
         queued = heapq.heappop(heap)[2]
         if current:
-            self.put(current, outlook)
+            self.put(current, rate)
         return queued

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from structlog.typing import FilteringBoundLogger
@@ -15,7 +16,7 @@ from scate.supervisor.drivers.campaign.clock import Clock, format_time
 from scate.supervisor.drivers.campaign.detach import UNDER_WAY
 from scate.supervisor.drivers.campaign.fallbacks import FallbackChain, list_agents
 from scate.supervisor.drivers.campaign.pool import WorkerPool, WorkerResult, WorkerTask
-from scate.supervisor.drivers.campaign.queue import TargetQueue
+from scate.supervisor.drivers.campaign.queue import TargetQueue, rate_target
 from scate.supervisor.engine.agent import AgentChoice
 from scate.supervisor.engine.budget import guess_dearest_turn, share_out
 from scate.supervisor.engine.disk import DiskFull, require_space
@@ -70,8 +71,8 @@ class Scheduler:
             dict[str, Outlook](),
         )
         targets, campaign = ledger.read_queue(), ledger.campaign
-        outlook = self._get_outlook(self.agents.first_back.agent)
-        self.queue = TargetQueue((each for each in targets if not each.stop), outlook)
+        rate = partial(self._rate, self.agents.first_back.agent)
+        self.queue = TargetQueue((each for each in targets if not each.stop), rate)
         measuring = sum(each.seconds for each in targets)
         self.clock = Clock(campaign.started, campaign.spec.deadline, suite_seconds, measuring)
         self.progress = CampaignProgress(
@@ -102,8 +103,8 @@ class Scheduler:
             elif not self.ending and desired is DesiredState.RUN:
                 self._assign_tasks(now)
             while self.current:
-                outlook = self._get_outlook(self.agents.first_back.agent)
-                self.queue.put(self.current.popitem()[1], outlook)
+                rate = partial(self._rate, self.agents.first_back.agent)
+                self.queue.put(self.current.popitem()[1], rate)
             if not self.busy and not self.ending:
                 self._end_if_over(now)
             if not self.busy and self.ending:
@@ -126,7 +127,7 @@ class Scheduler:
                 return
             require_space(scate_home())
             number = free.pop(0)
-            queued = self.queue.take(self._get_outlook(agent), self.current.pop(number, None))
+            queued = self.queue.take(partial(self._rate, agent), self.current.pop(number, None))
             limit = usd + self.store.spent(self.ledger.id, queued.target.label)
             task = WorkerTask(queued, agent, limit, self.agents.is_fallback(agent))
             self.pool.submit(number, task)
@@ -216,13 +217,16 @@ class Scheduler:
         outlook, last = self._get_outlook(agent), queued.situation.earlier[-1:]
         is_dearest = any(each.cost_usd > (outlook.dearest_usd or 0) for each in last)
         if is_dearest or queued.stop or self.turns < FRESH_TURNS or self.turns % FRESH_TURNS == 0:
-            del self.outlooks[agent.learner]
+            self.outlooks.clear()
 
-    def _get_outlook(self, agent: AgentChoice) -> Outlook:
-        if agent.learner not in self.outlooks:
-            history = self.store.history(agent.learner, self.settings.reward.worth_usd)
-            self.outlooks[agent.learner] = Outlook(history, self.settings.learning, self.priors)
-        return self.outlooks[agent.learner]
+    def _rate(self, agent: AgentChoice, queued: QueuedTarget) -> float:
+        return rate_target(queued, self._get_outlook(agent, queued.situation.rung))
+
+    def _get_outlook(self, agent: AgentChoice, rung: str = "") -> Outlook:
+        if (learner := agent.rungs.get(rung, agent.learner)) not in self.outlooks:
+            history = self.store.history(learner, self.settings.reward.worth_usd)
+            self.outlooks[learner] = Outlook(history, self.settings.learning, self.priors)
+        return self.outlooks[learner]
 
     def _relay(self, number: int, event: Mapping[str, Any]) -> None:
         if number in self.busy and "doing" in event:

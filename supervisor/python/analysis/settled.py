@@ -87,6 +87,8 @@ class _Module:
         self._bound = Counter(filter(None, map(_read_bound_name, ast.walk(outline.tree))))
         self._assignments: dict[str, list[tuple[ast.AST, ast.expr]]] = defaultdict(list)
         self._under_way: set[str] = set()
+        attributes = (each for each in ast.walk(outline.tree) if isinstance(each, ast.Attribute))
+        self._patched = {dotted_name(e) for e in attributes if isinstance(e.ctx, ast.Store)}
         for clause in outline.places:
             match clause:
                 case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
@@ -141,7 +143,7 @@ class _Module:
         return decisive if decisive in truths else not decisive
 
     def _follow(self, node: ast.expr) -> Any:
-        if not (name := dotted_name(node)) or name in self._under_way:
+        if not (name := dotted_name(node)) or name in self._under_way or name in self._patched:
             raise LookupError(name)
         self._under_way.add(name)
         try:
@@ -163,6 +165,8 @@ class _Module:
         ((clause, value),) = (each for each in assignments if self._runs_at_import(each[0]))
         is_chosen = self._outline.places[clause].parent is not self._outline.tree
         is_derived = any(isinstance(each, ast.Name) for each in ast.walk(value))
+        if isinstance(value, ast.List | ast.Set):  # it may be added to
+            raise LookupError(name)
         found = self.evaluate(value)
         if self._bound[name] > len(assignments) or not (
             is_derived or (is_chosen and isinstance(found, bool))

@@ -18,7 +18,8 @@ from scate.supervisor.python.analysis.paths import Jump, Paths, Try
 
 _NEVER = re.compile(
     r"^\W*(unreachable|not reached|impossible)\W*(code\W*)?$"
-    r"|(should|can) ?(never|not|n?'t) (happen|get here|be reached)|should be unreachable",
+    r"|(should|can) ?(never|not|n?'t) (happen|get here)"
+    r"|should ?(never|not|n't) be reached|should be unreachable",
     re.IGNORECASE,
 )
 _INTERNAL_ERRORS = ("AssertionError", "RuntimeError", "Exception")

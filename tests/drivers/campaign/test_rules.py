@@ -3,6 +3,7 @@
 import math
 import time
 from datetime import datetime
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,7 @@ from scate.policies.outlook import Outlook
 from scate.policies.tuning import Tuning
 from scate.supervisor.drivers.campaign.clock import Clock, find_deadline
 from scate.supervisor.drivers.campaign.fallbacks import FallbackChain, list_agents
-from scate.supervisor.drivers.campaign.queue import TargetQueue
+from scate.supervisor.drivers.campaign.queue import TargetQueue, rate_target
 from scate.supervisor.engine.budget import share_out
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.campaign import QueuedTarget
@@ -26,7 +27,7 @@ from scate.supervisor.workspace.project import matches_path
 from support.toy_agents import PRIORS, gained, idle, log, situation
 
 QUICKLY = settings(derandomize=True, max_examples=150, deadline=None, database=None)
-BLANK = Outlook([], Tuning(), PRIORS)
+RATE = partial(rate_target, outlook=Outlook([], Tuning(), PRIORS))
 
 
 def until(tmp_path, written, name="scate.yaml"):
@@ -114,8 +115,8 @@ def queued(name, left, earlier=(), **more):
 
 
 def order(*targets):
-    queue = TargetQueue(targets, BLANK)
-    return [queue.take(BLANK).target.path for _ in targets]
+    queue = TargetQueue(targets, RATE)
+    return [queue.take(RATE).target.path for _ in targets]
 
 
 def test_targets_come_by_gain_for_cost_and_churn():
@@ -126,15 +127,15 @@ def test_targets_come_by_gain_for_cost_and_churn():
 
 
 def test_a_target_is_left_for_a_better_one_and_returned_to():
-    queue = TargetQueue([queued("fresh", 200), queued("small", 5)], BLANK)
-    assert queue.take(BLANK, queued("rich", 900, [gained(600)])).target.path == "rich"
-    assert queue.take(BLANK, queued("thin", 50, [gained(30)])).target.path == "fresh"
-    assert [queue.take(BLANK).target.path for _ in range(2)] == ["thin", "small"]
+    queue = TargetQueue([queued("fresh", 200), queued("small", 5)], RATE)
+    assert queue.take(RATE, queued("rich", 900, [gained(600)])).target.path == "rich"
+    assert queue.take(RATE, queued("thin", 50, [gained(30)])).target.path == "fresh"
+    assert [queue.take(RATE).target.path for _ in range(2)] == ["thin", "small"]
 
 
 def test_a_plan_is_not_left_half_done():
     planning = queued("planning", 1, [idle()], mid_plan=True)
-    assert TargetQueue([queued("rich", 900)], BLANK).take(BLANK, planning) == planning
+    assert TargetQueue([queued("rich", 900)], RATE).take(RATE, planning) == planning
 
 
 def test_the_outlook_follows_the_agents_record():

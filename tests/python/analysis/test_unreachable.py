@@ -17,6 +17,7 @@ SIBLINGS = {
 import sys, os
 from .circle import LOOP
 PY2 = sys.version_info[0] == 2
+SET = os.name == "nt"
 if os.name == "nt":
     WIN = True
 else:
@@ -56,6 +57,8 @@ DEBUG = False
 OLD = v < (3, 10)
 SWITCHED = SHADOWED = os.name == "nt"
 LATE = os.name == "nt"
+SEEN = [sys.platform]
+compat.SET = True
 def switch(SHADOWED):
     global LATE
     LATE = True
@@ -66,7 +69,8 @@ CONDITIONS = {
     False: "sys.version_info >= (3, 11); PY2; compat.WIN; ON_WINDOWS and x; t.TYPE_CHECKING; "
     "platform.system().lower() == 'windows'; 'win' in sys.platform; __name__ == '__main__'",
     None: "x; DEBUG; LATE; SHADOWED; LOOP; FLAG; x and OLD; x or PY2; os.environ; v < x; "
-    "v < 'a'; __name__ == 'pkg.mod'; (x or 'a') == 'a'; compat.MISSING; os.getcwd()",
+    "v < 'a'; __name__ == 'pkg.mod'; (x or 'a') == 'a'; compat.MISSING; os.getcwd(); "
+    "'a' in SEEN; compat.SET",
 }
 
 
@@ -106,6 +110,8 @@ def test_dead_code_is_found_before_any_test_has_run():
             raise AssertionError("unreachable")  # dead
         if x == 3:
             raise RuntimeError("host unreachable")
+        if x == 4:
+            raise RuntimeError("The server cannot be reached")
         with suppress(KeyError):
             return x[0]
         try:
