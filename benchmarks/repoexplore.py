@@ -3,6 +3,7 @@
 \b
     python benchmarks/repoexplore.py count
     python benchmarks/repoexplore.py run click flask.ctx --out results --agent claude --budget 1
+    python benchmarks/repoexplore.py equal results other --at 0.25 --at 0.5
 
 A NAME is a package or a module of repoexplore.csv. By default it is all of them.
 """
@@ -12,9 +13,11 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -34,6 +37,7 @@ from scate.supervisor.model.reports import Measured
 from scate.supervisor.report.progress import live_progress
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
+from scate.supervisor.store.store import Store
 
 NO_NETWORK = {"mode": "required", "network": False}
 CUT_SHORT = (Stop.USAGE_LIMIT, Stop.AGENT_FAILED, Stop.ERROR)
@@ -120,6 +124,42 @@ def run(names: tuple[str, ...], out: Path, config: Path | None, **settings: str 
         print(f"Failed and interrupted attempts cost another ${lost:.2f}.")
     if left := [each.name for each in chosen if each.name not in finished]:
         raise ScateError(f"No result for {some(left, 5)}. The same command tries again.")
+
+
+@app.command()
+@click.argument("folders", nargs=-1, required=True, type=Path, metavar="DIR...")
+@click.option("--at", "budgets", multiple=True, required=True, type=float, metavar="USD")
+def equal(folders: tuple[Path, ...], budgets: tuple[float, ...]) -> None:
+    """Compare the results of `run` at equal cost: the mean share of branches that it had bought."""
+    headings = ("Results", "Modules", "First turn", "Its cost", *(f"${e:.2f}" for e in budgets))
+    rows = (_level(folder, budgets) for folder in folders)
+    _table((*headings, "At the end", "Its cost", "Branches"), *rows)
+
+
+def _level(folder: Path, budgets: Sequence[float]) -> list[object]:
+    rows = (json.loads(file.read_text()) for file in sorted(folder.glob("attempts/*.json")))
+    with closing(Store(folder / "home")) as store:
+        jobs = [store.jobs(row["run"])[0] for row in rows if _is_finished(row)]
+    paths = [
+        [
+            (spent, turn.figures.branches)
+            for spent, turn in zip(
+                accumulate(each.result.cost_usd for each in job.turns), job.turns, strict=True
+            )
+        ]
+        for job in jobs
+    ]
+
+    def after(turn: int) -> tuple[str, str]:
+        costs, pairs = zip(*(path[turn] for path in paths), strict=True)
+        return f"{fmean(map(share, pairs)):.0%}", f"${fmean(costs):.2f}"
+
+    def within(usd: float) -> str:
+        best = (max((share(pair) for spent, pair in p if spent <= usd), default=0) for p in paths)
+        return f"{fmean(best):.0%}"
+
+    reached = f"{fmean(path[-1][1][0] for path in paths):.1f}"
+    return [folder.name, len(jobs), *after(0), *map(within, budgets), *after(-1), reached]
 
 
 class Results:
