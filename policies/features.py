@@ -10,6 +10,7 @@ from scate.policies.base import NO_PRIOR, Option, Prior, Result, Situation
 from scate.policies.stopping import awaits_repair, count_dry_turns
 
 CODE = "code"
+OPENING = "opening"
 MOST_YIELD = 1.2
 """Of what is left. Tidy tests earn a fifth more than they reach."""
 AFTER_NOTHING = 0.4
@@ -41,7 +42,8 @@ def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) ->
     counted = own[:-1] if awaits_repair(own) else own
     earlier = [each for each in counted if find_kind(each.arm, priors) == kind]
     headroom, stage = option.headroom, f"{kind} {'later' if earlier else 'first'}"
-    general = {stage: 1.0, f"arm {arm}": 1.0}
+    role = OPENING if kind == CODE and not earlier else "arm"
+    general = {stage: 1.0, f"{role} {arm}": 1.0}
     if kind != CODE:  # the log has too few such turns to say
         headroom *= AFTER_NOTHING ** len(list(takewhile(lambda e: e.gain <= 0, earlier[::-1])))
     particular = {kind: 0.25, stage: 0.45, f"arm {arm}": 0.4, f"{stage} {arm}": 0.7}

@@ -20,16 +20,16 @@ from scate.policies.evidence import WeightedTurn
 from scate.policies.features import Sketch, sketch
 from scate.policies.vw import Ensemble, Features
 
-PRIOR_TURNS = 0.4
+PRIOR_TURNS = 0.8
 """How many of an agent's own large turns with an arm the prior is worth."""
-LEAST_STEP = 0.1
+LEAST_STEP = 0.06
 """Of the way to each new label, so that an agent that changes is still followed."""
-STRANGENESS = 0.2
-"""How far a new agent may be from the prior: a standard deviation, in logarithms."""
+STRANGENESS = 0.05
+"""The doubt about an untried arm, beyond the prior's own: a standard deviation, in logarithms."""
 MOST_DOUBT = 1.0
-TELLING_POINTS = 30.0
+TELLING_POINTS = 15.0
 """A turn of which so little was expected tells half as much as a large one."""
-TELLING_COST = 0.5
+TELLING_COST = 1.0
 """How much a turn tells of cost, on the same scale."""
 MOST_SURPRISE = 30.0
 """No label counts for more than so many times what the prior expected."""
@@ -124,7 +124,8 @@ class _Model:
 
     def draw(self, seen: Sketch) -> list[float]:
         """An arm is in doubt until it is tried, the more so the more the agent has surprised."""
-        (expected, offsets), tallies = self.expect(seen), list(self._seen.values())
+        expected, offsets = self.expect(seen)
+        tallies = [each for (stage, _), each in self._seen.items() if stage == seen.stage]
         surprise = max((abs(math.log(each.average(1.0))) for each in tallies), default=0.0)
         tried = self._seen[seen.stage, seen.arm].weight
         doubt = min(STRANGENESS + surprise, MOST_DOUBT) / math.sqrt(1 + tried / PRIOR_TURNS)

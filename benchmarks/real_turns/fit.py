@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from scate.policies.base import Experience
-from scate.policies.features import sketch
+from scate.policies.features import OPENING, sketch
 from scate.policies.predictor import Fit
 from scate.policies.vw import Ensemble
 from scate.supervisor.arms.registry import collect_priors
@@ -39,7 +39,9 @@ def fit_prior(turns: Sequence[Experience]) -> Fit:
         if seen.headroom:
             weight = seen.headroom / (seen.headroom + EVEN_POINTS)
             share = min(result.gain, seen.most_gain) / seen.headroom
-            gains.append(Example(turn.episode, seen.general, share, weight))
+            # A first turn is worth so much that chance in an arm's few would outweigh any cost.
+            shared = {n: x for n, x in seen.general.items() if not n.startswith(OPENING)}
+            gains.append(Example(turn.episode, shared, share, weight))
         cost = result.cost_usd / result.turns / (seen.usual_usd or first_usd)
         costs.append(Example(turn.episode, seen.general, cost, 0.5))
     hung = {each.episode for each in costs if each.label > MOST_COST}
