@@ -2,8 +2,7 @@
 
     MAILBOX=DIR QUESTION_BOX=DIR scate run ... --agent relayed:Relayed --model strong
 
-`--model held` is the same model under a limit, as a stand-in for a lazy one. `--model dear` is
-the strong one at four times the price.
+`--model held` is the same model under a limit, as a stand-in for a lazy one.
 """
 
 import os
@@ -19,16 +18,17 @@ HELD = (
     "at most eight lines and three assertions, with no loop over cases and no parametrisation. "
     "Then stop, whatever is left."
 )
-MODELS = {"strong": ("", 12.0), "held": (HELD, 12.0), "dear": ("", 48.0)}
-"""What is added to each instruction, and an assumed price for an hour: the relay sees no tokens."""
+MODELS = {"strong": "", "held": HELD}
+"""What is added to each instruction."""
+USD_AN_HOUR = 12.0
+"""An assumed price, since the relay sees no tokens."""
 
 
 class Relayed:
     can_ask = True
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
-        self._limit, self._usd_an_hour = MODELS[options.model or "strong"]
-        self._workplace = workplace
+        self._limit, self._workplace = MODELS[options.model or "strong"], workplace
 
     def check(self) -> str:
         return "relay"
@@ -46,5 +46,5 @@ class Relayed:
 
     def _relay(self, variable: str, folder: Path, text: str) -> Reply:
         said, seconds = post(Path(os.environ[variable]), folder, text)
-        cost = seconds / 3600 * self._usd_an_hour
+        cost = seconds / 3600 * USD_AN_HOUR
         return Reply(Outcome.DONE, said, session="relayed", cost_usd=cost, seconds=seconds)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from scate.supervisor.arms.planner.aims import Aim, list_names, split_aims, write_static_plan
-from scate.supervisor.arms.planner.answers import STEP_SIZE, Claim, read_claim, read_steps
+from scate.supervisor.arms.planner.answers import STEP_SIZE, read_claim, read_steps
 from scate.supervisor.arms.planner.memory import CoverageMap, Frontier, Plan, PlanAttempt, PlanScore
 from scate.supervisor.arms.planner.scoring import PlanScorer, select_plan
 from scate.supervisor.model.questions import Ask
@@ -28,8 +28,6 @@ THEMES = (
 )
 _FRONTIERS = 40
 _SOURCE = 6_000
-STILL_FRESH = 0.5
-"""A spare plan is used while it promises this share of the Q that it was drawn up with."""
 
 
 @dataclass(frozen=True)
@@ -118,27 +116,12 @@ class Planner:
 
     def draw(self, ask: Ask | None, rng: random.Random) -> PlanAttempt:
         groups, fallback = split_aims(self._memory, self._settings.plans), ""
-        if not (
-            found := self._rescore_spare() or (self._ask_for_plans(groups, ask) if ask else [])
-        ):
-            found = [
-                (each, self._scorer.of_words(each)) for each in self._write_static_plans(groups)
-            ]
+        if not (ask and (found := self._ask_for_plans(groups, ask))):
+            plans = self._write_static_plans(groups)
+            found = [(plan, self._scorer.of_words(plan)) for plan in plans]
             fallback = "the agent gave no usable plan" if ask else "the agent takes no questions"
         best = found.pop(select_plan([score for _, score in found], self._settings.selection, rng))
-        spare = () if fallback else tuple(plan for plan, _ in found)
-        return PlanAttempt(*best, tuple(s for _, s in found), fallback=fallback, spare=spare)
-
-    def _rescore_spare(self) -> list[Scored]:
-        """Score the last round's other plans on today's map. New ones cost more than a turn."""
-        found = []
-        for last in self._memory.ended[-1:]:
-            for plan, then in zip(last.spare, last.rivals, strict=False):
-                claim = Claim(then.runs, then.opens, then.immediate, then.future)
-                now = self._scorer.of_claim(plan, claim)
-                if now and now.q > STILL_FRESH * then.q and self._memory.among(plan.aim):
-                    found.append((plan, now))
-        return found
+        return PlanAttempt(*best, tuple(score for _, score in found), fallback=fallback)
 
     def _ask_for_plans(self, groups: Sequence[Aim], ask: Ask) -> list[Scored]:
         """A plan says what it runs. Only one that does not is put to a second question."""

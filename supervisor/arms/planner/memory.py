@@ -70,8 +70,6 @@ class PlanAttempt:
     """Why the plan came from static analysis, if it did."""
     progress: tuple[StepProgress, ...] = ()
     ending: PlanEnding | None = None
-    spare: tuple[Plan, ...] = ()
-    """The plans whose scores are in `rivals`, if they were paid for. A later round may use them."""
 
     @property
     def goals(self) -> tuple[str, ...]:

@@ -171,20 +171,6 @@ def test_a_plan_that_says_what_it_runs_is_scored_without_a_second_question(draw,
     assert attempt == draw(scorer=scorer)
 
 
-def test_the_next_round_takes_a_spare_plan_and_asks_nothing(draw):
-    first = replace(draw(says_what_it_runs, selection="immediate"), ending=PlanEnding.FINISHED)
-    first = replace(first, progress=(StepProgress(0, 1, ("version_label",), failed=False),))
-    second = draw(attempts=[first])
-    assert (len(draw.rounds), second.plan in first.spare, len(second.spare)) == (1, True, 1)
-
-
-def test_a_spare_plan_that_has_lost_its_promise_is_drawn_up_anew(draw):
-    stale = PlanScore(100, 0, 100, "lines and branches", "bayesian", runs=("Updater.write",))
-    spare = (Plan(("Old.",), ("Updater.write",)),)
-    earlier = replace(attempt_at("Updater.verify"), rivals=(stale,), spare=spare)
-    assert draw(says_what_it_runs, attempts=[earlier]).plan not in spare
-
-
 def test_a_step_names_what_is_missed_outside_its_plan(walked):
     plan = replace(attempt_at("Updater.write"), progress=(), ending=None)
     instruction = said(offer_next_step(CoverageMap(walked, ()), plan), walked)
