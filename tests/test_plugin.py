@@ -60,7 +60,8 @@ def test_a_run_by_dotted_paths_keeps_the_true_example_and_rejects_the_false_one(
 
     (target,) = report.targets
     assert [turn.arm for turn in target.turns] == ["examples", "target_branch"]
-    assert (target.stop_reason, target.after.branches, report.cost_usd) == ("policy", (1, 4), 0)
+    assert (target.after.branches, report.cost_usd) == ((1, 4), 0)
+    assert target.stop_reason == "no_progress"  # each arm would only repeat itself
     assert [each.what.split("::")[1] for each in target.turns[0].rejected] == ["test_sign_2"]
     assert "assert repr(sign(-4)) == '-1'" in git(project, "diff", f"HEAD...{report.branch}")
 

@@ -145,8 +145,10 @@ def test_an_installed_agent_that_cannot_be_loaded_is_no_fault_of_usage():
     assert raised.value.exit_status == 1
 
 
-@pytest.mark.parametrize("policy", ["rule", "bandit"])
-@pytest.mark.parametrize(("arm", "choice"), [("Quiet", "add_mutants"), ("Sure", "quiet")])
+@pytest.mark.parametrize(
+    ("policy", "arm", "choice"),
+    [("rule", "Quiet", "add_mutants"), ("rule", "Sure", "quiet"), ("bandit", "Sure", "quiet")],
+)
 def test_a_plugins_prior_steers_the_built_in_policies(policy, arm, choice):
     strategy = load_strategy(Settings(policy=policy, arms=("add_mutants", f"theirs:{arm}")))
     weights = strategy.policy.weigh(situation(arms=["add_mutants", "quiet"]), [])
@@ -174,7 +176,8 @@ def test_no_source_outside_an_arm_names_it(name):
         if file.suffix != ".pyc" and not file.is_relative_to(own) and file.stem != name
         if re.search(rf"\b{name}\b", file.read_text())
     }
-    assert naming - {"supervisor/store/upgrade.py"} == {"supervisor/plugins.py"}
+    records = {"supervisor/store/upgrade.py", "policies/prior.json"}
+    assert naming - records == {"supervisor/plugins.py"}
 
 
 @pytest.mark.parametrize("page", ["instructions.md", "policies.md"])

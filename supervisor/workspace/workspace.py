@@ -256,7 +256,7 @@ class Workspace:
             "SCATE_OVERLAY": pytest_folder,
             "SCATE_PATH": own,
             "SCATE_SPARE_ROOTS": os.pathsep.join(spare),
-            "SCATE_TEST_SECONDS": str(self.settings.tests.timeout),
+            "SCATE_TEST_SECONDS": f"{self.settings.tests.timeout:g}",
             "PYTHONUSERBASE": python.user_base,
             "PYTHONPYCACHEPREFIX": str(self.copy.bytecode),
             "PYTHONHASHSEED": "0",

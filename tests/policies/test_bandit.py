@@ -46,7 +46,13 @@ def midway(**features):
 
 @pytest.mark.parametrize("arm", ARMS[1:])
 def test_each_agent_leads_it_to_that_agents_best_arm(arm):
-    assert BANDIT.weigh(midway(), trained(good_at(arm), 50))[arm] > 0.6
+    history = trained(good_at(arm), 90, make_policy("random"))
+    assert favourite(BANDIT.weigh(midway(), history)) == arm
+
+
+def test_an_agent_that_disappoints_has_its_other_arms_tried():
+    assert BANDIT.weigh(situation(), log([gained(440)], 3))["continue"] > 0.9
+    assert BANDIT.weigh(situation(), log([gained(40)], 3))["continue"] < 0.7
 
 
 def test_experience_overturns_the_prior():
@@ -85,8 +91,8 @@ def test_of_two_arms_that_gain_alike_it_prefers_the_cheaper(cheap):
 @pytest.mark.parametrize(("discount", "best"), [(0, "target_branch"), (0.3, "deepen_setup")])
 def test_credit_makes_set_up_worth_choosing(discount, best):
     history = [
-        *log([gained(100), gained(0, "deepen_setup"), gained(150)], 15, name="set up"),
-        *log([gained(100), gained(8, "target_branch"), gained(8)], 15, name="direct"),
+        *log([gained(100), gained(0, "deepen_setup"), gained(250)], 15, name="set up"),
+        *log([gained(100), gained(4, "target_branch"), gained(4)], 15, name="direct"),
     ]
     random.Random(0).shuffle(history)
     now = situation(300, [gained(100)], ["target_branch", "deepen_setup"])
@@ -165,10 +171,10 @@ assert len(make_policy("bandit").weigh(situation(), log([gained(9), idle()], 300
 def test_it_says_what_it_expects_or_why_it_stops():
     history = log([gained(200, cost=1), gained(10, cost=1)], 30)
     after = situation(200, [gained(200, cost=1)], ["continue"])
-    said = BANDIT.give_reason(situation(), history, "continue")
+    said = BANDIT.give_reason(situation(arms=["continue"]), history, "continue")
     found = re.fullmatch(r"It should gain (\d+) ± \d+ points, worth \$(\S+), for \$(\S+)\.", said)
     assert list(map(float, found.groups())) == pytest.approx([200, 10, 1], rel=0.15)
-    assert "It is a trial: continue looks" in BANDIT.give_reason(situation(), history, ARMS[1])
+    assert "It is a trial: continue looks" in BANDIT.give_reason(situation(), [], ARMS[1])
     assert BANDIT.give_reason(after, history, STOP).startswith("No turn would pay: the best should")
     assert "came to nothing" in BANDIT.give_reason(situation(9, [idle()] * 3), [], STOP)
 

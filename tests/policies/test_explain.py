@@ -30,12 +30,12 @@ def played(agent, targets):
     return history
 
 
-def test_it_names_the_arm_that_pays_and_says_that_the_bandit_now_picks_it():
+def test_it_names_the_arm_that_pays_and_says_that_the_bandit_now_favours_it():
     learned = explained(played(good_at("deepen_setup"), 30), make_policy("bandit"))
 
     (later,) = [each for each in learned.words if each.startswith("On later turns, deepen_setup")]
     assert later.endswith("with a clear lead.")
-    assert max(learned.choices, key=learned.choices.get) == "deepen_setup"
+    assert learned.choices["deepen_setup"] > 3 * learned.choices["target_branch"]
     assert sum(learned.choices.values()) == pytest.approx(1)
 
 

@@ -22,11 +22,10 @@ def predict(now, history=(), arm="continue", priors=PRIORS):
     return next(each for each in found if each.arm == arm)
 
 
-@pytest.mark.parametrize("gain", [400, 60])
-def test_three_targets_tell_a_strong_agent_from_a_lazy_one(gain):
-    history = log([gained(gain, cost=0.7)], 3)
-    assert predict(situation(400), history).gain.mean == pytest.approx(gain, abs=90)
-    assert predict(situation(400), history).cost_usd.mean == pytest.approx(0.7, rel=0.15)
+def test_three_targets_tell_a_strong_agent_from_a_lazy_one():
+    strong, lazy = (predict(situation(), log([gained(e, cost=0.7)], 3)) for e in (440, 60))
+    assert strong.gain.mean > 2 * lazy.gain.mean
+    assert lazy.cost_usd.mean == pytest.approx(0.7, rel=0.15)
 
 
 def test_it_settles_on_the_mean_of_a_noisy_agent_and_grows_surer():

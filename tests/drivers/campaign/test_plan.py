@@ -33,10 +33,10 @@ def test_the_plan_ranks_by_what_is_left_and_by_churn_and_records_nothing(tmp_pat
     root = project(tmp_path, small=1, quiet=5, busy=5, large=20, vendored=30)
     write(root, {"src/shop/busy.py": module(5) + "# changed\n"})
     git(root, "commit", "-qam", "Change")
-    plan = planned(root, budget=0.5, exclude=["vendored.py"])
+    plan = planned(root, budget=0.2, exclude=["vendored.py"])
     assert labels(plan) == ["large.py", "busy.py", "quiet.py", "small.py"]
     assert [each.within_budget for each in plan.targets[::3]] == [True, False]
-    assert (plan.estimated_cost_usd, plan.targets[1].commits) == (0.5, 1)
+    assert (plan.estimated_cost_usd, plan.targets[1].commits) == (0.2, 1)
     assert rows(home, "SELECT id FROM runs UNION SELECT id FROM campaigns") == []
     assert not list(home.glob("runs/*"))
 
