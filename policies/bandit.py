@@ -11,7 +11,7 @@ from scate.policies.predictor import Prediction
 from scate.policies.stopping import awaits_repair, is_exhausted
 from scate.policies.tuning import Tuning
 
-CAUTION = 0.5
+BENEFIT_OF_DOUBT = 0.5
 """The standard deviations that an arm is given the benefit of, at an `optimism` of 1."""
 HORIZON = 5
 """How many turns ahead the rungs of a ladder are compared."""
@@ -27,7 +27,7 @@ class Bandit:
         """Thompson sampling: each member of the ensemble votes for the arm that it thinks best."""
         if not (hopeful := self._list_hopeful(situation, self._learn(history))):
             return {STOP: 1.0}
-        rewards = [each.list_rewards(situation.worth_usd).draws for each in hopeful]
+        rewards = [each.reward_a_turn(situation.worth_usd).draws for each in hopeful]
         votes = Counter(hopeful[row.index(max(row))].arm for row in zip(*rewards, strict=True))
         return self._spread(votes, [option.arm for option in situation.options])
 
@@ -48,7 +48,7 @@ class Bandit:
         worth, outlook = situation.worth_usd, self._learn(history)
         predictions = outlook.predictor.predict(situation)
         running = self._list_hopeful(situation, outlook) or predictions
-        best = max(running, key=lambda each: each.list_rewards(worth).mean)
+        best = max(running, key=lambda each: each.reward_a_turn(worth).mean)
         if arm == STOP and is_exhausted(situation.on_this_rung, self.patience):
             return "Its last turns came to nothing."
         if arm == STOP:
@@ -77,8 +77,8 @@ class Bandit:
         return paying
 
     def _hope_usd(self, prediction: Prediction, situation: Situation) -> float:
-        reward = prediction.list_rewards(situation.worth_usd)
-        return reward.mean + self.tuning.optimism * CAUTION * reward.doubt
+        reward = prediction.reward_a_turn(situation.worth_usd)
+        return reward.mean + self.tuning.optimism * BENEFIT_OF_DOUBT * reward.doubt
 
     def _look_ahead(
         self, situation: Situation, outlooks: Sequence[tuple[Rung, Outlook]], turns: int

@@ -14,13 +14,13 @@ OPENING = "opening"
 MOST_YIELD = 1.2
 """Of what is left. Tidy tests earn a fifth more than they reach."""
 AFTER_NOTHING = 0.4
-"""What is left to hope for, beyond coverage, after each turn that gained nothing."""
+"""What is left to hope for, beyond coverage, after each turn in vain. The log has too few."""
 TYPICAL = {"loc": 300.0, "wmc": 50.0, "coupling": 5.0, "nesting": 3.0, "setup_difficulty": 3.0}
 """The measures of testability, each with the value that maps to 0."""
 
 
 @dataclass(frozen=True)
-class Sketch:
+class ArmFeatures:
     arm: str
     stage: str
     """What the arm is after, and whether this is the target's first turn of that kind."""
@@ -36,7 +36,7 @@ class Sketch:
     """Features whose weights are learned for each agent. Their squares add up to about 1."""
 
 
-def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) -> Sketch:
+def describe_arm(situation: Situation, option: Option, priors: Mapping[str, Prior]) -> ArmFeatures:
     arm, kind, own = option.arm, find_kind(option.arm, priors), situation.on_this_rung
     # A turn that awaits its repair has yet to show what it was worth.
     counted = own[:-1] if awaits_repair(own) else own
@@ -44,22 +44,20 @@ def sketch(situation: Situation, option: Option, priors: Mapping[str, Prior]) ->
     headroom, stage = option.headroom, f"{kind} {'later' if earlier else 'first'}"
     role = OPENING if kind == CODE and not earlier else "arm"
     general = {stage: 1.0, f"{role} {arm}": 1.0}
-    if kind != CODE:  # the log has too few such turns to say
-        headroom *= AFTER_NOTHING ** len(list(takewhile(lambda e: e.gain <= 0, earlier[::-1])))
     particular = {kind: 0.25, stage: 0.45, f"arm {arm}": 0.4, f"{stage} {arm}": 0.7}
-    if kind == CODE and headroom:
+    if kind != CODE:
+        headroom *= AFTER_NOTHING ** len(list(takewhile(lambda e: e.gain <= 0, earlier[::-1])))
+    elif headroom:
         headroom = max(e.headroom for e in situation.options if find_kind(e.arm, priors) == CODE)
         general |= (facts := _describe_code(situation, option, headroom, earlier))
         particular |= {name: 0.25 * value for name, value in facts.items()}
-    for name, typical in TYPICAL.items():
-        value = _read(situation, name, typical)
-        particular[f"{arm} by {name}"] = 0.5 * (value - typical) / (value + typical)
+    particular |= _describe_testability(situation, arm)
     # A hunt costs more than a turn of tests, so it is no measure for one.
     paid = [each for each in own if kind != CODE or find_kind(each.arm, priors) == CODE]
     usual = median_low(each.cost_usd / each.turns for each in paid) if paid else None
     # What a hunt aims at is itself a guess, and no bound.
     most = MOST_YIELD * headroom if kind == CODE else math.inf
-    return Sketch(arm, stage, headroom, most, usual, general, particular)
+    return ArmFeatures(arm, stage, headroom, most, usual, general, particular)
 
 
 def find_kind(arm: str, priors: Mapping[str, Prior]) -> str:
@@ -85,6 +83,11 @@ def _describe_code(
             "dry turns": min(count_dry_turns(earlier), 3),
         }
     return features
+
+
+def _describe_testability(situation: Situation, arm: str) -> dict[str, float]:
+    pairs = {name: (_read(situation, name, usual), usual) for name, usual in TYPICAL.items()}
+    return {f"{arm} by {name}": (a - b) / (a + b) / 2 for name, (a, b) in pairs.items()}
 
 
 def _compare(amount: float, other: float) -> float:

@@ -109,7 +109,7 @@ def replay(
                 turn,
                 normalise_arms(decision.weights, situation),
                 normalise_arms(policy.weigh(situation, past), situation),
-                {each.arm: each.list_rewards(situation.worth_usd).mean for each in predictions},
+                {each.arm: each.reward_a_turn(situation.worth_usd).mean for each in predictions},
             )
         predictor.learn(WeightedTurn(turn.episode, situation, turn.result, 1.0))
 

@@ -12,6 +12,8 @@ from scate.policies.tuning import Tuning
 LEAST_USD = 1e-6
 """Keeps a free agent's targets in the order of their gain."""
 RECENT = 50
+USUAL_TESTS = 10
+"""For a turn of an agent with no record."""
 LEFT_AT_LEAST = 0.05
 """Of its headroom, by a turn. Tidy tests earn more than they reach, so gain overstates progress."""
 
@@ -38,13 +40,13 @@ class Outlook:
         costs = [logged.result.cost_usd for logged in evidence[-RECENT:]]
         self.turns = len(evidence)
         """How many logged turns it rests on."""
-        self.usual_usd = sum(costs) / len(costs) if costs else None
         self.dearest_usd = max(costs, default=None)
-        self._kept = sum(logged.result.kept for logged in evidence[-RECENT:]) // max(len(costs), 1)
+        kept = [logged.result.kept for logged in evidence[-RECENT:]]
+        self._kept = sum(kept) // len(kept) if kept else USUAL_TESTS
 
     def find_best(self, situation: Situation) -> Prediction:
         predictions = self.predictor.predict(situation)
-        return max(predictions, key=lambda each: each.list_rewards(situation.worth_usd).mean)
+        return max(predictions, key=lambda each: each.reward_a_turn(situation.worth_usd).mean)
 
     def next_turn(self, situation: Situation) -> Projection:
         """The turn that gives most for its cost."""
@@ -57,13 +59,11 @@ class Outlook:
         total = Projection()
         while total.turns < most_turns and situation.headroom > 0:
             best = self.find_best(situation)
-            if situation.earlier and best.list_rewards(situation.worth_usd).mean <= 0:
+            if situation.earlier and best.reward_a_turn(situation.worth_usd).mean <= 0:
                 break
             gain, cost = total.gain + best.gain.mean, total.cost_usd + best.cost_usd.mean
-            total, situation = (
-                Projection(gain, cost, total.turns + 1),
-                self.advance(situation, best),
-            )
+            total = Projection(gain, cost, total.turns + 1)
+            situation = self.advance(situation, best)
         return total
 
     def advance(self, situation: Situation, turn: Prediction) -> Situation:
@@ -72,10 +72,8 @@ class Outlook:
         alike = [each for each in situation.options if find_kind(each.arm, self._priors) == kind]
         left = max(1 - turn.gain.mean / (max(each.headroom for each in alike) or 1), LEFT_AT_LEAST)
         reached = 1 - left * (1 - situation.features.get("branch_coverage", 0.0))
-        kept = self._kept or 10
-        result = Result(
-            turn.arm, turn.gain.mean, turn.cost_usd.mean, kept=kept, rung=situation.rung
-        )
+        gain, cost = turn.gain.mean, turn.cost_usd.mean
+        result = Result(turn.arm, gain, cost, kept=self._kept, rung=situation.rung)
         return replace(
             situation,
             features={**situation.features, "branch_coverage": reached},

@@ -17,7 +17,7 @@ from statistics import NormalDist, fmean, median
 
 from scate.policies.base import NO_PRIOR, Option, Prior, Situation
 from scate.policies.evidence import WeightedTurn
-from scate.policies.features import Sketch, sketch
+from scate.policies.features import ArmFeatures, describe_arm
 from scate.policies.vw import Ensemble, Features
 
 PRIOR_TURNS = 0.8
@@ -27,10 +27,9 @@ LEAST_STEP = 0.06
 STRANGENESS = 0.05
 """The doubt about an untried arm, beyond the prior's own: a standard deviation, in logarithms."""
 MOST_DOUBT = 1.0
+"""To which an agent's surprises may raise that."""
 TELLING_POINTS = 15.0
 """A turn of which so little was expected tells half as much as a large one."""
-TELLING_COST = 1.0
-"""How much a turn tells of cost, on the same scale."""
 MOST_SURPRISE = 30.0
 """No label counts for more than so many times what the prior expected."""
 FIRST_TURNS = 20
@@ -81,7 +80,7 @@ class Prediction:
     cost_usd: Amount
     turns: float
 
-    def list_rewards(self, worth_usd: float) -> Amount:
+    def reward_a_turn(self, worth_usd: float) -> Amount:
         """Turns are limited, so arms are compared by their reward for each."""
         pairs = zip(self.gain.draws, self.cost_usd.draws, strict=True)
         return Amount(tuple((gain * worth_usd - cost) / self.turns for gain, cost in pairs))
@@ -106,23 +105,24 @@ class _Model:
     def __init__(self, prior: Sequence[Features]) -> None:
         self._prior, self._ensemble = prior, Ensemble(len(prior))
         self._seen = defaultdict[tuple[str, str], _Tally](_Tally)
+        self._luck = random.Random(0)  # the same log must give the same decision
 
-    def expect(self, seen: Sketch) -> tuple[float, list[float]]:
+    def expect(self, seen: ArmFeatures) -> tuple[float, list[float]]:
         """Return what the prior expects, and the logarithm of each member's view over that."""
         features = seen.general.items()
         logs = [sum([each.get(n, 0.0) * x for n, x in features]) for each in self._prior]
         middle = sum(logs) / len(logs)
         return math.exp(middle), [log - middle for log in logs]
 
-    def learn(self, seen: Sketch, value: float, weight: float, luck: random.Random) -> None:
+    def learn(self, seen: ArmFeatures, value: float, weight: float) -> None:
         """Steps shrink as the evidence for an arm grows, as a running mean's do."""
         (expected, offsets), tally = self.expect(seen), self._seen[seen.stage, seen.arm]
         tally.add(label := min(value / expected, MOST_SURPRISE), weight)
         step = weight * max(1 / (PRIOR_TURNS + tally.total), LEAST_STEP / max(label, 1))
-        importances = _centre([luck.expovariate(1) for _ in offsets])  # the Bayesian bootstrap
-        self._ensemble.learn(seen.particular, label, [step * e for e in importances], offsets)
+        shares = _centre([self._luck.expovariate(1) for _ in offsets])  # the Bayesian bootstrap
+        self._ensemble.learn(seen.particular, label, [step * each for each in shares], offsets)
 
-    def draw(self, seen: Sketch) -> list[float]:
+    def draw(self, seen: ArmFeatures) -> list[float]:
         """An arm is in doubt until it is tried, the more so the more the agent has surprised."""
         expected, offsets = self.expect(seen)
         tallies = [each for (stage, _), each in self._seen.items() if stage == seen.stage]
@@ -158,8 +158,7 @@ class Predictor:
         result, situation, weight = logged.result, logged.situation, logged.weight
         if not (option := next((e for e in situation.options if e.arm == result.arm), None)):
             return
-        seen, cost = sketch(situation, option, self._priors), result.cost_usd / result.turns
-        luck = random.Random(f"{logged.episode!a} {len(situation.earlier)}")
+        seen, cost = describe_arm(situation, option, self._priors), result.cost_usd / result.turns
         self._lengths[result.arm].add(result.turns, weight)
         if seen.usual_usd is None:
             self._first_usd.append(cost / self._cost.expect(seen)[0])
@@ -167,12 +166,12 @@ class Predictor:
             gain = min(max(result.gain, 0), seen.most_gain)
             expected = points * self._gain.expect(seen)[0]
             telling = expected / (expected + TELLING_POINTS)
-            self._gain.learn(seen, gain / points, weight * telling, luck)
+            self._gain.learn(seen, gain / points, weight * telling)
         if usd := self._find_unit_usd(situation, seen):
-            self._cost.learn(seen, cost / usd, weight * TELLING_COST, luck)
+            self._cost.learn(seen, cost / usd, weight)
 
     def _predict(self, situation: Situation, option: Option) -> Prediction:
-        arm, seen = option.arm, sketch(situation, option, self._priors)
+        arm, seen = option.arm, describe_arm(situation, option, self._priors)
         stated = self._fit.turns.get(arm, self._priors.get(arm, NO_PRIOR).turns)
         turns = self._lengths[arm].average(stated, prior_weight=1)
         points, usd = self._find_unit_points(seen), self._find_unit_usd(situation, seen) * turns
@@ -180,7 +179,7 @@ class Predictor:
         costs = tuple(usd * each for each in self._cost.draw(seen))
         return Prediction(arm, Amount(gains), Amount(costs), turns)
 
-    def _find_unit_points(self, seen: Sketch) -> float:
+    def _find_unit_points(self, seen: ArmFeatures) -> float:
         """Of an arm that the prior was not fitted to, its own word is all there is."""
         if seen.arm in self._fit.turns:
             return seen.headroom
@@ -188,7 +187,7 @@ class Predictor:
         stated = (seen.stage.endswith("first") and prior.opening_yield) or prior.usual_yield
         return seen.headroom * stated / NO_PRIOR.usual_yield
 
-    def _find_unit_usd(self, situation: Situation, seen: Sketch) -> float:
+    def _find_unit_usd(self, situation: Situation, seen: ArmFeatures) -> float:
         if seen.usual_usd is not None:
             return seen.usual_usd
         if self._first_usd:

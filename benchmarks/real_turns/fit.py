@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from scate.policies.base import Experience
-from scate.policies.features import OPENING, sketch
+from scate.policies.features import OPENING, describe_arm
 from scate.policies.predictor import Fit
 from scate.policies.vw import Ensemble
 from scate.supervisor.arms.registry import collect_priors
@@ -35,7 +35,7 @@ def fit_prior(turns: Sequence[Experience]) -> Fit:
     for turn in turns:
         result = turn.result
         (option,) = (each for each in turn.situation.options if each.arm == result.arm)
-        seen = sketch(turn.situation, option, priors)
+        seen = describe_arm(turn.situation, option, priors)
         if seen.headroom:
             weight = seen.headroom / (seen.headroom + EVEN_POINTS)
             share = min(result.gain, seen.most_gain) / seen.headroom

@@ -147,6 +147,11 @@ def test_any_log_gives_the_same_true_distribution_each_time(name, now, history):
     assert weights == {STOP: 1.0} or set(weights) <= {option.arm for option in now.options}
 
 
+def test_the_names_of_runs_do_not_sway_a_decision():
+    one, other = (log([gained(90), gained(5, ARMS[1])], 4, name=name) for name in ("a", "b"))
+    assert BANDIT.weigh(midway(), one) == BANDIT.weigh(midway(), other)
+
+
 def test_exploration_keeps_a_floor_under_every_arm_and_never_picks_stop():
     logs = (log([gained(100), gained(0, arm, cost=5)], 15, name=arm) for arm in ARMS[1:])
     history = [turn for turns in logs for turn in turns] + log([gained(100), gained(90)], 15)

@@ -8,7 +8,7 @@ BLANK = Outlook([], Tuning(), PRIORS)
 
 
 def test_with_no_record_the_prior_stands_and_later_turns_cost_by_the_first():
-    assert (BLANK.turns, BLANK.usual_usd, BLANK.dearest_usd) == (0, None, None)
+    assert (BLANK.turns, BLANK.dearest_usd) == (0, None)
     cheap, dear = (BLANK.next_turn(situation(300, [gained(100, cost=e)])) for e in (0.1, 0.2))
     assert (dear.gain, dear.cost_usd) == pytest.approx((cheap.gain, 2 * cheap.cost_usd))
 
@@ -25,11 +25,11 @@ def test_a_record_replaces_the_prior():
     assert (turn.gain, turn.cost_usd) == pytest.approx((380, 0.6), rel=0.05)
 
 
-def test_only_recent_turns_say_what_a_turn_usually_costs():
+def test_only_recent_turns_say_what_a_turn_may_cost():
     recent = log([gained(9, cost=0.1), gained(9, cost=0.3)], RECENT // 2)
     outlook = Outlook([*log([gained(9, cost=9)], 1, name="old"), *recent], Tuning(), PRIORS)
     assert outlook.turns == RECENT + 1
-    assert (outlook.usual_usd, outlook.dearest_usd) == pytest.approx((0.2, 0.3))
+    assert outlook.dearest_usd == 0.3
 
 
 def test_only_a_targets_first_turn_is_projected_at_a_loss():
