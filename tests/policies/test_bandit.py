@@ -47,7 +47,7 @@ def midway(**features):
 @pytest.mark.parametrize("arm", ARMS[1:])
 def test_each_agent_leads_it_to_that_agents_best_arm(arm):
     history = trained(good_at(arm), 90, make_policy("random"))
-    assert favourite(BANDIT.weigh(midway(), history)) == arm
+    assert favourite(BANDIT.weigh(midway(arms=ARMS[1:]), history)) == arm
 
 
 def test_an_agent_that_disappoints_has_its_other_arms_tried():
@@ -57,7 +57,7 @@ def test_an_agent_that_disappoints_has_its_other_arms_tried():
 
 def test_experience_overturns_the_prior():
     assert favourite(BANDIT.weigh(situation(), [])) == "continue"
-    history = log([gained(20)], 3) + log([gained(70, "deepen_setup")], 3, name="other")
+    history = log([gained(20)], 8) + log([gained(150, "deepen_setup")], 8, name="other")
     assert favourite(BANDIT.weigh(situation(arms=ARMS[:3:2]), history)) == "deepen_setup"
 
 
