@@ -44,7 +44,7 @@ def test_the_hook_keeps_a_real_cli_at_work_until_it_is_done(tmp_path, home, name
 
     assert done.returncode == 0, done.stderr
     assert len(server.requests) == len(script), done.stderr
-    assert "Write thorough pytest tests" in server.requests[1].prompt
+    assert "Complete the tests for" in server.requests[1].prompt
     assert "test_wrong" in server.requests[3].prompt
     report = json.loads(scate("step", "--json", cwd=root).stdout)
     assert (report["done"], report["agent"], len(report["tests"])) == (True, name, 3)
