@@ -15,6 +15,8 @@ BENEFIT_OF_DOUBT = 0.5
 """The standard deviations that an arm is given the benefit of, at an `optimism` of 1."""
 HORIZON = 5
 """How many turns ahead the rungs of a ladder are compared."""
+CLOSE = 0.1
+"""A choice whose reward is within this share of the best needs no excuse."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ class Bandit:
         if arm == STOP:
             return f"No turn would pay: the best should gain {_describe(best, worth)}."
         chosen = next(each for each in predictions if each.arm == arm)
-        trial = "" if arm == best.arm else f" It is a trial: {best.arm} looks better so far."
+        ours, theirs = (each.reward_a_turn(worth).mean for each in (chosen, best))
+        is_close = ours >= theirs - CLOSE * abs(theirs)
+        trial = "" if is_close else f" It is a trial: {best.arm} looks better so far."
         return f"It should gain {_describe(chosen, worth)}.{trial}"
 
     def _learn(self, history: Sequence[Experience]) -> Outlook:
@@ -106,4 +110,8 @@ def _describe(prediction: Prediction, worth_usd: float) -> str:
     gain, cost = prediction.gain, prediction.cost_usd.mean
     digits = int(gain.mean < 10)
     points = f"{gain.mean:.{digits}f} ± {gain.doubt:.{digits}f} points"
-    return f"{points}, worth ${gain.mean * worth_usd:.2f}, for ${cost:.2f}"
+    return f"{points}, worth {_say_usd(gain.mean * worth_usd)}, for {_say_usd(cost)}"
+
+
+def _say_usd(amount: float) -> str:
+    return f"${amount:.2f}" if amount >= 0.005 else "under a cent"

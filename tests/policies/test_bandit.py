@@ -181,6 +181,7 @@ def test_it_says_what_it_expects_or_why_it_stops():
     assert list(map(float, found.groups())) == pytest.approx([200, 10, 1], rel=0.15)
     assert "It is a trial: continue looks" in BANDIT.give_reason(situation(), [], ARMS[1])
     assert BANDIT.give_reason(after, history, STOP).startswith("No turn would pay: the best should")
+    assert "for under a cent" in BANDIT.give_reason(situation(9, [gained(9, cost=0)]), [], STOP)
     assert "came to nothing" in BANDIT.give_reason(situation(9, [idle()] * 3), [], STOP)
 
 
