@@ -137,9 +137,8 @@ def equal(folders: tuple[Path, ...], budgets: tuple[float, ...]) -> None:
 
 
 def _level(folder: Path, budgets: Sequence[float]) -> list[object]:
-    rows = (json.loads(file.read_text()) for file in sorted(folder.glob("attempts/*.json")))
     with closing(Store(folder / "home")) as store:
-        jobs = [store.jobs(row["run"])[0] for row in rows if _is_finished(row)]
+        jobs = [store.jobs(row["run"])[0] for row in _read_attempts(folder) if _is_finished(row)]
     paths = [
         [
             (spent, turn.figures.branches)
@@ -173,7 +172,7 @@ class Results:
             raise UsageError(f"{out} holds results of other settings. Give another --out.")
 
     def rows(self) -> list[Row]:
-        return [json.loads(file.read_text()) for file in sorted(self.folder.glob("*.json"))]
+        return _read_attempts(self.folder.parent)
 
     def finished(self) -> dict[str, Row]:
         return {row["module"]: row for row in self.rows() if _is_finished(row)}
@@ -184,6 +183,10 @@ class Results:
         partial = self.folder / "partial"
         partial.write_text(json.dumps(row, indent=2))
         partial.rename(self.folder / f"{row['run']}-{row['module']}.json")
+
+
+def _read_attempts(out: Path) -> list[Row]:
+    return [json.loads(file.read_text()) for file in sorted(out.glob("attempts/*.json"))]
 
 
 def _is_finished(row: Row) -> bool:

@@ -27,7 +27,8 @@ class Bandit:
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         """Thompson sampling: each member of the ensemble votes for the arm that it thinks best."""
-        if not (hopeful := self._list_hopeful(situation, self._learn(history))):
+        predictions = self._learn(history).predictor.predict(situation)
+        if not (hopeful := self._list_hopeful(situation, predictions)):
             return {STOP: 1.0}
         rewards = [each.reward_a_turn(situation.worth_usd).draws for each in hopeful]
         votes = Counter(hopeful[row.index(max(row))].arm for row in zip(*rewards, strict=True))
@@ -38,21 +39,20 @@ class Bandit:
         outlooks = [(rung, self._learn(rung.history)) for rung in rungs]
         if not situation.earlier:  # a climb shows what a higher rung costs, and risks less
             outlooks[1:] = [(rung, outlook) for rung, outlook in outlooks[1:] if outlook.turns]
-        values = {
-            rung.name: self._look_ahead(rung.place(situation), outlooks[number:], HORIZON)
-            for number, (rung, outlook) in enumerate(outlooks)
-            if self._list_hopeful(rung.place(situation), outlook)
-        }
+        values = {}
+        for number, (rung, outlook) in enumerate(outlooks):
+            there = rung.place(situation)
+            if self._list_hopeful(there, outlook.predictor.predict(there)):
+                values[rung.name] = self._look_ahead(there, outlooks[number:], HORIZON)
         best = max(values, key=values.__getitem__, default=rungs[0].name)
         return self._spread({best: 1}, list(values) or [best])
 
     def give_reason(self, situation: Situation, history: Sequence[Experience], arm: str) -> str:
-        worth, outlook = situation.worth_usd, self._learn(history)
-        predictions = outlook.predictor.predict(situation)
-        running = self._list_hopeful(situation, outlook) or predictions
-        best = max(running, key=lambda each: each.reward_a_turn(worth).mean)
         if arm == STOP and is_exhausted(situation.on_this_rung, self.patience):
             return "Its last turns came to nothing."
+        worth, predictions = situation.worth_usd, self._learn(history).predictor.predict(situation)
+        running = self._list_hopeful(situation, predictions) or predictions
+        best = max(running, key=lambda each: each.reward_a_turn(worth).mean)
         if arm == STOP:
             return f"No turn would pay: the best should gain {_describe(best, worth)}."
         chosen = next(each for each in predictions if each.arm == arm)
@@ -64,9 +64,10 @@ class Bandit:
     def _learn(self, history: Sequence[Experience]) -> Outlook:
         return Outlook(history, self.tuning, self.priors)
 
-    def _list_hopeful(self, situation: Situation, outlook: Outlook) -> list[Prediction]:
+    def _list_hopeful(
+        self, situation: Situation, predictions: list[Prediction]
+    ) -> list[Prediction]:
         """List the arms that may repay a turn. With none, the target stops."""
-        predictions = outlook.predictor.predict(situation)
         paying = [each for each in predictions if self._hope_usd(each, situation) > 0]
         if not situation.earlier:
             # Tests come first, since a limit of turns or money may leave room for no more.

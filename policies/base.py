@@ -159,6 +159,15 @@ class GivesReasons(Protocol):
         """One short sentence for the user on why this arm, which may be `STOP`, was chosen."""
 
 
+class BadWeights(ValueError):
+    """A policy's answer was no set of probabilities over what it was offered."""
+
+    def __init__(self, weights: Mapping[str, float], allowed: Sequence[str]) -> None:
+        super().__init__(
+            f"answered {dict(weights)}. It must give probabilities to some of {', '.join(allowed)}."
+        )
+
+
 def choose(weights: Mapping[str, float], rng: random.Random) -> Choice:
     (arm,) = rng.choices(list(weights), list(weights.values()))
     return Choice(arm, weights[arm] / sum(weights.values()))

@@ -6,20 +6,16 @@ from dataclasses import dataclass, replace
 
 from scate.policies.base import (
     STOP,
+    BadWeights,
     Choice,
     Experience,
     GivesReasons,
     Policy,
-    Result,
     Rung,
     Situation,
     WeighsRungs,
     choose,
 )
-
-
-class BadWeights(ValueError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -35,14 +31,24 @@ class Decision:
 
 
 def decide(
-    policy: Policy, situation: Situation, rungs: Sequence[Rung], rng: random.Random
+    policy: Policy,
+    situation: Situation,
+    rungs: Sequence[Rung],
+    rng: random.Random,
+    *,
+    has_repairs: bool = False,
 ) -> Decision:
     """Draw one of `rungs`, and then an arm or the stop. Without a ladder, give one named "".
 
     They are the target's present rung and those above it. Leave it out once it `is_stalled`.
     A policy with no `weigh_rungs` stays on the first, and climbs one where it would stop.
+    If the first `has_repairs`, of failing tests that it wrote, it stays unless it would stop.
     """
     situation = rungs[0].place(situation)
+    if has_repairs and rungs[1:]:
+        staying = _draw_arm(policy, situation, rungs[0], rng)
+        if staying.choice.arm != STOP:
+            return staying
     if len(rungs) > 1 and isinstance(policy, WeighsRungs):
         named = {rung.name: rung for rung in rungs}
         drawn = _draw(policy.weigh_rungs(situation, rungs), list(named), rng)
@@ -63,12 +69,6 @@ def ask_reason(policy: Policy, decision: Decision) -> str:
     return policy.give_reason(shown, decision.history, decision.choice.arm)
 
 
-def is_stalled(on_rung: Sequence[Result], patience: int) -> bool:
-    """Whether a rung's last `patience` turns have neither gained nor claimed anything."""
-    recent = on_rung[-patience:]
-    return len(recent) == patience and all(each.gain <= 0 and not each.claims for each in recent)
-
-
 def _draw_arm(policy: Policy, situation: Situation, rung: Rung, rng: random.Random) -> Decision:
     situation = rung.place(situation)
     weights = policy.weigh(_show(policy, situation), rung.history)
@@ -84,7 +84,5 @@ def _show(policy: Policy, situation: Situation) -> Situation:
 
 def _draw(weights: Mapping[str, float], allowed: Sequence[str], rng: random.Random) -> Choice:
     if not sum(weights.values()) > 0 or weights.keys() - set(allowed):
-        raise BadWeights(
-            f"answered {dict(weights)}. It must give probabilities to some of {', '.join(allowed)}."
-        )
+        raise BadWeights(weights, allowed)
     return choose(weights, rng)

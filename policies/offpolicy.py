@@ -5,17 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from scate.policies.base import STOP, Experience, Policy, Prior, Situation, reward_usd
+from scate.policies.base import STOP, BadWeights, Experience, Policy, Prior, Situation, reward_usd
 from scate.policies.estimate import FEWEST_EPISODES, Estimate, estimate_mean
 from scate.policies.evidence import WeightedTurn
 from scate.policies.predictor import Predictor
 
 FEWEST_EFFECTIVE = 30
 """With a smaller sample a few turns carry the estimate, and its interval is too narrow."""
-
-
-class BadAnswer(ValueError):
-    """A policy's answer was no set of probabilities over the arms on offer."""
 
 
 class Conclusion(StrEnum):
@@ -147,10 +143,7 @@ def normalise_arms(weights: Mapping[str, float], situation: Situation) -> dict[s
     allowed = {STOP, *(option.arm for option in situation.options)}
     are_chances = all(0 <= each < math.inf for each in weights.values()) and any(weights.values())
     if not are_chances or weights.keys() - allowed:
-        raise BadAnswer(
-            f"answered {dict(weights)}. "
-            f"It must give probabilities to some of {', '.join(sorted(allowed))}."
-        )
+        raise BadWeights(weights, sorted(allowed))
     arms = {arm: weight for arm, weight in weights.items() if arm != STOP and weight}
     return {arm: weight / sum(arms.values()) for arm, weight in arms.items()}
 

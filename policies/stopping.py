@@ -13,6 +13,12 @@ def is_exhausted(earlier: Sequence[Result], patience: int) -> bool:
     return stalled and not awaits_repair(earlier)
 
 
+def is_stalled(on_rung: Sequence[Result], patience: int) -> bool:
+    """Whether a rung's last `patience` turns have neither gained nor claimed anything."""
+    recent = on_rung[-patience:]
+    return len(recent) == patience and all(each.gain <= 0 and not each.claims for each in recent)
+
+
 def awaits_repair(earlier: Sequence[Result]) -> bool:
     """The last turn's tests were all rejected, and the agent has had no chance to fix them."""
     spoiled = [result.fruitless and not result.idle for result in earlier[-2:]]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from real_turns.subjects import Subject, list_subjects
 from scate.policies.base import Experience
-from scate.supervisor.model.serial import from_plain, to_plain
+from scate.supervisor.model.serial import from_plain, to_json
 from scate.supervisor.store.history import Logged, decisions, learners, rescore, turn_id
 from scate.supervisor.store.store import Store
 
@@ -24,15 +24,15 @@ class RealTurn:
     turn: Experience
 
 
-def write_log(out: Path, file: Path = LOG) -> None:
+def write_log(out: Path) -> None:
     """Gather the decisions of every finished episode under `out`."""
     rows = (row for place in sorted(out.glob("*-*")) for row in _read_place(place))
-    file.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
+    LOG.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
 
 
-def read_log(file: Path = LOG) -> list[RealTurn]:
+def read_log() -> list[RealTurn]:
     """Read the decisions, scored with today's points. Each model and side is in order of time."""
-    rows, subjects = list(map(json.loads, file.read_text().splitlines())), list_subjects()
+    rows, subjects = list(map(json.loads, LOG.read_text().splitlines())), list_subjects()
     turns = rescore([from_plain(Logged, row["decision"]) for row in rows])
     return [
         RealTurn(row["model"], row["side"], subjects[row["module"]], replace(turn, age_days=0))
@@ -47,7 +47,7 @@ def _read_place(place: Path) -> Iterator[dict[str, object]]:
         runs = {turn_id(run, n): run for n, run in store.db.execute("SELECT id, run FROM turns")}
         for decision in (each for name in learners(store.db) for each in decisions(store.db, name)):
             if module := modules.get(runs[decision.id]):
-                plain = json.loads(json.dumps(to_plain(decision)), parse_float=_round)
+                plain = json.loads(to_json(decision), parse_float=_round)
                 yield {"model": model, "side": side, "module": module, "decision": plain}
 
 

@@ -14,6 +14,7 @@ from real_turns.subjects import list_subjects
 from scate.policies.outlook import Outlook
 from scate.policies.tuning import Tuning
 from scate.supervisor.arms.registry import collect_priors
+from scate.supervisor.model.observation import share
 
 RESULTS = Path(__file__).with_name("trial.csv")
 RESAMPLES = 5000
@@ -51,7 +52,7 @@ def _read_report(file: Path) -> Episode:
         *file.parent.name.split("-", 1),
         file.stem,
         len(target["turns"]),
-        *(reached / total if total else 1.0 for reached, total in pairs),
+        *map(share, pairs),
         report["cost_usd"],
         sum(turn["reward"] for turn in target["turns"]),
     )

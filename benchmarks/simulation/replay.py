@@ -110,11 +110,8 @@ class Replay:
             return None
         situation = found[rungs[0].name]
         rng = random.Random(f"{seed} {self.pool.path} {len(job.turns)} {len(rungs[0].history)}")
-        if job.to_repair and rungs[1:] and names[0] in found:
-            staying = ladder.decide(policy, situation, rungs[:1], rng)
-            if staying.choice.arm != STOP:
-                return staying
-        return ladder.decide(policy, situation, rungs, rng)
+        has_repairs = bool(job.to_repair) and names[0] in found
+        return ladder.decide(policy, situation, rungs, rng, has_repairs=has_repairs)
 
     def _look_ahead(self, position: Position, rung: str) -> choose.Prospect | None:
         if rung not in position.prospects:

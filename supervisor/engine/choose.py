@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from scate.policies.base import CONTINUE, Option, Situation
-from scate.policies.ladder import is_stalled
 from scate.policies.registry import FIXED
+from scate.policies.stopping import is_stalled
 from scate.supervisor.arms.base import Arm, Context, Offer, Plans
 from scate.supervisor.engine import reward
 from scate.supervisor.engine.headroom import keep_reachable

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from scate.policies import ladder
-from scate.policies.base import STOP, Choice, Rung
-from scate.policies.ladder import BadWeights, Decision
+from scate.policies.base import STOP, BadWeights, Choice, Rung
+from scate.policies.ladder import Decision
 from scate.supervisor.arms.base import Context
 from scate.supervisor.engine import choose
 from scate.supervisor.engine.budget import Budget
@@ -105,12 +105,9 @@ class Decider:
             rungs.append(Rung(name, history, prospect.situation.options))
         seed = f"{settings.seed} {job.target.label} {len(job.turns)} {len(rungs[0].history)}"
         policy, rng = self.strategy.policy, random.Random(seed)
+        has_repairs = bool(job.to_repair) and not choices.limit
         try:
-            if job.to_repair and rungs[1:] and not choices.limit:  # their author repairs them
-                staying = ladder.decide(policy, situation, rungs[:1], rng)
-                if staying.choice.arm != STOP:
-                    return staying
-            return ladder.decide(policy, situation, rungs, rng)
+            return ladder.decide(policy, situation, rungs, rng, has_repairs=has_repairs)
         except BadWeights as error:
             raise ScateError(f"The policy {settings.policy} {error}") from None
 

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from scate.supervisor.model.bugs import Intent
+from scate.supervisor.model.observation import add_figures
 from scate.supervisor.model.quoting import clip, count, printable
 from scate.supervisor.model.reports import BehaviourChange, RunReport, SuspectedBug
 from scate.supervisor.model.requirements import count_without_verdict, verdict
@@ -139,14 +140,12 @@ def _explain_stops(report: RunReport) -> Iterator[Line]:
 
 
 def _explain_mutants(report: RunReport) -> Iterator[Line]:
-    def total(share: str) -> str:
-        pairs = [getattr(each.after, f"{share}_mutants") for each in report.targets]
-        return f"{sum(pair[0] for pair in pairs)} of {sum(pair[1] for pair in pairs)}"
-
-    if any(each.after.mutants[1] for each in report.targets):
+    after = add_figures(each.after for each in report.targets)
+    shown, hidden = ("{} of {}".format(*e) for e in (after.shown_mutants, after.hidden_mutants))
+    if after.mutants[1]:
         yield (
-            f"Mutants are small faults put in on purpose. The tests catch {total('shown')} that "
-            f"the agent could be shown, and {total('hidden')} hidden from it as a fair check.",
+            f"Mutants are small faults put in on purpose. The tests catch {shown} that "
+            f"the agent could be shown, and {hidden} hidden from it as a fair check.",
             "",
         )
 

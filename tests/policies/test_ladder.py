@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from scate.policies.base import STOP, Option, Result, Rung, Situation
+from scate.policies.base import STOP, BadWeights, Option, Result, Rung, Situation
 from scate.policies.baselines import Once
-from scate.policies.ladder import BadWeights, ask_reason, decide
+from scate.policies.ladder import ask_reason, decide
 
 RUNGS = [Rung("small", ["small's log"]), Rung("middle", ["middle's log"]), Rung("large", [])]
 FRESH = Situation({}, (Option("continue", 10),), (), 0.05)

@@ -4,11 +4,10 @@ from statistics import fmean
 
 import pytest
 
-from scate.policies.base import STOP, Experience, Result, choose
+from scate.policies.base import STOP, BadWeights, Experience, Result, choose
 from scate.policies.baselines import Fixed, Once, Uniform
 from scate.policies.estimate import Estimate, estimate_mean
 from scate.policies.offpolicy import (
-    BadAnswer,
     Conclusion,
     LoggedChoice,
     ReplayedChoice,
@@ -162,7 +161,7 @@ def test_an_arm_that_was_never_taken_gives_no_estimate():
 
 @pytest.mark.parametrize("answer", [{}, {"other": 1}, {"continue": -1}, {"continue": float("nan")}])
 def test_an_answer_that_is_no_set_of_probabilities_is_refused(answer):
-    with pytest.raises(BadAnswer, match="must give probabilities"):
+    with pytest.raises(BadWeights, match="must give probabilities"):
         judge(Answers(answer), logged(0, 1))
 
 

@@ -9,12 +9,11 @@ from rich.markup import escape
 from rich.text import Text
 
 from scate.policies import offpolicy
-from scate.policies.base import Prior
+from scate.policies.base import BadWeights, Prior
 from scate.policies.estimate import FEWEST_EPISODES, Estimate
 from scate.policies.explain import Learned, explain, format_usd
 from scate.policies.offpolicy import (
     FEWEST_EFFECTIVE,
-    BadAnswer,
     Conclusion,
     Evaluation,
     LoggedChoice,
@@ -97,7 +96,7 @@ def evaluate(
             replayed = offpolicy.replay(policy, log, len(log) - size, history.HISTORY, priors)
             try:
                 found[name] = offpolicy.evaluate(_track(replayed, size, f"{learner}: {name}"))
-            except BadAnswer as error:
+            except BadWeights as error:
                 raise ScateError(f"The policy {name} {error}") from None
         return AgentEvaluation(learner, size, found)
 
