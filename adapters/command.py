@@ -32,7 +32,7 @@ _CHECK_SECONDS = 30.0
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".rb", ".pl")
 
 
-class _Extras(BaseModel):
+class _CommandOptions(BaseModel):
     answers_questions: bool = False
 
 
@@ -40,7 +40,7 @@ class CommandAgent:
     efforts = COMMON_EFFORTS
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
-        self.can_ask = read_extras("command", options, _Extras).answers_questions
+        self.can_ask = read_extras("command", options, _CommandOptions).answers_questions
         if not options.command or not options.command.strip():
             raise AgentUnavailable("The agent's command is empty. Give one with --agent-cmd.")
         self._typed = " ".join([options.command, *map(shlex.quote, options.args)])

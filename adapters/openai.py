@@ -58,7 +58,7 @@ _FORM = (
 )
 
 
-class _Extras(BaseModel):
+class _OpenAIOptions(BaseModel):
     base_url: str = ""
     api_key_env: str = ""
     max_tokens: int = Field(default=2048, ge=1)
@@ -77,7 +77,7 @@ class OpenAIAgent:
     efforts = COMMON_EFFORTS
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
-        self._extras = read_extras("openai", options, _Extras)
+        self._extras = read_extras("openai", options, _OpenAIOptions)
         self._model, self._effort = options.model, options.effort
         self._workplace = workplace
         self._endpoint = _make_endpoint(self._extras, make_environment(options, workplace))
@@ -202,7 +202,7 @@ class OpenAIAgent:
         draft.replace(path)
 
 
-def _make_endpoint(extras: _Extras, env: dict[str, str]) -> Endpoint:
+def _make_endpoint(extras: _OpenAIOptions, env: dict[str, str]) -> Endpoint:
     try:
         url = httpx.URL(extras.base_url)
     except httpx.InvalidURL:

@@ -67,7 +67,7 @@ _OPTIONS = {
 _SMALL_NUMBERS = {"max-int": "100"}
 
 
-class _Extras(BaseModel):
+class _PynguinOptions(BaseModel):
     search_seconds: int = Field(default=10, ge=1)
 
 
@@ -76,7 +76,7 @@ class PynguinAgent:
     takes_model = False
 
     def __init__(self, options: AgentOptions, workplace: Workplace) -> None:
-        self._extras = read_extras("pynguin", options, _Extras)
+        self._extras = read_extras("pynguin", options, _PynguinOptions)
         self._options = options
         self._workplace = workplace
         self._closed = threading.Event()

@@ -139,7 +139,7 @@ def record_campaign(store: Store, targets: int) -> None:
     summaries = tuple(
         report_target(
             *(job.target, job, final, None),
-            shown=str,
+            spell=str,
             span=range(LINES + 1),
             baseline=coverage,
             bugs=bugs,

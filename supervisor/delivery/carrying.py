@@ -210,8 +210,8 @@ def _commit(
         parents = [make_commits(checkout, [commit], [head, *parents])]
     if not mended:
         return parents[0]
-    shown = workspace.project.shown
-    lines = (one_line(f"- {shown(test)}: {outcome}") for test, outcome in outcomes.items())
+    spell = workspace.project.spell
+    lines = (one_line(f"- {spell(test)}: {outcome}") for test, outcome in outcomes.items())
     listed = "\n".join(clip(line, 300) for line in lines)
     message = f"{style('Bring the earlier tests up to date')}\n\n{listed}\n\n{signature}"
     return make_commits(replace(checkout, head=parents[0]), [Commit(message, mended)], parents)
@@ -232,12 +232,12 @@ def _write_notes(
             f"Only the tests of {list_some(copied)} are copied, since the rest of it does not fit "
             "HEAD. Merge the new branch in its place."
         )
-    if conflicts := [project.shown(path) for path in merged.conflicts]:
+    if conflicts := [project.spell(path) for path in merged.conflicts]:
         yield (
             f"git can no longer merge {names}, for conflicts in {list_some(conflicts)}. The new "
             "branch keeps your lines there and adds the tests, so merge only that."
         )
-    if others := [project.shown(path) for path in merged.files if not project.is_test_side(path)]:
+    if others := [project.spell(path) for path in merged.files if not project.is_test_side(path)]:
         yield (
             f"That brings changes that are not tests, to {list_some(others)}. The figures are for "
             "the code with them, and the new branch and patch hold them."
@@ -245,6 +245,6 @@ def _write_notes(
     kinds = defaultdict(list)
     for test, outcome in outcomes.items():
         kind, _, cause = outcome.partition(": ")
-        kinds[kind].append(project.shown(test) + (f" ({clip(one_line(cause), 120)})" * bool(cause)))
+        kinds[kind].append(project.spell(test) + (f" ({clip(one_line(cause), 120)})" * bool(cause)))
     for kind, listed in kinds.items():
         yield f"Of the carried tests, {kind}: {list_some(listed)}."

@@ -114,11 +114,11 @@ class _Compaction:
             if own[job.target] and functions & {*map(function_of, job.own.tests), *job.own.files}
         ]
         others = [each for each in own if own[each] and each not in suspects]
-        shown, first = self.observer.workspace.project.shown, rejected[0]
+        spell, first = self.observer.workspace.project.spell, rejected[0]
         for spec in _put_back(suspects, is_enough) or _put_back(suspects + others, is_enough):
             self.kept.update(own[spec])
             yield (
-                f"The tests for {shown(spec.label)} were not compacted, since {shown(first.what)} "
+                f"The tests for {spell(spec.label)} were not compacted, since {spell(first.what)} "
                 f"is rejected without the dropped ones: {code(first.reason, 200)}"
             )
 
@@ -126,21 +126,21 @@ class _Compaction:
         """Bring back the tests that a line, a branch or a kill depends on, target by target."""
         if self.verdict.rejected:  # no cut is to blame, and those tests are reported
             return
-        shown = self.observer.workspace.project.shown
+        spell = self.observer.workspace.project.spell
         losses = self._find_losses(self.verdict, self.achieved)
         back = {spec: self._find_helpers(losses.at(spec), spec) for spec in losses.list_targets()}
         if (tests := [*chain(*back.values())]) and not self._verify(tests).rejected:
             self.kept.update(tests)
             for spec in (each for each in back if len(back[each]) > MOST_PUT_BACK):
                 yield (
-                    f"The tests for {shown(spec.label)} were compacted only in part, since "
+                    f"The tests for {spell(spec.label)} were compacted only in part, since "
                     f"{losses.at(spec).describe()} would be lost without "
                     f"{count(len(back[spec]), 'more test')}."
                 )
             losses = self._find_losses(self.verdict, self.achieved)
         for spec in losses.list_targets():
             yield (
-                f"In {shown(spec.label)}, the delivered tests miss {losses.at(spec).describe()}, "
+                f"In {spell(spec.label)}, the delivered tests miss {losses.at(spec).describe()}, "
                 "which the uncut ones had reached. No dropped test brings that back, so it rests "
                 "on chance or on the order of tests. The figures are for what is delivered."
             )

@@ -124,7 +124,7 @@ def _find_clashes(workspace: Workspace, branch: str) -> Iterator[str]:
     """Warn of the other runs' branches that cannot be merged beside this one."""
     known = workspace.carried.branches if workspace.carried else {}
     for other, paths in list_clashes(workspace.project, branch, known):
-        files = list_some([workspace.project.shown(path) for path in paths])
+        files = list_some([workspace.project.spell(path) for path in paths])
         yield f"The unmerged {other} also changes {files}. Merging both will give a conflict there."
 
 

@@ -99,7 +99,7 @@ class Messages:
             yield _quote(reason)
 
     def _name(self, label: str) -> str:
-        return one_line(self.observer.workspace.project.shown(label))
+        return one_line(self.observer.workspace.project.spell(label))
 
     @cached_property
     def _style(self) -> "SubjectStyle":

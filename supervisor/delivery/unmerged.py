@@ -149,7 +149,7 @@ class _Merger:
         imported = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^(?:from|import) .*", shared))))
 
         def is_named(path: str) -> bool:
-            said = rf"(?m)(?:for|of|^In) {re.escape(shown := project.shown(path))}(?![\w./-])"
+            said = rf"(?m)(?:for|of|^In) {re.escape(shown := project.spell(path))}(?![\w./-])"
             is_said = shown in messages and re.search(said, messages)
             return bool(shown in begun or is_said or PurePosixPath(path).stem in imported)
 

@@ -65,7 +65,7 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
     failing = {"xfail": list_carried_xfails(observer), "broken test": observer.survey.broken_tests}
     for kind, known in failing.items():
         tests, cured = _find_contradicting(observer, work, list(known), passing)
-        named = some(sorted(map(observer.workspace.project.shown, cured)), 3)
+        named = some(sorted(map(observer.workspace.project.spell, cured)), 3)
         which = f"one of the {kind}s" if len(cured) > 1 else f"the {kind}"
         found |= dict.fromkeys(tests, f"it contradicts {which} {named}")
         if kind == "broken test":
@@ -135,13 +135,13 @@ def _find_alongside(
     observer: Observer, jobs: Sequence[Job], broken: Set[str], passing: list[str]
 ) -> dict[str, str]:
     """Go by the changed lines where no hunk cures a broken test, as when it was edited too."""
-    found, shown = dict[str, str](), observer.workspace.project.shown
+    found, spell = dict[str, str](), observer.workspace.project.spell
     suspects = [test for test in passing if jobs[-1].work.tests[test].needs_change]
     for job in jobs if suspects else ():
         changed = job.coverage.within(observer.lines(job.target))
         for test in sorted(broken & changed.reach.keys()):
             near = (e for e in suspects if changed.reach.get(e, 0) & changed.reach[test])
-            found |= dict.fromkeys(near, f"it may contradict the broken test {shown(test)}")
+            found |= dict.fromkeys(near, f"it may contradict the broken test {spell(test)}")
     return found
 
 

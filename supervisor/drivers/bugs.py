@@ -86,7 +86,7 @@ def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
     file = open_bug_file(store, bug)
     changes = {} if bug.state is BugState.FIXED else _edit_source(bug, file)
     lines = [f"Fixed {os.path.relpath(path)}." for path in changes] or ["It is fixed already."]
-    passing = {bug.first.test, *map(file.details.shown, file.fix.cures if file.fix else ())}
+    passing = {bug.first.test, *map(file.details.spell, file.fix.cures if file.fix else ())}
     cured = [each for each in bug.cases if bug.state is BugState.FIXED or each.test in passing]
     lines += [f"{each.test} still fails with that fix." for each in bug.cases if each not in cured]
     for test, reason in dict.fromkeys((function_of(each.test), each.reason) for each in cured):
@@ -169,7 +169,7 @@ def _run_tests_again(store: Store, bugs: Sequence[Bug]) -> None:
     """Run one run's tests for these bugs, as it wrote them, on a copy of today's checkout."""
     details, repo = load_details(store, bugs[0].run), bugs[0].repo
     settings, work = Settings.model_validate(details.entry.header.settings), details.final.work
-    tests = {details.shown(test): test for test in work.bugs}
+    tests = {details.spell(test): test for test in work.bugs}
     targets = sorted({each.path for each in details.report.targets if (repo / each.path).exists()})
     with temporary_workspace(repo, targets, settings, None) as new:
         results = run_with(new.workspace, work.files, list(work.bugs), work.tests)
@@ -190,7 +190,7 @@ def _edit_source(bug: Bug, file: BugFile) -> dict[Path, bytes]:
         return found.read_bytes() if (found := bug.repo / path).is_file() else None
 
     try:
-        edits = (replace(each, path=file.details.shown(each.path)) for each in fix.edits)
+        edits = (replace(each, path=file.details.spell(each.path)) for each in fix.edits)
         return {bug.repo / path: content for path, content in apply_edits(edits, read).items()}
     except Misfit as error:
         raise ScateError(
@@ -217,7 +217,7 @@ def _describe_test(store: Store, repo: Path, names: Sequence[str]) -> Dismissal:
         if (repo / path).is_file():
             yield (repo / path).read_bytes()
         for details in (load_details(store, run) for run in run_ids(store, str(repo))):
-            yield from (v for k, v in details.final.work.files.items() if details.shown(k) == path)
+            yield from (v for k, v in details.final.work.files.items() if details.spell(k) == path)
 
     for test in names:
         for content in list_versions(file_of(test)):

@@ -103,13 +103,13 @@ def _tool(python: Interpreter, name: str, at_least: tuple[int, ...]) -> str:
 
 def _project(new: NewWorkspace) -> Check:
     project = new.workspace.project
-    roots = ", ".join(f"{project.shown(each)}/" for each in new.workspace.source_roots)
+    roots = ", ".join(f"{project.spell(each)}/" for each in new.workspace.source_roots)
     delivery = "a branch and a patch" if project.checkout.versioned else "a patch (no git here)"
     return Check(
         "Project",
         State.OK,
         f"{project.root}: {len(project.files):,} files copied. Source roots: {roots}. "
-        f"New tests go in {project.shown(project.test_folders[0])}/, and come as {delivery}.",
+        f"New tests go in {project.spell(project.test_folders[0])}/, and come as {delivery}.",
     )
 
 
@@ -169,7 +169,7 @@ def _find_uncollected(workspace: Workspace, baseline: Baseline) -> list[str]:
     project, collected = workspace.project, set(map(file_of, baseline.collected))
     named = (path for path in project.files if PurePosixPath(path).name == "tests.py")
     unseen = (p for p in named if p not in collected and not project.is_test_module(p))
-    return [project.shown(path) for path in unseen if project.is_test_side(path)]
+    return [project.spell(path) for path in unseen if project.is_test_side(path)]
 
 
 def _own_checks(workspace: Workspace) -> Check:

@@ -31,7 +31,12 @@ from scate.supervisor.model.reports import (
     TargetReport,
     report_change,
 )
-from scate.supervisor.model.requirements import Requirement, RequirementStatus, Standing, as_shown
+from scate.supervisor.model.requirements import (
+    Requirement,
+    RequirementStatus,
+    Standing,
+    spell_paths,
+)
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.model.turn import UNAVAILABLE, Cost
 from scate.supervisor.model.work import Work
@@ -160,10 +165,10 @@ def _measure_workspace(new: NewWorkspace, is_judging: bool) -> MeasureDetails:
         (*found.notes(), *observer.tester.notes(), *notes),
         cost_usd=sum(sources.values(), 0.0),
         cost_sources=sources,
-        **report_change(found, project.shown),
+        **report_change(found, project.spell),
     )
     repo = str(project.checkout.repo)
-    return MeasureDetails(detailed, found, project.shown, repo, settings.mutation.limit, report)
+    return MeasureDetails(detailed, found, project.spell, repo, settings.mutation.limit, report)
 
 
 def _count_off(observer: Observer, targets: Sequence[TargetSpec]) -> Iterator[TargetSpec]:
@@ -212,9 +217,9 @@ def _measure_target(
     sample, coverage = observer.sample(target), whole.within(target.lines)
     judged = observer.judge(target, sample.mutants, whole, Work())
     figures, fates = figures_of(coverage, judged, standings), Counter(e.fate for e in judged)
-    shown = observer.workspace.project.shown
+    spell = observer.workspace.project.spell
     measured = Measured(
-        shown(spec.path),
+        spell(spec.path),
         spec.name,
         figures.lines,
         figures.branches,
@@ -223,7 +228,7 @@ def _measure_target(
         {name: asdict(each) for name, each in measure_classes(target, coverage).items()},
         {fate.value: fates[fate] for fate in Fate},
         sample.total,
-        as_shown(standings, shown),
+        spell_paths(standings, spell),
         figures.evaluation_mutants,
         tuple(sorted(coverage.missed_lines)),
         tuple(sorted(coverage.missed_branches)),

@@ -190,7 +190,7 @@ def begin_run(
         targets=len(survey.targets),
         **settings.model_dump(include={"model", "ladder", "policy", "budget", "max_turns"}),
     )
-    for note in (*survey.name_broken(workspace.project.shown), *survey.notes(), *checks.notes):
+    for note in (*survey.name_broken(workspace.project.spell), *survey.notes(), *checks.notes):
         new.log.warning("said", text=note)
     return engine
 

@@ -207,9 +207,9 @@ class ChangeReport:
     """How each of `broken_tests` fails."""
 
 
-def report_change(survey: Survey, shown: Callable[[str], str]) -> dict[str, Any]:
+def report_change(survey: Survey, spell: Callable[[str], str]) -> dict[str, Any]:
     """The `broken_tests` and the `change` of either report."""
-    change, failures = survey.change, {shown(t): why for t, why in survey.broken_tests.items()}
+    change, failures = survey.change, {spell(t): why for t, why in survey.broken_tests.items()}
     summary = change and ChangeReport(change.since, change.base, failures)
     return {"broken_tests": tuple(failures), "change": summary}
 

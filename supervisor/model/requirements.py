@@ -107,7 +107,7 @@ def count_without_verdict(standings: Iterable[Standing]) -> Counter[str]:
     return Counter(filter(None, map(explain, standings)))
 
 
-def as_shown(standings: Sequence[Standing], shown: Callable[[str], str]) -> tuple[Standing, ...]:
+def spell_paths(standings: Sequence[Standing], spell: Callable[[str], str]) -> tuple[Standing, ...]:
     """With paths as the user knows them."""
 
     def one(each: Standing) -> Standing:
@@ -115,11 +115,11 @@ def as_shown(standings: Sequence[Standing], shown: Callable[[str], str]) -> tupl
         return replace(
             each,
             requirement=replace(
-                each.requirement, path=path if os.path.isabs(path) else shown(path)
+                each.requirement, path=path if os.path.isabs(path) else spell(path)
             ),
-            tests=tuple(map(shown, each.tests)),
-            named_by=tuple(map(shown, each.named_by)),
-            bugs=tuple(map(shown, each.bugs)),
+            tests=tuple(map(spell, each.tests)),
+            named_by=tuple(map(spell, each.named_by)),
+            bugs=tuple(map(spell, each.bugs)),
         )
 
     return tuple(map(one, standings))

@@ -119,9 +119,9 @@ class Survey:
         remaining = self.remaining.get(path)
         return lines if remaining is None else frozenset(n for n in remaining if n in lines)
 
-    def name_broken(self, shown: Callable[[str], str]) -> Iterator[str]:
+    def name_broken(self, spell: Callable[[str], str]) -> Iterator[str]:
         """Say in one line what the change broke, for those who will not wait for the report."""
-        if tests := list(map(shown, self.broken_tests)):
+        if tests := list(map(spell, self.broken_tests)):
             yield f"The change broke {count(len(tests), 'test')}: {list_some(tests)}."
 
     def notes(self) -> Iterator[str]:

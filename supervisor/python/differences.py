@@ -90,13 +90,13 @@ def find_other_layout(workspace: Workspace) -> Iterator[str]:
     project = workspace.project
     if project.first_roots and not workspace.settings.project.source_roots:
         yield (
-            f"The code in {project.shown(project.first_roots[0])}/ is also installed in "
+            f"The code in {project.spell(project.first_roots[0])}/ is also installed in "
             "site-packages, or from another checkout. Plain pytest tests that copy, and scate "
             "tests your files. With an editable install of this checkout they are one."
         )
     if project.test_paths != project.plain_paths:
         yield (
-            f"New tests go in {project.shown(project.test_folders[0])}/, which scate runs and "
+            f"New tests go in {project.spell(project.test_folders[0])}/, which scate runs and "
             "plain pytest does not. Add it to pytest's testpaths, or set project.test_folder."
         )
 

@@ -224,10 +224,10 @@ def read_target(workspace: Workspace, spec: TargetSpec, change: Change | None = 
         spans = Outline(source.tree, source.text).spans
         if spec.name not in spans:
             hint = suggest(spec.name, list(spans))
-            raise UsageError(f"{project.shown(spec.path)} defines no {spec.name}.{hint}")
+            raise UsageError(f"{project.spell(spec.path)} defines no {spec.name}.{hint}")
         span = spans[spec.name]
     module = module_name(project, spec.path)
     changed = change.file(spec.path) if change else None
-    patterns, shown = workspace.settings.exclude, project.shown(spec.path)
+    patterns, shown = workspace.settings.exclude, project.spell(spec.path)
     excluded = find_excluded(source.tree, source.text, shown, module, patterns)
     return Target(spec.path, module, source.text, source.tree, span, spec.name, changed, excluded)

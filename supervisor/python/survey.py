@@ -22,7 +22,7 @@ def survey(workspace: Workspace, specs: Sequence[TargetSpec]) -> Survey:
     skipped: dict[str, str] = {}
 
     def skip(each: TargetSpec, reason: str, fix: str) -> None:
-        shown = workspace.project.shown(each.path)
+        shown = workspace.project.spell(each.path)
         skipped[shown] = reason
         if each.named or len(skipped) == len({each.path for each in specs}):
             raise ScateError(f"Cannot measure {shown}: {reason}. {fix}")
@@ -48,7 +48,7 @@ def survey_change(
     skipped: dict[str, str] = {}
 
     def skip(each: TargetSpec, reason: str, fix: str = "") -> None:
-        skipped[workspace.project.shown(each.label)] = reason
+        skipped[workspace.project.spell(each.label)] = reason
 
     meant = [each for each in specs if each.named or change.file(each.path).touched]
     edited = []

@@ -25,28 +25,28 @@ SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
 @dataclass(frozen=True)
-class Rule:
+class SarifRule:
     id: str
     level: str
     title: str
     help: str
 
 
-BROKEN = Rule("broken-test", "error", "Broken test", words.BROKEN_TESTS)
-CHANGE = Rule("behaviour-change", "warning", "Behaviour changed", words.CHANGES)
-BUG = Rule("suspected-bug", "warning", "Suspected bug", words.SUSPECTED_BUGS)
-LINE = Rule("missed-line", "warning", "No test runs this", "A fault here would go unnoticed.")
-BRANCH = Rule(
+BROKEN = SarifRule("broken-test", "error", "Broken test", words.BROKEN_TESTS)
+CHANGE = SarifRule("behaviour-change", "warning", "Behaviour changed", words.CHANGES)
+BUG = SarifRule("suspected-bug", "warning", "Suspected bug", words.SUSPECTED_BUGS)
+LINE = SarifRule("missed-line", "warning", "No test runs this", "A fault here would go unnoticed.")
+BRANCH = SarifRule(
     "missed-branch", "warning", "No test takes this branch", words.MEASURES["branches"].meaning
 )
-MUTANT = Rule("surviving-mutant", "note", "A mutant survives", words.SURVIVORS)
+MUTANT = SarifRule("surviving-mutant", "note", "A mutant survives", words.SURVIVORS)
 RULES = (BROKEN, CHANGE, BUG, LINE, BRANCH, MUTANT)
 """The gravest first."""
 
 
 @dataclass(frozen=True)
 class Annotation:
-    rule: Rule
+    rule: SarifRule
     path: str
     lines: tuple[int, int]
     """The first and the last."""
@@ -148,7 +148,7 @@ def _find_failures(details: AnyDetails) -> Iterator[Annotation]:
         yield _locate(BUG, bug.where, bug.test, f"{title}\n{bug.test}\n{tidy_failure(bug.failure)}")
 
 
-def _locate(rule: Rule, place: str, test: str, message: str) -> Annotation:
+def _locate(rule: SarifRule, place: str, test: str, message: str) -> Annotation:
     """At a place such as `cart.py:12`, or else at the top of the test's file."""
     found = re.match(r"(?s)(.+?):([1-9]\d*)\b", place)
     path, line = (found[1], int(found[2])) if found else (file_of(test), 1)

@@ -12,7 +12,7 @@ from scate.supervisor.model.job import Job, Stop
 from scate.supervisor.model.observation import figures_of
 from scate.supervisor.model.quoting import code, count, some
 from scate.supervisor.model.reports import RunReport, TargetReport, TurnReport
-from scate.supervisor.model.requirements import as_shown
+from scate.supervisor.model.requirements import spell_paths
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.run import RunEnding
 from scate.supervisor.model.target import TargetSpec
@@ -40,14 +40,14 @@ def assemble(
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
         error, detail = error or detail or "The agent did not finish a single turn.", ""
-    shown, carried = observer.workspace.project.shown, observer.workspace.carried
-    bugs = BugBook(jobs, shown, observer.workspace.folder)
+    spell, carried = observer.workspace.project.spell, observer.workspace.carried
+    bugs = BugBook(jobs, spell, observer.workspace.folder)
 
     def report_on(spec: TargetSpec) -> TargetReport:
         job, baseline = by_label.get(spec.label), observer.baseline.coverage[spec.path]
         span = observer.lines(spec)
         return report_target(
-            spec, job, final, stop, shown=shown, span=span, baseline=baseline, bugs=bugs
+            spec, job, final, stop, spell=spell, span=span, baseline=baseline, bugs=bugs
         )
 
     return RunReport(
@@ -59,7 +59,7 @@ def assemble(
         repo=str(observer.workspace.project.checkout.repo),
         agent=agent,
         cost_sources=costs,
-        tests=tuple(map(shown, final.work.tests)),
+        tests=tuple(map(spell, final.work.tests)),
         dropped=max(
             0, accepted - len(final.work.tests) - len(final.rejected) - len(final.withdrawn)
         ),
@@ -69,8 +69,8 @@ def assemble(
         interrupted=stop is Stop.INTERRUPTED,
         behaviour_changes=bugs.list_changes(jobs, recalled),
         built_on=tuple(carried.branches) if carried else (),
-        carried_tests=tuple(map(shown, carried.tests)) if carried else (),
-        **summary.report_change(observer.survey, shown),
+        carried_tests=tuple(map(spell, carried.tests)) if carried else (),
+        **summary.report_change(observer.survey, spell),
     )
 
 
@@ -86,12 +86,12 @@ def report_target(
     final: FinalTests,
     stop: Stop | None,
     *,
-    shown: Callable[[str], str],
+    spell: Callable[[str], str],
     span: Container[int],
     baseline: FileCoverage,
     bugs: BugBook,
 ) -> TargetReport:
-    standings = as_shown(final.requirements.get(spec.label, ()), shown)
+    standings = spell_paths(final.requirements.get(spec.label, ()), spell)
     after = figures_of(
         final.coverage[spec.path].within(span),
         final.mutants.get(spec.label, ()),
@@ -100,19 +100,19 @@ def report_target(
     reason = str((job and job.stop) or stop)
     if job is None:
         before = figures_of(baseline.within(span))
-        return TargetReport(shown(spec.path), spec.name, reason, before, after)
+        return TargetReport(spell(spec.path), spec.name, reason, before, after)
     found = set(map(function_of, job.own.bugs))
     delivered = (bug for test, bug in final.work.bugs.items() if function_of(test) in found)
     suspected = bugs.describe(job, (*delivered, *job.unmended_bugs), standings)
     claimed = bugs.describe(job, job.own.bugs.values(), standings)
     survivors = (each.mutant for each in final.mutants[spec.label] if not each.caught)
     return TargetReport(
-        shown(spec.path),
+        spell(spec.path),
         spec.name,
         reason,
         job.before,
         after,
-        tuple(_report_turn(turn, shown) for turn in job.turns),
+        tuple(_report_turn(turn, spell) for turn in job.turns),
         tuple(each for each in suspected if each.verdict is not BugVerdict.REFUTED),
         tuple(
             summary.EquivalenceClaim(mutant.id, mutant.line, job.equivalent[mutant.id])
@@ -123,7 +123,7 @@ def report_target(
         tuple(plan for state in job.arms.values() for plan in state.plans),
         tuple(each for each in claimed if each.verdict is BugVerdict.REFUTED),
         tuple(
-            summary.Rejected(shown(each.what), each.reason)
+            summary.Rejected(spell(each.what), each.reason)
             for each in final.withdrawn
             if each.what in job.own.tests
         ),
@@ -141,15 +141,15 @@ def _list_impossible(job: Job, coverage: FileCoverage) -> list[summary.Impossibi
     return [summary.ImpossibilityClaim(run[0][0], *run[-1]) for run in stretches]
 
 
-def _report_turn(turn: JudgedTurn, shown: Callable[[str], str]) -> TurnReport:
+def _report_turn(turn: JudgedTurn, spell: Callable[[str], str]) -> TurnReport:
     return TurnReport(
         turn.result.arm,
         turn.probability,
         turn.reward,
         turn.result.cost_usd,
         turn.outcome,
-        tuple(map(shown, turn.kept)),
-        tuple(summary.Rejected(shown(each.what), each.reason) for each in turn.rejected),
+        tuple(map(spell, turn.kept)),
+        tuple(summary.Rejected(spell(each.what), each.reason) for each in turn.rejected),
         turn.denied,
         turn.reason,
         turn.result.rung,
@@ -166,14 +166,14 @@ def _write_notes(observer: Observer, jobs: Sequence[Job], final: FinalTests) -> 
         yield f"Existing tests that fail now and then were set aside: {', '.join(unreliable[:5])}."
     withdrawn = defaultdict(list)
     for each in final.withdrawn:
-        withdrawn[each.reason].append(observer.workspace.project.shown(function_of(each.what)))
+        withdrawn[each.reason].append(observer.workspace.project.spell(function_of(each.what)))
     for reason, tests in withdrawn.items():
         yield f"Left out, since {reason}: {some(list(dict.fromkeys(tests)), 3)}."
     if any(job.continuing == MEND and job.stop is Stop.MAX_TURNS for job in jobs):
         yield "No turn was left in which to mend what the project's checks found. Raise max_turns."
     pinning = {function_of(t) for job in jobs for t, e in job.own.tests.items() if e.needs_change}
     if tests := [test for test in final.work.tests if function_of(test) in pinning]:
-        named = some([observer.workspace.project.shown(test) for test in tests], 3)
+        named = some([observer.workspace.project.spell(test) for test in tests], 3)
         yield f"These pass only after the change, which is no proof that it is right: {named}."
     for each in final.rejected:
         why = tidy_failure(each.reason)

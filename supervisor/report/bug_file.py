@@ -45,7 +45,7 @@ class BugFile:
     def data_files(self) -> list[str]:
         """The new files that its test names, and that a copy of the test therefore lacks."""
         data = (path for path in self.files if not path.endswith(".py"))
-        return [self.details.shown(path) for path in data if PurePosixPath(path).name in self.test]
+        return [self.details.spell(path) for path in data if PurePosixPath(path).name in self.test]
 
     @property
     def failure(self) -> str:
@@ -64,7 +64,7 @@ class BugFile:
     def place(self) -> tuple[str, int]:
         """The path and the line to blame. Formats 1 and 2 have only where it crashed, or line 0."""
         crash = find_crash(self.result)
-        path, _, line = (self.bug.where or self.details.shown(crash)).rpartition(":")
+        path, _, line = (self.bug.where or self.details.spell(crash)).rpartition(":")
         return (path, int(line)) if line.isdecimal() else (self.target.summary.path, 0)
 
     @property
@@ -93,7 +93,7 @@ class BugFile:
     def _write_reproduction(self, is_shared: bool) -> str:
         """Give the command that fails. A test that the checkout lacks is copied in by it."""
         header, repo = self.details.entry.header, self.details.repo
-        folder, test = self.details.shown("."), function_of(self.result.id)
+        folder, test = self.details.spell("."), function_of(self.result.id)
         root = os.path.normpath(os.path.join(repo, folder))
         path = os.pathsep.join(each for each in header.extra_roots if each != ".")
         pytest = f"PYTHONPATH={shlex.quote(path)} " * bool(path)
@@ -120,7 +120,7 @@ def open_bug_files(details: RunDetails) -> dict[str, BugFile]:
     claims = find_bugs(job for _, job in jobs)
     written = {path: data for _, job in jobs for path, data in job.own.files.items()}
     homes = {
-        (details.shown(result.id), result.reason): (target, job, result)
+        (details.spell(result.id), result.reason): (target, job, result)
         for target, job in jobs
         for result in job.own.bugs.values()
     }

@@ -21,9 +21,9 @@ from scate.supervisor.store.store import Store
 class BugBook:
     """Knows the best claim of each of a run's bugs, which speaks for the others."""
 
-    def __init__(self, jobs: Sequence[Job], shown: Callable[[str], str], folder: Path) -> None:
+    def __init__(self, jobs: Sequence[Job], spell: Callable[[str], str], folder: Path) -> None:
         self._leaders = find_bugs(jobs)
-        self._shown, self._folder = shown, folder
+        self._spell, self._folder = spell, folder
 
     def describe(
         self, job: Job, cases: Iterable[CaseResult], standings: Sequence[Standing]
@@ -31,7 +31,7 @@ class BugBook:
         """Describe these `xfail` cases, those of each bug's best claim first."""
         found: dict[bool, list[SuspectedBug]] = {True: [], False: []}
         for case in cases:
-            test = self._shown(case.id)
+            test = self._spell(case.id)
             contradicted = tuple(each.requirement for each in standings if test in each.bugs)
             bug = SuspectedBug(test, case.reason, describe_result(case), contradicted)
             claim = next((each for each in job.claims if each.has_case(case)), None)
@@ -58,7 +58,7 @@ class BugBook:
         claim = next((each for each in job.claims if each.has_case(case)), None)
         if not case.difference or (claim and claim.unwanted):
             return None
-        test, failure = self._shown(case.id), describe_result(case)
+        test, failure = self._spell(case.id), describe_result(case)
         change = BehaviourChange(test, failure, **vars(case.difference), reason=case.reason)
         if not claim or case.id in job.lost_changes:
             return replace(change, intent=claim.intent) if claim else change
@@ -77,7 +77,7 @@ class BugBook:
             id=claim.id,
             verdict=claim.verdict,
             score=claim.score,
-            where=self._shown(claim.where),
+            where=self._spell(claim.where),
             fix=str(patch) if claim.working_fix and patch.exists() else None,
             warnings=(*claim.objections, *self._warn_of_fix(claim)),
         )
@@ -87,7 +87,7 @@ class BugBook:
             bug,
             expected=opinion.expected,
             basis=opinion.quotation
-            and f'"{opinion.quotation}" ({self._shown(opinion.quoted_from)})',
+            and f'"{opinion.quotation}" ({self._spell(opinion.quoted_from)})',
             opinion=opinion.why,
             reviewer="finder" if opinion.is_finders else "fresh",
         )
@@ -96,7 +96,7 @@ class BugBook:
         if claim.fix and claim.fix.problem:
             yield f"The trial fix did not work: {claim.fix.problem.splitlines()[0]}"
         elif claim.fix and claim.fix.breaks:
-            tests = some([code(self._shown(test), 200) for test in claim.fix.breaks], 3)
+            tests = some([code(self._spell(test), 200) for test in claim.fix.breaks], 3)
             yield f"Today's behaviour may be meant: the trial fix breaks the project's {tests}."
 
 
@@ -107,7 +107,7 @@ def recall_changes(observer: Observer, store: Store) -> Iterator[BehaviourChange
     workspace, project = observer.workspace, observer.workspace.project
     selection = select_tests(workspace, failing, observer.baseline.results)
     passed = list_passing(run_reverted(workspace, observer.old_side, {}, selection))
-    differing = set(map(project.shown, passed))
+    differing = set(map(project.spell, passed))
     for run in reversed(run_ids(store, str(project.checkout.repo))) if differing else ():
         if report := read_entry(store, run).report:
             yield from (each for each in report.behaviour_changes if each.test in differing)

@@ -44,7 +44,7 @@ from scate.supervisor.settings.home import run_folder
 from scate.supervisor.store.reading import NO_SURVEY, RunListing, StoredRun, TurnRow, read_record
 from scate.supervisor.store.store import Store
 
-Shown = Callable[[str], str]
+Spell = Callable[[str], str]
 UNDER_WAY, NOT_BEGUN = "under_way", "not_begun"
 """What stands for a target's reason to stop until its run has ended."""
 NO_VERDICT = (RequirementStatus.UNJUDGED, RequirementStatus.UNKNOWN)
@@ -114,7 +114,7 @@ class Details:
 
     targets: tuple[TargetDetails, ...]
     survey: Survey
-    shown: Shown
+    spell: Spell
     """A path or a test's id in the survey, a job or `final`, as the user knows it."""
     repo: str
     mutant_limit: int | None
@@ -134,7 +134,7 @@ class Details:
         """The `path:line` at which each broken test fails, where that is known."""
         results = map(self.survey.baseline.results.get, self.survey.broken_tests)
         failures = ((each.id, each.failure.place) for each in results if each and each.failure)
-        return {self.shown(test): self.shown(place) for test, place in failures if place}
+        return {self.spell(test): self.spell(place) for test, place in failures if place}
 
     @cached_property
     def distinct(self) -> list[TargetDetails]:
@@ -221,14 +221,14 @@ AnyDetails = RunDetails | MeasureDetails
 
 def load_details(store: Store, run: str) -> RunDetails:
     record = read_record(store, run)
-    shown = _make_path_mapper(record)
-    final = record.final or _rebuild_final(record, shown)
+    spell = _make_path_mapper(record)
+    final = record.final or _rebuild_final(record, spell)
     spans = _find_spans(record)
-    report = record.entry.report or _report_so_far(record, final, spans, shown)
+    report = record.entry.report or _report_so_far(record, final, spans, spell)
     summaries = {(each.path, each.name): each for each in report.targets}
 
     def target(spec: TargetSpec) -> TargetDetails:
-        summary, job = summaries[shown(spec.path), spec.name], record.jobs.get(spec.label)
+        summary, job = summaries[spell(spec.path), spec.name], record.jobs.get(spec.label)
         after, mutants = final.coverage[spec.path], final.mutants.get(spec.label, ())
         lines = record.survey.narrow(spec.path, spans[spec])
         is_exact = bool(record.final or not job) or summary.after == figures_of(
@@ -243,13 +243,13 @@ def load_details(store: Store, run: str) -> RunDetails:
     entry, state = record.entry, state_of(store, record.entry)
     limit = entry.header.settings.get("mutation", {}).get("limit")
     return RunDetails(
-        *(tuple(map(target, record.survey.targets)), record.survey, shown, entry.repo, limit),
+        *(tuple(map(target, record.survey.targets)), record.survey, spell, entry.repo, limit),
         *(entry, state, report, final, resume_command(store, run, state)),
         list_ways_on(store, entry, state),
     )
 
 
-def _make_path_mapper(record: StoredRun) -> Shown:
+def _make_path_mapper(record: StoredRun) -> Spell:
     """Map a job's paths, from the project's root, to a report's, which are from the repo's."""
     folder, report = ".", record.entry.report
     if record.root:
@@ -259,21 +259,21 @@ def _make_path_mapper(record: StoredRun) -> Shown:
         inner = min((each.path for each in record.survey.targets), key=len)
         folder = outer[: max(0, len(outer) - len(inner))] or "."
 
-    def shown(path: str) -> str:
+    def spell(path: str) -> str:
         file, separator, name = path.partition("::")
         return os.path.normpath(os.path.join(folder, file)) + separator + name
 
-    return str if folder == "." else shown
+    return str if folder == "." else spell
 
 
-def _rebuild_final(record: StoredRun, shown: Shown) -> FinalTests:
+def _rebuild_final(record: StoredRun, spell: Spell) -> FinalTests:
     """Rebuild the final tests from the last turns, less those known not to have been delivered."""
     jobs, report = record.jobs.values(), record.entry.report
     tests = {test: result for job in jobs for test, result in job.own.tests.items()}
     unwanted = () if report else tuple(each for job in jobs for each in list_unwanted([job]))
     wanted = tests.keys() - {each.what for each in unwanted}
-    delivered = set(report.tests if report else map(shown, wanted))
-    gone = {test for test in tests if shown(test) not in delivered}
+    delivered = set(report.tests if report else map(spell, wanted))
+    gone = {test for test in tests if spell(test) not in delivered}
     work = Work(
         {path: data for job in jobs for path, data in job.own.files.items()},
         {test: result for test, result in tests.items() if test not in gone},
@@ -302,16 +302,16 @@ def _find_spans(record: StoredRun) -> dict[TargetSpec, range]:
 
 
 def _report_so_far(
-    record: StoredRun, final: FinalTests, spans: Mapping[TargetSpec, range], shown: Shown
+    record: StoredRun, final: FinalTests, spans: Mapping[TargetSpec, range], spell: Spell
 ) -> RunReport:
     entry, baseline = record.entry, record.survey.baseline
-    bugs = BugBook(list(record.jobs.values()), shown, run_folder(entry.id))
+    bugs = BugBook(list(record.jobs.values()), spell, run_folder(entry.id))
 
     def target(spec: TargetSpec) -> TargetReport:
         job, before = record.jobs.get(spec.label), baseline.coverage[spec.path]
         lines = record.survey.narrow(spec.path, spans[spec])
         made = report_target(
-            spec, job, final, None, shown=shown, span=lines, baseline=before, bugs=bugs
+            spec, job, final, None, spell=spell, span=lines, baseline=before, bugs=bugs
         )
         return replace(made, stop_reason=str(job.stop or UNDER_WAY) if job else NOT_BEGUN)
 
@@ -321,11 +321,11 @@ def _report_so_far(
         agent=entry.header.agent,
         cost_sources=record.costs,
         rungs=record.rungs,
-        tests=tuple(map(shown, final.work.tests)),
+        tests=tuple(map(spell, final.work.tests)),
         skipped=tuple(Skipped(*each) for each in record.survey.skipped.items()),
         notes=(*record.survey.notes(), *_note_gaps(record, spans)),
         behaviour_changes=bugs.list_changes(list(record.jobs.values())),
-        **report_change(record.survey, shown),
+        **report_change(record.survey, spell),
     )
 
 

@@ -65,12 +65,12 @@ def list_dropped_tests(details: RunDetails) -> dict[str, list[DroppedTest]]:
             if (number := len(cases) - len(delivered[function])) <= 0:
                 continue
             names = _name_dropped(cases, delivered[function], details.final.dropped)
-            reasons = {details.shown(t): _explain_drop(details, target, t) for t in names}
+            reasons = {details.spell(t): _explain_drop(details, target, t) for t in names}
             if len(names) != number:
                 unknown = f"{number} of its {len(cases)} cases. Which ones is not on record."
-                reasons = {details.shown(function): unknown}
+                reasons = {details.spell(function): unknown}
             dropped[target.label].append(
-                DroppedTest(details.shown(function), number, len(cases), reasons)
+                DroppedTest(details.spell(function), number, len(cases), reasons)
             )
     return dropped
 
@@ -85,7 +85,7 @@ def _list_kept(details: RunDetails) -> dict[str, list[ListedTest]]:
     xfails = set(details.report.xfail_tests)
     for test, reasons in details.earned.items():
         # The last check, with the whole suite, may collect a test that no turn saw.
-        owner, name = owners.get(function_of(test), details.targets[0].label), details.shown(test)
+        owner, name = owners.get(function_of(test), details.targets[0].label), details.spell(test)
         kept[owner].append(ListedTest(name, "xfail" if name in xfails else "kept", reasons))
     for own in kept.values():
         own.sort(key=lambda each: KINDS.index(each.reasons[0].kind))
@@ -96,19 +96,19 @@ def _list_refused(details: RunDetails, job: Job) -> Iterator[ListedTest]:
     """Yield what was withdrawn or rejected, at the end and then turn by turn."""
     final, own = details.final, {*job.own.tests}
     for each in (each for each in final.withdrawn if each.what in own):
-        yield ListedTest(details.shown(each.what), "withdrawn", why_not=each.reason)
+        yield ListedTest(details.spell(each.what), "withdrawn", why_not=each.reason)
     holders = {name for test in own for name in _list_holders(test)} if final.rejected else ()
     for each in (each for each in final.rejected if each.what in holders):
         why = f"With the whole suite, {tidy_failure(each.reason)}"
-        yield ListedTest(details.shown(each.what), "rejected", why_not=why)
+        yield ListedTest(details.spell(each.what), "rejected", why_not=why)
     known = own | {each.what for turn in job.turns for each in turn.rejected}
     for number, turn in enumerate(job.turns, 1):
         for each in turn.rejected:
             why = tidy_failure(each.reason)
-            yield ListedTest(details.shown(each.what), "rejected", why_not=why, turn=number)
+            yield ListedTest(details.spell(each.what), "rejected", why_not=why, turn=number)
         for test in (each for each in turn.kept if each not in known):
             why = f"It was accepted in turn {number}, and no test has that name in the end."
-            yield ListedTest(details.shown(test), "replaced", why_not=why)
+            yield ListedTest(details.spell(test), "replaced", why_not=why)
 
 
 def _list_holders(test: str) -> tuple[str, str, str]:
@@ -143,7 +143,7 @@ def _explain_drop(details: RunDetails, target: TargetDetails, test: str) -> str:
         return shared, is_sibling, is_new(other), -staying[other].bit_count()
 
     nearest = max((each for each in staying if each != IMPORT), key=fit, default=IMPORT)
-    name = details.shown(nearest).removeprefix(f"{details.shown(file_of(test))}::")
+    name = details.spell(nearest).removeprefix(f"{details.spell(file_of(test))}::")
     if nearest == IMPORT or not reach & staying[nearest]:
         runs = "It runs nothing in this target that the other tests miss"
     elif reach & ~staying[nearest]:

@@ -214,7 +214,7 @@ def _list_sections(details: RunDetails) -> Iterator[ListSection]:
     yield _fold(
         "Why each test was kept",
         [
-            f"- {code(details.shown(test), 200)}: "
+            f"- {code(details.spell(test), 200)}: "
             + " ".join(map(_format_reason, reasons[:MOST_REASONS]))
             for test, reasons in details.earned.items()
         ],

@@ -55,7 +55,7 @@ def _export_mutant(details: Details, judged: Judgement, lines: Sequence[str]) ->
             "end": _locate(lines, *site.node[2:]),
         },
         "status": STATUSES[judged.fate],
-        "killedBy": [details.shown(judged.killer)] if judged.killer else [],
+        "killedBy": [details.spell(judged.killer)] if judged.killer else [],
     }
 
 

@@ -53,7 +53,7 @@ def dump_details(details: RunDetails) -> dict[str, Any]:
         "before": asdict(details.before),
         "after": asdict(details.after),
         "earned": {
-            details.shown(test): [vars(each) for each in reasons]
+            details.spell(test): [vars(each) for each in reasons]
             for test, reasons in details.earned.items()
         },
         "dropped_tests": [

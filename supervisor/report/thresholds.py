@@ -33,7 +33,7 @@ def read_thresholds(given: Sequence[str]) -> dict[str, Decimal]:
 def check_thresholds(details: Details, thresholds: Mapping[str, Decimal]) -> Iterator[str]:
     """A change may rightly have nothing to count, but all of its code must have been measured."""
     if (change := details.survey.change) and any(thresholds.values()):
-        edited = (details.shown(each.path) for each in change.files if each.touched)
+        edited = (details.spell(each.path) for each in change.files if each.touched)
         skipped = details.survey.skipped
         if unmeasured := [path for path in edited if skipped.get(path, EXCLUDED) != EXCLUDED]:
             yield f"{some(unmeasured, 3)} changed, and could not be measured"

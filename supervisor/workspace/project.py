@@ -109,7 +109,7 @@ class Project:
     def is_source(self, path: str) -> bool:
         return path.endswith(".py") and not self.is_test_side(path)
 
-    def shown(self, path: str) -> str:
+    def spell(self, path: str) -> str:
         """Spell a path or a test's id as the user knows it."""
         file, separator, name = path.partition("::")
         return os.path.relpath(self.root / file, self.checkout.repo) + separator + name

@@ -61,11 +61,11 @@ def _expand_one(project: Project, spec: str) -> list[TargetSpec]:
     if full.is_dir() and not name:
         if found := list(_list_sources(project, path)):
             return [TargetSpec(each) for each in found]
-        inner = [project.shown(e) for e in list_inner_projects(project) if is_within(e, path)]
+        inner = [project.spell(e) for e in list_inner_projects(project) if is_within(e, path)]
         fix = f"one of its projects, such as {inner[0]}" if inner else "a module or a package"
         raise UsageError(f"{full} holds no Python source of its own. Name {fix}.")
     if not full.exists():
-        sources = [project.shown(each) for each in project.files if each.endswith(".py")]
+        sources = [project.spell(each) for each in project.files if each.endswith(".py")]
         alike = [each for each in sources if each.endswith("/" + place)]
         raise UsageError(
             f"There is no {place} in {project.checkout.repo}.{suggest(place, alike or sources)}"

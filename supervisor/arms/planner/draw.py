@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from scate.supervisor.arms.planner.aims import Aim, list_names, split_aims, write_static_plan
-from scate.supervisor.arms.planner.answers import STEP_SIZE, read_claim, read_steps
+from scate.supervisor.arms.planner.answers import STEP_SIZE, read_forecast, read_steps
 from scate.supervisor.arms.planner.memory import CoverageMap, Frontier, Plan, PlanAttempt, PlanScore
 from scate.supervisor.arms.planner.scoring import PlanScorer, select_plan
 from scate.supervisor.model.questions import Ask
@@ -129,7 +129,9 @@ class Planner:
 
         def read(number: int, reply: str) -> tuple[Plan, PlanScore | None] | None:
             plan = Plan(read_steps(reply, most) or (), list_names(groups[number]))
-            score = None if self._scores_apart else self._scorer.of_claim(plan, read_claim(reply))
+            score = (
+                None if self._scores_apart else self._scorer.of_forecast(plan, read_forecast(reply))
+            )
             return (plan, score) if plan.steps else None
 
         questions = [self._prompts.for_plan(aim, n, most, name) for n, aim in enumerate(groups)]
@@ -142,7 +144,7 @@ class Planner:
         scorer = self._scorer
         questions = [self._prompts.for_score(plan, self._settings.scorer) for plan in plans]
         scores = self._ask(
-            questions, ask, lambda n, reply: scorer.of_claim(plans[n], read_claim(reply))
+            questions, ask, lambda n, reply: scorer.of_forecast(plans[n], read_forecast(reply))
         )
         return [score or scorer.of_words(plan) for score, plan in zip(scores, plans, strict=True)]
 

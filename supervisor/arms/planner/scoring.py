@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from scate.supervisor.arms.planner.answers import Claim
+from scate.supervisor.arms.planner.answers import Forecast
 from scate.supervisor.arms.planner.memory import (
     BRANCHES,
     LINES_AND_BRANCHES,
@@ -118,20 +118,22 @@ class PlanScorer:
         self._name, self._is_published = settings.scorer, settings.scorer == "published"
         self._gamma = GAMMAS[settings.scorer] if settings.gamma is None else settings.gamma
 
-    def of_claim(self, plan: Plan, claim: Claim) -> PlanScore | None:
-        """None if the claim lacks a part that this scorer needs."""
+    def of_forecast(self, plan: Plan, forecast: Forecast) -> PlanScore | None:
+        """None if the forecast lacks a part that this scorer needs."""
         if not self._is_published:
-            if claim.runs is None or claim.opens is None:
+            if forecast.runs is None or forecast.opens is None:
                 return None
-            return self._by_belief(self._grounding.ground(plan, claim.runs, claim.opens))
-        if claim.immediate is None or claim.future is None:
+            return self._by_belief(self._grounding.ground(plan, forecast.runs, forecast.opens))
+        if forecast.immediate is None or forecast.future is None:
             return None
-        runs = self._list_mentioned(plan) if claim.runs is None else claim.runs
-        found = self._grounding.ground(plan, runs, plan.aim if claim.opens is None else claim.opens)
+        runs = self._list_mentioned(plan) if forecast.runs is None else forecast.runs
+        found = self._grounding.ground(
+            plan, runs, plan.aim if forecast.opens is None else forecast.opens
+        )
         # No estimate may promise more branches than the real functions behind it have missed.
-        immediate = min(claim.immediate, sum(each.branches for each in found.runs))
+        immediate = min(forecast.immediate, sum(each.branches for each in found.runs))
         in_all = sum(each.branches for each in {*found.runs, *found.opens})
-        return self._score(found, immediate, min(claim.future, in_all - immediate))
+        return self._score(found, immediate, min(forecast.future, in_all - immediate))
 
     def of_words(self, plan: Plan) -> PlanScore:
         """With no word from a model: it runs the functions that it names, and opens its aim."""

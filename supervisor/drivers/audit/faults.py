@@ -51,7 +51,7 @@ def _find_lacking(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[st
         for path in MISSING_FILE.findall(failure.message) if failure else ():
             is_left_out = os.path.exists(project.root / path) and not (copy.root / path).exists()
             if is_left_out and not os.path.isabs(path) and not is_dotenv(os.path.basename(path)):
-                shown = project.shown(path)
+                shown = project.spell(path)
                 yield test, f"It fails without {shown}, which git does not track and a clone lacks."
 
 
@@ -130,7 +130,7 @@ def find_repeats(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFind
     for same in groups.values():
         first, *repeats = sorted(same, key=meant.__contains__)
         why = (
-            f"It makes the same calls and checks as {project.shown(first)}, with the same "
+            f"It makes the same calls and checks as {project.spell(first)}, with the same "
             "fixtures, and runs the same lines and branches."
         )
         yield from (AuditFinding(t, AuditKind.REDUNDANT, why) for t in repeats if t in meant)

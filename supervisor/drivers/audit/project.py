@@ -67,7 +67,7 @@ def _select(observer: Observer, target: str, sources: Sequence[TargetSpec]) -> s
         if not name or re.match(rf"{re.escape(name)}($|::|\[)", test.partition("::")[2])
     }
     if not own and not sources and path not in baseline.broken:
-        known = list(dict.fromkeys(project.shown(function_of(test)) for test in held))
+        known = list(dict.fromkeys(project.spell(function_of(test)) for test in held))
         hint = suggest(target, known) if known else " Name tests, or the code that they test."
         raise UsageError(f"pytest runs no test in {target}.{hint}")
     return own | _list_running(observer, sources)
@@ -101,12 +101,12 @@ def _audit(observer: Observer, tests: Sequence[str]) -> AuditReport:
         left = [test for test in tests if test not in found]
         for each in examine(observer, left) if left else ():
             found.setdefault(each.test, each)
-    shown, kinds = observer.workspace.project.shown, list(AuditKind)
+    spell, kinds = observer.workspace.project.spell, list(AuditKind)
     merged = _merge_cases([found[test] for test in tests if test in found], baseline)
     findings = sorted(merged, key=lambda each: kinds.index(each.kind))
     notes = [*_write_notes(observer, [t for t in tests if t not in found]), *reruns.notes]
-    as_shown = (replace(each, test=shown(each.test)) for each in findings)
-    return AuditReport(tuple(as_shown), len(tests), tuple(dict.fromkeys(notes)))
+    spelt = (replace(each, test=spell(each.test)) for each in findings)
+    return AuditReport(tuple(spelt), len(tests), tuple(dict.fromkeys(notes)))
 
 
 def _merge_cases(findings: Sequence[AuditFinding], baseline: Baseline) -> Iterator[AuditFinding]:
@@ -127,12 +127,12 @@ def _merge_cases(findings: Sequence[AuditFinding], baseline: Baseline) -> Iterat
 
 def _write_notes(observer: Observer, unblamed: Sequence[str]) -> Iterator[str]:
     """Say which tests could not be judged."""
-    baseline, shown = observer.baseline, observer.workspace.project.shown
+    baseline, spell = observer.baseline, observer.workspace.project.spell
     failing = set(baseline.failing)
     if always := [test for test in unblamed if test in failing]:
         cause = describe_result(baseline.results[always[0]]).partition("\n")[0][:160]
         yield (
-            f"Not judged, since they fail in every run: {list_some([*map(shown, always)])}. "
+            f"Not judged, since they fail in every run: {list_some([*map(spell, always)])}. "
             f"The first: {cause}"
         )
     if skipped := sum(baseline.results[test].status is CaseStatus.SKIPPED for test in unblamed):

@@ -123,15 +123,15 @@ class Reruns:
 
         before = seen.order[: seen.order.index(test)]
         if known := next((t for t in self._culprits[:3] if t in before and recurs([t])), None):
-            return f"after {self.workspace.project.shown(known)}"
+            return f"after {self.workspace.project.spell(known)}"
         files = [path for path in group_by_file(seen.order) if path != file_of(test)]
         if files and recurs([], files):
             needed = _find_shortest_end(files, lambda some: recurs([], some))
             is_sure = needed and recurs([], needed)
-            return f"once {self.workspace.project.shown(needed[0])} is imported" if is_sure else ""
+            return f"once {self.workspace.project.spell(needed[0])} is imported" if is_sure else ""
         if not (needed := _find_shortest_end(before, recurs)):
             return ""
-        first = self.workspace.project.shown(needed[0])
+        first = self.workspace.project.spell(needed[0])
         if recurs(needed[:1]) and recurs(needed[:1]):
             self._culprits.insert(0, needed[0])
             return f"after {first}"

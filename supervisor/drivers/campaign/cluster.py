@@ -70,7 +70,7 @@ class ClusterWorkers:
             learner: tuple(each for each in known if each.episode != episode)
             for learner, known in read_histories(store, settings, settings.reward.worth_usd).items()
         }
-        name, target = f"{run}-{secrets.token_hex(4)}", self._project.shown(task.label)
+        name, target = f"{run}-{secrets.token_hex(4)}", self._project.spell(task.label)
         remote = make_task(name, self._snapshot, [target], settings, history)
         remote = replace(remote, rows=rows, change=self._change)
         self._pool.submit(replace(remote, is_granted=True, is_fallback=task.is_fallback))

@@ -150,7 +150,7 @@ def _survey(
     require_space(scate_home())
     with ledger.store.atomically():
         ledger.save_queue(queue)
-        broken = tuple(map(new.workspace.project.shown, survey.broken_tests))
+        broken = tuple(map(new.workspace.project.spell, survey.broken_tests))
         ledger.publish(CampaignProgress(broken_tests=broken))
         return begin_run(new, ledger.store, strategy, agents[0], version, survey=survey)
 

@@ -154,9 +154,9 @@ def _explain_ending(
     notes, failed = list(ending.notes), [each for each in queue if each.failure]
     for label, lost in losses.items():
         why = "as it clashed with another target's tests"
-        notes.append(f"Left out for {project.shown(label)}, {why}: {some(lost, 5)}.")
+        notes.append(f"Left out for {project.spell(label)}, {why}: {some(lost, 5)}.")
     for each in failed[:MOST_FAILURES_NAMED]:
-        notes.append(f"{project.shown(each.target.label)} was given up: {each.failure}")
+        notes.append(f"{project.spell(each.target.label)} was given up: {each.failure}")
     if len(failed) > MOST_FAILURES_NAMED:
         notes.append(f"So were {len(failed) - MOST_FAILURES_NAMED} more targets. See the log.")
     if not queue:

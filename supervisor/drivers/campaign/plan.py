@@ -57,7 +57,7 @@ def make_plan(new: NewWorkspace, store: Store) -> tuple[Survey, list[QueuedTarge
         target, coverage = observer.target(each), found.baseline.coverage[each.path]
         for queued in _list_parts(each, target, coverage, settings):
             if earlier := _find_finisher(queued, finished, settings):
-                skipped[project.shown(queued.target.label)] = f"{FINISHED_BEFORE} {earlier}"
+                skipped[project.spell(queued.target.label)] = f"{FINISHED_BEFORE} {earlier}"
             else:
                 queue.append(replace(queued, commits=commits.get(each.path, 0)))
     unique = {queued.target.label: queued for queued in queue}.values()
@@ -178,7 +178,7 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
             figures = figures_of(baseline.coverage[part.path].within(observer.lines(part)))
             targets.append(
                 PlannedTarget(
-                    new.workspace.project.shown(part.path),
+                    new.workspace.project.spell(part.path),
                     part.name,
                     figures.lines,
                     figures.branches,
@@ -199,5 +199,5 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
         baseline.seconds,
         tuple(Skipped(*each) for each in survey.skipped.items()),
         (*survey.notes(), *carried),
-        tuple(map(new.workspace.project.shown, survey.broken_tests)),
+        tuple(map(new.workspace.project.spell, survey.broken_tests)),
     )

@@ -16,7 +16,7 @@ def select_targets(
     project: Project, targets: Sequence[TargetSpec], settings: CampaignSettings
 ) -> list[TargetSpec]:
     def is_named(each: TargetSpec, patterns: Sequence[str]) -> bool:
-        return any(matches_path(project.shown(each.path), pattern) for pattern in patterns)
+        return any(matches_path(project.spell(each.path), pattern) for pattern in patterns)
 
     chosen = [
         each
@@ -26,7 +26,7 @@ def select_targets(
     if not chosen:
         raise UsageError(
             f"--include and --exclude leave none of the {len(targets)} source files. Patterns are "
-            f"matched against paths such as {project.shown(targets[0].path)}."
+            f"matched against paths such as {project.spell(targets[0].path)}."
         )
     return chosen
 

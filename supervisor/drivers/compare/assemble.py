@@ -8,7 +8,7 @@ from operator import attrgetter
 from scate.supervisor.drivers.compare.conduct import patch_name
 from scate.supervisor.drivers.compare.statistics import (
     ALPHA,
-    Difference,
+    PairedDifference,
     compare_paired,
     correct_holm,
     units_needed,
@@ -218,7 +218,7 @@ def _pair_rivals(
         yield (policy, a, b), select_cells(cells, a, policy), select_cells(cells, b, policy)
 
 
-def _subtract(measure: Measure, first: Side, second: Side) -> Difference | None:
+def _subtract(measure: Measure, first: Side, second: Side) -> PairedDifference | None:
     def values(side: Side) -> dict[tuple[str, int], float]:
         read = ((cell, measure.of(cell.score)) for cell in side if cell.score)
         return {(cell.target, cell.seed): value for cell, value in read if value is not None}
@@ -229,7 +229,7 @@ def _subtract(measure: Measure, first: Side, second: Side) -> Difference | None:
 
 
 def _judge_difference(
-    measure: Measure, difference: Difference, corrected_p: float, needed: int
+    measure: Measure, difference: PairedDifference, corrected_p: float, needed: int
 ) -> str:
     if corrected_p <= ALPHA:
         return "first" if (difference.mean > 0) != measure.is_cost else "second"

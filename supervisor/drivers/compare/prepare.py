@@ -83,7 +83,7 @@ def _make_plan(
 
     def measurable(listed: Sequence[TargetSpec]) -> tuple[str, ...]:
         labels = {each.label for each in found.targets}
-        return tuple(project.shown(each.label) for each in listed if each.label in labels)
+        return tuple(project.spell(each.label) for each in listed if each.label in labels)
 
     if not measurable(targets):
         raise UsageError("No target is left to evaluate on. Name one that has code to test.")

@@ -21,7 +21,7 @@ Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairedDifference:
     mean: float
     """Each unit counts alike, however many pairs it has."""
     interval: tuple[float, float] | None
@@ -32,13 +32,13 @@ class Difference:
     pairs: int
 
 
-def compare_paired(differences: Iterable[tuple[Hashable, float]]) -> Difference:
+def compare_paired(differences: Iterable[tuple[Hashable, float]]) -> PairedDifference:
     """Test one or more `(target, a - b)`, where a and b shared a target and a seed."""
     by_unit = defaultdict(list)
     for unit, difference in differences:
         by_unit[unit].append(difference)
     means = np.sort([fmean(each) for each in by_unit.values()])
-    return Difference(
+    return PairedDifference(
         fmean(means),
         _interval(means) if len(means) >= FEWEST_FOR_AN_INTERVAL else None,
         _sign_flip_p(means),

@@ -37,7 +37,7 @@ def _say_last_rejections(workspace: Workspace, rejected: Sequence[Rejection]) ->
         yield "From the last turn, these are not delivered:"
     for each in rejected[:MOST_REJECTIONS]:
         reason, _ = split_failure(each.reason)
-        yield f"- {code(workspace.project.shown(each.what), 160)}: {code(reason, 240)}"
+        yield f"- {code(workspace.project.spell(each.what), 160)}: {code(reason, 240)}"
     if len(rejected) > MOST_REJECTIONS:
         yield f"- {len(rejected) - MOST_REJECTIONS} more"
 

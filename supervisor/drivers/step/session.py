@@ -276,7 +276,7 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     notice = " ".join(
         describe_change(project, session, engine.store.jobs(engine.run)) if is_outdated else ()
     )
-    broken = {project.shown(t): why for t, why in engine.observer.survey.broken_tests.items()}
+    broken = {project.spell(t): why for t, why in engine.observer.survey.broken_tests.items()}
     facts = judged, repeated, len(turn.questions), notice, broken, turn.reason
     return StepOutput(engine.run, repo, text, None, *facts)
 

@@ -116,7 +116,7 @@ def describe_change(project: Project, session: StepSession, jobs: Sequence[Job])
     """Say what changed in the source, and what that has meant for the new tests."""
 
     def name(things: Iterable[str]) -> str:
-        return some([code(project.shown(each), 160) for each in sorted(things)], 5)
+        return some([code(project.spell(each), 160) for each in sorted(things)], 5)
 
     if not session.changed_source or not jobs:
         return []

@@ -116,7 +116,7 @@ class CheckoutSource:
         try:
             spec, project = new.targets[0], new.workspace.project
             if not (spec.named or new.change):
-                raise UsageError(f"Name one file as `target`, such as {project.shown(spec.path)}.")
+                raise UsageError(f"Name one file as `target`, such as {project.spell(spec.path)}.")
             found, observer = new.survey()
             if not found.targets:
                 raise NothingToTest(cut("\n".join([*_say_survey(found), *found.notes()]), LIMIT))

@@ -153,6 +153,6 @@ def _find_dismissed_tests(
     by_key = {key: each for each in dismissals for key in each.keys or [each.test]}
     for test in dict.fromkeys(map(function_of, job.own.tests)) if dismissals else ():
         excerpt = excerpt_test(decode(job.own.files.get(file_of(test))), test.partition("::")[2])
-        names = excerpt and digest_excerpt(excerpt), observer.workspace.project.shown(test)
+        names = excerpt and digest_excerpt(excerpt), observer.workspace.project.spell(test)
         if found := next((by_key[name] for name in names if name in by_key), None):
             yield test, f"it repeats {found.test}, which you have dismissed"

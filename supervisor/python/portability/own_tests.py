@@ -71,7 +71,7 @@ class OwnTests:
                 failing = [each for each in failing if (each in failures) == is_present]
             if not failing:
                 return ""
-            first, shown = failing[0], self.workspace.project.shown(failing[0])
+            first, shown = failing[0], self.workspace.project.spell(failing[0])
             return (
                 f"The project's own {shown} fails {cause.description}, so new tests are not held "
                 f"to that: {failures[first].splitlines()[0][:160]}"
@@ -82,7 +82,7 @@ class OwnTests:
     def suit_xdist(self) -> bool:
         def find_failure() -> str:
             return "".join(
-                f"xdist cannot collect the project's own {self.workspace.project.shown(function)}, "
+                f"xdist cannot collect the project's own {self.workspace.project.spell(function)}, "
                 "whose cases differ from process to process, so new tests are not held to that."
                 for function in self.find_unsteady_ids()[:1]
             )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.arms.planner.answers import Claim, read_claim, read_steps
+from scate.supervisor.arms.planner.answers import Forecast, read_forecast, read_steps
 from scate.supervisor.model.questions import json_objects
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
@@ -54,12 +54,12 @@ def test_steps_past_the_limit_join_the_last():
     ],
 )
 def test_an_estimate_is_repaired_or_missing_but_never_made_zero(reply, immediate, future):
-    assert read_claim(reply) == Claim(None, None, immediate, future)
+    assert read_forecast(reply) == Forecast(None, None, immediate, future)
 
 
 def test_names_come_as_a_list_or_as_text():
-    claim = read_claim('{"runs": "a, b", "opens": [{"name": "c"}, 4, " "]}')
-    assert (claim.runs, claim.opens) == (("a", "b"), ("c",))
+    forecast = read_forecast('{"runs": "a, b", "opens": [{"name": "c"}, 4, " "]}')
+    assert (forecast.runs, forecast.opens) == (("a", "b"), ("c",))
 
 
 values = st.recursive(
@@ -76,7 +76,7 @@ values = st.recursive(
 @given(values, st.integers(0, 60), st.text('{}[]"\\:,1a \n', max_size=12))
 def test_whatever_is_read_is_within_its_bounds(value, length, noise):
     for reply in (json.dumps(value), noise + json.dumps(value)[:length] + noise):
-        steps, immediate = read_steps(reply, 2), read_claim(reply).immediate
+        steps, immediate = read_steps(reply, 2), read_forecast(reply).immediate
         assert steps is None or (1 <= len(steps) <= 2 and all(steps))
         assert immediate is None or 0 <= immediate <= 50
 
