@@ -1,6 +1,5 @@
 """Where tasks run: in processes on this machine, or on a Dask cluster."""
 
-import os
 import queue
 import threading
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from scate.supervisor.drivers.remote.task import RemoteTask
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.remote import RemoteProgress, RemoteResult
 from scate.supervisor.settings.model import Settings
+from scate.supervisor.workspace.workspace import count_cores
 
 
 class Pool(Protocol):
@@ -40,7 +40,7 @@ class Pool(Protocol):
 def open_pool(scheduler: str | None, workers: int | None, send_env: bool = False) -> Iterator[Pool]:
     """Open a pool of at most `workers`. `send_env` lets the agents' `env` go to a cluster."""
     if scheduler is None:
-        pool: Pool = LocalPool(workers or min(os.cpu_count() or 1, 4))
+        pool: Pool = LocalPool(workers or min(count_cores(), 4))
     elif find_spec("distributed"):
         from scate.supervisor.drivers.remote.dask_pool import DaskPool
 
@@ -53,7 +53,7 @@ def open_pool(scheduler: str | None, workers: int | None, send_env: bool = False
 
 def share_cores(settings: Settings, workers: int) -> Settings:
     """Give one of several workers on this machine its part of the cores for mutation."""
-    cores = settings.mutation.workers or max(1, (os.cpu_count() or 1) // workers)
+    cores = settings.mutation.workers or max(1, count_cores() // workers)
     mutation = settings.mutation.model_copy(update={"workers": cores})
     return settings.model_copy(update={"mutation": mutation})
 

@@ -16,6 +16,7 @@ from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.store import Store
 from scate.supervisor.store.transfer import import_rows
 from scate.supervisor.workspace.project import find_project
+from scate.supervisor.workspace.workspace import count_cores
 from support.compared import stepwise
 from support.projects import repository, write
 from support.projects import snapshot as contents
@@ -60,6 +61,11 @@ def test_the_digest_follows_the_code_and_not_reports_written_beside_it(tmp_path)
     first = taken(root)
     assert taken(write(root, {"cells.csv": "a"})).code == first.code
     assert taken(write(root, {CART: "x = 1\n"})).code != first.code
+
+
+def test_workers_share_the_cores_that_a_container_allows(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 6400)
+    assert pool.share_cores(settings_of(), 2).mutation.workers == max(1, count_cores() // 2)
 
 
 def test_a_tree_past_the_limit_is_refused(tmp_path, monkeypatch):
