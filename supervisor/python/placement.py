@@ -28,7 +28,7 @@ def suggest_test_file(
     neighbours = list_neighbours(workspace, target, coverage)
     if neighbours and _rate_name(neighbours[0], target):
         return neighbours[0]
-    names = _list_names(project, target.module)
+    names = list_file_names(project, target.module)
     tests = [path for path in project.files if project.is_test_side(path)]
     existing = [path for path in tests if PurePosixPath(path).name == names[0]]
     existing = [path for path in existing if _can_run(baseline, path)]
@@ -39,7 +39,7 @@ def suggest_test_file(
         return existing[0]
     # Without `__init__.py` files, pytest cannot tell apart two test files of the same name.
     taken = {PurePosixPath(path).name for path in (*tests, *written)}
-    names += _list_names(project, f"{target.module}_more")
+    names += list_file_names(project, f"{target.module}_more")
     name = next((each for each in names if each not in taken), names[-1])
     beside = neighbours or _list_siblings_tests(workspace, target) or _rank(workspace, coverage)
     return f"{dirname(beside[0]) if beside else _choose_folder(project, target.path)}/{name}"
@@ -107,7 +107,7 @@ def _list_siblings_tests(workspace: Workspace, target: Target) -> list[str]:
     """List the test files of the other modules in its package, from the commonest folder on."""
     project, package = workspace.project, dirname(target.path)
     modules = (PurePosixPath(path) for path in project.files if dirname(path) == package)
-    names = {_list_names(project, each.stem)[0] for each in modules if each.suffix == ".py"}
+    names = {list_file_names(project, each.stem)[0] for each in modules if each.suffix == ".py"}
     found = [path for path in project.files if PurePosixPath(path).name in names]
     found = [path for path in found if _may_go_beside(workspace, path)]
     folders = Counter(map(dirname, found))
@@ -123,7 +123,7 @@ def _may_go_beside(workspace: Workspace, path: str) -> bool:
     return is_collected and project.holds(path) and any(is_within(path, each) for each in folders)
 
 
-def _list_names(project: Project, module: str) -> list[str]:
+def list_file_names(project: Project, module: str) -> list[str]:
     """Name a test file after a module, and then after ever more of its packages too."""
     patterns = [PurePosixPath(each).name for each in project.pytest.python_files]
     pattern = next((each for each in patterns if each.count("*") == 1), patterns[0])

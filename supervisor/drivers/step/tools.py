@@ -29,7 +29,7 @@ from scate.supervisor.python.analysis.gaps import describe_missed
 from scate.supervisor.python.analysis.summary import LIMIT, analyse
 from scate.supervisor.python.analysis.unreachable import find_unreachable
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.python.placement import suggest_test_file
+from scate.supervisor.python.placement import list_file_names, suggest_test_file
 from scate.supervisor.python.provision import make_twin
 from scate.supervisor.settings.load import load_settings
 from scate.supervisor.store.campaigns import CampaignLedger
@@ -190,8 +190,8 @@ def _say_survey(survey: Survey) -> list[str]:
 
 
 def check_test(context: ToolContext, source: str) -> str:
-    pattern = context.observer.workspace.project.pytest.python_files[0]
-    path = str(PurePosixPath(context.test_file).with_name(pattern.replace("*", "scate_draft")))
+    (name,) = list_file_names(context.observer.workspace.project, "scate_draft")
+    path = str(PurePosixPath(context.test_file).with_name(name))
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
         (root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -63,6 +63,18 @@ def test_alone_it_follows_the_checkout(tmp_path):
         assert "`average`" not in tools.analyze(benches.open(""), 10)
 
 
+@pytest.mark.parametrize("patterns", ["tests.py test_*.py", "tests/test_*.py"])
+def test_a_draft_gets_a_file_of_its_own_whatever_pytest_collects(tmp_path, patterns):
+    files = {
+        "pytest.ini": f"[pytest]\naddopts = --disable-plugin-autoload\npython_files = {patterns}\n",
+        "tests/tests.py": IMPORTS + MEMBER.replace("2, member=True) == 15", "4) == 40"),
+    }
+    with closing(CheckoutSource(shop(tmp_path, files), None, sys.executable)) as source:
+        answer = tools.check_test(source.open(CART), IMPORTS + MEMBER)
+    assert "Would be kept: `test_member`." in answer
+    assert "rejected" not in answer
+
+
 def test_attached_it_counts_unjudged_tests_and_leaves_the_agents_files_alone(tmp_path, home):
     root = shop(tmp_path)
     (home / "config.yaml").write_text("mutation: {limit: 0}\n")
