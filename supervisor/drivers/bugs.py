@@ -168,7 +168,10 @@ def _find_last_change(repo: Path) -> float:
 def _run_tests_again(store: Store, bugs: Sequence[Bug]) -> None:
     """Run one run's tests for these bugs, as it wrote them, on a copy of today's checkout."""
     details, repo = load_details(store, bugs[0].run), bugs[0].repo
-    settings, work = Settings.model_validate(details.entry.header.settings), details.final.work
+    # The run's base branch and its specs may be gone by now, and running tests needs neither.
+    unneeded = {"since": None, "description": None, "requirements": {"judge": "none"}}
+    settings = Settings.model_validate({**details.entry.header.settings, **unneeded})
+    work = details.final.work
     tests = {details.spell(test): test for test in work.bugs}
     targets = sorted({each.path for each in details.report.targets if (repo / each.path).exists()})
     with temporary_workspace(repo, targets, settings, None) as new:

@@ -74,12 +74,17 @@ def test_a_bug_is_listed_reproduced_reported_and_fixed(root, monkeypatch):
     assert "3 passed" in ran.stdout
 
 
-def test_a_fix_that_no_longer_fits_writes_nothing(root):
-    report, _ = hunt(root, {NEW: IMPORTS + EMPTY}, opinions=OPINIONS)
+def test_an_outdated_fix_writes_nothing_and_the_users_own_is_noticed(root):
+    ticket = write(root, {"ticket.md": "An empty cart has an average of 0.\n"}) / "ticket.md"
+    spec = {"spec": [str(ticket)], "judge": "none"}
+    report, _ = hunt(root, {NEW: IMPORTS + EMPTY}, opinions=OPINIONS, requirements=spec)
+    ticket.unlink()  # what the run was told may be gone by the time of the fix
     changed = SOURCE.replace("/ len(prices)", "/ len([*prices])")
     write(root, {CART: changed})
     assert "The code has changed" in scate("bugs", "fix", report.bugs[0][0].id, status=1)
     assert (root / CART).read_text() == changed
+    write(root, {CART: SOURCE.replace("/ len(prices)", "/ (len(prices) or 1)")})
+    assert list_states() == {"test_empty": "fixed"}
 
 
 @pytest.mark.slow
