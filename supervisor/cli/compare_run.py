@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from scate.supervisor.cli.export import is_target
 from scate.supervisor.cli.output import print_json
 from scate.supervisor.drivers.compare.assemble import assemble_comparison
 from scate.supervisor.drivers.compare.conduct import conduct
@@ -70,7 +71,11 @@ def compare(request: ComparisonRequest, options: CompareOptions) -> None:
 
 
 def _check(request: ComparisonRequest, options: CompareOptions) -> None:
+    if options.csv and options.html and options.csv.resolve() == options.html.resolve():
+        raise UsageError("--csv and --html would go to the same place. Give each a file.")
     for file in filter(None, [options.csv, options.html]):
+        if is_target(str(file)):
+            raise UsageError(f"{file} is code. --csv and --html each need a report's file name.")
         if not file.parent.is_dir():
             raise UsageError(f"There is no folder {file.parent} for {file.name}. Create it.")
     if options.scheduler is not None and not options.send_env:

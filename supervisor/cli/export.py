@@ -16,11 +16,16 @@ STANDARD_OUTPUT = "-"
 NO_CHANGE = "--fail-on-broken is about a change, so the run or the measurement needs --since REF."
 
 
+def is_target(file: str) -> bool:
+    """Whether a report's option was taken for a flag, and would overwrite the target after it."""
+    return file.partition("::")[0].endswith(".py")
+
+
 def read_files(formats: Mapping[str, str | None], as_json: bool) -> dict[str, str]:
     """Check where each format that is asked for will go."""
     files = {name: file for name, file in formats.items() if file is not None}
     for name, file in files.items():
-        if not file or file.partition("::")[0].endswith(".py"):  # a target, by the look of it
+        if not file or is_target(file):
             flag = "--" + name.replace("_", "-")
             raise UsageError(
                 f"{flag} needs a file's name for its report, or - for standard output."

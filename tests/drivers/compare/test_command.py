@@ -101,6 +101,15 @@ def test_a_dry_run_prices_training_and_seeds_and_spends_nothing(tmp_path, agent,
     assert (agent.calls, column(home, "SELECT id FROM comparisons")) == (0, [])
 
 
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [(("--html", CART), "is code"), (("--html", "out", "--csv", "./out"), "the same place")],
+)
+def test_a_report_overwrites_neither_code_nor_the_other(root, agent, monkeypatch, files, message):
+    monkeypatch.chdir(root)
+    assert message in invoke(*command(root, agent, *files, "--dry-run"), status=2).stderr
+
+
 def test_a_target_that_is_trained_on_is_not_evaluated_on(root, agent):
     done = invoke(*command(root, agent, PRICE, "--train", CART), status=2)
     assert "is a target and is also trained on" in done.stderr
