@@ -60,11 +60,13 @@ def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
     with closing(Store(scate_home())) as store:
         known = list_campaigns(store)
     if name:
-        if len(alike := [each for each in known if each.id.startswith(name)]) == 1:
+        part = name.removeprefix("scate/")  # its branch names it too, as for any run
+        alike = [each for each in known if each.id.startswith(part) or each.id.endswith(part)]
+        if len(alike) == 1:
             return alike[0]
         hint = f" The latest is {(alike or known)[0].id}." if known else ""
         problem = "Several campaigns have" if alike else "No campaign has"
-        raise UsageError(f"{problem} an id that starts with {name}.{hint}")
+        raise UsageError(f"{problem} an id that starts or ends with {name}.{hint}")
     place = Path(repo or ".").resolve()
     here = [each for each in known if place.is_relative_to(each.top)]
     is_meant = bool(here or repo) or is_in_project(place)

@@ -67,7 +67,7 @@ def outcome(report):
     [
         (("start", "--agent-cmd", "true", "--workers", "0"), 2, "--workers: "),
         (("status",), 1, "There is no campaign"),
-        (("stop", "2020"), 2, "No campaign has an id that starts with 2020"),
+        (("stop", "2020"), 2, "No campaign has an id that starts or ends with 2020"),
     ],
 )
 def test_bad_input_gets_one_message(tmp_path, args, status, message):
@@ -78,6 +78,8 @@ def test_a_later_campaign_skips_what_was_finished_and_is_unchanged(make_shop):
     root = make_shop(FIRST)
     report = start(root, PRICE, MEAN, "--budget", "$0.30", "--max-turns", 1)
     assert (outcome(report), report["cost_usd"]) == ([(1, "max_turns"), (0, "budget")], 0.25)
+    for name in (report["run"][:-1], report["run"][-4:], report["branch"]):
+        assert campaign(root, "status", name)["run"] == report["run"]
 
     def plan(*flags):
         found = campaign(root, "start", PRICE, MEAN, "--dry-run", "--max-turns", *flags)
