@@ -65,7 +65,7 @@ def find_breaks(pinned, today, place=""):
         if place.endswith(("takes", "keywords")):
             added = (each for each in today if each not in pinned)
             yield from (f"{place} {e}: new and required" for e in added if e.isidentifier())
-    elif pinned != today:
+    elif today not in (pinned, f"repeated {pinned}"):  # an option may come to take several
         yield f"{place}: was {pinned!r}, is {today!r}"
 
 

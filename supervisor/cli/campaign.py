@@ -51,21 +51,18 @@ def campaign() -> None:
 @options.spec_option
 @options.agent_options
 @options.ladder_option
-@click.option(
+@options.repeatable_option(
     "--fallback",
-    "fallbacks",
-    multiple=True,
-    metavar="NAME[@MODEL]",
-    help="An agent for when those before it fail or reach a limit. May repeat.",
+    "NAME[@MODEL]",
+    "An agent for when those before it fail or reach a limit.",
+    name="fallbacks",
 )
 @options.policy_option
 @options.limit_options
 @until_option
 @click.option("--workers", metavar="N", help="Agent sessions at once.")
-@click.option("--include", multiple=True, metavar="PATTERN", help="Only these files. May repeat.")
-@click.option(
-    "--exclude", multiple=True, metavar="PATTERN", help="Not these files or names. May repeat."
-)
+@options.repeatable_option("--include", "PATTERN", "Only these files.")
+@options.repeatable_option("--exclude", "PATTERN", "Not these files or names.")
 @click.option("--again", is_flag=True, help="Also what an earlier campaign finished.")
 @options.afresh_option
 @click.option(

@@ -1,6 +1,5 @@
 """`scate compare`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,17 @@ FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 SOME = click.IntRange(min=1)
 
 
-def _repeatable_option(flag: str, metavar: str, text: str) -> Callable[[options.F], options.F]:
-    return click.option(flag, multiple=True, metavar=metavar, help=text)
-
-
 @click.command()
 @options.project_options
-@_repeatable_option("--agent", "NAME[@MODEL]", "An agent, as for run. Repeat it for more.")
-@_repeatable_option("--agent-cmd", "CMD", "A command as an agent. Repeat it for more.")
-@_repeatable_option("--name", "LABEL", "What to call each --agent-cmd, in order.")
-@_repeatable_option("--model", "NAME", "A model for each agent without @MODEL. Repeat it for more.")
-@_repeatable_option("--ladder", "MODEL[+EFFORT],...", "A ladder, beside or in place of --model.")
-@_repeatable_option("--policy", "NAME", "A policy, as for run. Repeat it for more.")
-@_repeatable_option(
-    "--train", "TARGET", "Learn on this first, and do not score it. Repeat it for more."
+@options.repeatable_option("--agent", "NAME[@MODEL]", "An agent, as for run.")
+@options.repeatable_option("--agent-cmd", "CMD", "A command as an agent.")
+@options.repeatable_option("--name", "LABEL", "What to call each --agent-cmd, in order.")
+@options.repeatable_option("--model", "NAME", "A model for each agent without @MODEL.")
+@options.repeatable_option(
+    "--ladder", "MODEL[+EFFORT],...", "A ladder, beside or in place of --model."
 )
+@options.repeatable_option("--policy", "NAME", "A policy, as for run.")
+@options.repeatable_option("--train", "TARGET", "Learn on this first, and do not score it.")
 @options.spec_option
 @click.option("--seeds", type=SOME, default=1, metavar="N", help="Runs of each. Default: 1.")
 @click.option("--seed", metavar="N", help="The first of the seeds.")

@@ -35,6 +35,29 @@ def file_option(flag: str, words: str, metavar: str = "FILE") -> Callable[[F], F
     return click.option(flag, metavar=metavar, help=words, shell_complete=FILE)
 
 
+def repeatable_option(
+    flag: str,
+    metavar: str,
+    words: str,
+    *,
+    name: str = "",
+    join: Callable[[tuple[str, ...]], object] | None = None,
+) -> Callable[[F], F]:
+    """Its value is a tuple. With `join` it is what that makes of one, or None if none is given."""
+
+    def read(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> object:
+        return (join(given) if given else None) if join else given
+
+    return click.option(
+        *filter(None, [flag, name]),
+        multiple=True,
+        metavar=metavar,
+        help=f"{words} May repeat.",
+        shell_complete=FILE if metavar == "FILE" else None,
+        callback=read,
+    )
+
+
 repo_option = click.option(
     "--repo", default=".", metavar="DIR", help="The project. Default: here.", shell_complete=FOLDER
 )
@@ -47,28 +70,22 @@ project_options = together(
     python_option,
     config_option,
 )
-spec_option = click.option(
+SPEC = "A prompt, ticket or Markdown page that says what the code must do."
+spec_option = repeatable_option(
     "--spec",
-    "requirements",  # the section of the settings that it fills
-    multiple=True,
-    metavar="FILE",
-    shell_complete=FILE,
-    callback=lambda _context, _option, files: {"spec": files} if files else None,
-    help="A prompt, ticket or Markdown page that says what the code must do. May repeat.",
+    "FILE",
+    SPEC,
+    name="requirements",  # the section of the settings that it fills
+    join=lambda files: {"spec": files},
 )
-rules_option = click.option(
-    "--rules",
-    multiple=True,
-    metavar="TEXT",
-    callback=lambda _context, _option, texts: "\n".join(texts) or None,
-    help="Your own words on how tests are to be written. May repeat.",
+rules_option = repeatable_option(
+    "--rules", "TEXT", "Your own words on how tests are to be written.", join="\n".join
 )
-exclude_option = click.option(
+exclude_option = repeatable_option(
     "--exclude",
-    multiple=True,
-    metavar="PATTERN",
-    callback=lambda _context, _option, patterns: ",".join(patterns) or None,
-    help="Leave alone the functions, classes or files of this name. May repeat.",
+    "PATTERN",
+    "Leave alone the functions, classes or files of this name.",
+    join=",".join,
 )
 change_options = together(
     click.option(
@@ -127,12 +144,11 @@ report_options = together(
         click.option(f"--{name.replace('_', '-')}", type=REPORT_FILE, help=words)
         for name, words in FORMATS.items()
     ),
-    click.option(
+    repeatable_option(
         "--fail-under",
-        metavar="[MEASURE=]PERCENT",
-        multiple=True,
-        help="Exit with 1 below this. MEASURE is lines, branches, mutants or requirements; "
-        "with none, lines and branches count together. May be repeated.",
+        "[MEASURE=]PERCENT",
+        "Exit with 1 below this. MEASURE is lines, branches, mutants or requirements; "
+        "with none, lines and branches count together.",
     ),
     broken_option,
     json_option,

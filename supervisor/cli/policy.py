@@ -149,7 +149,7 @@ def reset(agent: str | None, yes: bool, as_json: bool) -> None:
     from scate.supervisor.model.quoting import printable
 
     with _open_log(agent) as (store, learners):
-        if learners and not yes and sys.stdin.isatty():
+        if learners and not yes and sys.stdin and sys.stdin.isatty():
             question = f"Forget what was learned of {printable(', '.join(learners))}?"
             click.confirm(question, abort=True, err=True)
         forgotten = exchange.reset(store, learners)

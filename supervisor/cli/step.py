@@ -23,7 +23,7 @@ def session_options(function: options.F) -> options.F:
         options.change_options,
         click.option("--model", metavar="NAME", help="The model to learn under."),
         click.option("--ladder", hidden=True),  # so that its refusal can say why
-        options.file_option("--spec", "A prompt, ticket or page with more requirements."),
+        options.repeatable_option("--spec", "FILE", options.SPEC, join="\n".join),
         options.exclude_option,
         options.policy_option,
         options.limit_options,

@@ -14,13 +14,11 @@ from scate.supervisor.drivers.step.change import say_broken
 from scate.supervisor.drivers.step.output import instruction
 from scate.supervisor.drivers.step.session import StepCall, load_call_settings, make_way, step
 from scate.supervisor.engine.program import program
-from scate.supervisor.engine.setup import read_change
+from scate.supervisor.engine.setup import plan_workspace
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.quoting import printable
 from scate.supervisor.settings.home import run_folder, scate_home
-from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.targets import expand
 
 MOST_IDLE_STOPS = 6
 """Claude Code overrides the ninth block in a row that no tool call came between."""
@@ -32,12 +30,10 @@ OUT_OF_TIME = "it was stopped or ran out of time. Nothing is lost: `scate step` 
 
 
 def install(name: str, call: StepCall) -> Path:
-    """The call is checked now, since nobody reads the complaints of a hook."""
+    """Install the hook. The call is checked now, since nobody reads a hook's complaints."""
     settings = load_call_settings(call)
     load_strategy(settings)
-    project = find_project(call.repo, call.targets, settings, scate_home())
-    expand(project, call.targets)
-    read_change(project, settings)
+    plan_workspace(call.repo, call.targets, settings, None)
     make_way(call)
     return hook_settings.install(hook_settings.CLIS[name], call.repo, _command(name, call))
 
@@ -97,8 +93,8 @@ def _is_in(folder: Path, repo: Path) -> bool:
 def _command(name: str, call: StepCall) -> str:
     options = {"repo": str(call.repo.resolve()), **call.options}
     for key in options.keys() & {"python", "config", "spec", "description"}:
-        if os.path.exists(options[key]):  # the hook may run in any folder
-            options[key] = os.path.abspath(options[key])
+        paths = options[key].split("\n")  # the hook may run in any folder
+        options[key] = "\n".join(os.path.abspath(p) if os.path.exists(p) else p for p in paths)
     options["seconds"] = str(hook_settings.SECONDS - TIME_TO_ANSWER)
     words = [
         *("env", f"SCATE_HOME={scate_home()}", *program(), "hook", "answer", name),

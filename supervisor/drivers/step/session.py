@@ -67,7 +67,7 @@ class StepCall:
     repo: Path
     targets: tuple[str, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)
-    """Settings, and `config`, `spec`, `agent` and `model`."""
+    """Settings, and `config`, `agent`, `model` and `spec`, which has a file on each line."""
     finish: bool = False
     new: bool = False
     words: str = ""
@@ -148,7 +148,7 @@ def load_call_settings(call: StepCall) -> Settings:
     own = ("agent", "config", "spec")
     flags: dict[str, object] = {k: value for k, value in call.options.items() if k not in own}
     if spec := call.options.get("spec"):
-        flags["requirements"] = {"spec": spec}
+        flags["requirements"] = {"spec": spec.split("\n")}
     config = call.options.get("config")
     settings = load_settings(call.repo, config, flags)
     if settings.ladder:

@@ -1,6 +1,7 @@
 """The stop hook: how it is installed, and what the installed command answers."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -9,10 +10,11 @@ import pytest
 from scate.supervisor.arms.base import Offer
 from scate.supervisor.drivers.step import hook, hook_settings
 from scate.supervisor.drivers.step.hook_settings import CLIS, MARK
-from scate.supervisor.drivers.step.session import StepCall, step
+from scate.supervisor.drivers.step.session import StepCall, load_call_settings, step
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.workspace.locks import checkout_lock, hold_lock
 from support.agents import scate
+from support.outside import invoke
 from support.projects import repository, snapshot, write
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
 
@@ -85,13 +87,26 @@ def test_settings_that_cannot_be_rewritten_are_left_alone(tmp_path, content):
     assert snapshot(tmp_path) == before
 
 
-def test_a_wrong_target_is_refused_at_installation(root, table):
+def test_a_wrong_call_is_refused_at_installation(root, table):
+    with pytest.raises(ScateError, match=r"absent\.md"):
+        hook.install("claude", StepCall(root, (CART,), OPTIONS | {"spec": "absent.md"}))
     with pytest.raises(UsageError, match="Did you mean"):
         hook.install("claude", StepCall(root, ("src/shop/kart.py",), OPTIONS))
     step(StepCall(root, (CART,), OPTIONS))
     with pytest.raises(UsageError, match="under way"):
         hook.install("claude", StepCall(root, ("src",), OPTIONS))
     assert not (root / ".claude").exists()
+
+
+def test_every_spec_reaches_the_session_from_any_folder(root, monkeypatch):
+    monkeypatch.chdir(write(root, {"a.md": "`price` is in cents.", "b.md": "`price` is whole."}))
+    invoke("hook", "install", "claude", "--python", sys.executable, "--spec=a.md", "--spec=b.md")
+    words, calls = shlex.split(installed(root)), []
+    monkeypatch.chdir("/")
+    monkeypatch.setattr(hook, "answer", lambda call, *_: calls.append(call))
+    invoke(*words[words.index("hook") : words.index("||")])
+    specs = load_call_settings(calls[0]).requirements.spec
+    assert specs == (str(root / "a.md"), str(root / "b.md"))
 
 
 @pytest.mark.slow
