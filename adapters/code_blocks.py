@@ -12,7 +12,7 @@ _PYTHON = frozenset({"", "py", "pytest", "python", "python3"})
 _MAX_REPAIRS = 200
 
 
-def python_blocks(reply: str, *, cut_off: bool) -> list[str]:
+def find_python_blocks(reply: str, *, cut_off: bool) -> list[str]:
     """Return each block without its broken parts. `cut_off` says that the reply ended early."""
     said = _THINKING.sub("", reply).replace("\r\n", "\n").replace("\r", "\n")
     blocks, is_open = _find_fenced(said)

@@ -22,7 +22,7 @@ from scate.adapters.base import (
 from scate.adapters.extras import read_extras
 from scate.adapters.process import Ended, Ending
 from scate.adapters.program import make_environment
-from scate.adapters.shell_words import anchor_paths, programs_and_scripts
+from scate.adapters.shell_words import anchor_paths, list_programs
 from scate.adapters.throwaway import ask_in_copy
 from scate.adapters.transcript import Redactor
 
@@ -60,7 +60,7 @@ class CommandAgent:
                 "Correct --agent-cmd."
             )
         # Only the first command is checked, since later ones may depend on what it does.
-        words = next(programs_and_scripts(line), [])
+        words = next(list_programs(line), [])
         for word in words:
             if not word.is_script and not self._can_run(word.text):
                 raise AgentUnavailable(

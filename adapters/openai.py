@@ -29,7 +29,7 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.chat_completions import Completion, Endpoint
-from scate.adapters.code_blocks import parse, python_blocks
+from scate.adapters.code_blocks import find_python_blocks, parse
 from scate.adapters.extras import read_extras
 from scate.adapters.new_file import write_beside
 from scate.adapters.program import make_environment
@@ -171,7 +171,7 @@ class OpenAIAgent:
         subject = ModuleUnderTest.of(
             focus.module, source, is_package=Path(focus.path).stem == "__init__"
         )
-        tests = assemble(python_blocks(reply.text, cut_off=cut_off), subject)
+        tests = assemble(find_python_blocks(reply.text, cut_off=cut_off), subject)
         if tests:
             write_beside(self._workplace.root / focus.test_file, "model", tests)
         elif cut_off and reply.outcome is Outcome.DONE:

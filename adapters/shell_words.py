@@ -26,7 +26,7 @@ class Word:
     """Whether an interpreter reads it. Otherwise it is the program."""
 
 
-def programs_and_scripts(line: str) -> Iterator[list[Word]]:
+def list_programs(line: str) -> Iterator[list[Word]]:
     """Yield the program and script of each command. Words that the shell expands are left out."""
     for first, *arguments in _split_commands(line):
         program = _word(first, is_script=False)
@@ -38,7 +38,7 @@ def programs_and_scripts(line: str) -> Iterator[list[Word]]:
 
 def anchor_paths(line: str, start: Path, copy: Path) -> str:
     """Make absolute each program or script that exists from `start` but not in the copy."""
-    for word in reversed([word for words in programs_and_scripts(line) for word in words]):
+    for word in reversed([word for words in list_programs(line) for word in words]):
         is_path = word.is_script or "/" in word.text
         if is_path and os.path.isfile(start / word.text) and not os.path.exists(copy / word.text):
             line = line[: word.span[0]] + shlex.quote(str(start / word.text)) + line[word.span[1] :]

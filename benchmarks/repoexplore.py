@@ -138,7 +138,9 @@ def equal(folders: tuple[Path, ...], budgets: tuple[float, ...]) -> None:
 
 def _level(folder: Path, budgets: Sequence[float]) -> list[object]:
     with closing(Store(folder / "home")) as store:
-        jobs = [store.jobs(row["run"])[0] for row in _read_attempts(folder) if _is_finished(row)]
+        jobs = [
+            store.list_jobs(row["run"])[0] for row in _read_attempts(folder) if _is_finished(row)
+        ]
     paths = [
         [
             (spent, turn.figures.branches)

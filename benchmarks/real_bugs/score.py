@@ -66,7 +66,7 @@ def judge(subject: Subject, out: Path) -> Judged:
     seconds = Counter(plain=json.loads((folder / "plain.json").read_text())["seconds"])
     seconds["scate"], run = result["seconds"], result["report"]["run"]
     with closing(Store(out / "home")) as store:
-        jobs = store.jobs(run)
+        jobs = store.list_jobs(run)
         query = "SELECT side, json_extract(reply, '$.seconds') FROM replies WHERE run = ?"
         for is_question, taken in store.db.execute(query, [run]):
             seconds["checking" if is_question else "finding"] += taken

@@ -9,7 +9,7 @@ from pathlib import Path
 from real_turns.subjects import Subject, list_subjects
 from scate.policies.base import Experience
 from scate.supervisor.model.serial import from_plain, to_json
-from scate.supervisor.store.history import Logged, decisions, learners, rescore, turn_id
+from scate.supervisor.store.history import Logged, list_learners, read_decisions, rescore, turn_id
 from scate.supervisor.store.store import Store
 
 LOG = Path(__file__).with_name("log.jsonl")
@@ -45,7 +45,9 @@ def _read_place(place: Path) -> Iterator[dict[str, object]]:
     modules = {json.loads(each.read_text())["run"]: each.stem for each in place.glob("*.json")}
     with closing(Store(place / "home")) as store:
         runs = {turn_id(run, n): run for n, run in store.db.execute("SELECT id, run FROM turns")}
-        for decision in (each for name in learners(store.db) for each in decisions(store.db, name)):
+        for decision in (
+            each for name in list_learners(store.db) for each in read_decisions(store.db, name)
+        ):
             if module := modules.get(runs[decision.id]):
                 plain = json.loads(to_json(decision), parse_float=_round)
                 yield {"model": model, "side": side, "module": module, "decision": plain}

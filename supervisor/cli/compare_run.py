@@ -52,12 +52,12 @@ def compare(request: ComparisonRequest, options: CompareOptions) -> None:
             is_local = options.scheduler is None
             prepared = prepare(request, store, listener, fresh=options.fresh, is_local=is_local)
         ledger = ComparisonLedger(store, prepared.plan)
-        done = len(ledger.done())
+        done = len(ledger.find_done())
         show_plan(console(stderr=options.as_json), prepared.plan, done)
         was_interrupted = False
         if not options.dry_run and done < len(list(prepared.plan.cells())):
             was_interrupted = _run(request, prepared, ledger, options)
-        report = assemble_comparison(prepared.plan, ledger.attempts())
+        report = assemble_comparison(prepared.plan, ledger.list_attempts())
     if options.as_json:
         print_json(report)
     if options.dry_run:

@@ -74,11 +74,11 @@ def runs(limit: int, as_json: bool) -> None:
     from scate.supervisor.report.overview import dump_listing, show_runs
     from scate.supervisor.report.terminal import console
     from scate.supervisor.settings.home import scate_home
-    from scate.supervisor.store.reading import run_ids
+    from scate.supervisor.store.reading import list_run_ids
     from scate.supervisor.store.store import Store
 
     with closing(Store(scate_home())) as store:
-        ids = run_ids(store)
+        ids = list_run_ids(store)
         listed = [dump_listing(store, run) for run in ids[:limit]]
     if as_json:
         print_json({"runs": listed})

@@ -139,7 +139,7 @@ class _Merger:
 
     def is_for(self, branch: Branch, paths: Sequence[str]) -> bool:
         """Whether it was made for one of these files, or adds to the tests that they have."""
-        project, report = self.project, self.store.report(branch.run)
+        project, report = self.project, self.store.read_report(branch.run)
         begun = {each.path for each in report.targets if each.turns} if report else set()
         messages, base = "\n".join(branch.messages), self._find_base(branch.tip)
         tests = [
@@ -205,7 +205,7 @@ class _Merger:
         return Merged(files, branches, merged.copied, distinct, tests, removed)
 
     def _list_removed(self, branch: Branch) -> Iterator[str]:
-        report, checkout = self.store.report(branch.run), self.project.checkout
+        report, checkout = self.store.read_report(branch.run), self.project.checkout
         cases = (case.test for bug in report.bugs for case in bug) if report else ()
         for shown, _, name in {function_of(test).partition("::") for test in cases}:
             path = rebase(shown, checkout.repo, self.project.root)

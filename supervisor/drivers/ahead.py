@@ -75,18 +75,20 @@ def main(home: str, run: str, parent: str, awaited: str) -> None:
     if int(parent):
         threading.Thread(target=_follow, args=[int(parent)], daemon=True).start()
     with closing(Store(Path(home))) as store:
-        if not (found := store.open_run(run)):
+        if not (found := store.read_open_run(run)):
             return
-        workspace, jobs = workspace_from_json(found[0]), store.jobs(run)
+        workspace, jobs = workspace_from_json(found[0]), store.list_jobs(run)
         log = open_log(workspace.folder / "log.jsonl", None)
         try:
-            flaky = store.distrusted(run, "flaky")
+            flaky = store.list_distrusted(run, "flaky")
             observer = Observer(keep_twin(workspace, workspace.ahead), found[2], log, flaky)
             following = _list_next(observer, jobs[-1])
             for spec in following[:1]:
                 _try_mutants(observer, spec, jobs[-1].work)
             os.close(int(awaited))
-            if (jobs := store.jobs(run))[-1].stage is Stage.INSTRUCTED:  # so the cores are idle
+            if (jobs := store.list_jobs(run))[
+                -1
+            ].stage is Stage.INSTRUCTED:  # so the cores are idle
                 _rehearse_compaction(observer, jobs)
                 for spec in following[1:]:
                     _try_mutants(observer, spec, Work())

@@ -25,7 +25,7 @@ from scate.supervisor.report.bugs import Bug, BugState, open_bug_file
 from scate.supervisor.report.details import load_details
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.store.reading import find_run, read_entry, run_ids
+from scate.supervisor.store.reading import find_run, list_run_ids, read_entry
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.checkout import find_checkout, list_files_to_copy
 from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_above
@@ -128,12 +128,12 @@ def _find_runs(store: Store, here: Path, run: str | None) -> list[str]:
     """The named run, or else those of the project that `here` lies in, the latest first."""
     if run is not None:
         return [find_run(store, run)]
-    return run_ids(store, str(find_repo(store, here)))
+    return list_run_ids(store, str(find_repo(store, here)))
 
 
 def _add_states(store: Store, bugs: Sequence[Bug]) -> Iterator[Bug]:
     for repo in dict.fromkeys(each.repo for each in bugs):
-        own, checks = [each for each in bugs if each.repo == repo], store.bug_checks(repo)
+        own, checks = [each for each in bugs if each.repo == repo], store.read_bug_checks(repo)
         dismissed = {each.bug: each.why for each in _read_dismissals(repo)}
         deleted = find_deleted(repo, {function_of(e.first.test): e.first.reason for e in own})
         for bug in own:
@@ -204,7 +204,9 @@ def _edit_source(bug: Bug, file: BugFile) -> dict[Path, bytes]:
 
 def _describe_bug(store: Store, bug: Bug) -> Dismissal:
     file = open_bug_file(store, bug)
-    keys = [key for each in store.claims(bug.repo) if each.id == bug.first.id for key in each.keys]
+    keys = [
+        key for each in store.list_claims(bug.repo) if each.id == bug.first.id for key in each.keys
+    ]
     keys = keys or [*list_keys(file.result, file.files.get)]
     test, unique = function_of(bug.first.test), tuple(dict.fromkeys(keys))
     return Dismissal(bug.first.id, test, bug.first.reason, file.target.summary.path, keys=unique)
@@ -219,7 +221,7 @@ def _describe_test(store: Store, repo: Path, names: Sequence[str]) -> Dismissal:
     def list_versions(path: str) -> Iterator[bytes]:
         if (repo / path).is_file():
             yield (repo / path).read_bytes()
-        for details in (load_details(store, run) for run in run_ids(store, str(repo))):
+        for details in (load_details(store, run) for run in list_run_ids(store, str(repo))):
             yield from (v for k, v in details.final.work.files.items() if details.spell(k) == path)
 
     for test in names:

@@ -89,7 +89,7 @@ def present(
     write_fixes(observer.workspace.folder, jobs)
     unfinished = [UNFINISHED] if final.work.tests and not is_whole else []
     ending = replace(ending, notes=(*ending.notes, *unfinished, *final.notes))
-    costs, recalled = engine.store.costs(engine.run), recall_changes(observer, engine.store)
+    costs, recalled = engine.store.sum_costs(engine.run), recall_changes(observer, engine.store)
     report = assemble(observer, agent, costs, jobs, final, ending, recalled)
     report = replace(report, rungs=read_rungs(engine.store, engine.run))
     headline = make_headline(report)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from scate.supervisor.errors import UsageError
-from scate.supervisor.store.reading import NO_RUN, list_repos, run_ids
+from scate.supervisor.store.reading import NO_RUN, list_repos, list_run_ids
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.checkout import find_checkout
 from scate.supervisor.workspace.project import PROJECT_MARKS
@@ -17,7 +17,7 @@ def find_repo(store: Store, here: Path) -> Path:
     checkout = find_checkout(here)
     folders = (checkout.repo, *checkout.repo.parents)
     inside = (e for e in folders if e.is_relative_to(checkout.top) or not checkout.versioned)
-    return next((each for each in inside if run_ids(store, str(each))), checkout.top)
+    return next((each for each in inside if list_run_ids(store, str(each))), checkout.top)
 
 
 def find_latest(store: Store, here: Path) -> str:
@@ -26,7 +26,7 @@ def find_latest(store: Store, here: Path) -> str:
         raise UsageError(NO_RUN)
     within = (each for each in repos if Path(each).is_relative_to(here.resolve()))
     for repo in (str(find_repo(store, here)), *within, *([] if is_in_project(here) else repos)):
-        if runs := run_ids(store, repo):
+        if runs := list_run_ids(store, repo):
             return runs[0]
     raise UsageError(
         f"No run is on record for the project in {here.resolve()}. Start one with `scate run`, "

@@ -78,7 +78,7 @@ def start(
         stack.enter_context(_locked(new.workspace.run))
         stack.callback(_tidy_up, store, new.workspace)
         agent, version = stack.enter_context(start_agent(choice, new.workspace))
-        commands.keep(new.workspace.folder, settings)
+        commands.save(new.workspace.folder, settings)
         named = config and os.path.abspath(config)
         new = carry_earlier(new, store)
         engine = begin_run(new, store, strategy, choice, version, config=named, apply=apply)
@@ -99,7 +99,7 @@ def resume(
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(scate_home())))
         run = _find_resumable(store, name, Path(repo).resolve())
-        if (report := store.report(run)) and not store.open_run(run):
+        if (report := store.read_report(run)) and not store.read_open_run(run):
             return replace(report, notes=(*report.notes, "It had ended, so nothing was resumed."))
         stack.enter_context(_locked(run))
         engine = reopen_run(store, run, listener, partial(_renew_settings, config, flags))
@@ -108,11 +108,13 @@ def resume(
         check_delivery(engine.workspace, store, engine.observer.log, is_resumed=True)
         settings, choice = engine.settings, choose_agent(engine.settings)
         agent, version = stack.enter_context(start_agent(choice, engine.workspace))
-        commands.keep(engine.workspace.folder, settings)
+        commands.save(engine.workspace.folder, settings)
         _reopen_last_job(engine, choice)
         who = {"agent": choice.name, "agent_version": version, "learner": choice.learner}
         engine = record_run(engine, **who, rungs=choice.rungs, apply=apply or engine.header.apply)
-        engine.observer.log.info("resumed", run=run, spent=store.spent(run), budget=settings.budget)
+        engine.observer.log.info(
+            "resumed", run=run, spent=store.sum_spent(run), budget=settings.budget
+        )
         return _carry_on(Conversation(engine, agent, choice))
 
 
@@ -149,7 +151,7 @@ def _rescue_tests(workspace: Workspace) -> Iterator[None]:
 
 def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
     """A run that was cut short hands over what it has at once, and stays open for `resume`."""
-    jobs = engine.store.jobs(engine.run)
+    jobs = engine.store.list_jobs(engine.run)
     done, ending = polish(engine.observer, jobs, ending)
     with hold_signals(drop=True):
         require_space(engine.store.home)
@@ -186,7 +188,7 @@ def _tidy_up(store: Store, workspace: Workspace) -> None:
     """Remove all but the log and the patches, unless the run can go on."""
     end_background(workspace.ahead)
     with suppress(StoreDamaged):  # the run has said so, and cannot go on
-        if store.open_run(workspace.run):
+        if store.read_open_run(workspace.run):
             return
     for name in (LOCK, TIP, commands.FILE):
         (workspace.folder / name).unlink(missing_ok=True)
@@ -194,10 +196,10 @@ def _tidy_up(store: Store, workspace: Workspace) -> None:
 
 
 def _find_resumable(store: Store, name: str | None, here: Path) -> str:
-    resumable = dict(store.resumable_runs())
+    resumable = dict(store.list_resumable_runs())
     if name:
         run = find_run(store, name)
-        if run not in resumable and not store.report(run):
+        if run not in resumable and not store.read_report(run):
             raise UsageError(
                 f"{run} is no run of `scate run`. Use `scate campaign resume` or `scate step`."
             )
@@ -246,7 +248,7 @@ def _renew_settings(
         return then.model_copy(update={**changed, "agent": now.agent, "agent_cmd": now.agent_cmd})
     if header.agent != "command":
         return then.model_copy(update={**changed, "agent": header.agent})
-    command = commands.kept(workspace.folder).get("agent_cmd") or now.agent_cmd
+    command = commands.read(workspace.folder).get("agent_cmd") or now.agent_cmd
     require_same_command(then.model_copy(update={"agent_cmd": command}), header.learner)
     return then.model_copy(update={**changed, "agent_cmd": command})
 

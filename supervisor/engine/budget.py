@@ -36,22 +36,22 @@ class Budget:
     @property
     def left(self) -> float:
         """The dollars that the next call may spend."""
-        return self.limit - self.store.spent(self.run, self.target)
+        return self.limit - self.store.sum_spent(self.run, self.target)
 
     def allows_a_turn(self, usual_usd: float | None = None) -> bool:
         """Whether one more turn fits, by default at the run's mean. A worker's was granted."""
-        spent, turns = self.store.spent(self.run), self.store.turns_taken(self.run)
+        spent, turns = self.store.sum_spent(self.run), self.store.count_turns(self.run)
         if usual_usd is None or not turns:
             usual_usd = spent / max(turns, 1)
         return bool(self.target) or turns < self.granted_turns or self.affords(usual_usd)
 
     def affords(self, usd: float) -> bool:
         """Whether the whole run has so much left."""
-        return self.store.spent(self.run) + usd <= self.settings.budget
+        return self.store.sum_spent(self.run) + usd <= self.settings.budget
 
     def awaits_a_new_share(self) -> bool:
         """Whether it has drawn on its share of a campaign's budget, which may have more."""
-        return self.is_share and self.store.turns_taken(self.run) >= self.granted_turns
+        return self.is_share and self.store.count_turns(self.run) >= self.granted_turns
 
     @contextmanager
     def reserve(

@@ -73,7 +73,7 @@ class Conversation:
         engine = self.engine
         engine.workspace.copy.stage(job.work.files)
         like = replace(self._request(job), budget_usd=engine.budget.left * SHARE_FOR_QUESTIONS)
-        count, usd = engine.store.question_costs(engine.run, "")
+        count, usd = engine.store.sum_question_costs(engine.run, "")
         with ExitStack() as stack:
             agent = self.agent
             if model and not self.is_fallback:
@@ -112,7 +112,7 @@ class Conversation:
             mcp_server=self._mcp_server,
             on_activity=report,
         )
-        usual = engine.store.usual_cost(turn.learner)
+        usual = engine.store.estimate_cost(turn.learner)
         with engine.budget.reserve(job.target.label, [request.text], usual) as (call,):
             report("the agent is working")
             try:

@@ -86,7 +86,7 @@ class Decider:
             return [""] if self.budget.allows_a_turn() else []
         affordable, usual = [], 0.0
         for name, learner in self.header.rungs.items():
-            usual = self.budget.store.usual_cost(learner) or usual  # or else the rung below's
+            usual = self.budget.store.estimate_cost(learner) or usual  # or else the rung below's
             # Only the first is ever granted a turn that may not fit.
             is_first = learner == self.header.learner
             if self.budget.allows_a_turn(usual) if is_first else self.budget.affords(usual):
@@ -101,7 +101,7 @@ class Decider:
             return Decision(situation, (), arms, Choice(next(iter(arms)), 1.0))
         rungs, store, learners = [], self.budget.store, self.header.learners
         for name, prospect in choices.prospects.items():
-            history = store.history(learners[name], situation.worth_usd) if reads_log else ()
+            history = store.read_history(learners[name], situation.worth_usd) if reads_log else ()
             rungs.append(Rung(name, history, prospect.situation.options))
         seed = f"{settings.seed} {job.target.label} {len(job.turns)} {len(rungs[0].history)}"
         policy, rng = self.strategy.policy, random.Random(seed)

@@ -88,7 +88,7 @@ class Engine:
         return Decider(self.observer, self.header, self.strategy, self.budget)
 
     def last_job(self) -> Job | None:
-        return next(reversed(self.store.jobs(self.run)), None)
+        return next(reversed(self.store.list_jobs(self.run)), None)
 
     def next_job(self, last: Job | None, audience: Audience) -> Job | Stop | None:
         """Return the job whose turn it is, what ends the run early, or None after the last."""
@@ -108,7 +108,7 @@ class Engine:
     ) -> Job:
         self.recall_distrusted()
         read_dismissals(self.workspace.project)  # so that a fault in it costs nothing
-        spent = partial(self.store.question_costs, self.run) if audience.respond else None
+        spent = partial(self.store.sum_question_costs, self.run) if audience.respond else None
         awaits_judge = has_judge(self.observer, spent)
         job = measure_job(self.observer, spec, earlier, awaits_judge=awaits_judge, hurries=hurries)
         return recall_finished(self.observer, self.store, self.header, job)
@@ -183,7 +183,7 @@ class Engine:
         observations = observe(self.observer, job), observe(self.observer, verified.job)
         claiming = note_claims(self.observer, self.store, verified.job, verified.traced)
         verified = replace(verified, job=claiming)
-        cost = self.store.turn_cost(self.run, label)
+        cost = self.store.sum_turn_cost(self.run, label)
         after, gain = score_turn(job, verified, observations, cost, self.settings)
         result = after.turns[-1].result
         is_outlasted = self.outlasts_outages and turn.reply.outcome in UNAVAILABLE
@@ -216,8 +216,8 @@ class Engine:
 
     def recall_distrusted(self) -> None:
         """Take in the flaky tests and the installs that are on record, whoever found them."""
-        self.observer.unreliable.update(self.store.distrusted(self.run, "flaky"))
-        self.observer.installed.update(self.store.distrusted(self.run, "installed"))
+        self.observer.unreliable.update(self.store.list_distrusted(self.run, "flaky"))
+        self.observer.installed.update(self.store.list_distrusted(self.run, "installed"))
 
     def _choose(self, job: Job, audience: Audience) -> Job:
         if isinstance(choices := self.decider.look_ahead(job), Stop):
@@ -281,7 +281,7 @@ class Engine:
     def _pass(self, job: Job) -> Job:
         """The arm has nothing to say after all. That is no turn, but its cost is learned."""
         label, name = job.target.label, job.turn.choice.arm
-        result = Result(name, 0.0, self.store.turn_cost(self.run, label), rung=job.turn.rung)
+        result = Result(name, 0.0, self.store.sum_turn_cost(self.run, label), rung=job.turn.rung)
         with self.store.atomically():
             if result.cost_usd:
                 self.store.score_turn(self.run, label, Gain(), result, lost=False)

@@ -30,7 +30,7 @@ class TurnQuestions:
     def __init__(self, budget: Budget, job: Job, respond: Respond) -> None:
         self._budget, self._job, self._respond = budget, job, respond
         self._stored = defaultdict[str, list[tuple[Reply, float]]](list)
-        for text, reply, usd in budget.store.questions(budget.run, job.target.label):
+        for text, reply, usd in budget.store.list_questions(budget.run, job.target.label):
             self._stored[text].append((reply, usd))
 
     def ask(self, texts: Sequence[str], model: str | None = None) -> list[str]:
@@ -43,11 +43,11 @@ class TurnQuestions:
 
     @property
     def cost_usd(self) -> float:
-        return self._budget.store.turn_cost(self._budget.run, self._job.target.label)
+        return self._budget.store.sum_turn_cost(self._budget.run, self._job.target.label)
 
     def spent(self, opening: str) -> tuple[int, float]:
         """Those not yet handed out are left out, so that a later call decides as the first did."""
-        count, usd = self._budget.store.question_costs(self._budget.run, opening)
+        count, usd = self._budget.store.sum_question_costs(self._budget.run, opening)
         to_come = [
             e for text, all_ in self._stored.items() if text.startswith(opening) for e in all_
         ]

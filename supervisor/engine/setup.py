@@ -230,7 +230,7 @@ def reopen_run(
     The agents' own settings are not stored, so `renew` adds them. With a `folder`, the work goes
     on in a copy of its own there, and only the listener hears of it.
     """
-    found = store.open_run(run)
+    found = store.read_open_run(run)
     if not found or not (workspace := workspace_from_json(found[0])).copy.history.is_dir():
         raise CopyLost(f"The run {run} has lost its private copy, so it cannot go on. Start anew.")
     _, header, survey = found
@@ -243,7 +243,7 @@ def reopen_run(
     else:
         workspace.copy.unlock()
         install_probe(workspace)
-    distrusted = store.distrusted(run, "flaky"), store.distrusted(run, "installed")
+    distrusted = store.list_distrusted(run, "flaky"), store.list_distrusted(run, "installed")
     observer = Observer(workspace, survey, log, *distrusted)
     budget = Budget(store, run, settings, settings.budget)
     return Engine(observer, store, header, load_strategy(settings), budget)

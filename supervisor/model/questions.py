@@ -13,7 +13,7 @@ _OPENING = re.compile(r"""\{\s*(?:["'\u201c]|//|\w+\s*:)""")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|[{}]""", re.DOTALL)
 
 
-def json_objects(text: str) -> Iterator[dict[str, Any]]:
+def find_json_objects(text: str) -> Iterator[dict[str, Any]]:
     """Each object in fences or prose, in order, with quotes, commas and a lost end repaired."""
     text, position = text[-LONGEST:], 0
     for _ in range(_MOST_TRIED):

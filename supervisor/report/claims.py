@@ -14,7 +14,7 @@ from scate.supervisor.model.results import CaseResult, describe_result
 from scate.supervisor.python.fixing import select_tests
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.reverting import list_passing, run_reverted
-from scate.supervisor.store.reading import read_entry, run_ids
+from scate.supervisor.store.reading import list_run_ids, read_entry
 from scate.supervisor.store.store import Store
 
 
@@ -108,7 +108,7 @@ def recall_changes(observer: Observer, store: Store) -> Iterator[BehaviourChange
     selection = select_tests(workspace, failing, observer.baseline.results)
     passed = list_passing(run_reverted(workspace, observer.old_side, {}, selection))
     differing = set(map(project.spell, passed))
-    for run in reversed(run_ids(store, str(project.checkout.repo))) if differing else ():
+    for run in reversed(list_run_ids(store, str(project.checkout.repo))) if differing else ():
         if report := read_entry(store, run).report:
             yield from (each for each in report.behaviour_changes if each.test in differing)
 

@@ -75,7 +75,7 @@ def resume_command(store: Store, run: str, state: RunState) -> str | None:
     """Give the command that goes on with a run that has stopped short, while its copy is kept."""
     if state is RunState.RESUMABLE:
         return f"scate campaign resume {run}"
-    is_open = state is not RunState.RUNNING and run in dict(store.resumable_runs())
+    is_open = state is not RunState.RUNNING and run in dict(store.list_resumable_runs())
     is_kept = is_open and (run_folder(run) / "history").exists()
     return f"scate run --resume {run}" if is_kept else None
 

@@ -15,7 +15,7 @@ from scate.supervisor.settings.model import Settings
 FILE = "commands.json"
 
 
-def keep(folder: Path, settings: Settings) -> list[str]:
+def save(folder: Path, settings: Settings) -> list[str]:
     """Returns the flags of those that were not kept."""
     commands = {"agent_cmd": settings.agent_cmd, "on_finish": settings.campaign.on_finish}
     given = {name: command for name, command in commands.items() if command}
@@ -29,6 +29,6 @@ def keep(folder: Path, settings: Settings) -> list[str]:
     return ["--" + name.replace("_", "-") for name in given if name not in safe]
 
 
-def kept(folder: Path) -> Mapping[str, str]:
+def read(folder: Path) -> Mapping[str, str]:
     file = folder / FILE
     return json.loads(file.read_text()) if file.exists() else {}

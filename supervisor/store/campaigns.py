@@ -144,7 +144,7 @@ class CampaignLedger:
     def find_job(self, number: int) -> Job | None:
         """Return the job that a worker was last given."""
         query = "SELECT target FROM workers WHERE run = ? AND number = ?"
-        return self.store.job(self.id, self.store.read(query, self.id, number))
+        return self.store.read_job(self.id, self.store.read(query, self.id, number))
 
     def _write(self, statement: str, *values: object) -> None:
         """Run a statement in which `?1` is the campaign's id."""

@@ -89,7 +89,7 @@ class ComparisonLedger:
         )
         return from_json(RunRows, text or "{}")
 
-    def attempts(self, only: int | None = None) -> list[CellAttempt]:
+    def list_attempts(self, only: int | None = None) -> list[CellAttempt]:
         """List the attempts at all cells, oldest first, or `only` the one of that number."""
         rows = self.store.db.execute(
             "SELECT id, cell, state, spent_usd, mid_turn, failure, score FROM attempts"
@@ -109,16 +109,18 @@ class ComparisonLedger:
             for number, cell, state, spent, mid_turn, failure, score in rows
         ]
 
-    def done(self) -> dict[Cell, int]:
+    def find_done(self) -> dict[Cell, int]:
         """Map each finished cell to the attempt that finished it."""
-        return {each.cell: each.number for each in self.attempts() if each.state is CellState.DONE}
+        return {
+            each.cell: each.number for each in self.list_attempts() if each.state is CellState.DONE
+        }
 
     def read_result(self, attempt: int) -> RemoteResult:
         query = "SELECT receipt FROM attempts WHERE id = ?"
         return from_json(RemoteResult, self.store.db.execute(query, [attempt]).fetchone()[0])
 
 
-def latest_plan(store: Store, request: str) -> tuple[ComparisonPlan, bool] | None:
+def find_latest_plan(store: Store, request: str) -> tuple[ComparisonPlan, bool] | None:
     """Return the last comparison that was asked for in this way, and whether it ended."""
     query = "SELECT plan, ended FROM comparisons WHERE request = ? ORDER BY rowid DESC"
     row = store.db.execute(query, [request]).fetchone()

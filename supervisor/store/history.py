@@ -66,13 +66,13 @@ def rescore(log: Sequence[Logged], worth_usd: float | None = None) -> list[Exper
     return turns
 
 
-def decisions(database: sqlite3.Connection, learner: str, most: int = HISTORY) -> list[Logged]:
+def read_decisions(database: sqlite3.Connection, learner: str, most: int = HISTORY) -> list[Logged]:
     """The latest, oldest first."""
     both = (_read_own(database, learner, most), _read_imported(database, learner, most))
     return list(heapq.merge(*both, key=lambda each: each.started))[-most:]
 
 
-def learners(database: sqlite3.Connection) -> list[str]:
+def list_learners(database: sqlite3.Connection) -> list[str]:
     """Each agent and model of which something has been learned."""
     own = [
         n for (n,) in database.execute(f"SELECT DISTINCT learner FROM turns WHERE {LEARNED_FROM}")

@@ -21,7 +21,7 @@ def add(store: Store, learner: str, decisions: Iterable[Logged]) -> int:
         return int(store.db.executemany(insert, rows).rowcount)
 
 
-def sizes(store: Store, learner: str) -> tuple[int, int]:
+def count_decisions(store: Store, learner: str) -> tuple[int, int]:
     """How many decisions are one's own, and how many were imported."""
     own = f"SELECT count(*) FROM turns WHERE learner = ? AND {LEARNED_FROM} AND part_of IS NULL"
     others = "SELECT count(*) FROM imported WHERE learner = ?"

@@ -81,7 +81,7 @@ class StoredRun:
     rungs: tuple[RungReport, ...] = ()
 
 
-def run_ids(store: Store, repo: str | None = None) -> list[str]:
+def list_run_ids(store: Store, repo: str | None = None) -> list[str]:
     """List all runs, or one project's, the latest first."""
     query = f"SELECT id FROM {RUNS} WHERE repo = ifnull(?, repo) ORDER BY started DESC"
     return [run for (run,) in store.db.execute(query, [repo])]
@@ -95,7 +95,7 @@ def list_repos(store: Store) -> list[str]:
 
 def find_run(store: Store, given: str) -> str:
     """Find a run by its id, either end of its id, or its branch."""
-    ids, part = run_ids(store), given.removeprefix("scate/")
+    ids, part = list_run_ids(store), given.removeprefix("scate/")
     if not ids:
         raise UsageError(NO_RUN)
     if part in ids:
@@ -150,7 +150,7 @@ def read_record(store: Store, run: str) -> StoredRun:
             from_json(Survey, survey) if survey else NO_SURVEY,
             from_json(FinalTests, final) if final else None,
             json.loads(workspace)["project"]["root"] if workspace else None,
-            store.costs(run),
+            store.sum_costs(run),
             {label: from_json(Job, job) for label, _, job in targets},
             {label: source for label, source, _ in targets},
             _turns(store, run),

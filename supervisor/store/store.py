@@ -20,7 +20,7 @@ from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.turn import Cost
 from scate.supervisor.model.work import FinalTests
 from scate.supervisor.store.database import connect
-from scate.supervisor.store.history import decisions, rescore
+from scate.supervisor.store.history import read_decisions, rescore
 
 LAST_TURN = "(SELECT max(id) FROM turns WHERE run = ?1 AND target = ?2)"
 """The row of a target's pending turn. Jobs hold no row ids, so they can move between stores."""
@@ -68,13 +68,13 @@ class Store:
             *(run, time.time(), str(repo), workspace, to_json(header), to_json(survey)),
         )
 
-    def open_run(self, run: str) -> tuple[str, RunHeader, Survey] | None:
+    def read_open_run(self, run: str) -> tuple[str, RunHeader, Survey] | None:
         """Return the workspace's JSON, the header and the survey of a run that can go on."""
         query = "SELECT workspace, header, survey FROM runs WHERE id = ? AND workspace IS NOT NULL"
         row = self.db.execute(query, [run]).fetchone()
         return (row[0], from_json(RunHeader, row[1]), from_json(Survey, row[2])) if row else None
 
-    def resumable_runs(self) -> list[tuple[str, Path]]:
+    def list_resumable_runs(self) -> list[tuple[str, Path]]:
         """List the id and the repo of each `scate run` that can go on, the latest first."""
         rows = self.db.execute(
             "SELECT id, repo FROM runs WHERE workspace IS NOT NULL"
@@ -91,7 +91,7 @@ class Store:
             *(time.time(), to_json(report), to_json(final), resumable, report.run),
         )
 
-    def report(self, run: str) -> RunReport | None:
+    def read_report(self, run: str) -> RunReport | None:
         text = self.read("SELECT report FROM runs WHERE id = ?", run)
         return from_json(RunReport, text) if text else None
 
@@ -101,13 +101,13 @@ class Store:
             for name in names:
                 self.write("REPLACE INTO distrusted VALUES (?, ?, ?)", run, why, name)
 
-    def distrusted(self, run: str, why: Distrust) -> set[str]:
+    def list_distrusted(self, run: str, why: Distrust) -> set[str]:
         query = "SELECT name FROM distrusted WHERE run = ? AND why = ?"
         return {name for (name,) in self.db.execute(query, [run, why])}
 
     # Sessions of `scate step`
 
-    def session(self, repo: Path) -> StepSession | None:
+    def read_session(self, repo: Path) -> StepSession | None:
         text = self.read("SELECT session FROM sessions WHERE repo = ?", str(repo))
         return from_json(StepSession, text) if text else None
 
@@ -140,12 +140,12 @@ class Store:
         """Forget a target's job. Its turns stay in the log, and their cost in the run's."""
         self.write("DELETE FROM targets WHERE run = ? AND label = ?", run, label)
 
-    def job(self, run: str, label: str) -> Job | None:
+    def read_job(self, run: str, label: str) -> Job | None:
         """Return a job that stands alone, as a campaign's do."""
         text = self.read("SELECT job FROM targets WHERE run = ? AND label = ?", run, label)
         return from_json(Job, text) if text else None
 
-    def jobs(self, run: str, *, stacked: bool = True) -> list[Job]:
+    def list_jobs(self, run: str, *, stacked: bool = True) -> list[Job]:
         """List the jobs in the order in which they began, each `stacked` on the one before."""
         jobs: list[Job] = []
         query = "SELECT job FROM targets WHERE run = ? ORDER BY rowid"
@@ -163,7 +163,7 @@ class Store:
         ).fetchone()
         return (from_json(RunHeader, row[0]), from_json(Job, row[1])) if row else None
 
-    def claims(self, repo: Path, path: str = "") -> list[Claim]:
+    def list_claims(self, repo: Path, path: str = "") -> list[Claim]:
         """List a project's claims, the latest first: all, or those made of or found in a file."""
         rows = self.db.execute(
             "SELECT label, json_extract(job, '$.claims') FROM targets JOIN runs ON runs.id = run"
@@ -183,7 +183,7 @@ class Store:
             "REPLACE INTO bug_checks VALUES (?, ?, ?, ?)", str(repo), bug, time.time(), is_fixed
         )
 
-    def bug_checks(self, repo: Path) -> dict[str, tuple[float, bool]]:
+    def read_bug_checks(self, repo: Path) -> dict[str, tuple[float, bool]]:
         """Return when each bug's test was last run on the checkout, and whether it passed."""
         query = "SELECT bug, checked, is_fixed FROM bug_checks WHERE repo = ?"
         return {bug: (at, bool(fixed)) for bug, at, fixed in self.db.execute(query, [str(repo)])}
@@ -231,12 +231,12 @@ class Store:
             self.db.executemany(insert, [(run, label, *verdict) for verdict in verdicts])
             self.save_job(run, job)
 
-    def turns_taken(self, run: str) -> int:
+    def count_turns(self, run: str) -> int:
         return int(self.read("SELECT count(*) FROM turns WHERE run = ? AND gain IS NOT NULL", run))
 
-    def history(self, learner: str, worth_usd: float | None = None) -> list[Experience]:
+    def read_history(self, learner: str, worth_usd: float | None = None) -> list[Experience]:
         """Read an agent's log, oldest first, as `rescore` scores it."""
-        return rescore(decisions(self.db, learner), worth_usd)
+        return rescore(read_decisions(self.db, learner), worth_usd)
 
     # Calls to an agent
 
@@ -249,7 +249,7 @@ class Store:
             *(run, label, usd, text, to_json(UNANSWERED), is_question),
         )
 
-    def last_call(self, run: str, label: str) -> int:
+    def find_last_call(self, run: str, label: str) -> int:
         return int(
             self.read(f"SELECT max(id) FROM replies WHERE turn = {LAST_TURN}", run, label) or 0
         )
@@ -269,7 +269,7 @@ class Store:
             *(cost.usd, cost.source, to_json(reply), transcript.rstrip("\0"), call),
         )
 
-    def questions(self, run: str, label: str) -> list[tuple[str, Reply, float]]:
+    def list_questions(self, run: str, label: str) -> list[tuple[str, Reply, float]]:
         """List the pending turn's questions that got a reply, each with it and with its cost."""
         rows = self.db.execute(
             f"SELECT instruction, reply, cost_usd FROM replies WHERE turn = {LAST_TURN} AND side"
@@ -278,7 +278,7 @@ class Store:
         )
         return [(text, from_json(Reply, reply), usd) for text, reply, usd in rows]
 
-    def question_costs(self, run: str, opening: str) -> tuple[int, float]:
+    def sum_question_costs(self, run: str, opening: str) -> tuple[int, float]:
         """Of the run's questions that began with these words: how many were answered, at what."""
         query = (
             "SELECT total(json_extract(reply, '$.outcome') = 'done'), total(cost_usd) FROM replies"
@@ -288,12 +288,12 @@ class Store:
         count, usd = self.db.execute(query, (run, len(opening), opening)).fetchone()
         return int(count), float(usd)
 
-    def costs(self, run: str) -> dict[str, float]:
+    def sum_costs(self, run: str) -> dict[str, float]:
         """Return the dollars spent, by how they are known."""
         query = "SELECT cost_source, sum(cost_usd) FROM replies WHERE run = ? GROUP BY 1"
         return dict(self.db.execute(query, [run]).fetchall())
 
-    def spent(self, run: str, label: str | None = None) -> float:
+    def sum_spent(self, run: str, label: str | None = None) -> float:
         """Return the dollars spent on a run, or on one of its targets."""
         if label is None:
             return float(self.read("SELECT total(cost_usd) FROM replies WHERE run = ?", run))
@@ -301,14 +301,14 @@ class Store:
         query = f"SELECT total(cost_usd) FROM replies WHERE turn IN ({turns})"
         return float(self.read(query, run, label))
 
-    def turn_cost(self, run: str, label: str) -> float:
+    def sum_turn_cost(self, run: str, label: str) -> float:
         """Return the pending turn's cost, with its questions and retries but no cut-off call."""
         query = (
             f"SELECT total(cost_usd) FROM replies WHERE turn = {LAST_TURN} AND cost_source != ?3"
         )
         return float(self.read(query, run, label, "estimated"))
 
-    def usual_cost(self, learner: str) -> float:
+    def estimate_cost(self, learner: str) -> float:
         """Return the mean cost of this agent's latest turns, or 0."""
         latest = "SELECT result FROM turns WHERE learner = ? AND learnable = 1 ORDER BY id DESC"
         query = f"SELECT avg(json_extract(result, '$.cost_usd')) FROM ({latest} LIMIT 20)"

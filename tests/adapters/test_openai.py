@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome
-from scate.adapters.code_blocks import python_blocks
+from scate.adapters.code_blocks import find_python_blocks
 from scate.adapters.openai import OpenAIAgent, excerpt
 from scate.adapters.reply_tests import ModuleUnderTest, assemble
 from support.model_server import USAGE, Fail, ModelServer, Say
@@ -32,7 +32,7 @@ def fenced(code):
 
 def recovered(reply, cut_off=False):
     subject = ModuleUnderTest.of("shop.stock", SOURCE, is_package=False)
-    return assemble(python_blocks(reply, cut_off=cut_off), subject)
+    return assemble(find_python_blocks(reply, cut_off=cut_off), subject)
 
 
 @pytest.mark.parametrize(

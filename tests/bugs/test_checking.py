@@ -75,7 +75,7 @@ def test_claims_are_reviewed_fixed_merged_ranked_and_paid_by_their_verdicts(tmp_
     assert "the text to replace is in 3 places" in mending
     assert target.turns[0].reward == pytest.approx((0.9 + 0.5) * 2 - 0.07)
     with closing(Store(home)) as store:
-        (lesson,) = store.history(f"{AGENT}/default")
+        (lesson,) = store.read_history(f"{AGENT}/default")
     assert (lesson.result.gain, lesson.result.cost_usd) == pytest.approx((1.4 * 40, 0.07))
 
 

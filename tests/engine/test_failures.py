@@ -14,7 +14,7 @@ WRITES = {"files": {NEW: IMPORTS + MEMBER}, "cost_usd": 0.5}
 
 def learned(home, learner=f"{AGENT}/default"):
     with closing(Store(home)) as store:
-        return store.history(learner)
+        return store.read_history(learner)
 
 
 def test_passing_failures_are_waited_out_and_their_cost_is_booked(root, home):

@@ -17,7 +17,7 @@ from scate.supervisor.drivers.step.session import StepCall
 from scate.supervisor.errors import ScateError
 from scate.supervisor.settings.ladder import split_rung
 from scate.supervisor.settings.load import load_settings
-from scate.supervisor.store.history import learners
+from scate.supervisor.store.history import list_learners
 from scate.supervisor.store.store import Store
 from support.engine import AGENT, ASKING, OneTurnEach, read_calls, run_script, script
 from support.logs import log_turn
@@ -97,12 +97,12 @@ def test_a_climb_gets_a_fresh_session_a_summary_a_new_hearing_and_a_log_of_its_o
         ("/my/big@1+high", 3, 1.625),
     ]
     with closing(Store(home)) as mine, closing(Store(tmp_path / "theirs")) as theirs:
-        assert learners(mine.db) == [f"{AGENT}//my/big@1+high", f"{AGENT}/phi3:medium"]
-        exchange.export_to(mine, learners(mine.db), file := tmp_path / "shared.json")
+        assert list_learners(mine.db) == [f"{AGENT}//my/big@1+high", f"{AGENT}/phi3:medium"]
+        exchange.export_to(mine, list_learners(mine.db), file := tmp_path / "shared.json")
         exchange.import_from(theirs, file)
         assert "/my/" not in file.read_text()
         for store in (mine, theirs):
-            seen = [each.situation for each in store.history(f"{AGENT}//my/big@1+high")]
+            seen = [each.situation for each in store.read_history(f"{AGENT}//my/big@1+high")]
             counts = [(len(each.earlier), len(each.on_this_rung)) for each in seen]
             assert counts == [(3, 0), (4, 1), (5, 2)]
 

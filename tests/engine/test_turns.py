@@ -23,13 +23,13 @@ def only(arm):
 
 def history(home):
     with closing(Store(home)) as store:
-        return [each.result for each in store.history(f"{AGENT}/default")]
+        return [each.result for each in store.read_history(f"{AGENT}/default")]
 
 
 def test_the_table_says_what_real_pytest_does(tmp_path, home):
     report, _ = supervise(shop(tmp_path), THIRD["files"], keep="all")
     with closing(Store(home)) as store:
-        (job,) = store.jobs(report.run)
+        (job,) = store.list_jobs(report.run)
     assert job.coverage == engine.cover(["tests/test_old.py::test_one", *report.tests])
 
 

@@ -102,7 +102,7 @@ def test_a_value_that_sqlite_cannot_tell_from_a_sound_one_is_damage_too(home, te
     with closing(Store(home)) as store:
         store.write("INSERT INTO sessions VALUES ('.', CAST(? AS TEXT))", text)
         with pytest.raises(ScateError, match="is damaged"):
-            store.session(Path())
+            store.read_session(Path())
 
 
 @pytest.mark.parametrize("table", ["replies", "targets", "runs"])

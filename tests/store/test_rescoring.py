@@ -26,30 +26,32 @@ def headrooms(turn):
 def test_headroom_follows_its_logged_parts(store, monkeypatch):
     parts = {"continue": Gain(lines=40, branches=90), "add_mutants": Gain(shown_kills=200)}
     log_turn(store, 0, situation=to_json(situation(100, arms=parts)), headroom=to_json(parts))
-    assert headrooms(*store.history("claude/haiku")) == [100, 40]
+    assert headrooms(*store.read_history("claude/haiku")) == [100, 40]
     monkeypatch.setattr(gain, "BRANCH", 2.0)
-    assert headrooms(*store.history("claude/haiku")) == [190, 40]
+    assert headrooms(*store.read_history("claude/haiku")) == [190, 40]
 
 
 def test_an_older_log_keeps_its_yields_and_rescores_the_earlier_turns(store, monkeypatch):
     first = Result("continue", 30, 0.1, kept=1)
     log_turn(store, 30, situation=to_json(situation(100)))
     log_turn(store, 0, situation=to_json(situation(70, [first])))
-    as_logged = [turn.situation for turn in store.history("claude/haiku")]
+    as_logged = [turn.situation for turn in store.read_history("claude/haiku")]
     assert as_logged == [situation(100), situation(70, [first])]
     monkeypatch.setattr(gain, "BRANCH", 2.0)
-    opening, later = store.history("claude/haiku")
+    opening, later = store.read_history("claude/haiku")
     assert (opening.result.gain, opening.situation.headroom) == (60, 200)
     assert (later.situation.earlier, later.situation.headroom) == ((opening.result,), 70)
 
 
 def test_the_log_is_read_at_todays_worth(store):
     log_turn(store, 10)
-    worths = [store.history("claude/haiku", each)[0].situation.worth_usd for each in (None, 0, 2)]
+    worths = [
+        store.read_history("claude/haiku", each)[0].situation.worth_usd for each in (None, 0, 2)
+    ]
     assert worths == [WORTH, 0, 2]
 
 
 def test_a_turn_ages_by_whole_days_so_that_a_slow_run_decides_as_a_quick_one(store):
     for hours in (49, 3, 0):
         log_turn(store, 10, hours_ago=hours)
-    assert [each.age_days for each in store.history("claude/haiku")] == [2, 0, 0]
+    assert [each.age_days for each in store.read_history("claude/haiku")] == [2, 0, 0]

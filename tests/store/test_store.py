@@ -10,9 +10,9 @@ from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.report.details import load_details
 from scate.supervisor.store.campaigns import CampaignLedger, list_campaigns
-from scate.supervisor.store.comparisons import ComparisonLedger, latest_plan
+from scate.supervisor.store.comparisons import ComparisonLedger, find_latest_plan
 from scate.supervisor.store.database import MIGRATIONS
-from scate.supervisor.store.reading import run_ids
+from scate.supervisor.store.reading import list_run_ids
 from scate.supervisor.store.store import Store
 from support.shop import NEW
 
@@ -33,10 +33,10 @@ def learner_of(store):
 def test_a_store_of_each_format_opens_whole(home, version):
     with store_from(home, (DATA / f"store-format-{version}.sql").read_text()) as store:
         (finished,), (under_way,), *_ = store.db.execute("SELECT id FROM runs ORDER BY started")
-        (job,) = store.jobs(finished)
-        (turn,) = store.history(learner_of(store))
-        report, session = store.report(finished), store.session(Path("/shop"))
-        (_, header, survey), (waiting,) = store.open_run(under_way), store.jobs(under_way)
+        (job,) = store.list_jobs(finished)
+        (turn,) = store.read_history(learner_of(store))
+        report, session = store.read_report(finished), store.read_session(Path("/shop"))
+        (_, header, survey), (waiting,) = store.read_open_run(under_way), store.list_jobs(under_way)
 
     assert b"def test_member" in job.own.files[NEW]
     assert job.turns[0].rejected[0].what == f"{NEW}::test_wrong"
@@ -48,25 +48,26 @@ def test_a_store_of_each_format_opens_whole(home, version):
 
 def test_what_format_2_added_opens_whole(home):
     with store_from(home, (DATA / "store-format-2.sql").read_text()) as store:
-        planned, (night,) = load_details(store, run_ids(store)[-1]), list_campaigns(store)
+        planned, (night,) = load_details(store, list_run_ids(store)[-1]), list_campaigns(store)
         ((request,),) = store.db.execute("SELECT request FROM comparisons")
-        ledger = ComparisonLedger(store, latest_plan(store, request)[0])
-        (attempt,) = ledger.done().values()
+        ledger = ComparisonLedger(store, find_latest_plan(store, request)[0])
+        (attempt,) = ledger.find_done().values()
 
         assert planned.report.targets[0].plans[0].fallback
         assert planned.targets[0].job.requirements[0].requirement.function == "average"
         assert CampaignLedger(store, night.id).read_queue()[0].begun
         assert load_details(store, night.id).final.work.tests
-        assert (len(ledger.attempts()), ledger.read_result(attempt).report.cost_usd) == (1, 0.01)
-        assert len(store.history("colleague/default")) == 1
+        assert len(ledger.list_attempts()) == 1
+        assert ledger.read_result(attempt).report.cost_usd == 0.01
+        assert len(store.read_history("colleague/default")) == 1
 
 
 def test_the_log_is_scored_afresh_when_the_reward_changes(home, monkeypatch):
     with store_from(home, (DATA / "store-format-1.sql").read_text()) as store:
-        (before,) = store.history(learner_of(store))
+        (before,) = store.read_history(learner_of(store))
         monkeypatch.setattr(gain, "BRANCH", 2 * gain.BRANCH)
         monkeypatch.setattr(gain, "LINE", 2 * gain.LINE)
-        (after,) = store.history(learner_of(store))
+        (after,) = store.read_history(learner_of(store))
     assert after.result.gain == pytest.approx(2 * before.result.gain) != 0
 
 

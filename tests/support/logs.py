@@ -36,4 +36,4 @@ def log_turn(store, branches, *, run="run", arm="continue", hours_ago=0, weights
 
 
 def gains(store, learner="claude/haiku"):
-    return [turn.result.gain for turn in store.history(learner)]
+    return [turn.result.gain for turn in store.read_history(learner)]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from scate.supervisor.model.questions import LONGEST, json_objects
+from scate.supervisor.model.questions import LONGEST, find_json_objects
 from scate.supervisor.model.quoting import clip, printable
 
 STEP_SIZE = 900
@@ -40,7 +40,7 @@ def read_steps(reply: str, most: int) -> tuple[str, ...] | None:
 
 
 def read_forecast(reply: str) -> Forecast:
-    fields = dict(entry for found in json_objects(reply) for entry in _flatten(found))
+    fields = dict(entry for found in find_json_objects(reply) for entry in _flatten(found))
 
     def given(*keys: str) -> object:
         return next((fields[key] for key in keys if key in fields), None)
@@ -65,7 +65,7 @@ def _flatten(found: Mapping[str, object]) -> Iterator[tuple[str, object]]:
 
 
 def _read_json_steps(reply: str) -> list[str]:
-    objects = [dict(_flatten(found)) for found in json_objects(reply)]
+    objects = [dict(_flatten(found)) for found in find_json_objects(reply)]
     for found in reversed(objects):
         for key in ("steps", "plan"):
             if isinstance(steps := found.get(key), list):

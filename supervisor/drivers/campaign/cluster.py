@@ -63,7 +63,7 @@ class ClusterWorkers:
         chosen = {"agent": None if command else agent.name, "agent_cmd": command}
         models = {"model": None if agent.ladder else agent.options.model, "ladder": agent.ladder}
         settings = self._settings.model_copy(update={**chosen, **models, "budget": task.limit})
-        rows, job = read_rows(store, run, task.label), store.job(run, task.label)
+        rows, job = read_rows(store, run, task.label), store.read_job(run, task.label)
         # The target's own turns travel as rows, so they must not be learned from twice.
         episode = turn_id(run, rows.turns[0]["id"]) if rows.turns else ""
         history = {
@@ -86,7 +86,7 @@ class ClusterWorkers:
             is_its_own = message.event["event"] in ("started", "delivered")
             return [] if is_its_own else [(submitted.number, message.event)]
         del self._submitted[message.task]
-        job = self._store.job(self._run, submitted.task.label)
+        job = self._store.read_job(self._run, submitted.task.label)
         return [(submitted.number, _summarise(submitted, message, job))]
 
     def interrupt(self) -> None:
@@ -108,7 +108,7 @@ class ClusterWorkers:
         elif isinstance(message, RemoteResult) and submitted.heard > submitted.sent:
             # Its worker died, and an open call may have gone on until now.
             usd = charge_time(min(now - submitted.heard, settings.turn_timeout), settings.reward)
-            store.raise_estimate(store.last_call(self._run, submitted.task.label), usd)
+            store.raise_estimate(store.find_last_call(self._run, submitted.task.label), usd)
 
 
 def _snapshot_copy(workspace: Workspace) -> Snapshot:

@@ -88,7 +88,7 @@ def read_status(run: str, earlier: CampaignStatus | None = None) -> CampaignStat
     with closing(Store(scate_home())) as store:
         ledger = CampaignLedger(store, run)
         pid = find_daemon(ledger.campaign)  # first, or one that ends meanwhile would seem dead
-        campaign, report, turns = ledger.campaign, store.report(run), store.turns_taken(run)
+        campaign, report, turns = ledger.campaign, store.read_report(run), store.count_turns(run)
         rungs = read_rungs(store, run)
         spec, progress, state = campaign.spec, campaign.progress, campaign_state(campaign, pid)
         known = earlier and (earlier.state, earlier.turns, earlier.cost_usd)

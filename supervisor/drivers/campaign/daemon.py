@@ -58,12 +58,12 @@ def start(spec: CampaignSpec, settings: Settings, listener: Listener | None = No
         require_space(scate_home())
         ledger.store.db.check()  # before the survey, which may take long
         run_folder(name).mkdir(mode=0o700, parents=True)
-        withheld = commands.keep(run_folder(name), settings)
+        withheld = commands.save(run_folder(name), settings)
         ledger.create(top, spec)
         try:
             engine = _survey(ledger, spec, settings, listener)
         except KeyboardInterrupt:
-            if ledger.desired is DesiredState.STOP and not ledger.store.open_run(name):
+            if ledger.desired is DesiredState.STOP and not ledger.store.read_open_run(name):
                 return _call_off(ledger)
             raise
         except Exception as error:
@@ -86,10 +86,10 @@ def resume(
     folder, top, here = run_folder(name), campaign.top, Path(campaign.spec.cwd)
     with _lock_checkout(top, name) as ledger, chdir(here if here.is_dir() else top):
         ledger.request(DesiredState.STOP if stop else DesiredState.RUN)
-        store, report = ledger.store, ledger.store.report(name)
+        store, report = ledger.store, ledger.store.read_report(name)
         if ledger.campaign.progress.state is CampaignState.FINISHED:
             return report or _call_off(ledger)
-        needs_agent, kept = not report and ledger.desired is DesiredState.RUN, commands.kept(folder)
+        needs_agent, kept = not report and ledger.desired is DesiredState.RUN, commands.read(folder)
         spec, settings = renew_spec(campaign.spec, kept, given, needs_agent=needs_agent)
         ledger.save_spec(spec)
         log = open_log(folder / "log.jsonl", listener)
@@ -97,8 +97,8 @@ def resume(
             log.warning("the --on-finish command was not kept, so it will not be run")
         if report:
             return finish.wind_up(ledger, report, settings, log)
-        commands.keep(folder, settings)
-        if store.open_run(name):
+        commands.save(folder, settings)
+        if store.read_open_run(name):
             engine = reopen_run(store, name, listener, partial(_renew_settings, settings))
             if needs_agent:
                 check_delivery(engine.workspace, store, log, is_resumed=True)
@@ -109,7 +109,7 @@ def resume(
             engine = _survey(ledger, spec, settings, listener)
         else:
             return _call_off(ledger)
-        log.info("resumed", run=name, spent=store.spent(name), budget=engine.settings.budget)
+        log.info("resumed", run=name, spent=store.sum_spent(name), budget=engine.settings.budget)
         return _carry_on(engine, ledger, needs_agent=needs_agent)
 
 

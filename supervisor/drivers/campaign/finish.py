@@ -53,7 +53,9 @@ def deliver(engine: Engine, ledger: CampaignLedger, ending: RunEnding) -> RunRep
         ending = _finish_answered_turns(engine, ending)
     engine.recall_distrusted()
     queue = {each.target.label: each for each in ledger.read_queue()}
-    stored = [_settle_stop(j, queue[j.target.label]) for j in store.jobs(ledger.id, stacked=False)]
+    stored = [
+        _settle_stop(j, queue[j.target.label]) for j in store.list_jobs(ledger.id, stacked=False)
+    ]
     jobs, losses = merge_jobs(MergeBase(project, engine.workspace.copy.original), stored)
     ending, done = _explain_ending(project, ending, queue.values(), jobs, losses), None
     if ending.stop is not Stop.INTERRUPTED:
@@ -126,7 +128,7 @@ def _finish_answered_turns(engine: Engine, ending: RunEnding) -> RunEnding:
     """Judge the turns that were paid for before a kill, even if no other may follow."""
 
     def finish_all() -> RunEnding:
-        for job in engine.store.jobs(engine.run, stacked=False):
+        for job in engine.store.list_jobs(engine.run, stacked=False):
             if job.stage is Stage.ANSWERED:
                 job = replace(engine, outlasts_outages=True).finish(job)
             engine.check_claims(job, Audience())  # with the opinions that have been paid for

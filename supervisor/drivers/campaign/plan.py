@@ -169,7 +169,7 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
     ):
         new = choose_scope(made, store, commits=False)
         survey, queue = make_plan(new, store)
-        history = store.history(choose_agent(settings).learner, settings.reward.worth_usd)
+        history = store.read_history(choose_agent(settings).learner, settings.reward.worth_usd)
         outlook = Outlook(history, settings.learning, priors)
         baseline, targets, total = survey.baseline, [], 0.0
         observer = Observer(new.workspace, survey, new.log)

@@ -85,7 +85,7 @@ class Scheduler:
         self.busy: dict[int, _Assignment] = {}
         self.current: dict[int, QueuedTarget] = {}
         """The target whose turn each free worker has just taken."""
-        self.turns, self.failed_targets = self.store.turns_taken(ledger.id), 0
+        self.turns, self.failed_targets = self.store.count_turns(ledger.id), 0
         self.deaths = Counter[str]()
         self.ending: RunEnding | None = None
         self._published = (CampaignProgress(), 0.0)
@@ -128,7 +128,7 @@ class Scheduler:
             require_space(scate_home())
             number = free.pop(0)
             queued = self.queue.take(partial(self._rate, agent), self.current.pop(number, None))
-            limit = usd + self.store.spent(self.ledger.id, queued.target.label)
+            limit = usd + self.store.sum_spent(self.ledger.id, queued.target.label)
             task = WorkerTask(queued, agent, limit, self.agents.is_fallback(agent))
             self.pool.submit(number, task)
             self.busy[number] = _Assignment(task, now)
@@ -137,13 +137,15 @@ class Scheduler:
         """Return the dollars for the next task, or 0 if it must not start."""
         run, tasks = self.ledger.id, [each.task for each in self.busy.values()]
         with self.store.atomically():  # a busy worker may book at any moment
-            unspent = [max(each.limit - self.store.spent(run, each.label), 0.0) for each in tasks]
-            spent = self.store.spent(run)
+            unspent = [
+                max(each.limit - self.store.sum_spent(run, each.label), 0.0) for each in tasks
+            ]
+            spent = self.store.sum_spent(run)
         left, mean = self.settings.budget - spent, spent / max(self.turns, 1)
         if (dearest := self._get_outlook(agent).dearest_usd) is None:
             dearest = guess_dearest_turn(self.settings)
         if agent.ladder:  # a turn must fit on the first rung, and may be taken on any
-            usual = [self.store.usual_cost(learner) for learner in agent.rungs.values()]
+            usual = [self.store.estimate_cost(learner) for learner in agent.rungs.values()]
             mean, dearest = min(mean, usual[0]), max(dearest, *usual)
         share = share_out(left, unspent, takers, mean, dearest)
         return share if share >= LEAST_SHARE_USD else 0.0
@@ -224,7 +226,7 @@ class Scheduler:
 
     def _get_outlook(self, agent: AgentChoice, rung: str = "") -> Outlook:
         if (learner := agent.rungs.get(rung, agent.learner)) not in self.outlooks:
-            history = self.store.history(learner, self.settings.reward.worth_usd)
+            history = self.store.read_history(learner, self.settings.reward.worth_usd)
             self.outlooks[learner] = Outlook(history, self.settings.learning, self.priors)
         return self.outlooks[learner]
 

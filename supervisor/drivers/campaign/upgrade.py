@@ -24,7 +24,7 @@ def adopt_drafts(engine: Engine) -> None:
         row = engine.store.db.execute(UNJUDGED, [file.name]).fetchone()
         with suppress(json.JSONDecodeError):  # it was cut short, so the turn is taken again
             reply, files = json.loads(file.read_text())
-            if row and (job := engine.store.job(engine.run, row[0])):
+            if row and (job := engine.store.read_job(engine.run, row[0])):
                 copy.stage({p: None if e is None else bytes.fromhex(e) for p, e in files.items()})
                 turn = Turn(Choice(row[1], row[2]), row[3], environment=python.fingerprint())
                 job = engine.take_draft(replace(job, pending=turn))

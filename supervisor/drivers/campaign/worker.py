@@ -109,7 +109,7 @@ class CampaignWorker:
 
 def _load_job(engine: Engine, spec: TargetSpec, audience: Audience) -> Job:
     """Read or begin a target's job. The queue may be a turn behind the store after a kill."""
-    if job := engine.store.job(engine.run, spec.label):
+    if job := engine.store.read_job(engine.run, spec.label):
         return job.reopen() if job.stop is Stop.BUDGET else job  # only a task's share ran out
     job = engine.measure(spec, Work(), audience)
     if spec.name:  # the parts of a module get a file each

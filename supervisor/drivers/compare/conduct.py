@@ -43,7 +43,9 @@ def conduct(
         prepared.keep_snapshot()
         ledger.begin(request.digest)
         ledger.give_up_running()
-        cells = CellRunner(request.agents, prepared.snapshot, ledger, pool, listener, ledger.done())
+        cells = CellRunner(
+            request.agents, prepared.snapshot, ledger, pool, listener, ledger.find_done()
+        )
         try:
             while not is_interrupted() and (cells.start_more() or cells.running):
                 cells.poll()
@@ -133,7 +135,7 @@ class CellRunner:
             self.done[cell] = attempt
             text = f"[{len(self.done)}/{len(self.all)}] {cell}: {_describe_score(score)}"
         else:
-            spent = dollars(self.ledger.attempts(attempt)[0].spent_usd)
+            spent = dollars(self.ledger.list_attempts(attempt)[0].spent_usd)
             text = f"{cell}: {state}, after {spent}. {failure or ''}".strip()
         self.listener({"event": "said", "level": "info" if score else "warning", "text": text})
         self.losses[cell] += result.lost

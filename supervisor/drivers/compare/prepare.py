@@ -14,7 +14,7 @@ from scate.supervisor.model.comparison import ComparisonPlan, learns
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.home import comparison_folder, scate_home
-from scate.supervisor.store.comparisons import latest_plan
+from scate.supervisor.store.comparisons import find_latest_plan
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.project import Project, find_project
 from scate.supervisor.workspace.targets import expand
@@ -49,7 +49,7 @@ def prepare(
     specs = [*request.targets, *request.training]
     project = find_project(request.repo, specs, request.settings, scate_home())
     snapshot = take_snapshot(project)
-    if not fresh and (earlier := latest_plan(store, request.digest)):
+    if not fresh and (earlier := find_latest_plan(store, request.digest)):
         plan, has_ended = earlier
         file, is_same = comparison_folder(plan.id) / SNAPSHOT, plan.code == snapshot.code
         if is_same or (file.exists() and not has_ended):

@@ -10,7 +10,7 @@ from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
-from scate.adapters.shell_words import programs_and_scripts
+from scate.adapters.shell_words import list_programs
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.strategy import load_strategy
 from scate.supervisor.errors import UsageError
@@ -113,7 +113,7 @@ def _make_label(name: str | None, settings: Settings) -> str:
 
 def _name_script(command: str) -> str:
     """The name of the command's program or script. Never an argument, which may be a key."""
-    words = next(programs_and_scripts(command), [])
+    words = next(list_programs(command), [])
     return f":{os.path.basename(words[-1].text)}" if words else ""
 
 

@@ -60,7 +60,7 @@ def _take_over(task: RemoteTask, conversation: Conversation) -> Conversation:
             if job.pending:
                 job = job.with_turn(environment=engine.workspace.project.python.fingerprint())
             engine.save(replace(job.reopen(), session=None))
-    granted = engine.store.turns_taken(engine.run) + task.is_granted
+    granted = engine.store.count_turns(engine.run) + task.is_granted
     budget = replace(engine.budget, granted_turns=granted, is_share=task.is_granted)
     engine = replace(engine, budget=budget)
     return replace(conversation, engine=engine, is_fallback=task.is_fallback)

@@ -92,14 +92,14 @@ def _read_checkpoint(store: Store) -> RunRows:
 def _read_result(task: RemoteTask, store: Store, refusal: str | None) -> RemoteResult:
     if not (run := find_own_run(store)):
         return RemoteResult(task.id, failure=refusal)
-    report, final = store.report(run), store.read("SELECT final FROM runs WHERE id = ?", run)
+    report, final = store.read_report(run), store.read("SELECT final FROM runs WHERE id = ?", run)
     (_, history), *higher = read_histories(store, task.settings).items()
     return RemoteResult(
         task.id,
         failure=report.error if report else refusal,
         report=report,
         final=final and from_json(FinalTests, final),
-        jobs=tuple(store.jobs(run)),
+        jobs=tuple(store.list_jobs(run)),
         rows=read_rows(store, run),
         history=history,
         higher_rungs=dict(higher),

@@ -62,7 +62,7 @@ def read_histories(store: Store, settings: Settings, worth_usd: float | None = N
     """Read the log of the agent that the settings name, or of each of its rungs."""
     choice = choose_agent(settings)
     learners = choice.rungs.values() or [choice.learner]
-    return {learner: tuple(store.history(learner, worth_usd)) for learner in learners}
+    return {learner: tuple(store.read_history(learner, worth_usd)) for learner in learners}
 
 
 def check_sendable(settings: Settings) -> None:

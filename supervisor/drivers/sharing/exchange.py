@@ -171,7 +171,7 @@ class ResetReport:
 
 def select_learners(store: Store, agent: str | None) -> list[str]:
     """Find whose logs are meant: an agent's name, a name with its model, or None for all."""
-    known = history.learners(store.db)
+    known = history.list_learners(store.db)
     chosen = [
         each
         for each in known
@@ -187,7 +187,7 @@ def export_to(store: Store, learners: Sequence[str], file: Path) -> ExportReport
     agents: dict[str, list[SharedDecision]] = {}
     found = 0
     for learner in learners:
-        for each in history.decisions(store.db, learner, MOST_EXPORTED):
+        for each in history.read_decisions(store.db, learner, MOST_EXPORTED):
             found += 1
             with suppress(ValidationError):
                 decision = SharedDecision.of(each)
@@ -213,7 +213,7 @@ def import_from(store: Store, file: Path) -> ImportReport:
 
 def reset(store: Store, learners: Sequence[str]) -> ResetReport:
     with store.atomically():
-        counts = {each: sum(imported.sizes(store, each)) for each in learners}
+        counts = {each: sum(imported.count_decisions(store, each)) for each in learners}
         for each in learners:
             imported.forget(store, each)
     return ResetReport(counts)

@@ -68,9 +68,9 @@ def summarise(store: Store, learners: Sequence[str], settings: Settings) -> Lear
 
     def known(learner: str) -> AgentLearning:
         learned = explain(
-            store.history(learner, settings.reward.worth_usd), policy, settings.learning
+            store.read_history(learner, settings.reward.worth_usd), policy, settings.learning
         )
-        return AgentLearning(learner, *imported.sizes(store, learner), learned)
+        return AgentLearning(learner, *imported.count_decisions(store, learner), learned)
 
     return LearningReport(settings.policy, tuple(map(known, learners)))
 
@@ -115,7 +115,7 @@ def _load_priors(settings: Settings) -> dict[str, Prior]:
 
 
 def _read_log(store: Store, learner: str, most: int, worth_usd: float) -> list[LoggedChoice]:
-    logged = history.decisions(store.db, learner, most)
+    logged = history.read_decisions(store.db, learner, most)
     turns = history.rescore(logged, worth_usd)
     return [LoggedChoice(turn, each.weights) for turn, each in zip(turns, logged, strict=True)]
 

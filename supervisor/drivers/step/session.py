@@ -117,7 +117,7 @@ def step(
     with closing(Store(scate_home())) as store, explain_full_disk(store.home, "scate step"):
         repo = _find_repo(store, call)
         with hold_lock(checkout_lock(repo)):
-            session, advice = store.session(repo), ""
+            session, advice = store.read_session(repo), ""
             if (
                 session is None
                 or _starts_afresh(call, repo, session)
@@ -125,13 +125,13 @@ def step(
             ):
                 session, advice = _start(store, call, listener)
             if session.closing is not None:
-                report = store.report(session.run)
+                report = store.read_report(session.run)
                 output = StepOutput(session.run, repo, session.closing, report, repeated=True)
             else:
                 output = _advance(_reopen(store, repo, session, listener), session, call, called)
             output = replace(output, notice=advice or output.notice)
             show(output)
-            store.save_session(repo, replace(store.session(repo) or session, is_unseen=False))
+            store.save_session(repo, replace(store.read_session(repo) or session, is_unseen=False))
             return output
 
 
@@ -139,7 +139,7 @@ def make_way(call: StepCall) -> None:
     """For a call to come: a session that is done is forgotten, and one under way must agree."""
     repo = call.repo.resolve()
     with closing(Store(scate_home())) as store, hold_lock(checkout_lock(repo)):
-        session = store.session(repo)
+        session = store.read_session(repo)
         if session and (session.closing is not None or _starts_afresh(call, repo, session)):
             store.forget_session(repo)
 
@@ -163,7 +163,7 @@ def _find_repo(store: Store, call: StepCall) -> Path:
     if call.targets or call.options or call.new or call.yields:
         return here
     for folder in (here, *here.parents):
-        if store.session(folder):
+        if store.read_session(folder):
             return folder
         if (folder / ".git").exists():
             break
@@ -233,7 +233,7 @@ def _reopen(store: Store, repo: Path, session: StepSession, listener: Listener |
         return reopen_run(store, session.run, listener)
     except CopyLost:
         store.forget_session(repo)
-        report = store.report(session.run)
+        report = store.read_report(session.run)
         fate = f"has ended (its patch: {report.patch})" if report else "has lost its private copy"
         raise ScateError(
             f"The session {session.run} {fate}. Run `scate step TARGET` for another."
@@ -255,7 +255,7 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     if job and job.stage is Stage.ANSWERED:
         try:
             session = turns.judge(engine, session, job, changed)
-            judged = turns.find_last_turn(engine.store.jobs(engine.run))
+            judged = turns.find_last_turn(engine.store.list_jobs(engine.run))
         except Exception as error:
             if isinstance(error, StoreDamaged) or is_disk_full(error, engine.store.home):
                 raise
@@ -274,7 +274,7 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     turn, repeated = following.turn, bool(session.idle_calls % 2)
     text = turn.questions[0] if turn.questions else turn.instruction
     notice = " ".join(
-        describe_change(project, session, engine.store.jobs(engine.run)) if is_outdated else ()
+        describe_change(project, session, engine.store.list_jobs(engine.run)) if is_outdated else ()
     )
     broken = {project.spell(t): why for t, why in engine.observer.survey.broken_tests.items()}
     facts = judged, repeated, len(turn.questions), notice, broken, turn.reason
@@ -348,7 +348,7 @@ def _find_early_end(session: StepSession, call: StepCall) -> Stop | None:
 def _close(
     engine: Engine, session: StepSession, reason: Stop | None, changed: Sequence[str]
 ) -> StepOutput:
-    workspace, jobs = engine.workspace, engine.store.jobs(engine.run)
+    workspace, jobs = engine.workspace, engine.store.list_jobs(engine.run)
     notes = tuple(describe_change(workspace.project, session, jobs))
     if written.digest_files(workspace.project, changed) != session.judged:
         notes += ("What was written last has not been judged, and so is not delivered.",)

@@ -49,7 +49,8 @@ def follow_source(
 ) -> tuple[Engine, StepSession]:
     """Take the checkout's source as the start, and measure every job against it."""
     end_background(engine.workspace.ahead)
-    store, project, jobs = engine.store, engine.workspace.project, engine.store.jobs(engine.run)
+    store, project = engine.store, engine.workspace.project
+    jobs = store.list_jobs(engine.run)
     paths = tuple(sorted({*session.unmeasured, *list_changed_source(engine.observer, changed)}))
     known = engine.observer.survey
     if jobs and not session.unmeasured:
@@ -95,7 +96,7 @@ def follow_source(
 
 def take_up_again(engine: Engine, session: StepSession) -> bool:
     """Make a job that an edit has reopened the last, and so the one at work. False if none is."""
-    jobs = engine.store.jobs(engine.run)
+    jobs = engine.store.list_jobs(engine.run)
     if not (job := next((each for each in jobs if not each.stop), None)):
         return False
     work = _stack(jobs)  # later targets may have added to its files, and may test it too

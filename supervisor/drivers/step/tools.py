@@ -156,9 +156,13 @@ class RunSource:
     def _read_run(self) -> tuple[Workspace, Survey, Job]:
         run, _, worker = self.run.partition("/")
         with closing(Store(self.home)) as store:
-            found = store.open_run(run)
+            found = store.read_open_run(run)
             ledger = CampaignLedger(store, run)
-            job = ledger.find_job(int(worker)) if worker else next(reversed(store.jobs(run)), None)
+            job = (
+                ledger.find_job(int(worker))
+                if worker
+                else next(reversed(store.list_jobs(run)), None)
+            )
         if not found or not job:
             raise ScateError(f"The run {run} is not under way.")
         workspace, survey = workspace_from_json(found[0]), found[2]

@@ -98,7 +98,7 @@ def make_audience(engine: Engine, session: StepSession) -> Audience:
         checkout=root,
         test_command=shlex.quote(str(script)),
         check_command=shlex.quote(str(check)),
-        last_turn=find_last_turn(engine.store.jobs(engine.run)),
+        last_turn=find_last_turn(engine.store.list_jobs(engine.run)),
     )
 
 

@@ -57,7 +57,7 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
             job = job.with_turn(questions=later.questions, given=time.time())
             store.save_job(run, job)
             return job
-        job, gain = reward_bugs(job, store.turn_cost(run, label), observer.settings)
+        job, gain = reward_bugs(job, store.sum_turn_cost(run, label), observer.settings)
         turn = job.turns[-1]
         # Claims that nobody could review say nothing of what their arm can find.
         is_reviewed = any(each.opinion for each in _list_latest(job))
@@ -165,7 +165,7 @@ def _try(observer: Observer, job: Job, claim: Claim, edits: Sequence[Replacement
 def _merge_duplicates(observer: Observer, budget: Budget, job: Job) -> Job:
     """Give one id to the claims that one fix cures. The best claim's fix goes first."""
     repo, taken = observer.workspace.project.checkout.repo, set[str]()
-    stored = budget.store.claims(repo) if job.earlier.bugs else []
+    stored = budget.store.list_claims(repo) if job.earlier.bugs else []
     of_earlier_targets = [each for each in stored if each.verdict is BugVerdict.CONFIRMED]
     standing = [each for each in job.standing_claims if each.verdict is not BugVerdict.REFUTED]
     for best in sorted(standing, key=lambda each: rank(each.verdict, each.score)):

@@ -31,8 +31,10 @@ TELLING_REASON = 5
 def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug]:
     """List what is known of a target's bugs. The unwanted come first, so that they prevail."""
     project, path = observer.workspace.project, job.target.path
-    fixed = {bug for bug, (_, gone) in store.bug_checks(project.checkout.repo).items() if gone}
-    stored = (each for each in store.claims(project.checkout.repo, path) if each.id not in fixed)
+    fixed = {bug for bug, (_, gone) in store.read_bug_checks(project.checkout.repo).items() if gone}
+    stored = (
+        each for each in store.list_claims(project.checkout.repo, path) if each.id not in fixed
+    )
     claims = [each for each in (*job.claims, *stored) if not each.unwanted]
     dismissed = (
         KnownBug(each.bug, each.what, each.keys, DISMISSED, is_near=each.module.endswith(path))

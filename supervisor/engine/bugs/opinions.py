@@ -28,7 +28,7 @@ from scate.supervisor.model.bugs import (
     describe_failure,
 )
 from scate.supervisor.model.job import Job
-from scate.supervisor.model.questions import json_objects
+from scate.supervisor.model.questions import find_json_objects
 from scate.supervisor.model.quoting import block, clip, code, some
 from scate.supervisor.python.excerpt import excerpt_test, write_excerpt
 from scate.supervisor.python.observer import Observer
@@ -177,7 +177,7 @@ def list_edits(answer: FixAnswer) -> tuple[Replacement, ...]:
 
 
 def _list_entries(reply: str) -> Iterator[Any]:
-    for found in json_objects(reply):
+    for found in find_json_objects(reply):
         entries = found["claims"] if isinstance(found.get("claims"), list) else [found]
         shared = {"fresh": found.get("fresh") is True}
         yield from (shared | entry for entry in entries if isinstance(entry, dict))

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scate.adapters.code_blocks import python_blocks
+from scate.adapters.code_blocks import find_python_blocks
 from scate.supervisor.model.mutants import Mutant, MutantSite
 from scate.supervisor.model.quoting import block, clip, code, printable
 from scate.supervisor.model.requirements import Requirement, Variant
@@ -128,7 +128,7 @@ def read_proposals(
 def read_proposal(answer: str, outline: Outline, subject: Definition | None) -> Proposal:
     blocks = [
         read_source(each).tree.body
-        for each in python_blocks(answer[:LONGEST_ANSWER], cut_off=False)
+        for each in find_python_blocks(answer[:LONGEST_ANSWER], cut_off=False)
     ]
     rewritten: list[tuple[Definition, Function]] = []
     rest: list[ast.stmt] = []

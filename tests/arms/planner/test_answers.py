@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scate.supervisor.arms.planner.answers import Forecast, read_forecast, read_steps
-from scate.supervisor.model.questions import json_objects
+from scate.supervisor.model.questions import find_json_objects
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
 
@@ -84,4 +84,4 @@ def test_whatever_is_read_is_within_its_bounds(value, length, noise):
 @seeded
 @given(st.dictionaries(st.text(min_size=1), st.text() | st.integers(), min_size=1))
 def test_sound_json_in_prose_comes_back_unchanged(value):
-    assert list(json_objects(f"So:\n```json\n{json.dumps(value)}\n```\nDone.")) == [value]
+    assert list(find_json_objects(f"So:\n```json\n{json.dumps(value)}\n```\nDone.")) == [value]

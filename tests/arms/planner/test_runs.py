@@ -55,7 +55,7 @@ def test_set_up_is_kept_for_later_steps_and_the_plan_is_learned_as_one_choice(tm
     (target,) = report.targets
     (plan,) = target.plans
     with closing(Store(home)) as store:
-        (lesson,) = store.history(f"{__name__}:Planning/default")
+        (lesson,) = store.read_history(f"{__name__}:Planning/default")
 
     assert [len(turn.kept) for turn in target.turns] == [0, 1, 0]
     assert report.tests == ("tests/test_deep.py::test_the_last_block_completes_the_image",)

@@ -60,7 +60,7 @@ class Simulation:
 
     def submit(self, number, task):
         store = self.ledger.store
-        assert task.limit > store.spent("run", task.label)
+        assert task.limit > store.sum_spent("run", task.label)
         store.write(
             "INSERT INTO turns (run, target, started, learner, situation, weights, arm,"
             " probability) VALUES ('run', ?, 0, '', '', '', '', 1)",

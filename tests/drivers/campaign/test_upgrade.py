@@ -41,8 +41,8 @@ def test_what_a_worker_owed_beyond_its_bookings_is_booked_once(killed, home):
     _, run = killed(0.75)
     for _ in range(2):
         with closing(Store(home)) as store:
-            assert store.costs(run) == {"reported": 0.26, "estimated": 0.5}
-            assert store.spent(run, "bell.py") == pytest.approx(0.76)
+            assert store.sum_costs(run) == {"reported": 0.26, "estimated": 0.5}
+            assert store.sum_spent(run, "bell.py") == pytest.approx(0.76)
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ def run(ledger, answer):
     request = read_request([], repo=ledger.plan.repo, agent_cmd=["true"], name=["a"])
     prepared = PreparedComparison(ledger.plan, Snapshot(b"", "", "", "", (), "", ""))
     conduct(request, prepared, ledger, AnsweringPool(answer), lambda event: None, lambda: False)
-    return [(each.state, each.spent_usd) for each in ledger.attempts()]
+    return [(each.state, each.spent_usd) for each in ledger.list_attempts()]
 
 
 def test_a_cell_that_keeps_losing_its_worker_is_given_up(ledger):
@@ -76,7 +76,7 @@ def test_spending_is_on_record_though_no_result_comes(ledger):
 
     with pytest.raises(ScateError, match="has gone"):
         run(ledger, vanish)
-    assert [(a.state, a.spent_usd, a.mid_turn) for a in ledger.attempts()] == [
+    assert [(a.state, a.spent_usd, a.mid_turn) for a in ledger.list_attempts()] == [
         ("interrupted", 0.25, True)
     ]
 
@@ -96,7 +96,7 @@ def test_each_cell_has_its_own_seed_and_knows_who_shares_the_spec(ledger):
 def test_one_comparison_does_not_run_twice_at_once(ledger):
     with pytest.raises(ScateError, match="running already"):
         run(ledger, lambda task: run(ledger, None))
-    assert len(ledger.attempts()) == 1
+    assert len(ledger.list_attempts()) == 1
 
 
 def test_agents_are_labelled_without_their_arguments(tmp_path):

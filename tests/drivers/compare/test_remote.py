@@ -112,8 +112,8 @@ def test_a_task_runs_apart_and_its_rows_can_be_imported(tmp_path, home):
                 insert = "INSERT INTO runs (id, started, repo, header) VALUES (?, 0, '', '')"
                 store.db.execute(insert, [run])
             import_rows(store, run, rows)
-        assert store.jobs("two")[0].own.files == result.jobs[0].own.files
-        assert store.costs("two") == result.report.cost_sources
+        assert store.list_jobs("two")[0].own.files == result.jobs[0].own.files
+        assert store.sum_costs("two") == result.report.cost_sources
         joined = "SELECT run FROM verdicts JOIN turns ON id = turn ORDER BY id"
         assert store.db.execute(joined).fetchall() == [("one",), ("two",)]
 

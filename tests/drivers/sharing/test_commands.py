@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from scate.supervisor.store.history import decisions
+from scate.supervisor.store.history import read_decisions
 from scate.supervisor.store.store import Store
 from support.logs import log_turn
 from support.outside import invoke
@@ -40,7 +40,7 @@ def test_a_real_run_is_shared_as_numbers_and_keeps_its_report_through_a_reset(st
     scate_policy("export")
 
     texts = set(re.findall(r':"(.*?)"', (tmp_path / "scate-policy.json").read_text()))
-    arms = {option.arm for option in store.history(known["agent"])[0].situation.options}
+    arms = {option.arm for option in store.read_history(known["agent"])[0].situation.options}
     assert {each for each in texts if not re.fullmatch("[0-9a-f]{20}", each)} == {
         "scate-policy",
         "",  # the rung, without a ladder
@@ -48,13 +48,13 @@ def test_a_real_run_is_shared_as_numbers_and_keeps_its_report_through_a_reset(st
     }
     assert re.fullmatch("command [0-9a-f]{12}/default", known["agent"])
 
-    (logged,) = decisions(store.db, known["agent"])
+    (logged,) = read_decisions(store.db, known["agent"])
     points = {arm: gain.points for arm, gain in logged.headroom.items()}
     assert points == {option.arm: option.headroom for option in logged.situation.options}
 
     assert "Forgot 1 decision" in scate_policy("reset", "--agent", "command")
     assert "Nothing has been learned" in scate_policy("show")
-    assert (store.report(report.run), store.turns_taken(report.run)) == (report, 1)
+    assert (store.read_report(report.run), store.count_turns(report.run)) == (report, 1)
 
     assert scate_policy("import", "scate-policy.json", "--json")["added"] == {known["agent"]: 1}
     assert "0 decisions of yours, 1 imported" in scate_policy("show")

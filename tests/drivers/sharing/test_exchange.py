@@ -10,7 +10,7 @@ import pytest
 from scate.policies import base
 from scate.supervisor.drivers.sharing import exchange
 from scate.supervisor.errors import UsageError
-from scate.supervisor.store.history import HISTORY, learners
+from scate.supervisor.store.history import HISTORY, list_learners
 from scate.supervisor.store.store import Store
 from support.logs import gains, log_turn
 
@@ -33,7 +33,7 @@ def theirs(tmp_path):
 @pytest.fixture
 def export(tmp_path):
     def export(store):
-        exchange.export_to(store, learners(store.db), tmp_path / "shared.json")
+        exchange.export_to(store, list_learners(store.db), tmp_path / "shared.json")
         return tmp_path / "shared.json"
 
     return export
@@ -47,7 +47,7 @@ def test_a_colleague_learns_exactly_what_i_did_with_a_plan_as_one_decision(mine,
     exchange.import_from(theirs, export(mine))
 
     ours, others = (
-        [replace(each, age_days=0) for each in store.history("claude/haiku")]
+        [replace(each, age_days=0) for each in store.read_history("claude/haiku")]
         for store in (mine, theirs)
     )
     assert ours == others
@@ -63,7 +63,7 @@ def test_imported_turns_take_their_place_in_time_and_age(mine, theirs, export):
     exchange.import_from(mine, export(theirs))
 
     assert gains(mine) == [96, 72, 48, 24, 12]
-    assert mine.history("claude/haiku")[0].age_days == pytest.approx(4, abs=0.01)
+    assert mine.read_history("claude/haiku")[0].age_days == pytest.approx(4, abs=0.01)
 
 
 def test_old_imports_do_not_push_out_newer_turns(mine, theirs, export):
@@ -101,7 +101,7 @@ def test_a_model_that_is_a_path_is_hidden_and_still_matches(mine, theirs, export
     exchange.import_from(mine, file)
 
     assert "secret" not in file.read_text()
-    assert (learners(mine.db), gains(mine, learner)) == ([learner], [3, 4])
+    assert (list_learners(mine.db), gains(mine, learner)) == ([learner], [3, 4])
 
 
 def test_reset_forgets_one_agent_and_its_own_export_brings_it_back(mine, theirs, export):
@@ -165,7 +165,7 @@ def test_a_file_with_one_fault_is_refused_whole(mine, tmp_path, place, value, me
 
     with pytest.raises(UsageError, match=message):
         exchange.import_from(mine, tmp_path / "bad.json")
-    assert learners(mine.db) == []
+    assert list_learners(mine.db) == []
 
 
 @pytest.mark.parametrize(

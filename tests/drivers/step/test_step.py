@@ -99,7 +99,7 @@ def test_a_driver_that_does_what_is_printed_gets_through(root, home):
     assert snapshot(root) != before
     assert not list(home.glob("runs/*/copy"))
     with closing(Store(home)) as store:
-        assert [each.result.kept for each in store.history("me/default")] == [4]
+        assert [each.result.kept for each in store.read_history("me/default")] == [4]
 
 
 @pytest.mark.slow
@@ -283,7 +283,7 @@ def test_source_that_is_broken_loses_nothing(root):
 def test_a_long_break_costs_one_turn_timeout(root, home, table):
     start(root, turn_timeout="10m")
     with closing(Store(home)) as store:
-        (job,) = store.jobs(run := store.session(root).run)
+        (job,) = store.list_jobs(run := store.read_session(root).run)
         store.save_job(run, job.with_turn(given=time.time() - 86400))
     step(StepCall(root))
     assert step(StepCall(root)).judged.result.cost_usd == pytest.approx(3.0 / 6)

@@ -8,7 +8,7 @@ import pytest
 
 from scate.supervisor import api
 from scate.supervisor.model.requirements import count_without_verdict, verdict
-from scate.supervisor.store.history import learners
+from scate.supervisor.store.history import list_learners
 from scate.supervisor.store.store import Store
 from support.judging import LENDING_ANSWERS, LENDING_TESTS, answering, lending_in
 from support.outside import invoke
@@ -113,7 +113,7 @@ def test_nothing_is_asked_for_when_all_turns_out_to_be_covered(tmp_path, home):
     assert (len(agent.questions), agent.prompts) == (1, [])
     assert (target.before.requirements, target.stop_reason) == ((1, 1), "nothing_left")
     with closing(Store(home)) as store:  # but the policy learns that it paid for no gain
-        (lesson,) = store.history(*learners(store.db))
+        (lesson,) = store.read_history(*list_learners(store.db))
     assert (lesson.result.gain, lesson.result.cost_usd > 0, target.turns) == (0, True, ())
 
 
