@@ -1,4 +1,4 @@
-# Every setting, with its default. docs/settings.md says where scate looks for them.
+# Every setting, with its default. docs/reference/settings.md says where they go.
 
 # Marks a project's config.yaml as scate's.
 scate: 1

@@ -1,4 +1,4 @@
-"""Turns of a real model, and the prior that is fitted to them. docs/learning.md has the method."""
+"""Turns of a real model, and the prior fitted to them. docs/method/results.md has the method."""
 
 import json
 from dataclasses import asdict

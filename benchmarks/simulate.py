@@ -3,7 +3,8 @@
     python benchmarks/simulate.py tuning|held-out [--seeds N]
     python benchmarks/simulate.py fit|agreement
 
-The first run downloads seven packages and measures their tests. docs/simulation.md has the method.
+The first run downloads seven packages and measures their tests.
+docs/method/results.md has the method.
 """
 
 import argparse

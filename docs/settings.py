@@ -1,4 +1,4 @@
-"""Writes config.yaml and docs/settings.md from the settings' model. `make docs` runs it."""
+"""Writes config.yaml and the settings' page from their model. `make docs` runs it."""
 
 import json
 from collections.abc import Iterator
@@ -9,13 +9,13 @@ import yaml
 
 from scate.supervisor.settings.model import Settings
 
-HEADING = "# Every setting, with its default. docs/settings.md says where scate looks for them.\n"
+HEADING = "# Every setting, with its default. docs/reference/settings.md says where they go.\n"
 INTRODUCTION = """\
 # Settings
 
 <!-- Written by `make docs`. Edit docs/settings.py or supervisor/settings/. -->
 
-`scate init` writes a short settings file for your project, and [`config.yaml`](../config.yaml)
+`scate init` writes a short settings file for your project, and [`config.yaml`](../../config.yaml)
 shows them all. A later source wins over an earlier one:
 
 1. The defaults below.
@@ -100,7 +100,7 @@ def as_markdown() -> Iterator[str]:
 def pages() -> dict[str, str]:
     return {
         "config.yaml": "\n".join(as_yaml()) + "\n",
-        "docs/settings.md": "\n".join(as_markdown()),
+        "docs/reference/settings.md": "\n".join(as_markdown()),
     }
 
 

@@ -13,7 +13,7 @@ from support.projects import write
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 QUICK = {"mutation": {"limit": 4, "workers": 1}, "planner": {"plans": 1}}
 DETACHING = (["campaign", "start"], ["campaign", "resume"])
@@ -66,5 +66,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"docs/(\w+\.md)", PAGES[0].read_text()))
+    listed = set(re.findall(r"docs/[\w/-]*?([\w-]+\.md)", PAGES[0].read_text()))
     assert listed == {page.name for page in PAGES[1:]}

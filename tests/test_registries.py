@@ -182,7 +182,7 @@ def test_no_source_outside_an_arm_names_it(name):
 
 @pytest.mark.parametrize("page", ["instructions.md", "policies.md"])
 def test_the_manual_lists_every_arm(page):
-    text = (ROOT / "docs" / page).read_text()
+    text = (ROOT / "docs/method" / page).read_text()
     assert [name for name in BUILT_IN_ARMS if f"`{name}`" not in text] == []
 
 

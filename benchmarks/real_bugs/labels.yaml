@@ -1,4 +1,4 @@
-# Which test shows which listed bug, in the run that docs/bugs.md reports. Model-labelled.
+# Which test shows which listed bug, in the run that docs/method/results.md reports. Model-labelled.
 plain:
   python-dotenv:
     set-key-backslashes: test_set_key_backslash_round_trip

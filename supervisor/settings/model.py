@@ -1,4 +1,4 @@
-"""Every setting, with its default. `config.yaml` and docs/settings.md are made from it."""
+"""Every setting, with its default. `config.yaml` and the manual's page are made from it."""
 
 from pathlib import Path
 from typing import Annotated, Literal

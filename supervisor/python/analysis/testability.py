@@ -1,4 +1,4 @@
-"""How hard a module, a class or a function is to test. docs/instructions.md defines each figure."""
+"""How hard some code is to test. docs/method/instructions.md defines each figure."""
 
 import ast
 from collections import Counter
