@@ -9,7 +9,6 @@ from pydantic import AliasChoices, Field
 from scate.policies.base import Experience
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.reports import RunReport
-from scate.supervisor.model.work import FinalTests
 
 Row = dict[str, Any]
 Histories = Mapping[str, tuple[Experience, ...]]
@@ -52,7 +51,6 @@ class RemoteResult:
     """Its process or its worker died, so that another try may well succeed."""
     report: RunReport | None = None
     """Without a branch. Its paths to patches lead nowhere."""
-    final: FinalTests | None = None
     jobs: tuple[Job, ...] = ()
     rows: Annotated[RunRows, Field(validation_alias=AliasChoices("rows", "records"))] = RunRows()
     history: tuple[Experience, ...] = ()

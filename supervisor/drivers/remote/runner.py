@@ -15,8 +15,7 @@ from scate.adapters.base import Command
 from scate.adapters.transcript import Redactor
 from scate.supervisor.drivers.remote.task import RemoteTask, read_histories
 from scate.supervisor.model.remote import Event, RemoteProgress, RemoteResult, RunRows
-from scate.supervisor.model.serial import from_json, to_json
-from scate.supervisor.model.work import FinalTests
+from scate.supervisor.model.serial import to_json
 from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.settings.load import FROM_ENVIRONMENT
 from scate.supervisor.store.store import Store
@@ -92,13 +91,12 @@ def _read_checkpoint(store: Store) -> RunRows:
 def _read_result(task: RemoteTask, store: Store, refusal: str | None) -> RemoteResult:
     if not (run := find_own_run(store)):
         return RemoteResult(task.id, failure=refusal)
-    report, final = store.read_report(run), store.read("SELECT final FROM runs WHERE id = ?", run)
+    report = store.read_report(run)
     (_, history), *higher = read_histories(store, task.settings).items()
     return RemoteResult(
         task.id,
         failure=report.error if report else refusal,
         report=report,
-        final=final and from_json(FinalTests, final),
         jobs=tuple(store.list_jobs(run)),
         rows=read_rows(store, run),
         history=history,

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from scate.supervisor.errors import ScateError
 from scate.supervisor.workspace.checkout import rebase
-from scate.supervisor.workspace.copy import Files, is_script
 from scate.supervisor.workspace.project import Project
 
 MOST_BYTES = 256 << 20
@@ -46,14 +45,13 @@ class Snapshot:
         return top
 
 
-def take_snapshot(project: Project, overlay: Files | None = None) -> Snapshot:
-    """Pack a project up. `overlay` adds or replaces files, by their path from its root."""
+def take_snapshot(project: Project) -> Snapshot:
     top, buffer, code = project.checkout.top, io.BytesIO(), hashlib.sha256()
     with (
         gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w") as archive,
     ):
-        for entry, content in _read_entries(project, overlay or {}):
+        for entry, content in _read_entries(project):
             entry.mtime, entry.size = WRITTEN, len(content)
             archive.addfile(entry, io.BytesIO(content))
             if entry.name.endswith(".py"):
@@ -69,14 +67,12 @@ def take_snapshot(project: Project, overlay: Files | None = None) -> Snapshot:
     )
 
 
-def _read_entries(project: Project, overlay: Files) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
+def _read_entries(project: Project) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
     top, total = project.checkout.top, 0
-    for path in sorted({*project.files, *overlay}):
+    for path in sorted(project.files):
         entry, content = tarfile.TarInfo(rebase(path, project.root, top)), b""
         file = top / entry.name
-        if path in overlay:
-            content, entry.mode = overlay[path], 0o755 if is_script(overlay[path]) else 0o644
-        elif file.is_symlink():
+        if file.is_symlink():
             real = Path(os.path.realpath(file))
             inside = real.is_relative_to(top)
             entry.type = tarfile.SYMTYPE

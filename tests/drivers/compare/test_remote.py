@@ -31,10 +31,8 @@ def settings_of(**values):
     return Settings.model_validate({"python": sys.executable, **quick, **values})
 
 
-def taken(root, overlay=None, targets=()):
-    return snapshot.take_snapshot(
-        find_project(root, targets, settings_of(), root / "home"), overlay
-    )
+def taken(root, targets=()):
+    return snapshot.take_snapshot(find_project(root, targets, settings_of(), root / "home"))
 
 
 def run_to_result(task):
@@ -50,8 +48,8 @@ def test_a_snapshot_holds_uncommitted_work_modes_and_links_but_no_secrets(tmp_pa
     root = write(shop(tmp_path), {".env": KEY, "id_rsa": KEY, "run.sh": "#!/bin/sh\n"})
     (root / "run.sh").chmod(0o755)
     (root / "link.py").symlink_to(root / CART)
-    top = taken(root, {"tests/test_extra.py": b"x = 1\n"}).unpack(tmp_path / "there")
-    assert contents(top).keys() == {*FILES, "run.sh", "link.py", "tests/test_extra.py"}
+    top = taken(root).unpack(tmp_path / "there")
+    assert contents(top).keys() == {*FILES, "run.sh", "link.py"}
     assert os.access(top / "run.sh", os.X_OK)
     assert (top / "link.py").resolve() == top / CART
 
