@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.cli.output import print_report
 
 
 @click.command()
@@ -23,7 +24,6 @@ def audit(targets: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
       scate audit tests/test_cart.py src/shop/tax.py --json
     """
     from scate.supervisor import api
-    from scate.supervisor.cli.output import print_report
     from scate.supervisor.report.audit import show_audit
     from scate.supervisor.report.progress import live_progress
 

@@ -1,7 +1,7 @@
 """`scate bugs` and `scate dismiss`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,11 +53,12 @@ def list_(run: str | None, repo: str, shows_all: bool, as_json: bool) -> None:
       scate bugs list --all
     """
     from scate.supervisor.drivers.bugs import list_bugs, notice_fixes
+    from scate.supervisor.drivers.lookup import open_store
     from scate.supervisor.report.bugs import dump_bug, show_bugs
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.report.terminal import console
 
-    with _open_store() as store, live_progress() as listener:
+    with open_store() as store, live_progress() as listener:
         found = notice_fixes(store, list_bugs(store, Path(repo), run), listener)
     if as_json:
         print_json({"bugs": [dump_bug(each) for each in found]})
@@ -126,9 +127,10 @@ def dismiss(name: str, repo: str, why: str) -> None:
       scate dismiss tests/test_cart.py::test_repr
     """
     from scate.supervisor.drivers import bugs
+    from scate.supervisor.drivers.lookup import open_store
     from scate.supervisor.model.quoting import printable
 
-    with _open_store() as store:
+    with open_store() as store:
         entry, file = bugs.dismiss(store, Path(repo).resolve(), name, why)
     done = f"is now in {file}. Commit that file to share it." if file else "was dismissed already."
     click.echo(printable(f"{entry.bug or entry.test} {done}"))
@@ -136,20 +138,12 @@ def dismiss(name: str, repo: str, why: str) -> None:
 
 
 @contextmanager
-def _open_store() -> Iterator["Store"]:
-    from scate.supervisor.settings.home import scate_home
-    from scate.supervisor.store.store import Store
-
-    with closing(Store(scate_home())) as store:
-        yield store
-
-
-@contextmanager
 def _open_bug(name: str, repo: str) -> Iterator[tuple["Store", "Bug"]]:
     from scate.supervisor.drivers.bugs import find_bug, notice_fixes
+    from scate.supervisor.drivers.lookup import open_store
     from scate.supervisor.report.progress import live_progress
 
-    with _open_store() as store:
+    with open_store() as store:
         with live_progress() as listener:
             (bug,) = notice_fixes(store, [find_bug(store, Path(repo), name)], listener)
         yield store, bug

@@ -42,7 +42,6 @@ def calibrate(
     """
     from scate.supervisor.engine.log import open_log
     from scate.supervisor.python.requirements import calibration
-    from scate.supervisor.python.requirements.calibration import read_examples, score_group
     from scate.supervisor.python.requirements.judge import JudgeCache
     from scate.supervisor.python.requirements.spotlight import CachedScorer
     from scate.supervisor.report.progress import live_progress
@@ -51,7 +50,7 @@ def calibrate(
 
     flags = {"spotlight": {"model": model}}
     settings = load_settings(repo, config, flags).spotlight
-    groups = read_examples(examples)
+    groups = calibration.read_examples(examples)
     scorer = CachedScorer(settings, JudgeCache(cache_folder()))
     pairs: list[calibration.ScoredPair] = []
     with live_progress() as listener:
@@ -60,7 +59,7 @@ def calibrate(
             log.debug(
                 "working", doing=f"Scoring with {settings.model}, {done} of {len(groups)} done"
             )
-            pairs += score_group(scorer, group)
+            pairs += calibration.score_group(scorer, group)
     result = calibration.calibrate(pairs)
     print_report(result, as_json, partial(_show, settings.model))
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scate.supervisor.cli import options
+from scate.supervisor.cli.output import finish_run, print_report
 from scate.supervisor.errors import UsageError
 
 if TYPE_CHECKING:
@@ -24,13 +25,10 @@ hook_option = click.option("--on-finish", metavar="CMD", help="A shell command t
 foreground_option = click.option(
     "--foreground", is_flag=True, help="Stay in the foreground, as systemd, cron and CI need."
 )
-
-
-def which_campaign(function: options.F) -> options.F:
-    return options.together(
-        click.argument("name", required=False, metavar="[ID]"),
-        click.option("--repo", metavar="DIR", shell_complete=options.FOLDER, help="Its project."),
-    )(function)
+which_campaign = options.together(
+    click.argument("name", required=False, metavar="[ID]"),
+    click.option("--repo", metavar="DIR", shell_complete=options.FOLDER, help="Its project."),
+)
 
 
 @click.group()
@@ -72,7 +70,7 @@ def campaign() -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="Run the targets on this Dask cluster.")
 @click.option("--send-env", is_flag=True, help="Send the agents' `env` to the cluster.")
 @foreground_option
-@click.option("--apply", is_flag=True, help="Also write the tests into the checkout.")
+@options.apply_option
 @options.json_option
 def start(
     targets: tuple[str, ...],
@@ -93,11 +91,9 @@ def start(
       scate campaign start --agent claude --budget 30 --dry-run
       scate campaign start --agent claude --budget 30 --until 07:00 --workers 4
     """
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.campaign import daemon, terminal
     from scate.supervisor.drivers.campaign.plan import preview
     from scate.supervisor.drivers.campaign.spec import make_spec
-    from scate.supervisor.report.terminal import console
 
     own = {name: flags.pop(name) for name in OWN_SETTINGS}
     flags["campaign"] = {name: value for name, value in own.items() if value not in ((), False)}
@@ -108,7 +104,7 @@ def start(
         return
     with terminal.show_progress() as listener:
         plan = preview(spec, settings, listener)
-    print_json(plan) if as_json else terminal.show_preview(console(), plan)
+    print_report(plan, as_json, terminal.show_preview)
 
 
 @campaign.command()
@@ -237,16 +233,13 @@ def clean(days: float, dry_run: bool, as_json: bool) -> None:
     Example:
       scate clean --days 0
     """
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.campaign import clean, terminal
-    from scate.supervisor.report.terminal import console
 
     cleaned = clean.clean(days, dry_run=dry_run)
-    print_json(cleaned) if as_json else terminal.show_cleaned(console(), cleaned, dry_run)
+    print_report(cleaned, as_json, partial(terminal.show_cleaned, dry_run=dry_run))
 
 
 def _launch(work: "Daemon", foreground: bool, as_json: bool) -> None:
-    from scate.supervisor.cli.output import finish_run
     from scate.supervisor.drivers.campaign import terminal
     from scate.supervisor.drivers.campaign.detach import detach
 
@@ -265,10 +258,7 @@ def _find(name: str | None, repo: str | None) -> "Campaign":
 
 
 def _show_status(run: str, as_json: bool) -> None:
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.campaign.control import read_status
-    from scate.supervisor.drivers.campaign.terminal import render_status
-    from scate.supervisor.report.terminal import console
+    from scate.supervisor.drivers.campaign.terminal import show_status
 
-    found = read_status(run)
-    print_json(found) if as_json else console().print(render_status(found), soft_wrap=True)
+    print_report(read_status(run), as_json, show_status)

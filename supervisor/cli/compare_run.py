@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,14 +19,14 @@ from scate.supervisor.drivers.compare.prepare import PreparedComparison, prepare
 from scate.supervisor.drivers.compare.request import ComparisonRequest
 from scate.supervisor.drivers.compare.summary import ComparisonReport
 from scate.supervisor.drivers.compare.terminal import show_comparison, show_plan
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.drivers.remote.pool import open_pool
 from scate.supervisor.drivers.remote.task import check_sendable
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.report.progress import live_progress
 from scate.supervisor.report.terminal import console, say
-from scate.supervisor.settings.home import comparison_folder, scate_home
+from scate.supervisor.settings.home import comparison_folder
 from scate.supervisor.store.comparisons import ComparisonLedger
-from scate.supervisor.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class CompareOptions:
 
 def compare(request: ComparisonRequest, options: CompareOptions) -> None:
     _check(request, options)
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         store.db.check()
         with live_progress() as listener:
             is_local = options.scheduler is None

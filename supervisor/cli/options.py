@@ -87,10 +87,11 @@ exclude_option = repeatable_option(
     "Leave alone the functions, classes or files of this name.",
     join=",".join,
 )
+since_option = click.option(
+    "--since", metavar="REF", help="Only the lines that differ from the merge base with REF."
+)
 change_options = together(
-    click.option(
-        "--since", metavar="REF", help="Only the lines that differ from the merge base with REF."
-    ),
+    since_option,
     file_option("--description", "The text of that change's pull request."),
 )
 agent_options = together(
@@ -153,6 +154,7 @@ report_options = together(
     broken_option,
     json_option,
 )
+apply_option = click.option("--apply", is_flag=True, help="Also write the tests into the checkout.")
 afresh_option = click.option(
     "--afresh", is_flag=True, default=None, help="Do not build on earlier runs' unmerged branches."
 )

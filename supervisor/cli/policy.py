@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -158,9 +158,8 @@ def reset(agent: str | None, yes: bool, as_json: bool) -> None:
 
 @contextmanager
 def _open_log(agent: str | None) -> Iterator[tuple["Store", list[str]]]:
+    from scate.supervisor.drivers.lookup import open_store
     from scate.supervisor.drivers.sharing.exchange import select_learners
-    from scate.supervisor.settings.home import scate_home
-    from scate.supervisor.store.store import Store
 
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         yield store, select_learners(store, agent)

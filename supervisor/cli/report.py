@@ -1,7 +1,6 @@
 """`scate report` and `scate runs`."""
 
 import gc
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -35,20 +34,18 @@ def report(
       scate report --markdown - | gh pr create --title "Add tests" --body-file -
       scate report b1ac --cobertura coverage.xml --fail-under branches=80
     """
-    from scate.supervisor.drivers.lookup import find_latest
+    from scate.supervisor.drivers.lookup import find_latest, open_store
     from scate.supervisor.report.details import load_details
     from scate.supervisor.report.overview import dump_details, show_details
     from scate.supervisor.report.terminal import console
     from scate.supervisor.report.thresholds import check_thresholds, read_thresholds
-    from scate.supervisor.settings.home import scate_home
     from scate.supervisor.store.reading import find_run
-    from scate.supervisor.store.store import Store
 
     files, thresholds = read_files(formats, as_json), read_thresholds(fail_under)
     # A campaign is millions of objects, and searching them for cycles would double the time.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         found = find_latest(store, Path(repo)) if run is None else find_run(store, run)
         details = load_details(store, found)
     export(details, files, is_alone=not as_json)
@@ -71,13 +68,12 @@ def runs(limit: int, as_json: bool) -> None:
     Example:
       scate runs --limit 5
     """
+    from scate.supervisor.drivers.lookup import open_store
     from scate.supervisor.report.overview import dump_listing, show_runs
     from scate.supervisor.report.terminal import console
-    from scate.supervisor.settings.home import scate_home
     from scate.supervisor.store.reading import list_run_ids
-    from scate.supervisor.store.store import Store
 
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         ids = list_run_ids(store)
         listed = [dump_listing(store, run) for run in ids[:limit]]
     if as_json:

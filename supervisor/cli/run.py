@@ -14,6 +14,7 @@ from scate.supervisor.cli.export import (
     fail_on_findings,
     read_files,
 )
+from scate.supervisor.cli.output import finish_run, print_json
 from scate.supervisor.errors import UsageError
 
 
@@ -27,7 +28,7 @@ from scate.supervisor.errors import UsageError
 @options.policy_option
 @options.limit_options
 @options.afresh_option
-@click.option("--apply", is_flag=True, help="Also write the tests into the checkout.")
+@options.apply_option
 @click.option(
     "--resume",
     is_flag=False,
@@ -55,7 +56,6 @@ def run(
       scate run --resume
     """
     from scate.supervisor import api
-    from scate.supervisor.cli.output import finish_run
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.load import load_settings
 
@@ -105,9 +105,8 @@ def measure(
     paying = [name for name in ("agent", "agent_cmd", "model", "budget") if arguments[name]]
     if paying and not judge:
         flag = "--" + paying[0].replace("_", "-")
-        raise click.UsageError(f"{flag} is for judging requirements. Add --requirements.")
+        raise UsageError(f"{flag} is for judging requirements. Add --requirements.")
 
-    from scate.supervisor.cli.output import print_json
     from scate.supervisor.drivers.measure import measure_in_detail, measure_project
     from scate.supervisor.report.measure_text import show_measure
     from scate.supervisor.report.progress import live_progress

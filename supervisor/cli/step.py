@@ -15,19 +15,16 @@ if TYPE_CHECKING:
     from scate.supervisor.drivers.step.tools import ToolSource
 
 CLIS = ("claude", "gemini", "codex")
-
-
-def session_options(function: options.F) -> options.F:
-    return options.together(
-        options.project_options,
-        options.change_options,
-        click.option("--model", metavar="NAME", help="The model to learn under."),
-        click.option("--ladder", hidden=True),  # so that its refusal can say why
-        options.repeatable_option("--spec", "FILE", options.SPEC, join="\n".join),
-        options.exclude_option,
-        options.policy_option,
-        options.limit_options,
-    )(function)
+session_options = options.together(
+    options.project_options,
+    options.change_options,
+    click.option("--model", metavar="NAME", help="The model to learn under."),
+    click.option("--ladder", hidden=True),  # so that its refusal can say why
+    options.repeatable_option("--spec", "FILE", options.SPEC, join="\n".join),
+    options.exclude_option,
+    options.policy_option,
+    options.limit_options,
+)
 
 
 @click.command()
@@ -157,9 +154,7 @@ def answer(targets: tuple[str, ...], repo: str, seconds: int, **given: Any) -> N
 @options.repo_option
 @options.python_option
 @options.config_option
-@click.option(
-    "--since", metavar="REF", help="Only the lines that differ from the merge base with REF."
-)
+@options.since_option
 @click.option("--attach", nargs=2, metavar="HOME RUN", hidden=True)
 def mcp(
     repo: str,

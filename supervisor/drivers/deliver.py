@@ -58,6 +58,11 @@ def work_until_ended(observer: Observer, work: Callable[[], RunEnding]) -> RunEn
         return RunEnding(Stop.ERROR, explain_fault(observer, error))
 
 
+def has_worked(jobs: Sequence[Job]) -> bool:
+    """Whether the agent took any turn that was not lost to an outage."""
+    return any(not turn.lost for job in jobs for turn in job.turns)
+
+
 def polish(
     observer: Observer, jobs: Sequence[Job], ending: RunEnding
 ) -> tuple[Polished | None, RunEnding]:

@@ -1,8 +1,10 @@
-"""Which project, and so which run, a command means if it names none."""
+"""The store, and which project, and so which run, a command means if it names none."""
 
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 from scate.supervisor.errors import UsageError
+from scate.supervisor.settings.home import scate_home
 from scate.supervisor.store.reading import NO_RUN, list_repos, list_run_ids
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.checkout import find_checkout
@@ -10,6 +12,10 @@ from scate.supervisor.workspace.project import PROJECT_MARKS
 
 CODE = ("*.py", "*/__init__.py", "src/*/__init__.py", "tests")
 """What shows a project that has neither git nor a file of settings."""
+
+
+def open_store() -> AbstractContextManager[Store]:
+    return closing(Store(scate_home()))
 
 
 def find_repo(store: Store, here: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,8 @@ from pathlib import Path
 from scate.supervisor.delivery.carrying import carry_earlier
 from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.ahead import work_ahead
-from scate.supervisor.drivers.deliver import polish, present, work_until_ended
+from scate.supervisor.drivers.deliver import has_worked, polish, present, work_until_ended
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.engine.agent import (
     AgentChoice,
     choose_agent,
@@ -39,7 +40,7 @@ from scate.supervisor.model.reports import RunReport
 from scate.supervisor.model.run import RunEnding, RunHeader
 from scate.supervisor.model.turn import Stage
 from scate.supervisor.settings import commands
-from scate.supervisor.settings.home import run_folder, scate_home
+from scate.supervisor.settings.home import run_folder
 from scate.supervisor.settings.load import AnyPath, load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.database import StoreDamaged
@@ -72,7 +73,7 @@ def start(
     settings = load_settings(repo, config, flags)
     strategy, choice = load_strategy(settings), choose_agent(settings)
     with ExitStack() as stack:
-        store = stack.enter_context(closing(Store(scate_home())))
+        store = stack.enter_context(open_store())
         new = make_workspace(Path(repo), targets, settings, listener)
         new = replace(new, change=change or new.change)
         stack.enter_context(_locked(new.workspace.run))
@@ -97,7 +98,7 @@ def resume(
 ) -> RunReport:
     """Go on with a run that was cut short: the named one, or else this project's latest."""
     with ExitStack() as stack:
-        store = stack.enter_context(closing(Store(scate_home())))
+        store = stack.enter_context(open_store())
         run = _find_resumable(store, name, Path(repo).resolve())
         if (report := store.read_report(run)) and not store.read_open_run(run):
             return replace(report, notes=(*report.notes, "It had ended, so nothing was resumed."))
@@ -155,10 +156,8 @@ def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
     done, ending = polish(engine.observer, jobs, ending)
     with hold_signals(drop=True):
         require_space(engine.store.home)
-        has_worked = any(not turn.lost for job in jobs for turn in job.turns)
-        if is_resumable := ending.stop in RESUMABLE or (
-            ending.stop is Stop.AGENT_FAILED and has_worked
-        ):
+        has_broken_off = ending.stop is Stop.AGENT_FAILED and has_worked(jobs)
+        if is_resumable := ending.stop in RESUMABLE or has_broken_off:
             ending = replace(ending, notes=(*ending.notes, *_leave_open(engine, jobs, ending)))
         report, final = present(engine, jobs, done, ending, apply=engine.header.apply)
         engine.store.end_run(report, final, resumable=is_resumable)

@@ -5,12 +5,12 @@ import os
 import signal
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scate.supervisor.drivers.lookup import is_in_project
+from scate.supervisor.drivers.lookup import is_in_project, open_store
 from scate.supervisor.errors import ScateError, UsageError
 from scate.supervisor.model.campaign import Activity, CampaignState, DesiredState
 from scate.supervisor.model.reports import RungReport
@@ -20,7 +20,6 @@ from scate.supervisor.report.state import campaign_state, find_daemon
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Campaign, CampaignLedger, list_campaigns
 from scate.supervisor.store.reading import read_rungs
-from scate.supervisor.store.store import Store
 
 POLL_SECONDS = 0.25
 
@@ -57,7 +56,7 @@ class CampaignStatus:
 
 def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
     """Find the named campaign, or the latest of this checkout. Outside any, the latest of all."""
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         known = list_campaigns(store)
     if name:
         part = name.removeprefix("scate/")  # its branch names it too, as for any run
@@ -85,7 +84,7 @@ def is_alive(campaign: Campaign) -> bool:
 
 def read_status(run: str, earlier: CampaignStatus | None = None) -> CampaignStatus:
     """A headline is slow to work out, so that of an `earlier` status is kept while it holds."""
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         ledger = CampaignLedger(store, run)
         pid = find_daemon(ledger.campaign)  # first, or one that ends meanwhile would seem dead
         campaign, report, turns = ledger.campaign, store.read_report(run), store.count_turns(run)
@@ -112,7 +111,7 @@ def read_status(run: str, earlier: CampaignStatus | None = None) -> CampaignStat
 
 
 def request(campaign: Campaign, state: DesiredState) -> None:
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         CampaignLedger(store, campaign.id).request(state)
 
 

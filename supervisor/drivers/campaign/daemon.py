@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, chdir, closing, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from scate.supervisor.drivers.campaign.scheduler import STOPPED, Scheduler
 from scate.supervisor.drivers.campaign.spec import renew_spec
 from scate.supervisor.drivers.campaign.upgrade import adopt_drafts
 from scate.supervisor.drivers.deliver import work_until_ended
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.engine.agent import AgentChoice, start_agent
 from scate.supervisor.engine.disk import explain_full_disk, is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
@@ -45,7 +46,6 @@ from scate.supervisor.settings import commands
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import CampaignLedger, list_campaigns
-from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.checkout import find_checkout
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.locks import hold_lock
@@ -81,7 +81,7 @@ def resume(
     name: str, given: dict[str, str | None], listener: Listener | None = None, *, stop: bool = False
 ) -> RunReport:
     """Go on, or with `stop` only deliver. `given` may hold `agent_cmd`, `on_finish` or `until`."""
-    with closing(Store(scate_home())) as store:
+    with open_store() as store:
         campaign = CampaignLedger(store, name).campaign
     folder, top, here = run_folder(name), campaign.top, Path(campaign.spec.cwd)
     with _lock_checkout(top, name) as ledger, chdir(here if here.is_dir() else top):
@@ -126,7 +126,7 @@ def _lock_checkout(top: Path, name: str) -> Iterator[CampaignLedger]:
     try:
         with (
             explain_full_disk(scate_home(), "scate campaign resume"),
-            closing(Store(scate_home())) as store,
+            open_store() as store,
             hold_lock(daemon_lock(top), refuse, f"{name} {os.getpid()}"),
         ):
             for earlier in (each for each in list_campaigns(store) if each.top == top):

@@ -15,6 +15,7 @@ from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
 from scate.supervisor.drivers.deliver import (
     Polished,
     explain_fault,
+    has_worked,
     polish,
     present,
     work_until_ended,
@@ -163,8 +164,7 @@ def _explain_ending(
         notes.append(f"So were {len(failed) - MOST_FAILURES_NAMED} more targets. See the log.")
     if not queue:
         notes.append("There was nothing to work on.")
-    has_worked = any(not turn.lost for job in jobs for turn in job.turns)
-    error = ending.error or (failed[-1].failure if failed and not has_worked else None)
+    error = ending.error or (failed[-1].failure if failed and not has_worked(jobs) else None)
     return RunEnding(ending.stop, error, tuple(notes))
 
 

@@ -4,7 +4,6 @@ import ast
 import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.delivery.carrying import carry_earlier
 from scate.supervisor.drivers.campaign.queue import rate_target
 from scate.supervisor.drivers.campaign.scope import count_commits, select_targets
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.engine import reward
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.log import Listener
@@ -29,7 +29,6 @@ from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.complexity import complexity_by_line
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.observer import Observer
-from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import FinishedTarget, read_finished
 from scate.supervisor.store.store import Store
@@ -164,7 +163,7 @@ def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -
     """Rank the targets and price them. No agent is started, and nothing is recorded."""
     priors = collect_priors(load_strategy(settings).arms)
     with (
-        closing(Store(scate_home())) as store,
+        open_store() as store,
         temporary_workspace(Path(spec.repo), spec.targets, settings, listener) as made,
     ):
         new = choose_scope(made, store, commits=False)

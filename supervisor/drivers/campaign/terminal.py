@@ -79,21 +79,26 @@ def show_log(out: Console, events: Iterable[Mapping[str, Any]], as_json: bool) -
 
 
 def watch(out: Console, campaign: Campaign) -> None:
-    """Show the status until the end. A pipe gets it anew when more than a doing has changed."""
+    """Show the status until the end. A pipe gets it anew when a figure or the state changes."""
     last, status = None, None
     with Live(console=out, auto_refresh=False) if out.is_terminal else nullcontext() as live:
         while True:
             status = read_status(campaign.id, status)
             if live:
-                live.update(render_status(status), refresh=True)
-            elif last != (last := replace(status, workers=())):
-                out.print(render_status(status), soft_wrap=True)
+                live.update(_render_status(status), refresh=True)
+            elif (figures := replace(status, workers=())) != last:
+                show_status(out, status)
+                last = figures
             if not status.pid:
                 return
             time.sleep(WATCH_SECONDS)
 
 
-def render_status(status: CampaignStatus) -> Group:
+def show_status(out: Console, status: CampaignStatus) -> None:
+    out.print(_render_status(status), soft_wrap=True)
+
+
+def _render_status(status: CampaignStatus) -> Group:
     state, headline = name_state(status.state, status.stopped), status.headline
     detail = "" if headline and status.state is CampaignState.INTERRUPTED else status.detail
     lines = [

@@ -13,6 +13,7 @@ from scate.supervisor.drivers.campaign.detach import ParentPipe
 from scate.supervisor.drivers.campaign.merge import vary_name
 from scate.supervisor.drivers.campaign.pool import END_TURN, WorkerResult, WorkerTask
 from scate.supervisor.drivers.deliver import explain_fault
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.engine.agent import start_agent
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.conversation import Conversation
@@ -28,7 +29,6 @@ from scate.supervisor.model.turn import Stage
 from scate.supervisor.model.work import Work
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.settings.model import Settings
-from scate.supervisor.store.store import Store
 
 
 class CampaignWorker:
@@ -63,7 +63,7 @@ class CampaignWorker:
         """Fit the engine to a task's agent and to its share of the budget."""
         choice, enter = task.agent, self._stack.enter_context
         if not self._engine:
-            store = enter(closing(Store(scate_home())))
+            store = enter(open_store())
             folder = worker_folder(run_folder(self._run), self._number)
             self._engine = reopen_run(
                 store, self._run, self._listener, lambda *_: self._settings, folder

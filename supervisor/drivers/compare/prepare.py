@@ -16,6 +16,7 @@ from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.home import comparison_folder, scate_home
 from scate.supervisor.store.comparisons import find_latest_plan
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.copy import write_whole
 from scate.supervisor.workspace.project import Project, find_project
 from scate.supervisor.workspace.targets import expand
 
@@ -31,8 +32,7 @@ class PreparedComparison:
 
     def keep_snapshot(self) -> None:
         if not (file := comparison_folder(self.plan.id) / SNAPSHOT).exists():
-            file.with_suffix(".partial").write_text(to_json(self.snapshot))
-            file.with_suffix(".partial").rename(file)
+            write_whole(file, to_json(self.snapshot))
 
     def drop_snapshot(self) -> None:
         (comparison_folder(self.plan.id) / SNAPSHOT).unlink(missing_ok=True)
@@ -53,7 +53,7 @@ def prepare(
         plan, has_ended = earlier
         file, is_same = comparison_folder(plan.id) / SNAPSHOT, plan.code == snapshot.code
         if is_same or (file.exists() and not has_ended):
-            kept = from_json(Snapshot, file.read_text()) if file.exists() else snapshot
+            kept = from_json(Snapshot, file.read_text("utf-8")) if file.exists() else snapshot
             return PreparedComparison(
                 plan if is_same else replace(plan, notes=(*plan.notes, CHANGED)), kept
             )

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from scate.supervisor.delivery.carrying import point_to_earlier
 from scate.supervisor.delivery.handover import TIP
 from scate.supervisor.drivers.ahead import work_ahead
 from scate.supervisor.drivers.deliver import explain_fault, polish, present
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.drivers.step import turns, written
 from scate.supervisor.drivers.step.change import digest_change
 from scate.supervisor.drivers.step.closing import write_closing
@@ -114,7 +114,7 @@ def step(
     called = time.time()
     if "ladder" in call.options:  # or it would be taken for the wish for another session
         raise UsageError(NO_LADDER)
-    with closing(Store(scate_home())) as store, explain_full_disk(store.home, "scate step"):
+    with open_store() as store, explain_full_disk(store.home, "scate step"):
         repo = _find_repo(store, call)
         with hold_lock(checkout_lock(repo)):
             session, advice = store.read_session(repo), ""
@@ -138,7 +138,7 @@ def step(
 def make_way(call: StepCall) -> None:
     """For a call to come: a session that is done is forgotten, and one under way must agree."""
     repo = call.repo.resolve()
-    with closing(Store(scate_home())) as store, hold_lock(checkout_lock(repo)):
+    with open_store() as store, hold_lock(checkout_lock(repo)):
         session = store.read_session(repo)
         if session and (session.closing is not None or _starts_afresh(call, repo, session)):
             store.forget_session(repo)
