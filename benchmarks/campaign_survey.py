@@ -18,7 +18,7 @@ from unittest.mock import patch
 from campaign_subject import Bench
 from releases import PYTEST, fetch
 
-from scate.supervisor.drivers.campaign.plan import preview
+from scate.supervisor.drivers.campaign.preview import preview
 from scate.supervisor.drivers.campaign.spec import make_spec
 from scate.supervisor.model.results import SuiteRun
 from scate.supervisor.python import observer

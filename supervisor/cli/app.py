@@ -79,7 +79,7 @@ for command in (
     step.hook,
     step.mcp,
     campaign.campaign,
-    campaign.clean,
+    report.clean,
     compare.compare,
     report.report,
     report.runs,

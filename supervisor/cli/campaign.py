@@ -1,4 +1,4 @@
-"""`scate campaign` and `scate clean`."""
+"""`scate campaign`."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -92,7 +92,7 @@ def start(
       scate campaign start --agent claude --budget 30 --until 07:00 --workers 4
     """
     from scate.supervisor.drivers.campaign import daemon, terminal
-    from scate.supervisor.drivers.campaign.plan import preview
+    from scate.supervisor.drivers.campaign.preview import preview
     from scate.supervisor.drivers.campaign.spec import make_spec
 
     own = {name: flags.pop(name) for name in OWN_SETTINGS}
@@ -214,29 +214,6 @@ def logs(name: str | None, repo: str | None, follow: bool, as_json: bool) -> Non
     from scate.supervisor.report.terminal import console
 
     terminal.show_log(console(), control.read_log(_find(name, repo), follow=follow), as_json)
-
-
-@click.command()
-@click.option(
-    "--days",
-    type=click.FloatRange(0, 36500),
-    default=7,
-    metavar="N",
-    help="Keep the transcripts of runs that ended within this time. Default: 7.",
-)
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
-@options.json_option
-def clean(days: float, dry_run: bool, as_json: bool) -> None:
-    """Remove old copies and transcripts. What was learned, delivered and reported stays.
-
-    \b
-    Example:
-      scate clean --days 0
-    """
-    from scate.supervisor.drivers.campaign import clean, terminal
-
-    cleaned = clean.clean(days, dry_run=dry_run)
-    print_report(cleaned, as_json, partial(terminal.show_cleaned, dry_run=dry_run))
 
 
 def _launch(work: "Daemon", foreground: bool, as_json: bool) -> None:

@@ -13,7 +13,7 @@ import click
 from scate.supervisor.cli.export import is_target
 from scate.supervisor.cli.output import print_json
 from scate.supervisor.drivers.compare.assemble import assemble_comparison
-from scate.supervisor.drivers.compare.conduct import conduct
+from scate.supervisor.drivers.compare.cells import run_cells
 from scate.supervisor.drivers.compare.files import render_comparison, render_csv
 from scate.supervisor.drivers.compare.prepare import PreparedComparison, prepare
 from scate.supervisor.drivers.compare.request import ComparisonRequest
@@ -97,7 +97,7 @@ def _run(
         live_progress() as listener,
         _defer_first_interrupt() as is_interrupted,
     ):
-        conduct(request, prepared, ledger, pool, listener, is_interrupted)
+        run_cells(request, prepared, ledger, pool, listener, is_interrupted)
     return is_interrupted()
 
 

@@ -1,13 +1,14 @@
-"""`scate report` and `scate runs`."""
+"""`scate report`, `scate runs` and `scate clean`: what past runs have left."""
 
 import gc
+from functools import partial
 from pathlib import Path
 
 import click
 
 from scate.supervisor.cli import options
 from scate.supervisor.cli.export import export, fail_on_findings, read_files
-from scate.supervisor.cli.output import print_json
+from scate.supervisor.cli.output import print_json, print_report
 from scate.supervisor.errors import ScateError
 
 
@@ -80,3 +81,25 @@ def runs(limit: int, as_json: bool) -> None:
         print_json({"runs": listed})
     else:
         show_runs(console(), listed, older=len(ids) - len(listed))
+
+
+@click.command()
+@click.option(
+    "--days",
+    type=click.FloatRange(0, 36500),
+    default=7,
+    metavar="N",
+    help="Keep the transcripts of runs that ended within this time. Default: 7.",
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@options.json_option
+def clean(days: float, dry_run: bool, as_json: bool) -> None:
+    """Remove old copies and transcripts. What was learned, delivered and reported stays.
+
+    \b
+    Example:
+      scate clean --days 0
+    """
+    from scate.supervisor.drivers.clean import clean, show_cleaned
+
+    print_report(clean(days, dry_run=dry_run), as_json, partial(show_cleaned, dry_run=dry_run))

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.drivers.campaign import finish
-from scate.supervisor.drivers.campaign.clean import remove_copies
 from scate.supervisor.drivers.campaign.cluster import ClusterWorkers
 from scate.supervisor.drivers.campaign.fallbacks import list_agents, shorten_waits
 from scate.supervisor.drivers.campaign.plan import choose_scope, make_plan
@@ -17,6 +16,7 @@ from scate.supervisor.drivers.campaign.pool import LocalWorkers, WorkerPool, end
 from scate.supervisor.drivers.campaign.scheduler import STOPPED, Scheduler
 from scate.supervisor.drivers.campaign.spec import renew_spec
 from scate.supervisor.drivers.campaign.upgrade import adopt_drafts
+from scate.supervisor.drivers.clean import remove_copies
 from scate.supervisor.drivers.deliver import work_until_ended
 from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.engine.agent import AgentChoice, start_agent

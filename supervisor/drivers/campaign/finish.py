@@ -10,8 +10,8 @@ from structlog.typing import FilteringBoundLogger
 
 from scate.adapters import process
 from scate.adapters.base import Command
-from scate.supervisor.drivers.campaign.clean import remove_copies
 from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
+from scate.supervisor.drivers.clean import remove_copies
 from scate.supervisor.drivers.deliver import (
     Polished,
     explain_fault,

@@ -1,38 +1,32 @@
-"""A campaign's survey, and the preview of it that `--dry-run` shows. No mutant is made."""
+"""A campaign's survey: which code it is about, and what each part promises. No mutant is made."""
 
 import ast
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from scate.policies.base import CONTINUE, Option, Situation
-from scate.policies.outlook import Outlook
-from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.delivery.carrying import carry_earlier
-from scate.supervisor.drivers.campaign.queue import rate_target
-from scate.supervisor.drivers.campaign.scope import count_commits, select_targets
-from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.engine import reward
-from scate.supervisor.engine.agent import choose_agent
-from scate.supervisor.engine.log import Listener
-from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
-from scate.supervisor.engine.strategy import load_strategy
-from scate.supervisor.model.campaign import FINISHED_BEFORE, CampaignSpec, QueuedTarget
+from scate.supervisor.engine.setup import NewWorkspace
+from scate.supervisor.errors import UsageError
+from scate.supervisor.model.campaign import FINISHED_BEFORE, QueuedTarget
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import BUG_SCORE_A_LINE, Gain
-from scate.supervisor.model.observation import Pair, figures_of
-from scate.supervisor.model.reports import Skipped
 from scate.supervisor.model.survey import Survey
 from scate.supervisor.model.target import Target, TargetSpec
 from scate.supervisor.python.analysis.complexity import complexity_by_line
 from scate.supervisor.python.analysis.definitions import Outline
-from scate.supervisor.python.observer import Observer
+from scate.supervisor.settings.campaign import CampaignSettings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.campaigns import FinishedTarget, read_finished
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.checkout import rebase
+from scate.supervisor.workspace.project import Project, matches_path
 
+RECENT_COMMITS = 1000
 MUTANTS_A_LINE = 1.5
 SURVIVING = 0.25
 """A guess at the share of the mutants on covered lines that the project's tests miss."""
@@ -40,7 +34,7 @@ SURVIVING = 0.25
 
 def choose_scope(new: NewWorkspace, store: Store, *, commits: bool = True) -> NewWorkspace:
     """Keep the targets that the campaign is about, and build on the branches for them."""
-    chosen = select_targets(new.workspace.project, new.targets, new.workspace.settings.campaign)
+    chosen = _select_targets(new.workspace.project, new.targets, new.workspace.settings.campaign)
     return carry_earlier(replace(new, targets=chosen), store, commits=commits)
 
 
@@ -50,7 +44,7 @@ def make_plan(new: NewWorkspace, store: Store) -> tuple[Survey, list[QueuedTarge
     found, observer = new.survey()
     is_again = settings.campaign.again or settings.afresh
     finished = {} if is_again else read_finished(store, project.root)
-    commits, queue, skipped = count_commits(project), list[QueuedTarget](), dict(found.skipped)
+    commits, queue, skipped = _count_commits(project), list[QueuedTarget](), dict(found.skipped)
     for number, each in enumerate(found.targets, 1):
         new.log.debug("working", doing=f"Ranking module {number} of {len(found.targets)}")
         target, coverage = observer.target(each), found.baseline.coverage[each.path]
@@ -131,72 +125,31 @@ def _find_finisher(
     return earlier.run if settings.max_turns <= (earlier.turn_limit or math.inf) else None
 
 
-@dataclass(frozen=True)
-class PlannedTarget:
-    path: str
-    name: str | None
-    lines: Pair
-    branches: Pair
-    commits: int
-    gain: float
-    """In points, as the reward counts them."""
-    turns: int
-    cost_usd: float
-    within_budget: bool
+def _select_targets(
+    project: Project, targets: Sequence[TargetSpec], settings: CampaignSettings
+) -> list[TargetSpec]:
+    def is_named(each: TargetSpec, patterns: Sequence[str]) -> bool:
+        return any(matches_path(project.spell(each.path), pattern) for pattern in patterns)
+
+    chosen = [
+        each
+        for each in targets
+        if is_named(each, settings.include or ["*"]) and not is_named(each, settings.exclude)
+    ]
+    if not chosen:
+        raise UsageError(
+            f"--include and --exclude leave none of the {len(targets)} source files. Patterns are "
+            f"matched against paths such as {project.spell(targets[0].path)}."
+        )
+    return chosen
 
 
-@dataclass(frozen=True)
-class Preview:
-    targets: tuple[PlannedTarget, ...]
-    budget: float
-    estimated_cost_usd: float
-    """Of the targets that the budget covers."""
-    logged_turns: int
-    """How many of this agent's turns the estimate rests on."""
-    coverage_seconds: float
-    skipped: tuple[Skipped, ...]
-    notes: tuple[str, ...]
-    broken_tests: tuple[str, ...] = ()
-
-
-def preview(spec: CampaignSpec, settings: Settings, listener: Listener | None) -> Preview:
-    """Rank the targets and price them. No agent is started, and nothing is recorded."""
-    priors = collect_priors(load_strategy(settings).arms)
-    with (
-        open_store() as store,
-        temporary_workspace(Path(spec.repo), spec.targets, settings, listener) as made,
-    ):
-        new = choose_scope(made, store, commits=False)
-        survey, queue = make_plan(new, store)
-        history = store.read_history(choose_agent(settings).learner, settings.reward.worth_usd)
-        outlook = Outlook(history, settings.learning, priors)
-        baseline, targets, total = survey.baseline, [], 0.0
-        observer = Observer(new.workspace, survey, new.log)
-        for queued in sorted(queue, key=lambda each: -rate_target(each, outlook)):
-            part, estimate = queued.target, outlook.to_the_end(queued.situation, settings.max_turns)
-            figures = figures_of(baseline.coverage[part.path].within(observer.lines(part)))
-            targets.append(
-                PlannedTarget(
-                    new.workspace.project.spell(part.path),
-                    part.name,
-                    figures.lines,
-                    figures.branches,
-                    queued.commits,
-                    estimate.gain,
-                    estimate.turns,
-                    estimate.cost_usd,
-                    within_budget=total < settings.budget,
-                )
-            )
-            total += estimate.cost_usd
-    carried = new.workspace.carried.notes if new.workspace.carried else ()
-    return Preview(
-        tuple(targets),
-        settings.budget,
-        min(total, settings.budget),
-        outlook.turns,
-        baseline.seconds,
-        tuple(Skipped(*each) for each in survey.skipped.items()),
-        (*survey.notes(), *carried),
-        tuple(map(new.workspace.project.spell, survey.broken_tests)),
-    )
+def _count_commits(project: Project) -> Mapping[str, int]:
+    """Count for each file the last year's commits that changed it, without the first."""
+    checkout = project.checkout
+    if not checkout.head:
+        return {}
+    recent = (f"--max-count={RECENT_COMMITS}", "--since=1.year", "--min-parents=1", "--no-merges")
+    listing = ("--format=", "--name-only", "--no-renames", "--no-show-signature")
+    counts = Counter(checkout.git.paths("log", *recent, *listing, checkout.head, "--"))
+    return {rebase(path, checkout.top, project.root): n for path, n in counts.items() if path}

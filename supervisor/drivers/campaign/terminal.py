@@ -9,14 +9,12 @@ from datetime import datetime
 from typing import Any
 
 from rich.console import Console, Group
-from rich.filesize import decimal
 from rich.live import Live
 from rich.text import Text
 
-from scate.supervisor.drivers.campaign.clean import CleanReport
 from scate.supervisor.drivers.campaign.clock import format_time
 from scate.supervisor.drivers.campaign.control import CampaignStatus, read_status
-from scate.supervisor.drivers.campaign.plan import Preview
+from scate.supervisor.drivers.campaign.preview import Preview
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.model.campaign import FINISHED_BEFORE, CampaignState
 from scate.supervisor.model.quoting import clip, count, printable
@@ -166,16 +164,6 @@ def abridge(report: RunReport) -> RunReport:
     """Only count the targets that earlier campaigns finished, which would bury the rest."""
     skipped, notes = _fold_finished(report.skipped)
     return replace(report, skipped=skipped, notes=(*report.notes, *notes))
-
-
-def show_cleaned(out: Console, cleaned: CleanReport, dry_run: bool) -> None:
-    say(
-        out,
-        f"{'Would remove' if dry_run else 'Removed'} the copies of {count(cleaned.copies, 'run')} "
-        f"({decimal(cleaned.copy_bytes)}) and {decimal(cleaned.transcript_bytes)} of transcripts.",
-    )
-    for run in cleaned.resumable:
-        say(out, f"{run} keeps a copy until it is resumed, or ended: scate campaign stop {run}")
 
 
 def _fold_finished(skipped: tuple[Skipped, ...]) -> tuple[tuple[Skipped, ...], list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product
 from operator import attrgetter
 
-from scate.supervisor.drivers.compare.conduct import patch_name
+from scate.supervisor.drivers.compare.cells import name_patch
 from scate.supervisor.drivers.compare.statistics import (
     ALPHA,
     PairedDifference,
@@ -32,6 +32,10 @@ from scate.supervisor.settings.home import comparison_folder
 from scate.supervisor.store.comparisons import CellAttempt, CellState
 
 PENDING = "pending"
+TOO_LITTLE_DATA = "too_little_data"
+UNCLEAR = "no_clear_difference"
+
+Side = Sequence[CellReport]
 
 
 def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -> ComparisonReport:
@@ -42,7 +46,7 @@ def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -
     for cell in plan.cells():
         reports[cell] = _report_cell(plan, cell, by_cell[cell], reports)
     cells = tuple(reports.values())
-    differences = list_differences(plan, cells)
+    differences = _list_differences(plan, cells)
     standings = tuple(_average_cells(cells, *each) for each in product(plan.agents, plan.policies))
     ladders = (f"{e.agent}, {e.policy}. {by_rung(e.rungs)}" for e in standings if e.rungs)
     return ComparisonReport(
@@ -57,7 +61,7 @@ def assemble_comparison(plan: ComparisonPlan, attempts: Sequence[CellAttempt]) -
         all(each.state != PENDING for each in cells),
         standings,
         differences,
-        state_findings(plan, differences),
+        _state_findings(plan, differences),
         (*plan.notes, *ladders, *_write_notes(cells), _describe_spending(cells)),
         cells,
     )
@@ -73,7 +77,7 @@ def _report_cell(
     last, teacher = attempts[-1] if attempts else None, plan.teacher(cell)
     if last and last.score:
         state, score = CellState.DONE, last.score
-        file = comparison_folder(plan.id) / patch_name(last.number)
+        file = comparison_folder(plan.id) / name_patch(last.number)
         patch = str(file) if file.exists() else None
     elif last and last.state in (CellState.FAILED, CellState.LOST):
         state, failure = CellState.FAILED, last.failure
@@ -150,13 +154,7 @@ def _describe_spending(cells: Sequence[CellReport]) -> str:
     return said
 
 
-TOO_LITTLE_DATA = "too_little_data"
-UNCLEAR = "no_clear_difference"
-
-Side = Sequence[CellReport]
-
-
-def list_differences(plan: ComparisonPlan, cells: Sequence[CellReport]) -> tuple[Contrast, ...]:
+def _list_differences(plan: ComparisonPlan, cells: Sequence[CellReport]) -> tuple[Contrast, ...]:
     """Test every difference, corrected as one family, since a reader picks from all of them."""
     found = [
         (names, measure, difference)
@@ -180,7 +178,7 @@ def list_differences(plan: ComparisonPlan, cells: Sequence[CellReport]) -> tuple
     )
 
 
-def state_findings(plan: ComparisonPlan, differences: Sequence[Contrast]) -> tuple[str, ...]:
+def _state_findings(plan: ComparisonPlan, differences: Sequence[Contrast]) -> tuple[str, ...]:
     if len(plan.agents) * len(plan.policies) == 1:
         return ("There is nothing to compare it with. Repeat --policy or --agent.",)
     if not differences:

@@ -23,6 +23,17 @@ from scate.supervisor.report.page.chart import COLOURS, Series, line_chart
 from scate.supervisor.report.page.render import render_page
 from scate.supervisor.report.words import dollars
 
+IDENTITY = ("agent", "policy", "target", "seed", "training", "state")
+PAIRS = ("lines", "branches", "mutants", "evaluation_mutants", "requirements")
+COUNTS = ("tests", "suspected_bugs", "turns", "cost_usd", "gain", "stop_reason")
+COLUMNS = (
+    *IDENTITY,
+    *(f"{name}_{part}" for name in PAIRS for part in ("before", "after", "total")),
+    *COUNTS,
+    *("gain_per_dollar", "requirements_judged", "attempts", "spent_usd", "failure", "patch"),
+)
+FORMULA_STARTS = ("=", "+", "-", "@")
+
 
 def render_comparison(report: ComparisonReport) -> str:
     agents = list(dict.fromkeys(each.agent for each in report.standings))
@@ -62,18 +73,6 @@ def _draw_charts(report: ComparisonReport, agent: str) -> Iterator[tuple[str, Ma
             title = f"{measure.title.capitalize()} against cost, for {agent}"
             chart = line_chart(series, title=title, x_title="Cost for one target", x_text=dollars)
             yield measure.title.capitalize(), chart
-
-
-IDENTITY = ("agent", "policy", "target", "seed", "training", "state")
-PAIRS = ("lines", "branches", "mutants", "evaluation_mutants", "requirements")
-COUNTS = ("tests", "suspected_bugs", "turns", "cost_usd", "gain", "stop_reason")
-COLUMNS = (
-    *IDENTITY,
-    *(f"{name}_{part}" for name in PAIRS for part in ("before", "after", "total")),
-    *COUNTS,
-    *("gain_per_dollar", "requirements_judged", "attempts", "spent_usd", "failure", "patch"),
-)
-FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render_csv(report: ComparisonReport) -> str:

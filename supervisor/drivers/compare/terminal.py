@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from scate.supervisor.drivers.compare import tables
-from scate.supervisor.drivers.compare.conduct import MOST_ATTEMPTS
+from scate.supervisor.drivers.compare.cells import MOST_ATTEMPTS
 from scate.supervisor.drivers.compare.statistics import units_needed
 from scate.supervisor.drivers.compare.summary import ComparisonReport
 from scate.supervisor.model.comparison import ComparisonPlan

@@ -28,6 +28,8 @@ FORMAT = "scate-policy"
 VERSION = 1
 LARGEST_FILE = 16 << 20
 CLOCK_SKEW = 86400
+MOST_EXPORTED = 2 * history.HISTORY
+"""For each agent: all that a policy learns from, and what it had learned before those."""
 
 # The bounds keep a damaged file from overflowing a model's arithmetic.
 Amount = Annotated[float, Field(ge=0, le=1e7)]
@@ -144,10 +146,6 @@ def read_export(file: Path) -> ExportFile:
             f"{file}, at {clip(place, 200)}: {problem}. Nothing was imported. "
             "Export it again, with the same version of scate."
         ) from None
-
-
-MOST_EXPORTED = 2 * history.HISTORY
-"""For each agent: all that a policy learns from, and what it had learned before those."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,21 @@ SCOPE = (
     "This judges single decisions, each by its own turn's reward, in the situations that the "
     "logged runs met. It does not judge whole runs or when to stop: `scate compare` does."
 )
+NOTHING = "Nothing has been learned yet. `scate run` and `scate policy import` add to the log."
+VERDICTS = {
+    Conclusion.BETTER: "better than the logged choices",
+    Conclusion.WORSE: "worse than the logged choices",
+    Conclusion.UNCLEAR: "not clearly better or worse than the logged choices",
+    Conclusion.SAME: "it chooses as the logged policy did",
+    Conclusion.TOO_LITTLE: (
+        f"too little data. A verdict needs {FEWEST_EPISODES} targets and an effective sample of "
+        f"{FEWEST_EFFECTIVE}, which runs with `--policy random` gather fastest"
+    ),
+    Conclusion.NO_SUPPORT: (
+        "the log gives no support, since the logged policy left nothing to chance where they "
+        "differ. Log some runs with `--policy bandit` or `random`"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -127,23 +142,6 @@ def _refuse_unknown_arms(names: Sequence[str], logs: Iterable[Sequence[LoggedCho
             raise UsageError(
                 f"The policy {name} names no arm of the log. Use {', '.join(sorted(arms))}."
             )
-
-
-NOTHING = "Nothing has been learned yet. `scate run` and `scate policy import` add to the log."
-VERDICTS = {
-    Conclusion.BETTER: "better than the logged choices",
-    Conclusion.WORSE: "worse than the logged choices",
-    Conclusion.UNCLEAR: "not clearly better or worse than the logged choices",
-    Conclusion.SAME: "it chooses as the logged policy did",
-    Conclusion.TOO_LITTLE: (
-        f"too little data. A verdict needs {FEWEST_EPISODES} targets and an effective sample of "
-        f"{FEWEST_EFFECTIVE}, which runs with `--policy random` gather fastest"
-    ),
-    Conclusion.NO_SUPPORT: (
-        "the log gives no support, since the logged policy left nothing to chance where they "
-        "differ. Log some runs with `--policy bandit` or `random`"
-    ),
-}
 
 
 def _track(replayed: Iterable[ReplayedChoice], total: int, title: str) -> Iterable[ReplayedChoice]:

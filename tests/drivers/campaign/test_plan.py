@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.drivers.campaign.plan import preview
+from scate.supervisor.drivers.campaign.preview import preview
 from scate.supervisor.drivers.campaign.spec import make_spec
 from scate.supervisor.errors import UsageError
 from scate.supervisor.model.coverage import FileCoverage

@@ -7,11 +7,16 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.console import Console
+from rich.filesize import decimal
+
 from scate.supervisor.drivers.compare.prepare import SNAPSHOT
 from scate.supervisor.drivers.remote.runner import find_abandoned_tasks
 from scate.supervisor.drivers.run import LOCK
 from scate.supervisor.model.campaign import DRAFTS, WORKERS
+from scate.supervisor.model.quoting import count
 from scate.supervisor.report.state import find_daemon
+from scate.supervisor.report.terminal import say
 from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.store.campaigns import drop_transcripts, list_campaigns, read_end_times
 from scate.supervisor.store.store import Store
@@ -35,6 +40,7 @@ class CleanReport:
 def clean(days: float, *, dry_run: bool = False) -> CleanReport:
     """Remove what nothing will need. Copies go first, which works even on a full disk."""
     home, now = scate_home(), time.time()
+    stale = now - max(days, 1) * DAY
     with closing(Store(home)) as store:
         ended, campaigns = read_end_times(store), {each.id: each for each in list_campaigns(store)}
         doomed, resumable = [], []
@@ -46,11 +52,11 @@ def clean(days: float, *, dry_run: bool = False) -> CleanReport:
                 resumable.append(campaign.id)
                 doomed.append(_list_copies(folder / WORKERS))
             # A run that has not ended may be under way, or a session of `scate step` at rest.
-            elif is_over or _read_last_change(folder) < now - max(days, 1) * DAY:
+            elif is_over or _read_last_change(folder) < stale:
                 doomed.append(_list_copies(folder))
         doomed += ([folder] for folder in find_abandoned_tasks())
         snapshots = home.glob(f"comparisons/*/{SNAPSHOT}")
-        doomed += ([f] for f in snapshots if _read_last_change(f.parent) < now - max(days, 1) * DAY)
+        doomed += ([f] for f in snapshots if _read_last_change(f.parent) < stale)
         paths = [path for each in doomed for path in each]
         size = sum(map(_measure_size, paths))
         for path in () if dry_run else paths:
@@ -80,3 +86,13 @@ def _read_last_change(folder: Path) -> float:
 def _measure_size(path: Path) -> int:
     files = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
     return sum(file.lstat().st_size for file in (path, *files))
+
+
+def show_cleaned(out: Console, cleaned: CleanReport, dry_run: bool) -> None:
+    say(
+        out,
+        f"{'Would remove' if dry_run else 'Removed'} the copies of {count(cleaned.copies, 'run')} "
+        f"({decimal(cleaned.copy_bytes)}) and {decimal(cleaned.transcript_bytes)} of transcripts.",
+    )
+    for run in cleaned.resumable:
+        say(out, f"{run} keeps a copy until it is resumed, or ended: scate campaign stop {run}")

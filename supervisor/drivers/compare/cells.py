@@ -7,14 +7,16 @@ from pathlib import Path
 
 from scate.supervisor.drivers.compare.prepare import PreparedComparison
 from scate.supervisor.drivers.compare.request import ComparisonRequest
-from scate.supervisor.drivers.compare.score import failure_of, score_of
 from scate.supervisor.drivers.remote.pool import Pool
 from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.drivers.remote.task import make_task
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.engine.log import Listener
-from scate.supervisor.model.comparison import Cell, CellScore
+from scate.supervisor.model.comparison import Cell, CellScore, Point
+from scate.supervisor.model.job import Stop
 from scate.supervisor.model.remote import RemoteResult
+from scate.supervisor.model.requirements import RequirementStatus
+from scate.supervisor.model.results import function_of
 from scate.supervisor.report.words import dollars
 from scate.supervisor.report.words import score as percent
 from scate.supervisor.settings.home import comparison_folder
@@ -26,9 +28,10 @@ from scate.supervisor.workspace.locks import hold_lock
 MOST_ATTEMPTS = 2
 """At a cell whose worker dies, each time that the command is run."""
 POLL_SECONDS = 0.25
+CUT_SHORT = (Stop.USAGE_LIMIT, Stop.AGENT_FAILED, Stop.ERROR)
 
 
-def conduct(
+def run_cells(
     request: ComparisonRequest,
     prepared: PreparedComparison,
     ledger: ComparisonLedger,
@@ -125,11 +128,11 @@ class CellRunner:
         return settings.model_copy(update=own)
 
     def _finish(self, cell: Cell, result: RemoteResult) -> None:
-        score, failure = score_of(result), failure_of(result)
+        score, failure = _score_cell(result), _find_failure(result)
         state = CellState.FAILED if failure else CellState.INTERRUPTED
         state, attempt = CellState.LOST if result.lost else state, int(result.task)
         if score and result.patch:
-            (comparison_folder(self.ledger.plan.id) / patch_name(attempt)).write_bytes(result.patch)
+            (comparison_folder(self.ledger.plan.id) / name_patch(attempt)).write_bytes(result.patch)
         self.ledger.end_attempt(result, CellState.DONE if score else state, failure, score)
         if score:
             self.done[cell] = attempt
@@ -143,10 +146,45 @@ class CellRunner:
             self.waiting.insert(0, cell)
 
 
-def patch_name(attempt: int) -> str:
+def name_patch(attempt: int) -> str:
     return f"attempt-{attempt}.patch"
 
 
 def _describe_score(score: CellScore) -> str:
     branches, mutants = percent(score.after.branches), percent(score.after.evaluation_mutants)
     return f"branches {branches}, evaluation mutants {mutants}, {dollars(score.cost_usd)}"
+
+
+def _find_failure(result: RemoteResult) -> str | None:
+    """Say why a cell failed. One that its agent cut short counts, as it shows no policy."""
+    if result.failure or not result.report:
+        return result.failure
+    stopped = (job for job in result.jobs if job.stop in CUT_SHORT)
+    return next((job.stop_detail or str(job.stop) for job in stopped), None)
+
+
+def _score_cell(result: RemoteResult) -> CellScore | None:
+    report = result.report
+    if not report or report.interrupted or _find_failure(result):
+        return None
+    (target,), (job,) = report.targets, result.jobs
+    cost = report.cost_usd - report.cost_sources.get("estimated", 0.0)  # no fault of its policy
+    curve = [Point(0.0, target.before)]
+    for turn in job.turns[:-1]:
+        assert turn.figures
+        curve.append(Point(curve[-1].cost_usd + turn.result.cost_usd, turn.figures))
+    return CellScore(
+        target.before,
+        target.after,
+        sum(each.status is not RequirementStatus.UNJUDGED for each in target.requirements),
+        len(report.tests),
+        len({function_of(each.test) for each in target.suspected_bugs}),
+        len(target.turns),
+        cost,
+        report.cost_sources,
+        sum(turn.result.gain for turn in job.turns),
+        target.stop_reason,
+        dict(Counter(turn.arm for turn in target.turns)),
+        (*curve, Point(cost, target.after)),
+        report.rungs,
+    )

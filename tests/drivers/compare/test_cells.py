@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from scate.supervisor.drivers.compare.conduct import MOST_ATTEMPTS, conduct
+from scate.supervisor.drivers.compare.cells import MOST_ATTEMPTS, run_cells
 from scate.supervisor.drivers.compare.prepare import PreparedComparison
 from scate.supervisor.drivers.compare.request import read_request
 from scate.supervisor.drivers.remote.snapshot import Snapshot
@@ -40,7 +40,7 @@ def ledger(home):
 def run(ledger, answer):
     request = read_request([], repo=ledger.plan.repo, agent_cmd=["true"], name=["a"])
     prepared = PreparedComparison(ledger.plan, Snapshot(b"", "", "", "", (), "", ""))
-    conduct(request, prepared, ledger, AnsweringPool(answer), lambda event: None, lambda: False)
+    run_cells(request, prepared, ledger, AnsweringPool(answer), lambda event: None, lambda: False)
     return [(each.state, each.spent_usd) for each in ledger.list_attempts()]
 
 
