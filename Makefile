@@ -10,7 +10,7 @@ test: .venv/.developing
 	$(BIN)/pytest -q -n 2
 
 test-slow: .venv/.developing
-	$(BIN)/pytest -q -n 2 -m slow
+	$(BIN)/pytest -q -n 2 --dist worksteal -m slow
 
 # mypy and import-linter do not follow setuptools' mapping of folders, so they get a tree of links.
 lint: .venv/.developing

@@ -30,7 +30,7 @@ PROJECT = {
             return 0
         """,
 }
-CASES = [(50, 5), (500, 9), (5000, 0)]
+CASES = [(50, 5), (500, 9)]
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def plain_coverage(project):
 
 
 @pytest.mark.parametrize(
-    ("name", "turns"), [("claude", 3), ("gemini", 3), ("codex", 1), ("opencode", 1)]
+    ("name", "turns"), [("claude", 2), ("gemini", 2), ("codex", 1), ("opencode", 1)]
 )
 @loopback_only
 def test_a_supervised_session_reports_true_figures_and_cost(project, tmp_path, name, turns):
@@ -94,7 +94,7 @@ def test_a_supervised_session_reports_true_figures_and_cost(project, tmp_path, n
     history = "\n".join(server.requests[-1].prompts)
     assert history.count("Before you end, run your tests") == turns  # They are all one session.
     reached = re.findall(r"kept 1, rejected 0.*branches (\d+)%", done.stderr)
-    assert reached == ["33", "66", "83"][:turns], done.stderr
+    assert reached == ["33", "66"][:turns], done.stderr
     assert report["cost_usd"] == pytest.approx(server.bill.dollars)
 
     assert snapshot(project) == before

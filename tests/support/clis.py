@@ -107,7 +107,12 @@ def environment(name, home, server):
 
 def _bare_environment(home):
     folders = [BIN, Path(shutil.which("node")).parent, "/usr/bin", "/bin"]
-    return {"PATH": os.pathsep.join(map(str, folders)), "HOME": str(home), "LANG": "C.UTF-8"}
+    return {
+        "PATH": os.pathsep.join(map(str, folders)),
+        "HOME": str(home),
+        "LANG": "C.UTF-8",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # they would double each start of pytest
+    }
 
 
 def _claude(home, url):
