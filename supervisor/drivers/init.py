@@ -14,7 +14,8 @@ from scate.adapters import registry
 from scate.supervisor.engine.agent import choose_agent
 from scate.supervisor.errors import ScateError
 from scate.supervisor.settings.home import scate_home
-from scate.supervisor.settings.load import in_project, load_settings
+from scate.supervisor.settings.layers import read_project_files
+from scate.supervisor.settings.load import load_settings
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.project import Project, find_project
 from scate.supervisor.workspace.targets import list_inner_projects
@@ -58,7 +59,7 @@ def write_settings(repo: Path, flags: Mapping[str, object]) -> tuple[Path, str]:
 def _refuse_existing(repo: Path) -> None:
     if os.path.lexists(repo / "scate.yaml"):
         raise ScateError(f"{repo / 'scate.yaml'} exists already. Edit it, or remove it first.")
-    if existing := in_project(repo):
+    if existing := read_project_files(repo):
         place = existing[0].where(("scate",))
         raise ScateError(f"{place}: there are settings already. Edit them, or remove them first.")
 

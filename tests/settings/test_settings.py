@@ -78,11 +78,47 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding):
         ("- budget", r"name: value"),
         (b"\xff\x00\xfe", r"not UTF-8"),
         pytest.param("#" * 300_000, r"too large", id="huge"),
+        pytest.param(
+            f"a: &a [{'1,' * 99}]\nb: &b [{'*a,' * 99}]\nc: [{'*b,' * 99}]",
+            r"line 3: there are over 100000 values",
+            id="aliases",
+        ),
     ],
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
         load(tmp_path, text if isinstance(text, bytes) else text.encode())
+
+
+@pytest.mark.parametrize(
+    ("text", "budget"),
+    [
+        ("[ tool.scate ]\nbudget = 1", 1),
+        ('[tool."scate"]\nbudget = 1', 1),
+        ("[tool]\nscate.budget = 1", 1),
+        ("[tool.poetry.dependencies]\nscate = '*'\n# [tool.scate]", 5),
+    ],
+)
+def test_the_table_in_pyproject_may_be_spelt_in_any_way(tmp_path, text, budget):
+    write(tmp_path, {"pyproject.toml": text})
+    assert load_settings(tmp_path, None, {}).budget == budget
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("config.yaml", b"scate: 1\nbudget: 1  # caf\xe9", "not UTF-8"),
+        pytest.param("config.yaml", b"scate: 1\n" + b"#" * 300_000, "too large", id="huge"),
+        ("pyproject.toml", b"[tool.scate]\nbudget = 1  # caf\xe9", "not UTF-8"),
+        ("pyproject.toml", b"[[tool.scate]]\nbudget = 1", "must be one table"),
+    ],
+)
+def test_a_shared_file_is_refused_only_if_it_holds_our_settings(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UsageError, match=message):
+        load_settings(tmp_path, None, {})
+    (tmp_path / name).write_bytes(content.replace(b"scate", b"other"))
+    assert load_settings(tmp_path, None, {}).budget == 5
 
 
 def test_a_mistake_in_toml_or_in_a_flag_is_named_too(tmp_path):
