@@ -1,7 +1,10 @@
 """The bugs and tests that a team does not want, in a file that it can commit."""
 
 import re
+import sys
+import textwrap
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +12,7 @@ import yaml
 from pydantic import Field, TypeAdapter, ValidationError
 
 from scate.supervisor.errors import UsageError
+from scate.supervisor.settings.layers import read_text
 from scate.supervisor.workspace.checkout import folders_up_to
 from scate.supervisor.workspace.project import Project
 
@@ -42,11 +46,9 @@ def read_above(top: Path, *folders: Path) -> list[Dismissal]:
 def _read_file(file: Path) -> list[Dismissal]:
     if not file.is_file():
         return []
-    if file.stat().st_size > LARGEST:
-        raise UsageError(f"{file} is larger than {LARGEST >> 20} MB. Delete some of its entries.")
     try:
         # Every value stays text, as an id of digits alone must.
-        entries = yaml.load(file.read_bytes(), yaml.BaseLoader)
+        entries = yaml.load(read_text(file, LARGEST), yaml.BaseLoader)
         return TypeAdapter(list[Dismissal]).validate_python(entries or [])
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -60,10 +62,18 @@ def _read_file(file: Path) -> list[Dismissal]:
 
 
 def add_dismissal(file: Path, dismissal: Dismissal) -> None:
-    """Add an entry at the end, so that comments stay as they are."""
-    old = file.read_text("utf-8-sig") if file.is_file() else ""
-    if not _read_file(file):  # an empty list may be spelt `[]`, which no entry can follow
-        old = "".join(re.findall(r"(?m)^#.*\n?", old)) or HEADING
+    """Add an entry at the end of the list, so that comments and layout stay as they are."""
+    old = read_text(file, LARGEST).rstrip() + "\n" if file.is_file() else ""
     entry = {name: value for name, value in asdict(dismissal).items() if value}
-    text = yaml.safe_dump([entry], sort_keys=False, allow_unicode=True, default_flow_style=None)
-    file.write_text(f"{old.rstrip()}\n{text}", "utf-8")
+    dump = partial(yaml.safe_dump, sort_keys=False, allow_unicode=True)
+    added = dump([entry], default_flow_style=None)
+    if not _read_file(file):  # an empty list may be spelt `[]`, which no entry can follow
+        old = "".join(re.findall(r"(?m)^#.*\n", old)) or HEADING
+        end = len(old)
+    elif (entries := yaml.compose(old, yaml.BaseLoader)).flow_style:
+        end = entries.value[-1].end_mark.index
+        added = ", " + dump(entry, default_flow_style=True, width=sys.maxsize).rstrip()
+    else:
+        end = entries.end_mark.index
+        added = textwrap.indent(added, " " * entries.start_mark.column)
+    file.write_text(old[:end] + added + old[end:], "utf-8")

@@ -143,6 +143,23 @@ def test_dismissals_are_read_as_people_save_them(tmp_path, saved, line_end):
     assert read_above(tmp_path, tmp_path) == [first, second]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "[{test: é}]  # Ann",
+        "[\n  {test: é},  # Ann\n]",
+        "  - test: é  # Ann",
+        "---\n- test: é\n...\n# Ann",
+    ],
+)
+def test_a_dismissal_joins_a_list_in_any_layout(tmp_path, saved, encoding):
+    (file := tmp_path / FILE).write_text(saved, encoding)
+    add_dismissal(file, entry := Dismissal(test="t.py::test_b", why="a, b]\nc", keys=("1e5",)))
+    assert read_above(tmp_path, tmp_path) == [Dismissal(test="é"), entry]
+    assert "# Ann" in file.read_text("utf-8")
+
+
 @pytest.mark.parametrize("empty", ["", "[]\n"])
 def test_comments_outlive_the_last_dismissal(tmp_path, empty):
     (file := tmp_path / FILE).write_text(f"# Ask Ann first.\n{empty}")
