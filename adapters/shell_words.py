@@ -48,7 +48,8 @@ def anchor_paths(line: str, start: Path, copy: Path) -> str:
 def _split_commands(line: str) -> list[list[re.Match[str]]]:
     commands: list[list[re.Match[str]]] = [[]]
     # What follows `<<` is a document's text, not commands.
-    for token in _TOKEN.finditer(line.partition("<<")[0]):
+    text = line.partition("<<")[0].replace("\\\n", "  ")  # as long, so that spans stay true
+    for token in _TOKEN.finditer(text):
         if token["separator"]:
             commands.append([])
             continue

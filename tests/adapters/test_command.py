@@ -44,7 +44,12 @@ def test_a_failure_quotes_its_last_words_without_keys(workplace):
 
 @pytest.mark.parametrize(
     "command",
-    ["'./my agent.sh'", "A=1 sh -e my\\ agent.sh 2>&1", 'cat >/dev/null; "./my agent.sh" | cat'],
+    [
+        "'./my agent.sh'",
+        "A=1 sh -e my\\ agent.sh 2>&1",
+        'cat >/dev/null; "./my agent.sh" | cat',
+        "sh \\\n  'my agent.sh'",
+    ],
 )
 def test_a_script_is_found_from_where_the_user_stands(workplace, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
