@@ -10,7 +10,8 @@ from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from scate.adapters.base import Command, Outcome
-from scate.adapters.process import MAX_LINE_BYTES, TurnCutShort, guarded
+from scate.adapters.process import MAX_LINE_BYTES, TurnCutShort
+from scate.adapters.process_tree import guarded
 from scate.adapters.transcript import Transcript
 
 Result = TypeVar("Result")

@@ -16,8 +16,6 @@ from scate.adapters.base import Command, Outcome
 from scate.adapters.process_tree import Tree, guarded
 from scate.adapters.transcript import Transcript
 
-__all__ = ["Ended", "Ending", "Tree", "guarded", "run"]
-
 TAIL_BYTES = 2**20
 MAX_LINE_BYTES = 4 * 2**20
 LINGER_SECONDS = 2.0

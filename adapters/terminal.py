@@ -12,7 +12,8 @@ from contextlib import ExitStack, suppress
 import pexpect
 
 from scate.adapters.base import Command, Outcome, Request
-from scate.adapters.process import TurnCutShort, guarded
+from scate.adapters.process import TurnCutShort
+from scate.adapters.process_tree import guarded
 from scate.adapters.transcript import Transcript
 
 _ROWS, _COLUMNS = 50, 400

@@ -10,11 +10,11 @@ T = TypeVar("T")
 
 
 def to_json(value: object) -> str:
-    return _adapter(cast(Any, type(value))).dump_json((value,)).decode()[1:-1]
+    return _make_adapter(cast(Any, type(value))).dump_json((value,)).decode()[1:-1]
 
 
 def from_json(kind: type[T], text: str) -> T:
-    return cast(T, _adapter(cast(Any, kind)).validate_json(f"[{text}]")[0])
+    return cast(T, _make_adapter(cast(Any, kind)).validate_json(f"[{text}]")[0])
 
 
 def to_plain(value: object) -> Any:
@@ -23,11 +23,12 @@ def to_plain(value: object) -> Any:
 
 
 def from_plain(kind: type[T], value: object) -> T:
-    return from_json(kind, json.dumps(value))
+    """Make a `kind` of JSON's values. Unlike JSON text, they may hold names that are not UTF-8."""
+    return cast(T, _make_adapter(cast(Any, kind)).validate_python([value])[0])
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _make_adapter(kind: Any) -> TypeAdapter[Any]:
     # In a tuple, since pydantic takes no configuration for a bare dataclass.
     config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     return TypeAdapter(tuple[kind], config=config)

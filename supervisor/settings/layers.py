@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -129,41 +128,50 @@ def _read_toml(file: Path) -> SettingsLayer:
 
 
 def _read_yaml(file: Path) -> SettingsLayer:
-    lines: dict[Key, int] = {}
-    converted = count()
-
-    def convert(node: yaml.Node, key: Key) -> object:
-        if next(converted) > MOST_VALUES:
-            raise UsageError(f"{where(key)}: there are over {MOST_VALUES} values. Remove some.")
-        if len(key) > 6:
-            raise UsageError(f"{where(key)}: this is nested more deeply than any setting.")
-        if isinstance(node, yaml.SequenceNode):
-            return [convert(each, (*key, str(n))) for n, each in enumerate(node.value)]
-        if not isinstance(node, yaml.MappingNode):
-            return _read_scalar(node)
-        values = {}
-        for name, value in node.value:
-            inner = (*key, str(name.value))
-            repeated, lines[inner] = inner in lines, name.start_mark.line + 1
-            if repeated:
-                raise UsageError(f"{where(inner)}: {'.'.join(inner)} is set twice. Keep one.")
-            values[inner[-1]] = convert(value, inner)
-        return values
-
-    def where(key: Key) -> str:
-        known = (lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in lines)
-        return f"{file}, line {next(known, 1)}"
-
     try:
         top = yaml.compose(_read_settings(file), yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{file}, line {mark.line + 1}" if mark else file
         raise UsageError(f"{place}: not valid YAML ({problem}). Check the indentation.") from None
-    values = convert(top, ()) if top else None
+    converter = _YamlConverter(file)
+    values = converter.convert(top, ()) if top else None
     if not isinstance(values, dict | None):
         raise UsageError(f"{file} must hold `name: value` lines, such as `budget: 5`.")
-    return SettingsLayer(values or {}, where, file.parent)
+    return SettingsLayer(values or {}, converter.locate, file.parent)
+
+
+class _YamlConverter:
+    """Makes plain values of a file's nodes, and remembers the line of each key."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._values = file, 0
+        self._lines: dict[Key, int] = {}
+
+    def convert(self, node: yaml.Node, key: Key) -> object:
+        self._values += 1
+        if self._values > MOST_VALUES:
+            raise UsageError(
+                f"{self.locate(key)}: there are over {MOST_VALUES} values. Remove some."
+            )
+        if len(key) > 6:
+            raise UsageError(f"{self.locate(key)}: this is nested more deeply than any setting.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(each, (*key, str(n))) for n, each in enumerate(node.value)]
+        if not isinstance(node, yaml.MappingNode):
+            return _read_scalar(node)
+        values = {}
+        for name, value in node.value:
+            inner = (*key, str(name.value))
+            self._lines[inner] = name.start_mark.line + 1
+            if inner[-1] in values:
+                raise UsageError(f"{self.locate(inner)}: {'.'.join(inner)} is set twice. Keep one.")
+            values[inner[-1]] = self.convert(value, inner)
+        return values
+
+    def locate(self, key: Key) -> str:
+        known = (self._lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self._lines)
+        return f"{self._file}, line {next(known, 1)}"
 
 
 def _read_scalar(node: yaml.Node) -> object:

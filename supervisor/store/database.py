@@ -25,7 +25,7 @@ class StoreDamaged(ScateError, sqlite3.DatabaseError):
     """The store's file is not as it was written. Nothing that scate can do mends it."""
 
 
-def _noticing_damage(method: Callable[..., Any]) -> Any:
+def _notice_damage(method: Callable[..., Any]) -> Any:
     """Wrap a cursor's method. SQLite meets a damaged page only when some statement needs it."""
 
     def call(cursor: "_Cursor", *args: Any) -> Any:
@@ -43,11 +43,11 @@ def _noticing_damage(method: Callable[..., Any]) -> Any:
 
 class _Cursor(sqlite3.Cursor):
     connection: "Database"
-    execute = _noticing_damage(sqlite3.Cursor.execute)
-    executemany = _noticing_damage(sqlite3.Cursor.executemany)
-    fetchone = _noticing_damage(sqlite3.Cursor.fetchone)
-    fetchall = _noticing_damage(sqlite3.Cursor.fetchall)
-    __next__ = _noticing_damage(sqlite3.Cursor.__next__)
+    execute = _notice_damage(sqlite3.Cursor.execute)
+    executemany = _notice_damage(sqlite3.Cursor.executemany)
+    fetchone = _notice_damage(sqlite3.Cursor.fetchone)
+    fetchall = _notice_damage(sqlite3.Cursor.fetchall)
+    __next__ = _notice_damage(sqlite3.Cursor.__next__)
 
 
 class Database(sqlite3.Connection):
@@ -97,7 +97,7 @@ def connect(home: Path) -> Database:
             with suppress(sqlite3.OperationalError):  # another process is making the same switch
                 database.execute("PRAGMA journal_mode = WAL")
             database.execute("PRAGMA foreign_keys = ON")
-            _migrate(database, file)
+            _migrate(database)
             on_error.pop_all()
     except StoreDamaged:
         raise
@@ -114,14 +114,16 @@ def explain_error(error: Exception, home: Path) -> str:
     )
 
 
-def _migrate(database: sqlite3.Connection, file: Path) -> None:
+def _migrate(database: Database) -> None:
     with database:
         database.execute("BEGIN IMMEDIATE")
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version == len(MIGRATIONS):
             return  # merely opening the file must not change it, for it may be damaged
         if version > len(MIGRATIONS):
-            raise ScateError(f"{file} was written by a newer scate (format {version}). Upgrade.")
+            raise ScateError(
+                f"{database.file} was written by a newer scate (format {version}). Upgrade."
+            )
         for step in chain(*MIGRATIONS[version:]):
             if callable(step):
                 step(database)

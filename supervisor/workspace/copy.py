@@ -102,15 +102,13 @@ class PrivateCopy:
         git.raw("checkout-index", "--all", f"--prefix={folder}/start/")
         return folder / "start"
 
-    def list_changed(self, aside: Sequence[str] = CACHES) -> list[str]:
-        """Every path that differs from the start, but for new ones of these names."""
-        return self._list_differences(_scan(self.top), self._load_manifest(), [*aside, ".git"])
+    def list_changed(self) -> list[str]:
+        """Every path that differs from the start, but for new caches."""
+        return self._list_differences(_scan(self.top), self._load_manifest(), [*CACHES, ".git"])
 
-    def list_strays(
-        self, files: Mapping[str, bytes | None], aside: Sequence[str] = CACHES
-    ) -> list[str]:
+    def list_strays(self, files: Mapping[str, bytes | None]) -> list[str]:
         """The paths at which the copy is not the start and these files."""
-        return self._list_unlike(files, self.list_changed(aside))
+        return self._list_unlike(files, self.list_changed())
 
     def stage(self, files: Mapping[str, bytes | None]) -> None:
         """Make the copy the start and these files, and nothing else. None deletes a file."""

@@ -11,12 +11,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 from scate.adapters.base import Command
 from scate.supervisor.errors import ScateError
 from scate.supervisor.model.run import Carried
-from scate.supervisor.model.serial import _adapter
+from scate.supervisor.model.serial import from_plain
 from scate.supervisor.model.target import TargetSpec
 from scate.supervisor.settings.model import MAY_HOLD_KEYS, Settings
 from scate.supervisor.workspace.background import end_background
@@ -340,4 +339,4 @@ def workspace_to_json(workspace: Workspace) -> str:
 
 
 def workspace_from_json(text: str) -> Workspace:
-    return cast(Workspace, _adapter(Workspace).validate_python([json.loads(text)])[0])
+    return from_plain(Workspace, json.loads(text))

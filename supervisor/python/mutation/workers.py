@@ -15,7 +15,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from scate.adapters.process import Tree, guarded
+from scate.adapters.process_tree import Tree, guarded
 from scate.supervisor.python.mutation.fingerprint import list_entries
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.launcher import Launcher, run_in_probe

@@ -248,7 +248,7 @@ def make_variant(
     [(after, old)] = changed.items()
     variant = Variant(old.name, _text(outline, old), after, breach)
     try:
-        compile_module(_make_mutant(outline, old, variant).applied_to("\n".join(outline.lines)))
+        compile_module(_make_mutant(old, variant).applied_to("\n".join(outline.lines)))
     except SyntaxError as error:
         raise ValueError(f"the variant does not compile: {error}") from None
     return variant
@@ -258,11 +258,11 @@ def place_variant(variant: Variant, outline: Outline) -> tuple[Mutant, range] | 
     """Make a variant a mutant, with the lines that meet it. None if the code has changed."""
     for each in outline.definitions:
         if each.name == variant.function and _text(outline, each) == variant.before:
-            return _make_mutant(outline, each, variant), each.body_span
+            return _make_mutant(each, variant), each.body_span
     return None
 
 
-def _make_mutant(outline: Outline, old: Definition, variant: Variant) -> Mutant:
+def _make_mutant(old: Definition, variant: Variant) -> Mutant:
     node = _function(old)
     running = [each for each in skip_docstring(node) if not isinstance(each, ast.Global)]
     # New default values take effect as the module is imported, and a new body when it is called.
