@@ -15,3 +15,13 @@ def write_beside(test_file: Path, label: str, source: str) -> Path:
     with path.open("x", encoding="utf-8") as file:
         file.write(source)
     return path
+
+
+def take_free_name(wanted: str, taken: set[str]) -> str:
+    """Return `wanted`, with a number if it is taken, and add that to `taken`."""
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    taken.add(name)
+    return name

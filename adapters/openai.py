@@ -3,13 +3,11 @@
 The model is sent the source that it needs, and the code in its reply becomes a test file.
 """
 
-import ast
 import json
 import re
 import time
 import tokenize
 import uuid
-from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -29,11 +27,12 @@ from scate.adapters.base import (
     Workplace,
 )
 from scate.adapters.chat_completions import Completion, Endpoint
-from scate.adapters.code_blocks import find_python_blocks, parse
+from scate.adapters.code_blocks import find_python_blocks
 from scate.adapters.extras import read_extras
 from scate.adapters.new_file import write_beside
 from scate.adapters.program import make_environment
 from scate.adapters.reply_tests import ModuleUnderTest, assemble
+from scate.adapters.source_excerpt import make_excerpt
 from scate.adapters.transcript import Redactor, Transcript
 
 Message = dict[str, str]
@@ -108,7 +107,7 @@ class OpenAIAgent:
             return Reply(Outcome.LOST_SESSION, detail="The session's history is gone.")
         instruction = _shorten(request.text, self._room // 2)
         prompt = f"{instruction}\n\n{_FORM.format(module=focus.module)}"
-        source = self._source(focus)
+        source = self._read_source(focus)
         messages = _make_messages(
             _ROLE, _show_source(focus, source, self._room - len(prompt)), prompt
         )
@@ -123,7 +122,7 @@ class OpenAIAgent:
 
     def ask(self, request: Request) -> Reply:
         focus, room = request.focus, self._room - len(request.text)
-        shown = _show_source(focus, self._source(focus), room) if focus else ""
+        shown = _show_source(focus, self._read_source(focus), room) if focus else ""
         role = "You cannot open files or run commands."
         return self._call(_make_messages(role, shown, request.text), request)[0]
 
@@ -179,7 +178,7 @@ class OpenAIAgent:
             return replace(reply, outcome=Outcome.CAPPED, detail=detail)
         return reply
 
-    def _source(self, focus: Focus) -> str:
+    def _read_source(self, focus: Focus) -> str:
         with tokenize.open(self._workplace.root / focus.path) as file:
             return file.read()
 
@@ -260,7 +259,7 @@ def _make_messages(role: str, shown: str, prompt: str) -> list[Message]:
 
 def _show_source(focus: Focus, source: str, room: int) -> str:
     frame = len(_ROLE) + len(_SOURCE) + len(focus.path) + len(focus.module)
-    part = excerpt(source, focus.lines, max(0, room - frame))
+    part = make_excerpt(source, focus.lines, max(0, room - frame))
     return _SOURCE.format(path=focus.path, module=focus.module, source=part.rstrip())
 
 
@@ -282,54 +281,3 @@ def _length(messages: list[Message]) -> int:
 
 def _message(role: str, content: str) -> Message:
     return {"role": role, "content": content}
-
-
-_GAP = "# ..."
-_FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-def excerpt(source: str, lines: frozenset[int], limit: int) -> str:
-    """Return at most `limit` characters: the code around `lines`, then set-up, then the rest."""
-    if len(source) <= limit:
-        return source
-    text = source.split("\n")
-    try:
-        spans = sorted(_spans(parse(source).body, lines, ()), key=lambda span: span[0])
-    except SyntaxError:
-        spans = []
-    near = [number + step for number in sorted(lines) for step in range(-8, 4)]
-    wanted = [numbers for rank, numbers in spans if rank == 0]
-    wanted += [[number] for number in near if 1 <= number <= len(text)]
-    wanted += [numbers for rank, numbers in spans if rank > 0]
-    kept: set[int] = set()
-    room = limit - len(_GAP)
-    for numbers in wanted or [[number] for number in range(1, len(text) + 1)]:
-        new = set(numbers) - kept
-        size = sum(len(text[number - 1]) + 1 for number in new) + len(_GAP) + 1
-        if new and size <= room:
-            kept |= new
-            room -= size
-    shown: list[str] = []
-    for number, line in enumerate(text, 1):
-        if number in kept:
-            shown.append(line)
-        elif line.strip() and shown[-1:] != [_GAP]:
-            shown.append(_GAP)
-    return "\n".join(shown)[:limit]
-
-
-def _spans(
-    body: Iterable[ast.stmt], lines: frozenset[int], headers: tuple[int, ...]
-) -> Iterator[tuple[int, list[int]]]:
-    """Yield each part's rank and its lines, with the headers of the classes that hold it."""
-    for node in body:
-        decorators = getattr(node, "decorator_list", ())
-        first = min(part.lineno for part in (node, *decorators))
-        if isinstance(node, ast.ClassDef):
-            yield from _spans(node.body, lines, (*headers, *range(first, node.lineno + 1)))
-            continue
-        own = range(first, (node.end_lineno or first) + 1)
-        is_setup = not isinstance(node, _FUNCTIONS) or node.name in ("__init__", "__post_init__")
-        is_prose = isinstance(node, ast.Expr)
-        rank = 0 if lines.intersection(own) else 1 if is_setup and not is_prose else 2
-        yield rank, [*headers, *own]

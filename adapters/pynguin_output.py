@@ -7,6 +7,8 @@ import keyword
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from scate.adapters.new_file import take_free_name
+
 _VARIABLE = re.compile(r"var_\d+")
 _RAISED = re.compile(r"^\s*raise\s+(?:\w+\.)*(\w+)", re.MULTILINE)
 _UNSTABLE_CALLS = frozenset({"__dir__", "__hash__", "__sizeof__", "hash", "id"})
@@ -46,7 +48,7 @@ def tidy(exported: str, module: str, module_source: str) -> str | None:
     bodies = [[unqualify.visit(statement) for statement in body] for body in bodies]
     taken: set[str] = set()
     tests = [
-        f"def {_fresh(_test_name(body), taken)}():\n" + _indent(body)
+        f"def {take_free_name(_test_name(body), taken)}():\n" + _indent(body)
         for body in _drop_prefixes([_name_variables(body) for body in bodies])
     ]
     header = _write_header(tree, module, unqualify.names, set(re.findall(r"\w+", "".join(tests))))
@@ -157,7 +159,7 @@ def _name_variables(body: list[ast.stmt]) -> list[ast.stmt]:
         if variable and isinstance(statement, ast.Assign):
             callee = (_callee(statement.value) or "").lstrip("_")
             wanted = _snake(callee) if callee[:1].isupper() else "result" if callee else "value"
-            names[variable] = ast.Name(_fresh(wanted, taken))
+            names[variable] = ast.Name(take_free_name(wanted, taken))
     return [_Replace(names).visit(statement) for statement in body]
 
 
@@ -227,15 +229,6 @@ def _names(node: ast.AST) -> set[str]:
 
 def _snake(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower().strip("_")
-
-
-def _fresh(wanted: str, taken: set[str]) -> str:
-    name, number = wanted, 1
-    while name in taken:
-        number += 1
-        name = f"{wanted}_{number}"
-    taken.add(name)
-    return name
 
 
 def _indent(body: Iterable[ast.stmt]) -> str:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from scate.adapters.code_blocks import parse
+from scate.adapters.new_file import take_free_name
 
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITIONS = _FUNCTIONS | ast.ClassDef
@@ -24,7 +25,7 @@ _MOCKS = frozenset({"ANY", "AsyncMock", "MagicMock", "Mock", "mock_open", "patch
 
 @dataclass(frozen=True)
 class ModuleUnderTest:
-    """The module under test."""
+    """What the tests may import from it."""
 
     name: str
     defined: frozenset[str]
@@ -107,11 +108,7 @@ def _rename(text: str, statement: ast.stmt, taken: set[str]) -> str:
     """Give a test a name that no other has. A second test of the same name would hide the first."""
     if not isinstance(statement, _DEFINITIONS) or not _is_test(statement):
         return text
-    name, number = statement.name, 1
-    while name in taken:
-        number += 1
-        name = f"{statement.name}_{number}"
-    taken.add(name)
+    name = take_free_name(statement.name, taken)
     return re.sub(rf"\b(def|class)\s+{statement.name}\b", rf"\1 {name}", text, count=1)
 
 

@@ -18,7 +18,7 @@ from scate.supervisor.model.quoting import count
 from scate.supervisor.report.state import find_daemon
 from scate.supervisor.report.terminal import say
 from scate.supervisor.settings.home import cache_folder, scate_home
-from scate.supervisor.store.campaigns import drop_transcripts, list_campaigns, read_end_times
+from scate.supervisor.store.campaigns import list_campaigns
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.locks import read_holder
@@ -42,7 +42,7 @@ def clean(days: float, *, dry_run: bool = False) -> CleanReport:
     home, now = scate_home(), time.time()
     stale = now - max(days, 1) * DAY
     with closing(Store(home)) as store:
-        ended, campaigns = read_end_times(store), {each.id: each for each in list_campaigns(store)}
+        ended, campaigns = store.read_end_times(), {each.id: each for each in list_campaigns(store)}
         doomed, resumable = [], []
         for folder in sorted(home.glob("runs/*/")):
             campaign, is_over = campaigns.get(folder.name), ended.get(folder.name) is not None
@@ -61,7 +61,7 @@ def clean(days: float, *, dry_run: bool = False) -> CleanReport:
         size = sum(map(_measure_size, paths))
         for path in () if dry_run else paths:
             remove(path)
-        transcripts = drop_transcripts(store, now - days * DAY, dry_run=dry_run)
+        transcripts = store.drop_transcripts(now - days * DAY, dry_run=dry_run)
         if transcripts and not dry_run:
             with suppress(sqlite3.OperationalError):  # busy or full: the pages are reused anyway
                 store.db.execute("VACUUM")

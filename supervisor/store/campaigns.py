@@ -57,22 +57,6 @@ def read_finished(store: Store, root: Path) -> dict[str, FinishedTarget]:
     return {label: FinishedTarget(*rest) for label, *rest in store.db.execute(query, [str(root)])}
 
 
-def drop_transcripts(store: Store, ended_before: float, *, dry_run: bool) -> int:
-    """Empty the transcripts of old runs, and return their size."""
-    old = "transcript != '' AND run IN (SELECT id FROM runs WHERE ended < ?)"
-    with store.atomically():
-        query = f"SELECT total(length(transcript)) FROM replies WHERE {old}"
-        (size,) = store.db.execute(query, [ended_before]).fetchone()
-        if not dry_run:
-            store.db.execute(f"UPDATE replies SET transcript = '' WHERE {old}", [ended_before])
-    return int(size)
-
-
-def read_end_times(store: Store) -> dict[str, float | None]:
-    """Return when each run ended, or None for one that can go on."""
-    return dict(store.db.execute("SELECT id, CASE WHEN workspace IS NULL THEN ended END FROM runs"))
-
-
 @dataclass(frozen=True)
 class CampaignLedger:
     """One campaign's rows. It is also how another shell speaks to its daemon."""

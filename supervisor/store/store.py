@@ -95,6 +95,21 @@ class Store:
         text = self.read("SELECT report FROM runs WHERE id = ?", run)
         return from_json(RunReport, text) if text else None
 
+    def drop_transcripts(self, ended_before: float, *, dry_run: bool) -> int:
+        """Empty the transcripts of old runs, and return their size."""
+        old = "transcript != '' AND run IN (SELECT id FROM runs WHERE ended < ?)"
+        with self.atomically():
+            query = f"SELECT total(length(transcript)) FROM replies WHERE {old}"
+            (size,) = self.db.execute(query, [ended_before]).fetchone()
+            if not dry_run:
+                self.db.execute(f"UPDATE replies SET transcript = '' WHERE {old}", [ended_before])
+        return int(size)
+
+    def read_end_times(self) -> dict[str, float | None]:
+        """Return when each run ended, or None for one that can go on."""
+        query = "SELECT id, CASE WHEN workspace IS NULL THEN ended END FROM runs"
+        return dict(self.db.execute(query))
+
     def distrust(self, run: str, why: Distrust, names: Iterable[str]) -> None:
         """Remember existing tests that are flaky, or packages that an agent installed."""
         with self.atomically():

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from scate.adapters.base import AgentOptions, AgentUnavailable, Outcome
 from scate.adapters.code_blocks import find_python_blocks
-from scate.adapters.openai import OpenAIAgent, excerpt
+from scate.adapters.openai import OpenAIAgent
 from scate.adapters.reply_tests import ModuleUnderTest, assemble
+from scate.adapters.source_excerpt import make_excerpt
 from support.model_server import USAGE, Fail, ModelServer, Say
 from support.projects import snapshot
 from support.turns import FOCUS, SOURCE, stock_workplace, turn
@@ -108,7 +109,7 @@ LARGE = "import os\n" + "".join(
 @settings(derandomize=True, deadline=None, max_examples=20)
 @given(st.integers(0, 299), st.integers(100, 3000))
 def test_an_excerpt_fits_and_holds_the_lines_in_focus(n, limit):
-    shown = excerpt(LARGE, frozenset({4 + 4 * n}), limit)
+    shown = make_excerpt(LARGE, frozenset({4 + 4 * n}), limit)
     assert len(shown) <= limit
     assert f"class C{n}:\n    def f{n}(self):\n        return {n}" in shown
 
