@@ -84,7 +84,7 @@ class AcpAgent:
             live = self._live = self._live or self._start(self._workplace.root, allowed, wanted)
         except AgentUnavailable as error:
             return Reply(Outcome.CRASHED, session=request.session, detail=str(error))
-        reply = self._turn(live, request, spent)
+        reply = self._take_turn(live, request, spent)
         if reply.outcome not in _SETTLED or not live.is_open():
             self._end_live()
         if live.id is None or reply.outcome is Outcome.LOST_SESSION:
@@ -93,14 +93,11 @@ class AcpAgent:
         return replace(reply, session=f"{total!r} {live.id}")
 
     def ask(self, request: Request) -> Reply:
-        """Answer a question.
-
-        Some servers never ask for permission, so it answers in a copy that is thrown away.
-        """
+        """Answer in a copy that is thrown away, since some servers never ask for permission."""
 
         def answer(copy: Path) -> Reply:
             with closing(self._start(copy, lambda _: False)) as session:
-                return self._turn(session, request, spent=0.0)
+                return self._take_turn(session, request, spent=0.0)
 
         return ask_in_copy(self._workplace, answer)
 
@@ -129,7 +126,7 @@ class AcpAgent:
         except OSError as error:
             raise AgentUnavailable(f"The ACP server could not start: {error}.") from None
 
-    def _turn(self, session: "AcpSession", request: Request, spent: float) -> Reply:
+    def _take_turn(self, session: "AcpSession", request: Request, spent: float) -> Reply:
         started = time.monotonic()
         self._busy.add(session)
         try:

@@ -48,8 +48,10 @@ class AcpServer:
         loop = asyncio.get_running_loop()
         self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, self._process.stdin)
         self._pipes.append(self._stdin)
-        self._stdout = await self._reader(self._process.stdout)
-        self._listener = asyncio.create_task(self._listen(await self._reader(self._process.stderr)))
+        self._stdout = await self._open_reader(self._process.stdout)
+        self._listener = asyncio.create_task(
+            self._listen(await self._open_reader(self._process.stderr))
+        )
 
     async def watch(
         self,
@@ -58,7 +60,7 @@ class AcpServer:
         idle_timeout: float = math.inf,
         interruption: Callable[[], Outcome | None] = lambda: None,
     ) -> Result:
-        """Return the work's result, or raise `Unfinished` and leave it running."""
+        """Return the work's result, or raise `TurnCutShort` and leave it running."""
         task = asyncio.ensure_future(work)
         self._heard_at = recorded_at = time.monotonic()
         while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
@@ -83,7 +85,7 @@ class AcpServer:
             self._stdin.write(line.encode())
 
     async def receive(self) -> dict[str, Any] | None:
-        while line := await self._line(self._stdout):
+        while line := await self._read_line(self._stdout):
             self._heard_at = time.monotonic()
             with suppress(ValueError, RecursionError):
                 if isinstance(message := json.loads(line), dict):
@@ -103,7 +105,7 @@ class AcpServer:
         self._guard.close()
         self._process.wait()
 
-    async def _reader(self, pipe: object) -> asyncio.StreamReader:
+    async def _open_reader(self, pipe: object) -> asyncio.StreamReader:
         reader = asyncio.StreamReader(limit=MAX_LINE_BYTES)
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(reader), pipe
@@ -112,10 +114,10 @@ class AcpServer:
         return reader
 
     async def _listen(self, stderr: asyncio.StreamReader) -> None:
-        while line := await self._line(stderr):
+        while line := await self._read_line(stderr):
             self.last_words = (self.last_words + line)[-_STDERR_CHARACTERS:]
 
-    async def _line(self, reader: asyncio.StreamReader) -> str:
+    async def _read_line(self, reader: asyncio.StreamReader) -> str:
         await asyncio.sleep(0)  # A flood must leave time for the deadlines.
         try:
             line = (await reader.readline()).decode(errors="replace")

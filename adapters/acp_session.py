@@ -31,10 +31,7 @@ _CAPS = ("max_tokens", "max_turn_requests")
 
 
 class AcpSession:
-    """One conversation with an ACP server.
-
-    Its event loop runs only inside its methods. Use it from one thread at a time.
-    """
+    """Takes turns with a server, from one thread at a time. Its loop runs only in its methods."""
 
     def __init__(
         self, command: Command, permits: Permits, model: str | None, resume: str | None = None
@@ -151,10 +148,10 @@ class AcpSession:
     async def _open(self, mcp_server: tuple[str, ...]) -> ClientSideConnection:
         connection = await self._initialize()
         self.mcp_server = mcp_server
-        servers: list[Any] = [
-            schema.McpServerStdio(name=MCP_NAME, command=program, args=list(mcp_server[1:]), env=[])
-            for program in mcp_server[:1]
-        ]
+        servers: list[Any] = []
+        if mcp_server:
+            program, *args = mcp_server
+            servers = [schema.McpServerStdio(name=MCP_NAME, command=program, args=args, env=[])]
         opened: schema.NewSessionResponse | schema.LoadSessionResponse
         if self.id is None:
             opened = await connection.new_session(cwd=self._cwd, mcp_servers=servers)

@@ -47,14 +47,14 @@ class Endpoint:
     url: httpx.URL
     key: str | None = field(default=None, repr=False)
 
-    def models(self) -> list[str]:
+    def list_models(self) -> list[str]:
         """Return the models on offer, if the server lists them. Raises `AgentUnavailable`."""
         try:
-            with httpx.Client(timeout=_CHECK_SECONDS, **self._client_options()) as client:
+            with httpx.Client(timeout=_CHECK_SECONDS, **self._make_client_options()) as client:
                 response = client.get("models")
         except httpx.HTTPError as error:
             raise AgentUnavailable(
-                f"{self._unreachable(error)} Start the server, or correct base_url."
+                f"{self._explain_unreachable(error)} Start the server, or correct base_url."
             ) from None
         if response.status_code == httpx.codes.UNAUTHORIZED:
             raise AgentUnavailable(f"The server refused the key. {_FIXES[Outcome.BAD_KEY]}")
@@ -81,7 +81,7 @@ class Endpoint:
                 Outcome.STALLED, f"The server was silent for {request.idle_timeout:g} s."
             )
         except httpx.HTTPError as error:
-            completion.fail(Outcome.OUTAGE, self._unreachable(error))
+            completion.fail(Outcome.OUTAGE, self._explain_unreachable(error))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             completion.fail(Outcome.CRASHED, f"The reply is not a chat completion: {error}.")
         return completion
@@ -89,18 +89,22 @@ class Endpoint:
     async def _stream(self, body: Mapping[str, object], request: Request, into: Completion) -> None:
         async with (
             asyncio.timeout(request.timeout),
-            httpx.AsyncClient(timeout=request.idle_timeout, **self._client_options()) as client,
+            httpx.AsyncClient(
+                timeout=request.idle_timeout, **self._make_client_options()
+            ) as client,
             client.stream("POST", "chat/completions", content=json.dumps(body)) as response,
         ):
             if not response.is_success:
-                _take_error(await _document(response), response.status_code, into)
-                into.retry_at = _retry_at(response.headers.get("retry-after", "")) or into.retry_at
+                _take_error(await _read_document(response), response.status_code, into)
+                into.retry_at = (
+                    _read_retry_time(response.headers.get("retry-after", "")) or into.retry_at
+                )
             elif "event-stream" in response.headers.get("content-type", ""):
                 await _take_events(response, into)
             else:
-                _take(await _document(response), into)
+                _take_event(await _read_document(response), into)
 
-    def _client_options(self) -> dict[str, Any]:
+    def _make_client_options(self) -> dict[str, Any]:
         headers = {"content-type": "application/json"}
         if self.key:
             headers["authorization"] = f"Bearer {self.key}"
@@ -108,18 +112,18 @@ class Endpoint:
         is_local = self.url.host in ("localhost", "127.0.0.1", "::1")
         return {"base_url": self.url, "headers": headers, "trust_env": not is_local}
 
-    def _unreachable(self, error: httpx.HTTPError) -> str:
+    def _explain_unreachable(self, error: httpx.HTTPError) -> str:
         reason = str(error).rstrip(".") or type(error).__name__
         return f"The connection to {self.url.netloc.decode()} failed: {reason}."
 
 
 async def _take_events(response: httpx.Response, into: Completion) -> None:
-    async for line in _lines(response):
+    async for line in _read_lines(response):
         name, _, data = line.partition(b":")
         if data.strip() == b"[DONE]":
             return
         if name == b"data" and data.strip():
-            _take(json.loads(data), into)
+            _take_event(json.loads(data), into)
         if len(into.text) > MAX_REPLY_CHARACTERS:
             into.fail(Outcome.CAPPED, f"The reply passed {MAX_REPLY_CHARACTERS} characters.")
         if into.outcome is not Outcome.DONE:
@@ -128,7 +132,7 @@ async def _take_events(response: httpx.Response, into: Completion) -> None:
         into.fail(Outcome.OUTAGE, "The server closed the connection before the reply ended.")
 
 
-async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
+async def _read_lines(response: httpx.Response) -> AsyncIterator[bytes]:
     """Yield a response's lines, up to a limit of length.
 
     httpx's own `aiter_lines` would hold a line of any length.
@@ -143,7 +147,7 @@ async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
     yield partial
 
 
-async def _document(response: httpx.Response) -> Any:
+async def _read_document(response: httpx.Response) -> Any:
     body = b""
     async for chunk in response.aiter_bytes():
         body += chunk
@@ -155,7 +159,7 @@ async def _document(response: httpx.Response) -> Any:
         return {"error": body[:300].decode(errors="replace") or "no reason given"}
 
 
-def _take(event: Any, into: Completion) -> None:
+def _take_event(event: Any, into: Completion) -> None:
     if event.get("error"):
         _take_error(event, None, into)
         return
@@ -182,7 +186,7 @@ def _take_error(document: Any, status: int | None, into: Completion) -> None:
     into.retry_at = verdict.retry_at
 
 
-def _retry_at(retry_after: str) -> float | None:
+def _read_retry_time(retry_after: str) -> float | None:
     if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
         return time.time() + float(retry_after)
     with suppress(ValueError):

@@ -50,7 +50,7 @@ class ClaudeAgent(CliAgent):
 
     @property
     def efforts(self) -> tuple[str, ...]:
-        """For an older model it drops or lowers the effort without a word."""
+        """Those that the model takes. It would drop or lower any other without a word."""
         model = self.options.model or ""
         taken = (efforts for older, efforts in _FEWER_EFFORTS.items() if re.search(older, model))
         return next(taken, ("low", "medium", "high", "xhigh", "max"))
@@ -178,7 +178,7 @@ class _ClaudeReader(EventReader):
     def book(self) -> Booking:
         before = self.session
         streamed = add_usage(self._earlier_messages, self._message)
-        totals = _usage(self._result["modelUsage"])
+        totals = _read_usage(self._result["modelUsage"])
         if not totals:
             behind = before.behind or bool(streamed)
             session = replace(before, id=self.session_id or before.id, behind=behind)
@@ -189,14 +189,14 @@ class _ClaudeReader(EventReader):
             return Booking(session, totals, cost)
         if (exact := self._result["model_usage_since_last_result"]).value is not None:
             cost = sum(used["costUSD"].number for _, used in exact.items())
-            return Booking(session, _usage(exact), cost)
+            return Booking(session, _read_usage(exact), cost)
         usage, cost = subtract_usage(before.usage, totals), max(0.0, cost - before.cost_usd)
         if before.behind and total(usage) > total(streamed):
             return Booking(session, streamed, cost * total(streamed) / total(usage))
         return Booking(session, usage, cost)
 
     def book_so_far(self) -> Booking:
-        """Nothing: it keeps to its own cap, and an interrupt would lose a request's cost."""
+        """Book nothing: it keeps to its own cap, and an interrupt would lose a request's cost."""
         return Booking(self.session, {})
 
     def _read_limits(self, limits: Json) -> None:
@@ -258,7 +258,7 @@ class _ClaudeReader(EventReader):
             self.finish(classify(message, status=status, code=code, retry_at=self._resets_at))
 
 
-def _usage(by_model: Json) -> Usage:
+def _read_usage(by_model: Json) -> Usage:
     names = ("input", "cacheReadInput", "cacheCreationInput", "output")
     return {
         model: Tokens(*(used[f"{name}Tokens"].count for name in names))

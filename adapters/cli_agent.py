@@ -96,7 +96,7 @@ class CliAgent(ABC):
         return
 
     def lacks_login(self) -> bool:
-        """Overridden where that can be told for certain and for free."""
+        """Whether it surely has no login. Overridden where that can be told for free."""
         return False
 
     def as_text(self, prompt: str) -> str:
@@ -118,7 +118,7 @@ class CliAgent(ABC):
     def send(self, request: Request) -> Reply:
         session = CliSession.load(request.session) if request.session else CliSession()
         if session is None:
-            return self._reply(TurnEnd(Outcome.LOST_SESSION), request)
+            return self._make_reply(TurnEnd(Outcome.LOST_SESSION), request)
         return self._take_turn(request, session, read_only=False)
 
     def ask(self, request: Request) -> Reply:
@@ -132,7 +132,7 @@ class CliAgent(ABC):
     def query(self, launch: Launch, on_line: Callable[[str], None] | None = None) -> Ended:
         """Run the CLI for something that calls no model."""
         try:
-            return process.run(self._command(launch), timeout=_CHECK_SECONDS, on_line=on_line)
+            return process.run(self._make_command(launch), timeout=_CHECK_SECONDS, on_line=on_line)
         except OSError as error:
             is_stub = error.errno == errno.ENOEXEC
             fix = f" {self._advise_install()}" if is_stub else ""
@@ -150,7 +150,7 @@ class CliAgent(ABC):
             f'Run: node "$(npm root -g)/{self.package}/{self.install_script}"'
         )
 
-    def _command(self, launch: Launch) -> Command:
+    def _make_command(self, launch: Launch) -> Command:
         fix = f"Install it with `npm install -g {self.package}`, or choose another with --agent."
         program = require_program(self.options.command or self.name, self.env, Path.cwd(), fix)
         return Command((program, *launch.args), {**self.env, **launch.env}, self.workplace.root)
@@ -170,7 +170,7 @@ class CliAgent(ABC):
             booking = reader.book()
         can_resume = is_session_id(booking.session.id) and verdict.outcome != Outcome.LOST_SESSION
         return replace(
-            _add_usage(self._reply(verdict, request), booking, reader),
+            _add_usage(self._make_reply(verdict, request), booking, reader),
             text=self._redact(reader.text),
             session=booking.session.dump() if can_resume else None,
             denied=tuple(abridge(self._redact(each)) for each in dict.fromkeys(reader.denied)),
@@ -182,7 +182,7 @@ class CliAgent(ABC):
         self._running.add(watcher)
         try:
             ended = process.run(
-                self._command(self.launch(turn)),
+                self._make_command(self.launch(turn)),
                 timeout=turn.request.timeout,
                 idle_timeout=turn.request.idle_timeout,
                 stdin=self.as_text(turn.request.text),
@@ -197,7 +197,7 @@ class CliAgent(ABC):
         was_cut_short = watcher.is_capped and verdict.outcome is not Outcome.DONE
         return TurnEnd(Outcome.CAPPED) if was_cut_short else verdict
 
-    def _reply(self, verdict: TurnEnd, request: Request) -> Reply:
+    def _make_reply(self, verdict: TurnEnd, request: Request) -> Reply:
         explanation = _EXPLANATIONS.get(verdict.outcome, "").format(
             name=self.name, login=self.login, **vars(request)
         )

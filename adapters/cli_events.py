@@ -178,7 +178,7 @@ class EventReader(ABC):
         return self.book()
 
     def verdict_at_exit(self, ended: Ended) -> TurnEnd | None:
-        """Overridden where the exit status says what no event did."""
+        """Return how the turn ended. Overridden where the exit status says what no event did."""
         return self.verdict
 
     def finish(self, verdict: TurnEnd) -> None:

@@ -52,7 +52,7 @@ class CodexAgent(CliAgent):
 
         Without its sandbox it can neither write nor run anything, yet its turns end well.
         """
-        settings = {"default_permissions": "scate", **self._permissions(read_only=True)}
+        settings = {"default_permissions": "scate", **self._make_permissions(read_only=True)}
         if any("danger" in arg for arg in self.options.args):  # The user has turned it off.
             return
         ended = self.query(Launch(["sandbox", *_as_flags(settings), "--", "true"]))
@@ -68,18 +68,15 @@ class CodexAgent(CliAgent):
 
         Its login status says nothing of a key in the environment or of another provider.
         """
-        config = self._home() / "config.toml"
+        config = self._locate_home() / "config.toml"
         has_provider = config.is_file() and b"provider" in config.read_bytes()
-        if (
-            has_provider
-            or self.options.args
-            or self.env.keys() & {"CODEX_API_KEY", "OPENAI_API_KEY"}
-        ):
+        has_key = self.env.keys() & {"CODEX_API_KEY", "OPENAI_API_KEY"}
+        if has_provider or has_key or self.options.args:
             return False
         return "Not logged in" in self.query(Launch(["login", "status"])).stderr
 
     def launch(self, turn: CliTurn) -> Launch:
-        settings = {**_SETTINGS, **self._permissions(turn.read_only)}
+        settings = {**_SETTINGS, **self._make_permissions(turn.read_only)}
         if self.options.effort:
             settings["model_reasoning_effort"] = self.options.effort
         if server := turn.request.mcp_server:
@@ -97,9 +94,9 @@ class CodexAgent(CliAgent):
         return Launch([*args, *self.list_shared_args(), *resume, "-"])
 
     def reader(self, turn: CliTurn) -> EventReader:
-        return _CodexReader(turn, self._home(), self.options.model or UNNAMED_MODEL)
+        return _CodexReader(turn, self._locate_home(), self.options.model or UNNAMED_MODEL)
 
-    def _permissions(self, read_only: bool) -> dict[str, object]:
+    def _make_permissions(self, read_only: bool) -> dict[str, object]:
         access = {":root": "read"} | self._find_denials()
         if read_only:
             return {"permissions.scate.filesystem": access}
@@ -124,7 +121,7 @@ class CodexAgent(CliAgent):
                     denials[path] = rule.text
         return denials
 
-    def _home(self) -> Path:
+    def _locate_home(self) -> Path:
         return Path(self.env.get("CODEX_HOME") or Path(self.env.get("HOME", "/"), ".codex"))
 
 
@@ -165,7 +162,7 @@ class _CodexReader(EventReader):
         self._read_rollout()
         if not (totals := self._totals or self._recorded):
             return Booking(before, {})
-        now = {_ALL_MODELS: _tokens(totals)}
+        now = {_ALL_MODELS: _read_tokens(totals)}
         used = subtract_usage(before.usage, now).get(_ALL_MODELS)
         return Booking(replace(before, usage=now), {self._model: used} if used else {})
 
@@ -202,17 +199,19 @@ class _CodexReader(EventReader):
         self.allowance = max(windows, default=self.allowance)
 
 
-def _tokens(used: Json) -> Tokens:
+def _read_tokens(used: Json) -> Tokens:
     cached, written = used["cached_input_tokens"].count, used["cache_write_input_tokens"].count
     fresh = max(0, used["input_tokens"].count - cached - written)
     return Tokens(fresh, cached, written, used["output_tokens"].count)
 
 
 def _as_flags(settings: Mapping[str, object]) -> list[str]:
-    return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={_as_toml(value)}")]
 
 
-def _toml(value: object) -> str:
+def _as_toml(value: object) -> str:
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+        return (
+            "{" + ",".join(f"{_as_toml(key)}={_as_toml(item)}" for key, item in value.items()) + "}"
+        )
     return json.dumps(value, ensure_ascii=False)

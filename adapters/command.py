@@ -53,7 +53,7 @@ class CommandAgent:
 
     def check(self) -> str:
         line = anchor_paths(self._typed, self._start, self._workplace.root)
-        syntax = self._shell("-n", "-c", line)
+        syntax = self._run_shell("-n", "-c", line)
         if syntax.status != 0:
             raise AgentUnavailable(
                 f"The shell cannot read the agent's command: {syntax.stderr.strip()}. "
@@ -76,10 +76,7 @@ class CommandAgent:
         return self._run(request, self._workplace.root)
 
     def ask(self, request: Request) -> Reply:
-        """Answer a question.
-
-        Nothing keeps a command from writing, so it answers in a copy that is thrown away.
-        """
+        """Answer in a copy that is thrown away, since nothing keeps a command from writing."""
         return ask_in_copy(self._workplace, lambda copy: self._run(request, copy))
 
     def close(self) -> None:
@@ -89,7 +86,7 @@ class CommandAgent:
         if "/" in program:
             path = self._workplace.root / program
             return path.is_file() and os.access(path, os.X_OK)
-        return self._shell("-c", 'command -v -- "$0"', program).status == 0
+        return self._run_shell("-c", 'command -v -- "$0"', program).status == 0
 
     def _require_script(self, script: str) -> None:
         if not (self._workplace.root / script).exists():
@@ -97,7 +94,7 @@ class CommandAgent:
                 f"The agent's script {script!r} does not exist. Correct --agent-cmd."
             )
 
-    def _shell(self, *args: str) -> Ended:
+    def _run_shell(self, *args: str) -> Ended:
         command = Command((_SHELL, *args), self._env, self._workplace.root)
         return process.run(command, timeout=_CHECK_SECONDS)
 
@@ -112,12 +109,10 @@ class CommandAgent:
             "SCATE_ARM": focus.arm if focus else "",
             "SCATE_QUESTION": "" if folder == self._workplace.root else "1",
         }
-        started = time.monotonic()
+        line, started = anchor_paths(self._typed, self._start, folder), time.monotonic()
         try:
             ended = process.run(
-                Command(
-                    (_SHELL, "-c", anchor_paths(self._typed, self._start, folder)), env, folder
-                ),
+                Command((_SHELL, "-c", line), env, folder),
                 timeout=request.timeout,
                 stdin=request.text,
                 transcript=request.transcript,

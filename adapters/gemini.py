@@ -47,7 +47,7 @@ class GeminiAgent(CliAgent):
 
     @property
     def efforts(self) -> tuple[str, ...]:
-        """Only a model's own name tells how it is asked to think."""
+        """Those that the model takes. An alias takes none, since it hides how to ask for one."""
         return tuple(_THINKING_BUDGETS) if re.match(r"gemini-\d", self.options.model or "") else ()
 
     @property
@@ -71,12 +71,12 @@ class GeminiAgent(CliAgent):
         It would put a file in the place of `@path`. Decorators are left as they are.
         """
 
-        def escaped(mention: re.Match[str]) -> str:
+        def escape(mention: re.Match[str]) -> str:
             name = re.split("[:#]", (mention[1] or mention[2] or "").replace("\\", ""))[0]
             return r"\@" if name and os.path.lexists(root / name.rstrip(".")) else "@"
 
         root = self.workplace.root
-        return _MENTION.sub(escaped, super().as_text(prompt))
+        return _MENTION.sub(escape, super().as_text(prompt))
 
     def launch(self, turn: CliTurn) -> Launch:
         rules = turn.folder / "policy.toml"
@@ -87,13 +87,13 @@ class GeminiAgent(CliAgent):
         if turn.session.id:
             args += ["--resume", turn.session.id]
         server = turn.request.mcp_server
-        env = make_home(self._home(turn), self.workplace, self.env, server, self._thinking)
+        env = make_home(self._locate_home(turn), self.workplace, self.env, server, self._thinking)
         return Launch([*args, *self.list_shared_args()], env)
 
     def reader(self, turn: CliTurn) -> EventReader:
-        return _GeminiReader(turn, self._home(turn))
+        return _GeminiReader(turn, self._locate_home(turn))
 
-    def _home(self, turn: CliTurn) -> Path:
+    def _locate_home(self, turn: CliTurn) -> Path:
         return (turn.folder if turn.read_only else self.workplace.state) / "gemini"
 
 
@@ -130,9 +130,9 @@ class _GeminiReader(EventReader):
                 stats = event["stats"]
                 models = stats["models"].items() or [(UNNAMED_MODEL, stats)]
                 self._usage = add_usage(
-                    {}, {model: _tokens(used, "_tokens") for model, used in models}
+                    {}, {model: _read_tokens(used, "_tokens") for model, used in models}
                 )
-                self.finish(self._verdict_of(event))
+                self.finish(self._judge_result(event))
 
     def verdict_at_exit(self, ended: Ended) -> TurnEnd | None:
         verdict = self.verdict
@@ -156,7 +156,7 @@ class _GeminiReader(EventReader):
             self._looped = True
             self.finish(_LOOP)
 
-    def _verdict_of(self, result: Json) -> TurnEnd:
+    def _judge_result(self, result: Json) -> TurnEnd:
         error = result["error"]
         if error["type"].text == "FatalTurnLimitedError":
             return TurnEnd(Outcome.CAPPED, error["message"].text)
@@ -177,12 +177,12 @@ class _GeminiReader(EventReader):
         self._chat = self._chat or SessionFile(self._home, pattern)
         for message in self._chat.read_new():
             if message["tokens"] and message["timestamp"].text >= self.started:
-                used = _tokens(message["tokens"], "")
+                used = _read_tokens(message["tokens"], "")
                 self._replies[message["id"].text] = {message["model"].text: used}
         return reduce(add_usage, self._replies.values(), {})
 
 
-def _tokens(used: Json, suffix: str) -> Tokens:
+def _read_tokens(used: Json, suffix: str) -> Tokens:
     prompt, cached = used[f"input{suffix}"].count, used["cached"].count
     # Thoughts are billed as output, and only the total includes them.
     output = max(used[f"output{suffix}"].count, used[f"total{suffix}"].count - prompt)

@@ -66,7 +66,7 @@ def make_home(
 
 
 def make_policy(workplace: Workplace, read_only: bool) -> str:
-    """Deny everything else: the default rules let the model leave plan mode for YOLO."""
+    """Allow what is needed and deny the rest: by default a model may switch to YOLO."""
     allowed: list[_Rule] = [{"toolName": _READING_TOOLS}]
     if not read_only:
         allowed += [_match_writes(_escape(start)) for start in _spell_folders(workplace)]
@@ -80,7 +80,7 @@ def make_policy(workplace: Workplace, read_only: bool) -> str:
 
 
 def _set_thinking(settings: dict[str, Any], thinking: Mapping[str, object]) -> dict[str, Any]:
-    """It has no flag for this. Of the overrides that match a request alike, the last one wins."""
+    """Set the effort, for which it has no flag. Of overrides that match alike, the last wins."""
     config = {"generateContentConfig": {"thinkingConfig": thinking}}
     theirs = [each.value for each in Json(settings)["modelConfigs"]["customOverrides"]]
     ours = {"match": {"model": "chat-base"}, "modelConfig": config}

@@ -91,7 +91,7 @@ class OpenAIAgent:
         self._room = self._extras.prompt_tokens * _CHARACTERS_A_TOKEN
 
     def check(self) -> str:
-        models = self._endpoint.models()
+        models = self._endpoint.list_models()
         if self._model is None and len(models) > 1:
             raise AgentUnavailable(
                 f"The server offers several models. Choose one with --model: {models[:10]}."
@@ -144,7 +144,7 @@ class OpenAIAgent:
         if done.outcome is Outcome.DONE and not done.text.strip():
             _explain_silence(done)
         model = done.model or self._model
-        tokens = done.tokens or _estimate(messages, done)
+        tokens = done.tokens or _estimate_tokens(messages, done)
         reply = Reply(
             done.outcome,
             done.text.strip().encode(errors="replace").decode(),
@@ -182,19 +182,19 @@ class OpenAIAgent:
         with tokenize.open(self._workplace.root / focus.path) as file:
             return file.read()
 
-    def _history_file(self, session: str) -> Path:
+    def _locate_history(self, session: str) -> Path:
         return self._workplace.state / "openai" / f"{session}.json"
 
     def _recall(self, session: str) -> list[Message] | None:
         if not _SESSION.fullmatch(session):
             return None
         try:
-            return list(json.loads(self._history_file(session).read_bytes()))
+            return list(json.loads(self._locate_history(session).read_bytes()))
         except (OSError, ValueError):
             return None
 
     def _remember(self, session: str, history: list[Message]) -> None:
-        path = self._history_file(session)
+        path = self._locate_history(session)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".new")
         draft.write_text(json.dumps(_keep_latest(history, self._room)))
@@ -238,7 +238,7 @@ def _explain_silence(done: Completion) -> None:
         done.fail(Outcome.EMPTY, "The model's reply was empty.")
 
 
-def _estimate(messages: list[Message], done: Completion) -> Tokens | None:
+def _estimate_tokens(messages: list[Message], done: Completion) -> Tokens | None:
     """Guess a reply's tokens from its length.
 
     Usage comes last, so a reply that dies has none, yet it is billed.

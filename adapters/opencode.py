@@ -55,7 +55,7 @@ class OpencodeAgent(CliAgent):
     def launch(self, turn: CliTurn) -> Launch:
         config: dict[str, object] = {
             # An agent's own rules come after the user's general ones, and the last match wins.
-            "agent": {_AGENT: {"mode": "primary", "permission": self._permissions(turn)}},
+            "agent": {_AGENT: {"mode": "primary", "permission": self._make_permissions(turn)}},
         }
         config |= {"snapshot": False, "share": "disabled", "lsp": False, "formatter": False}
         if server := turn.request.mcp_server:
@@ -70,7 +70,7 @@ class OpencodeAgent(CliAgent):
     def reader(self, turn: CliTurn) -> EventReader:
         return _OpencodeReader(turn, self.options.model or UNNAMED_MODEL)
 
-    def _permissions(self, turn: CliTurn) -> dict[str, object]:
+    def _make_permissions(self, turn: CliTurn) -> dict[str, object]:
         theirs = find_denials(self.workplace, self.env)
         read = {"*": "allow"} | theirs["read"]
         reading = {"*": "deny", "read": read, "glob": "allow", "grep": "allow"}

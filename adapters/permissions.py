@@ -72,15 +72,12 @@ def _is_in_tests(path: str, workplace: Workplace) -> bool:
 
 def _permits_line(line: str, workplace: Workplace) -> bool:
     """Reduce what is known to be harmless to plain words, and allow no other syntax."""
-    line, ours = (
-        line.strip().replace("\0", "$"),
-        "|".join(map(re.escape, spell_commands(workplace))),
-    )
+    line = line.strip().replace("\0", "$")  # below, a NUL stands for one of our commands
+    ours = "|".join(map(re.escape, spell_commands(workplace)))
     document = _DOCUMENT.search(line)
     if document and (document["quote"] or not re.search("[$`]", document["text"])):
-        if "\n" in (start := line[: document.start()]) or re.search(
-            "['\"]", _QUOTED.sub("", start)
-        ):
+        start = line[: document.start()]
+        if "\n" in start or re.search("['\"]", _QUOTED.sub("", start)):
             return False  # It may be quoted text that only looks like a document.
         line = start + document["rest"]
     line = _QUOTED.sub("text", re.sub(rf"(?<![^\s;&|])(?:{ours})(?![^\s;&|])", "\0", line))

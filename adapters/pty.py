@@ -62,8 +62,8 @@ class PtyAgent:
 
     def check(self) -> str:
         if not self._preset.version_flag:
-            return Path(self._command().argv[0]).name
-        ended = process.run(self._command(self._preset.version_flag), timeout=_CHECK_SECONDS)
+            return Path(self._make_command().argv[0]).name
+        ended = process.run(self._make_command(self._preset.version_flag), timeout=_CHECK_SECONDS)
         version = find_version(ended.stdout)
         if ended.status != 0 or not version:
             said = self._redact.last_words(plain(ended.stderr))
@@ -83,9 +83,9 @@ class PtyAgent:
             except (AgentUnavailable, OSError, pexpect.ExceptionPexpect) as error:
                 return Reply(Outcome.CRASHED, detail=f"The agent could not start: {error}")
             terminal.begin(request, transcript, started + request.timeout)
-            outcome = self._turn(terminal, request)
+            outcome = self._take_turn(terminal, request)
             terminal.end_turn()
-        reply = self._reply(outcome, self._redact(plain(terminal.tail)).strip())
+        reply = self._make_reply(outcome, self._redact(plain(terminal.tail)).strip())
         if outcome is not Outcome.DONE:
             self.close()
         return replace(reply, seconds=time.monotonic() - started)
@@ -104,37 +104,37 @@ class PtyAgent:
     def _can_continue(self, session: str) -> bool:
         if session == self._session and self._is_live():
             return True
-        is_known = bool(_SESSION.fullmatch(session)) and self._folder(session).is_dir()
+        is_known = bool(_SESSION.fullmatch(session)) and self._locate_folder(session).is_dir()
         return self._description.resumes and is_known
 
-    def _folder(self, session: str) -> Path:
+    def _locate_folder(self, session: str) -> Path:
         return self._workplace.state / "pty" / session
 
-    def _command(self, *args: str) -> Command:
+    def _make_command(self, *args: str) -> Command:
         program = require_program(self._words[0], self._env, self._workplace.root)
         return Command((program, *self._words[1:], *args), self._env, self._workplace.root)
 
     def _start(self) -> Terminal:
-        folder = self._folder(self._session)
+        folder = self._locate_folder(self._session)
         folder.mkdir(parents=True, exist_ok=True)
         flag, model = self._preset.model_flag, self._options.model
         chosen = (flag, model) if flag and model else ()
-        command = self._command(*self._preset.args, *chosen, *self._options.args)
+        command = self._make_command(*self._preset.args, *chosen, *self._options.args)
         argv = tuple(word.replace("{session}", str(folder)) for word in command.argv)
         self._terminal = Terminal(replace(command, argv=argv))
         self._shown, self._spent = set(), 0.0
         return self._terminal
 
-    def _turn(self, terminal: Terminal, request: Request) -> Outcome:
+    def _take_turn(self, terminal: Terminal, request: Request) -> Outcome:
         try:
             self._await_prompt(terminal)
             terminal.tail = ""
             for line in self._show_files(request.focus):
                 self._enter(terminal, plain(line))
                 self._shown.add(line)
-            self._enter(terminal, self._keys(request.text))
-        except TurnCutShort as unfinished:
-            return unfinished.outcome
+            self._enter(terminal, self._make_keys(request.text))
+        except TurnCutShort as cut_short:
+            return cut_short.outcome
         except KeyboardInterrupt:
             return Outcome.INTERRUPTED
         return Outcome.DONE
@@ -153,14 +153,14 @@ class PtyAgent:
         ]
         return [line for line in lines if line not in self._shown]
 
-    def _keys(self, instruction: str) -> str:
+    def _make_keys(self, instruction: str) -> str:
         """What to type, short of the last Enter. No part of it may act as a key or a command."""
         description = self._description
         text = plain(instruction).strip().expandtabs(4)
         if not text[:1].isalnum():
             text = f"Task: {text}"
         if description.send == "file":
-            path = self._folder(self._session) / "instruction.md"
+            path = self._locate_folder(self._session) / "instruction.md"
             path.write_text(instruction, encoding="utf-8", errors="replace")
             return description.file_message.replace("{path}", str(path))
         if description.send == "paste":
@@ -190,14 +190,14 @@ class PtyAgent:
                 return
             terminal.type(self._description.answer + _ENTER)
 
-    def _reply(self, outcome: Outcome, text: str) -> Reply:
+    def _make_reply(self, outcome: Outcome, text: str) -> Reply:
         if outcome is Outcome.DONE:
             outcome = self._judge(text)
         detail = ""
         if outcome not in (Outcome.DONE, Outcome.INTERRUPTED):
             said = self._redact.last_words(_RULE.sub(" ", text))
             detail = f"{_CAUSES.get(outcome, '')} Its last words: {said or 'none'}".strip()
-        cost = self._cost(text)
+        cost = self._count_cost(text)
         return Reply(outcome, text, self._session, cost, model=self._options.model, detail=detail)
 
     def _judge(self, text: str) -> Outcome:
@@ -213,7 +213,7 @@ class PtyAgent:
         found = (outcome for pattern, outcome in failures if pattern and pattern.search(text))
         return next(found, Outcome.EMPTY if description.answered else Outcome.DONE)
 
-    def _cost(self, text: str) -> float | None:
+    def _count_cost(self, text: str) -> float | None:
         pattern = self._description.cost
         with suppress(IndexError, TypeError, ValueError):
             total = float(list(pattern.finditer(text) if pattern else ())[-1][1])

@@ -131,7 +131,7 @@ class PynguinAgent:
         seconds = max(1, min(self._extras.search_seconds, int(request.timeout / 2)))
         if request.on_activity:
             request.on_activity(f"searching for up to {seconds} s")
-        arguments = _arguments(focus, self._workplace.root, seconds, turn)
+        arguments = _list_arguments(focus, self._workplace.root, seconds, turn)
         ended = process.run(
             _with_args(python, "-c", _START, *arguments, *self._options.args),
             timeout=request.timeout,
@@ -139,7 +139,9 @@ class PynguinAgent:
             should_stop=self._closed.is_set,
         )
         _, mark, exported = ended.stdout.rpartition(_MARK)
-        return _failure(ended, focus, request) or self._hand_in(exported if mark else "", focus)
+        return _explain_failure(ended, focus, request) or self._hand_in(
+            exported if mark else "", focus
+        )
 
     def _hand_in(self, exported: str, focus: Focus) -> Reply:
         root = self._workplace.root
@@ -154,7 +156,7 @@ class PynguinAgent:
         return Reply(Outcome.DONE, f"Pynguin wrote {path.relative_to(root)}.")
 
 
-def _arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
+def _list_arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
     depth = focus.module.count(".") + (Path(focus.path).stem == "__init__")
     options = {
         **_OPTIONS,
@@ -168,11 +170,11 @@ def _arguments(focus: Focus, root: Path, seconds: int, turn: int) -> list[str]:
     for name, value in options.items():
         arguments += [f"--{name}", value]
     if focus.lines and not focus.aims_at_all:
-        arguments += ["--only-cover-line-ranges", *_ranges(root / focus.path, focus.lines)]
+        arguments += ["--only-cover-line-ranges", *_list_ranges(root / focus.path, focus.lines)]
     return arguments
 
 
-def _ranges(module: Path, lines: frozenset[int]) -> list[str]:
+def _list_ranges(module: Path, lines: frozenset[int]) -> list[str]:
     """Return the ranges of lines at which to aim the search.
 
     A line in a class stands for all of it. Pynguin builds state only with what it aims at.
@@ -188,7 +190,7 @@ def _ranges(module: Path, lines: frozenset[int]) -> list[str]:
     return [f"{first}-{last}" for first, last in sorted(widened)]
 
 
-def _failure(ended: Ended, focus: Focus, request: Request) -> Reply | None:
+def _explain_failure(ended: Ended, focus: Focus, request: Request) -> Reply | None:
     if ended.ending is Ending.STOPPED:
         return Reply(Outcome.INTERRUPTED)
     if ended.ending is not Ending.EXITED:

@@ -36,12 +36,12 @@ class ModuleUnderTest:
     @classmethod
     def of(cls, name: str, source: str, *, is_package: bool) -> "ModuleUnderTest":
         try:
-            statements = list(_module_level(parse(source).body))
+            statements = list(_walk_module_level(parse(source).body))
         except SyntaxError:  # It is written for a newer Python than scate's.
             found = re.findall(r"^(?:def|async def|class) (\w+)", source, re.MULTILINE)
             return cls(name, frozenset(found), frozenset(), has_more=True)
-        imported = {n for s in statements if isinstance(s, _IMPORTS) for n in _bound(s)}
-        defined = {n for s in statements if not isinstance(s, _IMPORTS) for n in _bound(s)}
+        imported = {n for s in statements if isinstance(s, _IMPORTS) for n in _list_bound(s)}
+        defined = {n for s in statements if not isinstance(s, _IMPORTS) for n in _list_bound(s)}
         has_more = is_package or "*" in imported or "__getattr__" in defined
         return cls(name, frozenset(defined), frozenset(imported), has_more)
 
@@ -69,7 +69,7 @@ def assemble(blocks: Iterable[str], subject: ModuleUnderTest) -> str | None:
                 imports.append(statement)
             elif _belongs(statement, subject) and ast.dump(statement) not in seen:
                 seen.add(ast.dump(statement))
-                parts.append(_rename(_text(block, statement), statement, taken))
+                parts.append(_rename(_cut_out(block, statement), statement, taken))
     body = "\n\n\n".join(parts)
     tree = parse(body)
     if not any(isinstance(node, _FUNCTIONS) and _is_test(node) for node in ast.walk(tree)):
@@ -85,7 +85,7 @@ def _belongs(statement: ast.stmt, subject: ModuleUnderTest) -> bool:
     """
     if not isinstance(statement, _DEFINITIONS | _ASSIGNMENTS):
         return False
-    names = set(_bound(statement))
+    names = set(_list_bound(statement))
     if isinstance(statement, _FUNCTIONS) and "fixture" in str(
         [ast.unparse(decorator) for decorator in statement.decorator_list]
     ):
@@ -93,7 +93,7 @@ def _belongs(statement: ast.stmt, subject: ModuleUnderTest) -> bool:
     return bool(names) and not names & subject.defined
 
 
-def _text(block: str, statement: ast.stmt) -> str:
+def _cut_out(block: str, statement: ast.stmt) -> str:
     """The statement as it was written, comments included."""
     if not isinstance(statement, _DEFINITIONS):
         return ast.get_source_segment(block, statement) or ast.unparse(statement)
@@ -174,18 +174,18 @@ def _find_free_names(tree: ast.Module) -> set[str]:
         local = {node.id for node in names if not isinstance(node.ctx, ast.Load)}
         local |= {node.arg for node in nodes if isinstance(node, ast.arg)}
         free |= {node.id for node in names} - local
-    return free - {name for statement in tree.body for name in _bound(statement)}
+    return free - {name for statement in tree.body for name in _list_bound(statement)}
 
 
-def _module_level(body: Iterable[ast.AST]) -> Iterator[ast.stmt]:
+def _walk_module_level(body: Iterable[ast.AST]) -> Iterator[ast.stmt]:
     for node in body:
         if isinstance(node, _DEFINITIONS | _ASSIGNMENTS | _IMPORTS):
             yield node
         else:
-            yield from _module_level(ast.iter_child_nodes(node))
+            yield from _walk_module_level(ast.iter_child_nodes(node))
 
 
-def _bound(statement: ast.stmt) -> list[str]:
+def _list_bound(statement: ast.stmt) -> list[str]:
     if isinstance(statement, _DEFINITIONS):
         return [statement.name]
     if isinstance(statement, _IMPORTS):

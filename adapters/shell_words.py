@@ -29,10 +29,10 @@ class Word:
 def list_programs(line: str) -> Iterator[list[Word]]:
     """Yield the program and script of each command. Words that the shell expands are left out."""
     for first, *arguments in _split_commands(line):
-        program = _word(first, is_script=False)
+        program = _read_word(first, is_script=False)
         words = [] if _EXPANDS.search(first["word"]) else [program]
         if _INTERPRETER.fullmatch(Path(program.text).name):
-            words += _script(arguments)
+            words += _find_script(arguments)
         yield words
 
 
@@ -59,15 +59,15 @@ def _split_commands(line: str) -> list[list[re.Match[str]]]:
     return [command for command in commands if command]
 
 
-def _script(arguments: list[re.Match[str]]) -> Iterator[Word]:
+def _find_script(arguments: list[re.Match[str]]) -> Iterator[Word]:
     for argument in arguments:
         text = argument["word"]
         if re.fullmatch(r"-[a-zA-Z]*[cm]|-", text) or _EXPANDS.search(text):
             return
         if not text.startswith("-") and text != "run":
-            yield _word(argument, is_script=True)
+            yield _read_word(argument, is_script=True)
             return
 
 
-def _word(token: re.Match[str], *, is_script: bool) -> Word:
+def _read_word(token: re.Match[str], *, is_script: bool) -> Word:
     return Word("".join(shlex.split(token["word"])), token.span("word"), is_script)

@@ -28,7 +28,7 @@ class Redactor:
 
     def __init__(self, env: Mapping[str, str] | Iterable[tuple[str, str]]) -> None:
         named = env.items() if isinstance(env, Mapping) else env
-        found = [(part, name) for name, value in named for part in _secrets(name, value)]
+        found = [(part, name) for name, value in named for part in _list_secrets(name, value)]
         self._secrets = sorted(found, key=lambda pair: -len(pair[0]))
         self._keys = [pair for pair in self._secrets if _UNLIKE_A_NAME.fullmatch(pair[0])]
 
@@ -56,7 +56,7 @@ class Redactor:
         pytest shortens a long value to its two ends, with an ellipsis between.
         """
 
-        def hidden(word: re.Match[str]) -> str:
+        def hide(word: re.Match[str]) -> str:
             is_start = text.startswith(_ELLIPSES, word.end())
             is_end = text.endswith(_ELLIPSES, 0, word.start())
             for key, name in self._keys:
@@ -65,7 +65,7 @@ class Redactor:
             return word[0]
 
         ends = (end for key, _ in self._keys for end in (key[:_PIECE], key[-_PIECE:]))
-        return _WORD.sub(hidden, text) if any(end in text for end in ends) else text
+        return _WORD.sub(hide, text) if any(end in text for end in ends) else text
 
 
 class Transcript:
@@ -101,7 +101,7 @@ def _replace(text: str, secrets: Iterable[tuple[str, str]]) -> str:
     return text
 
 
-def _secrets(name: str, value: str) -> list[str]:
+def _list_secrets(name: str, value: str) -> list[str]:
     parts: list[str] = _URL_PASSWORD.findall(value)
     if _SECRET_NAME.search(name) and not (os.path.isabs(value) and os.path.exists(value)):
         parts += [line.strip() for line in value.splitlines()]

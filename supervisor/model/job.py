@@ -92,7 +92,10 @@ class Job:
     paid_score: float = 0.0
     """How much of its bugs' score has been rewarded."""
     dismissed: Mapping[str, str] = field(default_factory=dict)
-    """Passing test functions of its own that the user has dismissed, each with the reason."""
+    """Passing test functions of its own that the user has dismissed, each with the reason.
+
+    They are stored for the report of an unfinished run, which reads no checkout.
+    """
     untried: int = 0
     """How many mutants of the sample are left out until the first turn has been answered."""
     findings: tuple[Finding, ...] = ()

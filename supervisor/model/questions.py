@@ -1,4 +1,4 @@
-"""Finding the JSON in what a model says."""
+"""Putting questions to a model, and finding the JSON in what it says."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -40,3 +40,4 @@ def _end_of(text: str, start: int) -> int:
 Ask = Callable[[Sequence[str]], list[str]]
 """An answer to each question, and "" where there is none."""
 AT_ONCE = 8
+"""The most questions that are put at a time."""

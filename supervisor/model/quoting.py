@@ -17,7 +17,7 @@ def clip(text: str, width: int) -> str:
 
 
 def code(text: str, width: int = 100) -> str:
-    """One line, between backticks that nothing in it can close."""
+    """Quote text on one line, between backticks that nothing in it can close."""
     line = " ".join(part.strip() for part in text[: width * 20].split("\n") if part.strip())
     line = clip(printable(line[: width + 1]), width) or " "
     ticks = "`" * (_longest_ticks(line) + 1)
@@ -25,7 +25,7 @@ def code(text: str, width: int = 100) -> str:
 
 
 def block(text: str, language: str = "", size: int = 1200, width: int = 200) -> str:
-    """Up to `size` characters, in a fence that nothing in them can close."""
+    """Quote up to `size` characters, in a fence that nothing in them can close."""
     lines = text.strip("\n").replace("\r\n", "\n").split("\n", size)
     body = clip("\n".join(clip(printable(line[: width + 1]), width) for line in lines), size)
     fence = "`" * max(3, _longest_ticks(body) + 1)
@@ -33,7 +33,7 @@ def block(text: str, language: str = "", size: int = 1200, width: int = 200) -> 
 
 
 def cut(text: str, size: int) -> str:
-    """At most `size` characters of Markdown, ending on a whole line outside any fence."""
+    """Keep at most `size` characters of Markdown, ending on a whole line outside any fence."""
     if len(text) <= size:
         return text
     note = "[cut to fit]"
@@ -50,7 +50,7 @@ def cut(text: str, size: int) -> str:
 
 
 def some(items: Sequence[str], most: int, separator: str = ", ") -> str:
-    """The first few, and how many are left out."""
+    """Name the first few, and say how many are left out."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return separator.join(items[:most]) + rest
 

@@ -108,9 +108,9 @@ def count_without_verdict(standings: Iterable[Standing]) -> Counter[str]:
 
 
 def spell_paths(standings: Sequence[Standing], spell: Callable[[str], str]) -> tuple[Standing, ...]:
-    """With paths as the user knows them."""
+    """Spell their paths as the user knows them."""
 
-    def one(each: Standing) -> Standing:
+    def spell_one(each: Standing) -> Standing:
         path = each.requirement.path
         return replace(
             each,
@@ -122,4 +122,4 @@ def spell_paths(standings: Sequence[Standing], spell: Callable[[str], str]) -> t
             bugs=tuple(map(spell, each.bugs)),
         )
 
-    return tuple(map(one, standings))
+    return tuple(map(spell_one, standings))

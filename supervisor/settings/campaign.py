@@ -22,7 +22,7 @@ def _parse_until(value: object) -> object:
             f"a bare number is no time (YAML tools turn an unquoted 23:30 into 1410): {EXAMPLES}"
         )
     if clock := _CLOCK.fullmatch(text):
-        return _time_of_day(*clock.groups())
+        return _format_time(*clock.groups())
     try:
         if text[-1:].isalpha():
             return f"{TypeAdapter(Seconds).validate_python(text):.3f}s"
@@ -31,7 +31,7 @@ def _parse_until(value: object) -> object:
     raise ValueError(f"{EXAMPLES}, of up to a week")
 
 
-def _time_of_day(hours: str, minutes: str | None, seconds: str | None, half: str | None) -> str:
+def _format_time(hours: str, minutes: str | None, seconds: str | None, half: str | None) -> str:
     hour, minute, second = int(hours), int(minutes or 0), int(seconds or 0)
     if max(minute, second) > 59 or hour not in (range(1, 13) if half else range(25)):
         raise ValueError(f"there is no such time of day: {EXAMPLES}")

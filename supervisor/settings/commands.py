@@ -16,7 +16,7 @@ FILE = "commands.json"
 
 
 def save(folder: Path, settings: Settings) -> list[str]:
-    """Returns the flags of those that were not kept."""
+    """Write the commands to the folder, and return the flags of those that were left out."""
     commands = {"agent_cmd": settings.agent_cmd, "on_finish": settings.campaign.on_finish}
     given = {name: command for name, command in commands.items() if command}
     safe = {name: each for name, each in given.items() if not may_hold_a_key(each, settings)}

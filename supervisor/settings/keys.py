@@ -17,7 +17,7 @@ KEY_SHAPES = re.compile(
 
 
 def redactor_for(settings: Settings) -> Redactor:
-    """Keys may be in the environment, in an agent's settings or on its command line."""
+    """Gather the keys in the environment, in the agents' settings and on their command lines."""
     named = list(os.environ.items())
     commands = [settings.agent_cmd or ""]
     for agent in settings.agents.values():
@@ -52,7 +52,7 @@ class RedactingAgent:
         return self._without_keys(self._agent.send(request))
 
     def ask(self, request: Request) -> Reply:
-        """An answer may hold code that has to run."""
+        """Ask, and take out only what is surely a key: an answer may hold code that has to run."""
         reply = self._agent.ask(request)
         return replace(self._without_keys(reply), text=self._redact.in_code(reply.text))
 

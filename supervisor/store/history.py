@@ -67,13 +67,13 @@ def rescore(log: Sequence[Logged], worth_usd: float | None = None) -> list[Exper
 
 
 def read_decisions(database: sqlite3.Connection, learner: str, most: int = HISTORY) -> list[Logged]:
-    """The latest, oldest first."""
+    """Read a learner's latest decisions, its own and the imported, oldest first."""
     both = (_read_own(database, learner, most), _read_imported(database, learner, most))
     return list(heapq.merge(*both, key=lambda each: each.started))[-most:]
 
 
 def list_learners(database: sqlite3.Connection) -> list[str]:
-    """Each agent and model of which something has been learned."""
+    """List each agent and model of which something has been learned."""
     own = [
         n for (n,) in database.execute(f"SELECT DISTINCT learner FROM turns WHERE {LEARNED_FROM}")
     ]
@@ -87,12 +87,12 @@ def shared_name(learner: str) -> str:
 
 
 def shared_model(model: str) -> str:
-    """A model's name may be the path of its file, so a digest stands for one with a slash."""
+    """Name a model for others to see. One with a slash may be a path, so it becomes a digest."""
     return _digest(model) if "/" in model or "\\" in model else model
 
 
 def turn_id(run: str, number: int) -> str:
-    """The same wherever the turn is taken to, and for no other turn."""
+    """Give a turn an id that is unique, and the same in any store that it is taken to."""
     return _digest(f"{run} {number}")
 
 

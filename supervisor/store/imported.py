@@ -8,7 +8,7 @@ from scate.supervisor.store.store import Store
 
 
 def add(store: Store, learner: str, decisions: Iterable[Logged]) -> int:
-    """Returns how many were new. One's own come back in a colleague's file, and are not."""
+    """Add decisions, and count the new ones. One's own may come back in a colleague's file."""
     with store.atomically():
         turns = store.db.execute(f"SELECT run, id FROM turns WHERE {LEARNED_FROM}")
         own = {turn_id(run, number) for run, number in turns}
@@ -22,7 +22,7 @@ def add(store: Store, learner: str, decisions: Iterable[Logged]) -> int:
 
 
 def count_decisions(store: Store, learner: str) -> tuple[int, int]:
-    """How many decisions are one's own, and how many were imported."""
+    """Count the decisions that are one's own, and those that were imported."""
     own = f"SELECT count(*) FROM turns WHERE learner = ? AND {LEARNED_FROM} AND part_of IS NULL"
     others = "SELECT count(*) FROM imported WHERE learner = ?"
     row = store.db.execute(

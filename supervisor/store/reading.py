@@ -109,14 +109,16 @@ def find_run(store: Store, given: str) -> str:
 
 
 def read_entry(store: Store, run: str) -> RunListing:
-    ((started, ended, repo, header, report, targets, cost, last_turn, has_session),) = _rows(
-        store,
-        "SELECT started, ended, repo, header, report, json_array_length(survey, '$.targets'),"
-        " (SELECT total(cost_usd) FROM replies WHERE run = :run),"
-        " (SELECT max(started) FROM turns WHERE run = :run),"
-        " EXISTS (SELECT 1 FROM sessions WHERE json_extract(session, '$.run') = :run)"
-        f" FROM {RUNS} WHERE id = :run",
-        run,
+    ((started, ended, repo, header, report, targets, cost, last_turn, has_session),) = (
+        _read_redacted(
+            store,
+            "SELECT started, ended, repo, header, report, json_array_length(survey, '$.targets'),"
+            " (SELECT total(cost_usd) FROM replies WHERE run = :run),"
+            " (SELECT max(started) FROM turns WHERE run = :run),"
+            " EXISTS (SELECT 1 FROM sessions WHERE json_extract(session, '$.run') = :run)"
+            f" FROM {RUNS} WHERE id = :run",
+            run,
+        )
     )
     header = from_json(RunHeader, header) if header else NO_HEADER
     report = report and _read_report(report, header)
@@ -136,15 +138,15 @@ def _read_report(text: str, header: RunHeader) -> RunReport:
 
 
 def read_record(store: Store, run: str) -> StoredRun:
-    """As of one moment, though the run may be writing."""
+    """Read all that a report needs of a run, as of one moment, though it may be writing."""
     store.db.execute("SAVEPOINT reading")
     try:
         query = f"SELECT survey, final, workspace FROM {RUNS} WHERE id = :run"
-        ((survey, final, workspace),) = _rows(store, query, run)
+        ((survey, final, workspace),) = _read_redacted(store, query, run)
         # Mutants are most of a job, and `final` has them as they were last judged.
         job = "json_set(job, '$.mutants', json('[]'))" if final else "job"
         query = f"SELECT label, source, {job} FROM targets WHERE run = :run ORDER BY rowid"
-        targets = list(_rows(store, query, run))
+        targets = list(_read_redacted(store, query, run))
         return StoredRun(
             read_entry(store, run),
             from_json(Survey, survey) if survey else NO_SURVEY,
@@ -153,7 +155,7 @@ def read_record(store: Store, run: str) -> StoredRun:
             store.sum_costs(run),
             {label: from_json(Job, job) for label, _, job in targets},
             {label: source for label, source, _ in targets},
-            _turns(store, run),
+            _read_turns(store, run),
             read_rungs(store, run),
         )
     finally:
@@ -165,7 +167,7 @@ def read_rungs(store: Store, run: str) -> tuple[RungReport, ...]:
     ladder = store.read("SELECT json_extract(header, '$.rungs') FROM runs WHERE id = ?", run)
     found = {name: RungReport(name, 0, 0.0) for name in json.loads(ladder or "{}")}
     rows = list(
-        _rows(
+        _read_redacted(
             store,
             f"SELECT json_extract(situation, '$.rung'), learner, total({IS_JUDGED}), total({COST})"
             " FROM turns WHERE run = :run GROUP BY 1, 2 ORDER BY min(id)",
@@ -178,9 +180,20 @@ def read_rungs(store: Store, run: str) -> tuple[RungReport, ...]:
     return tuple(found.values())
 
 
-def _turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
+def _read_turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
     turns = defaultdict(list)
-    for number, target, arm, weights, situation, is_judged, is_later, cost, asked, gain in _rows(
+    for (
+        number,
+        target,
+        arm,
+        weights,
+        situation,
+        is_judged,
+        is_later,
+        cost,
+        asked,
+        gain,
+    ) in _read_redacted(
         store,
         f"SELECT id, target, arm, weights, situation, {IS_JUDGED}, part_of IS NOT NULL, {COST},"
         " (SELECT instruction FROM replies WHERE turn = turns.id AND NOT side ORDER BY id DESC),"
@@ -196,8 +209,8 @@ def _turns(store: Store, run: str) -> dict[str, list[TurnRow]]:
     return dict(turns)
 
 
-def _rows(store: Store, query: str, run: str) -> Iterator[list[Any]]:
-    """A key may be in the project's own source, or in a store that an older scate wrote."""
+def _read_redacted(store: Store, query: str, run: str) -> Iterator[list[Any]]:
+    """Read rows without the keys that a project's source, or an older store, may hold."""
     redact = Redactor(os.environ).in_code
     for row in store.db.execute(query, {"run": run}).fetchall():
         yield [redact(value) if isinstance(value, str) else value for value in row]
