@@ -1,12 +1,10 @@
 """The bugs and tests that a team does not want, in a file that it can commit."""
 
 import re
-import sys
 import textwrap
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import yaml
 from pydantic import Field, TypeAdapter, ValidationError
@@ -65,15 +63,21 @@ def add_dismissal(file: Path, dismissal: Dismissal) -> None:
     """Add an entry at the end of the list, so that comments and layout stay as they are."""
     old = read_text(file, LARGEST).rstrip() + "\n" if file.is_file() else ""
     entry = {name: value for name, value in asdict(dismissal).items() if value}
-    dump = partial(yaml.safe_dump, sort_keys=False, allow_unicode=True)
-    added = dump([entry], default_flow_style=None)
     if not _read_file(file):  # an empty list may be spelt `[]`, which no entry can follow
-        old = "".join(re.findall(r"(?m)^#.*\n", old)) or HEADING
-        end = len(old)
-    elif (entries := yaml.compose(old, yaml.BaseLoader)).flow_style:
-        end = entries.value[-1].end_mark.index
-        added = ", " + dump(entry, default_flow_style=True, width=sys.maxsize).rstrip()
+        text = ("".join(re.findall(r"(?m)^#.*\n", old)) or HEADING) + _dump([entry])
     else:
-        end = entries.end_mark.index
-        added = textwrap.indent(added, " " * entries.start_mark.column)
-    file.write_text(old[:end] + added + old[end:], "utf-8")
+        entries = cast(yaml.SequenceNode, yaml.compose(old, yaml.BaseLoader))
+        if entries.flow_style:
+            end, added = (
+                entries.value[-1].end_mark.index,
+                ", " + _dump(entry, is_flow=True).rstrip(),
+            )
+        else:
+            margin = " " * entries.start_mark.column
+            end, added = entries.end_mark.index, textwrap.indent(_dump([entry]), margin)
+        text = old[:end] + added + old[end:]
+    file.write_text(text, "utf-8")
+
+
+def _dump(value: object, *, is_flow: bool | None = None) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, default_flow_style=is_flow)

@@ -17,7 +17,7 @@ from scate.supervisor.drivers.remote.task import RemoteTask, read_histories
 from scate.supervisor.model.remote import Event, RemoteProgress, RemoteResult, RunRows
 from scate.supervisor.model.serial import to_json
 from scate.supervisor.settings.home import cache_folder, scate_home
-from scate.supervisor.settings.load import FROM_ENVIRONMENT
+from scate.supervisor.settings.layers import FROM_ENVIRONMENT
 from scate.supervisor.store.store import Store
 from scate.supervisor.store.transfer import count_rows, find_own_run, read_rows
 from scate.supervisor.workspace.copy import remove
