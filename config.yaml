@@ -108,7 +108,7 @@ planner:
   scorer: bayesian
   # The weight of future reach in Q. By default 0.09 for bayesian and 0.5 for published.
   gamma: null
-  # Run the plan with the best Q, the one with the best immediate gain, or any.
+  # q runs the plan with the best Q; immediate the one that gains most at once; or random.
   selection: q
   # A cheaper model of the same agent, to draw up and score plans. By default the agent's.
   model: null

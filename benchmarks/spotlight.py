@@ -2,6 +2,9 @@
 
 Run it as `python benchmarks/spotlight.py examples.jsonl MODEL...`, on what spotlight_examples.py
 prints. Scores are kept in scate's cache, so a run that was stopped goes on where it was.
+
+The manual's row for Granite, whose prompt holds the date and so may vary, is from
+`--skip 4 --tasks 8 --question "Is the requirement about the case in this test?"`.
 """
 
 import argparse

@@ -125,7 +125,8 @@ def _list_spared(
 INTRICATE = 20
 """A target that needs this many tests has faults that they miss and the dropped ones catch."""
 MOST_KEPT = 0.45
-"""Second witnesses stop at this share of the cases, or when they have doubled the needed ones."""
+"""Second witnesses stop at this share of the cases, or when they have doubled the needed ones.
+A share of 0.55 wins no further kill on tomlkit."""
 
 
 def choose_tests(

@@ -136,6 +136,7 @@ class PlanReport:
     ending: str
     """`finished`, `reached_its_aim`, `abandoned`, or `cut_short` by a limit."""
     scorer: str
+    """bayesian, published, or static if the model gave no usable score."""
     unit: str
     """What the next four count."""
     immediate: float

@@ -138,7 +138,7 @@ class PlannerSettings(Section):
     gamma: Annotated[float, Field(ge=0, le=1)] | None = None
     """The weight of future reach in Q. By default 0.09 for bayesian and 0.5 for published."""
     selection: Literal["q", "immediate", "random"] = "q"
-    """Run the plan with the best Q, the one with the best immediate gain, or any."""
+    """q runs the plan with the best Q; immediate the one that gains most at once; or random."""
     model: str | None = None
     """A cheaper model of the same agent, to draw up and score plans. By default the agent's."""
     failures: Positive = 2

@@ -15,6 +15,7 @@ class CellState(StrEnum):
     DONE = "done"
     FAILED = "failed"
     LOST = "lost"
+    """Its process or worker died. What it had spent still counts."""
     INTERRUPTED = "interrupted"
 
 
