@@ -18,7 +18,7 @@ _NUMBER = r"-?\d{1,9}(?:\.\d+)?"
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PlanForecast:
     """What a model says of a plan. A part that it left out is None."""
 
     runs: tuple[str, ...] | None
@@ -39,7 +39,7 @@ def read_steps(reply: str, most: int) -> tuple[str, ...] | None:
     return tuple(clip(printable(step), STEP_SIZE) for step in steps) or None
 
 
-def read_forecast(reply: str) -> Forecast:
+def read_forecast(reply: str) -> PlanForecast:
     fields = dict(entry for found in find_json_objects(reply) for entry in _flatten(found))
 
     def given(*keys: str) -> object:
@@ -49,7 +49,7 @@ def read_forecast(reply: str) -> Forecast:
         value = given(word, *keys)
         return _read_number(value if fields else _find_in_prose(reply, word))
 
-    return Forecast(
+    return PlanForecast(
         _read_names(given("runs", "executes", "executed", "e")),
         _read_names(given("opens", "reachable", "enables", "n")),
         estimate("immediate", "immediate_gain", "gain", "g"),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from scate.supervisor.arms.planner.answers import Forecast
+from scate.supervisor.arms.planner.answers import PlanForecast
 from scate.supervisor.arms.planner.memory import (
     BRANCHES,
     LINES_AND_BRANCHES,
@@ -118,7 +118,7 @@ class PlanScorer:
         self._name, self._is_published = settings.scorer, settings.scorer == "published"
         self._gamma = GAMMAS[settings.scorer] if settings.gamma is None else settings.gamma
 
-    def of_forecast(self, plan: Plan, forecast: Forecast) -> PlanScore | None:
+    def of_forecast(self, plan: Plan, forecast: PlanForecast) -> PlanScore | None:
         """None if the forecast lacks a part that this scorer needs."""
         if not self._is_published:
             if forecast.runs is None or forecast.opens is None:

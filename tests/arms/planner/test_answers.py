@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.arms.planner.answers import Forecast, read_forecast, read_steps
+from scate.supervisor.arms.planner.answers import PlanForecast, read_forecast, read_steps
 from scate.supervisor.model.questions import find_json_objects
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
@@ -54,7 +54,7 @@ def test_steps_past_the_limit_join_the_last():
     ],
 )
 def test_an_estimate_is_repaired_or_missing_but_never_made_zero(reply, immediate, future):
-    assert read_forecast(reply) == Forecast(None, None, immediate, future)
+    assert read_forecast(reply) == PlanForecast(None, None, immediate, future)
 
 
 def test_names_come_as_a_list_or_as_text():

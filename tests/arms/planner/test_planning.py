@@ -8,7 +8,7 @@ import pytest
 
 from scate.supervisor.arms.instruction import render_question
 from scate.supervisor.arms.planner.aims import list_names, split_aims
-from scate.supervisor.arms.planner.answers import Forecast
+from scate.supervisor.arms.planner.answers import PlanForecast
 from scate.supervisor.arms.planner.arm import CovQValue, offer_next_step
 from scate.supervisor.arms.planner.draw import Planner, Prompts
 from scate.supervisor.arms.planner.memory import (
@@ -75,7 +75,9 @@ def attempt_at(*names, advanced=()):
 
 def scored(observation, runs, opens=(), estimates=(None, None), words="", **settings):
     scorer = PlanScorer(CoverageMap(observation, ()), PlannerSettings(**settings))
-    return scorer.of_forecast(Plan((words,), ()), Forecast(tuple(runs), tuple(opens), *estimates))
+    return scorer.of_forecast(
+        Plan((words,), ()), PlanForecast(tuple(runs), tuple(opens), *estimates)
+    )
 
 
 @pytest.mark.parametrize("scorer", ["bayesian", "published"])
@@ -116,7 +118,7 @@ def test_small_unreached_functions_do_not_crowd_out_a_large_gap(tmp_path):
 def test_the_bayesian_q_is_the_authors_formula(walked):
     memory = CoverageMap(walked, [attempt_at("Updater.write"), attempt_at("Updater.verify")])
     write, verify = memory.among(DEEP[:2])
-    forecast = Forecast(("write",), ("verify",), None, None)
+    forecast = PlanForecast(("write",), ("verify",), None, None)
     score = PlanScorer(memory, PlannerSettings()).of_forecast(Plan(("",), ()), forecast)
     assert (write.size, verify.size) == (20, 13)
     assert score.q == pytest.approx(1 / 3 * 20 + 0.09 * 2 / 3 * 13)
