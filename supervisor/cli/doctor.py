@@ -33,7 +33,7 @@ def doctor(
     Example:
       scate doctor src/shop --agent claude
     """
-    from scate.supervisor.drivers.doctor import State, diagnose
+    from scate.supervisor.drivers.doctor import CheckState, diagnose
     from scate.supervisor.report.progress import live_progress
     from scate.supervisor.settings.load import load_settings
 
@@ -41,7 +41,7 @@ def doctor(
     with live_progress() as listener:
         diagnosis = diagnose(Path(repo), targets, settings, listener)
     print_report(diagnosis, as_json, _show)
-    if failed := [each.name for each in diagnosis.checks if each.state is State.FAILED]:
+    if failed := [each.name for each in diagnosis.checks if each.state is CheckState.FAILED]:
         raise ScateError(f"A run could not work. Fix these first: {', '.join(failed)}.")
 
 

@@ -81,8 +81,8 @@ def find_bug(store: Store, here: Path, given: str) -> Bug:
     return found[0]
 
 
-def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
-    """Write a bug's trial fix into the checkout, and unmark its tests. Yield what was done."""
+def fix_bug(store: Store, bug: Bug) -> list[str]:
+    """Write a bug's trial fix into the checkout, and unmark its tests. Say what was done."""
     file = open_bug_file(store, bug)
     changes = {} if bug.state is BugState.FIXED else _edit_source(bug, file)
     lines = [f"Fixed {os.path.relpath(path)}." for path in changes] or ["It is fixed already."]
@@ -105,7 +105,7 @@ def fix_bug(store: Store, bug: Bug) -> Iterator[str]:
     for path, content in changes.items():
         path.write_bytes(content)
     store.note_bug_check(bug.repo, bug.first.id, is_fixed=len(cured) == len(bug.cases))
-    yield from (*lines, *bug.first.warnings)
+    return [*lines, *bug.first.warnings]
 
 
 def dismiss(store: Store, here: Path, given: str, why: str) -> tuple[Dismissal, Path | None]:

@@ -38,7 +38,7 @@ UNFINISHED = (
 
 
 @dataclass(frozen=True)
-class Polished:
+class PolishedWork:
     jobs: Sequence[Job]
     """Without their withdrawn tests."""
     final: FinalTests
@@ -65,7 +65,7 @@ def has_worked(jobs: Sequence[Job]) -> bool:
 
 def polish(
     observer: Observer, jobs: Sequence[Job], ending: RunEnding
-) -> tuple[Polished | None, RunEnding]:
+) -> tuple[PolishedWork | None, RunEnding]:
     """Compact, format and verify the tests, unless the run was cut short or this is."""
     if ending.stop in (Stop.INTERRUPTED, Stop.ERROR):
         return None, ending
@@ -75,7 +75,7 @@ def polish(
         jobs = [note_dismissals(observer, job) for job in jobs]
         withdrawn = (*list_unwanted(jobs), *find_pinning_tests(observer, jobs))
         kept = list(measure_again(observer, jobs, withdraw(observer, jobs, withdrawn)))
-        done = Polished(kept, replace(finalise(observer, kept), withdrawn=withdrawn))
+        done = PolishedWork(kept, replace(finalise(observer, kept), withdrawn=withdrawn))
     except KeyboardInterrupt:
         return None, replace(ending, stop=Stop.INTERRUPTED)
     except Exception as error:  # the work outweighs any fault in polishing it
@@ -85,7 +85,12 @@ def polish(
 
 
 def present(
-    engine: Engine, jobs: Sequence[Job], done: Polished | None, ending: RunEnding, *, apply: bool
+    engine: Engine,
+    jobs: Sequence[Job],
+    done: PolishedWork | None,
+    ending: RunEnding,
+    *,
+    apply: bool,
 ) -> tuple[RunReport, FinalTests]:
     """Make the patch, the branch and the report. Unpolished tests go as they were accepted."""
     observer, agent, is_whole = engine.observer, engine.header.agent, done is not None
@@ -106,9 +111,9 @@ def present(
     return report, final
 
 
-def _skip_polishing(observer: Observer, jobs: Sequence[Job]) -> Polished:
+def _skip_polishing(observer: Observer, jobs: Sequence[Job]) -> PolishedWork:
     kept = withdraw(observer, jobs, unwanted := list_unproven(observer, jobs))
-    return Polished(kept, replace(take_as_accepted(observer, kept), withdrawn=unwanted))
+    return PolishedWork(kept, replace(take_as_accepted(observer, kept), withdrawn=unwanted))
 
 
 def explain_fault(observer: Observer, error: Exception) -> str:

@@ -42,7 +42,7 @@ AGENT_RIGHTS = {
 FULL_RIGHTS = "It starts in the private copy, but has your rights: your files, keys and network."
 
 
-class State(StrEnum):
+class CheckState(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
@@ -52,7 +52,7 @@ class State(StrEnum):
 @dataclass(frozen=True)
 class Check:
     name: str
-    state: State
+    state: CheckState
     finding: str
     """For a warning or a failure, it also names the fix."""
 
@@ -66,76 +66,77 @@ class Diagnosis:
 def diagnose(
     repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None = None
 ) -> Diagnosis:
-    interpreter, protection = _interpreter(repo, targets, settings), _protection(settings)
+    interpreter = _check_interpreter(repo, targets, settings)
+    protection = _check_protection(settings)
     checks, new = [interpreter], None
     with ExitStack() as stack:
-        if State.FAILED not in (interpreter.state, protection.state):
+        if CheckState.FAILED not in (interpreter.state, protection.state):
             try:
                 new = stack.enter_context(temporary_workspace(repo, targets, settings, listener))
             except ScateError as error:
-                checks.append(Check("Project", State.FAILED, str(error)))
-        checks += (
-            [_project(new), *_tests(new), _own_checks(new.workspace)]
-            if new
-            else [_not_checked("Suite")]
-        )
-        checks += [protection, *_agent(settings, new), _limits(settings)]
-    return Diagnosis(all(each.state is not State.FAILED for each in checks), tuple(checks))
+                checks.append(Check("Project", CheckState.FAILED, str(error)))
+        if new:
+            checks += [_check_project(new), *_check_tests(new), _try_own_checks(new.workspace)]
+        else:
+            checks.append(_skip_check("Suite"))
+        checks += [protection, *_check_agent(settings, new), _check_limits(settings)]
+    return Diagnosis(all(each.state is not CheckState.FAILED for each in checks), tuple(checks))
 
 
-def _interpreter(repo: Path, targets: Sequence[str], settings: Settings) -> Check:
+def _check_interpreter(repo: Path, targets: Sequence[str], settings: Settings) -> Check:
     checkout = find_checkout(repo)
     root = find_nearest_projects(checkout.repo, targets)[0]
     try:
         python = find_interpreter(settings.python, root, checkout.top)
     except ScateError as error:
-        return Check("Interpreter", State.FAILED, str(error))
-    tools = ", ".join([_tool(python, "pytest", ()), _tool(python, "coverage", COVERAGE)])
+        return Check("Interpreter", CheckState.FAILED, str(error))
+    tools = f"{_name_tool(python, 'pytest', ())}, {_name_tool(python, 'coverage', COVERAGE)}"
     version = ".".join(map(str, python.version))
-    return Check("Interpreter", State.OK, f"{python.executable}: Python {version}, {tools}")
+    return Check("Interpreter", CheckState.OK, f"{python.executable}: Python {version}, {tools}")
 
 
-def _tool(python: Interpreter, name: str, at_least: tuple[int, ...]) -> str:
+def _name_tool(python: Interpreter, name: str, at_least: tuple[int, ...]) -> str:
     if python.has(name, at_least):
         return f"{name} {python.packages[name]}"
     return f"{name} from scate's cache"
 
 
-def _project(new: NewWorkspace) -> Check:
+def _check_project(new: NewWorkspace) -> Check:
     project = new.workspace.project
     roots = ", ".join(f"{project.spell(each)}/" for each in new.workspace.source_roots)
     delivery = "a branch and a patch" if project.checkout.versioned else "a patch (no git here)"
     return Check(
         "Project",
-        State.OK,
+        CheckState.OK,
         f"{project.root}: {len(project.files):,} files copied. Source roots: {roots}. "
         f"New tests go in {project.spell(project.test_folders[0])}/, and come as {delivery}.",
     )
 
 
-def _tests(new: NewWorkspace) -> Iterator[Check]:
+def _check_tests(new: NewWorkspace) -> Iterator[Check]:
     stored = load_baseline(new.workspace)
     if stored and (stored.failing or stored.broken or stored.unusable):
         forget_baseline(new.workspace)  # the cure may lie where scate cannot see, as in a service
     try:
         found, _ = replace(new, change=None).survey()
     except ScateError as error:
-        yield Check("Suite", State.FAILED, str(error))
+        yield Check("Suite", CheckState.FAILED, str(error))
         return
-    yield _imports(new.workspace, found)
-    yield _suite(new.workspace, found.baseline)
+    yield _check_imports(new.workspace, found)
+    yield _check_suite(new.workspace, found.baseline)
     if missed := _find_uncollected(new.workspace, found.baseline):
         finding = f"pytest does not look in {missed[0]}. If it holds tests, add its name to "
-        yield Check("Collection", State.WARNING, finding + "python_files in pytest's settings.")
+        finding += "python_files in pytest's settings."
+        yield Check("Collection", CheckState.WARNING, finding)
 
 
-def _imports(workspace: Workspace, found: Survey) -> Check:
-    if not found.targets:
-        finding = "No file has a statement that can be measured. Name another target."
-        return Check("Imports", State.FAILED, "\n".join([finding, *_say_skipped(workspace, found)]))
+def _check_imports(workspace: Workspace, found: Survey) -> Check:
     count = len({each.path for each in found.targets})
     finding = f"{count} of {count + len(found.skipped)} target files load from the private copy."
-    state = State.WARNING if found.skipped else State.OK
+    state = CheckState.WARNING if found.skipped else CheckState.OK
+    if not found.targets:
+        finding = "No file has a statement that can be measured. Name another target."
+        state = CheckState.FAILED
     return Check("Imports", state, "\n".join([finding, *_say_skipped(workspace, found)]))
 
 
@@ -150,7 +151,7 @@ def _say_skipped(workspace: Workspace, found: Survey) -> Iterator[str]:
         yield "A file that cannot be read as Python is measured once you fix it."
 
 
-def _suite(workspace: Workspace, baseline: Baseline) -> Check:
+def _check_suite(workspace: Workspace, baseline: Baseline) -> Check:
     statuses = [result.status for result in baseline.results.values()]
     passed, failed = statuses.count(CaseStatus.PASSED), len(baseline.failing)
     counts = {"passed": passed, "failed": failed, "skipped": len(statuses) - passed - failed}
@@ -160,71 +161,67 @@ def _suite(workspace: Workspace, baseline: Baseline) -> Check:
     if notes := list(baseline.notes()):
         if baseline.broken or set(baseline.failing) - baseline.flaky:  # the others name their fix
             notes.append(suggest_fix(workspace, "\n".join([*notes, *baseline.broken.values()])))
-        return Check("Suite", State.WARNING, "\n".join([finding, *notes]))
-    return Check("Suite", State.OK, finding)
+        return Check("Suite", CheckState.WARNING, "\n".join([finding, *notes]))
+    return Check("Suite", CheckState.OK, finding)
 
 
 def _find_uncollected(workspace: Workspace, baseline: Baseline) -> list[str]:
-    """Django and unittest find `tests.py` by themselves, and pytest does not."""
+    """List each `tests.py` that pytest passes over, though Django and unittest would run it."""
     project, collected = workspace.project, set(map(file_of, baseline.collected))
     named = (path for path in project.files if PurePosixPath(path).name == "tests.py")
     unseen = (p for p in named if p not in collected and not project.is_test_module(p))
     return [project.spell(path) for path in unseen if project.is_test_side(path)]
 
 
-def _own_checks(workspace: Workspace) -> Check:
+def _try_own_checks(workspace: Workspace) -> Check:
     plan = load_plan(workspace)
     applied = ", ".join(f"{each.name} ({each.origin})" for each in plan.checks)
     lines = [f"New tests must pass {applied}." if applied else "None is applied to new tests."]
     if plan.spared:
         lines.append(f"The project does not hold its tests to {', '.join(plan.spared)}.")
-    if hooks := [
-        hook for each in list_folders(workspace.project) for hook in list_other_hooks(each)
-    ]:
-        lines.append(
-            f"Hooks that are run only if tests.checks names them: {some(hooks, MOST_LISTED)}."
-        )
-    return Check(
-        "Own checks", State.WARNING if plan.notes else State.OK, "\n".join([*lines, *plan.notes])
-    )
+    hooks = [hook for each in list_folders(workspace.project) for hook in list_other_hooks(each)]
+    if named := some(hooks, MOST_LISTED):
+        lines.append(f"Hooks that are run only if tests.checks names them: {named}.")
+    state = CheckState.WARNING if plan.notes else CheckState.OK
+    return Check("Own checks", state, "\n".join([*lines, *plan.notes]))
 
 
-def _protection(settings: Settings) -> Check:
+def _check_protection(settings: Settings) -> Check:
     try:
         sandbox = find_sandbox(settings.sandbox)
     except ScateError as error:
-        return Check("Protection", State.FAILED, str(error))
+        return Check("Protection", CheckState.FAILED, str(error))
     if sandbox.bubblewrap:
-        return Check("Protection", State.OK, f"{sandbox}. Tests can still read your files.")
+        return Check("Protection", CheckState.OK, f"{sandbox}. Tests can still read your files.")
     is_off = settings.sandbox.mode == "off"
     fix = "Set sandbox.mode to auto." if is_off else "Use bubblewrap on Linux, or a container."
-    return Check("Protection", State.WARNING, f"{sandbox}. {fix}")
+    return Check("Protection", CheckState.WARNING, f"{sandbox}. {fix}")
 
 
-def _agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check]:
+def _check_agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check]:
     try:
         choice = choose_agent(settings)
         if new:
             with start_agent(choice, new.workspace) as (_, version):
                 pass
         else:
-            version = _version_without_project(choice, settings)
+            version = _read_version_without_project(choice, settings)
     except _NeedsProject:
-        yield _not_checked("Agent")
+        yield _skip_check("Agent")
     except (ScateError, AgentUnavailable) as error:
-        yield Check("Agent", State.FAILED, str(error))
+        yield Check("Agent", CheckState.FAILED, str(error))
     else:
         models = settings.model or " → ".join(settings.ladder)
         facts = ", ".join(filter(None, [version, models, choice.why]))
-        yield Check("Agent", State.OK, f"{choice.name} ({facts})")
-        yield Check("Agent's rights", State.OK, AGENT_RIGHTS.get(choice.name, FULL_RIGHTS))
+        yield Check("Agent", CheckState.OK, f"{choice.name} ({facts})")
+        yield Check("Agent's rights", CheckState.OK, AGENT_RIGHTS.get(choice.name, FULL_RIGHTS))
 
 
 class _NeedsProject(Exception):
-    pass
+    """The agent runs in the project's interpreter, so it cannot be checked without that."""
 
 
-def _version_without_project(choice: AgentChoice, settings: Settings) -> str:
+def _read_version_without_project(choice: AgentChoice, settings: Settings) -> str:
     def no_python(requirements: Sequence[str]) -> Command:
         raise _NeedsProject
 
@@ -234,15 +231,15 @@ def _version_without_project(choice: AgentChoice, settings: Settings) -> str:
             return agent.check()
 
 
-def _limits(settings: Settings) -> Check:
+def _check_limits(settings: Settings) -> Check:
     try:
         load_strategy(settings)
     except ScateError as error:
-        return Check("Limits", State.FAILED, str(error))
+        return Check("Limits", CheckState.FAILED, str(error))
     tests = settings.tests
     return Check(
         "Limits",
-        State.OK,
+        CheckState.OK,
         f"${settings.budget:.2f} a run, {settings.max_turns} turns a target, "
         f"{settings.turn_timeout:g} s a turn, policy {settings.policy}.\n"
         f"{tests.timeout:g} s a new test, {tests.suite_timeout:g} s the suite, "
@@ -250,5 +247,5 @@ def _limits(settings: Settings) -> Check:
     )
 
 
-def _not_checked(name: str) -> Check:
-    return Check(name, State.NOT_CHECKED, "Fix what has failed, and run `scate doctor` again.")
+def _skip_check(name: str) -> Check:
+    return Check(name, CheckState.NOT_CHECKED, "Fix what has failed, and run `scate doctor` again.")

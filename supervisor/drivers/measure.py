@@ -50,13 +50,13 @@ from scate.supervisor.settings.model import Settings
 from scate.supervisor.workspace.workspace import Workspace
 
 Warnings = list[Mapping[str, Any]]
-_BATCH = 24
+JUDGED_AT_ONCE = 24
 """Verdicts are kept after each batch, so Ctrl-C loses little that was paid for."""
 
 
 @dataclass
 class _JudgeQuestions:
-    """Those put to an agent outside any run, and so outside the store."""
+    """Puts the judge's questions to an agent. There is no run, so it keeps their costs itself."""
 
     workspace: Workspace
     agent: Agent
@@ -117,7 +117,7 @@ def measure_in_detail(
 def _plan(
     repo: Path, targets: Sequence[str], settings: Settings, listener: Listener | None
 ) -> tuple[NewWorkspace, Warnings]:
-    """Also returns a list that gathers the log's warnings."""
+    """Plan the workspace, and return with it a list that gathers the log's warnings."""
     warnings: Warnings = []
 
     def listen(event: Mapping[str, Any]) -> None:
@@ -141,7 +141,7 @@ def _measure_afresh(new: NewWorkspace, warnings: Warnings, is_judging: bool) -> 
 
 
 def _measure_workspace(new: NewWorkspace, is_judging: bool) -> MeasureDetails:
-    """Unless it `is_judging`, requirements have only the verdicts that cost nothing."""
+    """Measure each target. Unless it `is_judging`, requirements get only free verdicts."""
     settings = new.workspace.settings
     judge = make_judge(settings, new.workspace.cache)
     with _start_judge(new.workspace, is_judging and judge is not None and judge.asks) as questions:
@@ -180,7 +180,7 @@ def _count_off(observer: Observer, targets: Sequence[TargetSpec]) -> Iterator[Ta
 
 @contextmanager
 def _start_judge(workspace: Workspace, is_wanted: bool) -> Iterator[_JudgeQuestions | None]:
-    """Only an agent that the user has named: one found on PATH would spend money unasked."""
+    """Start the agent, if the user named one. One found on PATH would spend money unasked."""
     settings = workspace.settings
     if not is_wanted or (settings.agent is None and settings.agent_cmd is None):
         yield None
@@ -202,10 +202,10 @@ def _judge_all(
 ) -> tuple[Standing, ...]:
     unjudged = [each for each in standings if each.status is RequirementStatus.UNJUDGED]
     judged: dict[Requirement, Standing] = {}
-    for done in range(0, len(unjudged), _BATCH):
+    for done in range(0, len(unjudged), JUDGED_AT_ONCE):
         doing = f"Judging the requirements of {context.target.label}: {done} of {len(unjudged)}"
         context.observer.log.debug("working", doing=doing)
-        batch = judge.judge(unjudged[done : done + _BATCH], context, ask)
+        batch = judge.judge(unjudged[done : done + JUDGED_AT_ONCE], context, ask)
         judged |= {each.requirement: each for each in batch}
     return tuple(judged.get(each.requirement, each) for each in standings)
 

@@ -76,7 +76,7 @@ def start(
         store = stack.enter_context(open_store())
         new = make_workspace(Path(repo), targets, settings, listener)
         new = replace(new, change=change or new.change)
-        stack.enter_context(_locked(new.workspace.run))
+        stack.enter_context(_lock_run(new.workspace.run))
         stack.callback(_tidy_up, store, new.workspace)
         agent, version = stack.enter_context(start_agent(choice, new.workspace))
         commands.save(new.workspace.folder, settings)
@@ -102,7 +102,7 @@ def resume(
         run = _find_resumable(store, name, Path(repo).resolve())
         if (report := store.read_report(run)) and not store.read_open_run(run):
             return replace(report, notes=(*report.notes, "It had ended, so nothing was resumed."))
-        stack.enter_context(_locked(run))
+        stack.enter_context(_lock_run(run))
         engine = reopen_run(store, run, listener, partial(_renew_settings, config, flags))
         stack.callback(_tidy_up, store, engine.workspace)
         _refuse_other_targets(engine, targets)
@@ -137,7 +137,7 @@ def _carry_on(conversation: Conversation) -> RunReport:
 
 @contextmanager
 def _rescue_tests(workspace: Workspace) -> Iterator[None]:
-    """If the store turns out to be damaged, the private copy still has what was paid for."""
+    """Save the private copy's tests as a patch, if the store turns out to be damaged."""
     try:
         yield
     except StoreDamaged as error:
@@ -151,7 +151,7 @@ def _rescue_tests(workspace: Workspace) -> Iterator[None]:
 
 
 def _deliver(engine: Engine, ending: RunEnding) -> RunReport:
-    """A run that was cut short hands over what it has at once, and stays open for `resume`."""
+    """Hand over the tests. A run that was cut short does so at once, and can be resumed."""
     jobs = engine.store.list_jobs(engine.run)
     done, ending = polish(engine.observer, jobs, ending)
     with hold_signals(drop=True):
@@ -178,7 +178,7 @@ def _leave_open(engine: Engine, jobs: Sequence[Job], ending: RunEnding) -> Itera
     yield f"Go on: scate run --resume {engine.run}"
 
 
-def _locked(run: str) -> AbstractContextManager[None]:
+def _lock_run(run: str) -> AbstractContextManager[None]:
     refusal = f"The run {run} is still at work. Let it end."
     return hold_lock(run_folder(run) / LOCK, lambda _: refusal)
 
@@ -211,7 +211,7 @@ def _find_resumable(store: Store, name: str | None, here: Path) -> str:
 
 
 def _refuse_other_targets(engine: Engine, targets: Sequence[str]) -> None:
-    """The command that began the run may simply be typed again, with --resume."""
+    """Allow only the run's own targets, so that its command can be typed again with --resume."""
     given = {each.label for each in expand(engine.workspace.project, targets)} if targets else None
     own = {each.label for each in engine.observer.survey.targets}
     if given is not None and not own <= given:
@@ -253,7 +253,7 @@ def _renew_settings(
 
 
 def _reopen_last_job(engine: Engine, choice: AgentChoice) -> None:
-    """What a killed agent had written stays, so that it can go on from there."""
+    """Make the last job ready to go on, with whatever a killed agent had written."""
     if not (job := engine.last_job()):
         return
     if job.stage is Stage.INSTRUCTED:

@@ -36,14 +36,14 @@ def find_unportable(observer: Observer, tests: Sequence[str]) -> Iterator[AuditF
     unsteady = own.find_unsteady_ids() if has_cases else []
     why = "Its cases differ in name or order from process to process, which aborts pytest -n."
     pairs = [
-        *_find_lacking(observer, tests),
+        *_find_untracked_needs(observer, tests),
         *_find_too_new(observer, tests),
         *((test, why) for test in tests if function_of(test) in unsteady),
     ]
     yield from (AuditFinding(test, AuditKind.NOT_PORTABLE, why) for test, why in pairs)
 
 
-def _find_lacking(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _find_untracked_needs(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Find the tests that fail for want of a file which the checkout has, and the copy lacks."""
     project, copy = observer.workspace.project, observer.workspace.copy
     for test in tests:
@@ -79,7 +79,7 @@ def _find_too_new(observer: Observer, tests: Sequence[str]) -> Iterator[tuple[st
                         yield test, why
 
 
-def find_idle(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
+def find_unfailing(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
     """Find the tests that no wrong result can fail, and that are no smoke tests."""
     observer.workspace.copy.stage({})
     flaws = find_flaws(observer.workspace, observer.baseline, tests)

@@ -1,4 +1,4 @@
-"""An audit from its targets to its report. A test gets one finding, from the first that has any."""
+"""An audit from its targets to its report. A test gets one finding, the first that is made."""
 
 import os
 import re
@@ -93,7 +93,7 @@ def _audit(observer: Observer, tests: Sequence[str]) -> AuditReport:
     found = {each.test: each for each in reruns.find_unsteady(tests)}
     stages: dict[str, Examine] = {
         "Running the tests elsewhere and later": faults.find_unportable,
-        "Changing what the code returns": faults.find_idle,
+        "Changing what the code returns": faults.find_unfailing,
         "Comparing the tests": faults.find_repeats,
     }
     for doing, examine in stages.items():

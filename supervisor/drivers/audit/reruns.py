@@ -33,11 +33,13 @@ class Rerun:
     is_forked: bool = False
 
     def passes(self, test: str) -> bool | None:
-        """None if the run says nothing of it, as when it was skipped."""
+        """Whether it passed. None if the run says nothing of it, as when it was skipped."""
         return PASSES.get(self.results[test].status) if test in self.results else None
 
 
 class Reruns:
+    """Runs a project's tests again and again, and `notes` what got in the way."""
+
     def __init__(self, observer: Observer) -> None:
         self.workspace, self.baseline = observer.workspace, observer.baseline
         self.log = observer.log
@@ -171,7 +173,7 @@ class Reruns:
 
     @cached_property
     def _limits(self) -> PytestSelection:
-        """In a new order a test may hang, so the patience of a first run would be too long."""
+        """Time limits to fit the baseline, since in a new order a test may hang."""
         seconds = [each.seconds for each in self.baseline.results.values()]
         slowest = max([self.baseline.seconds - sum(seconds), *seconds])
         return PytestSelection(()).limit_time(self.workspace.settings.tests, slowest)
@@ -220,7 +222,7 @@ def _find_shortest_end(
 
 
 def _shuffle(tests: Sequence[str], rng: random.Random) -> list[str]:
-    """Keep each file and class together, or their fixtures would be set up again and again."""
+    """Shuffle, keeping each file and class together, or fixtures would be set up many times."""
     keys: dict[str, float] = defaultdict(rng.random)
     return sorted(
         tests,

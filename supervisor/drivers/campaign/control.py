@@ -83,7 +83,7 @@ def is_alive(campaign: Campaign) -> bool:
 
 
 def read_status(run: str, earlier: CampaignStatus | None = None) -> CampaignStatus:
-    """A headline is slow to work out, so that of an `earlier` status is kept while it holds."""
+    """Read where a campaign stands. A headline is slow, so an `earlier` one is kept if it holds."""
     with open_store() as store:
         ledger = CampaignLedger(store, run)
         pid = find_daemon(ledger.campaign)  # first, or one that ends meanwhile would seem dead

@@ -64,11 +64,11 @@ def start(spec: CampaignSpec, settings: Settings, listener: Listener | None = No
             engine = _survey(ledger, spec, settings, listener)
         except KeyboardInterrupt:
             if ledger.desired is DesiredState.STOP and not ledger.store.read_open_run(name):
-                return _call_off(ledger)
+                return _cancel(ledger)
             raise
         except Exception as error:
             if not is_disk_full(error, scate_home()):  # bad input leaves nothing behind
-                _call_off(ledger)
+                _cancel(ledger)
                 ledger.delete()
             raise
         log = engine.observer.log
@@ -88,7 +88,7 @@ def resume(
         ledger.request(DesiredState.STOP if stop else DesiredState.RUN)
         store, report = ledger.store, ledger.store.read_report(name)
         if ledger.campaign.progress.state is CampaignState.FINISHED:
-            return report or _call_off(ledger)
+            return report or _cancel(ledger)
         needs_agent, kept = not report and ledger.desired is DesiredState.RUN, commands.read(folder)
         spec, settings = renew_spec(campaign.spec, kept, given, needs_agent=needs_agent)
         ledger.save_spec(spec)
@@ -108,7 +108,7 @@ def resume(
         elif needs_agent:
             engine = _survey(ledger, spec, settings, listener)
         else:
-            return _call_off(ledger)
+            return _cancel(ledger)
         log.info("resumed", run=name, spent=store.sum_spent(name), budget=engine.settings.budget)
         return _carry_on(engine, ledger, needs_agent=needs_agent)
 
@@ -194,7 +194,7 @@ def _schedule(engine: Engine, ledger: CampaignLedger) -> RunEnding:
             pool.close()
 
 
-def _call_off(ledger: CampaignLedger) -> RunReport:
+def _cancel(ledger: CampaignLedger) -> RunReport:
     """End a campaign whose survey is not over."""
     remove_copies(run_folder(ledger.id))
     remove(run_folder(ledger.id))

@@ -13,7 +13,7 @@ from scate.adapters.base import Command
 from scate.supervisor.drivers.campaign.merge import MergeBase, merge_jobs
 from scate.supervisor.drivers.clean import remove_copies
 from scate.supervisor.drivers.deliver import (
-    Polished,
+    PolishedWork,
     explain_fault,
     has_worked,
     polish,
@@ -61,7 +61,8 @@ def deliver(engine: Engine, ledger: CampaignLedger, ending: RunEnding) -> RunRep
     ending, done = _explain_ending(project, ending, queue.values(), jobs, losses), None
     if ending.stop is not Stop.INTERRUPTED:
         done, ending = _polish_and_measure(observer, jobs, ending)
-    if not (is_over := ending.stop is not Stop.INTERRUPTED):
+    is_over = ending.stop is not Stop.INTERRUPTED
+    if not is_over:
         ending = replace(ending, notes=(*ending.notes, f"Go on: scate campaign resume {ledger.id}"))
     with hold_signals(drop=True):
         require_space(scate_home())
@@ -93,9 +94,7 @@ def wind_up(
     if command := settings.campaign.on_finish:
         files = {"REPORT": folder / "report.json", "SUMMARY": folder / "summary.md"}
         files["REPORT"].write_text(json.dumps(dump_report(report), indent=2))
-        files["SUMMARY"].write_text(
-            markdown(load_details(ledger.store, ledger.id)), encoding="utf-8"
-        )
+        files["SUMMARY"].write_text(markdown(load_details(ledger.store, ledger.id)), "utf-8")
         if failure := _run_hook(command, report, files):
             said = redactor_for(settings).last_words(failure.replace(command, "…"))
             log.warning("the --on-finish command failed", said=said)
@@ -170,7 +169,7 @@ def _explain_ending(
 
 def _polish_and_measure(
     observer: Observer, jobs: Sequence[Job], ending: RunEnding
-) -> tuple[Polished | None, RunEnding]:
+) -> tuple[PolishedWork | None, RunEnding]:
     """Polish the tests, tracing only the targets that were begun, and then measure the others."""
     begun = replace(observer.survey, targets=tuple(job.target for job in jobs))
     done, trouble = polish(replace(observer, survey=begun), jobs, RunEnding())

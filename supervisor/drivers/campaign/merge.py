@@ -103,9 +103,8 @@ def _rename_files(base: MergeBase, job: Job, earlier: Files) -> Job:
         if must_move and base.original(path) is None:
             used = {*taken, *map(os.path.basename, (*job.own.files, *project.files))}
             names = (vary_name(project, path, str(number)) for number in count(2))
-            job = _move_file(
-                base, job, path, next(n for n in names if os.path.basename(n) not in used)
-            )
+            free = next(name for name in names if os.path.basename(name) not in used)
+            job = _move_file(base, job, path, free)
     return job
 
 

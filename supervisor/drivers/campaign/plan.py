@@ -73,12 +73,9 @@ def _list_parts(
             if target.is_change or target.excluded:  # nor for other lines
                 text += str(sorted(counted))
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
-            option = Option(
-                CONTINUE, _estimate_headroom(coverage.within(counted), complexity, settings)
-            )
-            yield QueuedTarget(
-                each, digest, Situation({}, (option,), (), settings.reward.worth_usd)
-            )
+            headroom = _estimate_headroom(coverage.within(counted), complexity, settings)
+            situation = Situation({}, (Option(CONTINUE, headroom),), (), settings.reward.worth_usd)
+            yield QueuedTarget(each, digest, situation)
 
 
 def _split_module(target: Target, most_lines: int) -> dict[str, range]:

@@ -40,9 +40,8 @@ def repoint_imports(text: str, module: str, old: str, new: str) -> str:
                 for alias in node.names
                 if alias.name == old
             ]
-        elif isinstance(node, ast.Attribute) and (last_name(node.value), node.attr) == (
-            module,
-            old,
+        elif (
+            isinstance(node, ast.Attribute) and node.attr == old and last_name(node.value) == module
         ):
             edits.append(_edit_ending(source, node, old, new))
     return source.edit(edits)

@@ -66,10 +66,8 @@ class Scheduler:
     ) -> None:
         self.ledger, self.pool, self.store = ledger, pool, ledger.store
         self.settings, self.log, self.priors = settings, log, priors
-        self.agents, self.outlooks = (
-            FallbackChain(list_agents(settings), settings),
-            dict[str, Outlook](),
-        )
+        self.agents = FallbackChain(list_agents(settings), settings)
+        self.outlooks: dict[str, Outlook] = {}
         targets, campaign = ledger.read_queue(), ledger.campaign
         rate = partial(self._rate, self.agents.first_back.agent)
         self.queue = TargetQueue((each for each in targets if not each.stop), rate)
@@ -182,7 +180,7 @@ class Scheduler:
             raise DiskFull(result.fault)
         if result.fault:
             require_space(scate_home())  # or the target would be blamed
-            self.ledger.store.db.check()
+            self.store.db.check()
         if result.died and self.ending:
             return
         queued = self._count_fault(result) if result.fault else result.queued

@@ -11,7 +11,7 @@ from scate.supervisor.model.campaign import DRAFTS
 from scate.supervisor.model.serial import from_json
 from scate.supervisor.model.turn import Turn
 
-UNJUDGED = (
+FIND_UNJUDGED_TURN = (
     "SELECT target, arm, probability, learner FROM turns AS t WHERE id = ? AND gain IS NULL"
     " AND id = (SELECT max(id) FROM turns WHERE run = t.run AND target = t.target)"
 )
@@ -21,7 +21,7 @@ def adopt_drafts(engine: Engine) -> None:
     """Make each file the answered turn of its job. Its cost was booked, and its offer is lost."""
     copy, python = engine.workspace.copy, engine.workspace.project.python
     for file in (engine.workspace.folder / DRAFTS).glob("*"):
-        row = engine.store.db.execute(UNJUDGED, [file.name]).fetchone()
+        row = engine.store.db.execute(FIND_UNJUDGED_TURN, [file.name]).fetchone()
         with suppress(json.JSONDecodeError):  # it was cut short, so the turn is taken again
             reply, files = json.loads(file.read_text())
             if row and (job := engine.store.read_job(engine.run, row[0])):

@@ -96,10 +96,8 @@ class CampaignWorker:
             self._is_verifying, began = True, time.monotonic()
             job = engine.finish(job)
             seconds = measuring + time.monotonic() - began
-            queued, self._is_verifying = (
-                replace(queued, seconds=max(queued.seconds, seconds)),
-                False,
-            )
+            queued = replace(queued, seconds=max(queued.seconds, seconds))
+            self._is_verifying = False
             job = engine.check_claims(job, conversation.audience)
 
         self._sessions[key], turns = (job.session, len(job.turns), job.rung), job.turns[taken:]

@@ -40,8 +40,8 @@ def compare_paired(differences: Iterable[tuple[Hashable, float]]) -> PairedDiffe
     means = np.sort([fmean(each) for each in by_unit.values()])
     return PairedDifference(
         fmean(means),
-        _interval(means) if len(means) >= FEWEST_FOR_AN_INTERVAL else None,
-        _sign_flip_p(means),
+        _bootstrap_interval(means) if len(means) >= FEWEST_FOR_AN_INTERVAL else None,
+        _test_sign_flips(means),
         len(means),
         sum(map(len, by_unit.values())),
     )
@@ -57,11 +57,11 @@ def correct_holm(p_values: Sequence[float]) -> list[float]:
 
 
 def units_needed(tests: int) -> int:
-    """With fewer, not even a win on every unit is significant among this many tests."""
+    """The fewest units on which a win on every one is significant among this many tests."""
     return math.ceil(math.log2(2 * max(tests, 1) / ALPHA))
 
 
-def _interval(means: Values) -> tuple[float, float]:
+def _bootstrap_interval(means: Values) -> tuple[float, float]:
     """A bootstrap interval, widened as Student's t widens z, or small samples would flatter."""
     count = len(means)
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
@@ -70,8 +70,8 @@ def _interval(means: Values) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _sign_flip_p(means: Values) -> float:
-    """If neither side were better, each unit's difference might as well have the other sign."""
+def _test_sign_flips(means: Values) -> float:
+    """Find p. If neither side were better, each difference might as well have the other sign."""
     count = len(means)
     if count <= MOST_FOR_AN_EXACT_TEST:
         flips = np.arange(2**count)[:, None] >> np.arange(count) & 1

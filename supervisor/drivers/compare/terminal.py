@@ -26,9 +26,8 @@ def show_plan(out: Console, plan: ComparisonPlan, done: int) -> None:
     cells = list(plan.cells())
     left = len(cells) - done
     if not left:
-        say(
-            out, f"Comparison {plan.id} has been run on this code. Give --fresh to pay for another."
-        )
+        again = "Give --fresh to pay for another."
+        say(out, f"Comparison {plan.id} has been run on this code. {again}")
         return
     each = f"{count(left, 'cell')} with a budget of {dollars(plan.budget_usd)} each"
     turns = count(left * plan.max_turns, "turn")
@@ -86,7 +85,7 @@ def _show_differences(out: Console, report: ComparisonReport) -> None:
 def _show_table(
     out: Console, heading: str, titles: Iterable[str], rows: Iterable[Iterable[str]]
 ) -> None:
-    """Tightly set, to fit 80 columns."""
+    """Print a table, set tightly to fit 80 columns."""
     made = table(*titles)
     made.show_edge, made.padding = False, (0, 0, 0, 1)
     made.columns[-1].overflow = "fold"

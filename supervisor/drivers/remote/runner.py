@@ -46,8 +46,8 @@ def run_task(
                 return
             refusal = event["reason"] if event["event"] == REFUSED else refusal
             with store.atomically():  # as of one moment
-                has_grown = reported != (reported := count_rows(store))
-                rows = _read_checkpoint(store) if has_grown else RunRows()
+                before, reported = reported, count_rows(store)
+                rows = _read_checkpoint(store) if reported != before else RunRows()
             if rows or event["level"] != "debug":
                 report(RemoteProgress(task.id, event, rows))
 
@@ -76,7 +76,7 @@ def _make_command(home: Path) -> Command:
 
 
 def _parse_event(line: str) -> Event | None:
-    """Return None for a line that is no event, since a plug-in may print what it likes."""
+    """Read a line as an event, or as None, since a plug-in may print what it likes."""
     with suppress(ValueError):
         if isinstance(event := json.loads(line), dict) and {"event", "level"} <= event.keys():
             return event

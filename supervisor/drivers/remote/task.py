@@ -66,6 +66,7 @@ def read_histories(store: Store, settings: Settings, worth_usd: float | None = N
 
 
 def check_sendable(settings: Settings) -> None:
+    """Refuse an agent whose command line would take a key across the network."""
     options = choose_agent(settings).options
     line = " ".join([options.command or "", *options.args])
     if may_hold_a_key(line, settings):

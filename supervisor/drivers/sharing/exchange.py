@@ -107,7 +107,7 @@ class SharedDecision(StrictModel):
 
     @classmethod
     def of(cls, logged: Logged) -> Self:
-        """Version 1 of the format has no place for the parts of the headroom."""
+        """Convert a decision. Version 1 has no place for the parts of its headroom."""
         values = json.loads(to_json(logged))
         del values["headroom"]
         return cls.model_validate(values)

@@ -119,7 +119,7 @@ def evaluate(
 
 
 def _load_priors(settings: Settings) -> dict[str, Prior]:
-    """The log can be read without the plugins that wrote it, so a missing one is no error."""
+    """Collect the arms' priors. A log can be read without its plugins, so one may be missing."""
     arms: list[Arm] = []
     for name in settings.arms:
         try:
@@ -206,11 +206,9 @@ def _describe_verdict(found: Evaluation) -> str:
         "the log gives no support": found.unsupported,
     }
     left_out = " and ".join(f"{n} where {why}" for why, n in reasons.items() if n)
-    return (
-        f"{words}. Left out: {left_out}."
-        if left_out and found.verdict is not Conclusion.NO_SUPPORT
-        else f"{words}."
-    )
+    if left_out and found.verdict is not Conclusion.NO_SUPPORT:
+        words += f". Left out: {left_out}"
+    return f"{words}."
 
 
 def _format_estimate(estimate: Estimate | None) -> str:

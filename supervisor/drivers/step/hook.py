@@ -11,8 +11,8 @@ from pathlib import Path
 
 from scate.supervisor.drivers.step import hook_settings
 from scate.supervisor.drivers.step.change import say_broken
-from scate.supervisor.drivers.step.output import instruction
-from scate.supervisor.drivers.step.session import StepCall, load_call_settings, make_way, step
+from scate.supervisor.drivers.step.output import write_instruction
+from scate.supervisor.drivers.step.session import StepCall, clear_for_call, load_call_settings, step
 from scate.supervisor.engine.program import program
 from scate.supervisor.engine.setup import plan_workspace
 from scate.supervisor.engine.strategy import load_strategy
@@ -34,14 +34,14 @@ def install(name: str, call: StepCall) -> Path:
     settings = load_call_settings(call)
     load_strategy(settings)
     plan_workspace(call.repo, call.targets, settings, None)
-    make_way(call)
-    return hook_settings.install(hook_settings.CLIS[name], call.repo, _command(name, call))
+    clear_for_call(call)
+    return hook_settings.install(hook_settings.CLIS[name], call.repo, _write_command(name, call))
 
 
 def answer(call: StepCall, event: bytes, seconds: int) -> dict[str, str]:
     """What to print for the CLI. Whatever goes wrong, the agent may stop."""
     try:
-        with _within(seconds):
+        with _limit_time(seconds):
             return _answer(call, json.loads(event))
     except KeyboardInterrupt:
         problem = OUT_OF_TIME
@@ -61,12 +61,12 @@ def _answer(call: StepCall, event: dict[str, object]) -> dict[str, str]:
             words=str(event.get("last_assistant_message") or event.get("prompt_response") or ""),
             most_idle_calls=MOST_IDLE_STOPS,
             takes_questions=False,
-            yields=True,
+            is_hook=True,
         )
     )
     if not (report := taken.report):
         for_the_user = {"systemMessage": f"scate: {taken.reason}"} if taken.reason else {}
-        return for_the_user | _block(call, taken.run, instruction(taken))
+        return for_the_user | _block(call, taken.run, write_instruction(taken))
     if taken.repeated or (
         report.change and not (report.targets or report.skipped or report.broken_tests)
     ):
@@ -85,12 +85,12 @@ def _block(call: StepCall, run: str, text: str) -> dict[str, str]:
 
 
 def _is_in(folder: Path, repo: Path) -> bool:
-    """Settings get copied to other projects, worktrees and private copies."""
+    """Whether the agent is in the hook's own project, since settings get copied to others."""
     below = [each for each in (folder, *folder.parents) if repo in each.parents]
     return folder.is_relative_to(repo) and not any((each / ".git").exists() for each in below)
 
 
-def _command(name: str, call: StepCall) -> str:
+def _write_command(name: str, call: StepCall) -> str:
     options = {"repo": str(call.repo.resolve()), **call.options}
     for key in options.keys() & {"python", "config", "spec", "description"}:
         paths = options[key].split("\n")  # the hook may run in any folder
@@ -106,7 +106,7 @@ def _command(name: str, call: StepCall) -> str:
 
 
 @contextmanager
-def _within(seconds: int) -> Iterator[None]:
+def _limit_time(seconds: int) -> Iterator[None]:
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
     signal.alarm(seconds)
     try:

@@ -20,28 +20,29 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Cli:
+class AgentCli:
     file: str
     event: str
     timeout: int
     trust: str
+    """What the user must do before it will run the hook."""
 
 
 CLIS = {
-    "claude": Cli(
+    "claude": AgentCli(
         ".claude/settings.local.json",
         "Stop",
         SECONDS,
         "Claude Code runs it once you have trusted the folder, and always with -p.",
     ),
-    "gemini": Cli(
+    "gemini": AgentCli(
         ".gemini/settings.json",
         "AfterAgent",
         SECONDS * 1000,
         "Gemini CLI runs it only in a trusted folder. Headless, set "
         "GEMINI_CLI_TRUST_WORKSPACE=true; --skip-trust is not enough.",
     ),
-    "codex": Cli(
+    "codex": AgentCli(
         ".codex/hooks.json",
         "Stop",
         SECONDS,
@@ -51,16 +52,16 @@ CLIS = {
 }
 
 
-def install(cli: Cli, repo: Path, command: str) -> Path:
-    """It takes the place of any earlier hook of scate's."""
+def install(cli: AgentCli, repo: Path, command: str) -> Path:
+    """Add the hook, in place of any earlier one of scate's, and return its file."""
     file = (repo / cli.file).resolve()
     before = file.read_bytes() if file.exists() else None
     settings = _parse(cli, file, before)
     theirs = _remove_ours(cli, settings)
     if theirs == settings:
-        _backup(file).unlink(missing_ok=True)
+        _locate_backup(file).unlink(missing_ok=True)
         if before is not None:
-            _replace(_backup(file), before)
+            _replace(_locate_backup(file), before)
     hooks = theirs.get("hooks", {})
     ours = {"hooks": [{"type": "command", "command": command, "timeout": cli.timeout}]}
     merged = theirs | {"hooks": hooks | {cli.event: [*hooks.get(cli.event, []), ours]}}
@@ -69,11 +70,11 @@ def install(cli: Cli, repo: Path, command: str) -> Path:
     return file
 
 
-def uninstall(cli: Cli, repo: Path) -> Path | None:
-    """The file that held the hook. If nothing else has changed, it is as it was, byte for byte."""
+def uninstall(cli: AgentCli, repo: Path) -> Path | None:
+    """Take the hook out, and return its file. Unless edited since, that is exactly as it was."""
     file = (repo / cli.file).resolve()
     settings = _parse(cli, file, file.read_bytes() if file.exists() else None)
-    theirs, backup = _remove_ours(cli, settings), _backup(file)
+    theirs, backup = _remove_ours(cli, settings), _locate_backup(file)
     if theirs == settings:
         return None
     original = backup.read_bytes() if backup.exists() else None
@@ -89,7 +90,7 @@ def uninstall(cli: Cli, repo: Path) -> Path | None:
     return file
 
 
-def _parse(cli: Cli, file: Path, content: bytes | None) -> Json:
+def _parse(cli: AgentCli, file: Path, content: bytes | None) -> Json:
     try:
         text = (content or b"").decode("utf-8-sig").strip() or "{}"
         settings = json.loads(text, object_pairs_hook=_refuse_duplicates)
@@ -111,7 +112,7 @@ def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> Json:
     return dict(pairs)
 
 
-def _remove_ours(cli: Cli, settings: Json) -> Json:
+def _remove_ours(cli: AgentCli, settings: Json) -> Json:
     groups = []
     for group in settings.get("hooks", {}).get(cli.event, []):
         hooks = group.get("hooks") if isinstance(group, dict) else None
@@ -128,8 +129,8 @@ def _is_ours(hook: object) -> bool:
     return isinstance(hook, dict) and MARK in str(hook.get("command"))
 
 
-def _prune(cli: Cli, settings: Json) -> Json:
-    """Without the list and the object that only the hook needed."""
+def _prune(cli: AgentCli, settings: Json) -> Json:
+    """Leave out the list and the object that only the hook needed."""
     hooks = {k: v for k, v in settings.get("hooks", {}).items() if v or k != cli.event}
     return {k: v for k, v in (settings | {"hooks": hooks}).items() if v or k != "hooks"}
 
@@ -139,12 +140,12 @@ def _encode(settings: object) -> bytes:
     return f"{text}\n".encode(errors="backslashreplace")
 
 
-def _backup(file: Path) -> Path:
+def _locate_backup(file: Path) -> Path:
     return scate_home() / "hooks" / hashlib.sha256(bytes(file)).hexdigest()[:16]
 
 
 def _replace(file: Path, content: bytes) -> None:
-    """All at once. A new file is for the user alone, since settings may hold keys."""
+    """Write a file all at once. A new one is for the user alone, since settings may hold keys."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         draft = Path(folder, file.name)

@@ -30,7 +30,7 @@ CHECK_TEST = (
 
 
 def serve(open_source: Callable[[], "ToolSource"]) -> None:
-    """On standard input and output, until the client leaves."""
+    """Serve the tools on standard input and output, until the client leaves."""
     server = MCPServer("scate", version=version("scate"), log_level="WARNING")
     source, one_at_a_time = cache(open_source), threading.Lock()
 

@@ -24,7 +24,7 @@ PATIENCE = (
 
 
 def as_text(step: StepOutput) -> str:
-    command = next_command(step)
+    command = _write_next_command(step)
     if step.report:
         again = f"\nTo start another session: {command} --new [TARGET]..." if step.repeated else ""
         return step.text + again
@@ -38,11 +38,11 @@ def as_text(step: StepOutput) -> str:
             f"When you have done that, run {code(command, 2000)} and follow what it prints. Add "
             "`--reply 'TEXT'` to give a last message, or to say that there is nothing to add."
         )
-    return f"{instruction(step)}\n\n{ending} {PATIENCE}"
+    return f"{write_instruction(step)}\n\n{ending} {PATIENCE}"
 
 
 def as_json(step: StepOutput) -> dict[str, object]:
-    """Once it is done, this has all the keys of `scate run --json` too."""
+    """What `--json` prints. Once it is done, that has all the keys of `scate run --json` too."""
     turn, report = step.judged, step.report
     answer: dict[str, object] = {
         "run": step.run,
@@ -50,7 +50,7 @@ def as_json(step: StepOutput) -> dict[str, object]:
         "instruction": None if report else as_text(step),
         "reason": step.reason,
         "is_question": bool(step.questions),
-        "next_command": None if report else next_command(step),
+        "next_command": None if report else _write_next_command(step),
         "broken_tests": tuple(step.broken_tests),
         "kept": turn.kept if turn else (),
         "rejected": [{"what": r.what, "reason": r.reason} for r in (turn.rejected if turn else ())],
@@ -60,7 +60,7 @@ def as_json(step: StepOutput) -> dict[str, object]:
     return answer
 
 
-def instruction(step: StepOutput) -> str:
+def write_instruction(step: StepOutput) -> str:
     reminder = (NO_ANSWER if step.questions else NOTHING_NEW) if step.repeated else ""
     more = f", and {step.questions - 1} more after it" if step.questions > 1 else ""
     heading = f"scate has a question{more}." if step.questions else ""
@@ -69,6 +69,6 @@ def instruction(step: StepOutput) -> str:
     )
 
 
-def next_command(step: StepOutput) -> str:
+def _write_next_command(step: StepOutput) -> str:
     elsewhere = () if step.repo == Path.cwd() else ("--repo", str(step.repo))
     return shlex.join([*shortest_program(), "step", *elsewhere])

@@ -80,7 +80,7 @@ class StepCall:
     """Unless it asks for questions it gets none, since it may know only instructions."""
     most_idle_calls: int | None = None
     """So many calls in a row with nothing written end the session."""
-    yields: bool = False
+    is_hook: bool = False
     """Its targets and options serve only to start a session, and give way to an existing one."""
 
 
@@ -135,8 +135,8 @@ def step(
             return output
 
 
-def make_way(call: StepCall) -> None:
-    """For a call to come: a session that is done is forgotten, and one under way must agree."""
+def clear_for_call(call: StepCall) -> None:
+    """Make way for a later call: forget a session that is done, and refuse one that differs."""
     repo = call.repo.resolve()
     with open_store() as store, hold_lock(checkout_lock(repo)):
         session = store.read_session(repo)
@@ -158,9 +158,9 @@ def load_call_settings(call: StepCall) -> Settings:
 
 
 def _find_repo(store: Store, call: StepCall) -> Path:
-    """A driver that has moved into a sub-folder is still in its session."""
+    """Find the session's folder. A caller that has moved into a sub-folder is still in it."""
     here = call.repo.resolve()
-    if call.targets or call.options or call.new or call.yields:
+    if call.targets or call.options or call.new or call.is_hook:
         return here
     for folder in (here, *here.parents):
         if store.read_session(folder):
@@ -171,7 +171,7 @@ def _find_repo(store: Store, call: StepCall) -> Path:
 
 
 def _starts_afresh(call: StepCall, repo: Path, session: StepSession) -> bool:
-    if call.yields:
+    if call.is_hook:
         return False
     difference = _describe_difference(call, repo, session)
     if session.closing is not None:
@@ -186,7 +186,7 @@ def _starts_afresh(call: StepCall, repo: Path, session: StepSession) -> bool:
 
 def _is_overtaken(call: StepCall, session: StepSession) -> bool:
     """Whether a session is done, and the change that the call names has been edited since."""
-    if session.closing is None or call.finish or not (call.yields or "since" in call.options):
+    if session.closing is None or call.finish or not (call.is_hook or "since" in call.options):
         return False
     if not (settings := load_call_settings(call)).since:
         return False
@@ -246,49 +246,62 @@ def _advance(engine: Engine, session: StepSession, call: StepCall, called: float
     repo = project.checkout.repo
     if call.takes_questions is not None:
         session = replace(session, takes_questions=call.takes_questions)
-    engine, session, changed = _look_at_checkout(engine, session, call)
+    engine, session, changed = _follow_checkout(engine, session, call)
     job, is_outdated = engine.last_job(), engine.observer.survey is not known
     if job and job.pending and not job.stop and job.stage is not Stage.ANSWERED:
-        session, job = _take_in(
+        session, job = _take_response(
             engine, session, job, changed, call, called, is_outdated=is_outdated
         )
     if job and job.stage is Stage.ANSWERED:
-        try:
-            session = turns.judge(engine, session, job, changed)
-            judged = turns.find_last_turn(engine.store.list_jobs(engine.run))
-        except Exception as error:
-            if isinstance(error, StoreDamaged) or is_disk_full(error, engine.store.home):
-                raise
-            fault = explain_fault(engine.observer, error)
-            if not call.finish:
-                raise ScateError(f"{fault} {AFTER_A_FAULT}") from None
-            session = replace(session, judged={})
+        session, judged = _judge(engine, session, job, changed, is_finishing=call.finish)
     engine.store.save_session(repo, session)
     if early_end := _find_early_end(session, call):
         turns.end_check(engine)
-    following = early_end or _give(engine, session)
+    following = early_end or _find_next_job(engine, session)
     if not isinstance(following, Job):
         return replace(_close(engine, session, following, changed), judged=judged)
     if following.stage is Stage.INSTRUCTED:
         work_ahead(engine, following, outlives_caller=True)
-    turn, repeated = following.turn, bool(session.idle_calls % 2)
-    text = turn.questions[0] if turn.questions else turn.instruction
-    notice = " ".join(
-        describe_change(project, session, engine.store.list_jobs(engine.run)) if is_outdated else ()
+    turn, broken = following.turn, engine.observer.survey.broken_tests
+    jobs = engine.store.list_jobs(engine.run) if is_outdated else ()
+    return StepOutput(
+        engine.run,
+        repo,
+        turn.questions[0] if turn.questions else turn.instruction,
+        judged=judged,
+        repeated=bool(session.idle_calls % 2),
+        questions=len(turn.questions),
+        notice=" ".join(describe_change(project, session, jobs)),
+        broken_tests={project.spell(test): why for test, why in broken.items()},
+        reason=turn.reason,
     )
-    broken = {project.spell(t): why for t, why in engine.observer.survey.broken_tests.items()}
-    facts = judged, repeated, len(turn.questions), notice, broken, turn.reason
-    return StepOutput(engine.run, repo, text, None, *facts)
 
 
-def _give(engine: Engine, session: StepSession) -> Job | Stop | None:
-    """After the last target come those that were edited again when they had been finished."""
-    while (following := turns.give(engine, session)) is None and take_up_again(engine, session):
-        pass
+def _judge(
+    engine: Engine, session: StepSession, job: Job, changed: Sequence[str], *, is_finishing: bool
+) -> tuple[StepSession, JudgedTurn | None]:
+    """Finish the answered turn. A fault in that must not keep `--finish` from delivering."""
+    try:
+        session = turns.judge(engine, session, job, changed)
+        return session, turns.find_last_turn(engine.store.list_jobs(engine.run))
+    except Exception as error:
+        if isinstance(error, StoreDamaged) or is_disk_full(error, engine.store.home):
+            raise
+        fault = explain_fault(engine.observer, error)
+        if not is_finishing:
+            raise ScateError(f"{fault} {AFTER_A_FAULT}") from None
+        return replace(session, judged={}), None
+
+
+def _find_next_job(engine: Engine, session: StepSession) -> Job | Stop | None:
+    """Start the next turn. After the last target come finished ones that were edited again."""
+    following = turns.start_next(engine, session)
+    while following is None and take_up_again(engine, session):
+        following = turns.start_next(engine, session)
     return following
 
 
-def _look_at_checkout(
+def _follow_checkout(
     engine: Engine, session: StepSession, call: StepCall
 ) -> tuple[Engine, StepSession, list[str]]:
     """Follow a change to the source, and list the paths that differ from the start."""
@@ -303,7 +316,7 @@ def _look_at_checkout(
     return engine, session, changed
 
 
-def _take_in(
+def _take_response(
     engine: Engine,
     session: StepSession,
     job: Job,
@@ -313,7 +326,7 @@ def _take_in(
     *,
     is_outdated: bool,
 ) -> tuple[StepSession, Job]:
-    """What was asked may never have been seen, so it is asked twice before silence counts."""
+    """Book the caller's tests or answer. Output may go unseen, so only a second silence counts."""
     has_written = written.digest_files(engine.workspace.project, changed) != session.judged
     is_checking = job.turn.stage.is_checking
     if is_outdated and not has_written and not (is_checking and call.is_reply):
@@ -364,7 +377,7 @@ def _close(
         with engine.store.atomically():
             engine.store.end_run(report, final)
             engine.store.save_session(repo, replace(session, closing=words))
-        for file in (turns.checkout_test_command(workspace), workspace.folder / TIP):
+        for file in (turns.locate_test_command(workspace), workspace.folder / TIP):
             remove(file)
         remove_workspace(workspace)
     return StepOutput(engine.run, repo, words, report)

@@ -177,7 +177,7 @@ def _survey_same_targets(workspace: Workspace, earlier: Survey, jobs: Sequence[J
 
 
 def _update_project(project: Project, paths: Sequence[str]) -> Project:
-    """The branch starts from a commit of the fix, unless that holds some of the new tests too."""
+    """Take in the changed files. The branch starts from a fix's commit, unless that has tests."""
     old, now = project.checkout, find_checkout(project.checkout.repo)
     if old.head and now.head != old.head:
         moved = old.git.paths("diff-tree", "-r", "--name-only", old.head, now.head or old.head)

@@ -37,6 +37,8 @@ from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import PrivateCopy
 from scate.supervisor.workspace.workspace import Workspace, workspace_from_json
 
+MOST_LISTED = 30
+
 
 @dataclass(frozen=True)
 class ToolContext:
@@ -52,17 +54,12 @@ class ToolContext:
 
     def split(self) -> list["ToolContext"]:
         """One for each target that an answer is about. In a checkout, a change may have several."""
-        observer = self.observer
-        return (
-            [self]
-            if self.agents_copy
-            else [
-                replace(self, target=each, coverage=observer.baseline.coverage[each.path])
-                for each in observer.survey.targets
-            ]
-        )
+        if self.agents_copy:
+            return [self]
+        coverage, targets = self.observer.baseline.coverage, self.observer.survey.targets
+        return [replace(self, target=each, coverage=coverage[each.path]) for each in targets]
 
-    def unjudged(self) -> list[str]:
+    def list_unjudged(self) -> list[str]:
         if not (copy := self.agents_copy):
             return []
         changed = copy.list_changed()
@@ -107,9 +104,8 @@ class CheckoutSource:
         self.last = None
 
     def _measure(self, target: str, since: str) -> ToolContext:
-        config = Path(self.config) if self.config else None
         flags = self.flags | ({"since": since} if since else {})
-        settings = load_settings(self.repo, config, flags)
+        settings = load_settings(self.repo, self.config, flags)
         if not (target or settings.since):
             raise UsageError("Give `target`: a source file, or file.py::Name.")
         new = make_workspace(self.repo, [target] if target else [], settings, None)
@@ -174,7 +170,7 @@ class RunSource:
 def analyze(context: ToolContext, limit: int) -> str:
     observer, verdict = context.observer, Verdict(context.work)
     workspace = observer.workspace
-    if context.agents_copy and (paths := context.unjudged()):
+    if context.agents_copy and (paths := context.list_unjudged()):
         verdict = _judge(context, context.agents_copy.root, paths)
     workspace.copy.stage(verdict.work.files)
     parts = [] if context.agents_copy else _say_survey(observer.survey)  # a run has said it
@@ -235,7 +231,7 @@ def _add_coverage(context: ToolContext, verdict: Verdict) -> FileCoverage:
 def _say_kept(context: ToolContext, verdict: Verdict) -> Iterator[str]:
     new = verdict.work.beyond(context.work)
     sound = [code(test, 200) for test in new.tests if test not in new.bugs]
-    yield f"Would be kept: {some(sound, 30) or 'no passing test'}."
+    yield f"Would be kept: {some(sound, MOST_LISTED) or 'no passing test'}."
     if new.bugs:
         yield f"Kept as suspected bugs: {some([code(test, 200) for test in new.bugs], 10)}."
 
@@ -243,10 +239,10 @@ def _say_kept(context: ToolContext, verdict: Verdict) -> Iterator[str]:
 def _say_rejections(verdict: Verdict) -> Iterator[str]:
     if verdict.rejected:
         yield "Would be rejected:"
-    for each in verdict.rejected[:30]:
+    for each in verdict.rejected[:MOST_LISTED]:
         yield f"- {code(each.what, 200)}: {code(each.reason, 300)}"
-    if len(verdict.rejected) > 30:
-        yield f"- {len(verdict.rejected) - 30} more"
+    if len(verdict.rejected) > MOST_LISTED:
+        yield f"- {len(verdict.rejected) - MOST_LISTED} more"
     if verdict.findings:
         yield "To be mended, as the project's own checks object:"
     yield from (f"- {line}" for line in describe_findings(verdict.findings))

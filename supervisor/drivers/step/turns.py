@@ -20,13 +20,13 @@ from scate.supervisor.settings.keys import redactor_for
 from scate.supervisor.workspace.workspace import Workspace
 
 
-def give(engine: Engine, session: StepSession) -> Job | Stop | None:
+def start_next(engine: Engine, session: StepSession) -> Job | Stop | None:
     """Go on to a job that waits for the caller, to what ends the run early, or to its end."""
     audience, job = make_audience(engine, session), engine.last_job()
     while isinstance(found := engine.next_job(job, audience), Job):
         if not (job := engine.start(found, audience)).stop:
             if packages := job.turn.offer.packages:
-                script = checkout_test_command(engine.workspace)
+                script = locate_test_command(engine.workspace)
                 engine.workspace.write_test_command(script, engine.workspace.project.root, packages)
             return job
     return found
@@ -90,7 +90,7 @@ def end_check(engine: Engine) -> None:
 
 
 def make_audience(engine: Engine, session: StepSession) -> Audience:
-    root, script = engine.workspace.project.root, checkout_test_command(engine.workspace)
+    root, script = engine.workspace.project.root, locate_test_command(engine.workspace)
     engine.workspace.write_test_command(script, root)
     write_check_command(engine.workspace, check := script.with_name("check"), root)
     return Audience(
@@ -106,8 +106,8 @@ def find_last_turn(jobs: Sequence[Job]) -> JudgedTurn | None:
     return next((job.turns[-1] for job in reversed(jobs) if job.turns), None)
 
 
-def checkout_test_command(workspace: Workspace) -> Path:
-    """It runs the checkout's tests, and lies outside the checkout."""
+def locate_test_command(workspace: Workspace) -> Path:
+    """Where the script lies that runs the checkout's tests: outside the checkout."""
     return workspace.folder / "test"
 
 
@@ -116,6 +116,6 @@ def _ask_later(job: Job, texts: Sequence[str], model: str | None) -> NoReturn:
 
 
 def _make_reply(engine: Engine, job: Job, words: str, called: float) -> Reply:
-    """The caller reports no cost, so it is charged its time, but not for a long break."""
+    """Stand in for an agent's reply. The caller is charged its time, but not for a long break."""
     seconds = min(max(called - job.turn.given, 0), engine.settings.turn_timeout)
     return make_storable(Reply(Outcome.DONE, words, seconds=seconds))

@@ -39,7 +39,7 @@ def digest_files(project: Project, paths: Iterable[str]) -> dict[str, str]:
 
 
 def sign_rejection(project: Project, rejection: Rejection) -> str:
-    """It stays the same until what was rejected is edited, or is wrong in another way."""
+    """Digest a rejection. That changes only if its subject is edited or is wrong in a new way."""
     path, _, name = rejection.what.partition("::")
     content = _read(project.root / path) if project.is_test_side(path) else b""
     # A change to the user's own lines is the same change, whatever is added round it.
@@ -59,7 +59,7 @@ def list_unjudged(
 
 
 def diff_to_delivered(workspace: Workspace, delivered: str) -> bytes:
-    """From the tests in the checkout as it stands, to those of the patch `delivered`."""
+    """Make the patch from the checkout's tests to those of the patch `delivered`."""
     project, copy = workspace.project, workspace.copy
     tests = [copy.to_top(path) for path in list_changed(workspace) if project.is_test_side(path)]
     index = str(copy.history / "checkout-index")
@@ -96,7 +96,7 @@ def _differ(users: Path, copied: Path) -> bool:
 
 
 def _read(file: Path) -> bytes:
-    """Enough of it to tell it from any file that could be kept."""
+    """Read enough of a file to tell it from any that could be kept."""
     if not file.is_file() or not os.access(file, os.R_OK):
         return b"\0absent"
     with file.open("rb") as stream:
