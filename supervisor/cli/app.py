@@ -26,6 +26,10 @@ INTERRUPTED = 130
 
 
 class App(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        """List them as they were added, which is by what a user comes to do."""
+        return list(self.commands)
+
     def invoke(self, context: click.Context) -> Any:
         # Being told to end is like Ctrl-C: what has been accepted is kept.
         for each in (signal.SIGTERM, signal.SIGHUP):
@@ -64,8 +68,10 @@ def app() -> None:
     sound tests, and chooses the next instruction or stops.
 
     \b
-    Example:
+    Examples:
+      scate doctor
       scate run src/shop/cart.py --agent claude --budget 2
+      scate report --html report.html
     """
 
 
@@ -73,20 +79,20 @@ for command in (
     run.run,
     run.measure,
     audit.audit,
-    doctor.doctor,
-    doctor.init,
+    campaign.campaign,
+    compare.compare,
+    bugs.bugs,
+    bugs.dismiss,
+    report.report,
+    report.runs,
     step.step,
     step.hook,
     step.mcp,
-    campaign.campaign,
-    report.clean,
-    compare.compare,
-    report.report,
-    report.runs,
-    bugs.bugs,
-    bugs.dismiss,
-    calibrate.calibrate,
+    doctor.init,
+    doctor.doctor,
     policy.policy,
+    calibrate.calibrate,
+    report.clean,
 ):
     app.add_command(command)
 
@@ -95,7 +101,7 @@ for command in (
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes scate's commands and options in a shell.
+    """Print a shell's script for completing commands and options.
 
     \b
     Example, for ~/.bashrc or ~/.zshrc:

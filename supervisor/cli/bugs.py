@@ -30,6 +30,9 @@ class BugCommands(click.Group):
 def bugs() -> None:
     """List a project's bugs, best first, or act on one.
 
+    Without a command this is `scate bugs list`, and takes its options: --all, --json and --repo.
+    RUN is either end of an id from `scate runs`, and ID is a bug's id from the list.
+
     \b
     Examples:
       scate bugs
@@ -69,7 +72,7 @@ def list_(run: str | None, repo: str, shows_all: bool, as_json: bool) -> None:
 @bugs.command()
 @which_bug
 def show(name: str, repo: str) -> None:
-    """Show a bug's source line, its evidence, its fix and a command that reproduces it.
+    """Show a bug's line, evidence and fix, and how to reproduce it.
 
     \b
     Example:
@@ -100,7 +103,9 @@ def issue(name: str, repo: str) -> None:
 @bugs.command()
 @which_bug
 def fix(name: str, repo: str) -> None:
-    """Write a bug's trial fix into your checkout, and take the xfail mark off its tests.
+    """Write a bug's trial fix into your checkout.
+
+    It also takes the xfail mark off the bug's tests.
 
     \b
     Example:
@@ -117,7 +122,7 @@ def fix(name: str, repo: str) -> None:
 @which_bug
 @click.option("--why", default="", metavar="TEXT", help="The reason, for your team.")
 def dismiss(name: str, repo: str, why: str) -> None:
-    """Record a bug or a test as unwanted, so that no run delivers it again.
+    """Keep an unwanted bug or test from being delivered again.
 
     ID is a bug's id, or a test's node id. The record is a small file that you can commit.
 

@@ -27,15 +27,16 @@ foreground_option = click.option(
 )
 which_campaign = options.together(
     click.argument("name", required=False, metavar="[ID]"),
-    click.option("--repo", metavar="DIR", shell_complete=options.FOLDER, help="Its project."),
+    click.option("--repo", metavar="DIR", shell_complete=options.FOLDER, help="The project."),
 )
 
 
 @click.group()
 def campaign() -> None:
-    """Spend a budget on a whole project, unattended, and deliver one branch.
+    """Spend a budget on a whole project, unattended, for one branch.
 
-    ID is by default the latest campaign of the project that you are in.
+    A command's ID is either end of an id from `scate runs`. By default it is the latest campaign
+    of the project that you are in.
 
     \b
     Example:
@@ -58,7 +59,7 @@ def campaign() -> None:
 @options.policy_option
 @options.limit_options
 @until_option
-@click.option("--workers", metavar="N", help="Agent sessions at once.")
+@click.option("--workers", metavar="N", help="Agent sessions at once. Default: 1.")
 @options.repeatable_option("--include", "PATTERN", "Only these files.")
 @options.repeatable_option("--exclude", "PATTERN", "Not these files or names.")
 @click.option("--again", is_flag=True, help="Also what an earlier campaign finished.")
@@ -68,7 +69,7 @@ def campaign() -> None:
 )
 @hook_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run the targets on this Dask cluster.")
-@click.option("--send-env", is_flag=True, help="Send the agents' `env` to the cluster.")
+@click.option("--send-env", is_flag=True, help="Send agents.NAME.env there, keys and all.")
 @foreground_option
 @options.apply_option
 @options.json_option
@@ -82,9 +83,10 @@ def start(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Survey the project, and give each turn to the target that promises most for its cost.
+    """Survey the project, and start the work in the background.
 
-    It detaches once the survey is over. You may go on working in the checkout.
+    Each turn goes to the target that promises most for its cost. A TARGET is a file, a folder or
+    file.py::Name, and by default the whole project. You may go on working in the checkout.
 
     \b
     Examples:
@@ -132,7 +134,7 @@ def status(name: str | None, repo: str | None, watch: bool, as_json: bool) -> No
 @which_campaign
 @options.json_option
 def pause(name: str | None, repo: str | None, as_json: bool) -> None:
-    """Let the turns under way finish, and start no more until `resume`.
+    """Let the turns under way finish, and wait for `resume`.
 
     \b
     Example:
@@ -148,7 +150,7 @@ def pause(name: str | None, repo: str | None, as_json: bool) -> None:
 
 @campaign.command()
 @which_campaign
-@click.option("--agent-cmd", metavar="CMD", help="The agent's command, if it could not be kept.")
+@click.option("--agent-cmd", metavar="CMD", help="The same command again, if it holds a key.")
 @hook_option
 @until_option
 @foreground_option
@@ -156,7 +158,9 @@ def pause(name: str | None, repo: str | None, as_json: bool) -> None:
 def resume(
     name: str | None, repo: str | None, foreground: bool, as_json: bool, **given: str | None
 ) -> None:
-    """Go on after a pause, a kill, a reboot or a full disk, from the last accepted turn.
+    """Go on after a pause, a kill, a reboot or a full disk.
+
+    It starts from the last accepted turn.
 
     \b
     Example:
@@ -183,7 +187,9 @@ def resume(
 @which_campaign
 @options.json_option
 def stop(name: str | None, repo: str | None, as_json: bool) -> None:
-    """End the agents' turns now, deliver what has been accepted, and wait for that.
+    """End the agents' turns now, and deliver what has been accepted.
+
+    It waits for the delivery.
 
     \b
     Example:

@@ -18,7 +18,7 @@ SOME = click.IntRange(min=1)
 @options.repeatable_option("--name", "LABEL", "What to call each --agent-cmd, in order.")
 @options.repeatable_option("--model", "NAME", "A model for each agent without @MODEL.")
 @options.repeatable_option(
-    "--ladder", "MODEL[+EFFORT],...", "A ladder, beside or in place of --model."
+    "--ladder", "MODEL[+EFFORT],...", "Models, cheapest first, as one contestant."
 )
 @options.repeatable_option("--policy", "NAME", "A policy, as for run.")
 @options.repeatable_option("--train", "TARGET", "Learn on this first, and do not score it.")
@@ -27,7 +27,7 @@ SOME = click.IntRange(min=1)
 @click.option("--seed", metavar="N", help="The first of the seeds.")
 @click.option("--budget", metavar="USD", help="Dollars for each cell, not for the comparison.")
 @click.option("--max-turns", metavar="N", help="Turns for each cell.")
-@click.option("--turn-timeout", metavar="SECONDS", help="The time that one turn may take.")
+@options.turn_timeout_option
 @click.option("--keep", metavar="needed|all", help="Which sound tests are scored.")
 @click.option("--workers", type=SOME, metavar="N", help="The most cells to run at once.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")

@@ -98,13 +98,13 @@ agent_options = together(
     click.option(
         "--agent",
         metavar="NAME",
-        help=f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}.",
+        help=f"The coding agent: {', '.join(AGENTS[:-1])} or {AGENTS[-1]}.",
         shell_complete=one_of(*AGENTS),
     ),
     click.option(
         "--agent-cmd",
         metavar="CMD",
-        help="Any command. It gets each instruction on standard input.",
+        help="In place of --agent: a command, which gets each instruction on standard input.",
     ),
     click.option("--model", metavar="NAME", help="The agent's model."),
 )
@@ -113,6 +113,9 @@ ladder_option = click.option(
     metavar="MODEL[+EFFORT],...",
     help="In place of --model: several, cheapest first. scate chooses among them.",
 )
+turn_timeout_option = click.option(
+    "--turn-timeout", metavar="SECONDS", help="The time that one turn may take. Default: 1200."
+)
 limit_options = together(
     click.option(
         "--goal",
@@ -120,11 +123,15 @@ limit_options = together(
         help="What is paid for. Default: both.",
         shell_complete=one_of("tests", "bugs", "both"),
     ),
-    click.option("--max-turns", metavar="N", help="Turns for each target."),
-    click.option("--budget", metavar="USD", help="Dollars for the whole run."),
-    click.option("--turn-timeout", metavar="SECONDS", help="The time that one turn may take."),
+    click.option("--max-turns", metavar="N", help="Turns for each target. Default: 8."),
+    click.option("--budget", metavar="USD", help="Dollars for the whole run. Default: 5."),
+    turn_timeout_option,
     click.option("--seed", metavar="N", help="Seeds choices, shuffles and mutant samples."),
-    click.option("--keep", metavar="needed|all", help="Which sound tests to deliver."),
+    click.option(
+        "--keep",
+        metavar="needed|all",
+        help="Deliver only tests that add something, or all sound ones. Default: needed.",
+    ),
     rules_option,
 )
 REPORT_FILE = click.Path(dir_okay=False, allow_dash=True, readable=False)
@@ -161,6 +168,7 @@ afresh_option = click.option(
 policy_option = click.option(
     "--policy",
     metavar="NAME",
-    help="bandit (the default), linucb, rule, random, once or fixed:<arm>.",
+    help="What chooses each instruction: bandit, linucb, rule, random, once or fixed:<arm>. "
+    "Default: bandit.",
     shell_complete=one_of(*POLICIES),
 )

@@ -62,7 +62,7 @@ def show(agent: str | None, config: str | None, as_json: bool) -> None:
     multiple=True,
     shell_complete=options.one_of(*options.POLICIES),
     default=("bandit", "linucb", "rule", "random"),
-    help="May repeat. Default: bandit, linucb, rule and random.",
+    help="A policy to judge. May repeat. Default: bandit, linucb, rule and random.",
 )
 @click.option(
     "--last",

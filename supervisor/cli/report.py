@@ -60,7 +60,9 @@ def report(
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1), default=20, metavar="N", help="Default: 20.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=20, metavar="N", help="How many. Default: 20."
+)
 @options.json_option
 def runs(limit: int, as_json: bool) -> None:
     """List past runs and campaigns, the latest first.

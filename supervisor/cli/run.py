@@ -45,7 +45,7 @@ def run(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Have an agent write tests, and deliver the sound ones as a branch.
+    """Have an agent write tests, and put the sound ones on a branch.
 
     A TARGET is a file, a folder or file.py::Name, relative to the repo. By default it is the whole
     project. Your checkout is left as it is.
@@ -53,6 +53,7 @@ def run(
     \b
     Examples:
       scate run src/shop/cart.py --agent claude --budget 2
+      scate run --since main --agent claude
       scate run --resume
     """
     from scate.supervisor import api
@@ -88,10 +89,11 @@ def measure(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Show the lines that no test runs and the mutants that survive, at no cost.
+    """Show what your own tests leave unchecked, at no cost.
 
-    With --since it checks a change, and first names the tests that the change broke. A FILE of -
-    is standard output.
+    It lists the lines that no test runs, and the mutants (small faults put in on purpose) that no
+    test catches. A TARGET is a file, a folder or file.py::Name. With --since it checks a change,
+    and first names the tests that the change broke. A FILE of - is standard output.
 
     --requirements adds each documented requirement, with the tests that cover it. Judging them
     is paid for, and happens only if you name an agent, here or in the settings.

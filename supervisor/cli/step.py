@@ -18,7 +18,7 @@ CLIS = ("claude", "gemini", "codex")
 session_options = options.together(
     options.project_options,
     options.change_options,
-    click.option("--model", metavar="NAME", help="The model to learn under."),
+    click.option("--model", metavar="NAME", help="Your agent's model, for what scate learns."),
     click.option("--ladder", hidden=True),  # so that its refusal can say why
     options.repeatable_option("--spec", "FILE", options.SPEC, join="\n".join),
     options.exclude_option,
@@ -29,7 +29,7 @@ session_options = options.together(
 
 @click.command()
 @session_options
-@click.option("--agent", metavar="NAME", help="The name to learn under. No agent is started.")
+@click.option("--agent", metavar="NAME", help="Your agent, for what scate learns. None is started.")
 @click.option("--finish", is_flag=True, help="Judge what is written, then end now and deliver.")
 @click.option("--new", is_flag=True, help="Start again, after a session that is done.")
 @click.option(
@@ -40,7 +40,7 @@ session_options = options.together(
 @click.option(
     "--questions/--no-questions",
     default=None,
-    help="Let arms ask before they instruct. Default: yes, unless the first call has --json.",
+    help="Let scate ask questions too. Default: yes, unless the first call has --json.",
 )
 @options.json_option
 def step(
@@ -53,11 +53,11 @@ def step(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Judge the tests written since the last call, and print the next instruction.
+    """Judge the tests just written, and print the next instruction.
 
     For an agent, a script or a person who writes tests in the checkout. The first call starts a
-    session, and later ones need no arguments. Do what it prints and call it again, until it says
-    that it is done. scate only reads your files.
+    session on a TARGET (a file, a folder or file.py::Name), and later ones need no arguments. Do
+    what it prints and call it again, until it says that it is done. scate only reads your files.
 
     \b
     Example:
@@ -70,7 +70,12 @@ def step(
 
     words = sys.stdin.buffer.read().decode(errors="replace") if reply == "-" else reply or ""
     call = session.StepCall(
-        *(Path(repo), targets, _drop_unset(given), finish, new, words),
+        Path(repo),
+        targets,
+        _drop_unset(given),
+        finish=finish,
+        new=new,
+        words=words,
         is_reply=reply is not None,
         takes_questions=questions,
         is_program=as_json,
@@ -89,7 +94,9 @@ def step(
 
 @click.group()
 def hook() -> None:
-    """Answer an agent's early stop with the next instruction, in this project only.
+    """Answer an agent's early stop with the next instruction.
+
+    The hook works in this project only.
 
     \b
     Example:
@@ -124,7 +131,7 @@ def install(cli: str, targets: tuple[str, ...], repo: str, **given: Any) -> None
 @click.argument("cli", type=click.Choice(CLIS))
 @options.repo_option
 def uninstall(cli: str, repo: str) -> None:
-    """Take the stop hook out, and leave the other settings as they are.
+    """Take the stop hook out, and keep the other settings.
 
     \b
     Example:
@@ -163,7 +170,10 @@ def mcp(
     since: str | None,
     attach: tuple[str, str] | None,
 ) -> None:
-    """Serve the tools `analyze` and `check_test` over MCP, on standard input and output.
+    """Serve the tools `analyze` and `check_test` over MCP.
+
+    `analyze` lists what no test covers, and `check_test` tries a draft without saving it. The
+    server speaks on standard input and output.
 
     \b
     Example:

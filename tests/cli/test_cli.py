@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from scate.supervisor.cli.app import app
+from scate.supervisor.settings.model import Settings
 from support.outside import invoke
 from support.shop import CART, shop
 
@@ -80,9 +82,21 @@ def commands(command=app, words=()):
 
 
 @pytest.mark.parametrize("words", commands(), ids=" ".join)
-def test_each_command_has_help_with_an_example(words):
-    example = CliRunner().invoke(app, [*words, "--help"]).output.partition("Example")[2]
-    assert " ".join(["scate", *words]) in example
+def test_each_command_has_help_with_an_example_and_no_line_cut_short(words):
+    text = CliRunner().invoke(app, [*words, "--help"], terminal_width=78).output
+    assert " ".join(["scate", *words]) in text.partition("Example")[2]
+    assert "..." not in text.partition("Commands:")[2]
+
+
+def test_the_defaults_in_the_help_are_the_settings_own():
+    known = Settings().campaign.model_dump() | Settings().model_dump()
+    said = {
+        each.name: found[1]
+        for each in app.commands["campaign"].commands["start"].params
+        if each.name in known and (found := re.search(r"Default: (\w+)", each.help))
+    }
+    assert {"budget", "max_turns", "workers"} <= said.keys()
+    assert said == {name: str(known[name]).removesuffix(".0") for name in said}
 
 
 @pytest.mark.parametrize(
