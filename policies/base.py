@@ -7,6 +7,7 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Protocol, runtime_checkable
 
 STOP = "stop"
@@ -162,10 +163,20 @@ class GivesReasons(Protocol):
 class BadWeights(ValueError):
     """A policy's answer was no set of probabilities over what it was offered."""
 
-    def __init__(self, weights: Mapping[str, float], allowed: Sequence[str]) -> None:
-        super().__init__(
-            f"answered {dict(weights)}. It must give probabilities to some of {', '.join(allowed)}."
+
+def check_weights(weights: Mapping[str, float], allowed: Sequence[str]) -> Mapping[str, float]:
+    """Return a policy's answer, or raise `BadWeights`. A plugin may have answered anything."""
+    chances = weights.values() if isinstance(weights, Mapping) else ()
+    is_sound = all(isinstance(each, Real) and 0 <= each < math.inf for each in chances)
+    if not (is_sound and any(chances) and weights.keys() <= set(allowed)):
+        raise BadWeights(
+            f"answered {weights!r}. It must give probabilities to some of {', '.join(allowed)}."
         )
+    return weights
+
+
+def list_allowed(situation: Situation) -> list[str]:
+    return [*(option.arm for option in situation.options), STOP]
 
 
 def choose(weights: Mapping[str, float], rng: random.Random) -> Choice:

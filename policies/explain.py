@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from scate.policies.base import STOP, Experience, Policy, reward_usd
+from scate.policies.base import STOP, Experience, Policy, check_weights, list_allowed, reward_usd
 from scate.policies.estimate import FEWEST_EPISODES, Estimate, estimate_mean
 from scate.policies.evidence import WeightedTurn, fade_history
 from scate.policies.tuning import Tuning
@@ -50,10 +50,8 @@ def explain(history: Sequence[Experience], policy: Policy, tuning: Tuning) -> Le
         groups[logged.result.arm, not logged.situation.earlier].append(logged)
     records = (_summarise_arm(*key, group) for key, group in groups.items())
     arms = tuple(sorted(records, key=lambda each: (not each.opening, -each.reward_usd.value)))
-    episodes, fresh = (
-        len({each.episode for each in evidence}),
-        sum(each.weight for each in evidence),
-    )
+    episodes = len({each.episode for each in evidence})
+    fresh = sum(each.weight for each in evidence)
     choices = _ask_policy(policy, history)
     words = (
         f"Turns that still count: {len(evidence)} ({fresh:.0f} after fading). Targets: {episodes}.",
@@ -87,7 +85,7 @@ def _summarise_arm(arm: str, opening: bool, evidence: Sequence[WeightedTurn]) ->
 def _ask_policy(policy: Policy, history: Sequence[Experience]) -> dict[str, float]:
     recent, shares = history[-RECENT:], Counter[str]()
     for turn in recent:
-        weights = policy.weigh(turn.situation, history)
+        weights = check_weights(policy.weigh(turn.situation, history), list_allowed(turn.situation))
         shares.update({arm: each / sum(weights.values()) for arm, each in weights.items()})
     return {arm: share / len(recent) for arm, share in shares.most_common()}
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from scate.policies.base import (
     STOP,
-    BadWeights,
     Choice,
     Experience,
     GivesReasons,
@@ -14,7 +13,9 @@ from scate.policies.base import (
     Rung,
     Situation,
     WeighsRungs,
+    check_weights,
     choose,
+    list_allowed,
 )
 
 
@@ -51,7 +52,7 @@ def decide(
             return staying
     if len(rungs) > 1 and isinstance(policy, WeighsRungs):
         named = {rung.name: rung for rung in rungs}
-        drawn = _draw(policy.weigh_rungs(situation, rungs), list(named), rng)
+        drawn = choose(check_weights(policy.weigh_rungs(situation, rungs), list(named)), rng)
         decision = _draw_arm(policy, situation, named[drawn.arm], rng)
         return replace(decision, rung_probability=drawn.probability)
     decision = _draw_arm(policy, situation, rungs[0], rng)
@@ -72,17 +73,11 @@ def ask_reason(policy: Policy, decision: Decision) -> str:
 def _draw_arm(policy: Policy, situation: Situation, rung: Rung, rng: random.Random) -> Decision:
     situation = rung.place(situation)
     weights = policy.weigh(_show(policy, situation), rung.history)
-    allowed = [*(option.arm for option in situation.options), STOP]
-    return Decision(situation, rung.history, weights, _draw(weights, allowed, rng))
+    choice = choose(check_weights(weights, list_allowed(situation)), rng)
+    return Decision(situation, rung.history, weights, choice)
 
 
 def _show(policy: Policy, situation: Situation) -> Situation:
     """A policy that knows no rungs would hold a lower one's failures against this one."""
     knows_rungs = isinstance(policy, WeighsRungs)
     return situation if knows_rungs else replace(situation, earlier=situation.on_this_rung)
-
-
-def _draw(weights: Mapping[str, float], allowed: Sequence[str], rng: random.Random) -> Choice:
-    if not sum(weights.values()) > 0 or weights.keys() - set(allowed):
-        raise BadWeights(weights, allowed)
-    return choose(weights, rng)

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from scate.policies.base import STOP, BadWeights, Experience, Policy, Prior, Situation, reward_usd
+from scate.policies.base import (
+    STOP,
+    Experience,
+    Policy,
+    Prior,
+    Situation,
+    check_weights,
+    list_allowed,
+    reward_usd,
+)
 from scate.policies.estimate import FEWEST_EPISODES, Estimate, estimate_mean
 from scate.policies.evidence import WeightedTurn
 from scate.policies.predictor import Predictor
@@ -140,10 +149,7 @@ def evaluate(replayed: Iterable[ReplayedChoice]) -> Evaluation:
 
 def normalise_arms(weights: Mapping[str, float], situation: Situation) -> dict[str, float]:
     """The chance of each arm that has one, given that the choice is not to stop."""
-    allowed = {STOP, *(option.arm for option in situation.options)}
-    are_chances = all(0 <= each < math.inf for each in weights.values()) and any(weights.values())
-    if not are_chances or weights.keys() - allowed:
-        raise BadWeights(weights, sorted(allowed))
+    check_weights(weights, list_allowed(situation))
     arms = {arm: weight for arm, weight in weights.items() if arm != STOP and weight}
     return {arm: weight / sum(arms.values()) for arm, weight in arms.items()}
 
@@ -156,6 +162,5 @@ def _conclude(found: Evaluation) -> Conclusion:
     effective = min(found.effective_sample_size, found.expected_sample_size)
     if not found.difference or effective < FEWEST_EFFECTIVE or found.episodes < FEWEST_EPISODES:
         return Conclusion.TOO_LITTLE
-    return {1: Conclusion.BETTER, -1: Conclusion.WORSE, 0: Conclusion.UNCLEAR}[
-        found.difference.sign
-    ]
+    by_sign = {1: Conclusion.BETTER, -1: Conclusion.WORSE, 0: Conclusion.UNCLEAR}
+    return by_sign[found.difference.sign]

@@ -4,9 +4,11 @@ from statistics import fmean
 
 import pytest
 
-from scate.policies.base import STOP, BadWeights, Experience, Result, choose
+from scate.policies.base import STOP, BadWeights, Experience, Result, Rung, choose
 from scate.policies.baselines import Fixed, Once, Uniform
 from scate.policies.estimate import Estimate, estimate_mean
+from scate.policies.explain import explain
+from scate.policies.ladder import decide
 from scate.policies.offpolicy import (
     Conclusion,
     LoggedChoice,
@@ -14,6 +16,7 @@ from scate.policies.offpolicy import (
     evaluate,
     replay,
 )
+from scate.policies.tuning import Tuning
 from support.toy_agents import PRIORS, WORTH, situation
 
 ARMS = ("continue", "add_mutants")
@@ -159,10 +162,23 @@ def test_an_arm_that_was_never_taken_gives_no_estimate():
     assert (found.verdict, found.inverse_propensity) == (Conclusion.TOO_LITTLE, None)
 
 
-@pytest.mark.parametrize("answer", [{}, {"other": 1}, {"continue": -1}, {"continue": float("nan")}])
-def test_an_answer_that_is_no_set_of_probabilities_is_refused(answer):
-    with pytest.raises(BadWeights, match="must give probabilities"):
-        judge(Answers(answer), logged(0, 1))
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *({}, {"other": 1}, {"continue": 2, STOP: -1}, {"continue": "1"}, None, "continue"),
+        *({"continue": float(each)} for each in ("0", "nan", "inf")),
+    ],
+)
+def test_an_answer_that_is_no_set_of_probabilities_is_refused_wherever_it_is_asked_for(answer):
+    policy, log = Answers(answer), logged(0, 1)
+    turn = log[0].turn
+    for ask in (
+        lambda: judge(policy, log),
+        lambda: decide(policy, turn.situation, [Rung("", [])], random.Random(0)),
+        lambda: explain([turn], policy, Tuning()),
+    ):
+        with pytest.raises(BadWeights, match="must give probabilities"):
+            ask()
 
 
 def test_single_turns_get_the_textbook_interval_and_few_episodes_get_none():

@@ -87,7 +87,10 @@ def summarise(store: Store, learners: Sequence[str], settings: Settings) -> Lear
         )
         return AgentLearning(learner, *imported.count_decisions(store, learner), learned)
 
-    return LearningReport(settings.policy, tuple(map(known, learners)))
+    try:
+        return LearningReport(settings.policy, tuple(map(known, learners)))
+    except BadWeights as error:
+        raise ScateError(f"The policy {settings.policy} {error}") from None
 
 
 def evaluate(
