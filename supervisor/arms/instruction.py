@@ -24,6 +24,8 @@ LIMIT = 16_000
 """Characters in one instruction."""
 
 _FRAME = "instruction.j2"
+_QUESTIONS = ("ask_", "coverage_map", "score_keys", "review_", "mend_fixes", "fix_format")
+"""How the names of the questions and their parts begin. They get none of a brief's variables."""
 
 
 def render(offer: Offer, brief: Brief, templates: Path | None = None) -> str:
@@ -54,11 +56,8 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
     """Tries the user's templates on a sample. Each of the outside `arms` may have one too."""
     if not folder.is_dir():
         raise UsageError(f"The folder of templates {folder} does not exist. Create it or unset it.")
-    environment, offers, briefs = (
-        _make_environment(folder),
-        make_sample_offers(),
-        make_sample_briefs(),
-    )
+    environment = _make_environment(folder)
+    offers, briefs = make_sample_offers(), make_sample_briefs()
     built_in = {file.name: file for each in _find_folders() for file in each.iterdir()}
     known = built_in.keys() | {f"{arm}.j2" for arm in arms}
     provided = {offer.template: set(offer.values) for offer in offers}
@@ -72,10 +71,10 @@ def check_templates(folder: Path, arms: Collection[str] = ()) -> None:
             raise UsageError(f"{file}:1: no template has this name.{_suggest(file.name, known)}")
         with _blame_template(environment, file.name):
             environment.get_template(file.name)
-        if file.name in provided:
-            _check_names(environment, file, provided[file.name] | set(make_variables(briefs[0])))
-        elif file.name in built_in:  # a question, or an arm with nothing to say of the sample
-            _check_names(environment, file, _find_variables(built_in[file.name].parent))
+        if file.name in built_in:
+            own = provided.get(file.name) or _find_variables(built_in[file.name])
+            common = () if file.name.startswith(_QUESTIONS) else make_variables(briefs[0])
+            _check_names(environment, file, own.union(common))
     for offer, brief in product(offers, briefs):
         _render(environment, offer, brief)
     mark = "the arm's request"
@@ -122,9 +121,14 @@ def _find_folders() -> list[Path]:
     return [arms / "templates", *sorted(arms.glob("*/templates"))]
 
 
-def _find_variables(folder: Path) -> set[str]:
-    """Gather the variables of a folder's templates, which include each other."""
-    trees = (_make_environment(None).parse(file.read_text()) for file in folder.iterdir())
+def _find_variables(template: Path) -> set[str]:
+    """Gather the variables of a folder's questions, or of its other templates.
+
+    They include each other, and the sample does not bring every one of them about.
+    """
+    is_question = template.name.startswith(_QUESTIONS)
+    alike = (e for e in template.parent.iterdir() if e.name.startswith(_QUESTIONS) == is_question)
+    trees = (_share_environment().parse(file.read_text()) for file in alike)
     return set().union(*map(find_undeclared_variables, trees))
 
 

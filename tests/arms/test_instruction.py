@@ -96,10 +96,17 @@ def test_the_users_folder_overrides_by_file_name(tmp_path):
 
 
 def test_a_copy_of_the_built_in_templates_passes_the_check_and_says_the_same(tmp_path):
-    folder = shutil.copytree(Path(instruction.__file__).with_name("templates"), tmp_path / "own")
+    folder = tmp_path / "own"
+    for built_in in Path(instruction.__file__).parent.rglob("templates"):
+        shutil.copytree(built_in, folder, dirs_exist_ok=True)
     write(folder, {".DS_Store": b"\xff", "mine.j2": "{{ anything }}"})
     check_templates(folder, arms=["mine"])
     assert render(OFFER, BRIEF, folder) == told()
+
+
+@pytest.mark.parametrize("name", ["find_differences.j2", "claiming.j2", "repair.j2"])
+def test_every_part_of_an_instruction_may_use_the_shared_variables(tmp_path, name):
+    check_templates(write(tmp_path, {name: "{{ module }} {{ is_private_module }}"}))
 
 
 @pytest.mark.parametrize(
@@ -115,6 +122,7 @@ def test_a_copy_of_the_built_in_templates_passes_the_check_and_says_the_same(tmp
         ("continue.j2", '{% include "continue.j2" %}', r"continue\.j2:1: .*recursion"),
         ("continue.j2", b"\xff\xfe", r"continue\.j2:1: .*utf-8"),
         ("ask_again.j2", "a\n{{ qestion }}", r"ask_again\.j2:2: .*'question'"),
+        ("review_bugs.j2", "{{ test_file }}", r"review_bugs\.j2:1: .*no variable 'test_file'"),
         ("repair.j2", "a\n{{ targt }}", r"repair\.j2:2: .*'target'"),
         ("instruction.j2", "Write tests.", r"instruction\.j2:1: .*\{\{ task \}\}"),
     ],
