@@ -1,8 +1,8 @@
 """The default policy. One learned estimate chooses the rung and the arm, and when to stop."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from scate.policies.base import STOP, Experience, Prior, Rung, Situation
 from scate.policies.features import CODE, find_kind
@@ -17,6 +17,8 @@ HORIZON = 5
 """How many turns ahead the rungs of a ladder are compared."""
 CLOSE = 0.1
 """A choice whose reward is within this share of the best needs no excuse."""
+REMEMBERED_LOGS = 4
+"""One decision asks several times about the log of each rung, and replaying one is slow."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Bandit:
     tuning: Tuning
     priors: Mapping[str, Prior]
     patience: int
+    _learned: deque[tuple[tuple[Experience, ...], Outlook]] = field(
+        default_factory=lambda: deque(maxlen=REMEMBERED_LOGS), init=False, repr=False, compare=False
+    )
 
     def weigh(self, situation: Situation, history: Sequence[Experience]) -> Mapping[str, float]:
         """Thompson sampling: each member of the ensemble votes for the arm that it thinks best."""
@@ -62,7 +67,11 @@ class Bandit:
         return f"It should gain {_describe(chosen, worth)}.{trial}"
 
     def _learn(self, history: Sequence[Experience]) -> Outlook:
-        return Outlook(history, self.tuning, self.priors)
+        log = tuple(history)
+        if not (outlook := next((each for seen, each in self._learned if seen == log), None)):
+            outlook = Outlook(log, self.tuning, self.priors)
+            self._learned.append((log, outlook))
+        return outlook
 
     def _list_hopeful(
         self, situation: Situation, predictions: list[Prediction]

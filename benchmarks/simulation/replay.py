@@ -115,17 +115,11 @@ class Replay:
 
     def _look_ahead(self, position: Position, rung: str) -> choose.Prospect | None:
         if rung not in position.prospects:
-            job, settings = _place(position.job, rung), self._settings
-            seen, position.prospects[rung] = self._observe(job), None
-            context = choose.make_context(job, seen, self._root, ())
-            offers = choose.collect_offers(self._arms, job, context)
-            if offers and not choose.find_limit(job, offers, settings, rung):
-                headroom = choose.measure_headroom(job, seen, offers, settings)
-                situation = choose.describe_situation(
-                    job, seen, headroom, settings.reward.worth_usd
-                )
-                situation = replace(situation, rung=rung)
-                position.prospects[rung] = choose.Prospect(situation, offers, headroom)
+            job = _place(position.job, rung)
+            found = choose.find_prospect(
+                job, self._observe(job), self._arms, self._settings, rung, self._root, ()
+            )
+            position.prospects[rung] = found if isinstance(found, choose.Prospect) else None
         return position.prospects[rung]
 
     def _turn(self, at: Position, rung: str, arm: str, character: Character, seed: int) -> Position:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from scate.supervisor.model.results import file_of, function_of
+from scate.supervisor.model.results import file_of, function_of, group_by_file
 from scate.supervisor.model.work import Work
 from scate.supervisor.python.edit.names import find_identifiers
 from scate.supervisor.python.edit.prune import prune_unused
@@ -58,9 +58,9 @@ def _drop_unused_helpers(workspace: Workspace, files: Files) -> dict[str, bytes]
 
 
 def _drop_tests(observer: Observer, work: Work, doomed: set[str]) -> dict[str, bytes]:
-    files, existing = dict(work.files), observer.baseline.collected
+    files, by_file = dict(work.files), group_by_file((*observer.baseline.collected, *work.tests))
     for path in set(map(file_of, doomed)):
-        collected = [t.partition("::")[2] for t in (*existing, *work.tests) if file_of(t) == path]
+        collected = [test.partition("::")[2] for test in by_file[path]]
         going = [name for name in collected if f"{path}::{name}" in doomed]
         original = decode(observer.workspace.copy.original(path))
         text = remove_tests(

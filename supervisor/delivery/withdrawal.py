@@ -61,18 +61,19 @@ def find_pinning_tests(observer: Observer, jobs: Sequence[Job]) -> tuple[Rejecti
     work, leaders = jobs[-1].work if jobs else Work(), find_bugs(jobs).values()
     gone = {each.what for each in list_unwanted(jobs)}
     passing = [test for test in work.tests if test not in work.bugs and test not in gone]
+    suspects = [test for test in passing if work.tests[test].needs_change]
     found: dict[str, str] = {}
     failing = {"xfail": list_carried_xfails(observer), "broken test": observer.survey.broken_tests}
     for kind, known in failing.items():
-        tests, cured = _find_contradicting(observer, work, list(known), passing)
+        tests, cured = _find_contradicting(observer, work, list(known), suspects)
         named = some(sorted(map(observer.workspace.project.spell, cured)), 3)
         which = f"one of the {kind}s" if len(cured) > 1 else f"the {kind}"
         found |= dict.fromkeys(tests, f"it contradicts {which} {named}")
         if kind == "broken test":
-            found = _find_alongside(observer, jobs, set(known) - cured, passing) | found
-    found = _find_rewritten(jobs, passing) | found
+            found = _find_alongside(observer, jobs, set(known) - cured, suspects) | found
+    found = _find_rewritten(jobs, suspects) | found
     for claim in (each for each in leaders if _is_open_change(each) and not each.working_fix):
-        tests, _ = _find_contradicting(observer, work, sorted(claim.list_cases(work)), passing)
+        tests, _ = _find_contradicting(observer, work, sorted(claim.list_cases(work)), suspects)
         found = dict.fromkeys(tests, _name_pinned(claim)) | found
     bugs = [e for e in leaders if e.verdict is BugVerdict.CONFIRMED or _is_open_change(e)]
     passing = [test for test in passing if test not in found]
@@ -111,11 +112,11 @@ def _find_pinning(
 
 
 def _find_contradicting(
-    observer: Observer, work: Work, failing: list[str], passing: list[str]
+    observer: Observer, work: Work, failing: list[str], suspects: list[str]
 ) -> tuple[list[str], set[str]]:
-    """Find the new tests that need the very hunks for which others fail, and which others."""
+    """Find the suspects that need the very hunks for which other tests fail, and which others."""
     workspace, known = observer.workspace, {**observer.baseline.results, **work.tests}
-    if not failing or not (suspects := [each for each in passing if known[each].needs_change]):
+    if not failing or not suspects:
         return [], set()
     observer.log.debug("working", doing="Looking for new tests that pin what the change broke")
     selection = select_tests(workspace, failing, known)
@@ -132,11 +133,10 @@ def _find_contradicting(
 
 
 def _find_alongside(
-    observer: Observer, jobs: Sequence[Job], broken: Set[str], passing: list[str]
+    observer: Observer, jobs: Sequence[Job], broken: Set[str], suspects: list[str]
 ) -> dict[str, str]:
     """Go by the changed lines where no hunk cures a broken test, as when it was edited too."""
     found, spell = dict[str, str](), observer.workspace.project.spell
-    suspects = [test for test in passing if jobs[-1].work.tests[test].needs_change]
     for job in jobs if suspects else ():
         changed = job.coverage.within(observer.lines(job.target))
         for test in sorted(broken & changed.reach.keys()):
@@ -145,11 +145,11 @@ def _find_alongside(
     return found
 
 
-def _find_rewritten(jobs: Sequence[Job], passing: list[str]) -> dict[str, str]:
+def _find_rewritten(jobs: Sequence[Job], suspects: list[str]) -> dict[str, str]:
     """Find the tests that showed a change of behaviour, until they were made to expect it."""
     settled = {e.test for job in jobs for e in job.claims if e.verdict is BugVerdict.REFUTED}
     lost = {function_of(test) for job in jobs for test in job.lost_changes} - settled
-    pins = (t for t in passing if function_of(t) in lost and jobs[-1].work.tests[t].needs_change)
+    pins = (test for test in suspects if function_of(test) in lost)
     return dict.fromkeys(pins, "it was rewritten to pin a change of behaviour as right")
 
 

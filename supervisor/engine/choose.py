@@ -39,18 +39,46 @@ class Prospect:
         return all(each.is_owed for each in self.offers.values())
 
 
+def find_prospect(
+    job: Job,
+    observation: Observation,
+    arms: Sequence[Arm],
+    settings: Settings,
+    rung: str,
+    root: Path,
+    test_folders: tuple[str, ...],
+) -> Prospect | Stop:
+    """Gather and weigh the arms' offers on one rung, or say why the target must stop there."""
+    reachable, offers = keep_reachable(job, observation), {}
+    context = make_context(job, reachable, root, test_folders)
+    arms = [arm for arm in arms if arm.name not in job.passed]
+    if job.continuing:
+        offers = collect_offers([arm for arm in arms if arm.name == job.continuing], job, context)
+    if job.continuing not in offers:
+        job = replace(job, continuing=None)
+        offers = collect_offers(arms, job, context)
+    if not (offers := _settle_debts(offers, job, settings)):
+        return _explain_silence(job, observation)
+    if stop := _find_limit(job, offers, settings, rung):
+        return stop
+    headroom = measure_headroom(job, reachable, offers, settings)
+    options = tuple(Option(arm, gain.points) for arm, gain in headroom.items())
+    features = measure_features(_keep_mutants(observation, Share.SHOWN, Share.HIDDEN))
+    situation = Situation(features, options, job.results, settings.reward.worth_usd, rung)
+    return Prospect(situation, offers, headroom)
+
+
 def make_context(
-    job: Job, observation: Observation, root: Path, test_folders: tuple[str, ...]
+    job: Job, reachable: Observation, root: Path, test_folders: tuple[str, ...]
 ) -> Context:
     """Gather what any arm may see of a job, which leaves out all but the shown mutants."""
-    observation = keep_reachable(job, observation)
-    hidden = keep_mutants(observation, Share.HIDDEN).mutants
+    hidden = _keep_mutants(reachable, Share.HIDDEN).mutants
     survivors = sum(each.fate is Fate.SURVIVED for each in hidden)
-    shown, equivalent = keep_mutants(observation, Share.SHOWN), frozenset(job.equivalent)
+    shown, equivalent = _keep_mutants(reachable, Share.SHOWN), frozenset(job.equivalent)
     return Context(shown, root, test_folders, job.asked, equivalent, survivors, claims=job.claims)
 
 
-def keep_mutants(observation: Observation, *shares: Share) -> Observation:
+def _keep_mutants(observation: Observation, *shares: Share) -> Observation:
     kept = tuple(each for each in observation.mutants if each.mutant.share in shares)
     return replace(observation, mutants=kept)
 
@@ -102,7 +130,7 @@ def plan_mending(before: Job, after: Job) -> Job:
     return replace(after, continuing=MEND if is_new and not is_stuck else None)
 
 
-def settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict[str, Offer]:
+def _settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict[str, Offer]:
     """Keep the first offer that is owed. It waits only for the first turn, which goes to tests."""
     if not (owed := next((arm for arm, offer in offers.items() if offer.is_owed), None)):
         return offers
@@ -112,7 +140,7 @@ def settle_debts(offers: dict[str, Offer], job: Job, settings: Settings) -> dict
     return others if is_untested and is_waiting else {owed: offers[owed]}
 
 
-def explain_silence(job: Job, observation: Observation) -> Stop:
+def _explain_silence(job: Job, observation: Observation) -> Stop:
     """Say why no arm has an offer: all is done or out of reach, or asking has stopped helping."""
     left = keep_reachable(replace(job, asked={}), observation).coverage
     is_stuck = job.results and job.results[-1].gain <= 0
@@ -123,8 +151,8 @@ def explain_silence(job: Job, observation: Observation) -> Stop:
     )
 
 
-def find_limit(
-    job: Job, offers: Mapping[str, Offer], settings: Settings, rung: str = ""
+def _find_limit(
+    job: Job, offers: Mapping[str, Offer], settings: Settings, rung: str
 ) -> Stop | None:
     """Return the limit of turns, or of patience with this rung, that the target has reached."""
     if sum(turn.outcome not in UNAVAILABLE for turn in job.turns) >= settings.max_turns:
@@ -135,12 +163,12 @@ def find_limit(
 
 
 def measure_headroom(
-    job: Job, observation: Observation, offers: Mapping[str, Offer], settings: Settings
+    job: Job, reachable: Observation, offers: Mapping[str, Offer], settings: Settings
 ) -> dict[str, Gain]:
     """Work out what each offer aims at, in raw parts, which the log keeps."""
     # Whichever arm speaks next also sends the failing tests back, and each may be a bug.
     repairs = Gain(bug_points=POINTS_A_REPAIR * min(len(job.to_repair), MOST_REPAIRS))
-    counted = keep_mutants(keep_reachable(job, observation), Share.SHOWN, Share.HIDDEN)
+    counted = _keep_mutants(reachable, Share.SHOWN, Share.HIDDEN)
     headroom = reward.weigh_offers(counted, offers, settings.reward.bug_points)
     if job.untried:
         headroom = {arm: _add_untried(job, offers[arm], gain) for arm, gain in headroom.items()}
@@ -155,14 +183,6 @@ def _add_untried(job: Job, offer: Offer, gain: Gain) -> Gain:
     return replace(
         gain, shown_kills=gain.shown_kills * scale, hidden_kills=gain.hidden_kills * scale
     )
-
-
-def describe_situation(
-    job: Job, observation: Observation, headroom: Mapping[str, Gain], worth_usd: float
-) -> Situation:
-    observation = keep_mutants(observation, Share.SHOWN, Share.HIDDEN)
-    options = tuple(Option(arm, gain.points) for arm, gain in headroom.items())
-    return Situation(measure_features(observation), options, job.results, worth_usd)
 
 
 def measure_features(observation: Observation) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from scate.policies import ladder
 from scate.policies.base import STOP, BadWeights, Choice, Rung
@@ -11,6 +12,7 @@ from scate.supervisor.arms.base import Context
 from scate.supervisor.engine import choose
 from scate.supervisor.engine.budget import Budget
 from scate.supervisor.engine.choose import Prospect
+from scate.supervisor.engine.headroom import keep_reachable
 from scate.supervisor.engine.strategy import Strategy
 from scate.supervisor.engine.verify import observe
 from scate.supervisor.errors import ScateError
@@ -131,26 +133,19 @@ class Decider:
         return job
 
     def make_context(self, job: Job) -> Context:
-        workspace = self.observer.workspace
-        workspace.copy.stage(job.work.files)
-        root, folders = workspace.copy.root, workspace.project.test_folders
-        return choose.make_context(job, observe(self.observer, job), root, folders)
+        reachable = keep_reachable(job, observe(self.observer, job))
+        return choose.make_context(job, reachable, *self._stage(job))
 
     def _find_prospect(self, job: Job, rung: str) -> Prospect | Stop:
-        settings = self.observer.settings
-        arms = [arm for arm in self.strategy.arms if job.continuing in (None, arm.name)]
-        arms = [arm for arm in arms if arm.name not in job.passed]
-        offers = choose.collect_offers(arms, job, self.make_context(job))
-        if job.continuing and job.continuing not in offers:
-            return self._find_prospect(replace(job, continuing=None), rung)
-        observation = observe(self.observer, job)
-        if not (offers := choose.settle_debts(offers, job, settings)):
-            return choose.explain_silence(job, observation)
-        if stop := choose.find_limit(job, offers, settings, rung):
-            return stop
-        headroom = choose.measure_headroom(job, observation, offers, settings)
-        situation = choose.describe_situation(job, observation, headroom, settings.reward.worth_usd)
-        return Prospect(replace(situation, rung=rung), offers, headroom)
+        seen = observe(self.observer, job)
+        arms, settings = self.strategy.arms, self.observer.settings
+        return choose.find_prospect(job, seen, arms, settings, rung, *self._stage(job))
+
+    def _stage(self, job: Job) -> tuple[Path, tuple[str, ...]]:
+        """Put the job's tests where the arms read them. Return the root and its test folders."""
+        workspace = self.observer.workspace
+        workspace.copy.stage(job.work.files)
+        return workspace.copy.root, workspace.project.test_folders
 
     def _explain(self, job: Job, choices: Choices, decision: Decision) -> str:
         if choices.forced:

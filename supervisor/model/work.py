@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from scate.supervisor.model.coverage import Coverages, FileCoverage
 from scate.supervisor.model.mutants import Judgement
@@ -17,7 +18,7 @@ class Work:
     files: Mapping[str, bytes] = field(default_factory=dict)
     tests: Mapping[str, CaseResult] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def bugs(self) -> dict[str, CaseResult]:
         return {
             test: each for test, each in self.tests.items() if each.status is CaseStatus.XFAILED

@@ -9,6 +9,7 @@ from scate.supervisor.arms.deepen_setup import DeepenSetup
 from scate.supervisor.arms.instruction import LIMIT, render
 from scate.supervisor.arms.target_branch import TargetBranch
 from scate.supervisor.engine.choose import make_context
+from scate.supervisor.engine.headroom import keep_reachable
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant
 from support.observed import context_of, job_of, observed, said, unrun
 from support.projects import write
@@ -30,7 +31,7 @@ ALL_OF_IT = "door = Door(); door.push(); door.lock(); door.push()"
 def offers_until_silent(arm, observation, root):
     """What an arm offers an agent that never writes anything."""
     job, offers = job_of(observation), []
-    while offer := arm.offer(make_context(job, observation, root, ())):
+    while offer := arm.offer(make_context(job, keep_reachable(job, observation), root, ())):
         offers.append(offer)
         job = replace(job, asked=Counter(job.asked) + Counter(offer.items))
         assert len(offers) < 40

@@ -10,7 +10,7 @@ from scate.supervisor.arms.listing import ANYTHING, key
 from scate.supervisor.arms.registry import load_arms
 from scate.supervisor.engine import choose
 from scate.supervisor.engine.equivalents import read_impossible_paths
-from scate.supervisor.engine.headroom import count_asked
+from scate.supervisor.engine.headroom import count_asked, keep_reachable
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import ImpossiblePath, Job
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
@@ -47,8 +47,9 @@ def gate(tmp_path_factory):
 
 def weigh(observation, root, **remembered):
     job = from_plain(Job, to_plain(job_of(observation, **remembered)))
-    offers = choose.collect_offers(ARMS, job, choose.make_context(job, observation, root, ()))
-    return offers, choose.measure_headroom(job, observation, offers, Settings())
+    reachable = keep_reachable(job, observation)
+    offers = choose.collect_offers(ARMS, job, choose.make_context(job, reachable, root, ()))
+    return offers, choose.measure_headroom(job, reachable, offers, Settings())
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def _review(
     affordable = _count_affordable(job, questions) if observer.settings.goal != "tests" else 0
     batches = [*_split(changes), *_split(others[: BATCH * affordable])][:AT_ONCE]
     recalled = [each for each in _list_latest(job) if each.opinion]
-    known = list_known_bugs(observer, budget.store, job)
+    known = list_known_bugs(observer, budget.store, job) if batches else []
     known = [each for each in known if not each.claim or each.claim.opinion]
     observer.log.debug("working", doing=f"Getting a second opinion on {len(due)} claims")
     texts = [opinions.write_review(observer, job, each, known, is_step=is_step) for each in batches]

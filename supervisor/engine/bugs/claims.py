@@ -6,21 +6,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from scate.supervisor.engine.bugs.known import list_keys, list_known_bugs
+from scate.supervisor.engine.bugs.known import digest_test, list_keys, list_known_bugs
 from scate.supervisor.model.bugs import DISMISSED, ID_LENGTH, MERGED, BugVerdict, Claim, KnownBug
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.quoting import code, some
-from scate.supervisor.model.results import CaseResult, file_of, function_of
+from scate.supervisor.model.results import CaseResult, function_of
 from scate.supervisor.python.analysis.definitions import Outline
 from scate.supervisor.python.edit.names import find_identifiers, mentions
 from scate.supervisor.python.edit.remove import extract_test
-from scate.supervisor.python.excerpt import (
-    digest,
-    digest_excerpt,
-    excerpt_test,
-    find_private_names,
-)
+from scate.supervisor.python.excerpt import digest, excerpt_test, find_private_names
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode
 from scate.supervisor.store.store import Store
@@ -46,20 +41,24 @@ def note_claims(observer: Observer, store: Store, job: Job, traced: FileCoverage
         name = function_of(test), result.reason
         if name not in cases or (result.difference and not cases[name].difference):
             cases[name] = result
-    known = list_known_bugs(observer, store, job) if cases else []
     claims = {(each.test, each.reason): each for each in job.claims}
     reasons, files = Counter(test for test, _ in cases), job.work.files
+    changed = {}
     for name, result in cases.items():
         keys = list_keys(result, lambda p: files.get(p) or observer.workspace.copy.original(p))
         if reasons[name[0]] > 1:  # its cases are different bugs
             keys = digest(keys[0], result.reason), *keys[1:]
         before = claims.get(name)
         if not before or (before.keys[0], before.is_change) != (keys[0], bool(result.difference)):
-            same = next((each for each in known if not set(keys).isdisjoint(each.keys)), None)
-            ran = traced.lines_of([result.id]) if traced else frozenset()
-            made = _make_claim(observer, job, result, keys, ran)
-            claims[name] = repeat(made, same, claims.values())
-            known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
+            changed[name] = keys
+    known = list_known_bugs(observer, store, job) if changed else []
+    for name, keys in changed.items():
+        result = cases[name]
+        same = next((each for each in known if not set(keys).isdisjoint(each.keys)), None)
+        ran = traced.lines_of([result.id]) if traced else frozenset()
+        made = _make_claim(observer, job, result, keys, ran)
+        claims[name] = repeat(made, same, claims.values())
+        known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
     return note_dismissals(observer, replace(job, claims=tuple(claims.values())))
 
 
@@ -152,7 +151,7 @@ def _find_dismissed_tests(
 ) -> Iterator[tuple[str, str]]:
     by_key = {key: each for each in dismissals for key in each.keys or [each.test]}
     for test in dict.fromkeys(map(function_of, job.own.tests)) if dismissals else ():
-        excerpt = excerpt_test(decode(job.own.files.get(file_of(test))), test.partition("::")[2])
-        names = excerpt and digest_excerpt(excerpt), observer.workspace.project.spell(test)
-        if found := next((by_key[name] for name in names if name in by_key), None):
+        path, _, name = test.partition("::")
+        keys = digest_test(job.own.files.get(path), name), observer.workspace.project.spell(test)
+        if found := next((by_key[key] for key in keys if key and key in by_key), None):
             yield test, f"it repeats {found.test}, which you have dismissed"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from functools import lru_cache
 from pathlib import Path
 
 from scate.supervisor.model.bugs import (
@@ -15,7 +15,7 @@ from scate.supervisor.model.bugs import (
     find_leaders,
 )
 from scate.supervisor.model.job import Job
-from scate.supervisor.model.results import CaseResult, CaseStatus, file_of, function_of
+from scate.supervisor.model.results import CaseResult, CaseStatus, function_of, group_by_file
 from scate.supervisor.python.excerpt import digest, digest_excerpt, excerpt_test
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.source import decode, split_lines
@@ -55,8 +55,7 @@ def list_known_bugs(observer: Observer, store: Store, job: Job) -> list[KnownBug
 def list_keys(result: CaseResult, read: Read) -> tuple[str, ...]:
     """Digest an `xfail` test in each way by which the same bug may be recognised."""
     path, _, name = result.id.partition("::")
-    excerpt = excerpt_test(decode(read(path)), name)
-    keys = [digest_excerpt(excerpt) if excerpt else digest(function_of(result.id))]
+    keys = [digest_test(read(path), name) or digest(function_of(result.id))]
     words = re.findall(r"\w+", result.reason.lower())
     if len(words) >= TELLING_REASON and not result.reason.startswith(NO_LONGER):
         keys.append(digest(*words))
@@ -65,6 +64,13 @@ def list_keys(result: CaseResult, read: Read) -> tuple[str, ...]:
         if not is_deliberate:  # one `raise` may refuse several inputs, each a bug of its own
             keys.append(digest(failure.message, line))
     return tuple(keys)
+
+
+@lru_cache(maxsize=256)
+def digest_test(content: bytes | None, name: str) -> str:
+    """Digest what a test does, if its file has it. Each turn asks again, and parsing is slow."""
+    excerpt = excerpt_test(decode(content), name)
+    return digest_excerpt(excerpt) if excerpt else ""
 
 
 def _read_line(place: str, read: Read) -> str:
@@ -90,7 +96,7 @@ def _list_merged(observer: Observer, path: str, claims: Sequence[Claim]) -> Iter
 def find_deleted(root: Path, reasons: Mapping[str, str]) -> set[str]:
     """Find which of these test functions the user once committed, and has since deleted."""
     git, deleted = Git(root), set[str]()
-    for path, tests in groupby(sorted(reasons) if root.is_dir() else (), file_of):
+    for path, tests in group_by_file(reasons if root.is_dir() else ()).items():
         text = decode((root / path).read_bytes()) if (root / path).is_file() else ""
         names = {test: test.split("::")[-1] for test in tests}
         absent = [
