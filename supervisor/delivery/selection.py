@@ -5,8 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from scate.supervisor.engine.ranking import Candidate, candidates, pick_second_witnesses, select
-from scate.supervisor.model.coverage import IMPORT, Branch, Coverages, FileCoverage
+from scate.supervisor.delivery.set_cover import pick_cover, pick_second_witnesses
+from scate.supervisor.engine.ranking import Candidate, make_candidates
+from scate.supervisor.model.coverage import IMPORT, Coverages, FileCoverage, Item
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.mutants import Fate, Judgement, Mutant, Share
 from scate.supervisor.model.quoting import count
@@ -19,7 +20,11 @@ from scate.supervisor.python.mutation.generate import draw_reserve
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.requirements.question import place_variant
 
-Place = int | Branch
+INTRICATE = 20
+"""A target that needs this many tests has faults that they miss and the dropped ones catch."""
+MOST_KEPT = 0.45
+"""Second witnesses stop at this share of the cases, or when they have doubled the needed ones.
+A share of 0.55 wins no further kill on tomlkit."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Achievements:
 
     coverage: Coverages
     """Of all the tests, by file."""
-    places: Mapping[TargetSpec, frozenset[Place]]
+    places: Mapping[TargetSpec, frozenset[Item]]
     kills: Mapping[TargetSpec, Sequence[Mutant]]
     """The variants that break a requirement are among them."""
     vouched: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -107,7 +112,7 @@ def _find_vouching_tests(standing: Standing, work: Work) -> Sequence[str]:
     return standing.named_by if all(test in work.tests for test in standing.named_by) else ()
 
 
-def _list_places(coverage: FileCoverage) -> frozenset[Place]:
+def _list_places(coverage: FileCoverage) -> frozenset[Item]:
     return coverage.covered_lines | coverage.covered_branches
 
 
@@ -122,18 +127,11 @@ def _list_spared(
     return [each.mutant for each in judged if not each.caught]
 
 
-INTRICATE = 20
-"""A target that needs this many tests has faults that they miss and the dropped ones catch."""
-MOST_KEPT = 0.45
-"""Second witnesses stop at this share of the cases, or when they have doubled the needed ones.
-A share of 0.55 wins no further kill on tomlkit."""
-
-
 def choose_tests(
     observer: Observer, jobs: Sequence[Job], work: Work, achieved: Achievements
 ) -> list[str]:
     passing = [test for test in work.tests if test not in work.bugs]
-    tests = candidates(work, passing, {}, _map_reach(observer, work, achieved))
+    tests = make_candidates(work, passing, {}, _map_reach(observer, work, achieved))
     needed = _find_needed(observer, work, achieved, tests)
     for job in jobs if observer.settings.mutation.limit else ():
         needed += _rescue_killers(observer, job, work, achieved, tests, set(needed))
@@ -147,13 +145,13 @@ def _find_needed(
     observer: Observer, work: Work, achieved: Achievements, tests: Sequence[Candidate]
 ) -> list[str]:
     """Pick the tests that coverage needs, then the best killer of each mutant that they spare."""
-    ranks = _rank_by_quality(tests) | dict.fromkeys(select(tests), 0)
+    ranks = _rank_by_quality(tests) | dict.fromkeys(pick_cover(tests), 0)
     tests = _credit_kills(observer, work, achieved, tests, ranks)
-    if len(chosen := select(tests)) >= INTRICATE:  # a spare one is as good as a second witness
+    if len(chosen := pick_cover(tests)) >= INTRICATE:  # a spare one is as good as a second witness
         return chosen
     # A test that was added for one kill may well make an earlier choice redundant.
     tests = [test for test in tests if test.id in chosen]
-    return select(_credit_kills(observer, work, achieved, tests, _rank_by_need(tests, ranks)))
+    return pick_cover(_credit_kills(observer, work, achieved, tests, _rank_by_need(tests, ranks)))
 
 
 def _rescue_killers(
@@ -178,7 +176,7 @@ def _rescue_killers(
     ranks = dict.fromkeys([*observer.baseline.results, *kept], 0) | _rank_by_quality(others)
     unseen = Achievements(achieved.coverage, {}, {job.target: mutants} if mutants else {})
     blank = [replace(test, items=frozenset(), kills=frozenset()) for test in others]
-    return select(_credit_kills(observer, work, unseen, blank, ranks))
+    return pick_cover(_credit_kills(observer, work, unseen, blank, ranks))
 
 
 def _map_reach(observer: Observer, work: Work, achieved: Achievements) -> dict[str, set[Hashable]]:

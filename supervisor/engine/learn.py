@@ -31,7 +31,7 @@ def score_turn(
     turn, (before, after) = job.turn, observations
     assert turn.reply
     kept = tuple(test for test in verified.job.own.tests if test not in job.own.tests)
-    tidiness = score_tidiness(job, verified.job, kept, verified.rejected)
+    tidiness = score_tidiness(job, verified.job, kept, len(verified.rejected))
     gain = replace(measure_gain(before, after), tidiness=tidiness).within(settings.goal)
     old, new = figures_of(before.coverage), figures_of(after.coverage)
     result = Result(

@@ -2,41 +2,32 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scate.supervisor.engine.ranking import (
-    Candidate,
-    MistConstants,
-    adjust_turn,
-    pick_second_witnesses,
-    reward_each_test,
-    select,
-)
+from scate.supervisor.delivery.set_cover import pick_cover, pick_second_witnesses
+from scate.supervisor.engine.ranking import Candidate, adjust_turn, reward_each_test
 
 
-def candidate(name, items, quality=0.8, lines=3, failed=False):
-    return Candidate(name, frozenset(items), frozenset(items), quality, lines, failed)
+def candidate(name, items, quality=0.8, lines=3):
+    return Candidate(name, frozenset(items), frozenset(items), quality, lines)
 
 
 def adjustment(useful=0, redundant=0, failed=0):
     tests = [candidate("useful", [f"{n}a", f"{n}b"]) for n in range(useful)]
     tests += [candidate("redundant", "")] * redundant
-    tests += [candidate("failed", "", failed=True)] * failed
-    return adjust_turn(reward_each_test(tests, (), {}))
+    return adjust_turn(reward_each_test(tests, ()), failed)
 
 
-def test_a_test_earns_only_for_kills_that_no_earlier_passing_test_made():
+def test_a_test_earns_only_for_kills_that_no_earlier_test_made():
     tests = [
-        candidate("fails", "abc", failed=True),
+        candidate("idle", "z"),
         candidate("first", "abz", quality=1),
-        candidate("again", "ab"),
         candidate("last", "bc", quality=0),
     ]
-    constants = MistConstants(failure=9, redundancy=0.1, growth=0, quality=0.5, kill=2)
-    assert reward_each_test(tests, {"z"}, {"a": 3}, constants) == [-9, 8.5, -0.1, 2]
+    assert reward_each_test(tests, {"z"}) == [-0.05, 2.5, 1]
 
 
-def test_the_penalty_for_redundancy_grows_but_stays_below_that_for_failure():
-    rewards = reward_each_test([candidate("idle", "")] * 20_000, (), {})
-    assert 0 > rewards[0] > rewards[10] > rewards[-1] > -MistConstants().failure
+def test_the_penalty_for_redundancy_grows_and_levels_off():
+    rewards = reward_each_test([candidate("idle", "")] * 20_000, ())
+    assert 0 > rewards[0] > rewards[10] > rewards[-1] == -1
 
 
 def test_a_long_turn_in_which_few_tests_make_every_kill_is_still_excellent():
@@ -49,27 +40,27 @@ def test_failing_is_worse_than_redundant_and_both_are_worse_than_nothing():
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.floats(-1e6, 1e6)))
-def test_the_adjustment_is_bounded(rewards):
-    assert -1 <= adjust_turn(rewards) <= 1
+@given(st.lists(st.floats(-1e6, 1e6)), st.integers(0, 50))
+def test_the_adjustment_is_bounded(rewards, failures):
+    assert -1 <= adjust_turn(rewards, failures) <= 1
 
 
-@pytest.mark.parametrize("worse", [{"quality": 0.2}, {"lines": 30}, {"failed": True}])
+@pytest.mark.parametrize("worse", [{"quality": 0.2}, {"lines": 30}])
 def test_of_two_tests_that_add_the_same_the_better_one_is_kept(worse):
     tests = [candidate("worse", "ab", **worse), candidate("better", "ab")]
-    assert select(tests) == ["better"]
+    assert pick_cover(tests) == ["better"]
 
 
 def test_a_pick_that_later_picks_make_redundant_is_dropped():
     tests = [candidate("wide", "abcd"), candidate("left", "abx"), candidate("right", "cdy")]
-    assert select(tests) == ["left", "right"]
+    assert pick_cover(tests) == ["left", "right"]
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.text("abcdefgh"), st.floats(0, 1))))
 def test_the_selection_keeps_every_item_and_needs_every_test(specs):
     tests = {str(n): candidate(str(n), *spec) for n, spec in enumerate(specs)}
-    kept = select(list(tests.values()))
+    kept = pick_cover(list(tests.values()))
     wanted = {item for test in tests.values() for item in test.items}
     assert {item for name in kept for item in tests[name].items} == wanted
     for name in kept:
