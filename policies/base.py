@@ -36,6 +36,9 @@ class Prior:
         ):
             raise ValueError("a prior needs yields above 0, and 1 turn or more")
 
+    def get_yield(self, *, is_first: bool) -> float:
+        return (is_first and self.opening_yield) or self.usual_yield
+
 
 NO_PRIOR = Prior()
 

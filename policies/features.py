@@ -3,11 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from statistics import median_low
 
 from scate.policies.base import NO_PRIOR, Option, Prior, Result, Situation
-from scate.policies.stopping import awaits_repair, count_dry_turns
+from scate.policies.stopping import awaits_repair, count_dry_turns, count_latest
 
 CODE = "code"
 OPENING = "opening"
@@ -46,7 +45,7 @@ def describe_arm(situation: Situation, option: Option, priors: Mapping[str, Prio
     general = {stage: 1.0, f"{role} {arm}": 1.0}
     particular = {kind: 0.25, stage: 0.45, f"arm {arm}": 0.4, f"{stage} {arm}": 0.7}
     if kind != CODE:
-        headroom *= AFTER_NOTHING ** len(list(takewhile(lambda e: e.gain <= 0, earlier[::-1])))
+        headroom *= AFTER_NOTHING ** count_latest(earlier, lambda e: e.gain <= 0)
     elif headroom:
         headroom = max(e.headroom for e in situation.options if find_kind(e.arm, priors) == CODE)
         general |= (facts := _describe_code(situation, option, headroom, earlier))
@@ -73,7 +72,7 @@ def _describe_code(
     features = {
         "aim": _compare(option.headroom, headroom),
         f"{stage} size": _compare(headroom, 30),
-        f"{stage} reached": min(_read(situation, "branch_coverage", 0.0), 1.0) - 0.5,
+        f"{stage} reached": min(read_feature(situation, "branch_coverage"), 1.0) - 0.5,
     }
     if earlier:
         last = earlier[-1]
@@ -86,7 +85,7 @@ def _describe_code(
 
 
 def _describe_testability(situation: Situation, arm: str) -> dict[str, float]:
-    pairs = {name: (_read(situation, name, usual), usual) for name, usual in TYPICAL.items()}
+    pairs = {name: (read_feature(situation, name, usual), usual) for name, usual in TYPICAL.items()}
     return {f"{arm} by {name}": (a - b) / (a + b) / 2 for name, (a, b) in pairs.items()}
 
 
@@ -95,6 +94,7 @@ def _compare(amount: float, other: float) -> float:
     return max(-2.5, min(math.log((max(amount, 0) + 1) / (other + 1)) / 2, 2.5))
 
 
-def _read(situation: Situation, name: str, default: float) -> float:
+def read_feature(situation: Situation, name: str, default: float = 0.0) -> float:
+    """An imported log may lack a feature, or hold nonsense for it."""
     value = situation.features.get(name, default)
     return value if 0 <= value < math.inf else default

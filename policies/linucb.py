@@ -8,6 +8,7 @@ import numpy as np
 
 from scate.policies.base import STOP, Experience, Result, Situation
 from scate.policies.evidence import WeightedTurn, fade_history
+from scate.policies.features import read_feature
 from scate.policies.stopping import is_exhausted
 from scate.policies.tuning import Tuning
 
@@ -47,8 +48,8 @@ class LinUCB:
 
 
 def context(situation: Situation) -> list[float]:
-    counts = [_measure(situation, name) for name in ("loc", "wmc", "rfc", "missed_complexity")]
-    shares = [_measure(situation, name) for name in ("line_coverage", "branch_coverage")]
+    counts = [read_feature(situation, name) for name in ("loc", "wmc", "rfc", "missed_complexity")]
+    shares = [read_feature(situation, name) for name in ("line_coverage", "branch_coverage")]
     return [
         1.0,
         *(min(share, 1.0) for share in shares),
@@ -60,10 +61,5 @@ def paper_reward(situation: Situation, result: Result, omega: float) -> float:
     gain = (result.lines + result.branches) / 2
     if gain <= 0:
         return -NO_GAIN_PENALTY - omega * result.cost_usd
-    complexity = _measure(situation, "missed_complexity")
+    complexity = read_feature(situation, "missed_complexity")
     return gain * (1 + math.log1p(complexity)) - omega * result.cost_usd
-
-
-def _measure(situation: Situation, name: str) -> float:
-    value = situation.features.get(name, 0.0)
-    return value if 0 <= value < math.inf else 0.0

@@ -184,7 +184,7 @@ class Predictor:
         if seen.arm in self._fit.turns:
             return seen.headroom
         prior = self._priors.get(seen.arm, NO_PRIOR)
-        stated = (seen.stage.endswith("first") and prior.opening_yield) or prior.usual_yield
+        stated = prior.get_yield(is_first=seen.stage.endswith("first"))
         return seen.headroom * stated / NO_PRIOR.usual_yield
 
     def _find_unit_usd(self, situation: Situation, seen: ArmFeatures) -> float:

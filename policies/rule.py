@@ -22,7 +22,7 @@ WELL_TESTED = 0.6
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ArmForecast:
     option: Option
     gain: float
     cost_usd: float
@@ -45,27 +45,27 @@ class Rule:
         best = max(hopeful, key=lambda e: (e.gain * situation.worth_usd - e.cost_usd) / e.turns)
         return {best.option.arm: 1.0}
 
-    def forecast(self, situation: Situation, option: Option) -> Forecast:
+    def forecast(self, situation: Situation, option: Option) -> ArmForecast:
         """Average the arm's prior, which counts as one turn, with its turns on this target."""
         prior, alike = self._get_prior(option.arm), self._narrow(situation, option.arm)
         turns = sum(each.turns for each in situation.earlier)
         any_cost = sum(each.cost_usd for each in situation.earlier) / turns if turns else 0.0
-        gain = _get_yield(prior, is_first=not alike.earlier) * option.headroom
+        gain = prior.get_yield(is_first=not alike.earlier) * option.headroom
         cost, count, weight, left_then = any_cost * prior.turns, 1.0, 1.0, alike.headroom
         earlier = alike.earlier[:-1] if awaits_repair(alike.earlier) else alike.earlier
         for step, result in reversed(list(enumerate(earlier))):
             left_then += (won := max(result.gain, 0))
             if result.arm == option.arm:
                 # The first turn takes the easy part, so it promises less for the next.
-                easy = prior.usual_yield / _get_yield(prior, is_first=step == 0)
+                easy = prior.usual_yield / prior.get_yield(is_first=step == 0)
                 gain += weight * won * easy * alike.headroom / left_then if won else 0.0
                 cost, count = cost + weight * result.cost_usd, count + weight
                 weight *= FADE_ON_TARGET
         hope = AFTER_DRY ** count_dry_turns(alike.earlier)
         gain = min(hope * gain / count, _find_ceiling(option, alike))
-        return Forecast(option, gain, cost / count, hope / count, prior.turns)
+        return ArmForecast(option, gain, cost / count, hope / count, prior.turns)
 
-    def _list_hopeful(self, situation: Situation) -> list[Forecast]:
+    def _list_hopeful(self, situation: Situation) -> list[ArmForecast]:
         forecasts = [self.forecast(situation, option) for option in situation.options]
         if not situation.earlier:
             return forecasts if situation.headroom > 0 else []
@@ -85,7 +85,7 @@ class Rule:
             and features.get("mutation_score", 0) >= WELL_TESTED
         )
 
-    def _hope_usd(self, forecast: Forecast, situation: Situation) -> float:
+    def _hope_usd(self, forecast: ArmForecast, situation: Situation) -> float:
         """An optimistic estimate of the arm's reward."""
         gain, optimism = _find_ceiling(forecast.option, situation), self.tuning.optimism
         if not awaits_repair(situation.earlier):
@@ -105,10 +105,6 @@ class Rule:
 
     def _get_prior(self, arm: str) -> Prior:
         return self.priors.get(arm, NO_PRIOR)
-
-
-def _get_yield(prior: Prior, *, is_first: bool) -> float:
-    return (is_first and prior.opening_yield) or prior.usual_yield
 
 
 def _find_ceiling(option: Option, situation: Situation) -> float:

@@ -1,22 +1,24 @@
 """What a target's latest turns say about going on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from scate.policies.base import Result
 
 
+def count_latest(earlier: Sequence[Result], holds: Callable[[Result], bool]) -> int:
+    """Count the turns in a row, back from the last, of which something holds."""
+    return len(list(takewhile(holds, reversed(earlier))))
+
+
 def is_exhausted(earlier: Sequence[Result], patience: int) -> bool:
-    """The last `patience` turns were fruitless. Cost would never stop a nearly free agent."""
-    latest = earlier[-patience:]
-    stalled = len(latest) == patience and all(result.fruitless for result in latest)
-    return stalled and not awaits_repair(earlier)
+    """Whether a policy should give up, since cost would never stop a nearly free agent."""
+    return count_latest(earlier, lambda e: e.fruitless) >= patience and not awaits_repair(earlier)
 
 
 def is_stalled(on_rung: Sequence[Result], patience: int) -> bool:
-    """Whether a rung's last `patience` turns have neither gained nor claimed anything."""
-    recent = on_rung[-patience:]
-    return len(recent) == patience and all(each.gain <= 0 and not each.claims for each in recent)
+    """Whether any policy must give up. Here a test that is kept but gains nothing is no excuse."""
+    return count_latest(on_rung, lambda e: e.gain <= 0 and not e.claims) >= patience
 
 
 def awaits_repair(earlier: Sequence[Result]) -> bool:
@@ -27,8 +29,4 @@ def awaits_repair(earlier: Sequence[Result]) -> bool:
 
 def count_dry_turns(earlier: Sequence[Result]) -> int:
     """How many of the latest turns gained nothing, with no test rejected and no bug claimed."""
-
-    def is_dry(turn: Result) -> bool:
-        return turn.gain <= 0 and not turn.rejected and not turn.claims
-
-    return len(list(takewhile(is_dry, earlier[::-1])))
+    return count_latest(earlier, lambda e: e.gain <= 0 and not e.rejected and not e.claims)

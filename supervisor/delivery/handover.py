@@ -64,9 +64,8 @@ def hand_over(messages: Messages, *, apply: bool, check: bool) -> Handover:
     is_compacted = len(accepted.tests) > len(work.tests)
     carried, since = workspace.carried, _find_start(workspace)
     everything = _write_patch(workspace, ALL_TESTS, accepted, since) if is_compacted else None
-    is_due = bool(work.tests or (carried and carried.is_altered))
     notes = [*carried.notes, *_explain_carried(workspace, carried, work, since)] if carried else []
-    if not is_due:
+    if not (work.tests or (carried and carried.is_altered)):
         return Handover(all_tests_patch=everything, notes=tuple(notes))
     patch, branch = _write_patch(workspace, PATCH, work, since), None
     if checkout.versioned:
@@ -81,7 +80,7 @@ def hand_over(messages: Messages, *, apply: bool, check: bool) -> Handover:
     problem = _apply(workspace, patch, applied) if apply else None
     if problem:
         notes.append(f"The checkout has changed, so the tests were not written to it: {problem}")
-    command, is_applied = apply_command(checkout, patch), apply and not problem
+    command, is_applied = _write_apply_command(checkout, patch), apply and not problem
     is_mergeable = not branch or _is_mergeable(workspace, work)
     return Handover(patch, everything, branch, is_applied, tuple(notes), command, is_mergeable)
 
@@ -128,7 +127,7 @@ def _find_clashes(workspace: Workspace, branch: str) -> Iterator[str]:
         yield f"The unmerged {other} also changes {files}. Merging both will give a conflict there."
 
 
-def apply_command(checkout: Checkout, patch: str) -> str:
+def _write_apply_command(checkout: Checkout, patch: str) -> str:
     command = shlex.join(["git", "-C", str(checkout.top), "apply", patch])
     # In a folder that merely lies inside some repository, git would skip every path in silence.
     if checkout.versioned or checkout.git.attempt("rev-parse", "--show-toplevel") is None:
@@ -151,7 +150,7 @@ def _replace_branch(messages: Messages) -> str:
     is_merged = earlier and is_ancestor(git, earlier, "HEAD")
     authors = _list_authors(messages.jobs, work)
     if parent := earlier if is_in_use or is_merged else "":
-        changes = list_changes(workspace.copy, work.files)
+        changes = _list_edits(workspace.copy, work.files)
         message = messages.write(authors, is_update=True, is_last=True)
         commits = [Commit(message, changes)] if changes else []
     else:
@@ -214,11 +213,11 @@ def _make_commits(messages: Messages, authors: Sequence[Job]) -> list[Commit]:
         files = {path: data for path, data in files.items() if tree.get(path) != data}
         tree |= files
         if files:
-            made.append((job, list_changes(observer.workspace.copy, files)))
+            made.append((job, _list_edits(observer.workspace.copy, files)))
     return [Commit(messages.write([job], is_last=job is made[-1][0]), own) for job, own in made]
 
 
-def list_changes(copy: PrivateCopy, files: Files) -> dict[str, FileEdit]:
+def _list_edits(copy: PrivateCopy, files: Files) -> dict[str, FileEdit]:
     return {copy.to_top(path): FileEdit(copy.original(path), data) for path, data in files.items()}
 
 
@@ -248,7 +247,7 @@ def _try_on_commits(workspace: Workspace, work: Work, since: str) -> Iterator[st
     uncommitted = {
         p for p in checkout.uncommitted if p in copied or not (checkout.top / p).exists()
     }
-    changes, base = list_changes(copy, work.files), _find_base(workspace).head or start
+    changes, base = _list_edits(copy, work.files), _find_base(workspace).head or start
     problem = _try_on_commit(workspace, work, changes, base, uncommitted)
     if problem:
         yield f"The new tests need your uncommitted work: on the branch alone, {problem}."

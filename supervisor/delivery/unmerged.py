@@ -27,7 +27,7 @@ PLAIN_MODES = {"000000", "100644", "100755"}
 
 
 @dataclass(frozen=True)
-class Branch:
+class RunBranch:
     name: str
     tip: str
     written: str
@@ -45,8 +45,8 @@ class Merged:
 
     files: Mapping[str, bytes | None] = field(default_factory=dict)
     """Those that differ from HEAD's. None is a deletion."""
-    branches: tuple[Branch, ...] = ()
-    copied: tuple[Branch, ...] = ()
+    branches: tuple[RunBranch, ...] = ()
+    copied: tuple[RunBranch, ...] = ()
     """Those of `branches` that give only their tests, since the rest of them does not belong."""
     conflicts: tuple[str, ...] = ()
     """The files that git would not merge."""
@@ -60,7 +60,7 @@ class Merged:
         return [each.tip for each in self.branches if each not in self.copied]
 
 
-def list_unmerged(project: Project) -> Iterator[Branch]:
+def list_unmerged(project: Project) -> Iterator[RunBranch]:
     git, head = project.checkout.git, project.checkout.head
     listing = ("--format=%(objectname) %(refname:lstrip=2)", f"refs/heads/{name_branch('')}")
     refs = head and git.attempt("for-each-ref", f"--no-merged={head}", *listing)
@@ -73,7 +73,7 @@ def list_unmerged(project: Project) -> Iterator[Branch]:
         if git.attempt("merge-base", str(head), tip):
             oldest, *parents = own[-1].partition("\n")[0].split()
             messages = git.paths("log", "--format=%B", *span)
-            yield Branch(name, tip, own[0].split()[0], [*parents, oldest][0], run, messages)
+            yield RunBranch(name, tip, own[0].split()[0], [*parents, oldest][0], run, messages)
 
 
 def merge_earlier(
@@ -83,7 +83,7 @@ def merge_earlier(
     merger, merged, git = _Merger(project, store), Merged(), project.checkout.git
     # A branch that was built on another has more commits than that one.
     branches = sorted(list_unmerged(project), key=lambda each: (len(each.messages), each.name))
-    rooted: list[Branch] = []
+    rooted: list[RunBranch] = []
     for branch in branches:
         rooted += [branch] * merger.is_rooted(branch, rooted)
     for branch in (*reversed(rooted), *(each for each in reversed(branches) if each not in rooted)):
@@ -132,12 +132,12 @@ class _Merger:
         self.project, self.store = project, store
         self.git, self.head = project.checkout.git, str(project.checkout.head)
 
-    def is_rooted(self, branch: Branch, rooted: Sequence[Branch]) -> bool:
+    def is_rooted(self, branch: RunBranch, rooted: Sequence[RunBranch]) -> bool:
         """Whether it lies on HEAD's own history, and not on other work or on rewritten commits."""
         base = self._find_base(branch.start, [each.tip for each in rooted])
         return all(map(self.project.is_test_side, self._list_changed(base, branch.start)))
 
-    def is_for(self, branch: Branch, paths: Sequence[str]) -> bool:
+    def is_for(self, branch: RunBranch, paths: Sequence[str]) -> bool:
         """Whether it was made for one of these files, or adds to the tests that they have."""
         project, report = self.project, self.store.read_report(branch.run)
         begun = {each.path for each in report.targets if each.turns} if report else set()
@@ -155,7 +155,7 @@ class _Merger:
 
         return bool(tests) and any(map(is_named, paths))
 
-    def merge(self, merged: Merged, branch: Branch, tests_only: bool) -> Merged | None:
+    def merge(self, merged: Merged, branch: RunBranch, tests_only: bool) -> Merged | None:
         """Add all of a branch. None if what it changes beside tests cannot be taken."""
         base = self._find_base(branch.tip, merged.parents)
         changed = self._list_changed(base, branch.tip)
@@ -168,7 +168,7 @@ class _Merger:
             return merged
         return after if others.isdisjoint(after.conflicts) else None
 
-    def copy(self, merged: Merged, branch: Branch, *, is_rooted: bool) -> Merged:
+    def copy(self, merged: Merged, branch: RunBranch, *, is_rooted: bool) -> Merged:
         """Add only a branch's tests."""
         base = self._find_base(branch.tip, merged.parents) if is_rooted else branch.start
         changed = self._list_changed(base, branch.tip).items()
@@ -178,7 +178,7 @@ class _Merger:
             return merged
         return replace(after, copied=(*after.copied, branch), conflicts=merged.conflicts)
 
-    def _add(self, merged: Merged, branch: Branch, base: str, paths: Sequence[str]) -> Merged:
+    def _add(self, merged: Merged, branch: RunBranch, base: str, paths: Sequence[str]) -> Merged:
         """Add the changes to these files, less the tests that the user has taken by other means.
 
         After a squash or a rebase, HEAD's history has them, and what it has since lost is unwanted.
@@ -204,7 +204,7 @@ class _Merger:
         branches, distinct = (*merged.branches, branch), tuple(dict.fromkeys(conflicts))
         return Merged(files, branches, merged.copied, distinct, tests, removed)
 
-    def _list_removed(self, branch: Branch) -> Iterator[str]:
+    def _list_removed(self, branch: RunBranch) -> Iterator[str]:
         report, checkout = self.store.read_report(branch.run), self.project.checkout
         cases = (case.test for bug in report.bugs for case in bug) if report else ()
         for shown, _, name in {function_of(test).partition("::") for test in cases}:

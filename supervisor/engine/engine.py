@@ -16,13 +16,7 @@ from functools import partial
 
 from scate.adapters.base import Outcome, Reply
 from scate.policies.base import Result
-from scate.supervisor.arms.base import (
-    Preparation,
-    Prepared,
-    Prepares,
-    Review,
-    Reviews,
-)
+from scate.supervisor.arms.base import Preparation, Prepared, Prepares, Review, Reviews
 from scate.supervisor.arms.brief import Brief
 from scate.supervisor.arms.instruction import render, render_question
 from scate.supervisor.engine import choose, disk

@@ -83,11 +83,8 @@ def ask_at_once(
             agent.close()
             for future, number in waiting.items():
                 if future.cancelled() or not future.exception():
-                    book(
-                        number,
-                        requests[number],
-                        NOT_SENT if future.cancelled() else future.result(),
-                    )
+                    reply = NOT_SENT if future.cancelled() else future.result()
+                    book(number, requests[number], reply)
             raise
     return [future.result() for future in futures]
 

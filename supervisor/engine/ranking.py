@@ -70,7 +70,7 @@ def adjust_turn(rewards: Sequence[float], failures: int) -> float:
 
 
 def score_tidiness(before: Job, after: Job, kept: Sequence[str], failures: int) -> float:
-    """Judge the tests that a turn wrote, from -1 to 1. Without mutants there is nothing to go by."""
+    """Judge a turn's tests, from -1 to 1. Without mutants there is nothing to go by."""
     if not after.mutants:
         return 0.0
     kills = defaultdict(set)

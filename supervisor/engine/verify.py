@@ -74,12 +74,15 @@ def measure_job(
     file = suggest_test_file(observer.workspace, target, observer.baseline, earlier.files)
     requirements = gather_requirements(observer, spec, observer.survey.targets)
     standings = tuple(Standing(each, awaits_judge=awaits_judge) for each in requirements)
-    job = Job(spec, file, before, coverage, judged, earlier, caught_before=caught)
-    job = replace(
-        job, uncalled=_list_uncalled(observer, target), settled=observer.settle_conditions(target)
+    job = Job(
+        *(spec, file, before, coverage, judged, earlier),
+        caught_before=caught,
+        uncalled=_list_uncalled(observer, target),
+        settled=observer.settle_conditions(target),
+        requirements=standings,
+        untried=len(sample) - len(judged),
+        undrawn=drawn.total - len(sample),
     )
-    job = replace(job, requirements=standings, untried=len(sample) - len(judged))
-    job = replace(job, undrawn=drawn.total - len(sample))
     return set_requirements(observer, job, review_requirements(observer, job, coverage, earlier))
 
 

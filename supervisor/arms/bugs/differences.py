@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from scate.policies.base import Prior
 from scate.supervisor.arms.base import Context, Offer, Preparation, Prepared, Review, Reviewed
-from scate.supervisor.arms.bugs.hunts import LEFT_BY_A_HUNT, MOST_KNOWN, Hunted, may_hunt
+from scate.supervisor.arms.bugs.hunts import LEFT_BY_A_HUNT, MOST_KNOWN, HuntState, may_hunt
 from scate.supervisor.model.bugs import DISMISSED, MERGED
 from scate.supervisor.model.quoting import code
 from scate.supervisor.model.target import Target
@@ -25,7 +25,7 @@ class FindDifferences:
     prior = Prior(0.3, opening_yield=1.0, beyond_coverage=True, hunts=True)
 
     def offer(self, context: Context) -> Offer | None:
-        state = Hunted(**context.state or {})
+        state = HuntState(**context.state or {})
         if not may_hunt(context, state) or not _may_differ(context.observation.target):
             return None
         score = BUG_SCORE_A_CHANGE * LEFT_BY_A_HUNT**state.turns
@@ -49,7 +49,7 @@ class FindDifferences:
         return Prepared(replace(preparation.offer, values={**preparation.offer.values, **values}))
 
     def review(self, context: Context, review: Review) -> Reviewed:
-        return Reviewed(Hunted(**context.state or {}).after(review))
+        return Reviewed(HuntState(**context.state or {}).after(review))
 
 
 def _may_differ(target: Target) -> bool:

@@ -20,17 +20,17 @@ MOST_HUNTS = 3
 
 
 @dataclass(frozen=True)
-class Hunted:
+class HuntState:
     """An arm's state on one target."""
 
     turns: int = 0
     last_tests: tuple[str, ...] = ()
 
-    def after(self, review: Review) -> "Hunted":
-        return Hunted(self.turns + 1, tuple(dict.fromkeys(map(function_of, review.kept))))
+    def after(self, review: Review) -> "HuntState":
+        return HuntState(self.turns + 1, tuple(dict.fromkeys(map(function_of, review.kept))))
 
 
-def may_hunt(context: Context, state: Hunted) -> bool:
+def may_hunt(context: Context, state: HuntState) -> bool:
     """A hunt is repeated only after it has found a confirmed bug."""
     found = (each for each in context.claims if each.test in state.last_tests and each.is_new)
     has_paid = any(each.verdict is BugVerdict.CONFIRMED and not each.unwanted for each in found)
@@ -44,7 +44,7 @@ class Hunt:
     goal = "bugs"
 
     def offer(self, context: Context) -> Offer | None:
-        target, state = context.observation.target, Hunted(**context.state or {})
+        target, state = context.observation.target, HuntState(**context.state or {})
         functions = (e for e in Outline(target.tree, target.text).definitions if not e.is_class)
         if not any(target.touches(each.span) for each in functions):
             return None
@@ -62,7 +62,7 @@ class Hunt:
         return Prepared(replace(preparation.offer, values=values))
 
     def review(self, context: Context, review: Review) -> Reviewed:
-        return Reviewed(Hunted(**context.state or {}).after(review))
+        return Reviewed(HuntState(**context.state or {}).after(review))
 
 
 class HuntBugs(Hunt):
@@ -87,5 +87,5 @@ class HuntProperties(Hunt):
             overlay(workspace.project.python, ["hypothesis"], workspace.cache)
         except ScateError as error:
             preparation.observer.log.warning("no search for properties", cause=str(error))
-            return Prepared(None, Hunted(MOST_HUNTS))
+            return Prepared(None, HuntState(MOST_HUNTS))
         return Prepared(replace(prepared.offer, packages=("hypothesis",)))

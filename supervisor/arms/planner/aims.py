@@ -20,12 +20,12 @@ PATHS_A_FUNCTION = 6
 
 
 @dataclass(frozen=True)
-class Goal:
+class PlanGoal:
     frontier: Frontier
     paths: tuple[Gap, ...]
 
 
-Aim = tuple[Goal, ...]
+Aim = tuple[PlanGoal, ...]
 
 
 def split_aims(memory: CoverageMap, count: int) -> list[Aim]:
@@ -37,7 +37,7 @@ def split_aims(memory: CoverageMap, count: int) -> list[Aim]:
     chosen = _pick_candidates(memory.worth_aiming_at(), count)[: count * FUNCTIONS]
     goals = [make_goal(memory, each) for each in sorted(chosen, key=lambda f: f.function.span[0])]
     if len(goals) < count:
-        goals = [Goal(goal.frontier, (path,)) for goal in goals for path in goal.paths]
+        goals = [PlanGoal(goal.frontier, (path,)) for goal in goals for path in goal.paths]
     return list(islice(cycle(map(join_goals, split_evenly(goals, count))), count))
 
 
@@ -49,15 +49,15 @@ def _pick_candidates(frontiers: Sequence[Frontier], count: int) -> Sequence[Fron
     return [each for each in frontiers if not each.shortfall.entered or each.size > median(sizes)]
 
 
-def make_goal(memory: CoverageMap, frontier: Frontier) -> Goal:
+def make_goal(memory: CoverageMap, frontier: Frontier) -> PlanGoal:
     paths = memory.gaps.choose_paths(frontier.shortfall, PATHS_A_FUNCTION)
-    return Goal(frontier, tuple(sorted(paths, key=lambda path: path.line)))
+    return PlanGoal(frontier, tuple(sorted(paths, key=lambda path: path.line)))
 
 
-def join_goals(goals: Sequence[Goal]) -> Aim:
+def join_goals(goals: Sequence[PlanGoal]) -> Aim:
     """One goal for each run of goals in one function."""
     return tuple(
-        Goal(frontier, tuple(path for goal in run for path in goal.paths))
+        PlanGoal(frontier, tuple(path for goal in run for path in goal.paths))
         for frontier, run in groupby(goals, lambda goal: goal.frontier)
     )
 
@@ -82,10 +82,10 @@ def write_static_plan(aim: Aim, gaps: Gaps, setups: Setups, steps: int) -> Plan:
     needs = [setups.describe(goal.frontier.function, goal.paths) for goal in aim]
     calls = {path: words for setup in needs for path, words in setup.calls.items()}
 
-    def depth(goal: Goal) -> tuple[int, int]:
+    def depth(goal: PlanGoal) -> tuple[int, int]:
         return len(calls.get(goal.paths[0], "")), len(goal.paths[0].conditions)
 
-    single = sorted((Goal(g.frontier, (path,)) for g in aim for path in g.paths), key=depth)
+    single = sorted((PlanGoal(g.frontier, (path,)) for g in aim for path in g.paths), key=depth)
     parts = split_evenly(single, min(steps, math.ceil(len(single) / PATHS_A_STEP)))
     texts = [list(_say_paths(part, gaps, calls)) for part in parts]
     texts[0][:0] = _say_setup(needs)
@@ -102,7 +102,7 @@ def _say_setup(needs: Sequence[Setup]) -> Iterator[str]:
     yield from (f"- {name}: {history}" for name, history in list(histories.items())[:4])
 
 
-def _say_paths(part: Sequence[Goal], gaps: Gaps, calls: Mapping[Gap, str]) -> Iterator[str]:
+def _say_paths(part: Sequence[PlanGoal], gaps: Gaps, calls: Mapping[Gap, str]) -> Iterator[str]:
     yield "Test these paths."
     for goal in join_goals(sorted(part, key=lambda goal: goal.paths[0].line)):
         yield goal.frontier.shortfall.title

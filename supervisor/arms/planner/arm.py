@@ -46,7 +46,7 @@ class CovQValue:
     def offer(self, context: Context) -> Offer | None:
         attempts = _read(context.state)
         memory = CoverageMap(context.observation, attempts)
-        if attempts and not attempts[-1].ending and memory.among(attempts[-1].goals):
+        if _is_under_way(attempts, memory):
             return offer_next_step(memory, attempts[-1])
         aim = tuple(each.name for each in memory.worth_aiming_at()[:FUNCTIONS])
         return _offer(memory, Plan(("Reach what is missed.",), aim, True), 0) if aim else None
@@ -54,7 +54,7 @@ class CovQValue:
     def prepare(self, context: Context, preparation: Preparation) -> Prepared:
         attempts = _read(context.state)
         memory = CoverageMap(context.observation, attempts)
-        if attempts and not attempts[-1].ending and memory.among(attempts[-1].goals):
+        if _is_under_way(attempts, memory):
             return Prepared(preparation.offer)
         attempt = _draw_plan(context, preparation, memory)
         return Prepared(offer_next_step(memory, attempt), [*attempts, attempt])
@@ -70,6 +70,10 @@ class CovQValue:
 
     def list_plans(self, state: Any) -> list[PlanReport]:
         return list(map(_report, _read(state)))
+
+
+def _is_under_way(attempts: list[PlanAttempt], memory: CoverageMap) -> bool:
+    return bool(attempts and not attempts[-1].ending and memory.among(attempts[-1].goals))
 
 
 def offer_next_step(memory: CoverageMap, attempt: PlanAttempt) -> Offer:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from scate.supervisor.engine.audience import Audience
 from scate.supervisor.engine.budget import Budget
 from scate.supervisor.engine.bugs import opinions
-from scate.supervisor.engine.bugs.claims import UNWANTED, repeat
+from scate.supervisor.engine.bugs.claims import UNWANTED, join_known_bug
 from scate.supervisor.engine.bugs.known import list_known_bugs
 from scate.supervisor.engine.learn import reward_bugs
 from scate.supervisor.engine.questions import AnswersComeLater, TurnQuestions
@@ -89,7 +89,7 @@ def _review(
             if answer := answers.get(number):
                 opinion = opinions.make_opinion(observer.workspace, answer, is_step=is_step)
                 same = next((each for each in known if each.id == answer.same_as), None)
-                judged = repeat(replace(claim, opinion=opinion), same, job.claims)
+                judged = join_known_bug(replace(claim, opinion=opinion), same, job.claims)
                 job = _put(job, _try(observer, job, judged, opinions.list_edits(answer)))
         if reply and (missing := len(batch) - len(answers.keys() & range(1, len(batch) + 1))):
             observer.log.warning("some claims got no readable opinion", claims=missing)

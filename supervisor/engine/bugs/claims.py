@@ -57,7 +57,7 @@ def note_claims(observer: Observer, store: Store, job: Job, traced: FileCoverage
         same = next((each for each in known if not set(keys).isdisjoint(each.keys)), None)
         ran = traced.lines_of([result.id]) if traced else frozenset()
         made = _make_claim(observer, job, result, keys, ran)
-        claims[name] = repeat(made, same, claims.values())
+        claims[name] = join_known_bug(made, same, claims.values())
         known.append(KnownBug(claims[name].id, result.reason, keys, "", claims[name]))
     return note_dismissals(observer, replace(job, claims=tuple(claims.values())))
 
@@ -74,7 +74,7 @@ def note_dismissals(observer: Observer, job: Job) -> Job:
     return replace(job, claims=tuple(claims), dismissed=dict(tests))
 
 
-def repeat(claim: Claim, known: KnownBug | None, own: Collection[Claim]) -> Claim:
+def join_known_bug(claim: Claim, known: KnownBug | None, own: Collection[Claim]) -> Claim:
     """Make a claim one more of a known bug. An opinion of the same test is not paid for twice."""
     if known is None:
         return claim
@@ -96,7 +96,7 @@ def _make_claim(
     text = decode(job.own.files.get(path))
     excerpt = excerpt_test(text, name) or ast.Module([], [])
     argument = f"{result.reason}\n{extract_test(text, name)}"
-    objections = tuple(_object_to_private(observer, excerpt))
+    objections = tuple(_object_to_private(excerpt))
     if not (is_change := bool(result.difference)):  # that may quote docs which the change removed
         objections += tuple(_object_to_quotation(observer, argument))
     where = _guess_place(observer, job, result, excerpt, ran)
@@ -105,7 +105,7 @@ def _make_claim(
     return Claim(bug, test, result.reason, keys, where, arm, objections, is_change=is_change)
 
 
-def _object_to_private(observer: Observer, excerpt: ast.Module) -> Iterator[str]:
+def _object_to_private(excerpt: ast.Module) -> Iterator[str]:
     if private := find_private_names(excerpt):
         yield f"Its test goes round the public interface, by {some([*map(code, private)], 3)}."
 
@@ -124,11 +124,8 @@ def _guess_place(
     place, project = result.failure.place if result.failure else "", observer.workspace.project
     if place and not project.is_test_side(place.rpartition(":")[0]):
         return place
-    target, called, named = (
-        observer.target(job.target),
-        mentions(excerpt),
-        find_identifiers(result.reason),
-    )
+    target = observer.target(job.target)
+    called, named = mentions(excerpt), find_identifiers(result.reason)
 
     def fit(name: str, is_class: bool) -> tuple[bool, ...]:
         *owners, own = name.split(".")

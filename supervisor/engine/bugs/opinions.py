@@ -57,12 +57,12 @@ Chance = Annotated[float, Field(ge=0, le=100), WrapValidator(_or_default)]
 Text = Annotated[str, BeforeValidator(lambda value: clip(str(value or "").strip(), 600))]
 Code = Annotated[str, Field(max_length=20_000), WrapValidator(_or_default)]
 Lowered = BeforeValidator(lambda word: str(word).lower())
-Edits = Annotated[tuple[Replacement, ...], WrapValidator(_or_default)]
+Replacements = Annotated[tuple[Replacement, ...], WrapValidator(_or_default)]
 
 
 class FixAnswer(BaseModel):
     claim: int
-    fix: Edits = ()
+    fix: Replacements = ()
 
 
 class MarkedAnswer(FixAnswer):
