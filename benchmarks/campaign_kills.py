@@ -20,6 +20,7 @@ from typing import Any
 
 import psutil
 from campaign_subject import Bench, cpu_seconds, family, scripted, workers_of
+from repositories import git
 
 MODULES, TURNS, PRICE = 3, 2, 0.01
 MOST_CPU_SECONDS = 14.0
@@ -103,11 +104,11 @@ class KilledCampaign:
         assert [len(each["turns"]) for each in report["targets"]] == [TURNS] * MODULES, report
         assert len(accepted) == len(report["tests"]) == MODULES * TURNS, (accepted, report)
         assert bench.rows("SELECT sum(learnable) FROM turns") == [(len(accepted),)]
-        assert bench.git("rev-list", "--count", f"HEAD..{report['branch']}") == f"{MODULES}\n"
+        assert git(bench.root, "rev-list", "--count", f"HEAD..{report['branch']}") == f"{MODULES}\n"
         assert abs(report["cost_usd"] - sum(usd for _, usd, _ in paid)) < 1e-9
         calls, sources = len((bench.folder / "calls").read_text()), Counter(row[2] for row in paid)
         assert sources["reported"] <= calls <= len(paid), (calls, paid)
-        assert not bench.git("status", "--porcelain")
+        assert not git(bench.root, "status", "--porcelain")
         eventually(lambda: not working_in(bench.folder), "something outlived the campaign")
         return sources + Counter({"campaigns": 1, "turns": len(accepted), "agent calls": calls})
 

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from campaign_subject import Bench, cpu_seconds, scripted, workers_of
+from repositories import git
 
 PRICE = 0.001
 WINDOWS = 10
@@ -48,7 +49,7 @@ def main() -> None:
             time.sleep(1)
         report = bench.report(daemon)
         worked = [len(each["turns"]) for each in report["targets"] if each["turns"]]
-        commits = bench.git("rev-list", "--count", f"HEAD..{report['branch']}").strip()
+        commits = git(bench.root, "rev-list", "--count", f"HEAD..{report['branch']}").strip()
         print(
             f"{sum(worked)} turns on {len(worked)} of {len(report['targets'])} targets delivered "
             f"{len(report['tests'])} tests in {commits} commits. The daemon's peak, delivery "

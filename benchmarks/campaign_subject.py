@@ -4,7 +4,6 @@ import json
 import os
 import random
 import sqlite3
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from repositories import commit_all
 
 from scate.adapters.base import AgentOptions, Reply, Request, Workplace
 from scate.adapters.command import CommandAgent
@@ -80,13 +80,8 @@ class Bench:
         for path, text in files.items():
             (self.root / path).parent.mkdir(parents=True, exist_ok=True)
             (self.root / path).write_text(text)
-        for command in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Start")):
-            self.git(*command)
+        commit_all(self.root)
         return self
-
-    def git(self, *args: str) -> str:
-        identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
-        return subprocess.check_output(["git", *identity, *args], cwd=self.root, text=True)
 
     def campaign(self, *args: str, output: str = "out") -> "psutil.Popen":
         env = {"SCATE_HOME": self.folder / "home", "BENCH": self.folder}

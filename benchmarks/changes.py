@@ -20,6 +20,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import releases
+from repositories import commit_all, git
 
 from scate.supervisor import api
 from scate.supervisor.engine.setup import temporary_workspace
@@ -70,8 +71,7 @@ class Step:
         for left_over in (root, older := root.with_name("older")):
             shutil.rmtree(left_over, ignore_errors=True)
         releases.unpack(self.package, self.old, older)
-        for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", f"Release {self.old}"]):
-            git(older, *command)
+        commit_all(older, f"Release {self.old}")
         releases.unpack(self.package, self.new, root)
         (older / ".git").rename(root / ".git")
         shutil.rmtree(older)
@@ -80,11 +80,6 @@ class Step:
             git(root, "restore", "--source=HEAD", "--staged", "--worktree", "test*")
         git(root, "commit", "-qm", f"Release {self.new}")
         return root
-
-
-def git(root: Path, *args: str) -> str:
-    who = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
-    return subprocess.check_output(["git", *who, *args], cwd=root, text=True)
 
 
 def list_steps(names: Sequence[str]) -> Iterator[Step]:

@@ -19,6 +19,7 @@ import time
 from pathlib import Path
 
 from releases import PYTEST, fetch
+from repositories import commit_all
 
 LINES = 30
 SUBJECTS = {
@@ -67,8 +68,7 @@ def commit_old_side(root, bodies, is_broken):
         file.write_text("def test_flag():\n    assert open('flag.txt').read() == 'old'\n")
         (root / "flag.txt").write_text("old")
         originals[root / "flag.txt"] = "new"
-    git = "git init -q && git add -A && git -c user.name=a -c user.email=a@b commit -qm Old"
-    subprocess.run(git, shell=True, cwd=root, check=True)
+    commit_all(root, "Old")
     for file, text in originals.items():
         file.write_text(text)
 

@@ -12,15 +12,12 @@ from collections import Counter
 from pathlib import Path
 
 from releases import PYTEST, fetch
+from wrong_refusals import open_workspace
 
 from scate.supervisor.gates import side_effects
 from scate.supervisor.gates.context import GateContext
 from scate.supervisor.gates.trial import GateTrial
 from scate.supervisor.python.baseline import measure_baseline
-from scate.supervisor.python.provision import create_workspace
-from scate.supervisor.settings.model import Settings
-from scate.supervisor.workspace.project import find_project
-from scate.supervisor.workspace.workspace import locate_workspace
 
 
 def read_files(folder: Path, pattern: str) -> dict[str, bytes]:
@@ -37,17 +34,12 @@ def main() -> None:
     options = parser.parse_args()
     release = fetch(*options.release.split("=="), [PYTEST, *options.needs])
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name).resolve()
-        root = release.copy_to(folder / "project")
+        root = release.copy_to(Path(name, "project").resolve())
         own = read_files(root / "tests", "**/test_*.py")
         draft = read_files(options.tests, "*.py") if options.tests else own
         for path in {*own, *draft}:
             (root / path).unlink(missing_ok=True)
-        chosen = {"python": str(release.python), "project": {"installed_from": str(release.root)}}
-        settings = Settings.model_validate(chosen)
-        project = find_project(root, [], settings, folder / "home")
-        workspace = locate_workspace(project, [], settings, folder / "run", folder / "cache")
-        create_workspace(workspace)
+        workspace = open_workspace(release, root, "run")
         trial = GateTrial(GateContext(workspace, measure_baseline(workspace, []), {}), draft)
         gates = (side_effects.check_writes_at_import, side_effects.check_writes_alone)
         refused = {each.what: each.reason for gate in gates for each in [*gate(trial)][::-1]}

@@ -24,12 +24,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from releases import fetch
+from repositories import commit_all
 
 from scate.supervisor.api import run
 
 SIGN = "def sign(n):\n    if n < 0:\n        return -1\n    return 1\n"
 TEST = "from sign import sign\n\n\ndef test_sign():\n    assert (sign(-1), sign(0)) == (-1, 1)\n"
 PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans():
+    """A sandbox's first process outlives its parent, and its CPU time would go to init."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+
+
+def count_child_cpu():
+    """Wait for every child, and return the CPU seconds of all so far."""
+    with suppress(ChildProcessError):
+        while os.wait():
+            pass
+    return sum(os.times()[2:4])
 
 
 def time_help():
@@ -44,23 +58,18 @@ def run_smallest(venv, python, home, wrapper=()):
     shutil.rmtree(home / "cache/mutants", ignore_errors=True)
     with tempfile.TemporaryDirectory() as repo:
         Path(repo, "sign.py").write_text(SIGN)
-        git = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm Start"
-        subprocess.run(git, shell=True, cwd=repo, env=env, check=True)
+        commit_all(Path(repo))
         agent = f"mkdir -p tests && printf %s {shlex.quote(TEST)} > tests/test_sign.py"
         options = ["--python", python, "--agent-cmd", agent, "--max-turns", "1"]
-        before = sum(os.times()[2:4])
+        before = count_child_cpu()
         command = [*wrapper, venv / "bin/scate", "run", "sign.py", *options]
         said = subprocess.check_output(command, cwd=repo, env=env, stderr=subprocess.STDOUT)
         assert b"1 new passing test" in said, said
-        with suppress(ChildProcessError):
-            while os.wait():
-                pass
-        return sum(os.times()[2:4]) - before
+        return count_child_cpu() - before
 
 
 def measure_smallest(venv):
-    # A sandbox's first process outlives its parent, and its CPU time would go to init.
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
         home, trace = Path(scratch, "home"), Path(scratch, "trace")
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", f"{scratch}/v"], check=True)

@@ -7,20 +7,18 @@ verdicts and no baseline, and runs without the sandbox, which would hide its pro
 """
 
 import argparse
-import ctypes
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from footprint import PR_SET_CHILD_SUBREAPER
+from footprint import adopt_orphans, count_child_cpu
 from mutation_subjects import SUBJECTS
-from own_time import COMMIT
+from repositories import commit_all
 
 SCATE = """
 import atexit, resource, runpy, sys
@@ -94,16 +92,13 @@ def run_scate(root: Path, home: Path, arguments: list[str]) -> Cost:
     python = SUBJECTS["sqlparse"].release().python
     options = "--python", python, "--config", home / "settings.yaml", "--json"
     env = os.environ | {"SCATE_HOME": str(home), "PYTHONDONTWRITEBYTECODE": ""}
-    started, cpu = time.monotonic(), sum(os.times()[2:4])
+    started, cpu = time.monotonic(), count_child_cpu()
     command = sys.executable, "-P", "-c", SCATE, *arguments, *options
     done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
     seconds = time.monotonic() - started
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout).get("tests", True), done.stdout
-    with suppress(ChildProcessError):
-        while os.wait():
-            pass
-    return Cost(seconds, sum(os.times()[2:4]) - cpu, int(done.stderr.split()[-1]) / 1024)
+    return Cost(seconds, count_child_cpu() - cpu, int(done.stderr.split()[-1]) / 1024)
 
 
 def run_generated(home: Path, files: dict[str, str], arguments: list[str]) -> Cost:
@@ -111,8 +106,7 @@ def run_generated(home: Path, files: dict[str, str], arguments: list[str]) -> Co
         for path, text in (files | {"big/__init__.py": ""}).items():
             Path(root, path).parent.mkdir(exist_ok=True)
             Path(root, path).write_text(text)
-        subprocess.run(COMMIT, shell=True, cwd=root, check=True)
-        return run_scate(Path(root), home, arguments)
+        return run_scate(commit_all(Path(root)), home, arguments)
 
 
 def compare(name: str, first: Cost, second: Cost) -> None:
@@ -124,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*GROWING, "again"])
     names = parser.parse_args().names
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
         (home := Path(scratch, "home")).mkdir()
         compiling = {"big/m.py": write_module(1), "tests/test_m.py": write_tests("m", [0])}
@@ -133,8 +127,7 @@ def main() -> None:
             compare(name, *(run_generated(home, *GROWING[name](times)) for times in (1, 10)))
         if "again" in names:
             subject = SUBJECTS["sqlparse"]
-            root = subject.release().copy_to(Path(scratch, "sqlparse"))
-            subprocess.run(COMMIT, shell=True, cwd=root, check=True)
+            root = commit_all(subject.release().copy_to(Path(scratch, "sqlparse")))
             compare("again", *(run_scate(root, home, ["measure", subject.path]) for _ in range(2)))
     print(f"Load average: {os.getloadavg()[0]:.1f}")
 

@@ -22,6 +22,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from releases import PYTEST, Release, fetch
+from repositories import commit_all, git
 
 from scate.supervisor import api
 from scate.supervisor.engine.setup import temporary_workspace
@@ -117,10 +118,7 @@ Answer with JSON alone: {{"<id>": {{"merge": true or false, "why": "one sentence
 
 def run(subject: Subject, folder: Path, agent: str) -> None:
     release = subject.fetch(subject.version)
-    root = release.copy_to(folder / subject.name)
-    git(root, "init", "-q", "-b", "main")
-    git(root, "add", "-A")
-    git(root, "-c", "user.name=x", "-c", "user.email=x@localhost", "commit", "-qm", "Release")
+    root = commit_all(release.copy_to(folder / subject.name), "Release")
     report = api.run(
         *subject.targets,
         repo=root,
@@ -170,7 +168,7 @@ def review(subject: Subject, folder: Path, agent: str) -> None:
     git(folder, "clone", "-q", "--single-branch", "--branch", "main", subject.name, str(clone))
     git(clone, "checkout", "-qb", "more-tests")
     git(clone, "apply", "--index", report["patch"])
-    git(clone, "-c", "user.name=x", "-c", "user.email=x@localhost", "commit", "-qm", "Add tests")
+    git(clone, "commit", "-qm", "Add tests")
     tests = list(dict.fromkeys(test.partition("[")[0] for test in report["tests"]))
     question = QUESTION.format(guide=subject.guide, tests="\n".join(f"- {each}" for each in tests))
     said = subprocess.check_output(agent, shell=True, cwd=clone, input=question, text=True)
@@ -219,10 +217,6 @@ def call(release: Release, root: Path, line: str) -> subprocess.CompletedProcess
     code = root / "src" if (root / "src").is_dir() else root
     env = os.environ | {"PATH": path} | ({"PYTHONPATH": str(code)} if "pytest" in line else {})
     return subprocess.run(line, shell=True, cwd=root, env=env, capture_output=True, text=True)
-
-
-def git(root: Path, *words: str) -> None:
-    subprocess.run(["git", *words], cwd=root, check=True)
 
 
 if __name__ == "__main__":

@@ -23,10 +23,10 @@ from pathlib import Path
 
 import platformdirs
 from releases import PYTEST, Release, fetch
+from repositories import commit_all
 
 HERE = Path(__file__).resolve().parent
 MODULES = ("main", "parser", "cli")
-COMMIT = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm Start"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def install(commit: str) -> Path:
 
 def prepare(release: Release, folder: Path, think: float) -> list[str]:
     """Lay out the project and the agent's answers. Return the arguments of `scate`."""
-    subprocess.run(COMMIT, shell=True, cwd=release.copy_to(folder / "dotenv"), check=True)
+    commit_all(release.copy_to(folder / "dotenv"))
     patches = re.split(r"(?m)^(?=diff )", (HERE / "data/dotenv-tests.patch").read_text())
     (folder / "turns").mkdir()
     for number, module in enumerate(MODULES):

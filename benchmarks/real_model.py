@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from releases import fetch
+from repositories import commit_all
 
 SUBJECTS = {
     ("cachetools", "5.5.2"): ("src/cachetools/__init__.py", "src/cachetools/func.py"),
@@ -34,9 +35,7 @@ def prepare(folder: Path) -> None:
         for side in SIDES:
             root = release.copy_to(folder / side / name)
             shutil.rmtree(root / "tests")
-            run(root, "git", "init", "-q")
-            run(root, "git", "add", "-A")
-            run(root, "git", "-c", "user.name=x", "-c", "user.email=x@localhost", "commit", "-qm.")
+            commit_all(root)
             python = install(root, folder / side / f"{name}-venv")
             config = folder / side / f"{name}.yaml"
             config.write_text(json.dumps(SETTINGS | {"python": str(python)}))

@@ -19,8 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scate.adapters.base import Outcome, Reply
-from scate.policies.base import Choice, Option, Situation
-from scate.policies.base import Result as Earned
+from scate.policies.base import Choice, Option, Result, Situation
 from scate.supervisor.model.coverage import FileCoverage
 from scate.supervisor.model.gain import Gain
 from scate.supervisor.model.job import Job, Stop
@@ -111,7 +110,7 @@ def take_turns(store: Store, job: Job) -> Job:
         call = store.open_call(RUN, job.target.label, INSTRUCTION, 0, is_question=False)
         store.close_call(call, Reply(Outcome.DONE), Cost(0.1, "reported"), "")
         kept = tuple(job.own.tests)[step::TURNS]
-        turn = JudgedTurn(Earned("continue", 9, 0.1), 0.8, 0.35, "done", kept, rejected)
+        turn = JudgedTurn(Result("continue", 9, 0.1), 0.8, 0.35, "done", kept, rejected)
         job = replace(job, turns=(*job.turns, turn))
         store.end_turn(RUN, job, Gain())
     return job

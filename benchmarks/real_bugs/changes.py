@@ -10,19 +10,16 @@ import argparse
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
-import sys
-import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
 import yaml
 from subjects import HERE, Subject, commit_all, load_subjects
+from supervised import run_routed
 
-from scate.supervisor import api
 from scate.supervisor.python.edit.remove import remove_tests
 
 TELLING = re.compile(r"(?i)change(log|s)|PKG-INFO|\.egg-info|^(AGENTS|CLAUDE)\.md")
@@ -127,21 +124,8 @@ def run(case: Case, folder: Path, commands: list[str]) -> dict:
         each.mkdir(exist_ok=True)
     (folder / "home/cache").symlink_to(cache)
     os.environ |= {"SCATE_HOME": str(folder / "home"), "NOTHING_MADE_UP": "1"}
-    route, began = [sys.executable, str(HERE.absolute() / "supervised.py"), "--route"], time.time()
-    report = api.run(
-        repo=root,
-        since="HEAD~1",
-        goal="bugs",
-        max_turns=1,
-        agent_cmd=shlex.join([*route, *commands]),
-        agents={"command": {"options": {"answers_questions": True}}},
-        python=str(release.python),
-        project={"installed_from": str(release.root)},
-        budget=50,
-        turn_timeout="1h",
-        idle_timeout="1h",
-    )
-    return {"seconds": time.time() - began, "report": asdict(report)}
+    settings = {"since": "HEAD~1", "goal": "bugs", "max_turns": 1, "idle_timeout": "1h"}
+    return run_routed(release, root, commands, **settings)
 
 
 def main() -> None:

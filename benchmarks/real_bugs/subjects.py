@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import releases
+from repositories import commit_all
 
 HERE = Path(__file__).parent
 
@@ -35,15 +35,7 @@ class Subject:
 
     def check_out(self, folder: Path) -> Path:
         """Copy the buggy release into a repository of one commit."""
-        self.fetch(self.buggy).copy_to(folder)
-        commit_all(folder, self.buggy)
-        return folder
-
-
-def commit_all(folder: Path, message: str) -> None:
-    who = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
-    for command in (["init", "-q"], ["add", "-A"], [*who, "commit", "-qm", message]):
-        subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+        return commit_all(self.fetch(self.buggy).copy_to(folder), self.buggy)
 
 
 def load_subjects(names: list[str]) -> list[Subject]:

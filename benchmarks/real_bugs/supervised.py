@@ -32,11 +32,11 @@ class InTurn:
         return {next((arm for arm in ARMS if arm in offered - taken), "stop"): 1.0}
 
 
-def hunt(subject: Subject, folder: Path, commands: list[str], **settings: object) -> None:
-    release, root = subject.fetch(subject.buggy), subject.check_out(folder / "scate")
-    os.environ["SCATE_HOME"], began = str(folder.parent / "home"), time.monotonic()
+def run_routed(release, root: Path, commands: list[str], *targets: str, **settings: object) -> dict:
+    """Run scate on a copy of a release, with the finder's and the reviewer's commands."""
+    began = time.monotonic()
     report = api.run(
-        *subject.modules,
+        *targets,
         repo=root,
         agent_cmd=shlex.join([sys.executable, os.path.abspath(__file__), "--route", *commands]),
         agents={"command": {"options": {"answers_questions": True}}},
@@ -46,7 +46,13 @@ def hunt(subject: Subject, folder: Path, commands: list[str], **settings: object
         turn_timeout="1h",
         **settings,
     )
-    result = {"seconds": time.monotonic() - began, "report": asdict(report)}
+    return {"seconds": time.monotonic() - began, "report": asdict(report)}
+
+
+def hunt(subject: Subject, folder: Path, commands: list[str], **settings: object) -> None:
+    release, root = subject.fetch(subject.buggy), subject.check_out(folder / "scate")
+    os.environ["SCATE_HOME"] = str(folder.parent / "home")
+    result = run_routed(release, root, commands, *subject.modules, **settings)
     (folder / "scate.json").write_text(json.dumps(result, indent=1))
 
 

@@ -15,9 +15,7 @@ from scate.supervisor.model.results import CaseResult, CaseStatus, function_of
 from scate.supervisor.model.serial import from_json, to_json
 from scate.supervisor.model.target import Target
 from scate.supervisor.model.work import Verdict
-from scate.supervisor.python.mutation.jobs import (
-    site_of,
-)
+from scate.supervisor.python.mutation.generate import site_of
 from scate.supervisor.python.observer import Observer
 from scate.supervisor.python.suite import PytestSelection, run_tests
 from scate.supervisor.settings.model import Settings
@@ -105,8 +103,8 @@ def _is_usable(files: Mapping[str, str], test: str, results: Sequence[CaseResult
 
 def _gated(observer: Observer, target: Target, draft: Mapping[str, str]) -> Verdict:
     spans = {target.path: (target.span,)}
-    ground = GateContext(observer.workspace, observer.baseline, spans, target.module)
-    return verify(ground, _encoded(draft))
+    context = GateContext(observer.workspace, observer.baseline, spans, target.module)
+    return verify(context, _encoded(draft))
 
 
 def _killers(

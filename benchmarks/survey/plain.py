@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from releases import Release
+from repositories import git
 
-from survey.subjects import Subject, Unfit, git, prepare
+from survey.subjects import Subject, Unfit, prepare
 
 SUITE_CPU_SECONDS = 4
 """A drawn release with a slower suite is replaced, since each mutant may run the whole of it."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from releases import Release, install, locate, unpack
+from repositories import git
 
 TABLE = Path(__file__).with_name("releases.csv")
 MOST_MODULES = 3000
@@ -91,11 +92,6 @@ def prepare(subject: Subject) -> Release:
     return release
 
 
-def git(root: Path, *args: str) -> str:
-    own = ("-c", "user.name=survey", "-c", "user.email=survey@example.com", "-c", "gc.auto=0")
-    return subprocess.check_output(["git", *own, *args], cwd=root, text=True)
-
-
 def _unpack(subject: Subject, release: Release) -> None:
     """A source release leaves out its workspace's other members, so `a+b` assembles one."""
     shutil.rmtree(release.root.parent, ignore_errors=True)
@@ -111,7 +107,7 @@ def _unpack(subject: Subject, release: Release) -> None:
 
 def _commit(root: Path, tag: str) -> None:
     """All of a release was tracked, whatever it ignores, but for what building it generated."""
-    git(root, "init", "--quiet", "--initial-branch=main")
+    git(root, "init", "--quiet")
     git(root, "add", "--all")
     git(root, "add", "--force", "--", ".", ":!*.egg-info/*", ":!*version*.py")
     git(root, "commit", "--quiet", "--message", "Release")
