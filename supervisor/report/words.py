@@ -52,7 +52,7 @@ STOPS = {
     "usage_limit": Term("agent's usage limit", "The agent's provider would allow no more for now."),
     "agent_failed": Term("the agent failed", "It had a bad key, an outage or repeated crashes."),
     "deadline": Term("--until", "The campaign came to its time to end."),
-    "stopped": Term("scate campaign stop", "The campaign was told to stop."),
+    "stopped": Term("your request", "The campaign was ended with scate campaign stop."),
     "ended_early": Term("--finish", "The session was told to finish."),
     "interrupted": Term("interrupted", "scate was told to stop."),
     "error": Term("error", "scate met a fault."),
