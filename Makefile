@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint docs setup
+.PHONY: demo demo-pynguin test test-slow lint docs setup
 
 demo: .venv/.installed
+	@examples/replay/demo.sh $(BIN)
+
+demo-pynguin: .venv/.installed
 	examples/demo.sh $(abspath $(BIN))
 
 test: .venv/.developing
@@ -32,8 +35,9 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
+# With pytest and Hypothesis, the demo fetches nothing, and its command to reproduce the bug works.
 .venv/.installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable . pytest hypothesis
 	touch $@
 
 .venv/.developing: pyproject.toml | $(BIN)/uv

@@ -7,12 +7,7 @@ cd "$(dirname "$0")/.."
 project=.demo/parcels
 
 rm -rf "$project"
-mkdir -p .demo
-cp -R examples/parcels "$project"
-git -C "$project" -c init.defaultBranch=main init --quiet
-git -C "$project" add --all -- . ':!*__pycache__*' ':!.pytest_cache'
-git -C "$project" -c user.name=scate -c user.email=scate@example.invalid -c commit.gpgsign=false \
-    commit --quiet --no-verify --message 'Add parcels'
+examples/copy.sh parcels "$project"
 
 export SCATE_HOME="${SCATE_HOME:-$PWD/.demo/home}"
 exec "$bin/scate" run src/parcels/rates.py src/parcels/shipment.py \

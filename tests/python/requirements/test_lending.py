@@ -52,7 +52,7 @@ def test_a_run_closes_the_gap_and_reports_the_bug_beside_its_sentence(tmp_path):
     assert not standing_of(target, "half the rate").named_by
     [bug] = target.suspected_bugs
     assert [(each.line, each.text) for each in bug.contradicts] == [
-        (57, "The fee is never more than the item's price.")
+        (59, "The fee is never more than the item's price.")
     ]
     # None of them adds a line, a branch or a mutant.
     kept = ("test_early_renewal", "test_lost", "test_cap")
@@ -121,6 +121,6 @@ def test_measure_lists_requirements_and_spends_nothing_unasked(tmp_path, monkeyp
     repo = write(lending_in(tmp_path), {"config.yaml": "scate: 1\nmutation: {limit: 0}\n"})
     monkeypatch.chdir(repo)
     said = invoke("measure", "--requirements", "--python", sys.executable).stdout
-    assert "57  unjudged      The fee is never more than the item's price." in said
-    assert "11 requirements went unjudged. Name an agent" in said
+    assert "59  unjudged      The fee is never more than the item's price." in said
+    assert "16 requirements went unjudged. Name an agent" in said
     assert "Add --requirements" in invoke("measure", "--agent-cmd", "true", status=2).stderr

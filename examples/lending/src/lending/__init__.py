@@ -1,1 +1,1 @@
-"""Loans and fees for a small public library."""
+"""Loans, fees and holds for a small public library."""

@@ -1,5 +1,7 @@
 """Lending, renewing and charging."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
