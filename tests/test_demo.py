@@ -36,6 +36,7 @@ def test_the_demo_finds_the_planted_bug_and_its_last_commands_fix_it(tmp_path):
     assert "+    return min(days * rate, loan.item.price)" in said
     assert "replay:Replay" in (demo / "report.html").read_text()
 
+    # The bug's second test was written after its fix was tried, and must lose its xfail too.
     for line in re.findall(r"(?m)^  (.*)", said.partition("Then take")[2]):
         shell(line, tmp_path)
     summary = shell(f"'{sys.executable}' -m pytest -q", demo / "lending").splitlines()[-1]

@@ -11,7 +11,7 @@ from scate.supervisor.engine.bugs.known import find_deleted, list_keys
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import temporary_workspace
 from scate.supervisor.errors import ScateError, UsageError
-from scate.supervisor.model.bugs import BugVerdict, rank
+from scate.supervisor.model.bugs import BugVerdict, Replacement, rank
 from scate.supervisor.model.quoting import some
 from scate.supervisor.model.reports import group_bugs
 from scate.supervisor.model.results import CaseStatus, file_of, function_of
@@ -22,7 +22,7 @@ from scate.supervisor.python.fixing import Misfit, apply_edits, has_status, run_
 from scate.supervisor.python.source import decode, encode
 from scate.supervisor.report.bug_file import BugFile
 from scate.supervisor.report.bugs import Bug, BugState, open_bug_file
-from scate.supervisor.report.details import load_details
+from scate.supervisor.report.details import RunDetails, load_details
 from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.reading import find_run, list_run_ids, read_entry
@@ -87,6 +87,9 @@ def fix_bug(store: Store, bug: Bug) -> list[str]:
     changes = {} if bug.state is BugState.FIXED else _edit_source(bug, file)
     lines = [f"Fixed {os.path.relpath(path)}." for path in changes] or ["It is fixed already."]
     passing = {bug.first.test, *map(file.details.spell, file.fix.cures if file.fix else ())}
+    if changes and file.fix and any(each.test not in passing for each in bug.cases):
+        # A later turn may have written a test after the fix was tried.
+        passing |= _find_passing(file.details, bug.repo, file.fix.edits)
     cured = [each for each in bug.cases if bug.state is BugState.FIXED or each.test in passing]
     lines += [f"{each.test} still fails with that fix." for each in bug.cases if each not in cured]
     for test, reason in dict.fromkeys((function_of(each.test), each.reason) for each in cured):
@@ -166,20 +169,24 @@ def _find_last_change(repo: Path) -> float:
 
 
 def _run_tests_again(store: Store, bugs: Sequence[Bug]) -> None:
-    """Run one run's tests for these bugs, as it wrote them, on a copy of today's checkout."""
-    details, repo = load_details(store, bugs[0].run), bugs[0].repo
+    """Note which of these bugs, all of one run, are fixed in today's checkout."""
+    passing = _find_passing(load_details(store, bugs[0].run), bugs[0].repo)
+    for bug in bugs:
+        is_fixed = all(each.test in passing for each in bug.cases)
+        store.note_bug_check(bug.repo, bug.first.id, is_fixed=is_fixed)
+
+
+def _find_passing(details: RunDetails, repo: Path, edits: Sequence[Replacement] = ()) -> set[str]:
+    """Run a run's `xfail` tests, as it wrote them, on a copy of the checkout with these edits."""
     # The run's base branch and its specs may be gone by now, and running tests needs neither.
     unneeded = {"since": None, "description": None, "requirements": {"judge": "none"}}
     settings = Settings.model_validate({**details.entry.header.settings, **unneeded})
     work = details.final.work
-    tests = {details.spell(test): test for test in work.bugs}
     targets = sorted({each.path for each in details.report.targets if (repo / each.path).exists()})
     with temporary_workspace(repo, targets, settings, None) as new:
-        results = run_with(new.workspace, work.files, list(work.bugs), work.tests)
-    for bug in bugs:
-        cases = (tests.get(each.test, "") for each in bug.cases)
-        is_fixed = all(has_status(results, test, CaseStatus.XPASSED) for test in cases)
-        store.note_bug_check(repo, bug.first.id, is_fixed=is_fixed)
+        files = {**work.files, **apply_edits(edits, new.workspace.copy.original)}
+        results = run_with(new.workspace, files, list(work.bugs), work.tests)
+    return {details.spell(t) for t in work.bugs if has_status(results, t, CaseStatus.XPASSED)}
 
 
 def _edit_source(bug: Bug, file: BugFile) -> dict[Path, bytes]:
