@@ -1,64 +1,89 @@
-"""The manual's commands work as written, and its links lead somewhere."""
+"""What the manual names exists, and its links lead somewhere."""
 
 import re
-import shlex
-import sys
-from pathlib import Path
 
+import click
 import pytest
 
-from support.agents import scate
-from support.outside import invoke
-from support.projects import write
-from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop
+from support.manual import PAGES, README, ROOT, read_lines, read_prose
+from support.outside import click_group
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+COMMAND = (
+    r"(\$ |(\w+=\S* +)*(\S*/)?(scate|python3?|pytest|pip|uvx?|make|git|cd|cp|dask|systemctl) )"
+)
+OTHER_PROGRAMS_FLAGS = {"--api-key", "--cov", "--cov-config", "--dangerously-bypass-hook-trust"}
+MESSAGES = {"scate is done"}
 
-QUICK = {"mutation": {"limit": 4, "workers": 1}, "planner": {"plans": 1}}
-DETACHING = (["campaign", "start"], ["campaign", "resume"])
-
-
-def commands(page):
-    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text())
-    lines = "\n".join(blocks).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("scate ")]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def with_stand_ins(words, claude):
-    agents = {"claude": claude, "gemini": "support.writer:OtherIdler"}
-    pairs = zip(["", *words], words, strict=False)
-    return [agents[word] if flag == "--agent" else word for flag, word in pairs]
+@every_page
+def test_commands_stand_only_in_sh_blocks_where_they_are_run(page):
+    assert [line for line in read_lines(page, typed=False) if re.match(COMMAND, line)] == []
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
-def test_the_commands_of_a_page_run_in_order(page, tmp_path, home, monkeypatch):
-    """Only the README's agent writes tests, since checking them takes most of the time."""
-    typed = commands(page)
-    agent = "support.writer:Writer" if page == PAGES[0] else "support.writer:Idler"
-    has_threshold = any("--fail-under" in words for words in typed)
-    root = shop(tmp_path, {NEW: IMPORTS + MEMBER + NEGATIVE + AVERAGE} if has_threshold else {})
-    settings = {"agent": agent, "python": sys.executable, "max_turns": 1}
-    write(home, {"config.yaml": str(settings | QUICK)})
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
-    if typed[0][0] in ("runs", "report", "policy"):  # these pages begin on the morning after
-        typed.insert(0, ["run", CART])
-    monkeypatch.chdir(root)
-    for words in typed:
-        run = scate if words[:2] in DETACHING and "--dry-run" not in words else invoke
-        done = run(*with_stand_ins(words, agent))
-        assert done.stdout or done.stderr
+def find_flags(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text))
+
+
+def list_flags(command):
+    """Its own, and those of all the commands below it."""
+    own = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+    return own.union(["--help"], *map(list_flags, getattr(command, "commands", {}).values()))
+
+
+def find_command(words):
+    command = click_group()
+    for word in words:
+        if not isinstance(command, click.Group) or not re.fullmatch("[a-z]+", word):
+            break
+        assert word in command.commands, f"There is no command {word}."
+        command = command.commands[word]
+    return command
+
+
+def read_source(pattern):
+    files = list(ROOT.glob(f"benchmarks/**/{pattern}"))
+    assert files, f"There is no benchmark {pattern}."
+    return "".join(file.read_text() for file in files)
+
+
+def find_unknown(mention):
+    """What a piece of inline code names that does not exist. Other programs' words pass."""
+    first, *rest = re.split(r"\s+", mention)
+    if first == "make":
+        return set(rest[:1]) - set(re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text()))
+    if script := re.match(r"(?:python )?(?:benchmarks/)?(\S+\.py) ", mention):
+        known = find_flags(read_source(script[1]))
+    elif first == "scate":
+        known = list_flags(find_command(rest))
+    elif first in click_group().commands:
+        known = list_flags(click_group().commands[first])
+    elif first.startswith("--"):
+        known = list_flags(click_group()) | find_flags(read_source("*.py")) | OTHER_PROGRAMS_FLAGS
+    else:
+        return set()
+    return find_flags(mention) - known
+
+
+@every_page
+def test_the_commands_and_flags_that_are_only_mentioned_exist(page):
+    inline = re.findall(r"`([^`]+)`", read_prose(page))
+    commands = "|".join(click_group().commands)
+    shown = re.findall(
+        rf"\bscate (?:{commands})\b[^&|\n]*", "\n".join(read_lines(page, typed=False))
+    )
+    assert [each for each in {*inline, *shown} - MESSAGES if find_unknown(each)] == []
 
 
 def anchors(page):
-    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    headings = re.findall(r"(?m)^#+ (.*)", read_prose(page))
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@every_page
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "x", page.read_text())
+    prose = re.sub(r"`[^`\n]*`", "x", read_prose(page))
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists()
@@ -66,5 +91,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"docs/[\w/-]*?([\w-]+\.md)", PAGES[0].read_text()))
-    assert listed == {page.name for page in PAGES[1:]}
+    listed = set(re.findall(r"docs/[\w/-]+\.md", README.read_text()))
+    assert {ROOT / path for path in listed} == set(PAGES) - {README}

@@ -1,5 +1,7 @@
 """An agent, loaded by dotted path, that tests all of the shop in each turn for a cent."""
 
+import time
+
 from scate.adapters.base import Outcome, Reply
 from support.projects import write
 from support.shop import AVERAGE, IMPORTS, MEMBER, NEGATIVE, NEW
@@ -7,6 +9,7 @@ from support.shop import AVERAGE, IMPORTS, MEMBER, NEGATIVE, NEW
 
 class Writer:
     can_ask = True
+    efforts = ("low", "medium", "high")
 
     def __init__(self, options, workplace):
         self.root = workplace.root
@@ -34,3 +37,11 @@ class Idler(Writer):
 
 class OtherIdler(Idler):
     pass
+
+
+class Waiter(Idler):
+    """Its turn lasts until it is stopped, so that a campaign is still there to be steered."""
+
+    def send(self, request):
+        time.sleep(120)
+        return super().send(request)
