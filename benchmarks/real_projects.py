@@ -7,6 +7,7 @@ branches, and the fates of 20 mutants. It needs Python 3.13, bubblewrap and a C 
 plain tools say is kept beside the release, so a second run pays only for scate.
 """
 
+import argparse
 import os
 import sys
 import tempfile
@@ -148,4 +149,6 @@ def main(wanted: Sequence[str]) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1:] or ["first"]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", default=["first"])
+    sys.exit(not main(parser.parse_args().names))

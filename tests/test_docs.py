@@ -12,7 +12,7 @@ COMMAND = (
     r"(\$ |(\w+=\S* +)*(\S*/)?(scate|python3?|pytest|pip|uvx?|make|git|cd|cp|dask|systemctl) )"
 )
 OTHER_PROGRAMS_FLAGS = {"--api-key", "--cov", "--cov-config", "--dangerously-bypass-hook-trust"}
-MESSAGES = {"scate is done"}
+NOT_NAMES = {"scate is done", "--fail-"}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -73,7 +73,7 @@ def test_the_commands_and_flags_that_are_only_mentioned_exist(page):
     shown = re.findall(
         rf"\bscate (?:{commands})\b[^&|\n]*", "\n".join(read_lines(page, typed=False))
     )
-    assert [each for each in {*inline, *shown} - MESSAGES if find_unknown(each)] == []
+    assert [each for each in {*inline, *shown} - NOT_NAMES if find_unknown(each)] == []
 
 
 def anchors(page):

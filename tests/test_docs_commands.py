@@ -1,4 +1,4 @@
-"""Every command in the manual's `sh` blocks is run, unless it is in the table `NOT_RUN_HERE`.
+"""Every command in the manual's `sh` blocks is run as written, unless it is in `EXCEPTIONS`.
 
 Each page begins in ~/shop, with a change under way, on the morning after a run that found a bug.
 Only that run's agent writes tests, since checking them takes most of the time.
@@ -13,6 +13,8 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from contextlib import nullcontext
+from itertools import takewhile
 from pathlib import Path
 from unittest import mock
 
@@ -29,7 +31,7 @@ from support.shop import AVERAGE, BUG, CART, IMPORTS, MEMBER, NEGATIVE, SOURCE, 
 
 pytestmark = pytest.mark.slow
 
-RUN_HERE = r"(\w+=\S* )*(scate|git|cd|cp|mkdir|eval) "
+PROGRAMS = r"(\w+=\S* )*(scate|git|cd|cp|mkdir|eval) "
 REACHING_OUT = r"://|--agent-cmd"
 DETACHING = r"scate campaign (start|resume)(?!.*--(dry-run|foreground))"
 SETTINGS = {"python": sys.executable, "max_turns": 1, "mutation": {"limit": 4, "workers": 1}}
@@ -68,27 +70,33 @@ def check_units(words):
 
 
 def check_benchmark_arguments(words):
-    """The script is imported, and goes no further than its parser, if it has one."""
-    script, parse = ROOT / words[1], argparse.ArgumentParser.parse_args
-    has_parser = re.search(r"parse_args\(|import click", script.read_text())
-    assert has_parser or not words[2:], "Give the script a parser."
+    """The script is run as far as its parser. One that takes no arguments is only imported."""
+    _, name, *args = takewhile(lambda word: word != ">", words)
+    script, parser = ROOT / name, argparse.ArgumentParser
+    has_parser = re.search(r"\.parse_(intermixed_)?args\(\)|import click", script.read_text())
+    assert has_parser or not args, "Give the script a parser."
 
-    def parse_and_exit(parser):
-        parse(parser)
-        sys.exit(0)
+    def then_exit(parse):
+        return lambda self: parse(self) and sys.exit(0)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(script.parent)
-        patch.setattr(sys, "argv", words[1:])
-        patch.setattr(argparse.ArgumentParser, "parse_args", parse_and_exit)
+        patch.setattr(sys, "argv", [name, *args])
+        for method in ("parse_args", "parse_intermixed_args"):
+            patch.setattr(parser, method, then_exit(getattr(parser, method)))
         patch.setattr(click.Context, "invoke", mock.Mock())
-        try:
+        with pytest.raises(SystemExit, match=r"^0$") if has_parser else nullcontext():
             runpy.run_path(str(script), run_name="__main__" if has_parser else None)
-        except SystemExit as ending:
-            assert ending.code == 0  # noqa: PT017
 
 
-NOT_RUN_HERE = {
+def run_benchmark(words, *size):
+    subprocess.run([sys.executable, ROOT / words[1], *words[2:], *size], check=True)
+
+
+EXCEPTIONS = {
+    # These are run from the clone, at their smallest.
+    r"python benchmarks/learn.py score$": run_benchmark,
+    r"python benchmarks/report_size.py$": lambda words: run_benchmark(words, "--targets", "2"),
     # Something else runs these.
     r"make (setup|test|test-slow|lint)$": check_make_target,  # .ci/run
     r"make demo$": check_make_target,  # test_demo.py
@@ -160,8 +168,8 @@ def make_real(command, report):
 
 
 def run(command, status):
-    assert re.match(RUN_HERE, command), "Add the program to RUN_HERE or to NOT_RUN_HERE."
-    assert not re.search(REACHING_OUT, command), "Add the command to NOT_RUN_HERE."
+    assert re.match(PROGRAMS, command), "Add its program to PROGRAMS, or it to EXCEPTIONS."
+    assert not re.search(REACHING_OUT, command), "Add the command to EXCEPTIONS."
     program, *args = shlex.split(command)
     if program == "cd":
         os.chdir(*args)
@@ -178,7 +186,7 @@ def run(command, status):
 def test_the_commands_of_a_page_work_in_order(page, morning):
     for command, status in read_commands(page):
         print("$", command)
-        if checks := [check for start, check in NOT_RUN_HERE.items() if re.match(start, command)]:
+        if checks := [check for start, check in EXCEPTIONS.items() if re.match(start, command)]:
             checks[0](shlex.split(command))
         else:
             run(make_real(command, morning), status)
