@@ -31,7 +31,7 @@ from support.shop import AVERAGE, BUG, CART, IMPORTS, MEMBER, NEGATIVE, SOURCE, 
 
 pytestmark = pytest.mark.slow
 
-PROGRAMS = r"(\w+=\S* )*(scate|git|cd|cp|mkdir|eval) "
+PROGRAMS = r"(\w+=\S* )*(scate|git|cd|cp|mkdir) "
 REACHING_OUT = r"://|--agent-cmd"
 DETACHING = r"scate campaign (start|resume)(?!.*--(dry-run|foreground))"
 SETTINGS = {"python": sys.executable, "max_turns": 1, "mutation": {"limit": 4, "workers": 1}}
@@ -109,7 +109,7 @@ EXCEPTIONS = {
     r"(\w+=\S* )*dask ": check_dask_arguments,
     # CI has no systemd.
     r"systemctl |loginctl enable-linger$": check_units,
-    # These need a real model, downloaded projects, or minutes to hours.
+    # These need a real model, downloaded projects, or more than a few seconds.
     r"python benchmarks/": check_benchmark_arguments,
 }
 
@@ -140,7 +140,7 @@ def morning(night, monkeypatch):
     home, saved, report = night
     shutil.rmtree(home)
     shutil.copytree(saved, home, symlinks=True)
-    write(home, {"scate/config.yaml": str(SETTINGS | {"agent": "support.writer:Idler"})})
+    write(home, {"scate/config.yaml": str(SETTINGS | {"agent": "support.idle_agents:Idler"})})
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("SCATE_HOME", str(home / "scate"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
@@ -157,7 +157,7 @@ def make_real(command, report):
         "gemini": "OtherIdler",
     }
     for pattern, real in {
-        r"(--agent|--fallback)[ =](\w+)": lambda m: f"{m[1]} support.writer:{agents[m[2]]}",
+        r"(--agent|--fallback)[ =](\w+)": lambda m: f"{m[1]} support.idle_agents:{agents[m[2]]}",
         r"\b[0-9a-f]{7}\b": report.bugs[0][0].id,
         r"\b\d{8}-\d{6}-\w{4}\b": report.run,
         r" examples/": f" {ROOT}/examples/",
@@ -177,7 +177,7 @@ def run(command, status):
         assert subprocess.run(["bash", "-eo", "pipefail", "-c", command]).returncode == status
     else:
         done = (scate if re.match(DETACHING, command) else invoke)(*args, status=status)
-        print(done.stderr, done.stdout)
+        assert done.stdout or done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,21 @@
-"""An agent, loaded by dotted path, that tests all of the shop in each turn for a cent."""
+"""Agents, loaded by dotted path, that write nothing, so that a run has nothing to check."""
 
 import time
 
 from scate.adapters.base import Outcome, Reply
-from support.projects import write
-from support.shop import AVERAGE, IMPORTS, MEMBER, NEGATIVE, NEW
 
 
-class Writer:
+class Idler:
     can_ask = True
     efforts = ("low", "medium", "high")
 
     def __init__(self, options, workplace):
-        self.root = workplace.root
+        pass
 
     def check(self):
         return "1"
 
     def send(self, request):
-        write(self.root, {NEW: IMPORTS + MEMBER + NEGATIVE + AVERAGE})
         return Reply(Outcome.DONE, cost_usd=0.01)
 
     def ask(self, request):
@@ -26,13 +23,6 @@ class Writer:
 
     def close(self):
         pass
-
-
-class Idler(Writer):
-    """It writes nothing, so there is nothing to check or deliver, which is most of a run's time."""
-
-    def send(self, request):
-        return Reply(Outcome.DONE, cost_usd=0.01)
 
 
 class OtherIdler(Idler):
