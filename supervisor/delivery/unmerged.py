@@ -14,6 +14,7 @@ from scate.supervisor.python.source import decode, encode, parse
 from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.branch import (
     SIGNATURE,
+    find_other_branch,
     is_ancestor,
     merge_lines,
     name_branch,
@@ -86,7 +87,9 @@ def merge_earlier(
     rooted: list[RunBranch] = []
     for branch in branches:
         rooted += [branch] * merger.is_rooted(branch, rooted)
-    for branch in (*reversed(rooted), *(each for each in reversed(branches) if each not in rooted)):
+    # One that lies on work which is still on another branch has the tests of that work.
+    adrift = [e for e in branches if e not in rooted and not find_other_branch(git, e.start)]
+    for branch in (*reversed(rooted), *reversed(adrift)):
         is_held = any(is_ancestor(git, branch.tip, each.tip) for each in merged.branches)
         if not is_held and merger.is_for(branch, paths):
             whole = merger.merge(merged, branch, tests_only) if branch in rooted else None

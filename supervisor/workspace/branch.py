@@ -104,6 +104,15 @@ def is_ancestor(git: Git, commit: str, of: str) -> bool:
     return git.attempt("merge-base", "--is-ancestor", commit, of) is not None
 
 
+def find_other_branch(git: Git, commit: str) -> str:
+    """Name a branch of the user's that has this commit, if HEAD does not."""
+    if is_ancestor(git, commit, "HEAD"):
+        return ""
+    options = (f"--contains={commit}", "--format=%(refname:lstrip=2)")
+    names = (git.attempt("for-each-ref", *options, "refs/heads") or "").split("\n")
+    return next((each for each in names if not each.startswith(name_branch(""))), "")
+
+
 def apply_to_commit(git: Git, commit: str | None, path: str, change: FileEdit) -> bytes | None:
     """The commit's version of a file with scate's additions, and if possible no one else's."""
     before, after = change.before, change.after

@@ -123,6 +123,17 @@ def test_only_the_tests_come_from_a_branch_that_lies_on_other_work(root, find):
     assert find() == ([YESTERDAY], [YESTERDAY], {NEW: {"average"}})
 
 
+def test_the_tests_of_another_branchs_work_stay_there_until_that_is_rebased(root, find):
+    git(root, "branch", "-D", YESTERDAY)
+    commit(root, {CART: SOURCE + "FEATURE = 1\n"}, on="feature")
+    git(root, "branch", YESTERDAY, "feature")
+    deliver(root, {NEW: IMPORTS + AVERAGE})
+    assert find() == NOTHING
+    git(root, "switch", "feature")
+    git(root, "commit", "--amend", "-qm", "Reworded")
+    assert find() == ([YESTERDAY], [YESTERDAY], {NEW: {"average"}})
+
+
 def test_only_the_tests_come_from_a_branch_whose_source_conflicts(root, find):
     commit(root, {CART: SOURCE.replace("* 10", "* 11")}, on=YESTERDAY)
     commit(root, {CART: SOURCE.replace("* 10", "* 12")})
