@@ -63,6 +63,8 @@ ARMS = Registry("arm", "scate.arms", BUILT_IN_ARMS)
 
 
 def find_agent(name: str) -> Callable[[AgentOptions, Workplace], Agent]:
+    if "/" in name or " " in name:
+        raise UsageError(f"{name!r} is not the name of an agent. Give a command with --agent-cmd.")
     if not callable(factory := AGENTS.load(name)):
         raise UsageError(f"{name!r} is not an agent: it must be a class or a function.")
     return cast(Callable[[AgentOptions, Workplace], Agent], factory)

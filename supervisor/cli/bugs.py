@@ -142,6 +142,9 @@ def dismiss(name: str, repo: str, why: str) -> None:
     click.echo(printable(f"If you have taken {entry.test}, it is yours to delete."))
 
 
+bugs.add_command(dismiss)  # beside `show` and `fix` is where people look for it
+
+
 @contextmanager
 def _open_bug(name: str, repo: str) -> Iterator[tuple["Store", "Bug"]]:
     from scate.supervisor.drivers.bugs import find_bug, notice_fixes

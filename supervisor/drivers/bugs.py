@@ -27,8 +27,10 @@ from scate.supervisor.settings.home import scate_home
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.reading import find_run, list_run_ids, read_entry
 from scate.supervisor.store.store import Store
+from scate.supervisor.workspace.branch import find_other_branch
 from scate.supervisor.workspace.checkout import find_checkout, list_files_to_copy
 from scate.supervisor.workspace.dismissals import FILE, Dismissal, add_dismissal, read_above
+from scate.supervisor.workspace.git import Git
 
 SHORTEST_ID = 4
 
@@ -41,11 +43,13 @@ def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
         cases = (
             bug for each in report.targets for bug in (*each.suspected_bugs, *each.refuted_bugs)
         )
-        for group in group_bugs(cases):
+        groups, repo, head = group_bugs(cases), Path(entry.repo), entry.header.head
+        other = find_other_branch(Git(repo), head) if groups and head and repo.is_dir() else ""
+        for group in groups:
             alike = tuple(each for each in group if each.verdict is group[0].verdict)
             later = bugs.get(group[0].id)
             if not later or (group[0].reviewer and not later.first.reviewer):
-                bugs[group[0].id] = Bug(alike, entry.id, Path(entry.repo), entry.started)
+                bugs[group[0].id] = Bug(alike, entry.id, repo, entry.started, other_branch=other)
     return _rank([*_add_states(store, list(bugs.values()))])
 
 
@@ -129,9 +133,14 @@ def dismiss(store: Store, here: Path, given: str, why: str) -> tuple[Dismissal, 
 
 def _find_runs(store: Store, here: Path, run: str | None) -> list[str]:
     """The named run, or else those of the project that `here` lies in, the latest first."""
-    if run is not None:
+    if run is None:
+        return list_run_ids(store, str(find_repo(store, here)))
+    try:
         return [find_run(store, run)]
-    return list_run_ids(store, str(find_repo(store, here)))
+    except UsageError:
+        if any(each.id == run for each in store.list_claims(find_repo(store, here))):
+            raise UsageError(f"{run} is a bug, not a run. Use `scate bugs show {run}`.") from None
+        raise
 
 
 def _add_states(store: Store, bugs: Sequence[Bug]) -> Iterator[Bug]:
@@ -173,6 +182,8 @@ def _run_tests_again(store: Store, bugs: Sequence[Bug]) -> None:
     passing = _find_passing(load_details(store, bugs[0].run), bugs[0].repo)
     for bug in bugs:
         is_fixed = all(each.test in passing for each in bug.cases)
+        # On another branch its test may fail only for lack of the code that it is about.
+        is_fixed |= bool(bug.other_branch) and bug.state is BugState.FIXED
         store.note_bug_check(bug.repo, bug.first.id, is_fixed=is_fixed)
 
 
@@ -191,8 +202,9 @@ def _find_passing(details: RunDetails, repo: Path, edits: Sequence[Replacement] 
 
 def _edit_source(bug: Bug, file: BugFile) -> dict[Path, bytes]:
     if not (fix := file.fix):
+        lack = "that works" if bug.first.reviewer else "since nobody has reviewed it"
         raise ScateError(
-            f"The bug {bug.first.id} has no trial fix that works. "
+            f"The bug {bug.first.id} has no trial fix {lack}. "
             f"`scate bugs show {bug.first.id}` has what is known of it."
         )
 

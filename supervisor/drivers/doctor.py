@@ -8,7 +8,13 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from scate.adapters.base import AgentUnavailable, Command, Workplace
-from scate.supervisor.engine.agent import AgentChoice, choose_agent, make_agents, start_agent
+from scate.supervisor.engine.agent import (
+    AgentChoice,
+    choose_agent,
+    make_agents,
+    start_agent,
+    warn_of_no_review,
+)
 from scate.supervisor.engine.log import Listener
 from scate.supervisor.engine.setup import NewWorkspace, temporary_workspace
 from scate.supervisor.engine.strategy import load_strategy
@@ -200,10 +206,10 @@ def _check_protection(settings: Settings) -> Check:
 
 def _check_agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check]:
     try:
-        choice = choose_agent(settings)
+        choice, warning = choose_agent(settings), ""
         if new:
-            with start_agent(choice, new.workspace) as (_, version):
-                pass
+            with start_agent(choice, new.workspace) as (agent, version):
+                warning = warn_of_no_review(agent, choice, settings)
         else:
             version = _read_version_without_project(choice, settings)
     except _NeedsProject:
@@ -214,6 +220,8 @@ def _check_agent(settings: Settings, new: NewWorkspace | None) -> Iterator[Check
         models = settings.model or " → ".join(settings.ladder)
         facts = ", ".join(filter(None, [version, models, choice.why]))
         yield Check("Agent", CheckState.OK, f"{choice.name} ({facts})")
+        if warning:
+            yield Check("Questions", CheckState.WARNING, warning)
         yield Check("Agent's rights", CheckState.OK, AGENT_RIGHTS.get(choice.name, FULL_RIGHTS))
 
 

@@ -17,6 +17,7 @@ from scate.supervisor.engine.agent import (
     choose_agent,
     require_same_command,
     start_agent,
+    warn_of_no_review,
 )
 from scate.supervisor.engine.conversation import Conversation
 from scate.supervisor.engine.disk import explain_full_disk, require_space
@@ -83,6 +84,8 @@ def start(
         named = config and os.path.abspath(config)
         new = carry_earlier(new, store)
         engine = begin_run(new, store, strategy, choice, version, config=named, apply=apply)
+        if warning := warn_of_no_review(agent, choice, settings):
+            new.log.warning("said", text=warning)
         return _carry_on(adapt(Conversation(engine, agent, choice)))
 
 

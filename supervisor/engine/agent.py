@@ -98,6 +98,18 @@ def start_agent(choice: AgentChoice, workspace: Workspace) -> Iterator[tuple[Age
         agent.close()
 
 
+def warn_of_no_review(agent: Agent, choice: AgentChoice, settings: Settings) -> str:
+    """Say how to have bugs checked, if that is wanted and one setting away."""
+    is_wanted = settings.goal != "tests" or settings.since
+    if agent.can_ask or choice.name != "command" or not is_wanted:
+        return ""
+    return (
+        "This command is asked no questions, so its claims of bugs will get no second opinion and "
+        "no fix. If it can answer a question that it reads, add the setting "
+        "agents.command.options.answers_questions = true."
+    )
+
+
 def make_agents(choice: AgentChoice, workplace: Workplace, settings: Settings) -> Agent:
     """Make the agent, or one for each rung. The last may not be needed for hours, so check now."""
     if not choice.ladder:

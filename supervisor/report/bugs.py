@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from scate.supervisor.model.bugs import BugVerdict
-from scate.supervisor.model.quoting import block, code, count, printable
+from scate.supervisor.model.quoting import block, code, printable
 from scate.supervisor.model.reports import SuspectedBug
 from scate.supervisor.model.results import function_of
 from scate.supervisor.report import words
@@ -40,6 +40,8 @@ class Bug:
     state: BugState = BugState.OPEN
     why: str = ""
     """It was dismissed."""
+    other_branch: str = ""
+    """The user's branch on which it was found, if HEAD lacks that work."""
 
     @property
     def first(self) -> SuspectedBug:
@@ -101,7 +103,8 @@ def show_bug(out: Console, bug: Bug, file: BugFile) -> None:
         "Got": file.failure,
         "Basis": words.give_basis(first),
         "Second opinion": first.opinion,
-        f"Test ({count(len(bug.cases), 'case')}): {first.test}": file.test,
+        f"Test: {first.test}": file.test,
+        "Other tests of the same bug": "\n".join(_list_other_tests(bug)),
         "New files that it reads, so take the tests first": "\n".join(file.data_files),
         "Reproduce": commands["Reproduce"],
         "Trial fix": file.diff,
@@ -141,13 +144,23 @@ def write_issue(bug: Bug, file: BugFile) -> str:
     return printable("\n\n".join([*opening, *sections, origin]))
 
 
+def _list_other_tests(bug: Bug) -> Iterator[str]:
+    for each in bug.cases[1:]:
+        is_alike = each.reason == bug.first.reason
+        yield each.test if is_alike else f"{each.test}: {words.one_line(each.reason)}"
+
+
 def _describe_state(bug: Bug) -> str:
     if bug.state is BugState.OPEN:
         return words.standing(bug.first)
+    if bug.state is BugState.FIXED and bug.other_branch:
+        return f"fixed (it was found on the branch {bug.other_branch})"
     return f"{bug.state} ({bug.why})" if bug.why else bug.state
 
 
 def _advise(bug: Bug) -> Iterator[str]:
+    if bug.other_branch and bug.state is BugState.OPEN:
+        yield f"It was found on the branch {bug.other_branch}, and may not be in this one."
     for test in bug.list_marked() if bug.state is BugState.FIXED else ():
         command = f"{reach(str(bug.repo))}scate bugs fix {bug.first.id}"
         yield f"{test} passes now, so remove its xfail mark: {command}"

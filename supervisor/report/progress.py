@@ -100,7 +100,8 @@ def _describe_start(event: Mapping[str, Any]) -> str:
         f"Tests run in {event['python']}. {event['sandbox']}.\n"
         "Below are the shares of lines run, of branches taken, and of mutants (small faults put in "
         "on purpose; a sample, in a large target) caught. A turn's cost is what the agent reports, "
-        "or else an estimate from its tokens or its time."
+        "or else an estimate from its tokens or its time. Forecasts are in points: about one for a "
+        "branch, and many for a bug."
     )
 
 

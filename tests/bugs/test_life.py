@@ -87,6 +87,25 @@ def test_an_outdated_fix_writes_nothing_and_the_users_own_is_noticed(root):
     assert list_states() == {"test_empty": "fixed"}
 
 
+def test_a_bug_of_another_branch_says_so_and_is_not_reopened_here(root):
+    git(root, "switch", "-qc", "feature")
+    git(root, "commit", "-qm", "Begin", "--allow-empty")
+    again = claim("again", "average(()) == 0", "nor has an empty tuple")
+    report, _ = hunt(root, {NEW: IMPORTS + EMPTY + again}, opinions=OPINIONS)
+    ((bug, other),) = report.bugs
+    assert f"{other.test}: {other.reason}" in scate("bugs", "show", bug.id)
+    assert f"scate bugs show {bug.id}" in scate("bugs", bug.id, status=2)
+    assert "found on the branch" not in scate("bugs")
+    git(root, "switch", "-q", "-")
+    assert "found on the branch feature" in scate("bugs")
+    git(root, "switch", "-q", "feature")
+    scate("bugs", "fix", bug.id)
+    git(root, "commit", "-qam", "Fix")
+    git(root, "switch", "-q", "-")
+    assert "fixed (it was found on the branch feature)" in scate("bugs", "--all")
+    assert ".scate-dismissed.yaml" in scate("bugs", "dismiss", bug.id)
+
+
 @pytest.mark.slow
 def test_what_is_dismissed_or_deleted_does_not_come_back(root, tmp_path, monkeypatch):
     first, _ = hunt(root, {NEW: IMPORTS + EMPTY + FREE + MEMBER}, opinions=OPINIONS)

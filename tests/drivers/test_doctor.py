@@ -73,7 +73,8 @@ def test_doctor_warns_of_what_a_run_would_leave_aside(tmp_path):
     }
     states, found = checks(write(tmp_path, package() | files), sandbox={"mode": "off"})
     warned = {name for name, state in states.items() if state == "warning"}
-    assert warned == {"Imports", "Suite", "Collection", "Protection"}
+    assert warned == {"Imports", "Suite", "Collection", "Protection", "Questions"}
+    assert "answers_questions = true" in found["Questions"]
     assert "failed" not in states.values()
     assert found["Imports"].startswith("1 of 3 ")
     assert "Install the project's dependencies" in found["Imports"]

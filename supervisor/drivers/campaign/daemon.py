@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from scate.adapters.base import Agent
 from scate.supervisor.arms.registry import collect_priors
 from scate.supervisor.drivers.campaign import finish
 from scate.supervisor.drivers.campaign.cluster import ClusterWorkers
@@ -19,7 +20,7 @@ from scate.supervisor.drivers.campaign.upgrade import adopt_drafts
 from scate.supervisor.drivers.clean import remove_copies
 from scate.supervisor.drivers.deliver import work_until_ended
 from scate.supervisor.drivers.lookup import open_store
-from scate.supervisor.engine.agent import AgentChoice, start_agent
+from scate.supervisor.engine.agent import AgentChoice, start_agent, warn_of_no_review
 from scate.supervisor.engine.disk import explain_full_disk, is_disk_full, require_space
 from scate.supervisor.engine.engine import Engine
 from scate.supervisor.engine.log import Listener, open_log
@@ -144,7 +145,9 @@ def _survey(
     strategy, agents = load_strategy(settings), list_agents(settings)
     remove_copies(run_folder(ledger.id))
     new = make_workspace(Path(spec.repo), spec.targets, settings, listener, ledger.id)
-    version = _check_agents(agents, new.workspace)[0]
+    (agent, version), *_ = _check_agents(agents, new.workspace)
+    if warning := warn_of_no_review(agent, agents[0], settings):
+        new.log.warning("said", text=warning)
     new = choose_scope(new, ledger.store)
     survey, queue = make_plan(new, ledger.store)
     require_space(scate_home())
@@ -162,10 +165,10 @@ def _renew_settings(now: Settings, workspace: Workspace, _: RunHeader) -> Settin
     return workspace.settings.model_copy(update={**unstored, "campaign": section})
 
 
-def _check_agents(agents: Sequence[AgentChoice], workspace: Workspace) -> list[str]:
-    """Return their versions. One that is missing is found now, and not at three in the morning."""
+def _check_agents(agents: Sequence[AgentChoice], workspace: Workspace) -> list[tuple[Agent, str]]:
+    """Start each, so that one that is missing is found now, and not at three in the morning."""
     with ExitStack() as stack:
-        return [stack.enter_context(start_agent(each, workspace))[1] for each in agents]
+        return [stack.enter_context(start_agent(each, workspace)) for each in agents]
 
 
 def _carry_on(engine: Engine, ledger: CampaignLedger, *, needs_agent: bool) -> RunReport:
