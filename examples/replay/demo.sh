@@ -52,7 +52,7 @@ echo
 cat <<END
 
 The agent was a replay, and the bug was planted. The measuring and checking were live.
-Open this page for each turn's instruction, the reply, and what became of every test:
+Open this page for each turn's instruction and reason, and what became of every test:
   $PWD/$demo/report.html
 Then take the tests and the fix:
   git -C $demo/lending merge $branch
