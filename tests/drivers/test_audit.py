@@ -35,6 +35,9 @@ SHOP = {
         def test_nothing(): assert True
         def test_result(): price(3)
         def test_does_not_raise(): price(0)
+        @pytest.fixture
+        def benchmark(): return lambda function, *args: function(*args)
+        def test_speed(benchmark): benchmark(price, 5)
         def test_zero_is_allowed(): vet(0)
         def test_wrong(): assert price(1) == 3
     """,
@@ -89,7 +92,7 @@ def test_source_stands_for_its_tests_of_which_the_idle_and_the_repeated_are_name
         "test_one_again": "redundant"
     }
     assert "as tests/test_price.py::test_one," in found["test_one_again"]["why"]
-    assert (report["audited"], "::test_wrong" in report["notes"][0]) == (10, True)
+    assert (report["audited"], "::test_wrong" in report["notes"][0]) == (11, True)
     assert snapshot(root) == before
 
 

@@ -22,7 +22,9 @@ from scate.supervisor.python.source import Function, Source, decode, last_line, 
 from scate.supervisor.workspace.checkout import is_dotenv
 
 MISSING_FILE = re.compile(r"No such file or directory: '([^']+)'")
-MEANT_AS_SMOKE = re.compile(r"(?i)smoke|(no|not|n't|never|without).?(raise|crash|error|exce|throw)")
+MEANT_AS_SMOKE = re.compile(
+    r"(?i)smoke|benchmark|(no|not|n't|never|without).?(raise|crash|error|exce|throw)"
+)
 
 
 def find_unportable(observer: Observer, tests: Sequence[str]) -> Iterator[AuditFinding]:
