@@ -47,9 +47,13 @@ def digest(*words: str) -> str:
 
 
 def find_private_names(excerpt: ast.Module) -> list[str]:
-    """List the private attributes that a test reads and the private names that it imports."""
+    """List the private attributes that a test reads and the private names that it imports.
+
+    A fixture's do not count: it reaches inside to keep tests apart, as by emptying a cache.
+    """
     own, used = bound_names(ast.walk(excerpt)), set[str]()
-    for node in ast.walk(excerpt):
+    is_fixture = PytestOutline(excerpt).fixture_name
+    for node in (n for each in excerpt.body if not is_fixture(each) for n in ast.walk(each)):
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") != "self":
             used |= {node.attr} - own
         elif isinstance(node, ast.ImportFrom):

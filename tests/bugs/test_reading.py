@@ -24,6 +24,7 @@ LIMIT = 3
 
 @pytest.fixture
 def full():
+    cart._CACHE.clear()
     return cart.fill(LIMIT)
 
 class TestCart:
