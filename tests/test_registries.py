@@ -112,6 +112,7 @@ def test_a_policy_gets_the_settings_that_it_asks_for(name):
         (find_agent, "cluade", "Did you mean 'claude'"),
         (find_agent, "", "Use one of claude"),
         (find_agent, ":", "There is no agent"),
+        (find_agent, "./agent.sh", "with --agent-cmd"),
         (find_agent, "gpt-4.1", "Use one of claude"),
         (find_agent, "no.such:Agent", "No module named 'no'"),
         (find_agent, "json:Agent", "no attribute 'Agent'"),

@@ -104,4 +104,6 @@ def clean(days: float, dry_run: bool, as_json: bool) -> None:
     """
     from scate.supervisor.drivers.clean import clean, show_cleaned
 
-    print_report(clean(days, dry_run=dry_run), as_json, partial(show_cleaned, dry_run=dry_run))
+    print_report(
+        clean(days, dry_run=dry_run), as_json, partial(show_cleaned, days=days, dry_run=dry_run)
+    )

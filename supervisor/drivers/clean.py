@@ -88,11 +88,12 @@ def _measure_size(path: Path) -> int:
     return sum(file.lstat().st_size for file in (path, *files))
 
 
-def show_cleaned(out: Console, cleaned: CleanReport, dry_run: bool) -> None:
+def show_cleaned(out: Console, cleaned: CleanReport, days: float, dry_run: bool) -> None:
     say(
         out,
         f"{'Would remove' if dry_run else 'Removed'} the copies of {count(cleaned.copies, 'run')} "
-        f"({decimal(cleaned.copy_bytes)}) and {decimal(cleaned.transcript_bytes)} of transcripts.",
+        f"({decimal(cleaned.copy_bytes)}) and {decimal(cleaned.transcript_bytes)} of transcripts. "
+        f"Transcripts of the last {days:g} days stay (--days).",
     )
     for run in cleaned.resumable:
         say(out, f"{run} keeps a copy until it is resumed, or ended: scate campaign stop {run}")

@@ -1,5 +1,6 @@
 """A run's log as it happens: a line for each event, and on a terminal what is being done now."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from math import inf
@@ -17,6 +18,8 @@ from scate.supervisor.report import words
 from scate.supervisor.report.terminal import console, say
 
 BOOKKEEPING = ("event", "level", "timestamp")
+LONGEST_SILENCE = 30
+"""Seconds. A log has no spinner, so after that it gets a line on what is being done."""
 
 
 class Bars:
@@ -47,13 +50,19 @@ class Bars:
 @contextmanager
 def live_progress() -> Iterator[Listener]:
     out = console(stderr=True)
-    bars = Bars(out)
+    bars, last_said = Bars(out), time.monotonic()
 
     def listen(event: Mapping[str, Any]) -> None:
+        nonlocal last_said
         if event["level"] == "debug":
             bars.show(event)
-        elif line := describe(event):
+            is_due = not out.is_terminal and time.monotonic() - last_said > LONGEST_SILENCE
+            line = f"  ({words.one_line(event['doing'])})" if is_due else ""
+        else:
+            line = describe(event)
+        if line:
             say(out, line, "yellow" if event["level"] == "warning" else "")
+            last_said = time.monotonic()
 
     with bars.live if out.is_terminal else nullcontext():
         yield listen
@@ -71,7 +80,8 @@ def describe(event: Mapping[str, Any]) -> str:
         case "turn":
             return _describe_turn(event)
         case "checked":
-            return f"     Bugs so far: {words.tally(event['verdicts']) or 'none'}."
+            cost = f" Checking cost {words.dollars(usd)}." if (usd := event.get("cost_usd")) else ""
+            return f"     Bugs so far: {words.tally(event['verdicts']) or 'none'}.{cost}"
         case "resumed":
             spent, budget = words.dollars(event["spent"]), words.dollars(event["budget"])
             return f"Resuming run {event['run']}, which has spent {spent} of {budget}."

@@ -77,7 +77,7 @@ COST_SOURCES = {
     "reported": "as the agent reported",
     "tokens": "from its tokens, at list prices or those in reward.prices",
     "time": "not a bill: the agent's time, priced at reward.usd_per_hour",
-    "estimated": "estimated, for turns that were killed before they answered",
+    "estimated": "estimated, for calls that are under way or were killed",
 }
 _SO_FAR = (
     "The figures are for the tests accepted so far, "

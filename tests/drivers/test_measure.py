@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
@@ -11,6 +12,7 @@ from rich.console import Console
 from scate.supervisor import api
 from scate.supervisor.drivers import measure as driver
 from scate.supervisor.python.baseline_cache import LIFE_SECONDS
+from scate.supervisor.report import progress
 from scate.supervisor.report.progress import Bars
 from support.projects import repository, write
 
@@ -93,3 +95,13 @@ def test_what_is_counted_gets_a_bar_and_an_estimate_until_it_is_done():
     assert "2/20 targets, 0:03:00 left" in both
     assert "1/2" in both
     assert "mutants" not in show(21, unit="mutants", done=2, total=2)
+
+
+def test_a_log_is_told_what_is_being_done_only_after_a_long_silence(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(progress, "time", clock)
+    now = 0
+    with progress.live_progress() as listen:
+        for now in (10, 31, 60, 62):
+            listen({"level": "debug", "event": "working", "doing": f"At {now}"})
+    assert capsys.readouterr().err == "  (At 31)\n  (At 62)\n"

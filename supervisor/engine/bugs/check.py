@@ -25,6 +25,7 @@ from scate.supervisor.model.bugs import (
 )
 from scate.supervisor.model.job import Job
 from scate.supervisor.model.questions import AT_ONCE
+from scate.supervisor.model.quoting import count
 from scate.supervisor.model.results import function_of
 from scate.supervisor.model.turn import Draft, Stage
 from scate.supervisor.model.work import Work
@@ -57,6 +58,7 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
             job = job.with_turn(questions=later.questions, given=time.time())
             store.save_job(run, job)
             return job
+        unchecked_usd = job.turns[-1].result.cost_usd
         job, gain = reward_bugs(job, store.sum_turn_cost(run, label), observer.settings)
         turn = job.turns[-1]
         # Claims that nobody could review say nothing of what their arm can find.
@@ -66,7 +68,8 @@ def check_claims(observer: Observer, budget: Budget, job: Job, audience: Audienc
             store.score_turn(run, label, gain, turn.result, lost=turn.lost or bool(is_unknown))
             store.save_job(run, job)
         verdicts = Counter(each.verdict for each in find_leaders(job.standing_claims).values())
-        observer.log.info("checked", target=label, verdicts=verdicts, reward=turn.reward)
+        figures = {"reward": turn.reward, "cost_usd": turn.result.cost_usd - unchecked_usd}
+        observer.log.info("checked", target=label, verdicts=verdicts, **figures)
     return job
 
 
@@ -81,7 +84,7 @@ def _review(
     recalled = [each for each in _list_latest(job) if each.opinion]
     known = list_known_bugs(observer, budget.store, job) if batches else []
     known = [each for each in known if not each.claim or each.claim.opinion]
-    observer.log.debug("working", doing=f"Getting a second opinion on {len(due)} claims")
+    observer.log.debug("working", doing=f"Getting a second opinion on {count(len(due), 'claim')}")
     texts = [opinions.write_review(observer, job, each, known, is_step=is_step) for each in batches]
     for batch, reply in zip(batches, questions.ask(texts), strict=True):
         answers = opinions.read_review(batch, reply)

@@ -220,7 +220,9 @@ class Checker:
         return ended
 
     def _give_up(self, check: ProjectCheck, ended: process.Ended) -> None:
-        cause = (ended.stderr.strip() or ended.stdout.strip())[-300:]
+        said = ended.stderr.strip() or ended.stdout.strip()
+        # A tool names its error first, and Python last.
+        cause = said if len(said) <= 360 else f"{said[:180]} … {said[-180:]}"
         cause = f"it took over {SECONDS} s" if ended.status is None else cause
         self.plan = self._swap(check, None, explain_loss(check.name, cause))
         self._save()

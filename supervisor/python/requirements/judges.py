@@ -54,7 +54,10 @@ def review_requirements(
     # The arm gives its reason to all that it leaves unjudged, so with none it has had no turn.
     if any(each.why and each.status is RequirementStatus.UNJUDGED for each in standings):
         return standings
-    return explain_unjudged(standings, "no turn has been spent on it, and only then is it judged")
+    return explain_unjudged(
+        standings,
+        "no turn has been spent on it; `scate measure --requirements` with an agent judges it",
+    )
 
 
 def has_judge(observer: Observer, spent: Callable[[str], tuple[int, float]] | None) -> bool:

@@ -99,7 +99,7 @@ def test_a_requirement_that_no_turn_came_to_says_so(tmp_path):
     )
     [target] = report.targets
     assert {each.why for each in target.requirements} == {
-        "no turn has been spent on it, and only then is it judged"
+        "no turn has been spent on it; `scate measure --requirements` with an agent judges it"
     }
 
 
