@@ -62,6 +62,7 @@ def score_turn(
         figures=figures_of(after.coverage, after.mutants, after.requirements),
         rung_probability=turn.rung_probability,
         reason=turn.reason,
+        failure=turn.reply.detail,
     )
     return replace(
         verified.job,

@@ -146,3 +146,5 @@ class JudgedTurn:
     """The target's, as the turn left them. Formats 1 and 2 did not keep them."""
     rung_probability: float = 1.0
     reason: str = ""
+    failure: str = ""
+    """What went wrong with the agent, in words for the user."""

@@ -39,7 +39,7 @@ def assemble(
     by_label, stop, error = {job.target.label: job for job in jobs}, ending.stop, ending.error
     detail, accepted = (jobs[-1].stop_detail, len(jobs[-1].work.tests)) if jobs else ("", 0)
     if _has_agent_failed(jobs, stop):
-        error, detail = error or detail or "The agent did not finish a single turn.", ""
+        error, detail = error or detail or _explain_lost_turns(jobs), ""
     spell, carried = observer.workspace.project.spell, observer.workspace.carried
     bugs = BugBook(jobs, spell, observer.workspace.folder)
 
@@ -78,6 +78,11 @@ def _has_agent_failed(jobs: Sequence[Job], stop: Stop | None) -> bool:
     """Whether the run counts as failed, as one does that a usage limit let do no work at all."""
     lost = {turn.lost for job in jobs for turn in job.turns}
     return stop is Stop.AGENT_FAILED or (lost == {True} and stop is not Stop.INTERRUPTED)
+
+
+def _explain_lost_turns(jobs: Sequence[Job]) -> str:
+    failures = [turn.failure for job in jobs for turn in job.turns if turn.failure]
+    return " ".join(["The agent did not finish a single turn.", *failures[-1:]])
 
 
 def report_target(

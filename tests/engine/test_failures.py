@@ -42,6 +42,11 @@ def test_a_lasting_failure_ends_the_run_and_teaches_nothing(root, home, failure,
     assert learned(home) == []
 
 
+def test_a_crash_in_the_only_turn_is_told_with_its_cause(root):
+    report, _ = run_script(root, {"outcome": "crashed", "detail": "Log in."}, max_turns=1)
+    assert report.error == "The agent did not finish a single turn. Log in."
+
+
 def test_a_usage_limit_after_real_work_is_an_ordinary_end(root):
     report, _ = run_script(root, WRITES, {"outcome": "usage_limit", "retry_at": 4e9})
     assert (report.error, report.tests) == (None, (f"{NEW}::test_member",))
