@@ -15,6 +15,7 @@ from scate.supervisor.drivers.compare.statistics import (
 )
 from scate.supervisor.drivers.compare.summary import (
     MEASURES,
+    QUALITIES,
     AttemptReport,
     CellReport,
     ComparisonReport,
@@ -25,7 +26,7 @@ from scate.supervisor.drivers.compare.summary import (
     select_cells,
 )
 from scate.supervisor.model.comparison import Cell, ComparisonPlan
-from scate.supervisor.model.quoting import count
+from scate.supervisor.model.quoting import count, some
 from scate.supervisor.model.reports import RungReport
 from scate.supervisor.report.words import by_rung, cost_sources, dollars
 from scate.supervisor.settings.home import comparison_folder
@@ -121,6 +122,7 @@ def _add_up_rungs(cells: Sequence[Sequence[RungReport]]) -> tuple[RungReport, ..
 
 
 def _write_notes(cells: Sequence[CellReport]) -> Iterator[str]:
+    yield from _note_empty_targets(cells)
     if any(c.score.judged < c.score.after.requirements[1] for c in cells if c.score):
         yield (
             "A requirement is judged only when a policy chooses to test requirements. "
@@ -137,6 +139,22 @@ def _write_notes(cells: Sequence[CellReport]) -> Iterator[str]:
         yield (
             f"{count(states[PENDING], 'cell')} of {len(cells)} did not finish. "
             "Run the same command, without --fresh, to carry on."
+        )
+
+
+def _note_empty_targets(cells: Sequence[CellReport]) -> Iterator[str]:
+    """Name the targets that a mean leaves out, as they have nothing for it to count."""
+    scores = [(each.target, each.score) for each in cells if each.score and not each.training]
+    targets, lacking = dict.fromkeys(target for target, _ in scores), defaultdict(list)
+    for measure in QUALITIES:
+        counted = {target for target, score in scores if getattr(score.after, measure.name)[1]}
+        empty = tuple(target for target in targets if target not in counted)
+        if empty and any(measure.of(score) is not None for _, score in scores):
+            lacking[empty].append(measure.title)
+    for empty, titles in lacking.items():
+        yield (
+            f"The means of {' and '.join(titles)} leave out {count(len(empty), 'target')} "
+            f"of {len(targets)}, with nothing to count: {some(empty, 3)}."
         )
 
 
@@ -193,9 +211,12 @@ def _state_findings(plan: ComparisonPlan, differences: Sequence[Contrast]) -> tu
     said = [f"With {w}, {a} beats {b} on {' and '.join(on)}." for (w, a, b), on in wins.items()]
     if scant := [each for each in differences if each.verdict == TOO_LITTLE_DATA]:
         which = "any difference" if len(scant) == len(differences) else "some differences"
+        fewest, most = min(e.targets for e in scant), max(e.targets for e in scant)
+        paired = f"{count(most, 'target')} had paired results"
+        if fewest < most:
+            paired = f"{fewest} to {paired}, depending on what is compared"
         said.append(
-            f"Too little data to tell {which} from chance: "
-            f"{count(max(each.targets for each in scant), 'target')} had paired results, and "
+            f"Too little data to tell {which} from chance: {paired}, and "
             f"testing {count(len(differences), 'difference')} takes at least "
             f"{units_needed(len(differences))}. Add targets: more seeds cannot stand in for them."
         )

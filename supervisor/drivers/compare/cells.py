@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scate.supervisor.drivers.compare.prepare import PreparedComparison
 from scate.supervisor.drivers.compare.request import ComparisonRequest
+from scate.supervisor.drivers.compare.summary import BRANCHES, MUTANTS, percent
 from scate.supervisor.drivers.remote.pool import Pool
 from scate.supervisor.drivers.remote.snapshot import Snapshot
 from scate.supervisor.drivers.remote.task import make_task
@@ -18,7 +19,6 @@ from scate.supervisor.model.remote import RemoteResult
 from scate.supervisor.model.requirements import RequirementStatus
 from scate.supervisor.model.results import function_of
 from scate.supervisor.report.words import dollars
-from scate.supervisor.report.words import score as percent
 from scate.supervisor.settings.home import comparison_folder
 from scate.supervisor.settings.model import Settings
 from scate.supervisor.store.comparisons import CellState, ComparisonLedger
@@ -151,7 +151,7 @@ def name_patch(attempt: int) -> str:
 
 
 def _describe_score(score: CellScore) -> str:
-    branches, mutants = percent(score.after.branches), percent(score.after.evaluation_mutants)
+    branches, mutants = percent(BRANCHES.of(score)), percent(MUTANTS.of(score))
     return f"branches {branches}, evaluation mutants {mutants}, {dollars(score.cost_usd)}"
 
 

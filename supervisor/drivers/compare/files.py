@@ -3,6 +3,7 @@
 import csv
 import io
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
@@ -15,6 +16,7 @@ from scate.supervisor.drivers.compare.summary import (
     ComparisonReport,
     Measure,
     average,
+    percent,
     select_cells,
 )
 from scate.supervisor.model.comparison import CellScore, Point
@@ -36,14 +38,14 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render_comparison(report: ComparisonReport) -> str:
-    agents = list(dict.fromkeys(each.agent for each in report.standings))
     arms = sorted({arm for each in report.standings for arm in each.arms})
     return render_page(
         "comparison.html.j2",
         report=report,
         tables=tables,
         winner=find_winner,
-        charts={agent: dict(_draw_charts(report, agent)) for agent in agents},
+        percent=percent,
+        charts=dict(_draw_charts(report)),
         colours={arm: number % COLOURS + 1 for number, arm in enumerate(arms)},
     )
 
@@ -62,17 +64,20 @@ def average_curve(cells: Sequence[CellReport], measure: Measure) -> list[tuple[f
     return [(x, y) for x, y in map(after, range(longest)) if x is not None and y is not None]
 
 
-def _draw_charts(report: ComparisonReport, agent: str) -> Iterator[tuple[str, Markup]]:
-    policies = [each.policy for each in report.standings if each.agent == agent]
+def _draw_charts(report: ComparisonReport) -> Iterator[tuple[str, Markup]]:
+    """Draw one chart a measure. If colours would run out, each policy's agents get their own."""
+    standings = report.standings
+    is_split = len(standings) > COLOURS and len({each.agent for each in standings}) > 1
     for measure in QUALITIES:
-        series = [
-            Series(p, average_curve(select_cells(report.cells, agent, p), measure))
-            for p in policies
-        ]
-        if any(each.points for each in series):
-            title = f"{measure.title.capitalize()} against cost, for {agent}"
-            chart = line_chart(series, title=title, x_title="Cost for one target", x_text=dollars)
-            yield measure.title.capitalize(), chart
+        charts = defaultdict(list)
+        for name, each in tables.name_standings(report).items():
+            curve = average_curve(select_cells(report.cells, each.agent, each.policy), measure)
+            heading = measure.title.capitalize() + (f", with {each.policy}" if is_split else "")
+            charts[heading].append(Series(name, curve))
+        for heading, series in charts.items():
+            if any(each.points for each in series):
+                title, x_title = f"{heading}, against cost", "Cost for one target"
+                yield heading, line_chart(series, title=title, x_title=x_title, x_text=dollars)
 
 
 def render_csv(report: ComparisonReport) -> str:

@@ -10,6 +10,8 @@ from scate.supervisor.model.observation import Figures
 from scate.supervisor.model.reports import RungReport
 from scate.supervisor.report.words import dollars
 
+NOT_MEASURED = "-"
+
 
 @dataclass(frozen=True)
 class AttemptReport:
@@ -116,6 +118,9 @@ class Measure:
     def of(self, score: CellScore) -> float | None:
         return score.cost_usd if self.is_cost else self.share(score, score.after)
 
+    def at_start(self, score: CellScore) -> float | None:
+        return self.share(score, score.before)
+
     def share(self, score: CellScore, figures: Figures) -> float | None:
         """The share reached. None if there is nothing to count, or no requirement was judged."""
         reached, total = getattr(figures, self.name)
@@ -127,12 +132,17 @@ class Measure:
         return text if text.startswith("-") else f"+{text}"
 
 
-QUALITIES = (
-    Measure("branches", "branch coverage"),
-    Measure("evaluation_mutants", "evaluation mutants"),
-    Measure("requirements", "requirements"),
-)
+BRANCHES = Measure("branches", "branch coverage")
+MUTANTS = Measure("evaluation_mutants", "evaluation mutants")
+QUALITIES = (BRANCHES, MUTANTS, Measure("requirements", "requirements"))
 MEASURES = {each.name: each for each in (*QUALITIES, Measure("cost_usd", "cost"))}
+
+
+def percent(share: float | None) -> str:
+    """To one decimal, wherever a comparison shows a share. 100% means all."""
+    if share is None:
+        return NOT_MEASURED
+    return f"{share if share == 1 else min(share, 0.999):.1%}"
 
 
 def average(cells: Iterable[CellReport], read: Reading) -> float | None:

@@ -5,18 +5,23 @@ from dataclasses import dataclass
 
 from scate.supervisor.drivers.compare.assemble import find_winner
 from scate.supervisor.drivers.compare.summary import (
+    BRANCHES,
     MEASURES,
+    MUTANTS,
+    NOT_MEASURED,
     ComparisonReport,
     Contrast,
     PolicyMeans,
+    average,
+    percent,
 )
 from scate.supervisor.report.words import dollars
 
-NOT_MEASURED = "-"
+BASELINE = "existing tests"
 FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "branches": ("Branches", "{:.1%}".format),
-    "evaluation_mutants": ("Eval. mutants", "{:.1%}".format),
-    "requirements": ("Req.", "{:.1%}".format),
+    "branches": ("Branches", percent),
+    "evaluation_mutants": ("Eval. mutants", percent),
+    "requirements": ("Req.", percent),
     "tests": ("Tests", "{:.1f}".format),
     "suspected_bugs": ("Bugs", "{:.1f}".format),
     "turns": ("Turns", "{:.1f}".format),
@@ -24,8 +29,8 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "gain_per_dollar": ("Gain/$", "{:,.0f}".format),
 }
 STANDINGS_HINT = (
-    "Figures are means per target. Evaluation mutants play no part in instructions, reward or "
-    "compaction. Gain is in the reward's points."
+    "Figures are means per target. Every cell starts from the existing tests. Evaluation mutants "
+    "play no part in instructions, reward or compaction. Gain is in the reward's points."
 )
 DIFFERENCES_HINT = (
     "The first less the second, in percentage points or dollars, paired by target and seed. "
@@ -46,6 +51,23 @@ def format_means(standing: PolicyMeans) -> Iterator[TableCell]:
     for name, (_, text) in FIGURES.items():
         value = getattr(standing, name)
         yield TableCell(NOT_MEASURED if value is None else text(value), value)
+
+
+def format_baseline(report: ComparisonReport) -> list[str]:
+    """The figures from which the scored cells started, in the columns of `format_means`."""
+    cells = [each for each in report.cells if not each.training]
+    known = {each.name: percent(average(cells, each.at_start)) for each in (BRANCHES, MUTANTS)}
+    return ["", *(known.get(name, "") for name in FIGURES)]
+
+
+def name_standings(report: ComparisonReport) -> dict[str, PolicyMeans]:
+    """Name each by what sets it apart: its agent, its policy, or both."""
+    standings = report.standings
+    if len({each.policy for each in standings}) == 1:
+        return {each.agent: each for each in standings}
+    if len({each.agent for each in standings}) == 1:
+        return {each.policy: each for each in standings}
+    return {f"{each.agent}, {each.policy}": each for each in standings}
 
 
 def figure_titles() -> list[str]:

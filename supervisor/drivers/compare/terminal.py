@@ -3,8 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import groupby
-from operator import attrgetter
+from itertools import compress
 
 from rich.console import Console
 from rich.text import Text
@@ -12,7 +11,7 @@ from rich.text import Text
 from scate.supervisor.drivers.compare import tables
 from scate.supervisor.drivers.compare.cells import MOST_ATTEMPTS
 from scate.supervisor.drivers.compare.statistics import units_needed
-from scate.supervisor.drivers.compare.summary import ComparisonReport
+from scate.supervisor.drivers.compare.summary import NOT_MEASURED, ComparisonReport
 from scate.supervisor.model.comparison import ComparisonPlan
 from scate.supervisor.model.quoting import count, printable, some
 from scate.supervisor.report.terminal import say, table
@@ -55,11 +54,7 @@ def show_plan(out: Console, plan: ComparisonPlan, done: int) -> None:
 
 
 def show_comparison(out: Console, report: ComparisonReport) -> None:
-    titles = ["Policy", *(each.replace(" ", "\n") for each in tables.figure_titles())]
-    for agent, standings in groupby(report.standings, attrgetter("agent")):
-        rows = [[each.policy, *(e.text for e in tables.format_means(each))] for each in standings]
-        _show_table(out, agent, titles, rows)
-    say(out, f"\n{tables.STANDINGS_HINT}", "dim")
+    _show_standings(out, report)
     if report.differences:
         _show_differences(out, report)
     out.print()
@@ -75,6 +70,20 @@ def show_comparison(out: Console, report: ComparisonReport) -> None:
         say(out, note)
 
 
+def _show_standings(out: Console, report: ComparisonReport) -> None:
+    named = tables.name_standings(report)
+    rows = [[tables.BASELINE, *tables.format_baseline(report)]]
+    rows += ([name, *(e.text for e in tables.format_means(each))] for name, each in named.items())
+    titles = ["", *(each.replace(" ", "\n") for each in tables.figure_titles())]
+    # The names need the room of any column that has no figure.
+    filled = [set(column) - {"", NOT_MEASURED} for column in zip(*rows, strict=True)]
+    name, first = next(iter(named.items()))
+    shared = {first.agent: f", with {first.policy}", first.policy: f", with {first.agent}"}
+    heading = f"Results{shared.get(name, '')}"
+    _show_table(out, heading, compress(titles, filled), (compress(row, filled) for row in rows))
+    say(out, f"\n{tables.STANDINGS_HINT}", "dim")
+
+
 def _show_differences(out: Console, report: ComparisonReport) -> None:
     for heading, contrasts in tables.group_contrasts(report).items():
         rows = [tables.format_contrast(each) for each in contrasts]
@@ -88,7 +97,8 @@ def _show_table(
     """Print a table, set tightly to fit 80 columns."""
     made = table(*titles)
     made.show_edge, made.padding = False, (0, 0, 0, 1)
-    made.columns[-1].overflow = "fold"
+    for column in made.columns:
+        column.overflow, column.no_wrap = "fold", column.header == "Cost"
     for row in rows:
         made.add_row(*(Text(printable(each)) for each in row))
     say(out, f"\n{heading}", "bold")

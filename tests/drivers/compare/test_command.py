@@ -1,7 +1,6 @@
 """`scate compare`, whose cells are real processes."""
 
 import csv
-import json
 import signal
 import sys
 from contextlib import closing
@@ -65,6 +64,7 @@ def test_cells_start_alike_are_judged_alike_and_leave_no_trace(tmp_path, agent, 
     assert done.stdout.startswith("Worst-case cost: $3.00, for 2 cells")
     assert "Too little data" in done.stdout
     assert "[2/2] cmd1:stepwise.py" in done.stderr
+    assert "branches 75.0%" in done.stderr
     assert "Mix of arms" in (tmp_path / "page.html").read_text()
     once, more = csv.DictReader(table.read_text().splitlines())
     assert [
@@ -125,11 +125,17 @@ def test_an_evaluation_starts_from_what_its_training_learned(root, agent, home):
 
 
 @pytest.mark.slow
-def test_an_agent_that_always_fails_is_not_scored(root):
-    args = ("compare", CART, "--repo", root, "--policy", "once", "--agent-cmd", "exit 3", "--json")
-    report = json.loads(invoke(*args, status=1).stdout)
-    assert "exited with status 3" in report["cells"][0]["failure"]
-    assert report["standings"][0]["branches"] is None
+def test_an_agent_that_always_fails_is_not_scored_and_its_words_are_shown(root, tmp_path):
+    key, files = "sk-dummy-0123456789abcdef", (tmp_path / "cells.csv", tmp_path / "page.html")
+    write(root, {"scate.yaml": f"agents: {{command: {{env: {{MY_API_KEY: {key}}}}}}}\n"})
+    failing = r'printf "not logged in\a: $MY_API_KEY" >&2; exit 3'
+    flags = ("--max-turns", 1, "--csv", files[0], "--html", files[1])
+    done = invoke("compare", CART, "--repo", root, "--agent-cmd", failing, *flags, status=1)
+    assert "No cell could be scored" in done.stderr
+    for text in (done.stdout, done.stderr, *(each.read_text() for each in files)):
+        assert r"exited with status 3. not logged in\x07: [MY_API_KEY]" in text
+        assert key not in text
+        assert "\a" not in text
 
 
 def check_whole(report):

@@ -8,11 +8,11 @@ from rich.console import Console
 
 from scate.supervisor.drivers.compare.assemble import assemble_comparison
 from scate.supervisor.drivers.compare.files import average_curve, render_comparison, render_csv
-from scate.supervisor.drivers.compare.summary import MEASURES, select_cells
+from scate.supervisor.drivers.compare.summary import MEASURES, percent, select_cells
 from scate.supervisor.drivers.compare.terminal import show_comparison
 from scate.supervisor.model.comparison import Cell
 from scate.supervisor.store.comparisons import CellAttempt, CellState
-from support.compared import attempts_at, plan_of, score
+from support.compared import attempts_at, figures, plan_of, score
 
 HOSTILE = '=cmd|"/c x"!A1\n</td><script>alert(1)</script>\x1b[2J[bold]'
 
@@ -52,6 +52,56 @@ def test_many_seeds_on_few_targets_are_too_little_data():
         "3 targets had paired results, and testing 3 differences takes at least 7"
         in report.findings[0]
     )
+
+
+def test_the_existing_tests_have_one_row_which_leaves_training_out():
+    starts = {"x.py": 0, "t0.py": 20, "t1.py": 30}
+    plan = plan_of(targets=2, training=("x.py",), agents=("a", "b"))
+    report = report_of(plan, lambda cell: replace(score(60), before=figures(starts[cell.target])))
+    for text in (on_a_terminal(report), re.sub("<.*?>", " ", render_comparison(report))):
+        assert len(re.findall(r"existing tests\s+25.0%\s+25.0%\s", text)) == 1
+
+
+def test_a_target_with_nothing_to_count_is_not_passed_off_as_evidence():
+    empty = replace(score(60), after=replace(figures(60), branches=(0, 0)))
+    report = report_of(plan_of(targets=2), lambda c: empty if c.target == "t1.py" else score(60))
+    assert [note for note in report.notes if "leave out" in note] == [
+        "The means of branch coverage leave out 1 target of 2, with nothing to count: t1.py."
+    ]
+    assert "1 to 2 targets had paired results, depending on" in report.findings[0]
+
+
+def list_legends(report):
+    legends = re.findall(r'(?s)<figure class="chart">(.*?)</ul>', render_comparison(report))
+    return [re.findall("</svg>(.*?)</li>", each) for each in legends]
+
+
+@pytest.mark.parametrize(
+    ("agents", "policies", "heading", "names"),
+    [
+        ("ab", "p", "Results, with p", ["a", "b"]),
+        ("a", "pq", "Results, with a", ["p", "q"]),
+        ("ab", "pq", "Results", ["a, p", "a, q", "b, p", "b, q"]),
+    ],
+)
+def test_all_contestants_share_one_table_and_each_chart(agents, policies, heading, names):
+    report = report_of(plan_of(agents=(*agents,), policies=(*policies,)), lambda cell: score(60))
+    text = on_a_terminal(report)
+    assert (text.splitlines()[1], text.count("Branches")) == (heading, 1)
+    assert re.findall(r"(?m)^(.*?) +1/1 ", text) == names
+    assert list_legends(report) == [names] * 2
+
+
+def test_agents_stay_together_when_one_chart_has_too_few_colours():
+    report = report_of(plan_of(agents=(*"abc",), policies=(*"pqr",)), lambda cell: score(60))
+    assert list_legends(report) == [[f"{a}, {p}" for a in "abc"] for p in "pqr"] * 2
+
+
+def test_a_share_reads_the_same_in_every_table_and_only_all_is_100():
+    most = replace(score(60), after=replace(figures(60), branches=(31, 32)))
+    page = render_comparison(report_of(plan_of(policies=("once",)), lambda cell: most))
+    assert re.findall(r">(9[\d.]+%)</td>", page) == ["96.9%"] * 2
+    assert [percent(each) for each in (0.9999, 1, None)] == ["99.9%", "100.0%", "-"]
 
 
 def test_a_draw_is_not_called_equality():
@@ -141,7 +191,9 @@ def test_no_figure_is_cut_on_a_narrow_terminal():
     )
     text = on_a_terminal(report_of(plan, better_but_dearer), width=80)
     assert "…" not in text
-    assert re.search(r"bandit +9/9 +74.0% +74.0% +- +3.0 +1.0 +1.0 +\$2.00 +37", text)
+    assert re.search(r"bandit +9/9 +74.0% +74.0% +3.0 +1.0 +1.0 +\$2.00 +37", text)
+    cheap = report_of(plan, lambda cell: "No." if cell.policy == "bandit" else score(60, 0.000064))
+    assert re.search(r"\$0.000064 +937,500", on_a_terminal(cheap, width=80))
 
 
 def test_the_page_has_curves_and_arms_and_needs_no_network():
