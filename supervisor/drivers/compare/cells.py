@@ -76,6 +76,8 @@ class CellRunner:
     running: dict[str, tuple[Cell, int]] = field(default_factory=dict)
     """For each task: its cell, and how many calls earlier attempts at that had made."""
     losses: Counter[Cell] = field(default_factory=Counter)
+    said: set[str] = field(default_factory=set)
+    """What holds of the project or of an agent comes from every cell, and is passed on once."""
 
     def __post_init__(self) -> None:
         self.all = list(self.ledger.plan.cells())
@@ -100,8 +102,10 @@ class CellRunner:
             del self.running[message.task]
             self._finish(cell, message)
             return
-        if message.event["level"] == "warning":  # such as a long wait for a rate limit
-            self.listener(message.event)
+        text = message.event.get("text", "")
+        if message.event["level"] == "warning" and text not in self.said:
+            self.listener(message.event)  # such as a long wait for a rate limit
+            self.said |= {text} - {""}
         doing = message.event.get("doing") or message.event["event"]
         count = f"{len(self.done)}/{len(self.all)} done, {len(self.running)} running"
         self.listener({"level": "debug", "doing": f"{count}. {cell.agent}, {cell.policy}: {doing}"})
