@@ -9,8 +9,9 @@ import pytest
 
 from scate.supervisor.python.baseline import measure_baseline
 from scate.supervisor.python.provision import make_twin
-from support.agents import scate, scripted
+from support.agents import scripted
 from support.kinds import SIGN, negative, package
+from support.outside import invoke
 from support.projects import git, repository, whole_suite, workspace_of, write
 from support.shop import FILES
 
@@ -77,6 +78,7 @@ def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder
     root = write(tmp_path / "top" / folder, files | second)
     write(root, {"pyproject.toml": FILES["pyproject.toml"]})
     repository(tmp_path / "top", {})
+    monkeypatch.chdir(root)
     targets = f"{source}/sign.py", f"{source}/size.py"
     options = "--python", sys.executable, "--policy", "once", "--json"
 
@@ -89,7 +91,7 @@ def test_every_driver_gives_the_same_figures(tmp_path, home, monkeypatch, folder
         monkeypatch.setenv("SCATE_HOME", str(own))
         for branch in git(root, "branch", "--list", "scate/*").split():  # nor build on its tests
             git(root, "branch", "-D", branch)
-        return scate(*command, *targets, *options, cwd=root)
+        return invoke(*command, *targets, *options)
 
     def agent(name):
         return "--agent-cmd", scripted(tmp_path / f"{name}-agent", NEW).command
