@@ -276,6 +276,7 @@ class Engine:
         """The arm has nothing to say after all. That is no turn, but its cost is learned."""
         label, name = job.target.label, job.turn.choice.arm
         result = Result(name, 0.0, self.store.sum_turn_cost(self.run, label), rung=job.turn.rung)
+        self.observer.log.info("passed", target=label, arm=name, cost_usd=result.cost_usd)
         with self.store.atomically():
             if result.cost_usd:
                 self.store.score_turn(self.run, label, Gain(), result, lost=False)

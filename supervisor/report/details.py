@@ -86,13 +86,13 @@ class TargetDetails:
     @property
     def unjudged(self) -> int:
         """Requirements of which nobody knows whether a test checks them."""
-        return sum(each.status in NO_VERDICT for each in self.summary.requirements)
+        return sum(e.status in NO_VERDICT and not e.bugs for e in self.summary.requirements)
 
     @cached_property
     def measures(self) -> list[str]:
         """Those that have a figure. Requirements that no judge has seen are not 0% covered."""
         after = self.summary.after
-        is_unknown = self.unjudged == after.requirements[1]
+        is_unknown = all(each.status in NO_VERDICT for each in self.summary.requirements)
         known = (name for name in MEASURES if not (name == "requirements" and is_unknown))
         return [name for name in known if getattr(after, name)[1]]
 

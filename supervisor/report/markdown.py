@@ -189,7 +189,8 @@ def _format_measure(details: RunDetails, name: str) -> str:
     term, meaning = words.MEASURES[name]
     before, after = (_format_figure(getattr(f, name)) for f in (details.before, details.after))
     if name == "requirements":  # they are judged as the run goes, so there is no "before"
-        return f"| {term} | | **{after}** | {meaning} No model has judged {details.unjudged}. |"
+        meaning += f" No model has judged {details.unjudged}." * bool(details.unjudged)
+        return f"| {term} | | **{after}** | {meaning} |"
     meaning += " They are a sample." * (name == "mutants" and details.is_sampled)
     return f"| {term} | {before} | **{after}** | {meaning} |"
 

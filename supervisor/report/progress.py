@@ -79,6 +79,9 @@ def describe(event: Mapping[str, Any]) -> str:
             return _describe_decision(event)
         case "turn":
             return _describe_turn(event)
+        case "passed":
+            cost = words.dollars(event["cost_usd"])
+            return f"     On a closer look it had nothing to ask, so it took no turn; cost {cost}"
         case "checked":
             cost = f" Checking cost {words.dollars(usd)}." if (usd := event.get("cost_usd")) else ""
             return f"     Bugs so far: {words.tally(event['verdicts']) or 'none'}.{cost}"
@@ -87,15 +90,8 @@ def describe(event: Mapping[str, Any]) -> str:
             return f"Resuming run {event['run']}, which has spent {spent} of {budget}."
         case "said":
             return str(event["text"])
-        case "planned":
-            origin = "drawn up from the code" if event["fallback"] else "the best on offer"
-            return (
-                f"  A plan of {count(event['steps'], 'step')}, {origin}: predicted value "
-                f"{event['q']:.1f}; planning cost {words.dollars(event['cost_usd'])}"
-            )
-        case "plan ended":
-            ending = event["ending"].replace("_", " ")
-            return f"  Plan {ending}: gained {event['realised']}, predicted {event['q']:.1f}"
+        case "planned" | "plan ended":
+            return _describe_plan(event)
     details = ", ".join(f"{key}: {value}" for key, value in event.items() if key not in BOOKKEEPING)
     return f"  {event['event']} ({details})" if event["level"] == "warning" else ""
 
@@ -118,6 +114,16 @@ def _describe_start(event: Mapping[str, Any]) -> str:
 def _describe_decision(event: Mapping[str, Any]) -> str:
     action = f"Next: {_name_action(event)}. " if "arm" in event else ""
     return f"  {action}{event.get('why', '')}".rstrip()
+
+
+def _describe_plan(event: Mapping[str, Any]) -> str:
+    if ending := event.get("ending", "").replace("_", " "):
+        return f"  Plan {ending}: gained {event['realised']}, predicted {event['q']:.1f}"
+    origin = "drawn up from the code" if event["fallback"] else "the best on offer"
+    return (
+        f"  A plan of {count(event['steps'], 'step')}, {origin}: predicted value "
+        f"{event['q']:.1f}; planning cost {words.dollars(event['cost_usd'])}"
+    )
 
 
 def _name_action(event: Mapping[str, Any], ending: str = "") -> str:

@@ -4,11 +4,13 @@ from contextlib import closing
 
 import pytest
 
+from scate.supervisor import api
 from scate.supervisor.arms.base import Offer, Prepared, Reviewed
 from scate.supervisor.engine import conversation
+from scate.supervisor.report.progress import describe
 from scate.supervisor.store.store import Store
 from support import engine
-from support.engine import AGENT, ASKING, Asking, read_calls, run_script
+from support.engine import AGENT, ASKING, Asking, read_calls, run_script, script
 from support.shop import AVERAGE, CART, IMPORTS, MEMBER, NEGATIVE, NEW, shop, supervise
 
 FIRST = {"files": {NEW: IMPORTS + MEMBER}, "cost_usd": 0.1}
@@ -73,7 +75,12 @@ class Passing(Asking):
 
 
 def test_an_arm_with_nothing_to_say_after_all_takes_no_turn_and_is_not_asked_again(root, home):
-    report, sent = run_script(root, **only(Passing))
+    events = []
+    report = api.run(
+        CART, repo=root, listener=events.append, **script(root.parent, **only(Passing))
+    )
+    sent = read_calls(root.parent)
+    assert any(describe(each).endswith("took no turn; cost $0.01") for each in events)
     assert (sent, report.targets[0].turns, report.targets[0].stop_reason) == (
         [],
         (),

@@ -172,6 +172,10 @@ def test_requirements_that_nobody_judged_have_no_score(details):
         summary = replace(target.summary, after=after, requirements=(standing,))
         text = markdown(replace(judged, targets=(replace(target, summary=summary),)))
         assert ("**0% (0 of 1)**" in text) == has_score
+        assert "No model has judged" not in text
+    unjudged = replace(standing, status=RequirementStatus.UNJUDGED)
+    standings = (unjudged, replace(unjudged, bugs=("tests/test_a.py::test_it",)))
+    assert replace(target, summary=replace(summary, requirements=standings)).unjudged == 1
 
 
 def test_the_cases_of_one_test_are_one_suspected_bug(details):
