@@ -129,7 +129,7 @@ def dismiss(name: str, repo: str, why: str) -> None:
     \b
     Examples:
       scate dismiss 3f9c2e1 --why 'An empty cart is meant to raise.'
-      scate dismiss tests/test_cart.py::test_repr
+      scate bugs dismiss tests/test_cart.py::test_repr
     """
     from scate.supervisor.drivers import bugs
     from scate.supervisor.drivers.lookup import open_store
