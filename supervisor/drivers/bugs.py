@@ -182,9 +182,17 @@ def _run_tests_again(store: Store, bugs: Sequence[Bug]) -> None:
     passing = _find_passing(load_details(store, bugs[0].run), bugs[0].repo)
     for bug in bugs:
         is_fixed = all(each.test in passing for each in bug.cases)
-        # On another branch its test may fail only for lack of the code that it is about.
-        is_fixed |= bool(bug.other_branch) and bug.state is BugState.FIXED
+        if not is_fixed and bug.other_branch and bug.state is BugState.FIXED:
+            # Here its test may fail only for lack of the code that it is about.
+            is_fixed = not _has_code_to_fix(store, bug)
         store.note_bug_check(bug.repo, bug.first.id, is_fixed=is_fixed)
+
+
+def _has_code_to_fix(store: Store, bug: Bug) -> bool:
+    try:
+        return bool(_edit_source(bug, open_bug_file(store, bug)))
+    except ScateError:
+        return False
 
 
 def _find_passing(details: RunDetails, repo: Path, edits: Sequence[Replacement] = ()) -> set[str]:

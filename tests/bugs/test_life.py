@@ -87,7 +87,7 @@ def test_an_outdated_fix_writes_nothing_and_the_users_own_is_noticed(root):
     assert list_states() == {"test_empty": "fixed"}
 
 
-def test_a_bug_of_another_branch_says_so_and_is_not_reopened_here(root):
+def test_a_bug_of_another_branch_says_so_and_is_reopened_only_where_its_code_is(root):
     git(root, "switch", "-qc", "feature")
     git(root, "commit", "-qm", "Begin", "--allow-empty")
     again = claim("again", "average(()) == 0", "nor has an empty tuple")
@@ -102,7 +102,10 @@ def test_a_bug_of_another_branch_says_so_and_is_not_reopened_here(root):
     scate("bugs", "fix", bug.id)
     git(root, "commit", "-qam", "Fix")
     git(root, "switch", "-q", "-")
+    write(root, {CART: SOURCE.partition("def average")[0]})
     assert "fixed (it was found on the branch feature)" in scate("bugs", "--all")
+    write(root, {CART: SOURCE})
+    assert set(list_states().values()) == {"open"}
     assert ".scate-dismissed.yaml" in scate("bugs", "dismiss", bug.id)
 
 

@@ -102,10 +102,11 @@ class CellRunner:
             del self.running[message.task]
             self._finish(cell, message)
             return
-        text = message.event.get("text", "")
+        text = message.event.get("text")
         if message.event["level"] == "warning" and text not in self.said:
             self.listener(message.event)  # such as a long wait for a rate limit
-            self.said |= {text} - {""}
+            if text and not message.event.get("recurs"):
+                self.said.add(text)
         doing = message.event.get("doing") or message.event["event"]
         count = f"{len(self.done)}/{len(self.all)} done, {len(self.running)} running"
         self.listener({"level": "debug", "doing": f"{count}. {cell.agent}, {cell.policy}: {doing}"})

@@ -42,7 +42,7 @@ class DaskPool:
         with self._use_client() as client:
             threads = sum(client.nthreads().values())
         if self._had_workers and not threads and self._running:
-            event = {"event": "said", "level": "warning", "text": NO_WORKERS}
+            event = {"event": "said", "level": "warning", "text": NO_WORKERS, "recurs": True}
             self._messages.put(RemoteProgress(next(iter(self._running)), event))
         self._had_workers = bool(threads)
         return max(1, min(threads, self._most or threads))

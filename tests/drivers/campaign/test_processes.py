@@ -101,7 +101,7 @@ def test_sigkill_of_a_worker_and_then_of_the_daemon_loses_only_their_calls(root,
         assert (status["turns"], status["cost_usd"] > answered, estimate > 0) == (1, True, True)
         with closing(RunSource(home, f"{status['run']}/1")) as tools:  # as the MCP server would
             bench = tools.open("")
-            assert (len(bench.work.tests), bench.unjudged()) == (1, [])
+            assert (len(bench.work.tests), bench.list_unjudged()) == (1, [])
         find_worker(first).kill()
         eventually(lambda: has_ended(first))
         agent.hang_at(4)

@@ -65,6 +65,7 @@ def test_cells_start_alike_are_judged_alike_and_leave_no_trace(tmp_path, agent, 
     assert "Too little data" in done.stdout
     assert "[2/2] cmd1:stepwise.py" in done.stderr
     assert "branches 75.0%" in done.stderr
+    assert done.stderr.count("answers_questions = true") == 1
     assert "Mix of arms" in (tmp_path / "page.html").read_text()
     once, more = csv.DictReader(table.read_text().splitlines())
     assert [
