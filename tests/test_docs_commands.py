@@ -97,6 +97,9 @@ EXCEPTIONS = {
     # These are run from the clone, at their smallest.
     r"python benchmarks/learn.py score$": run_benchmark,
     r"python benchmarks/report_size.py$": lambda words: run_benchmark(words, "--targets", "2"),
+    r"python benchmarks/set_orders.py$": run_benchmark,
+    r"python benchmarks/campaign_kills.py ": lambda words: run_benchmark(words, "--kills", "1"),
+    r"python benchmarks/campaign_budget.py ": lambda words: run_benchmark(words, "--seeds", "1"),
     # Something else runs these.
     r"make (setup|test|test-slow|lint)$": check_make_target,  # .ci/run
     r"make demo$": check_make_target,  # test_demo.py
@@ -109,7 +112,7 @@ EXCEPTIONS = {
     r"(\w+=\S* )*dask ": check_dask_arguments,
     # CI has no systemd.
     r"systemctl |loginctl enable-linger$": check_units,
-    # These need a real model, downloaded projects, or more than a few seconds.
+    # These need a real model, downloaded projects, or minutes.
     r"python benchmarks/": check_benchmark_arguments,
 }
 
