@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from scate.supervisor.drivers.lookup import find_repo
@@ -38,17 +39,21 @@ SHORTEST_ID = 4
 def list_bugs(store: Store, here: Path, run: str | None = None) -> list[Bug]:
     """List one run's bugs, or the latest verdict on each bug of the project, best first."""
     bugs: dict[str, Bug] = {}
+
+    @cache  # many runs begin at one commit
+    def find_branch(repo: Path, head: str | None) -> str:
+        return find_other_branch(Git(repo), head) if head and repo.is_dir() else ""
+
     for entry in (read_entry(store, each) for each in _find_runs(store, here, run)):
         report = entry.report or load_details(store, entry.id).report
         cases = (
             bug for each in report.targets for bug in (*each.suspected_bugs, *each.refuted_bugs)
         )
-        groups, repo, head = group_bugs(cases), Path(entry.repo), entry.header.head
-        other = find_other_branch(Git(repo), head) if groups and head and repo.is_dir() else ""
-        for group in groups:
+        for group in group_bugs(cases):
             alike = tuple(each for each in group if each.verdict is group[0].verdict)
             later = bugs.get(group[0].id)
             if not later or (group[0].reviewer and not later.first.reviewer):
+                other = find_branch(repo := Path(entry.repo), entry.header.head)
                 bugs[group[0].id] = Bug(alike, entry.id, repo, entry.started, other_branch=other)
     return _rank([*_add_states(store, list(bugs.values()))])
 

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from scate.supervisor.drivers.compare.prepare import SNAPSHOT
+from scate.supervisor.drivers.lookup import open_store
 from scate.supervisor.drivers.remote.runner import find_abandoned_tasks
 from scate.supervisor.drivers.run import LOCK
 from scate.supervisor.model.campaign import DRAFTS, WORKERS
@@ -19,7 +20,6 @@ from scate.supervisor.report.state import find_daemon
 from scate.supervisor.report.terminal import say
 from scate.supervisor.settings.home import cache_folder, scate_home
 from scate.supervisor.store.campaigns import list_campaigns
-from scate.supervisor.store.store import Store
 from scate.supervisor.workspace.copy import remove
 from scate.supervisor.workspace.locks import read_holder
 from scate.supervisor.workspace.workspace import list_copy_paths
@@ -41,7 +41,7 @@ def clean(days: float, *, dry_run: bool = False) -> CleanReport:
     """Remove what nothing will need. Copies go first, which works even on a full disk."""
     home, now = scate_home(), time.time()
     stale = now - max(days, 1) * DAY
-    with closing(Store(home)) as store:
+    with open_store() as store:
         ended, campaigns = store.read_end_times(), {each.id: each for each in list_campaigns(store)}
         doomed, resumable = [], []
         for folder in sorted(home.glob("runs/*/")):

@@ -74,14 +74,15 @@ def read_text(file: Path, largest: int = LARGEST_FILE) -> str:
             data = stream.read(largest + 1)
         if len(data) > largest:
             raise UsageError(f"{file} is over {largest >> 10} KB, which is too large. Shorten it.")
-        return _decode(data)
+        return decode_saved(data)
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
     except UnicodeError:
         raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _decode(data: bytes, errors: str = "strict") -> str:
+def decode_saved(data: bytes, errors: str = "strict") -> str:
+    """Make text of a file as an editor saves it: with or without a BOM, and with any line ends."""
     is_wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
     return re.sub("\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig", errors))
 
@@ -89,9 +90,10 @@ def _decode(data: bytes, errors: str = "strict") -> str:
 def _mentions(file: Path, pattern: str) -> bool:
     """Look into a file that may be none of ours. Its faults matter only if it is."""
     try:
-        return file.is_file() and bool(re.search(pattern, _decode(file.read_bytes(), "replace")))
+        text = decode_saved(file.read_bytes(), "replace") if file.is_file() else ""
     except OSError:
         return False
+    return bool(re.search(pattern, text))
 
 
 def _read_settings(file: Path) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -93,15 +93,17 @@ def list_repos(store: Store) -> list[str]:
     return [repo for (repo,) in store.db.execute(query)]
 
 
+def match_run_ids(ids: Collection[str], given: str) -> list[str]:
+    """List those that the user may mean by an id, either end of one, or a run's branch."""
+    if (part := given.removeprefix("scate/")) in ids:
+        return [part]
+    return [run for run in ids if part and (run.startswith(part) or run.endswith(part))]
+
+
 def find_run(store: Store, given: str) -> str:
-    """Find a run by its id, either end of its id, or its branch."""
-    ids, part = list_run_ids(store), given.removeprefix("scate/")
-    if not ids:
+    if not (ids := list_run_ids(store)):
         raise UsageError(NO_RUN)
-    if part in ids:
-        return part
-    found = [run for run in ids if part and (run.startswith(part) or run.endswith(part))]
-    if not found:
+    if not (found := match_run_ids(ids, given)):
         raise UsageError(f"There is no run {given!r}. `scate runs` lists them.")
     if len(found) > 1:
         raise UsageError(f"{given!r} could be {some(found, 4)}. Give more of the id.")

@@ -19,7 +19,7 @@ from scate.supervisor.report.headline import Headline
 from scate.supervisor.report.state import campaign_state, find_daemon
 from scate.supervisor.settings.home import run_folder, scate_home
 from scate.supervisor.store.campaigns import Campaign, CampaignLedger, list_campaigns
-from scate.supervisor.store.reading import read_rungs
+from scate.supervisor.store.reading import match_run_ids, read_rungs
 
 POLL_SECONDS = 0.25
 
@@ -59,8 +59,8 @@ def find_campaign(name: str | None, repo: str | None = None) -> Campaign:
     with open_store() as store:
         known = list_campaigns(store)
     if name:
-        part = name.removeprefix("scate/")  # its branch names it too, as for any run
-        alike = [each for each in known if each.id.startswith(part) or each.id.endswith(part)]
+        by_id = {each.id: each for each in known}
+        alike = [by_id[each] for each in match_run_ids(by_id, name)]
         if len(alike) == 1:
             return alike[0]
         hint = f" The latest is {(alike or known)[0].id}." if known else ""

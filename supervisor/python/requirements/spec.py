@@ -1,6 +1,5 @@
 """The requirements in a prompt, a ticket or a Markdown page."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -27,6 +26,7 @@ from scate.supervisor.python.requirements.prose import (
     split_prose,
 )
 from scate.supervisor.python.source import read_source
+from scate.supervisor.settings.layers import decode_saved
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -86,8 +86,7 @@ def read_page(file: Path, kind: str) -> str:
         raise UsageError(
             f"Cannot read the {kind} {file}: {error.strerror}. Check the path."
         ) from None
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    text = decode_saved(content, "replace")
     if "\0" in text or text.startswith("%PDF"):
         raise UsageError(f"The {kind} {file} is binary. Export it as plain text or Markdown.")
     if len(content) > LARGEST_SPEC:
@@ -97,7 +96,7 @@ def read_page(file: Path, kind: str) -> str:
         )
     if "\ufffd" in text and "\ufffd".encode() not in content:
         raise UsageError(f"The {kind} {file} is not UTF-8 text. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def _split_stub(text: str, path: str) -> Iterator[tuple[str, Statement]]:
