@@ -31,7 +31,7 @@ class DaskPool:
     def __init__(self, address: str, most: int | None, send_env: bool) -> None:
         self._most, self._send_env = most, send_env
         self._topic = f"scate-{secrets.token_hex(8)}"
-        self._messages: queue.SimpleQueue[RemoteProgress] = queue.SimpleQueue()
+        self._messages = queue.Queue[RemoteProgress]()
         self._running: dict[str, Future[str]] = {}
         self._had_workers, self._is_interrupted = True, False
         self._client = _connect(address)

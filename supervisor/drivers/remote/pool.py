@@ -64,7 +64,7 @@ class LocalPool:
     def __init__(self, size: int) -> None:
         self.size = size
         self._threads = ThreadPoolExecutor(size)
-        self._messages: queue.SimpleQueue[RemoteProgress | RemoteResult] = queue.SimpleQueue()
+        self._messages = queue.Queue[RemoteProgress | RemoteResult]()
         self._interrupted = threading.Event()
 
     def submit(self, task: RemoteTask) -> None:

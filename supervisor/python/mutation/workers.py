@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Queue
 from typing import Any, TypeVar
 
 from scate.adapters.process_tree import Tree, guarded
@@ -142,7 +142,7 @@ class MutationPool:
     def __init__(self, workers: Sequence[MutationWorker], threads: ThreadPoolExecutor) -> None:
         self.size = len(workers)
         self._threads = threads
-        self._idle: SimpleQueue[MutationWorker] = SimpleQueue()
+        self._idle = Queue[MutationWorker]()
         for worker in workers:
             self._idle.put(worker)
 

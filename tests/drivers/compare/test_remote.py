@@ -1,5 +1,8 @@
 import os
+import signal
 import sys
+import threading
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -18,6 +21,7 @@ from scate.supervisor.store.transfer import import_rows
 from scate.supervisor.workspace.project import find_project
 from scate.supervisor.workspace.workspace import count_cores
 from support.compared import stepwise
+from support.dask_cluster import dask_cluster
 from support.projects import repository, write
 from support.projects import snapshot as contents
 from support.shop import CART, FILES, shop
@@ -64,6 +68,42 @@ def test_the_digest_follows_the_code_and_not_reports_written_beside_it(tmp_path)
 def test_workers_share_the_cores_that_a_container_allows(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 6400)
     assert pool.share_cores(settings_of(), 2).mutation.workers == max(1, count_cores() // 2)
+
+
+def poll_through_signals(workers):
+    """Each signal takes longer to handle than the poll has left, as on a busy machine."""
+    is_over, count = threading.Event(), 0
+
+    def dawdle(*_):
+        nonlocal count
+        assert (count := count + 1) < 20, "the poll has lost its timeout"
+        time.sleep(0.3)
+
+    def pester():
+        while not is_over.wait(0.01 if not count else 0.5):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR2)
+
+    handler, thread = signal.signal(signal.SIGUSR2, dawdle), threading.Thread(target=pester)
+    thread.start()
+    try:
+        return workers.poll(0.25)
+    finally:
+        is_over.set()
+        thread.join()
+        signal.signal(signal.SIGUSR2, handler)
+
+
+def test_a_poll_ends_though_a_signal_takes_it_past_its_timeout():
+    with pool.open_pool(None, 1) as workers:
+        assert poll_through_signals(workers) is None
+
+
+@pytest.mark.slow
+def test_a_poll_of_a_cluster_ends_though_a_signal_takes_it_past_its_timeout(tmp_path):
+    with dask_cluster(tmp_path) as cluster:
+        cluster.add_worker("one")
+        with pool.open_pool(cluster.address, 1) as workers:
+            assert poll_through_signals(workers) is None
 
 
 def test_a_tree_past_the_limit_is_refused(tmp_path, monkeypatch):
