@@ -277,6 +277,7 @@ def _wrap(workspace: Workspace, check: ProjectCheck, line: str) -> str:
         "NO_COLOR": "1",
         "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",
         "RUFF_OUTPUT_FORMAT": "pylint",
+        "npm_config_fetch_retries": "0",  # an old pyright waits over a minute for a closed network
     }
     settings = shlex.join(f"{name}={value}" for name, value in variables.items())
     return f"cd {os.path.relpath('.', check.prefix or '.')}; export {settings}\n{line}"
