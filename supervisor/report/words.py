@@ -46,7 +46,7 @@ STOPS = {
     "nothing_left": Term("nothing left to ask", "No kind of instruction had anything to ask for."),
     "policy": Term("the policy's choice", "The policy, which picks instructions, chose to stop."),
     "no_progress": Term("no progress", "Several turns in a row gained nothing."),
-    "max_turns": Term("turn limit", "Every allowed turn was used. Raise --max-turns for more."),
+    "max_turns": Term("turn limit", "Every allowed turn was used. --max-turns sets how many."),
     "budget": Term("budget", "What was left would not pay for a turn. Raise --budget for more."),
     "rung_budget": Term("budget for its model", "What was left would only pay for a cheaper one."),
     "usage_limit": Term("agent's usage limit", "The agent's provider would allow no more for now."),
