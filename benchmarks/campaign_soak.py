@@ -11,12 +11,20 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from campaign_subject import Bench, cpu_seconds, scripted, workers_of
 from repositories import git
 
 PRICE = 0.001
 WINDOWS = 10
 JUDGED = "SELECT count(*) FROM turns WHERE gain IS NOT NULL"
+
+
+def read_memory(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.NoSuchProcess:  # the campaign has just ended
+        return 0
 
 
 def main() -> None:
@@ -33,16 +41,16 @@ def main() -> None:
         marks[-1] -= given.turns // 100  # while the workers are still there
         last, peak = None, 0
         while daemon.poll() is None:
-            peak = max(peak, daemon.memory_info().rss)
+            peak = max(peak, read_memory(daemon))
             if marks and (turns := sum(row[0] for row in bench.rows(JUDGED))) >= marks[0]:
                 workers, own = workers_of(daemon), cpu_seconds(daemon)
                 now = (turns, own + cpu_seconds(*workers), own)
-                if last:
+                if last and turns > last[0]:
                     taken, cpu, daemons = (a - b for a, b in zip(now, last, strict=True))
-                    largest = max((each.memory_info().rss for each in workers), default=0)
+                    largest = max(map(read_memory, workers), default=0)
                     print(
                         f"{turns:5}  {cpu / taken:12.3f} ({daemons / taken:.3f})"
-                        f"{daemon.memory_info().rss / 1e6:19.1f}  {largest / 1e6:17.1f}",
+                        f"{read_memory(daemon) / 1e6:19.1f}  {largest / 1e6:17.1f}",
                         flush=True,
                     )
                 last, marks = now, marks[1:]

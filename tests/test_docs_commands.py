@@ -89,17 +89,7 @@ def check_benchmark_arguments(words):
             runpy.run_path(str(script), run_name="__main__" if has_parser else None)
 
 
-def run_benchmark(words, *size):
-    subprocess.run([sys.executable, ROOT / words[1], *words[2:], *size], check=True)
-
-
 EXCEPTIONS = {
-    # These are run from the clone, at their smallest.
-    r"python benchmarks/learn.py score$": run_benchmark,
-    r"python benchmarks/report_size.py$": lambda words: run_benchmark(words, "--targets", "2"),
-    r"python benchmarks/set_orders.py$": run_benchmark,
-    r"python benchmarks/campaign_kills.py ": lambda words: run_benchmark(words, "--kills", "1"),
-    r"python benchmarks/campaign_budget.py ": lambda words: run_benchmark(words, "--seeds", "1"),
     # Something else runs these.
     r"make (setup|test|test-slow|lint)$": check_make_target,  # .ci/run
     r"make demo$": check_make_target,  # test_demo.py
@@ -112,7 +102,7 @@ EXCEPTIONS = {
     r"(\w+=\S* )*dask ": check_dask_arguments,
     # CI has no systemd.
     r"systemctl |loginctl enable-linger$": check_units,
-    # These need a real model, downloaded projects, or minutes.
+    # At this size they need a real model, or minutes. benchmarks/test_smallest.py runs many.
     r"python benchmarks/": check_benchmark_arguments,
 }
 
